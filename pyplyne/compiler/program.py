@@ -1,0 +1,52 @@
+"""What the compiler hands on: lowered statements, in the order in which they would run."""
+
+import ast
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from pyplyne.diagnostics import Diagnostic
+from pyplyne.source import Source, Span
+from pyplyne.verbs import Shape
+
+LIBRARY = "__ply__"  # the runtime library, in lowered code
+COLUMNS = "__c__"  # the parameter of a lowered table expression
+
+# What a name certainly holds. A shape is weaker: a user's function keeps the shape, whatever it returns.
+Holds = Literal["table", "function", "module", "value", "unknown"]
+
+# Gives the .ply module of a dotted name, or None if the name is Python's.
+Loader = Callable[[str], Source | str | None]
+
+
+class Binding(NamedTuple):
+    shape: Shape | None = None
+    holds: Holds = "unknown"
+
+
+class Reference(NamedTuple):
+    """One place where a variable is written in the source, for editors."""
+
+    source: Source
+    span: Span
+    definition: tuple[Source, Span] | None  # where that binding was made; its own place, if this is it
+    name: str
+    maybe_column: bool = False  # a bare name in a verb, where a column of that name would win or clash
+
+
+class Statement(NamedTuple):
+    code: ast.stmt  # lowered; names that an imported module binds are qualified, as in Name("clean.orders")
+    source: Source
+    span: Span
+    module: str = ""  # the dotted name of its .ply module; empty in the main file
+    binding: Binding = Binding()  # of its value
+
+
+class Program(NamedTuple):
+    """A main file linked with the modules that it imports, whose statements come first."""
+
+    source: Source
+    statements: list[Statement]
+    bindings: dict[str, Binding]  # every name, after the last statement
+    diagnostics: list[Diagnostic]  # a statement with an error is left out of `statements`
+    references: list[Reference]
+    modules: dict[str, Source]

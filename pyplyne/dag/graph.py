@@ -1,0 +1,95 @@
+"""A program's dependency graph: one node for each statement."""
+
+import ast
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pyplyne.source import Source, Span
+from pyplyne.verbs import Shape
+
+if TYPE_CHECKING:
+    import networkx
+
+NodeKind = Literal["import", "param", "value", "effect"]
+
+
+class Effect(IntEnum):
+    """The most that a statement's Python may do. Each level includes those below it."""
+
+    NONE = 0  # its value depends only on its code and on what it reads
+    VOLATILE = 1  # it may give another value each time, or change a variable
+    PRINTS = 2  # it shows something or looks at files, so what comes before it must have happened
+    ANYTHING = 3  # it may also change files
+
+
+class Access(NamedTuple):
+    """One call of a reader or a writer."""
+
+    verb: str
+    writes: bool
+    place: ast.expr | None  # gives the path, or for a database the URI
+    table: ast.expr | None  # a database's query or table
+    span: Span
+    call: ast.Call
+
+
+@dataclass(eq=False)
+class Node:
+    index: int  # its place in program order
+    name: str  # unique: an earlier binding of `x` is `x@LINE`, and a bare statement is named by its path or its line
+    kind: NodeKind
+    code: ast.stmt
+    source: Source
+    span: Span
+    module: str = ""
+    binds: tuple[str, ...] = ()
+    shape: Shape | None = None
+    deferred: bool = False
+    cached: bool = False  # the `cache` keyword
+    constant: bool = False  # cheap, harmless, and known from parameters, the clock and the environment
+    effect: Effect = Effect.NONE
+    calls: str = ""  # what gives it that effect, such as "fees.fee"
+    reads: dict[str, int] = field(default_factory=dict)  # variable -> the node that bound it
+    needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
+    mutates: set[int] = field(default_factory=set)
+    after: set[int] = field(default_factory=set)  # nodes that may have changed what it reads
+    accesses: list[Access] = field(default_factory=list)
+    given_paths: list[ast.expr] = field(default_factory=list)  # arguments of its Python calls that may be paths
+
+    @property
+    def line(self) -> int:
+        return self.span.line
+
+    @property
+    def text(self) -> str:
+        return self.source.excerpt(self.span)
+
+
+class Place(NamedTuple):
+    """Where an access goes, once parameters are known."""
+
+    label: str  # a path, or a database and table, with no secrets; the source text where it isn't known
+    writes: bool
+    path: str | None  # normalised; None where only running the program would tell
+    table: str | None = None  # in a database: the table written, or the query read
+
+
+@dataclass
+class Graph:
+    """Nodes in program order, with the edges that files add for one set of parameters."""
+
+    nodes: list[Node]
+    places: list[list[Place]]  # for each node, one for each of its accesses
+    needs: list[set[int]]  # for each node, all that must run before it
+    constants: dict[int, object]  # the values that are known without running the program
+
+    def name_of(self, node: Node) -> str:
+        """A bare writer is named by its path."""
+        written = [place.label for place in self.places[node.index] if place.writes]
+        return written[-1] if written and not node.binds else node.name
+
+    def to_networkx(self) -> "networkx.DiGraph[str]":
+        from pyplyne.dag.render import to_networkx
+
+        return to_networkx(self)

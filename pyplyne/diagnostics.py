@@ -1,0 +1,124 @@
+"""The one form in which a mistake in a program is reported, whichever stage finds it."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from pyplyne.secrets import redact
+from pyplyne.source import Source, Span
+
+Phase = Literal["parse", "compile", "runtime"]
+E = TypeVar("E", bound=BaseException)
+
+HINT = "hint: "
+EXCERPT_WIDTH = 160
+
+
+class Diagnostic(NamedTuple):
+    message: str
+    phase: Phase
+    source: Source | None = None
+    span: Span | None = None
+    hint: str | None = None
+    node: str | None = None
+    error_type: str = "SyntaxError"
+    severity: Literal["error", "warning"] = "error"
+
+    def excerpt(self) -> tuple[str, str]:
+        """The source line, and a line of carets that marks the span in it."""
+        if self.source is None or self.span is None:
+            return "", ""
+        line = self.source.line(self.span.line)
+        end = self.span.end_column - 1 if self.span.end_line == self.span.line else len(line)
+        start, end = (_offset_after_redaction(line, offset) for offset in (self.span.column - 1, end))
+        left = max(0, start - EXCERPT_WIDTH // 2) if end > EXCERPT_WIDTH else 0
+        line = redact(line)[left : left + EXCERPT_WIDTH].replace("\t", " ")
+        before, marked = line[: start - left], line[start - left : end - left]
+        return line, " " * _width(before) + "^" * max(1, _width(marked))
+
+    def display(self) -> str:
+        place = f"{self.source.name}:" if self.source else ""
+        place += f"{self.span.line}:{self.span.column}:" if self.span else ""
+        within = f" in {self.node}" if self.node else ""
+        lines = [redact(f"{place} {self.severity}{within}: {self.message}".lstrip())]
+        if self.source and self.span:
+            text, caret = self.excerpt()
+            number = str(self.span.line)
+            lines += [f"  {number} | {text}", f"  {' ' * len(number)} | {caret}"]
+        if self.hint:
+            lines.append(f"  {HINT}{redact(self.hint)}")
+        return "\n".join(lines)
+
+    def as_dict(self) -> dict[str, Any]:
+        text, caret = self.excerpt()
+        return {
+            "phase": self.phase,
+            "error_type": self.error_type,
+            "message": redact(self.message),
+            "filename": self.source.name if self.source else None,
+            "line": self.span.line if self.span else None,
+            "column": self.span.column if self.span else None,
+            "source": text,
+            "caret": caret,
+            "hint": self.hint and redact(self.hint),
+            "display": self.display(),
+        }
+
+
+class CompileError(SyntaxError):
+    """A program that can't run. `diagnostics` has every mistake found, and `diagnostic` the first."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        self.diagnostics = diagnostics
+        self.diagnostic = first = diagnostics[0]
+        super().__init__(redact(first.message))
+        if first.source and first.span:
+            self.filename, self.text = first.source.name, redact(first.source.line(first.span.line))
+            self.lineno, self.offset, self.end_lineno, self.end_offset = first.span
+        with_hint(self, first.hint)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.diagnostics
+
+
+class PyPlyneParseError(CompileError):
+    """Text that isn't a program. `incomplete` says that more lines could still make it one."""
+
+    incomplete = False
+
+
+class UsageError(ValueError):
+    """A bad target, parameter or option. Nothing has run."""
+
+
+def with_hint(error: E, hint: str | None) -> E:
+    """Attaches advice to an exception, which keeps its own type: `raise with_hint(TypeError(...), "try ...")`."""
+    if hint:
+        error.add_note(HINT + redact(hint))
+    return error
+
+
+def hint_of(error: BaseException) -> str | None:
+    notes: list[str] = getattr(error, "__notes__", [])
+    return next((note.removeprefix(HINT) for note in notes if note.startswith(HINT)), None)
+
+
+def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    by_lower_case = {candidate.lower(): candidate for candidate in candidates}
+    matches = get_close_matches(name.lower()[:200], by_lower_case, n=1)
+    return f"did you mean `{by_lower_case[matches[0]]}`?" if matches else None
+
+
+def _offset_after_redaction(line: str, offset: int) -> int:
+    """Masking a secret changes the line's length, and the carets have to follow."""
+    shown = redact(line)
+    if shown[:offset] == line[:offset]:
+        return offset
+    return max(0, len(shown) - len(redact(line[offset:])))
+
+
+def _width(text: str) -> int:
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)

@@ -1,0 +1,74 @@
+"""What the engine needs from a place that tables are read from or written to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+
+class TableSource(ABC):
+    """One call of a reader. Opening it reads no more than headers, metadata and a sample."""
+
+    label: str  # the path or table as the program names it, with no secrets
+    files: tuple[str, ...] = ()  # the local files that a scan will read, in order
+    schema: pl.Schema
+    settled = True  # False while the types rest on a sample
+    parses_text = False  # scanning is slow enough that keeping the parsed columns can pay
+    notes: Sequence[str] = ()  # what was detected, for --explain
+
+    @abstractmethod
+    def scan(self, columns: Collection[str]) -> pl.LazyFrame:
+        """At least these columns, typed as in `schema`.
+
+        Until it is settled, the query must fail if any row of these columns doesn't fit the guess, whatever filters
+        follow. The engine settles a source before it puts a plain `head` on it.
+        """
+
+    def settle(self) -> bool:
+        """Looks at all the data. True if `schema` or `scan` has changed, in which case plans are built again.
+
+        The engine also calls this after any failed query, so this is where bad data gets its file, line and cause.
+        """
+        return False
+
+    def as_text(self, column: str) -> "TableSource | None":
+        """This source with one more column, `text_name(column)`: the file's own text. None if it has no such text."""
+        return None
+
+    def parts(self) -> "Sequence[TableSource]":
+        """One source for each of `files`, all with this `schema`. Empty if it can't be split."""
+        return ()
+
+    def recipe(self, file: str) -> str:
+        """Everything but the file's contents that decides how it is read. Equal recipes give equal tables."""
+        return f"{type(self).__name__}{self.schema}"
+
+
+def text_name(column: str) -> str:
+    return f"__text__{column}"
+
+
+class TableSink(ABC):
+    """One call of a writer. Nothing shows at the destination until `publish`."""
+
+    label: str  # the path or table as the program names it, with no secrets
+    path: str | None = None  # the local file or folder that it replaces
+
+    @abstractmethod
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """What to run beside the other outputs: a lazy sink into a staging file, or else the frame itself.
+
+        It may be called again after `discard`.
+        """
+
+    @abstractmethod
+    def stage(self, result: pl.DataFrame) -> None:
+        """Finishes staging, given what the query returned."""
+
+    @abstractmethod
+    def publish(self) -> None:
+        """Replaces the destination atomically."""
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Removes whatever was staged. Safe at any time."""

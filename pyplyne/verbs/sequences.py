@@ -1,0 +1,3 @@
+from pyplyne.verbs.entry import Verb
+
+VERBS: list[Verb] = []
