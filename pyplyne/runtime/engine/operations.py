@@ -70,6 +70,13 @@ class Project(Operation):
 
 
 @operation
+class Grouping(Operation):
+    """Passes its input on, marked with the columns that the next verb is to group by."""
+
+    keys: tuple[str, ...]
+
+
+@operation
 class Measure:
     """One aggregate of `argument`. The kind "other" can't be split into parts, and its argument is the whole of it."""
 

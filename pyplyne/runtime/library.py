@@ -1,0 +1,63 @@
+"""`__ply__`: everything that lowered code calls."""
+
+import datetime
+import sys
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+from pyplyne.runtime import parameters
+
+_HELPERS = {
+    "as_df": "tables.convert:as_df",
+    "as_seq": "sequences.convert:as_seq",
+    "defer": "engine.boundary:defer",
+    "functions": "scalars",
+    "records": "sequences.records",
+}
+
+
+class Library:
+    """Loads each verb on first use, so that a program without tables never loads Polars."""
+
+    def __init__(self, params: Mapping[str, object]) -> None:
+        self.params = params
+
+    def __getattr__(self, name: str) -> Any:
+        home = _HELPERS.get(name)
+        if home is None:
+            from pyplyne.verbs import BY_ATTRIBUTE
+
+            if name not in BY_ATTRIBUTE:
+                raise AttributeError(name)
+            home = BY_ATTRIBUTE[name].implementation
+        module, _, attribute = home.partition(":")
+        found = import_module(f"pyplyne.runtime.{module}")
+        found = getattr(found, attribute) if attribute else found
+        setattr(self, name, found)
+        return found
+
+    def param(self, name: str, declared: str | None, default: Callable[[], object] | None) -> object:
+        return parameters.resolve(name, declared, default, self.params)
+
+    def pick(self, name: str, variable: object) -> Any:
+        """The program's function of this name if it is one, else the language's."""
+        return variable if hides_function(variable) else getattr(self.functions, name)
+
+    @staticmethod
+    def cache(value: object) -> object:
+        """Only marks the statement for the runner."""
+        return value
+
+    @staticmethod
+    def auto(value: object) -> object:
+        """Computes a plan, where it leaves the verbs. Any other value passes."""
+        if "polars" not in sys.modules:
+            return value
+        from pyplyne.runtime.engine.boundary import concrete
+
+        return concrete(value)
+
+
+def hides_function(variable: object) -> bool:
+    return callable(variable) and variable not in (datetime.date, datetime.datetime)
