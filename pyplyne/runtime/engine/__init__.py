@@ -1,0 +1,1 @@
+"""Turns the plans that verbs build into passes of Polars queries."""

@@ -10,7 +10,7 @@ from typing import Literal
 
 import polars as pl
 
-from pyplyne.runtime.files.protocols import TableSink, TableSource
+from pyplyne.runtime.files.protocols import TableSource
 
 JoinKind = Literal["inner", "left", "right", "full", "semi", "anti", "cross"]
 MeasureKind = Literal["sum", "mean", "min", "max", "count", "rows", "first", "last", "any", "all", "other"]
@@ -31,6 +31,7 @@ class Data(Operation):
     """A table in memory, or a Polars plan that isn't ours."""
 
     frame: pl.DataFrame | pl.LazyFrame
+    backing: object = None  # for a plan that is ours after all: the private file that it reads
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         return self.frame.lazy()
@@ -89,7 +90,11 @@ class Measure:
         if self.kind in ("rows", "count"):
             return (pl.len() if self.kind == "rows" else self.argument.count()).cast(pl.Int64)
         if self.kind in ("first", "last"):
-            return self.argument.first(ignore_nulls=True) if self.kind == "first" else self.argument.last(ignore_nulls=True)
+            return (
+                self.argument.first(ignore_nulls=True)
+                if self.kind == "first"
+                else self.argument.last(ignore_nulls=True)
+            )
         aggregate: pl.Expr = getattr(self.argument, self.kind)()
         return aggregate
 
@@ -192,13 +197,6 @@ class Guard(Operation):
     """
 
     judge: Callable[[pl.DataFrame], None]
-
-
-@operation
-class Write(Operation):
-    """Passes its input on."""
-
-    sink: TableSink
 
 
 def column(name: str) -> pl.Expr:

@@ -1,0 +1,39 @@
+"""Whether a write and a read can touch the same data, going by their names alone."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+
+from pyplyne.dag.graph import Place
+
+
+def normalise(path: str) -> str:
+    return path if "://" in path else posixpath.normpath(path.replace("\\", "/"))
+
+
+def is_pattern(path: str) -> bool:
+    return any(char in path for char in "*?[")
+
+
+def overlaps(written: str, read: str) -> bool:
+    """Either may be a folder, and `read` may be a pattern."""
+    names, patterns = normalise(written).split("/"), normalise(read).split("/")
+    if "**" in patterns:
+        deep = patterns.index("**")
+        if len(names) > deep and "." in names[-1] and patterns[-1] != "**" and not fnmatchcase(names[-1], patterns[-1]):
+            return False
+        patterns = patterns[:deep]
+    return all(name == pattern or fnmatchcase(name, pattern) for name, pattern in zip(names, patterns, strict=False))
+
+
+def may_meet(written: Place, other: Place) -> bool:
+    if written.path is None or other.path is None:
+        return True
+    if written.table is not None and other.table is not None:
+        # A view can hide which tables a query reads, so only another write is told apart by its table.
+        return written.path == other.path and (not other.writes or written.table == other.table)
+    return overlaps(written.path, other.path)
+
+
+def mentions_table(query: str, table: str) -> bool:
+    return re.search(rf"\b{re.escape(table.rpartition('.')[2])}\b", query, re.IGNORECASE) is not None

@@ -1,0 +1,37 @@
+"""Where a plan leaves the verbs."""
+
+import polars as pl
+
+from pyplyne.runtime.engine import retype
+from pyplyne.runtime.engine.lowering import Root, bare, lower
+from pyplyne.runtime.engine.region import current_region
+from pyplyne.runtime.engine.table import Table, as_table, refuse_grouping
+
+
+def collect(table: Table) -> pl.DataFrame:
+    """The table's rows. Every output and check that came before is done in the same pass."""
+    refuse_grouping(table)
+    return current_region().collect(table).clone()  # Python code may change what it is given
+
+
+def concrete(value: object) -> object:
+    if isinstance(value, pl.LazyFrame):  # in a table of its own, as the deferred name stays a plan
+        plan = as_table(value)
+        copy = Table(plan.operation, *plan.inputs, schema=plan.schema)
+        copy.site = plan.site
+        return collect(copy)
+    return collect(value) if isinstance(value, Table) else value
+
+
+def defer(value: object) -> object:
+    """A `LazyFrame` for Python code, which verbs go on extending as our own plan."""
+    if not isinstance(value, Table | pl.DataFrame):
+        return value
+    table = as_table(value)
+    refuse_grouping(table)
+    current_region().flush()
+    if table.provisional:  # nobody would rebuild what Python makes of it
+        retype.settle([table])
+    [frame] = lower([Root.whole(bare([table])[0])])
+    frame.ply_table = table  # type: ignore[attr-defined]
+    return frame

@@ -1,0 +1,74 @@
+"""From plans to Polars queries, cut where one query would be too much for Polars' optimiser."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from pyplyne.runtime.engine.demand import Demand, demands, pruned
+from pyplyne.runtime.engine.operations import Concat, Project, Scan, column
+from pyplyne.runtime.engine.table import PASSING, Table, ancestry, rewrite
+from pyplyne.runtime.engine.traits import estimate_bytes
+
+# The optimiser's time grows with the cube of a plan's depth, and with the number of paths through it.
+MAX_DEPTH = 40
+MAX_PATHS = 24
+
+
+class Root(NamedTuple):
+    table: Table
+    columns: Collection[str]
+
+    @classmethod
+    def whole(cls, table: Table) -> "Root":
+        return cls(table, table.schema.names())
+
+
+# Computes the frame at a cut, given the reason and its rough size in bytes.
+Cutter = Callable[[pl.LazyFrame, str, float], pl.LazyFrame]
+
+
+def bare(tables: Sequence[Table]) -> list[Table]:
+    """The plans without the steps that only pass their input on."""
+    return rewrite(tables, lambda table: table.inputs[0] if isinstance(table.operation, PASSING) else None)
+
+
+def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame]:
+    """One query for each root, sharing the frames of shared tables."""
+    tables = ancestry(root.table for root in roots)
+    asked = demands(tables, roots)
+    frames: dict[Table, pl.LazyFrame] = {}
+    depths: dict[Table, int] = {}
+    paths: dict[Table, int] = {}
+    sizes: dict[Table, float] = {}
+    for table in tables:
+        frames[table] = _frame(table, [frames[parent] for parent in table.inputs], asked[table])
+        depths[table] = 1 + max((depths[parent] for parent in table.inputs), default=0)
+        # Only a table that is read twice makes paths multiply.
+        paths[table] = max(asked[table].readers > 1, sum(paths[parent] for parent in table.inputs))
+        too_branched = paths[table] > MAX_PATHS and asked[table].readers > 1
+        if cut and (too_branched or depths[table] > MAX_DEPTH):
+            sizes = sizes or estimate_bytes(tables)
+            frame = only(frames[table], table, asked[table].columns)
+            frames[table] = cut(frame, "too branched" if too_branched else "too deep", sizes[table])
+            depths[table] = paths[table] = 1
+    return [only(frames[table], table, columns or asked[table].columns) for table, columns in roots]
+
+
+def _frame(table: Table, inputs: list[pl.LazyFrame], demand: Demand) -> pl.LazyFrame:
+    operation = pruned(table.operation, demand.columns)
+    if isinstance(operation, Scan):
+        return only(
+            operation.source.scan([name for name in table.schema if name in demand.columns]), table, demand.columns
+        )
+    if isinstance(operation, Concat):
+        inputs = [only(frame, table, demand.columns) for frame in inputs]
+    frame = operation.apply(*inputs, ordered=demand.ordered)
+    # A replaced column whose old value was never read would otherwise move to the end.
+    replaces = isinstance(operation, Project) and any(name in table.inputs[0].schema for name in operation.columns)
+    return only(frame, table, demand.columns) if replaces else frame
+
+
+def only(frame: pl.LazyFrame, table: Table, columns: Collection[str]) -> pl.LazyFrame:
+    wanted = set(columns)
+    return frame.select(column(name) for name in table.schema if name in wanted) if wanted else frame

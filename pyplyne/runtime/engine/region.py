@@ -1,0 +1,178 @@
+"""Gathers outputs, checks and wanted tables, and gets them all done in one pass."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from weakref import WeakSet
+
+import polars as pl
+
+from pyplyne.runtime.context import on_behalf_of
+from pyplyne.runtime.engine import retype
+from pyplyne.runtime.engine.blame import QUERY_ERRORS, blame
+from pyplyne.runtime.engine.jobs import Collect, Job, Publish
+from pyplyne.runtime.engine.queries import Finish, Queries
+from pyplyne.runtime.engine.table import Table
+
+
+class Supervisor:
+    """Follows a region's work for the runner. By default the first failure ends it."""
+
+    def starting(self, jobs: list[Job]) -> None:
+        pass
+
+    def wants(self, job: Job) -> bool:
+        return True
+
+    def retries(self, job: Job, error: BaseException) -> bool:
+        return False
+
+    def finished(self, job: Job) -> None:
+        pass
+
+    def failed(self, job: Job, error: BaseException) -> None:
+        raise error
+
+
+class Region:
+    """The results are those of doing each job when it was added: only the time differs."""
+
+    def __init__(self, supervisor: Supervisor | None = None) -> None:
+        self.supervisor = supervisor or Supervisor()
+        self.queries = Queries()
+        self.pending: list[Job] = []
+        self.scans: WeakSet[Table] = WeakSet()  # the reads that are still to happen, or to happen again
+        self.owner: object = None
+        self.eager = True  # jobs are done as they come
+
+    def add(self, job: Job) -> None:
+        self.pending.append(job)
+        if self.eager:
+            self.flush()
+            _raise_if_failed(job)
+
+    def collect(self, table: Table) -> pl.DataFrame:
+        if table.rows is None:
+            job = Collect(table, self.owner)
+            self.pending.append(job)
+            self.flush()
+            _raise_if_failed(job)
+        else:
+            self.flush()
+        assert table.rows is not None
+        return table.rows
+
+    def flush(self) -> None:
+        jobs = [job for job in self.pending if self.supervisor.wants(job)]
+        self.pending = []
+        if not jobs:
+            return
+        self.supervisor.starting(jobs)
+        try:
+            try:
+                results = self._compute(jobs)
+            except QUERY_ERRORS as error:
+                self._recover(jobs, error)
+            else:
+                for job, result in zip(jobs, results, strict=True):
+                    self._finish(job, result)
+        finally:
+            for job in jobs:
+                job.abandon()
+
+    def _compute(self, jobs: list[Job]) -> list[pl.DataFrame]:
+        retype.prepare([job.table for job in jobs])
+        # A table that is coming into memory anyway is written from there.
+        collected = {job.table: job for job in reversed(jobs) if isinstance(job, Collect)}
+        first = [job for job in jobs if not isinstance(job, Collect | Publish) or collected.get(job.table, job) is job]
+        results = dict(
+            zip(first, self.queries.run([job.root() for job in first], list(map(_query, first))), strict=True)
+        )
+        writes = [job for job in jobs if job not in results and isinstance(job, Publish)]
+        queries = [_query(job)(results[collected[job.table]].lazy()) for job in writes]
+        results.update(zip(writes, self.queries.collect(queries) if writes else [], strict=True))
+        return [results[job if job in results else collected[job.table]] for job in jobs]
+
+    def _recover(self, jobs: list[Job], error: BaseException) -> None:
+        """After a failed pass: does the jobs one at a time, which tells whose failure it was."""
+        for job in jobs:
+            job.abandon()
+        for job in jobs:
+            self._finish(job, error if len(jobs) == 1 else None)
+
+    def _finish(self, job: Job, outcome: pl.DataFrame | BaseException | None) -> None:
+        while self.supervisor.wants(job):
+            try:
+                with on_behalf_of(job.site):
+                    job.finish(outcome if isinstance(outcome, pl.DataFrame) else self._compute_alone(job, outcome))
+            except Exception as error:
+                job.abandon()
+                outcome = None
+                if self.supervisor.retries(job, error):
+                    continue
+                job.error = error
+                self.supervisor.failed(job, error)
+            else:
+                job.done = True
+                self.supervisor.finished(job)
+            return
+
+    def _compute_alone(self, job: Job, error: BaseException | None) -> pl.DataFrame:
+        while True:
+            if error is None:
+                try:
+                    return self._compute([job])[0]
+                except QUERY_ERRORS as found:
+                    error = found
+            job.abandon()
+            if not retype.settle([job.table]):
+                raise _traced(job, error) from None
+            error = None
+
+
+def _query(job: Job) -> Finish:
+    def finish(frame: pl.LazyFrame) -> pl.LazyFrame:
+        with on_behalf_of(job.site):
+            return job.query(frame)
+
+    return finish
+
+
+def _traced(job: Job, error: BaseException) -> BaseException:
+    from pyplyne.runtime.expressions.errors import explain
+
+    if hasattr(error, "ply_site"):
+        return error
+    cause, site = blame(job.root(), error) or (job.explain(error), job.site)
+    explained = explain(cause if isinstance(cause, Exception) else RuntimeError(f"Polars crashed: {cause}"))
+    explained.ply_site = site or job.site  # type: ignore[attr-defined]
+    return explained
+
+
+class Skipped(Exception):
+    """A table can't be had, because of a failure that has been reported already."""
+
+
+def _raise_if_failed(job: Job) -> None:
+    if not job.done:
+        raise job.error or Skipped()
+
+
+_current: ContextVar[Region | None] = ContextVar("region", default=None)
+
+
+def current_region() -> Region:
+    """The runner's, or else one that does each job as it comes."""
+    region = _current.get()
+    if region is None:
+        _current.set(region := Region())
+    return region
+
+
+@contextmanager
+def inside(region: Region) -> Iterator[None]:
+    token = _current.set(region)
+    try:
+        yield
+    finally:
+        _current.reset(token)
