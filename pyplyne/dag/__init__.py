@@ -1,0 +1,1 @@
+"""The dependency graph, read from the lowered AST without running any of the program."""

@@ -34,6 +34,13 @@ class Access(NamedTuple):
     call: ast.Call
 
 
+class Import(NamedTuple):
+    dotted: str  # what the name stands for
+    module: str
+    local: bool  # it lies beside the pipeline
+    known: bool  # `dag.effects` says what its functions do
+
+
 @dataclass(eq=False)
 class Node:
     index: int  # its place in program order
@@ -45,13 +52,18 @@ class Node:
     module: str = ""
     binds: tuple[str, ...] = ()
     shape: Shape | None = None
+    holds_table: bool = False  # certainly, where `shape` only says how it may be piped
     deferred: bool = False
     cached: bool = False  # the `cache` keyword
     constant: bool = False  # cheap, harmless, and known from parameters, the clock and the environment
     effect: Effect = Effect.NONE
     calls: str = ""  # what gives it that effect, such as "fees.fee"
+    ambient: set[str] = field(default_factory=set)  # "today", and "$NAME" for the environment
+    imports: dict[str, Import] = field(default_factory=dict)
     reads: dict[str, int] = field(default_factory=dict)  # variable -> the node that bound it
     needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
+    mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
+    touches_changing: bool = False  # it makes or reads a value that some statement changes
     mutates: set[int] = field(default_factory=set)
     after: set[int] = field(default_factory=set)  # nodes that may have changed what it reads
     accesses: list[Access] = field(default_factory=list)

@@ -1,0 +1,263 @@
+"""From a program to its nodes, with the edges that names and mutation make."""
+
+import ast
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from pyplyne.compiler.program import LIBRARY, Program, Statement
+from pyplyne.dag import effects
+from pyplyne.dag.graph import Effect, Import, Node
+from pyplyne.dag.lowered import helper_name, plain, unwrapped, verb_of
+from pyplyne.dag.uses import Uses, Variable, find_uses
+
+_CONSTANT_SYNTAX = (
+    *(ast.Constant, ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.keyword, ast.Lambda, ast.arguments),
+    *(ast.expr_context, ast.cmpop, ast.boolop, ast.unaryop, ast.Add, ast.Sub, ast.Div, ast.FloorDiv, ast.Mod),
+)
+_CONSTANT_CALLS = re.compile(
+    r"(datetime|pathlib\.Path|os\.path\.(join|basename|dirname)|os\.getenv|os\.environ\.get)(\.(?!cwd|home)\w+)*"
+    r"|str|int|float|bool|len|abs|round|min|max|format"
+    r"|\.(isoformat|strftime|format|lower|upper|strip|replace|zfill|removeprefix|removesuffix|date|weekday|with_suffix)"
+)
+
+
+def extract(program: Program, local_modules: Collection[str] = ()) -> list[Node]:
+    """`local_modules` are the Python modules beside the pipeline, which may share a name with one that we know."""
+    extractor = _Extractor(local_modules)
+    nodes = [extractor.add(statement) for statement in program.statements]
+    extractor.mark_changing(nodes)
+    _name_uniquely(nodes)
+    return nodes
+
+
+def is_constant(value: ast.expr, nodes: list[Node], reads: dict[str, int]) -> bool:
+    """Whether it is quick and harmless to evaluate, and gives a value that can't be changed."""
+    for part in ast.walk(value):
+        if not isinstance(part, _CONSTANT_SYNTAX) or (isinstance(part, ast.Attribute) and part.attr.startswith("_")):
+            return False
+        if isinstance(part, ast.Name) and part.id in reads and not nodes[reads[part.id]].constant:
+            return False
+        if isinstance(part, ast.Lambda) and helper_name(value) != "param":
+            return False
+        if isinstance(part, ast.Call) and not _is_constant_call(part, nodes, reads):
+            return False
+    return True
+
+
+def _is_constant_call(call: ast.Call, nodes: list[Node], reads: dict[str, int]) -> bool:
+    if helper := helper_name(call):
+        return helper in ("auto", "param", "pick") or helper.startswith("functions.")
+    attributes: list[str] = []
+    base = plain(call.func)
+    while isinstance(base, ast.Attribute):
+        attributes.insert(0, base.attr)
+        base = base.value
+    if isinstance(base, ast.Name) and base.id in reads and base.id in nodes[reads[base.id]].imports:
+        name = ".".join([nodes[reads[base.id]].imports[base.id].dotted, *attributes])
+    elif attributes:
+        name = f".{attributes[-1]}"
+    else:
+        name = base.id if isinstance(base, ast.Name) and base.id not in reads else ""
+    return bool(_CONSTANT_CALLS.fullmatch(name)) or helper_name(call.func) == "pick"
+
+
+class _Extractor:
+    def __init__(self, local_modules: Collection[str]) -> None:
+        self.local_modules = local_modules
+        self.nodes: list[Node] = []
+        self.variables: dict[str, Variable] = {}
+        # Values that may share parts are in one group, and a change to one is a change to all.
+        self.merged: dict[int | str, int | str] = {}
+        self.changers: dict[int | str, set[int]] = {}
+        self.callbacks: dict[int | str, Uses] = {}  # lambdas that were put into a group's values
+        self.groups_read: list[set[int | str]] = []
+
+    def add(self, statement: Statement) -> Node:
+        code = statement.code
+        node = Node(len(self.nodes), "", "value", code, statement.source, statement.span, statement.module)
+        self.nodes.append(node)
+        self.groups_read.append(set())
+        if isinstance(code, ast.Import | ast.ImportFrom):
+            self._import(node, code)
+        else:
+            assert isinstance(code, ast.Assign | ast.Expr)
+            node.shape = statement.binding.shape
+            node.holds_table = statement.binding.holds == "table"
+            self._value(node, code)
+        return node
+
+    def _import(self, node: Node, code: ast.Import | ast.ImportFrom) -> None:
+        node.kind = "import"
+        for alias in code.names:
+            if isinstance(code, ast.ImportFrom):
+                name, module, dotted = alias.asname or alias.name, code.module or "", f"{code.module}.{alias.name}"
+            else:
+                name = alias.asname or alias.name.partition(".")[0]
+                module, dotted = alias.name, alias.name if alias.asname else name
+            package = module.partition(".")[0]
+            local = package in self.local_modules
+            earlier = self.variables.get(name)
+            if earlier and earlier.imported == dotted:  # `import a.b` after `import a.c` needs both
+                node.after.add(earlier.index)
+            known = not local and (package in ("os", "sys", "time", "random", "pathlib") or effects.is_harmless(dotted))
+            node.imports[name] = Import(dotted, module, local, known)
+            self.variables[name] = Variable(node.index, dotted, local, foreign=not known)
+        node.binds = tuple(node.imports)
+        node.constant = all(
+            i.known and i.module.partition(".")[0] in ("datetime", "os", "pathlib") for i in node.imports.values()
+        )
+        node.after |= self.changers.get("sys", set()) | self.changers.get("os", set())
+
+    def _value(self, node: Node, code: ast.Assign | ast.Expr) -> None:
+        value = code.value
+        uses, later = find_uses(value, node.source, self.variables)
+        inherited = self._follow_lambdas(uses)
+        names = self.variables if uses.reads_everything else uses.names
+        read = {name: self.variables[name] for name in names if name in self.variables}
+        node.reads = {name: variable.index for name, variable in read.items()}
+        node.needs_value = {name for name in read if uses.names.get(name, True)}
+        node.effect, node.calls, node.ambient = uses.effect, uses.calls, uses.ambient
+        node.accesses, node.given_paths = uses.accesses, uses.given_paths
+        core = unwrapped(value, "auto")
+        node.deferred, node.cached = helper_name(value) == "defer", helper_name(core) == "cache"
+        node.kind = "param" if helper_name(core) == "param" else "effect" if isinstance(code, ast.Expr) else "value"
+        node.constant = node.kind != "effect" and not node.cached and is_constant(core, self.nodes, node.reads)
+        if isinstance(core, ast.Lambda) and later:  # shown as what it is made from
+            node.mentions = {self.variables[name].index for name in later.names if name in self.variables}
+        self._order_after_changes(node, uses, read, later)
+        if isinstance(code, ast.Assign):
+            assert isinstance(code.targets[0], ast.Name)
+            node.binds = (code.targets[0].id,)
+            self._bind(node, unwrapped(core, "cache"), read, later, inherited)
+
+    def _follow_lambdas(self, uses: Uses) -> Uses | None:
+        """Adds what the lambdas that it reaches would do. They read variables as those are now."""
+        inherited: Uses | None = None
+        seen: set[str] = set()
+        while unseen := [name for name in uses.names if name not in seen and name in self.variables]:
+            seen.update(unseen)
+            for name in unseen:
+                variable = self.variables[name]
+                for later in filter(None, (variable.later, self.callbacks.get(self._group(variable)))):
+                    inherited = inherited or Uses()
+                    inherited.include(later)
+                    uses.include(later)
+        if inherited:  # a function handed to a lambda is called by it, for all we know
+            for name in seen:
+                variable = self.variables[name]
+                if variable.foreign:
+                    uses.raise_to(Effect.ANYTHING, variable.imported or name)
+                elif variable.imported and variable.imported.count(".") and not effects.is_harmless(variable.imported):
+                    uses.raise_to(effects.of_library(variable.imported), variable.imported)
+        return inherited
+
+    def _order_after_changes(self, node: Node, uses: Uses, read: dict[str, Variable], later: Uses | None) -> None:
+        groups = {name: self._group(variable) for name, variable in read.items() if not variable.immutable}
+        self.groups_read[node.index] = set(groups.values())
+        for group in groups.values():
+            node.after |= self.changers.get(group, set())
+        if "env" in uses.calls or any(name.startswith("$") for name in uses.ambient):
+            node.after |= self.changers.get("os", set())
+        changed = {name for name in groups if name in uses.changes}
+        if "*" in uses.changes:
+            changed |= {name for name in groups if not (read[name].table or read[name].imported)}
+        takes_table = any(variable.table for variable in read.values()) or any(map(verb_of, ast.walk(node.code)))
+        if node.kind == "effect" and node.effect is Effect.ANYTHING and not takes_table:
+            changed |= {name for name, variable in read.items() if variable.imported}
+        if node.kind == "effect" and node.calls.startswith("os.environ"):
+            changed |= {name for name, variable in read.items() if variable.imported}
+        if node.cached or not changed:
+            return
+        uses.raise_to(Effect.VOLATILE, f"changes {min(changed)}")
+        node.effect, node.calls = uses.effect, uses.calls
+        for name in changed:
+            if not read[name].imported and node.effect is not Effect.ANYTHING:  # `a.append(b)` puts b into a
+                self._share([read[name], *read.values()])
+            group = self._group(read[name])
+            self.changers[group] = {node.index}  # this one comes after the others already
+            node.mutates.add(read[name].index)
+            if later:
+                self.callbacks.setdefault(group, Uses()).include(later)
+
+    def _bind(
+        self, node: Node, core: ast.expr, read: dict[str, Variable], later: Uses | None, inherited: Uses | None
+    ) -> None:
+        called = plain(core.func) if isinstance(core, ast.Call) else None
+        builtin = called.id if isinstance(called, ast.Name) and called.id not in read else ""
+        uses_path = any((variable.imported or "").startswith("pathlib") for variable in read.values())
+        scalar = builtin in effects.SCALAR_BUILTINS or isinstance(core, ast.JoinedStr | ast.Compare | ast.Constant)
+        keeps_nothing = scalar or node.holds_table
+        if inherited and not keeps_nothing and not verb_of(core):
+            later = later or Uses()
+            later.include(inherited)
+        # A function or object of Python's that is only passed along is still Python's.
+        passes_import = not isinstance(core, ast.Call) and any(
+            variable.imported and not effects.is_harmless(variable.imported) for variable in read.values()
+        )
+        unknown_builtin = isinstance(core, ast.Name) and core.id not in read and core.id != LIBRARY
+        variable = Variable(
+            node.index,
+            foreign=not keeps_nothing
+            and not isinstance(core, ast.Lambda)
+            and (
+                node.effect is Effect.ANYTHING
+                or node.calls in ("random.Random", "random.SystemRandom")
+                or uses_path
+                or unknown_builtin
+                or (passes_import and not node.constant)
+                or any(variable.foreign for variable in read.values())
+            ),
+            table=node.holds_table,
+            immutable=scalar or node.constant or isinstance(core, ast.Lambda),
+            one_shot=isinstance(core, ast.GeneratorExp)
+            or builtin in effects.ONE_SHOT_BUILTINS
+            or (
+                not verb_of(core)
+                and any((v.imported or "").startswith("itertools") for v in read.values())
+                and not builtin
+            )
+            or (isinstance(core, ast.Name) and any(v.one_shot for v in read.values())),
+            later=None if keeps_nothing else later,
+        )
+        if isinstance(core, ast.Name) and core.id in read:
+            variable = replace(read[core.id], index=node.index)
+            self.merged[node.index] = self._group(read[core.id])
+        elif not (variable.immutable or variable.table or node.effect is Effect.ANYTHING):
+            self._share([variable, *read.values()])
+        self.groups_read[node.index].add(node.index)
+        self.variables[node.binds[0]] = variable
+
+    def _group(self, variable: Variable) -> int | str:
+        return self._leader(variable.imported.partition(".")[0] if variable.imported else variable.index)
+
+    def _leader(self, group: int | str) -> int | str:
+        start = group
+        while group in self.merged:
+            group = self.merged[group]
+        if group != start:
+            self.merged[start] = group
+        return group
+
+    def _share(self, variables: list[Variable]) -> None:
+        groups = list(dict.fromkeys(self._group(v) for v in variables if not (v.immutable or v.table or v.imported)))
+        for group in groups[:-1]:
+            self.merged[group] = leader = groups[-1]
+            if group in self.changers:
+                self.changers[leader] = self.changers.get(leader, set()) | self.changers.pop(group)
+            if group in self.callbacks:
+                self.callbacks.setdefault(leader, Uses()).include(self.callbacks.pop(group))
+
+    def mark_changing(self, nodes: list[Node]) -> None:
+        for node, groups in zip(nodes, self.groups_read, strict=True):
+            node.touches_changing = any(self._leader(group) in self.changers for group in groups)
+
+
+def _name_uniquely(nodes: list[Node]) -> None:
+    taken: set[str] = set()
+    for node in reversed(nodes):
+        prefix = f"{node.module}." if node.module else ""
+        name = node.binds[0] if node.binds else f"{prefix}line {node.line}"
+        node.name = name if name not in taken else f"{name}@{node.line}"
+        taken.update([node.name, *node.binds])

@@ -1,0 +1,87 @@
+"""Which nodes a set of targets needs."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from pyplyne.dag.graph import Graph, Node
+from pyplyne.dag.places import is_pattern, normalise
+from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
+
+
+class Selection(NamedTuple):
+    nodes: list[Node]  # in program order
+    shown: dict[str, Node]  # the names whose values were asked for, in that order
+    roots: set[int]  # the nodes that were asked for
+
+
+def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ()) -> Selection:
+    """With no targets, the whole main file. `given` are nodes whose values come from outside, and so need nothing."""
+    names = {name: node for node in graph.nodes for name in node.binds}
+    roots: set[int] = set() if targets else {node.index for node in graph.nodes if not node.module}
+    shown: dict[str, Node] = {}
+    for target in targets:
+        stem = target if target in names else target.removesuffix("+")
+        named, writers = _match(graph, names, stem)
+        found = {node.index for node in (*named.values(), *writers)}
+        shown |= named
+        if stem != target:
+            below = _downstream(graph, found | _readers(graph, stem))
+            shown |= {name: node for name, node in names.items() if node.index in below and _is_value(node)}
+            found |= below
+        if not found:
+            raise _unknown(graph, names, stem)
+        roots |= found
+    selected = _upstream(graph, roots, set(given))
+    return Selection([node for node in graph.nodes if node.index in selected], shown, roots)
+
+
+def _is_value(node: Node) -> bool:
+    return node.kind != "import"
+
+
+def _match(graph: Graph, names: dict[str, Node], target: str) -> tuple[dict[str, Node], list[Node]]:
+    """The names that it stands for, or else the statements that write that path."""
+    if target in names:
+        return {target: names[target]}, []
+    matching = [name for name, node in names.items() if _is_value(node) and fnmatchcase(name, target)]
+    if matching:
+        return {name: names[name] for name in sorted(matching, key=lambda name: names[name].index)}, []
+    return {}, [
+        node
+        for node, places in zip(graph.nodes, graph.places, strict=True)
+        if node.name == target or any(p.writes and (_is_at(p.path, target) or p.table == target) for p in places)
+    ]
+
+
+def _is_at(path: str | None, target: str) -> bool:
+    target = normalise(target)
+    return path is not None and (path == target or (is_pattern(target) and fnmatchcase(path, target)))
+
+
+def _readers(graph: Graph, target: str) -> set[int]:
+    return {index for index, places in enumerate(graph.places) if any(_is_at(p.path, target) for p in places)}
+
+
+def _downstream(graph: Graph, start: set[int]) -> set[int]:
+    found = set(start)
+    for node in graph.nodes:
+        if not graph.needs[node.index].isdisjoint(found):
+            found.add(node.index)
+    return found
+
+
+def _upstream(graph: Graph, start: set[int], given: set[int]) -> set[int]:
+    found = set(start)
+    for node in reversed(graph.nodes):
+        if node.index in found and node.index not in given:
+            found |= graph.needs[node.index]
+    return found
+
+
+def _unknown(graph: Graph, names: dict[str, Node], target: str) -> UsageError:
+    known = [name for name, node in names.items() if _is_value(node)]
+    known += [place.label for places in graph.places for place in places if place.writes and place.path]
+    listing = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
+    hint = did_you_mean(target, known) or (f"the targets are {listing}" if known else None)
+    return with_hint(UsageError(f"no target matches {target!r}"), hint)

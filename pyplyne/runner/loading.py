@@ -1,0 +1,143 @@
+"""From a path to a graph that is ready to run."""
+
+import ast
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pyplyne.cache import programs
+from pyplyne.compiler.program import Loader, Program
+from pyplyne.dag.graph import Graph, Node
+from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, hint_of, with_hint
+from pyplyne.runtime import parameters
+from pyplyne.runtime.library import Library
+from pyplyne.source import Source
+
+
+class Loaded(NamedTuple):
+    path: str
+    folder: str  # absolute: where modules and the cache are
+    program: Program
+    graph: Graph
+    params: dict[str, object]  # every parameter whose value is known by now
+    given: Mapping[str, object]
+
+
+def read_source(path: str | os.PathLike[str]) -> Source:
+    path = os.fspath(path)
+    try:
+        with open(path, encoding="utf-8", newline="") as file:
+            return Source(file.read(), path)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise with_hint(UsageError(f"{path}:{line}: this file isn't UTF-8 text"), "save it as UTF-8") from None
+    except OSError as error:
+        folder, name = os.path.split(path)
+        beside = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+        hint = did_you_mean(name, (other for other in beside if other.endswith(".ply") and other != name))
+        raise with_hint(UsageError(f"can't read {path}: {error.strerror}"), hint) from None
+
+
+def file_loader(folder: str | os.PathLike[str]) -> Loader:
+    def load_module(name: str) -> Source | None:
+        stem = os.path.join(folder, *name.split("."))
+        if not os.path.isfile(f"{stem}.ply"):
+            return None
+        if os.path.isfile(f"{stem}.py"):
+            raise ImportError(f"{name} could be {stem}.py or {stem}.ply")
+        try:
+            return read_source(f"{stem}.ply")
+        except UsageError as error:
+            raise ImportError(str(error)) from None
+
+    return load_module
+
+
+def load_program(path: str | os.PathLike[str]) -> Program:
+    """Its mistakes are in `diagnostics`."""
+    from pyplyne.compiler import compile_program
+
+    return compile_program(read_source(path), file_loader(os.path.dirname(path)))
+
+
+def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = None, *, lenient: bool = False) -> Loaded:
+    """`lenient` lets required parameters be missing, for a command that doesn't run the program."""
+    from pyplyne.dag.link import link
+
+    path, given = os.fspath(path), params or {}
+    program, nodes = _compiled(path)
+    library = Library(given)
+    declared = {node.binds[0]: node for node in nodes if node.kind == "param"}
+    for name in given.keys() - declared.keys():
+        hint = did_you_mean(name, declared) or f"its parameters are: {', '.join(declared) or 'none'}"
+        raise with_hint(UsageError(f"{path} has no parameter {name!r}"), hint)
+    graph = link(nodes, library)
+    values = {name: graph.constants[node.index] for name, node in declared.items() if node.index in graph.constants}
+    loaded = Loaded(path, os.path.abspath(os.path.dirname(path)), program, graph, values, given)
+    require_params(loaded, [node for name, node in declared.items() if name in given])
+    return loaded
+
+
+def require_params(loaded: Loaded, nodes: list[Node]) -> None:
+    """Refuses a missing parameter or a bad value among these nodes, before anything runs."""
+    mistakes = []
+    for node in nodes:
+        if node.kind == "param" and node.index not in loaded.graph.constants:
+            try:
+                _probe_param(node, loaded)
+            except UsageError as error:
+                mistakes.append(
+                    Diagnostic(str(error), "compile", node.source, node.span, hint_of(error), None, "UsageError")
+                )
+    if mistakes:
+        raise CompileError(*mistakes)
+
+
+def _probe_param(node: Node, loaded: Loaded) -> None:
+    from pyplyne.dag.link import UNKNOWN, Constants
+
+    call = next(part for part in ast.walk(node.code) if isinstance(part, ast.Call) and len(part.args) == 3)
+    _, declared, default = call.args
+    assert isinstance(declared, ast.Constant)
+    if not isinstance(default, ast.Lambda):
+        parameters.resolve(node.binds[0], declared.value, None, loaded.given)
+        return
+    usual = Constants(loaded.graph, Library(loaded.given)).value(node, default.body)
+    parameters.resolve(node.binds[0], declared.value, lambda: None if usual is UNKNOWN else usual, loaded.given)
+
+
+def _compiled(path: str) -> tuple[Program, list[Node]]:
+    source, folder = read_source(path), os.path.dirname(path)
+    if kept := programs.recall(source, lambda name: _module_state(folder, name)):
+        return kept
+    from pyplyne.compiler import compile_program
+    from pyplyne.dag.extract import extract
+
+    asked: set[str] = set()
+    loader = file_loader(folder)
+
+    def noting_loader(name: str) -> Source | str | None:
+        asked.add(name)
+        return loader(name)
+
+    program = compile_program(source, noting_loader)
+    if errors := [diagnostic for diagnostic in program.diagnostics if diagnostic.severity == "error"]:
+        raise CompileError(*errors)
+    packages = {name.partition(".")[0] for name in asked}
+    nodes = extract(program, {name for name in packages if _is_local_python(folder, name)})
+    programs.keep(source, {name: _module_state(folder, name) for name in asked | packages}, (program, nodes))
+    return program, nodes
+
+
+def _is_local_python(folder: str, name: str) -> bool:
+    stem = os.path.join(folder, *name.split("."))
+    return os.path.isfile(f"{stem}.py") or os.path.isfile(os.path.join(stem, "__init__.py"))
+
+
+def _module_state(folder: str, name: str) -> tuple[bool, str | None]:
+    """All that compiling a program has to know of a module that it imports."""
+    try:
+        source = file_loader(folder)(name)
+    except ImportError as error:
+        return False, str(error)
+    return _is_local_python(folder, name), source.text if isinstance(source, Source) else None
