@@ -132,7 +132,7 @@ class AstBuilder:
         for node in nodes:
             kind, default = node.first.type, self.build(node.children[2]) if node.nodes else None
             name = next((token for token in node.children[:2] if token.type == "NAME"), None)
-            argument = name and self.place(ast.arg(self.bound(name)), name, name)
+            argument: Any = name and self.place(ast.arg(self.bound(name)), name, name)
             if argument and argument.arg in seen:
                 raise self.error(f"the parameter `{name}` is repeated", node, "give each parameter its own name")
             misplaced = {

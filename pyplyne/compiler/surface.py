@@ -6,9 +6,16 @@ A statement is `ast.Import`, `ast.ImportFrom`, `ast.Assign` to one name, `ast.Ex
 """
 
 import ast
+from typing import TYPE_CHECKING, Any
 
 
-class Pipe(ast.expr):
+class _Expression(ast.expr):
+    if TYPE_CHECKING:
+
+        def __init__(self, *fields: Any, **named: Any) -> None: ...
+
+
+class Pipe(_Expression):
     """`subject |> stage |> stage`, flat so that a long pipeline isn't a deep tree."""
 
     _fields = ("subject", "stages")
@@ -16,20 +23,20 @@ class Pipe(ast.expr):
     stages: list[ast.expr]
 
 
-class Piped(ast.expr):
+class Piped(_Expression):
     """The piped value in a stage that starts with a dot: `.m(a)` is `Call(Attribute(Piped(), "m"), [a])`."""
 
     _fields = ()
 
 
-class Bracketed(ast.expr):
+class Bracketed(_Expression):
     """A stage in brackets, whose value is the function to apply: `v |> (make(2))` is `make(2)(v)`."""
 
     _fields = ("value",)
     value: ast.expr
 
 
-class Annotate(ast.expr):
+class Annotate(_Expression):
     """`df value` or `seq value`. The parser leaves `df[...]` and `df(...)` as a subscript and a call."""
 
     _fields = ("shape", "value")
@@ -37,7 +44,7 @@ class Annotate(ast.expr):
     value: ast.expr
 
 
-class Prefixed(ast.expr):
+class Prefixed(_Expression):
     """`defer value` or `cache value`."""
 
     _fields = ("keyword", "value")
@@ -45,14 +52,14 @@ class Prefixed(ast.expr):
     value: ast.expr
 
 
-class ColumnName(ast.expr):
+class ColumnName(_Expression):
     """A name in backticks."""
 
     _fields = ("name",)
     name: str
 
 
-class VariableName(ast.expr):
+class VariableName(_Expression):
     """`@name`."""
 
     _fields = ("name",)
@@ -70,3 +77,7 @@ class Param(ast.stmt):
     target: ast.Name
     annotation: ast.Name | None
     default: ast.expr | None
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *fields: Any, **named: Any) -> None: ...

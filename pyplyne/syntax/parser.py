@@ -1,4 +1,4 @@
-"""Parses a program one statement at a time, so that a broken statement spoils no other and an unchanged one is reused."""
+"""Parses one statement at a time, so that a broken statement spoils no other and an unchanged one is reused."""
 
 import re
 import unicodedata
@@ -45,7 +45,7 @@ def parse_recovering(source: Source) -> tuple[Root, list[Diagnostic]]:
     for outcome in _parse_statements(source):
         if isinstance(outcome, _Broken):
             diagnostics.append(outcome.diagnostic(source))
-            tree.broken += [(name, outcome.span) for name in outcome.names or [None]]
+            tree.broken += [(name, outcome.span) for name in outcome.names] or [(None, outcome.span)]
         else:
             _append(tree, outcome)
     return tree, diagnostics

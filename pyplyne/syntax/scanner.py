@@ -19,7 +19,8 @@ def _string(q: str) -> str:
     triple = rf"{q * 3}(?:[^{q}\\]++|\\.|{q}(?!{q * 2}))*+{q * 3}"
     # "C:\data\" ends at that quote if an argument or the line ends there, and the line's other quotes pair up.
     other = rf"[^{q}\n]{{0,999}}+"
-    folder = rf"{q}[A-Za-z]:(?=\\)[^{q}\n]*\\{q}(?= *(?:[,)\]}}+|#\n]|\Z))(?=(?:{other}{q}{other}{q}){{0,20}}{other}(?:\n|\Z))"
+    paired = rf"(?=(?:{other}{q}{other}{q}){{0,20}}{other}(?:\n|\Z))"
+    folder = rf"{q}[A-Za-z]:(?=\\)[^{q}\n]*\\{q}(?= *(?:[,)\]}}+|#\n]|\Z)){paired}"
     return rf"{triple}|{folder}|(?!{q * 3}){q}(?:[^{q}\\\n]++|\\.)*+{q}"
 
 
@@ -187,7 +188,8 @@ class Scanner:
 
     def _fstring(self, start: Lexeme) -> None:
         self._open(start)
-        quote, parts = start.value.lstrip("fFrR"), []
+        quote = start.value.lstrip("fFrR")
+        parts: list[Lexeme] = []
         self._fstring_parts(start, parts, in_spec=False)
         if not self._text.startswith(quote, self._position):
             if self._text.startswith("}", self._position):
