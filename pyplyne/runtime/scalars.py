@@ -40,7 +40,7 @@ class Months:
     __radd__ = __add__
 
     def __neg__(self) -> "Months":
-        return Months(-self.count)
+        return type(self)(-self.count)
 
     def __sub__(self, other: Any) -> Any:
         return self + -other if isinstance(other, Months) else NotImplemented

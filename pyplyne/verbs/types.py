@@ -41,8 +41,8 @@ def describe(kind: str | None) -> str:
 
 
 def comparison(left: str | None, right: str | None) -> str:
-    """For `==`, `<` and the like, and `in`. Text that the program spells out must pass `read_moment` first."""
-    if not _alike(left, right):
+    """For `==`, `<` and the like, and `in`. Text beside a date must be ISO text, which `read_moment` checks."""
+    if not _alike(left, right) and {left, right} not in ({"str", "date"}, {"str", "datetime"}):
         raise _mismatch(f"can't compare {describe(left)} with {describe(right)}", left, right)
     return "bool"
 

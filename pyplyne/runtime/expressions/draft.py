@@ -1,0 +1,205 @@
+"""The plan that one verb is building, and what its names mean."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.runtime.engine.operations import Aggregate, Measure, Project, column
+from pyplyne.runtime.engine.table import Table
+from pyplyne.runtime.engine.traits import is_row_local
+from pyplyne.runtime.expressions import names
+from pyplyne.runtime.expressions.column import Column
+from pyplyne.runtime.expressions.literals import literal
+
+LONG_EXPRESSION = 1500  # characters
+
+
+class Draft:
+    """Aggregates and windows become working columns, so the expressions around them work row by row.
+
+    An aggregate is only noted at first, as its verb may either reduce the table to it or broadcast it.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._pending: dict[str, pl.Expr] = {}  # columns that the next projection will add
+        self._stored = set(table.schema)
+        self.schema = pl.Schema(table.schema, check_dtypes=False)  # of everything an expression may refer to
+        self.visible = {name: name for name in table.schema}  # the program's name for a column, and the stored one
+        self.read: dict[str, None] = {}  # the names that arguments have used, in order
+        self.overwritten: set[str] = set()
+        self.results: dict[str, Column] = {}  # of earlier arguments
+        self.measures: dict[str, Measure] = {}
+        self.by: list[str] = []
+        self.order: list[tuple[pl.Expr, bool]] = []  # keys, and whether each descends
+        self._position: pl.Expr | None = None
+        self.uses_window = False
+        self.uses_polars = False  # some expression was made by Polars' own methods, so it may span rows
+        self.fallible = 0  # counts conversions that fail on bad data
+
+    def find(self, name: str) -> str:
+        """The stored column that the program means."""
+        if name in self.overwritten:
+            error = NameError(f"`{name}` is read after an earlier argument overwrote it")
+            raise with_hint(error, "read it first for the old value, or in a second mutate(...) for the new one")
+        spelling = names.resolve(name, self.visible)
+        if spelling != name:
+            self.visible = {name if known == spelling else known: stored for known, stored in self.visible.items()}
+        self.read[name] = None
+        return self.visible[name]
+
+    def stored(self, name: str) -> Column:
+        return Column(self, column(name), self.schema[name])
+
+    def dtype_of(self, expr: pl.Expr) -> pl.DataType:
+        if expr.meta.has_multiple_outputs():
+            return pl.dtype_of(expr).collect_dtype(self.schema)
+        return pl.dtype_of(expr).collect_dtype(self._schema_for(expr))
+
+    def _schema_for(self, expr: pl.Expr) -> pl.Schema:
+        """Only the columns that it reads, which keeps wide tables cheap."""
+        roots = expr.meta.root_names()
+        if any(name not in self.schema for name in roots):  # from pl.col
+            raise names.unknown_column(next(name for name in roots if name not in self.schema), self.visible)
+        return pl.Schema({name: self.schema[name] for name in roots}, check_dtypes=False)
+
+    def wrap(self, expr: pl.Expr) -> Column:
+        """For expressions that we built."""
+        return expr if isinstance(expr, Column) else Column(self, expr)
+
+    def lift(self, value: Any) -> Column:
+        """For anything that the program gives."""
+        if isinstance(value, Column):
+            return value
+        if not isinstance(value, pl.Expr):
+            return literal(self, value)
+        self.uses_polars = True
+        schema = self.schema if value.meta.has_multiple_outputs() else self._schema_for(value)
+        if value.meta.is_scalar(schema=schema) and not value.meta.is_row_separable(schema=schema):
+            measured = self.measure(Measure("other", value))
+            name = value.meta.output_name(raise_if_undetermined=False)
+            return Column(self, measured.expr.alias(name), measured.dtype) if name else measured
+        return Column(self, value)
+
+    def measure(self, measure: Measure) -> Column:
+        self.uses_window = True
+        self._broadcast(measure.argument)  # for one aggregate inside another
+        for name, known in self.measures.items():
+            if known.kind == measure.kind and known.argument.meta.eq(measure.argument):
+                return self.stored(name)
+        name = self.unused_name()
+        self.schema[name] = self.dtype_of(measure.expression())
+        self.measures[name] = measure
+        return self.stored(name)
+
+    def window(self, expr: pl.Expr, ordered: bool = True) -> Column:
+        self.uses_window = True
+        self._broadcast(expr)
+        return self.keep(self._over(expr, ordered))
+
+    def row_inputs(self, expr: pl.Expr) -> list[str]:
+        """The columns that it reads outside any aggregate."""
+        return [name for name in expr.meta.root_names() if name not in self.measures]
+
+    def is_aggregated(self, expr: pl.Expr) -> bool:
+        return bool(expr.meta.root_names()) and not self.row_inputs(expr)
+
+    def per_row(self, value: Column) -> pl.Expr:
+        """An argument's finished expression, with a value for each row."""
+        self._broadcast(value.expr)
+        if self.uses_polars and (self.by or self.order) and not is_row_local([value.expr], self.schema):
+            return self.window(value.expr).expr
+        return value.expr
+
+    def reusable(self, value: Column) -> Column:
+        """For an operand that a rule repeats. Nested rules would otherwise grow exponentially."""
+        if value.is_plain or len(str(value.expr)) < LONG_EXPRESSION:
+            return value
+        by_row = set(self.row_inputs(value.expr)) - set(self.by) and is_row_local([value.expr], self.schema)
+        return self.keep(self.per_row(value)) if by_row else value
+
+    def keep(self, expr: pl.Expr) -> Column:
+        """Stores a working column."""
+        name = self.unused_name()
+        self.add({name: expr})
+        return self.stored(name)
+
+    def add(self, columns: dict[str, pl.Expr]) -> None:
+        """Stores columns, all computed from what is there before."""
+        needed = {name for expr in columns.values() for name in expr.meta.root_names()}
+        if self._pending.keys() & (needed | columns.keys()):
+            self._flush()
+        self.schema.update({name: self.dtype_of(expr) for name, expr in columns.items()})
+        self._pending.update(columns)
+        self._stored.update(columns)
+
+    def unused_name(self) -> str:
+        number = len(self.schema)
+        while f"__{number}" in self.schema:
+            number += 1
+        return f"__{number}"
+
+    @property
+    def table(self) -> Table:
+        """With its working columns."""
+        self._flush()
+        return self._table
+
+    def rebase(self, table: Table) -> None:
+        """Goes on from a table that has the same rows and more columns."""
+        self._table = table
+        self.schema.update(table.schema)
+        self._stored.update(table.schema)
+
+    def finish(self, table: Table | None = None) -> Table:
+        """The table as the program knows it, without working columns."""
+        return project(table or self.table, {name: column(stored) for name, stored in self.visible.items()})
+
+    def summarize(self, columns: dict[str, pl.Expr]) -> Table:
+        """One row for each group, with these expressions over its keys and aggregates."""
+        # An aggregate that needs no further work takes its final name at once.
+        used = [name for expr in columns.values() for name in expr.meta.root_names()]
+        measures, final = {}, dict(columns)
+        for name, expr in columns.items():
+            for root in filter(self.measures.__contains__, expr.meta.root_names()):
+                direct = expr.meta.is_column() and used.count(root) == 1 and name not in self.by
+                measures[name if direct else root] = self.measures[root]
+                if direct:
+                    final[name] = column(name)
+        if not measures and not self.by:
+            measures[self.unused_name()] = Measure("rows", pl.len())
+        return project(Table(Aggregate(tuple(self.by), measures), self.table), final)
+
+    def _flush(self) -> None:
+        if self._pending:
+            self._table, self._pending = Table(Project(self._pending, keep=True), self._table), {}
+
+    def _broadcast(self, expr: pl.Expr) -> None:
+        for name in expr.meta.root_names() if self.measures else ():
+            if name in self.measures and name not in self._stored:
+                measure = self.measures[name]
+                self.add({name: self._over(measure.expression(), measure.kind in ("first", "last", "other"))})
+
+    def _over(self, expr: pl.Expr, ordered: bool) -> pl.Expr:
+        if ordered and self.order and self._position is None:
+            # Polars' windows can't mix directions, and one sort serves them all.
+            keys, descending = zip(*self.order, strict=True)
+            rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
+            self._position = self.keep(rows.arg_sort()).expr
+        position = self._position if ordered else None
+        if not self.by and position is None:
+            return expr
+        return expr.over([column(name) for name in self.by] or None, order_by=position)
+
+
+def project(table: Table, columns: dict[str, pl.Expr]) -> Table:
+    """Just these columns, adding no step if that changes nothing."""
+    if list(columns) == table.schema.names() and all(expr.meta.eq(column(name)) for name, expr in columns.items()):
+        return table
+    return Table(Project(columns, keep=False), table)
+
+
+def pick(table: Table, columns: Iterable[str]) -> Table:
+    return project(table, {name: column(name) for name in columns})

@@ -1,0 +1,63 @@
+"""Polars' types, seen through the language's."""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+import polars as pl
+
+from pyplyne.verbs import types
+
+MAX_DIGITS = 38
+# The bits that each integer type needs, counting a sign.
+BITS: dict[Any, int] = {
+    **{pl.Boolean: 2, pl.Int8: 8, pl.Int16: 16, pl.Int32: 32, pl.Int64: 64, pl.Int128: 128},
+    **{pl.UInt8: 9, pl.UInt16: 17, pl.UInt32: 33, pl.UInt64: 65, pl.UInt128: 129},
+}
+_COARSE: dict[Any, str] = {
+    **dict.fromkeys(BITS, "int"),
+    **dict.fromkeys((pl.Float16, pl.Float32, pl.Float64), "float"),
+    **dict.fromkeys((pl.String, pl.Categorical, pl.Enum), "str"),
+    **dict.fromkeys((pl.List, pl.Array), "list"),
+    **{pl.Boolean: "bool", pl.Decimal: "decimal", pl.Struct: "struct", pl.Null: "null"},
+    **{pl.Date: "date", pl.Datetime: "datetime", pl.Duration: "duration", pl.Time: "time"},
+}
+USUAL: dict[str, pl.DataType] = {
+    **{"int": pl.Int64(), "float": pl.Float64(), "str": pl.String(), "bool": pl.Boolean(), "null": pl.Null()},
+    **{"date": pl.Date(), "datetime": pl.Datetime("us"), "duration": pl.Duration("us"), "time": pl.Time()},
+}
+
+
+def coarse_type(dtype: pl.DataType) -> str | None:
+    return _COARSE.get(dtype.base_type())
+
+
+def scale_of(dtype: pl.DataType) -> int:
+    return dtype.scale if isinstance(dtype, pl.Decimal) else 0
+
+
+def decimal_type(scale: int) -> pl.Decimal:
+    return pl.Decimal(MAX_DIGITS, scale)
+
+
+def common_type(dtypes: Iterable[pl.DataType], where: str) -> pl.DataType:
+    """The type that holds values of all these. `where` names the place in the error if there is none."""
+
+    def widen(left: pl.DataType, right: pl.DataType) -> pl.DataType:
+        if left == right or pl.Null in (left, right):
+            return right if left == pl.Null else left
+        kind = types.common(coarse_type(left), coarse_type(right), where)
+        if kind == "decimal":
+            return decimal_type(max(scale_of(left), scale_of(right)))
+        if kind in ("float", "str"):
+            return USUAL[kind]
+        if isinstance(left, pl.List | pl.Array) and isinstance(right, pl.List | pl.Array):
+            return pl.List(widen(left.inner, right.inner))  # type: ignore[arg-type]
+        if isinstance(left, pl.Datetime) and isinstance(right, pl.Datetime) and left.time_zone != right.time_zone:
+            if not (left.time_zone and right.time_zone):
+                raise TypeError(f"{where} mixes datetimes with and without a time zone")
+            return left
+        frames = [pl.LazyFrame(schema={"x": dtype}) for dtype in (left, right)]
+        return pl.concat(frames, how="vertical_relaxed").collect_schema()["x"]
+
+    return reduce(widen, dtypes)

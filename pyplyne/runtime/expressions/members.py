@@ -1,0 +1,102 @@
+"""Attributes, methods and Python calls inside an expression."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.runtime.expressions import aggregates, formatting, strings, time
+from pyplyne.runtime.expressions.column import Column
+from pyplyne.runtime.expressions.draft import Draft
+from pyplyne.runtime.expressions.exact import Exact
+from pyplyne.runtime.expressions.literals import holds_column
+from pyplyne.verbs import FUNCTIONS, types
+
+# Polars' own would wrap around on overflow, or be unsigned.
+_CHECKED = {"sum": aggregates.sum_, "count": aggregates.count}
+
+
+def adopt(draft: Draft, value: Any) -> Any:
+    """Puts a Polars expression under our rules. A selector stays as it is, as it has no one type."""
+    if isinstance(value, pl.Expr) and not value.meta.has_multiple_outputs():
+        return draft.lift(value)
+    return value
+
+
+def attribute(draft: Draft, subject: Any, name: str) -> Any:
+    if not isinstance(subject, Column):
+        return adopt(draft, getattr(subject, name))
+    fields = [field.name for field in subject.dtype.fields] if isinstance(subject.dtype, pl.Struct) else []
+    if name in fields:
+        return Column(draft, subject.expr.struct.field(name))
+    if name in time.PARTS and subject.kind in (*types.MOMENTS, "time"):
+        return draft.wrap(time.PARTS[name](draft, subject))
+    if name == "days" and subject.kind == "duration":
+        return subject // draft.lift(time.DAY)
+    if name == "dt" and subject.kind == "str":
+        raise with_hint(TypeError("`.dt` needs a date, but this is text"), types.PARSE_DATE)
+    if not hasattr(subject.expr, name) or (fields and name not in ("struct", "meta")):
+        raise _no_member(subject, name, fields)
+    return getattr(subject.text if name == "str" and subject.kind == "str" else subject.expr, name)
+
+
+def method(draft: Draft, subject: Any, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if isinstance(subject, str):
+        arguments = tuple(list(each) if isinstance(each, Iterator) else each for each in arguments)
+        if holds_column([arguments, options]):
+            if name == "format":
+                return formatting.fill_in(draft, subject, arguments, options)
+            subject = draft.lift(subject)
+    if not isinstance(subject, Column):
+        return call(draft, getattr(subject, name), arguments, options)
+    bare = not (arguments or options)
+    if hasattr(str, name) and subject.kind in ("str", "null") and not (bare and name == "count"):
+        return draft.wrap(strings.call(draft.reusable(subject), name, arguments, options))
+    if bare and name in _CHECKED and subject.kind in ("int", "bool"):
+        return draft.wrap(_CHECKED[name](draft, subject))
+    if subject.kind in types.MOMENTS and name in time.METHODS:
+        return draft.wrap(time.METHODS[name](draft, subject, *arguments, **options))
+    if name == "total_seconds" and subject.kind == "duration":
+        return subject / draft.lift(time.SECOND)
+    if not hasattr(subject.expr, name):
+        raise _no_member(subject, name, dir(str) if subject.kind == "str" else [])
+    return call(draft, getattr(subject.expr, name), arguments, options)
+
+
+def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    owner = getattr(function, "__self__", function)
+    from_polars = (getattr(owner, "__module__", None) or "").startswith("polars")
+    arguments = tuple(_hand_over(each, from_polars) for each in arguments)
+    options = {name: _hand_over(each, from_polars) for name, each in options.items()}
+    if from_polars:
+        return adopt(draft, function(*arguments, **options))
+    result = function(*arguments, **options)
+    if holds_column([arguments, options]) and not (holds_column(result) or _is_unfinished(result)):
+        name = getattr(function, "__name__", "the function")
+        error = TypeError(f"{name} was given a whole column, and returned {type(result).__name__} instead of one")
+        raise with_hint(error, "to call a Python function for each row, use `to_rows() |> set_fields(...)`")
+    return adopt(draft, result)
+
+
+def _is_unfinished(result: object) -> bool:
+    return isinstance(result, Iterator) or type(result).__module__.startswith("polars.expr")
+
+
+def _hand_over(value: Any, to_polars: bool) -> Any:
+    if isinstance(value, Exact):
+        return float(value)
+    if to_polars and type(value) in (list, tuple):
+        return type(value)(_hand_over(item, to_polars) for item in value)
+    return value.expr if to_polars and isinstance(value, Column) else value
+
+
+def _no_member(subject: Column, name: str, known: list[str]) -> AttributeError:
+    if subject.kind == "str" and (name in time.PARTS or name in time.METHODS):
+        hint: str | None = types.PARSE_DATE
+    elif name in FUNCTIONS:
+        hint = f"write {FUNCTIONS[name].signature}"
+    else:
+        hint = did_you_mean(name, known or dir(pl.Expr))
+    noun = "field" if subject.kind == "struct" else "attribute"
+    return with_hint(AttributeError(f"{types.describe(subject.kind)} has no {noun} `{name}`"), hint)

@@ -1,0 +1,52 @@
+"""Sends each of Python's operators on a column to its rule."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from pyplyne.runtime.expressions import arithmetic, comparison, subscripts, values
+from pyplyne.runtime.expressions.column import Column
+from pyplyne.runtime.expressions.draft import Draft
+from pyplyne.runtime.scalars import Months
+from pyplyne.verbs import types
+
+_BITWISE: dict[str, Callable[..., pl.Expr]] = {
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "~": operator.invert,
+}
+
+
+def operate(draft: Draft, symbol: str, *operands: Any) -> Column:
+    first, *rest = operands
+    if symbol == "[]":
+        return draft.wrap(subscripts.subscript(first, *rest))
+    if symbol in ("abs", "round"):
+        return draft.wrap((values.abs_ if symbol == "abs" else values.round_)(draft, *operands))
+    if symbol in ("+", "-") and isinstance(rest[0], Months):
+        return arithmetic.add_months(first, rest[0].count if symbol == "+" else -rest[0].count)
+    if symbol == "+" and isinstance(first, Months):
+        return arithmetic.add_months(rest[0], first.count)
+    columns = [draft.lift(operand) for operand in operands]
+    if symbol in comparison.OPERATORS:
+        return comparison.compare(symbol, *columns)
+    if symbol in ("neg", "pos"):
+        return arithmetic.negate(first) if symbol == "neg" else first
+    if symbol in _BITWISE or symbol in ("<<", ">>"):
+        return _bitwise(symbol, columns)
+    return arithmetic.calculate(symbol, *columns)
+
+
+def _bitwise(symbol: str, operands: list[Column]) -> Column:
+    kinds = {operand.kind for operand in operands} - {"null"}
+    if not (kinds <= {"int"} or (kinds == {"bool"} and symbol in _BITWISE)):
+        raise TypeError(f"can't apply {symbol} to {' and '.join(types.describe(each.kind) for each in operands)}")
+    if symbol not in _BITWISE:
+        number, places = operands
+        shifted: Column = number * 2**places if symbol == "<<" else number // 2**places
+        return shifted
+    dtype = pl.Int64() if kinds == {"int"} else pl.Boolean()
+    return Column(operands[0].draft, _BITWISE[symbol](*(operand.to(dtype) for operand in operands)), dtype)

@@ -1,0 +1,119 @@
+"""Verbs that stack tables, or turn rows into columns and back."""
+
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.runtime.engine.boundary import collect
+from pyplyne.runtime.engine.operations import Concat, Measure, Opaque, Project, column
+from pyplyne.runtime.engine.table import Table, as_table
+from pyplyne.runtime.engine.verb import table_verb
+from pyplyne.runtime.expressions.draft import Draft, pick, project
+from pyplyne.runtime.expressions.dtypes import coarse_type, common_type
+from pyplyne.runtime.expressions.formatting import spell
+from pyplyne.runtime.expressions.literals import plain_text, unify
+from pyplyne.runtime.tables import arguments as read
+from pyplyne.runtime.tables.checks import SHOWN_ROWS, show_rows
+from pyplyne.runtime.tables.groups import aggregated
+from pyplyne.runtime.tables.joins import other_table
+from pyplyne.verbs import types
+
+MAX_PIVOT_COLUMNS = 10_000
+_NAME, _VALUE, _ROWS = "__name", "__value", "__rows"
+
+
+@table_verb
+def concat(table: Table, *others: Any) -> Table:
+    listed = [each for other in others for each in (other if isinstance(other, list | tuple) else [other])]
+    tables = [table, *map(other_table, listed)]
+    tables = [each for each in tables if each.schema] or [table]
+    dtypes = {
+        name: common_type((each.schema[name] for each in tables if name in each.schema), f"the column `{name}`")
+        for name in dict.fromkeys(name for each in tables for name in each.schema)
+    }
+
+    def conform(part: Table) -> Table:
+        changes = {
+            name: column(name).cast(dtype) if name in part.schema else pl.lit(None, dtype)
+            for name, dtype in dtypes.items()
+            if part.schema.get(name) != dtype
+        }
+        return pick(Table(Project(changes, keep=True), part) if changes else part, dtypes)
+
+    return Table(Concat(), *map(conform, tables))
+
+
+@table_verb
+def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None) -> Table:
+    if names is None or values is None:
+        raise with_hint(TypeError("pivot needs names= and values="), "write pivot(names=month, values=amount)")
+    draft = Draft(table)
+    given = [[*read.flatten(draft, argument)] for argument in (names, values)]
+    if any(len(items) != 1 for items in given):
+        raise TypeError("pivot takes one column for names= and one for values=")
+    label, value = (draft.stored(draft.find(x)) if isinstance(x, str) else draft.lift(x) for [x] in given)
+    index = [name for name in draft.visible if name not in draft.read]
+    draft.add({_NAME: draft.per_row(draft.wrap(spell(label).fill_null("null")))})
+    draft.by = [*index, _NAME]
+    single = not draft.measures
+    if single:
+        value = draft.measure(Measure("first", column(read.store(draft, value))))
+    cell, empty = unify([value, draft.lift(fill)], "fill=")
+    cells = {_VALUE: aggregated(draft, draft.wrap(cell)), _ROWS: draft.measure(Measure("rows", pl.len())).expr}
+    long = collect(draft.summarize({**{name: column(name) for name in draft.by}, **cells}))
+
+    if single and (repeated := long.filter(column(_ROWS) > 1)).height:
+        rows = show_rows(repeated.head(SHOWN_ROWS).drop(_VALUE).rename({_NAME: "(column)", _ROWS: "(rows)"}))
+        error = ValueError(f"pivot found duplicate rows for one cell\n{rows}")
+        raise with_hint(error, "say how to combine them, as in values=sum(x), or use distinct first")
+    headers = long[_NAME].unique(maintain_order=True).to_list()
+    if len(headers) > MAX_PIVOT_COLUMNS:
+        error = ValueError(f"pivot would make {len(headers):,} columns, and the limit is {MAX_PIVOT_COLUMNS:,}")
+        raise with_hint(error, "names= should be a column with few different values")
+    read.refuse_repeats([*index, *headers], "pivot")
+    keys = [_ROWS, *index]  # a constant stands in where there is no other column
+    wide = long.with_columns(pl.lit(0).alias(_ROWS)).pivot(_NAME, headers, index=keys, values=_VALUE)
+    filled = {name: column(name) if fill is None else column(name).fill_null(empty) for name in headers}
+    return project(as_table(wide), {**{name: column(name) for name in index}, **filled})
+
+
+@table_verb
+def unpivot(table: Table, *columns: Any, names: Any = "name", values: Any = "value") -> Table:
+    draft = Draft(table)
+    melted = read.column_names(draft, columns, "unpivot")
+    if not melted:
+        raise with_hint(TypeError("unpivot needs the columns to turn into rows"), "write unpivot(jan, feb, mar)")
+    table = draft.finish()
+    index = [name for name in table.schema if name not in melted]
+    read.refuse_repeats([*index, plain_text(names, "names="), plain_text(values, "values=")], "unpivot")
+    dtype = common_type((table.schema[name] for name in melted), "unpivot")
+    pairs = [pl.struct(pl.lit(name).alias(_NAME), column(name).cast(dtype).alias(_VALUE)) for name in melted]
+
+    def lengthen(frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Row by row, where Polars' own goes column by column."""
+        frame = frame.select(*map(column, index), pl.concat_list(pairs).alias(_ROWS)).explode(_ROWS)
+        pair = column(_ROWS).struct
+        return frame.select(*map(column, index), pair.field(_NAME).alias(names), pair.field(_VALUE).alias(values))
+
+    return Table(Opaque(f"unpivot({melted}, {names!r}, {values!r})", lengthen), table)
+
+
+@table_verb
+def explode(table: Table, *columns: Any) -> Table:
+    draft = Draft(table)
+    names = read.column_names(draft, columns, "explode")
+    if not names:
+        raise TypeError("explode needs a column of lists")
+    table = draft.finish()
+    for name in names:
+        if (kind := coarse_type(table.schema[name])) not in ("list", "null"):
+            error = TypeError(f"explode needs a list, but `{name}` is {types.describe(kind)}")
+            raise with_hint(error, f'split it first: mutate({name} = {name}.split(","))' if kind == "str" else None)
+    names = [name for name in names if table.schema[name] != pl.Null]
+    step = Opaque(
+        f"explode({names})",
+        lambda frame: frame.explode(pl.selectors.by_name(names), empty_as_null=True),
+        reads=frozenset(names),
+    )
+    return Table(step, table) if names else table
