@@ -15,6 +15,10 @@ def digest(*parts: object) -> str:
     return xxh3_128_hexdigest(repr(parts).encode(errors="backslashreplace"))
 
 
+def digest_bytes(data: bytes) -> str:
+    return xxh3_128_hexdigest(data)
+
+
 def digest_file(path: str) -> str:
     hasher, block = xxh3_128(), bytearray(_BLOCK)
     with open(path, "rb", buffering=0) as file:

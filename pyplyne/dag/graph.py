@@ -50,6 +50,7 @@ class Node:
     source: Source
     span: Span
     module: str = ""
+    digest: str = ""  # of its syntax, once it has been loaded for a run
     binds: tuple[str, ...] = ()
     shape: Shape | None = None
     holds_table: bool = False  # certainly, where `shape` only says how it may be piped
@@ -100,6 +101,15 @@ class Graph:
         """A bare writer is named by its path."""
         written = [place.label for place in self.places[node.index] if place.writes]
         return written[-1] if written and not node.binds else node.name
+
+    def outputs_from(self, index: int) -> list[str]:
+        """The paths that this node or a later one is the first to write."""
+        first: dict[str, int] = {}
+        for position, places in enumerate(self.places):
+            for place in places:
+                if place.writes and place.path and place.table is None:
+                    first.setdefault(place.path, position)
+        return [path for path, position in first.items() if position >= index]
 
     def to_networkx(self) -> "networkx.DiGraph[str]":
         from pyplyne.dag.render import to_networkx

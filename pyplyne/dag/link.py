@@ -19,7 +19,7 @@ _LITERALS = SimpleNamespace(auto=lambda value: value, param=lambda name, declare
 
 
 def link(nodes: list[Node], library: object = _LITERALS, known: dict[int, object] | None = None) -> Graph:
-    """Of the program, only constant expressions are evaluated. `known` has the values of any nodes already worked out."""
+    """Of the program, only constant expressions are evaluated. `known` has any values already worked out."""
     graph = Graph(nodes, [], [], dict(known or {}))
     constants = Constants(graph, library)
     for node in nodes:

@@ -36,6 +36,13 @@ def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ())
     return Selection([node for node in graph.nodes if node.index in selected], shown, roots)
 
 
+def results_of(nodes: list[Node]) -> dict[str, Node]:
+    """The main file's names, less the tables that only feed other names."""
+    feeding = {index for node in nodes if node.binds for index in node.reads.values()}
+    names = {name: node for node in nodes for name in node.binds if not node.module}
+    return {name: n for name, n in names.items() if _is_value(n) and not (n.shape == "df" and n.index in feeding)}
+
+
 def _is_value(node: Node) -> bool:
     return node.kind != "import"
 

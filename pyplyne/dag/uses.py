@@ -238,7 +238,7 @@ class _Finder:
         variable = self.variables.get(root or "")
         if isinstance(function, ast.Attribute) and not (variable and variable.imported):
             mutators = effects.TABLE_MUTATING_METHODS if variable and variable.table else effects.MUTATING_METHODS
-            if effect is Effect.ANYTHING and variable and variable.foreign or function.attr in mutators:
+            if (effect is Effect.ANYTHING and variable and variable.foreign) or function.attr in mutators:
                 # Through a lambda's parameter, it may change anything that the statement reads.
                 uses.changes.add(root or "*" if root or self._is_parameter(function, context) else "")
         elif variable and variable.imported and name.startswith("random."):

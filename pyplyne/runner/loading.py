@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pyplyne.cache import programs
+from pyplyne.cache.digests import digest
 from pyplyne.compiler.program import Loader, Program
 from pyplyne.dag.graph import Graph, Node
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, hint_of, with_hint
@@ -60,8 +61,8 @@ def load_program(path: str | os.PathLike[str]) -> Program:
     return compile_program(read_source(path), file_loader(os.path.dirname(path)))
 
 
-def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = None, *, lenient: bool = False) -> Loaded:
-    """`lenient` lets required parameters be missing, for a command that doesn't run the program."""
+def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = None) -> Loaded:
+    """Required parameters may still be missing: only the nodes that a run selects need theirs."""
     from pyplyne.dag.link import link
 
     path, given = os.fspath(path), params or {}
@@ -112,6 +113,7 @@ def _compiled(path: str) -> tuple[Program, list[Node]]:
         return kept
     from pyplyne.compiler import compile_program
     from pyplyne.dag.extract import extract
+    from pyplyne.dag.keys import syntax_of
 
     asked: set[str] = set()
     loader = file_loader(folder)
@@ -125,6 +127,8 @@ def _compiled(path: str) -> tuple[Program, list[Node]]:
         raise CompileError(*errors)
     packages = {name.partition(".")[0] for name in asked}
     nodes = extract(program, {name for name in packages if _is_local_python(folder, name)})
+    for node in nodes:
+        node.digest = digest(syntax_of(node.code))
     programs.keep(source, {name: _module_state(folder, name) for name in asked | packages}, (program, nodes))
     return program, nodes
 

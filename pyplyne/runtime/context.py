@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.secrets import redact
+
+if TYPE_CHECKING:
+    from pyplyne.runtime.engine.region import Region
 
 
 class Site(NamedTuple):
@@ -38,6 +41,10 @@ class Observer:
     def hidden_files(self) -> frozenset[str]:
         """Absolute paths that a glob must pass over, as this or a later statement writes them."""
         return frozenset()
+
+    def region(self) -> "Region | None":
+        """Where table work is to be gathered. With none, it is done as it comes."""
+        return None
 
 
 observer: ContextVar[Observer] = ContextVar("observer", default=Observer())  # noqa: B039 (it has no state)

@@ -20,7 +20,9 @@ TYPES: dict[str, tuple[type, Callable[[str], Any], str]] = {
 }
 
 
-def resolve(name: str, declared: str | None, default: Callable[[], object] | None, given: Mapping[str, object]) -> object:
+def resolve(
+    name: str, declared: str | None, default: Callable[[], object] | None, given: Mapping[str, object]
+) -> object:
     if name in given:
         value = given[name]
     elif default:

@@ -15,12 +15,20 @@ def collect(table: Table) -> pl.DataFrame:
 
 
 def concrete(value: object) -> object:
-    if isinstance(value, pl.LazyFrame):  # in a table of its own, as the deferred name stays a plan
-        plan = as_table(value)
-        copy = Table(plan.operation, *plan.inputs, schema=plan.schema)
-        copy.site = plan.site
-        return collect(copy)
-    return collect(value) if isinstance(value, Table) else value
+    return collect(plan_of(value)) if isinstance(value, Table | pl.LazyFrame) else value
+
+
+def is_lazy_frame(value: object) -> bool:
+    return isinstance(value, pl.LazyFrame)
+
+
+def height_of(value: object) -> int | None:
+    return value.height if isinstance(value, pl.DataFrame) else None
+
+
+def plan_of(value: object) -> Table:
+    """A `LazyFrame` gets a table of its own, as the deferred name stays a plan."""
+    return value if isinstance(value, Table) else as_table(value).copy()
 
 
 def defer(value: object) -> object:

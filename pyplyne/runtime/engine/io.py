@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 
-from pyplyne.dag.places import overlaps
 from pyplyne.runtime.context import current_site
 from pyplyne.runtime.engine.jobs import Collect, Pin, Publish
 from pyplyne.runtime.engine.operations import Scan
@@ -14,12 +13,14 @@ from pyplyne.runtime.files.protocols import TableSink, TableSource
 
 def read(path: object, open_source: Callable[[], TableSource]) -> Table:
     region = current_region()
-    sinks = [job.sink for job in region.pending if isinstance(job, Publish)]
-    if any(sink.path is None or not isinstance(path, str | os.PathLike) or _same(sink.path, path) for sink in sinks):
+    if region.writing.touches(os.fsdecode(path) if isinstance(path, str | os.PathLike) else None):
         region.flush()
-    table = Table(Scan(open_source()))
+    source = open_source()
+    table = Table(Scan(source))
     table.site = current_site()
     region.scans.add(table)
+    if region.queries.explanation is not None:
+        region.queries.explanation += [f"{source.label}: {note}" for note in source.notes]
     return table
 
 
@@ -27,11 +28,15 @@ def write(subject: object, sink: TableSink) -> Table:
     table = as_table(subject)
     refuse_grouping(table)
     region = current_region()
+    if region.replaying:
+        return table
     # What was read from there before must be kept as it was.
     threatened = [scan for scan in region.scans if _replaces(sink, scan)]
-    region.pending += [Pin(scan, region.owner, None) for scan in sorted(threatened, key=lambda scan: scan.built)]
+    for scan in sorted(threatened, key=lambda scan: scan.built):
+        region.queue(Pin(scan, region.owner, None))
     if region.eager and table.rows is None:  # or else the next stage would compute it again
-        region.pending.append(Collect(table, region.owner))
+        region.queue(Collect(table, region.owner))
+    region.writing.add(sink.path)
     region.add(Publish(table, region.owner, sink))
     return table
 
@@ -39,12 +44,7 @@ def write(subject: object, sink: TableSink) -> Table:
 def _replaces(sink: TableSink, scan: Table) -> bool:
     if not isinstance(scan.operation, Scan):
         return False
-    files = scan.operation.source.files
-    if not files:  # a database or a bucket
-        return True if sink.path is None else sink.path in scan.operation.source.label
-    return sink.path is not None and any(_same(sink.path, file) for file in files)
-
-
-def _same(written: str, read: "str | os.PathLike[str]") -> bool:
-    real = [os.path.realpath(os.path.expanduser(path)) for path in (written, os.fspath(read))]
-    return overlaps(*real) or overlaps(os.path.abspath(written), os.path.abspath(read))
+    source = scan.operation.source
+    if not source.files:  # a database or a bucket
+        return sink.path is None or sink.path in source.label
+    return sink.path is not None and scan.operation.footprint.touches(sink.path)

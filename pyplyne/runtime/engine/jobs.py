@@ -84,11 +84,13 @@ class Check(Job):
     def __init__(self, table: Table, owner: object, position: int) -> None:
         super().__init__(table, owner)
         self.position = position
+        self.judged = False
 
     def root(self) -> Root:
         return Root.whole(self.table.guards[self.position][1])
 
     def finish(self, result: pl.DataFrame) -> None:
+        self.judged = True
         self.table.guards[self.position][0].judge(result)
 
 

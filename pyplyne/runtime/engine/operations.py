@@ -6,10 +6,12 @@ Every expression gives one column, and row order is always defined.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
 
+from pyplyne.runtime.engine.footprint import Footprint
 from pyplyne.runtime.files.protocols import TableSource
 
 JoinKind = Literal["inner", "left", "right", "full", "semi", "anti", "cross"]
@@ -40,6 +42,10 @@ class Data(Operation):
 @operation
 class Scan(Operation):
     source: TableSource
+
+    @cached_property
+    def footprint(self) -> Footprint:
+        return Footprint(self.source.files)
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         return self.source.scan(self.source.schema.names())

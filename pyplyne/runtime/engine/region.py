@@ -7,16 +7,20 @@ from weakref import WeakSet
 
 import polars as pl
 
-from pyplyne.runtime.context import on_behalf_of
+from pyplyne.runtime.context import observer, on_behalf_of
 from pyplyne.runtime.engine import retype
 from pyplyne.runtime.engine.blame import QUERY_ERRORS, blame
-from pyplyne.runtime.engine.jobs import Collect, Job, Publish
+from pyplyne.runtime.engine.footprint import Footprint
+from pyplyne.runtime.engine.jobs import Check, Collect, Job, Publish
 from pyplyne.runtime.engine.queries import Finish, Queries
 from pyplyne.runtime.engine.table import Table
 
 
 class Supervisor:
     """Follows a region's work for the runner. By default the first failure ends it."""
+
+    def queued(self, job: Job) -> None:
+        pass
 
     def starting(self, jobs: list[Job]) -> None:
         pass
@@ -33,6 +37,9 @@ class Supervisor:
     def failed(self, job: Job, error: BaseException) -> None:
         raise error
 
+    def ended(self, jobs: list[Job]) -> None:
+        pass
+
 
 class Region:
     """The results are those of doing each job when it was added: only the time differs."""
@@ -41,12 +48,20 @@ class Region:
         self.supervisor = supervisor or Supervisor()
         self.queries = Queries()
         self.pending: list[Job] = []
+        self.writing = Footprint()  # of the pending outputs
         self.scans: WeakSet[Table] = WeakSet()  # the reads that are still to happen, or to happen again
         self.owner: object = None
         self.eager = True  # jobs are done as they come
+        self.replaying = False  # the statement's outputs and checks stand from an earlier run
+
+    def queue(self, job: Job) -> None:
+        self.pending.append(job)
+        self.supervisor.queued(job)
 
     def add(self, job: Job) -> None:
-        self.pending.append(job)
+        if self.replaying and isinstance(job, Check):
+            return
+        self.queue(job)
         if self.eager:
             self.flush()
             _raise_if_failed(job)
@@ -54,7 +69,7 @@ class Region:
     def collect(self, table: Table) -> pl.DataFrame:
         if table.rows is None:
             job = Collect(table, self.owner)
-            self.pending.append(job)
+            self.queue(job)
             self.flush()
             _raise_if_failed(job)
         else:
@@ -64,10 +79,11 @@ class Region:
 
     def flush(self) -> None:
         jobs = [job for job in self.pending if self.supervisor.wants(job)]
-        self.pending = []
+        self.pending, self.writing = [], Footprint()
         if not jobs:
             return
         self.supervisor.starting(jobs)
+        owner = self.owner
         try:
             try:
                 results = self._compute(jobs)
@@ -77,8 +93,10 @@ class Region:
                 for job, result in zip(jobs, results, strict=True):
                     self._finish(job, result)
         finally:
+            self.owner = owner
             for job in jobs:
                 job.abandon()
+            self.supervisor.ended(jobs)
 
     def _compute(self, jobs: list[Job]) -> list[pl.DataFrame]:
         retype.prepare([job.table for job in jobs])
@@ -101,6 +119,7 @@ class Region:
             self._finish(job, error if len(jobs) == 1 else None)
 
     def _finish(self, job: Job, outcome: pl.DataFrame | BaseException | None) -> None:
+        self.owner = job.owner
         while self.supervisor.wants(job):
             try:
                 with on_behalf_of(job.site):
@@ -163,7 +182,7 @@ _current: ContextVar[Region | None] = ContextVar("region", default=None)
 
 def current_region() -> Region:
     """The runner's, or else one that does each job as it comes."""
-    region = _current.get()
+    region = observer.get().region() or _current.get()
     if region is None:
         _current.set(region := Region())
     return region

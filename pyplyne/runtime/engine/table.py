@@ -41,6 +41,12 @@ class Table:
     def blank(self) -> pl.LazyFrame:
         return pl.LazyFrame(schema=self.schema)
 
+    def copy(self) -> "Table":
+        """The same plan, in a table that can be computed without this one changing."""
+        copy = Table(self.operation, *self.inputs, schema=self.schema)
+        copy.site, copy.redo, copy.built = self.site, self.redo, self.built
+        return copy
+
     def become(self, other: "Table") -> None:
         site = self.site
         self.__dict__ = dict(other.__dict__)

@@ -1,0 +1,64 @@
+"""Times rivals side by side, in turns, so that a slow minute on the machine slows them all."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parent.parent
+PYPLYNE = str(Path(sys.executable).with_name("pyplyne"))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
+QUIET_PEERS = {"HAMILTON_TELEMETRY_ENABLED": "false", "DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+
+
+class Row(NamedTuple):
+    """One line of the results. With a peer, the figure is ours / theirs; with none, it is ours."""
+
+    work: str
+    ours: float
+    peer: str = ""
+    theirs: float | None = None
+    at_most: float | None = None  # the target for the figure
+    unit: str = "s"
+
+    @property
+    def figure(self) -> float:
+        return self.ours / self.theirs if self.theirs else self.ours
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float = 0.0  # peak resident memory, of a process
+
+
+def process(command: Sequence[object], cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Cost:
+    """Runs a whole process, which must succeed."""
+    start = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)),
+        cwd=cwd,
+        env=os.environ | QUIET_PEERS | dict(env or {}),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as child:
+        errors = child.stderr.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise RuntimeError(f"{command} failed:\n{errors.decode()}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def side_by_side(rivals: Mapping[str, Callable[[], object]], rounds: int = ROUNDS) -> dict[str, Cost]:
+    """Medians, after one round to warm up. A rival that returns a Cost is taken at its word; any other is timed."""
+    costs: dict[str, list[Cost]] = {name: [] for name in rivals}
+    for _ in range(rounds + 1):
+        for name, rival in rivals.items():
+            start = time.perf_counter()
+            result = rival()
+            costs[name].append(result if isinstance(result, Cost) else Cost(time.perf_counter() - start))
+    return {name: Cost(*map(statistics.median, zip(*found[1:], strict=True))) for name, found in costs.items()}

@@ -1,0 +1,104 @@
+"""The contents of files, as digests. A file's status only saves reading it again."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from pyplyne.cache.digests import digest, digest_file
+from pyplyne.cache.store import Store
+
+MISSING = "missing"
+_WORTH_A_THREAD = 32 << 20
+Stamp = tuple[int, int, int, int]
+
+
+class Look(NamedTuple):
+    stamp: Stamp
+    digest: str
+    reliable: bool  # the file was old enough that any later change must alter its stamp
+
+
+def stamp_of(path: str) -> Stamp:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+class Fingerprints:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.looks: dict[str, Look] = {}
+
+    def of_file(self, path: str) -> str:
+        path = os.path.abspath(path)
+        try:
+            return self._known(path, stamp_of(path)) or self._read(path)
+        except OSError:
+            return MISSING
+
+    def _read(self, path: str) -> str:
+        now, stamp = time.time_ns(), stamp_of(path)
+        look = Look(stamp, digest_file(path), now - max(stamp[1:3]) > _resolution(stamp))
+        if stamp_of(path) != stamp:
+            return os.urandom(16).hex()  # it is being written, so it equals nothing
+        self.looks[path] = look
+        if look.reliable:
+            self.store.put(f"file:{digest(path)}", look[:2])
+        return look.digest
+
+    def read_ahead(self, paths: Iterable[str], meanwhile: Callable[[], object]) -> None:
+        """Where there is much to read, does so in a thread while `meanwhile` runs."""
+        unknown = [os.path.abspath(path) for path in paths if not self._is_known(path)]
+        if sum(map(os.path.getsize, unknown)) > _WORTH_A_THREAD:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(1) as pool:
+                reading = [pool.submit(self._read, path) for path in unknown]
+                meanwhile()
+                for path, future in zip(reversed(unknown), reversed(reading), strict=True):
+                    if future.cancel():
+                        self.of_file(path)
+
+    def of_output(self, path: str) -> str:
+        """A file, or a folder and everything in it."""
+        if not os.path.isdir(path):
+            return self.of_file(path)
+        files = sorted(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+        return digest([(file, self.of_file(file)) for file in files])
+
+    def _is_known(self, path: str) -> bool:
+        try:
+            return self._known(os.path.abspath(path), stamp_of(path)) is not None
+        except OSError:
+            return True
+
+    def _known(self, path: str, stamp: Stamp) -> str | None:
+        if path not in self.looks and (kept := self.store.get(f"file:{digest(path)}")):
+            self.looks[path] = Look(tuple(kept[0]), kept[1], True)
+        look = self.looks.get(path)
+        return look.digest if look and look.reliable and look.stamp == stamp else None
+
+
+class Snapshot:
+    """Input files as they were at one moment."""
+
+    def __init__(self, fingerprints: Fingerprints, find: Callable[[], list[str]]) -> None:
+        self._fingerprints, self._find = fingerprints, find
+        self.digests, self._stamps = self._take()
+        self.size = sum(stamp[0] for stamp in self._stamps)
+
+    def _take(self) -> tuple[dict[str, str], list[Stamp]]:
+        files = list(map(os.path.abspath, self._find()))
+        stamps = list(map(stamp_of, files))
+        return {file: self._fingerprints.of_file(file) for file in files}, stamps
+
+    def holds(self) -> bool:
+        try:
+            return self._take() == (self.digests, self._stamps)
+        except OSError:
+            return False
+
+
+def _resolution(stamp: Stamp) -> int:
+    """In nanoseconds. Some file systems count in whole seconds, or in twos."""
+    return 3_000_000_000 if stamp[2] % 1_000_000_000 == 0 else 50_000_000

@@ -1,0 +1,86 @@
+"""Digests of plans: equal signatures mean equal tables."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from pyplyne.cache import values
+from pyplyne.cache.digests import digest, software
+from pyplyne.cache.fingerprints import Fingerprints
+from pyplyne.runtime.engine.lowering import bare
+from pyplyne.runtime.engine.operations import Data, Opaque, Operation, Scan
+from pyplyne.runtime.engine.table import Table, ancestry, as_table
+from pyplyne.runtime.files.protocols import TableSource
+
+LARGEST_HASHED_BYTES = 256 << 20
+
+
+class Signature(NamedTuple):
+    digest: str
+    files: list[str]
+
+
+class Signer:
+    """A plan has no signature if it reads anything but local files and tables in memory."""
+
+    def __init__(self, fingerprints: Fingerprints) -> None:
+        self.fingerprints = fingerprints
+        self._signed: dict[Table, str | None] = {}
+
+    def sign(self, root: Table) -> str | None:
+        for table in ancestry([root], lambda table: () if table in self._signed else table.inputs):
+            if table not in self._signed:
+                parts = [self._signed[parent] for parent in table.inputs]
+                own = self._of_operation(table.operation) if all(parts) else None
+                self._signed[table] = own and digest(own, parts)
+        return self._signed[root]
+
+    def stand_in(self, table: Table, signature: str) -> None:
+        self._signed[table] = signature
+
+    def of_source(self, source: TableSource) -> str | None:
+        files = [(file, self.fingerprints.of_file(file), source.recipe(file)) for file in source.files]
+        return digest(software(), files) if files else None
+
+    def _of_operation(self, operation: Operation) -> str | None:
+        match operation:
+            case Data(frame):
+                return values.digest_value(frame, LARGEST_HASHED_BYTES)
+            case Scan(source):
+                return self.of_source(source)
+            case Opaque(label=label, volatile=volatile):
+                return None if volatile else digest(label)
+        try:
+            return digest(software(), _described(operation))
+        except (pl.exceptions.PolarsError, ImportError):  # an expression that holds a Python function
+            return None
+
+
+def _described(part: object) -> object:
+    if isinstance(part, pl.Expr):
+        return part.meta.serialize()
+    if isinstance(part, Mapping):
+        return [(name, _described(value)) for name, value in part.items()]
+    if isinstance(part, tuple):
+        return list(map(_described, part))
+    if is_dataclass(part):
+        return type(part).__name__, [_described(getattr(part, field.name)) for field in fields(part)]
+    return part
+
+
+def sources_of(table: Table) -> list[TableSource]:
+    return [step.operation.source for step in ancestry([table]) if isinstance(step.operation, Scan)]
+
+
+def signature_of(value: object, fingerprints: Fingerprints) -> Signature | None:
+    [table] = bare([as_table(value)])
+    found = Signer(fingerprints).sign(table)
+    return Signature(found, [file for source in sources_of(table) for file in source.files]) if found else None
+
+
+def is_database(value: object) -> bool:
+    """Whether all that it reads without a version is the result of a query, which is fetched whole in any case."""
+    remote = [source for source in sources_of(as_table(value)) if not source.files]
+    return bool(remote) and all(type(source).__name__ == "DatabaseSource" for source in remote)

@@ -1,0 +1,99 @@
+"""Values as bytes, to store them and to tell whether they have changed."""
+
+import io
+import pickle
+import sys
+from typing import Any
+
+from xxhash import xxh3_128
+
+# Their state is all there is to them. Python's containers, numbers and text need no listing.
+_DATA_MODULES = ("datetime", "decimal", "fractions", "zoneinfo", "collections", "pathlib", "numpy", "pyplyne.runtime")
+_DATA_BUILTINS = (range, slice, complex, bytearray, list, dict, set, frozenset, tuple, int, float, str, bool, getattr)
+
+
+class _Unsuitable(Exception):
+    pass
+
+
+class _Bounded(io.BytesIO):
+    def __init__(self, limit: float) -> None:
+        super().__init__()
+        self.limit = limit
+
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > self.limit:
+            raise _Unsuitable
+        return super().write(data)
+
+
+class _Hashing:
+    def __init__(self, limit: float) -> None:
+        self.hasher = xxh3_128()
+        self.room = limit
+
+    def write(self, data: Any) -> None:
+        self.room -= memoryview(data).nbytes
+        if self.room < 0:
+            raise _Unsuitable
+        self.hasher.update(data)
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: Any, limit: float, any_object: bool) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.limit, self.any_object = limit, any_object
+
+    def reducer_override(self, value: Any) -> Any:
+        polars = sys.modules.get("polars")
+        if polars and type(value) is getattr(polars, "DataFrame", None):
+            if value.estimated_size() > self.limit:
+                raise _Unsuitable
+            # The older layout has one form for each table, whatever pieces it was put together from.
+            data = value.rechunk().write_ipc(None, compat_level=polars.CompatLevel.oldest()).getvalue()
+            return _frame, (data, value.schema)
+        if polars and type(value) is getattr(polars, "LazyFrame", None):
+            raise _Unsuitable
+        if self.any_object or value is _frame or any(value is builtin for builtin in _DATA_BUILTINS):
+            return NotImplemented
+        kind = (
+            value if isinstance(value, type) or type(value).__name__.endswith(("function", "method")) else type(value)
+        )
+        module = getattr(kind, "__module__", None) or getattr(getattr(kind, "__self__", None), "__module__", "")
+        if kind in _DATA_BUILTINS or module.startswith(
+            (*_DATA_MODULES, "polars.datatypes", "polars.schema", "polars.series", "copyreg")
+        ):
+            return NotImplemented
+        raise _Unsuitable
+
+
+def _frame(data: bytes, schema: Any) -> object:
+    import polars as pl
+
+    frame = pl.read_ipc(io.BytesIO(data))
+    return frame if frame.schema == schema else frame.cast(dict(schema))
+
+
+def digest_value(value: object, limit: float = float("inf")) -> str | None:
+    """None for anything but plain data: a function's or an object's behaviour can't be seen in its state."""
+    sink = _Hashing(limit)
+    pickler = _Pickler(sink, limit, any_object=False)
+    pickler.fast = True  # or else equal values would differ by which of their parts are the same object
+    return sink.hasher.hexdigest() if _dumps(pickler, value) else None
+
+
+def encode(value: object, limit: float, *, any_object: bool = False) -> bytes | None:
+    sink = _Bounded(limit)
+    return sink.getvalue() if _dumps(_Pickler(sink, limit, any_object), value) else None
+
+
+def _dumps(pickler: _Pickler, value: object) -> bool:
+    try:
+        pickler.dump(value)
+    except Exception:  # an object's own pickling may raise anything
+        return False
+    return True
+
+
+def decode(data: bytes) -> object:
+    return pickle.loads(data)

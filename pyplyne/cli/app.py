@@ -1,0 +1,72 @@
+"""Finds the subcommand, and turns errors into messages and exit statuses."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+import pyplyne
+from pyplyne.cli.reporting import show_refusal
+from pyplyne.diagnostics import CompileError, UsageError, did_you_mean
+
+COMMANDS = (
+    *("run", "check", "graph", "lineage", "init", "fmt", "compile", "cache"),
+    *("history", "report", "backfill", "schedule", "repl", "serve", "send", "kernel", "lsp"),
+)
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for name in COMMANDS if os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}.py"))]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"pyplyne.cli.{cmd_name}")
+        holder = typer.Typer(add_completion=False, rich_markup_mode=None)
+        if hasattr(module, "app"):
+            holder.add_typer(module.app, name=cmd_name)
+        else:
+            holder.command(cmd_name)(module.command)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        first = args[0]
+        if first not in COMMANDS and not ctx.resilient_parsing:
+            if not (os.path.isfile(first) or "." in first or os.sep in first):
+                ctx.fail(f"there is no command or file {first!r}; {did_you_mean(first, COMMANDS) or 'see --help'}")
+            args = ["run", *args]
+        return super().resolve_command(ctx, args)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pyplyne {pyplyne.__version__}")
+        raise typer.Exit
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def _pyplyne(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Run data workflows written as left-to-right pipes. `pyplyne FILE` is short for `pyplyne run FILE`."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="pyplyne")
+    except (CompileError, UsageError) as error:
+        show_refusal(error)
+        sys.exit(2)

@@ -1,0 +1,66 @@
+"""Options that several commands share."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from pyplyne.diagnostics import CompileError, UsageError, with_hint
+
+
+def _complete(ctx: typer.Context, incomplete: str, *, params: bool) -> list[str]:
+    from pyplyne.runner.loading import load
+
+    # The shell's words are parsed leniently, which leaves the file among the extra ones.
+    file = ctx.params.get("file") or next((word for word in ctx.args if not word.startswith("-")), "")
+    with suppress(CompileError, UsageError):
+        nodes = load(os.path.join(ctx.params.get("directory") or "", file)).graph.nodes
+        kinds, ending = (("param",), "=") if params else (("value", "param"), "")
+        names = (name + ending for node in nodes if node.kind in kinds for name in node.binds)
+        return [name for name in dict.fromkeys(names) if name.startswith(incomplete)]
+    return []
+
+
+def _complete_targets(ctx: typer.Context, incomplete: str) -> list[str]:
+    return _complete(ctx, incomplete, params=False)
+
+
+def _complete_params(ctx: typer.Context, incomplete: str) -> list[str]:
+    return _complete(ctx, incomplete, params=True)
+
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="The pipeline.")]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--target",
+        "-t",
+        metavar="NAME",
+        help="A name, a pattern or an output's path, with what it needs. NAME+ adds all that is downstream.",
+        autocompletion=_complete_targets,
+    ),
+]
+Params = Annotated[
+    list[str] | None,
+    typer.Option("--param", "-p", metavar="NAME=VALUE", help="Set a parameter.", autocompletion=_complete_params),
+]
+Directory = Annotated[str | None, typer.Option("-C", metavar="DIR", help="Change to this directory first.")]
+
+
+def parse_params(settings: Iterable[str] | None) -> dict[str, str]:
+    params = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise with_hint(UsageError(f"--param {name} has no value"), f"write --param {name}=VALUE")
+        params[name.strip()] = value
+    return params
+
+
+def change_directory(directory: str | None) -> None:
+    try:
+        os.chdir(directory or ".")
+    except OSError as error:
+        raise UsageError(f"can't change to {directory}: {error.strerror}") from None

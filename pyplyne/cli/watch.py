@@ -1,0 +1,65 @@
+"""`run --watch`: runs again when something that the pipeline depends on changes. The cache leaves out the rest."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NoReturn
+
+import typer
+
+from pyplyne.cache.fingerprints import stamp_of
+from pyplyne.cli.reporting import show_refusal
+from pyplyne.diagnostics import CompileError, UsageError
+from pyplyne.runner.loading import load
+from pyplyne.runtime.engine.footprint import Footprint
+from pyplyne.runtime.files.paths import expand
+
+POLL_SECONDS = 0.2
+
+
+def keep_running(file: str, params: Mapping[str, object], once: Callable[[], int]) -> NoReturn:
+    while True:
+        watched, outputs = _watched(file, params)
+        before = _look(watched, outputs)
+        try:
+            if once() == 130:
+                raise typer.Exit(130)
+        except (CompileError, UsageError) as refusal:
+            show_refusal(refusal)
+        sys.stdout.flush()
+        print("watching for changes; Ctrl-C stops", file=sys.stderr, flush=True)
+        # It also waits for a file that is being written to come to rest.
+        last = None
+        while True:
+            start = time.monotonic()
+            now = _look(watched, outputs)
+            if now != before and now == last:
+                break
+            last = now
+            time.sleep(max(POLL_SECONDS, 5 * (time.monotonic() - start)))
+
+
+def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], Footprint]:
+    """The paths and patterns to look at, and the pipeline's own outputs, whose changes don't count."""
+    folder = os.path.dirname(file)
+    code = [file, os.path.join(folder, "*.ply"), os.path.join(folder, "*.py")]
+    try:
+        loaded = load(file, params)
+    except (CompileError, UsageError) as refusal:
+        broken = [found.source.name for found in getattr(refusal, "diagnostics", ()) if found.source]
+        return [*code, *broken], Footprint()
+    code += [source.name for source in loaded.program.modules.values()]
+    code += [os.path.join(folder, "*", "*.py")]
+    places = [place for places in loaded.graph.places for place in places if place.path and place.table is None]
+    inputs = [place.path for place in places if place.path and not place.writes]
+    return code + inputs, Footprint(place.path for place in places if place.writes and "://" not in (place.path or ""))
+
+
+def _look(watched: list[str], outputs: Footprint) -> dict[str, object]:
+    stamps: dict[str, object] = {}
+    for path in watched:
+        with suppress(OSError, ValueError):
+            stamps |= {file: stamp_of(file) for file in expand(path) if not outputs.touches(file)}
+    return stamps

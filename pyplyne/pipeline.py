@@ -1,0 +1,70 @@
+"""Runs a pipeline's targets from Python."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from pyplyne.diagnostics import Diagnostic
+from pyplyne.runner.loading import load
+from pyplyne.runner.options import Listener, Options
+from pyplyne.runner.record import RunRecord
+from pyplyne.runner.run import run
+
+if TYPE_CHECKING:
+    import networkx
+
+
+class _Warner(Listener):
+    def report(self, diagnostic: Diagnostic) -> None:
+        if diagnostic.severity == "warning":
+            print(diagnostic.display(), file=sys.stderr)
+
+
+class Pipeline:
+    """A .ply file. Each use sees the file as it is then."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.path.abspath(path)
+        self.record: RunRecord | None = None  # of the last run
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
+        """Raises SyntaxError if it doesn't compile."""
+        pipeline = cls(path)
+        load(pipeline.path)
+        return pipeline
+
+    @property
+    def graph(self) -> "networkx.DiGraph[str]":
+        return load(self.path).graph.to_networkx()
+
+    def run(
+        self,
+        targets: str | Iterable[str] | None = None,
+        params: Mapping[str, object] | None = None,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        cache: bool = True,
+        force: bool = False,
+    ) -> dict[str, Any]:
+        """The targets' values by name. With none, all runs, and only tables that feed other names are left out.
+
+        `inputs` replace nodes by values, and what only those nodes needed doesn't run.
+        """
+        names = [targets] if isinstance(targets, str) else list(targets or ())
+        options = Options(names, inputs or {}, cache=cache, force=force, from_python=True, listener=_Warner())
+        self.record = record = run(load(self.path, params), options)
+        for error, diagnostic in record.failures:
+            if diagnostic:
+                error.add_note(diagnostic._replace(hint=None).display())
+            raise error
+        return record.values
+
+    def _repr_svg_(self) -> str:
+        from pyplyne.dag.render import render
+
+        return render(load(self.path).graph).decode()
+
+    def __repr__(self) -> str:
+        return f"Pipeline({self.path!r})"

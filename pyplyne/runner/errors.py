@@ -1,0 +1,82 @@
+"""Says where in the program an exception came from."""
+
+import re
+from collections.abc import Mapping
+
+from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, hint_of
+from pyplyne.runtime.context import Site
+from pyplyne.source import Source, Span
+
+
+def site_of(error: BaseException, sources: Mapping[str, Source]) -> Site | None:
+    """The verb that a late error was traced to, or else the innermost .ply code in its traceback."""
+    site: Site | None = None
+    entry = error.__traceback__
+    while entry:
+        if entry.tb_frame.f_code.co_filename in sources:
+            site = Site.of(entry.tb_frame, entry.tb_lasti)
+        entry = entry.tb_next
+    late: Site | None = getattr(error, "ply_site", None)
+    if late is None or late.filename not in sources:
+        return site
+    # A verb that is called again for new types fails inside its own argument, which is more exact.
+    return site if site and site.filename == late.filename and _within(site, late) else late
+
+
+def _within(inner: Site, outer: Site) -> bool:
+    (a, b, c, d), (e, f, g, h) = ([part or 0 for part in site.position] for site in (inner, outer))
+    return (e, g) <= (a, c) and (b, d) <= (f, h)
+
+
+def diagnose(
+    error: BaseException,
+    sources: Mapping[str, Source],
+    fallback: tuple[Source, Span] | None = None,
+    names: Mapping[str, object] | None = None,
+) -> Diagnostic:
+    """`sources` are by file name. `fallback` is the running statement, and `names` what it could have meant."""
+    if isinstance(error, CompileError):
+        return error.diagnostic
+    source, span = fallback or (None, None)
+    if site := site_of(error, sources):
+        source = sources[site.filename]
+        span = source.span_of_bytes(*site.position)
+    kind = type(error).__name__
+    if type(error).__module__.startswith("polars") and isinstance(error, Exception):
+        from pyplyne.runtime.expressions.errors import explain
+
+        error = explain(error)
+    hint = hint_of(error) or _python_hint(error, sources, names or {})
+    return Diagnostic(_message(error), "runtime", source, span, hint, None, kind)
+
+
+def _message(error: BaseException) -> str:
+    """Ours are whole sentences. One from Python code needs its type: `KeyError: 'id'`."""
+    text = str(error)
+    frame = _last_frame(error)
+    if hasattr(error, "ply_site") or hint_of(error) or (frame and frame[2].startswith("pyplyne.")):
+        return error.args[0] if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str) else text
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _python_hint(error: BaseException, sources: Mapping[str, Source], names: Mapping[str, object]) -> str | None:
+    frame = _last_frame(error)
+    if frame and frame[0] not in sources and not re.match(r"(pyplyne|polars|importlib)\b", frame[2]):
+        return f"it was raised at {frame[0]}:{frame[1]}"
+    if isinstance(error, NameError) and error.name:
+        from pyplyne.verbs import FUNCTIONS, VERBS
+
+        return did_you_mean(error.name, [*names, *VERBS, *FUNCTIONS])
+    if isinstance(error, AttributeError) and error.name:
+        return did_you_mean(error.name, dir(error.obj))
+    if isinstance(error, ModuleNotFoundError):
+        return f"install it, or put {error.name}.py or {error.name}.ply beside the pipeline"
+    return None
+
+
+def _last_frame(error: BaseException) -> tuple[str, int, str] | None:
+    """Its file, line and module."""
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return entry and (entry.tb_frame.f_code.co_filename, entry.tb_lineno, entry.tb_frame.f_globals.get("__name__", ""))

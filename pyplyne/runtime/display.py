@@ -1,0 +1,82 @@
+"""Values as text for people, as CSV and as JSON."""
+
+import dataclasses
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+SHOWN_ROWS = 50
+
+
+def _is_table(value: object) -> bool:
+    polars = sys.modules.get("polars")
+    return polars is not None and isinstance(value, polars.DataFrame)
+
+
+def as_text(value: object, width: int | None = None) -> str:
+    """A table shows all its columns, and its first and last rows. With no width, nothing is wrapped."""
+    if not _is_table(value):
+        return value if isinstance(value, str) else repr(value) if isinstance(value, Iterable) else str(value)
+    import polars as pl
+
+    with pl.Config(
+        tbl_rows=SHOWN_ROWS,
+        tbl_cols=-1,
+        tbl_width_chars=width or -1,
+        fmt_str_lengths=100,
+        fmt_table_cell_list_len=10,
+        tbl_cell_numeric_alignment="RIGHT",
+    ):
+        return str(value)
+
+
+def as_csv(value: Any, name: str = "value") -> str:
+    """Rows become a table, and anything else a single column."""
+    import polars as pl
+
+    from pyplyne.runtime.tables.convert import as_df, series
+
+    if not _is_table(value):
+        items = list(value) if isinstance(value, list | tuple | set | range) else [value]
+        records = bool(items) and all(isinstance(item, Mapping) for item in items)
+        value = as_df(items) if records else series(name, items).to_frame()
+    nested = [name for name, dtype in value.schema.items() if dtype.is_nested() or dtype in (pl.Duration, pl.Binary)]
+    cells = (
+        pl.Series(name, [None if cell is None else as_json(cell) for cell in value[name].to_list()], pl.String)
+        for name in nested
+    )
+    text: str = value.with_columns(cells).write_csv()
+    return text.removesuffix("\n")
+
+
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def as_json(value: Any) -> str:
+    """Written out here because `json` can't give a decimal all its digits."""
+    if value is None or isinstance(value, str | int):
+        return _quoted(value)
+    if isinstance(value, float):
+        return _quoted(value) if math.isfinite(value) else "null"
+    if isinstance(value, Decimal):
+        return f"{value:f}" if value.is_finite() else "null"
+    if isinstance(value, date | time):
+        return _quoted(value.isoformat())
+    if isinstance(value, timedelta):
+        return _quoted(value.total_seconds())
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_quoted(str(key))}: {as_json(item)}" for key, item in value.items()) + "}"
+    if _is_table(value):
+        return as_json(value.iter_rows(named=True))
+    if hasattr(value, "to_list") or hasattr(value, "tolist"):  # Polars' and NumPy's
+        return as_json(value.to_list() if hasattr(value, "to_list") else value.tolist())
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return as_json(dataclasses.asdict(value))
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        items = map(as_json, value)
+        return "[" + ", ".join(sorted(items) if isinstance(value, set | frozenset) else items) + "]"
+    return _quoted(str(value))

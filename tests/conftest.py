@@ -1,0 +1,39 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+PYPLYNE = str(Path(sys.executable).with_name("pyplyne"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_home(tmp_path_factory):
+    """Compiled programs and tokens go to a folder of the tests' own."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("XDG_STATE_HOME", str(home / "state"))
+        patch.setenv("NO_COLOR", "1")
+        yield
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the installed command, by default in the test's own folder."""
+
+    def run(*arguments, cwd=tmp_path, env=None, input="", timeout=120):
+        command = [PYPLYNE, *map(str, arguments)]
+        environment = os.environ | (env or {})
+        return subprocess.run(
+            command, cwd=cwd, env=environment, input=input, capture_output=True, text=True, timeout=timeout
+        )
+
+    return run
