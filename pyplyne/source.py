@@ -4,6 +4,9 @@ Lark counts characters from 1, Python's AST counts UTF-8 bytes from 0 and editor
 A `Span` uses Lark's way, and every conversion is here.
 """
 
+from bisect import bisect_right
+from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 
@@ -44,13 +47,13 @@ class Source:
 
     def byte_offset(self, line: int, column: int) -> int:
         text = self.line(line)
-        return column - 1 if text.isascii() else len(text[: column - 1].encode(errors="surrogatepass"))
+        return column - 1 if text.isascii() else _byte_offsets(text)[min(column - 1, len(text))]
 
     def column_at_byte(self, line: int, offset: int) -> int:
         text = self.line(line)
         if text.isascii():
             return offset + 1
-        return len(text.encode(errors="replace")[:offset].decode(errors="ignore")) + 1
+        return bisect_right(_byte_offsets(text), offset)
 
     def utf16_offset(self, line: int, column: int) -> int:
         return len(self.line(line)[: column - 1].encode("utf-16-le", "surrogatepass")) // 2
@@ -66,3 +69,9 @@ class Source:
         end_line = end_line or line
         end_column = len(self.line(end_line)) + 1 if end is None else self.column_at_byte(end_line, end)
         return Span(line, self.column_at_byte(line, start or 0), end_line, end_column)
+
+
+@lru_cache(maxsize=8)
+def _byte_offsets(line: str) -> list[int]:
+    """Where each character starts. Kept, so that a long line isn't encoded again for each of its tokens."""
+    return list(accumulate((len(char.encode(errors="surrogatepass")) for char in line), initial=0))

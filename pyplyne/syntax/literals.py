@@ -27,7 +27,8 @@ def number(token: Lexeme) -> int | float | complex:
         if text.isdigit():
             hint = f'write {text.lstrip("0")}, or "{text}" for text; a date is date(2024, 1, 5)'
             raise Mistake("a whole number can't start with 0", token.span, hint) from None
-        raise Mistake(f"`{token}` isn't a number", token.span, "numbers look like 1_000, 2.5 or 1e6") from None
+        hint = "numbers look like 1_000, 2.5 or 1e6; a column whose name starts with a digit goes in backticks"
+        raise Mistake(f"`{token}` isn't a number", token.span, hint) from None
 
 
 def name(token: Lexeme) -> str:

@@ -166,6 +166,7 @@ def _parse_statement(source: Source, scanner: Scanner, first: int, seeming_last:
         if still_open and error.token.line > seeming_last:
             raise unclosed(still_open[-1], incomplete=False) from None
         if unreadable and error.token is tokens[-1] and error.token.type != "RESERVED":
+            unreadable.incomplete = False  # no further line would mend the token before it
             raise unreadable from None
         raise explain(source, tokens, error, at_end=scanner.at_end) from None
     if len(tokens) > MAX_DEPTH // 2:

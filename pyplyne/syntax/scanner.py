@@ -95,9 +95,10 @@ class Scanner:
         last = self.tokens[-1].value if self.tokens else ""
         if self._layout.continues(line, indent):
             return True
+        starts_anew = _NEW_STATEMENT.match(self._layout.code(line))
         if not self.opened:
-            return last == "|>"
-        return last in ("(", ",", "lambda") or not _NEW_STATEMENT.match(self._layout.code(line))
+            return last == "|>" and not starts_anew
+        return last in ("(", ",", "lambda") or not starts_anew
 
     def _scan_line(self, field: Lexeme | None = None) -> bool:
         """Reads past the next line end, or up to the end of an f-string's `field`. False at the end of the text."""
@@ -205,6 +206,7 @@ class Scanner:
     def _fstring_parts(self, start: Lexeme, parts: list[Lexeme], *, in_spec: bool) -> None:
         """Reads text and fields, and adds the tokens of text to `parts`."""
         pattern = _fstring_text(start.value.lstrip("fFrR"), "r" in start.value.lower(), in_spec)
+        is_triple = start.value.endswith(('"""', "'''"))
         while True:
             match = pattern.match(self._text, self._position)
             if match and match[0]:
@@ -214,14 +216,14 @@ class Scanner:
                 return
             self._open(field := self._take("LBRACE", "{"))
             while self._scan_line(field):
-                if not start.value.endswith(('"""', "'''")):
+                if not is_triple:
                     raise _unclosed_field(field)
                 self.line += 1
             if self._text.startswith(":", self._position):
                 self._take("COLON", ":")
                 self._fstring_parts(start, parts, in_spec=True)
             if not self._text.startswith("}", self._position):
-                raise _unclosed_field(field)
+                raise _unclosed_field(field, incomplete=is_triple and self._position == len(self._text))
             self._close(self._take("RBRACE", "}"))
 
 
@@ -235,7 +237,6 @@ def _unclosed_string(start: Lexeme) -> Mistake:
     return Mistake("this string is never closed", start.span, hint, incomplete=len(quote) == 3)
 
 
-def _unclosed_field(field: Lexeme) -> Mistake:
-    return Mistake(
-        "this `{` in an f-string is never closed", field.span, "end the field with }, or write {{ for a brace"
-    )
+def _unclosed_field(field: Lexeme, *, incomplete: bool = False) -> Mistake:
+    hint = "end the field with }, or write {{ for a brace"
+    return Mistake("this `{` in an f-string is never closed", field.span, hint, incomplete=incomplete)
