@@ -37,3 +37,24 @@ def cli(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def sizes(request, monkeypatch):
+    """With "all large", tiny tables take the paths that are meant for large ones."""
+    if getattr(request, "param", "all large") == "all large":
+        for threshold in (
+            "runner.passes.SMALL_BYTES",
+            "runtime.engine.queries.SPILL_BYTES",
+            "runtime.engine.jobs.SPILL_BYTES",
+            "cache.tables.SMALLEST_BYTES",
+        ):
+            monkeypatch.setattr(f"pyplyne.{threshold}", 0)
+        monkeypatch.setattr("pyplyne.runtime.engine.lowering.MAX_DEPTH", 5)
+
+
+@pytest.fixture
+def project(tmp_path):
+    from tests.project import Project
+
+    return Project(tmp_path)

@@ -114,8 +114,8 @@ class Results:
         self.store.put(f"result:{key}", vars(result))
 
     def load(self, key: str) -> list[object]:
-        """The stored value, or nothing if it has been lost."""
-        data = self.store.get_bytes(f"value:{key}")
+        """The value under this key of the store, or nothing if it has been lost."""
+        data = self.store.get_bytes(key)
         try:
             return [] if data is None else [values.decode(data)]
         except Exception:  # such as an object whose class has gone

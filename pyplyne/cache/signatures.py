@@ -13,6 +13,7 @@ from pyplyne.runtime.engine.lowering import bare
 from pyplyne.runtime.engine.operations import Data, Opaque, Operation, Scan
 from pyplyne.runtime.engine.table import Table, ancestry, as_table
 from pyplyne.runtime.files.protocols import TableSource
+from pyplyne.secrets import holds_secret
 
 LARGEST_HASHED_BYTES = 256 << 20
 
@@ -25,8 +26,8 @@ class Signature(NamedTuple):
 class Signer:
     """A plan has no signature if it reads anything but local files and tables in memory."""
 
-    def __init__(self, fingerprints: Fingerprints) -> None:
-        self.fingerprints = fingerprints
+    def __init__(self, fingerprints: Fingerprints, largest_data: int = LARGEST_HASHED_BYTES) -> None:
+        self.fingerprints, self.largest_data = fingerprints, largest_data
         self._signed: dict[Table, str | None] = {}
 
     def sign(self, root: Table) -> str | None:
@@ -46,8 +47,10 @@ class Signer:
 
     def _of_operation(self, operation: Operation) -> str | None:
         match operation:
+            case Data(backing=str(kept)):  # a table of the cache's, whose file is never written again
+                return digest(kept)
             case Data(frame):
-                return values.digest_value(frame, LARGEST_HASHED_BYTES)
+                return values.digest_value(frame, self.largest_data)
             case Scan(source):
                 return self.of_source(source)
             case Opaque(label=label, volatile=volatile):
@@ -68,6 +71,14 @@ def _described(part: object) -> object:
     if is_dataclass(part):
         return type(part).__name__, [_described(getattr(part, field.name)) for field in fields(part)]
     return part
+
+
+def mentions_secret(table: Table) -> bool:
+    """Whether the plan could put one into its rows."""
+    operations = [step.operation for step in ancestry([table])]
+    parts = [e.meta.serialize() for operation in operations for e in operation.expressions()]
+    parts += [values.encode(o.frame, LARGEST_HASHED_BYTES) or b"" for o in operations if isinstance(o, Data)]
+    return any(map(holds_secret, parts))
 
 
 def sources_of(table: Table) -> list[TableSource]:

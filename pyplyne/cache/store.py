@@ -139,7 +139,9 @@ class Store:
         query = "select key, file, sum(size) over (order by used desc, size, key) as kept from entries"
         if connection.execute("select total(size) from entries").fetchone()[0] > self.bound:
             with connection:
-                evicted = connection.execute(f"select key, file from ({query}) where kept > ?", [self.bound * 0.9]).fetchall()
+                evicted = connection.execute(
+                    f"select key, file from ({query}) where kept > ?", [self.bound * 0.9]
+                ).fetchall()
                 connection.executemany("delete from entries where key = ?", [(key,) for key, _ in evicted])
             for _, file in evicted:
                 if file:

@@ -116,7 +116,7 @@ class Reuse:
     def load(self, slot: Slot) -> bool:
         """Gives it its stored value, if that is still there."""
         if slot.key and slot.result.stored and not self.dry_run:
-            found = self.results.load(slot.key)
+            found = self.results.load(f"value:{slot.key}")
             slot.values, slot.result.stored = ({slot.name: found[0]}, True) if found else ({}, False)
         return slot.result.stored
 

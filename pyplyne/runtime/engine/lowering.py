@@ -1,6 +1,6 @@
 """From plans to Polars queries, cut where one query would be too much for Polars' optimiser."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -31,6 +31,12 @@ Cutter = Callable[[pl.LazyFrame, str, float], pl.LazyFrame]
 def bare(tables: Sequence[Table]) -> list[Table]:
     """The plans without the steps that only pass their input on."""
     return rewrite(tables, lambda table: table.inputs[0] if isinstance(table.operation, PASSING) else None)
+
+
+def replaced(roots: Sequence[Root], replacements: Mapping[Table, Table]) -> list[Root]:
+    """A replacement needs only the columns that are asked of it."""
+    tables = rewrite((root.table for root in roots), known=replacements)
+    return [Root(table, root.columns) for table, root in zip(tables, roots, strict=True)]
 
 
 def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame]:

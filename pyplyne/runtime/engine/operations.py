@@ -34,6 +34,7 @@ class Data(Operation):
 
     frame: pl.DataFrame | pl.LazyFrame
     backing: object = None  # for a plan that is ours after all: the private file that it reads
+    size: float = float("inf")  # of that file
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         return self.frame.lazy()

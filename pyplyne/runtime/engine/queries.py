@@ -1,6 +1,7 @@
 """Runs one pass: any number of plans, as one set of Polars queries."""
 
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from typing import IO
 
@@ -9,6 +10,7 @@ import polars as pl
 from pyplyne.runtime.engine.lowering import Root, bare, lower
 
 SPILL_BYTES = 128 << 20
+GROUPS_AT_ONCE = 8
 
 Finish = Callable[[pl.LazyFrame], pl.LazyFrame]  # turns a plan's frame into the query to run, such as a sink
 Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the same results; it may run passes itself
@@ -17,6 +19,7 @@ Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the
 class Queries:
     def __init__(self) -> None:
         self.rewriters: list[Rewriter] = []
+        self.timers: list[Callable[[float], None]] = []  # a rewriter's, to hear how long its plans then took
         self.explanation: list[str] | None = None  # filled in for --explain
 
     def note(self, text: str) -> None:
@@ -25,9 +28,14 @@ class Queries:
 
     def run(self, roots: Sequence[Root], finishes: Sequence[Finish | None]) -> list[pl.DataFrame]:
         plans = [Root(table, root.columns) for table, root in zip(bare([r.table for r in roots]), roots, strict=True)]
+        self.timers = []
         for rewriter in self.rewriters:
             plans = rewriter(plans, self)
-        return self.run_as_given(plans, finishes)
+        start = time.perf_counter()
+        results = self.run_as_given(plans, finishes)
+        for timer in self.timers:
+            timer(time.perf_counter() - start)
+        return results
 
     def run_as_given(self, roots: Sequence[Root], finishes: Sequence[Finish | None] = ()) -> list[pl.DataFrame]:
         frames = lower(roots, self._cut)
@@ -39,6 +47,15 @@ class Queries:
 
     def collect(self, queries: list[pl.LazyFrame]) -> list[pl.DataFrame]:
         return pl.collect_all(queries) if len(queries) != 1 else [queries[0].collect()]
+
+    def collect_groups(self, groups: list[list[pl.LazyFrame]]) -> list[list[pl.DataFrame]]:
+        """For groups of queries that share nothing with each other."""
+        results: list[list[pl.DataFrame]] = []
+        for start in range(0, len(groups), GROUPS_AT_ONCE):
+            some = groups[start : start + GROUPS_AT_ONCE]
+            frames = iter(self.collect([query for group in some for query in group]))
+            results += [[next(frames) for _ in group] for group in some]
+        return results
 
     def _cut(self, frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:
         self.note(f"cut, as the plan is {reason}: keeps {', '.join(frame.collect_schema())}")

@@ -35,7 +35,8 @@ def prepare(roots: list[Table]) -> None:
     stops_early: set[Table] = set()
     for table in reversed(ancestry(roots, lambda table: [parent for parent in table.inputs if parent.provisional])):
         operation = table.operation
-        if isinstance(operation, Head) or (isinstance(operation, Opaque) and operation.reads == frozenset()) or (table in stops_early and not isinstance(operation, Sort | Aggregate)):
+        takes_some = isinstance(operation, Head) or (isinstance(operation, Opaque) and operation.reads == frozenset())
+        if takes_some or (table in stops_early and not isinstance(operation, Sort | Aggregate)):
             stops_early.update(table.inputs)
     settle(table for table in stops_early if isinstance(table.operation, Scan))
     refresh(roots)

@@ -1,6 +1,6 @@
 """A table that may not have been computed yet."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -110,11 +110,17 @@ def ancestry(roots: Iterable[Table], parents: Callable[[Table], Iterable[Table]]
     return found
 
 
-def rewrite(roots: Iterable[Table], rule: Callable[[Table], Table | None]) -> list[Table]:
-    """A copy of the plans in which `rule` has had the chance to replace each table, inputs first."""
+def rewrite(
+    roots: Iterable[Table],
+    rule: Callable[[Table], Table | None] = lambda table: None,
+    known: Mapping[Table, Table] | None = None,
+) -> list[Table]:
+    """A copy of the plans with the `known` replacements, in which `rule` may replace any other table, inputs first."""
     roots = list(roots)
-    copies: dict[Table, Table] = {}
-    for table in ancestry(roots):
+    copies = dict(known or {})
+    for table in ancestry(roots, lambda table: () if table in copies else table.inputs):
+        if table in copies:
+            continue
         inputs = tuple(copies[parent] for parent in table.inputs)
         copy = table
         if inputs != table.inputs:

@@ -54,8 +54,10 @@ def estimate_bytes(tables: list[Table]) -> dict[Table, float]:
             case Data(pl.DataFrame() as frame):
                 size = frame.estimated_size()
             case Scan(source) if source.files:
-                size = sum(map(_file_size, source.files))
-            case Data() | Scan():
+                size = sum(map(file_size, source.files))
+            case Data(size=size):
+                pass
+            case Scan():
                 size = float("inf")
             case Aggregate():
                 size = min(inputs[0], SMALL_BYTES / 2)
@@ -75,7 +77,7 @@ def size_of(table: Table) -> float:
     return estimate_bytes(ancestry([table]))[table]
 
 
-def _file_size(path: str) -> int:
+def file_size(path: str) -> int:
     try:
         return os.path.getsize(path)
     except OSError:  # the scan will say so, and where

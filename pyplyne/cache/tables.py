@@ -1,0 +1,136 @@
+"""Keeps parsed text files and costly joins as Arrow files, once reruns have shown that this pays."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from functools import partial
+
+import polars as pl
+
+from pyplyne.cache.files import remove_quietly
+from pyplyne.cache.fingerprints import Snapshot, stamp_of
+from pyplyne.cache.results import Results
+from pyplyne.cache.signatures import Signer, mentions_secret, sources_of
+from pyplyne.runtime.engine.blame import QUERY_ERRORS
+from pyplyne.runtime.engine.demand import demands
+from pyplyne.runtime.engine.lowering import Root, replaced
+from pyplyne.runtime.engine.operations import Data, Join, Scan
+from pyplyne.runtime.engine.queries import Queries
+from pyplyne.runtime.engine.table import Table, ancestry
+from pyplyne.runtime.engine.traits import estimate_bytes
+
+SMALLEST_BYTES = 2 << 20  # of input; anything less is computed in no time
+JOIN_BYTES_PER_SECOND = 50e6  # a join is kept once reruns have cost what writing it would, at this rate
+
+
+@dataclass
+class _History:
+    """Of one table, with one content."""
+
+    columns: list[str] = field(default_factory=list)  # all that any run has asked for
+    passes: int = 0
+    seconds: float = 0.0  # of the passes that have computed it again
+    refused: bool = False  # keeping it failed
+
+
+class KeptTables:
+    def __init__(self, results: Results) -> None:
+        self.results, self.store = results, results.store
+        self._first_seen: set[str] = set()  # in this run
+
+    def __call__(self, roots: list[Root], queries: Queries) -> list[Root]:
+        tables = ancestry(root.table for root in roots)
+        sizes = estimate_bytes(tables)
+        signer = Signer(self.results.fingerprints, SMALLEST_BYTES)
+        costly = [table for table in tables if _is_costly(table) and SMALLEST_BYTES < sizes[table] < self.store.bound]
+        signed = {table: signature for table in costly if (signature := signer.sign(table))}
+        if not signed:
+            return roots
+        asked = demands(tables, roots)
+        kept = {
+            table: found
+            for table, signature in signed.items()
+            if not self.results.force and (found := self._stored(table, signature, asked[table].columns))
+        }
+        for table in ancestry((root.table for root in roots), lambda table: () if table in kept else table.inputs):
+            if table in kept:
+                queries.note(f"{_named(table)} comes from the cache")
+            elif table in signed:
+                history = self._note(signed[table], asked[table].columns, queries)
+                if self._pays(table, signed[table], history, sizes[table]):
+                    [root] = replaced([Root(table, history.columns)], kept)
+                    if found := self._keep(table, root, signed[table], history, queries):
+                        queries.note(f"{_named(table)} is kept for later runs")
+                        kept[table] = found
+        return replaced(roots, kept)
+
+    def _note(self, signature: str, columns: set[str], queries: Queries) -> _History:
+        history = _History(**self.store.get(f"seen:{signature}") or {})
+        history.columns, history.passes = sorted({*history.columns, *columns}), history.passes + 1
+        if history.passes == 1:
+            self._first_seen.add(signature)
+        self._record(signature, history, 0.0)
+        queries.timers.append(partial(self._record, signature, history))
+        return history
+
+    def _record(self, signature: str, history: _History, seconds: float) -> None:
+        history.seconds += seconds if history.passes > 1 else 0.0
+        self.store.put(f"seen:{signature}", vars(history))
+
+    def _pays(self, table: Table, signature: str, history: _History, size: float) -> bool:
+        if history.refused or self.results.force or history.passes < (3 if signature in self._first_seen else 2):
+            return False
+        if isinstance(table.operation, Scan):
+            return True
+        return history.seconds * JOIN_BYTES_PER_SECOND > size and not mentions_secret(table)
+
+    def _stored(self, table: Table, signature: str, columns: set[str]) -> Table | None:
+        entry = self.store.get(f"table:{signature}")
+        if not entry or not columns <= set(entry["columns"]):
+            return None
+        path = os.path.join(self.store.folder, entry["file"])
+        try:  # Polars is given the open file, which stays whole even if another run evicts it
+            with open(path, "rb") as file:
+                frame = pl.scan_ipc(file) if list(stamp_of(path)) == entry["stamp"] else None
+        except OSError:
+            return None
+        return None if frame is None else Table(Data(frame, path, entry["stamp"][0]), schema=table.schema)
+
+    def _keep(self, table: Table, root: Root, signature: str, history: _History, queries: Queries) -> Table | None:
+        path = ""
+        history.refused = True
+        try:
+            files = [file for source in sources_of(table) for file in source.files]
+            snapshot = Snapshot(self.results.fingerprints, lambda: files)
+            path = self.store.new_file(".arrow")
+            if shutil.disk_usage(self.store.folder).free > 4 * snapshot.size:  # outputs need room too
+                queries.run_as_given([root], [lambda frame: frame.sink_ipc(path, lazy=True)])
+                same = snapshot.holds() and Signer(self.results.fingerprints).sign(table) == signature
+                history.refused = not same or os.path.getsize(path) > self.store.bound / 2
+        except QUERY_ERRORS:  # the pass itself will show whether the data is at fault
+            pass
+        finally:
+            self._record(signature, history, 0.0)
+            if history.refused:
+                remove_quietly(path)
+        if history.refused:
+            return None
+        if earlier := self.store.get(f"table:{signature}"):
+            remove_quietly(os.path.join(self.store.folder, earlier["file"]))
+        entry = {"file": os.path.basename(path), "stamp": stamp_of(path), "columns": history.columns}
+        self.store.put(f"table:{signature}", entry, path)
+        self.store.commit()
+        return self._stored(table, signature, set())
+
+
+def _is_costly(table: Table) -> bool:
+    operation = table.operation
+    if isinstance(operation, Scan):
+        return operation.source.parses_text
+    return isinstance(operation, Join) and operation.how != "cross"
+
+
+def _named(table: Table) -> str:
+    if isinstance(table.operation, Scan):
+        return f"the parsed {table.operation.source.label}"
+    return f"the join at {table.site.filename}:{table.site.position[0]}" if table.site else "a join"
