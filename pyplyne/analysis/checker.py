@@ -1,0 +1,277 @@
+"""Follows lowered statements in order, with what is known of each value in place of the value."""
+
+import ast
+import builtins
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from pyplyne.analysis import operations
+from pyplyne.analysis.arguments import VerbCall
+from pyplyne.analysis.expressions import ScopeCall, guarded
+from pyplyne.analysis.frames import Findings, Frame, Stage
+from pyplyne.analysis.inputs import HeaderReader, Inputs
+from pyplyne.analysis.values import (
+    ANY,
+    Closure,
+    Imported,
+    Known,
+    Table,
+    Unread,
+    Value,
+    as_table,
+    as_value,
+    made_from,
+    of_constant,
+)
+from pyplyne.analysis.verbs import RULES, literal_table
+from pyplyne.compiler.program import COLUMNS, LIBRARY
+from pyplyne.dag.effects import READS_EVERY_VARIABLE
+from pyplyne.dag.graph import Effect, Graph, Node
+from pyplyne.dag.link import UNKNOWN
+from pyplyne.dag.lowered import helper_name, is_column, scope_method
+from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.verbs import BY_ATTRIBUTE, FUNCTIONS, VERBS, Verb
+
+MAX_COLUMNS = 5_000  # a wider table counts as unknown
+MAX_LAMBDA_CALLS = 50  # that are followed in one statement
+MAX_SUGGESTED = 300  # of the latest names
+
+_PASSES_ON = ("auto", "defer", "cache", "collect")
+_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"}
+_COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+
+
+class Checker:
+    def __init__(self, graph: Graph, read_header: HeaderReader, *, thorough: bool = True) -> None:
+        """Unless `thorough`, a file is opened only once a verb needs its columns."""
+        self.graph = graph
+        self.thorough = thorough
+        self.inputs = Inputs(graph, read_header)
+        self.findings = Findings()
+        self.names = {name for node in graph.nodes for name in node.binds}
+        self.lost: set[str] = set()  # names whose latest binding didn't compile
+        self._any_name = False  # something like `exec` may have bound it
+        self._calls_left = 0
+
+    def check(self, node: Node) -> None:
+        if isinstance(node.code, ast.Assign | ast.Expr):
+            self._calls_left = MAX_LAMBDA_CALLS
+            try:
+                known = self.evaluate(node.code.value, Frame(self.findings, node, node.source))
+            except RecursionError:
+                known = ANY
+            constant = self.graph.constants.get(node.index, UNKNOWN)
+            if constant is not UNKNOWN and not (self.inputs.disturbed and node.kind != "param"):
+                exact = of_constant(constant)
+                known = known if isinstance(known, Value) and known.type in ("list", "duration") else exact
+            if isinstance(known, Value) and node.touches_changing:
+                known = Value(origins=known.origins)
+            self.findings.values[node.index] = known
+        self.lost.difference_update(node.binds)
+        self.inputs.disturbed |= node.effect is Effect.ANYTHING
+        self._forget_changed(node)
+
+    def pass_over(self, names: Iterable[str], text: str) -> None:
+        """For a statement that didn't compile. What it was meant to do must not be missed by later ones."""
+        self.lost.update(names)
+        self.inputs.disturbed |= "write_" in text
+
+    def _forget_changed(self, node: Node) -> None:
+        values = self.findings.values
+        for changed in [values.get(index) for index in node.mutates]:
+            if isinstance(changed, Table | Unread):
+                values.update({index: as_value(changed) for index, known in values.items() if known is changed})
+
+    def evaluate(self, code: ast.expr, frame: Frame) -> Known:
+        match code:
+            case ast.Call():
+                return self._call(code, frame)
+            case ast.Constant():
+                return of_constant(code.value)
+            case ast.Name():
+                return self._name(code, frame)
+            case ast.Subscript(slice=ast.Constant(value=str(name))) if frame.draft and is_column(code):
+                return frame.draft.column(name, code, frame)
+            case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
+                return self._binary(code, self._value(left, frame), self._value(right, frame), frame)
+            case ast.UnaryOp():
+                return self._unary(code, self._value(code.operand, frame))
+            case ast.List(elts=parts) | ast.Tuple(elts=parts):
+                items = tuple(self.evaluate(part, frame) for part in parts)
+                spread = any(isinstance(part, ast.Starred) for part in parts)
+                return made_from(items, "list")._replace(items=None if spread else items, is_column=False)
+            case ast.Dict():
+                return self._dict(code, frame)
+            case ast.Subscript():
+                return self._subscript(code, frame)
+            case ast.Lambda():
+                self._walk([code.args], frame)
+                parameters = (part.arg for part in ast.walk(code.args) if isinstance(part, ast.arg))
+                self.evaluate(code.body, _with_locals(frame, parameters)._replace(runs_later=True, may_not_run=True))
+                return Closure(code, frame)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                targets = (part for clause in code.generators for part in ast.walk(clause.target))
+                inner = _with_locals(frame, (part.id for part in targets if isinstance(part, ast.Name)))
+                return self._walk(ast.iter_child_nodes(code), inner._replace(runs_later=True, may_not_run=True))
+            case ast.IfExp() | ast.BoolOp():
+                return self._walk(ast.iter_child_nodes(code), frame._replace(may_not_run=True))
+        result = self._walk(ast.iter_child_nodes(code), frame)
+        return result._replace(type="str") if isinstance(code, ast.JoinedStr) else result
+
+    def _value(self, code: ast.expr, frame: Frame) -> Value:
+        return as_value(self.evaluate(code, frame))
+
+    def _walk(self, parts: Iterable[ast.AST], frame: Frame) -> Value:
+        """Checks the parts of something that we can't follow."""
+        found = [
+            self.evaluate(part, frame) if isinstance(part, ast.expr) else self._walk(ast.iter_child_nodes(part), frame)
+            for part in parts
+        ]
+        return Value(origins=made_from(found).origins)
+
+    def _name(self, code: ast.Name, frame: Frame) -> Known:
+        name = code.id
+        if name in frame.locals:
+            return frame.locals[name]
+        if name in self.lost or name in (LIBRARY, COLUMNS):
+            return ANY
+        if name in frame.node.reads:
+            origin = self.graph.nodes[frame.node.reads[name]]
+            if name in origin.imports:
+                return Imported(origin.imports[name].dotted)
+            return self.findings.values.get(origin.index, ANY)
+        self._any_name |= name in READS_EVERY_VARIABLE
+        is_pythons = hasattr(builtins, name) or name.startswith("__")
+        if not (is_pythons or self._any_name or (frame.runs_later and name in self.names)) and frame.is_listening:
+            frame.insist(self._undefined(name, frame.node), code)
+        return ANY
+
+    def _undefined(self, name: str, node: Node) -> NameError:
+        earlier = self.graph.nodes[max(0, node.index - MAX_SUGGESTED) : node.index]
+        known = [*VERBS, *FUNCTIONS, *(bound for other in earlier for bound in other.binds)]
+        hint = "it is bound further down: move that statement up" if name in self.names else did_you_mean(name, known)
+        return with_hint(NameError(f"name {name!r} is not defined"), hint)
+
+    # Operators and collections
+
+    def _binary(self, code: ast.BinOp | ast.Compare, left: Value, right: Value, frame: Frame) -> Value:
+        if isinstance(code, ast.Compare):
+            rule = partial(operations.comparison, _COMPARISONS.get(type(code.ops[0]), "is"))
+        elif type(code.op) in _ARITHMETIC:
+            rule = partial(operations.arithmetic, _ARITHMETIC[type(code.op)])
+        else:
+            return operations.bitwise(left, right)
+        return guarded(frame, code, lambda: rule(left, right), left, right)
+
+    def _unary(self, code: ast.UnaryOp, operand: Value) -> Value:
+        if isinstance(code.op, ast.Not):
+            return made_from([operand], "bool")
+        if isinstance(code.op, ast.USub) and type(operand.constant) in (int, float):
+            return of_constant(-operand.constant)
+        keeps_type = operand.type != "bool" or (isinstance(code.op, ast.Invert) and operand.is_column)
+        return made_from([operand], operand.type if keeps_type else None)
+
+    def _dict(self, code: ast.Dict, frame: Frame) -> Value:
+        keys = [self._value(key, frame).constant if key else None for key in code.keys]
+        values = [self.evaluate(value, frame) for value in code.values]
+        fields = dict(zip(keys, values, strict=True)) if all(isinstance(key, str) for key in keys) else None
+        return made_from(values, "struct")._replace(fields=fields, is_column=False)  # type: ignore[arg-type]
+
+    def _subscript(self, code: ast.Subscript, frame: Frame) -> Value:
+        subject, index = self.evaluate(code.value, frame), self._value(code.slice, frame)
+        if isinstance(subject, Table) and isinstance(index.constant, str) and index.constant in subject.columns:
+            return Value(origins=subject.columns[index.constant].origins)
+        value = as_value(subject)
+        return made_from([value, index], "str" if value.type == "str" else None)._replace(ungrouped=None)
+
+    # Calls
+
+    def _call(self, code: ast.Call, frame: Frame) -> Known:
+        if frame.draft and (method := scope_method(code)):
+            return ScopeCall(self.evaluate, code, frame, frame.draft).result(method)
+        # A long pipeline is a deep tree, so its stages are gathered without recursion.
+        stages: list[tuple[ast.Call, str]] = []
+        subject: ast.expr = code
+        while isinstance(subject, ast.Call) and subject.args and _takes_subject(helper := helper_name(subject) or ""):
+            stages.append((subject, helper))
+            subject = subject.args[0]
+        if not stages:
+            return self._first_call(code, frame)
+        known = self.evaluate(subject, frame)
+        for call, helper in reversed(stages):
+            if helper in ("as_df", "to_table") and isinstance(known, Value):
+                known = literal_table(known, f"{frame.source.name}:{call.lineno}")
+            elif helper in BY_ATTRIBUTE and helper not in (*_PASSES_ON, "to_table"):
+                known = self._verb(call, BY_ATTRIBUTE[helper], known, frame)
+            elif helper == "as_seq" and not isinstance(known, Value):
+                known = as_value(known)
+        return known
+
+    def _first_call(self, code: ast.Call, frame: Frame) -> Known:
+        helper = helper_name(code) or ""
+        if helper in BY_ATTRIBUTE:
+            return self._verb(code, BY_ATTRIBUTE[helper], ANY, frame)
+        function = ANY if helper else self.evaluate(code.func, frame)
+        given = [self.evaluate(argument, frame) for argument in code.args]
+        options = {keyword.arg or "**": self.evaluate(keyword.value, frame) for keyword in code.keywords}
+        spelt_out = "**" not in options and not any(isinstance(argument, ast.Starred) for argument in code.args)
+        if helper == "param":
+            return Value(as_value(given[1]).constant, guessed=True)  # it may be None
+        if (entry := FUNCTIONS.get(helper.removeprefix("functions."))) and entry.kind == "value" and spelt_out:
+            arguments = list(map(as_value, given))
+            plain = {name: as_value(value) for name, value in options.items()}
+            return guarded(frame, code, lambda: operations.function(entry, arguments, plain), *arguments)
+        if isinstance(function, Closure) and spelt_out and self._calls_left:
+            return self._follow(function, given, options, frame)
+        self.inputs.disturbed |= not helper and frame.node.effect is Effect.ANYTHING
+        return Value(origins=made_from([function, *given, *options.values()]).origins)
+
+    def _follow(self, function: Closure, given: list[Known], options: Mapping[str, Known], frame: Frame) -> Known:
+        """A reusable step is checked with the table that it is given."""
+        self._calls_left -= 1
+        signature = function.code.args
+        positional = (argument.arg for argument in (*signature.posonlyargs, *signature.args))
+        parameters = {part.arg: ANY for part in ast.walk(signature) if isinstance(part, ast.arg)}
+        passed = dict(zip(positional, given, strict=False)) | {n: v for n, v in options.items() if n in parameters}
+        home = function.frame
+        inner = frame._replace(source=home.source, locals={**home.locals, **parameters, **passed}, draft=home.draft)
+        return self.evaluate(function.code.body, inner._replace(runs_later=True))
+
+    def _verb(self, code: ast.Call, verb: Verb, subject: Known, frame: Frame) -> Known:
+        inputs: list[Table] = []
+        result: Known
+        if verb.takes == "df" and verb.name in RULES:
+            call = VerbCall(self.evaluate, code, as_table(subject), frame)
+            result, inputs = RULES[verb.name](call), call.inputs
+            result = result if len(result.columns) <= MAX_COLUMNS else as_table(as_value(result))
+        elif verb.access:
+            result = self._access(code, verb, subject, frame)
+        else:
+            given = self._walk([*code.args[1:], *code.keywords], frame)
+            result = Value("list" if verb.gives == "seq" else None, as_value(subject).origins | given.origins)
+        self.findings.stages.append(Stage(frame.source, code, verb, tuple(inputs), result))
+        return result
+
+    def _access(self, code: ast.Call, verb: Verb, subject: Known, frame: Frame) -> Known:
+        self._walk(code.args[1:] if verb.takes else code.args, frame)
+        options = {keyword.arg or "**": self.evaluate(keyword.value, frame) for keyword in code.keywords}
+        if "partition_by" in options and isinstance(subject, Table | Unread):
+            call = VerbCall(self.evaluate, code, as_table(subject), frame)
+            list(call.columns([call.options["partition_by"]]))
+        result, node = subject, frame.node
+        for access, place in zip(node.accesses, self.graph.places[node.index], strict=True):
+            if access.call is code and place.writes:
+                as_it_is = verb.takes and not options and not frame.may_not_run and isinstance(subject, Table | Unread)
+                self.inputs.write(place, verb.name, subject if as_it_is else None)
+            elif access.call is code:
+                result = self.inputs.read(access, place, options, frame)
+        return as_table(result) if self.thorough and isinstance(result, Unread) else result
+
+
+def _takes_subject(helper: str) -> bool:
+    verb = BY_ATTRIBUTE.get(helper)
+    return bool(verb.takes) if verb else helper in (*_PASSES_ON, "as_df", "as_seq")
+
+
+def _with_locals(frame: Frame, names: Iterable[str]) -> Frame:
+    return frame._replace(locals={**frame.locals, **dict.fromkeys(names, ANY)})

@@ -1,0 +1,113 @@
+"""The columns that readers give, as far as the files' state at that point of the program can be known."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from pyplyne.analysis.frames import Frame
+from pyplyne.analysis.values import SAME_NAME, Known, Origin, Table, Unread, Value, as_data, as_table
+from pyplyne.dag.graph import Access, Graph, Place
+from pyplyne.dag.link import UNKNOWN
+from pyplyne.dag.places import may_meet, normalise
+
+_KEEPS_TYPES = ("read_parquet", "read_ipc")
+_ONLY_TYPES = ("schema_overrides", "null_values")  # options that change no column's name
+_TYPES = ("int", "float", "decimal", "str", "bool", "date", "datetime", "duration", "time", "list", "struct", "null")
+
+
+class Reading(NamedTuple):
+    """One call of a reader."""
+
+    verb: str
+    path: str
+    options: Mapping[str, Any]
+    later_outputs: Callable[[], list[str]]  # which a glob passes over
+
+
+class Header(NamedTuple):
+    """What a source says of itself."""
+
+    columns: Mapping[str, str | None]  # each one's type
+    guessed: bool = False  # the types rest on a sample
+    complete: bool = True
+
+
+# None where it can't tell. An OSError, ValueError or TypeError says why the input can't be read.
+HeaderReader = Callable[[Reading], Header | None]
+Schemas = HeaderReader | Mapping[str, Mapping[str, str | None] | Iterable[str]]
+
+
+def header_reader(schemas: Schemas | None) -> HeaderReader:
+    if callable(schemas):
+        return schemas
+    headers = {
+        normalise(path): Header(
+            {name: kind if kind in _TYPES else None for name, kind in given.items()}
+            if isinstance(given, Mapping)
+            else dict.fromkeys(given)
+        )
+        for path, given in (schemas or {}).items()
+    }
+    return lambda reading: headers.get(normalise(reading.path))
+
+
+class _Write(NamedTuple):
+    place: Place
+    verb: str
+    table: Known | None  # None where the file won't simply hold a table's columns
+
+
+class Inputs:
+    def __init__(self, graph: Graph, read_header: HeaderReader) -> None:
+        self.graph = graph
+        self.read_header = read_header
+        self.writes: dict[tuple[str | None, str | None], _Write] = {}
+        self.disturbed = False  # code that we can't see into has run, and may have made or changed any file
+
+    def write(self, place: Place, verb: str, table: Known | None) -> None:
+        self.writes.pop((place.path, place.table), None)
+        self.writes[place.path, place.table] = _Write(place, verb, table)
+
+    def read(self, access: Access, place: Place, options: Mapping[str, Known], frame: Frame) -> Unread | Table:
+        unknown = Table({}, False, frozenset([Origin(place.label, SAME_NAME)]))
+        if place.path is None or place.table is not None:
+            return unknown
+        if written := next((write for write in reversed(self.writes.values()) if may_meet(write.place, place)), None):
+            same = written.place.path == place.path and written.verb.replace("write", "read") == access.verb
+            if not same or options or written.table is None:
+                return unknown
+            return self._read_back(as_table(written.table), access.verb)
+        settings = {name: as_data(value) for name, value in options.items()}
+        open_ended = {name for name, value in settings.items() if value is UNKNOWN}
+        if not open_ended.issubset(_ONLY_TYPES):
+            return unknown
+        settings = {name: value for name, value in settings.items() if name not in open_ended}
+        reading = Reading(access.verb, place.path, settings, partial(self.graph.outputs_from, frame.node.index))
+        disturbed = self.disturbed
+
+        @cache
+        def table() -> Table:
+            try:
+                header = self.read_header(reading)
+            except (OSError, ValueError, TypeError) as error:
+                if not disturbed:
+                    frame.report(error, access.place or access.call)
+                return unknown
+            if header is None:
+                return unknown
+            guessed, complete = header.guessed or disturbed, header.complete and not disturbed
+            columns = {
+                name: Value(None if open_ended else kind, frozenset([Origin(place.label, name)]), guessed, True)
+                for name, kind in header.columns.items()
+            }
+            return Table(columns, complete, frozenset() if complete else unknown.rest, disturbed)
+
+        return Unread(table)
+
+    def _read_back(self, table: Table, verb: str) -> Table:
+        """Other formats are typed afresh, and may lose columns (JSON with no rows) or change names."""
+        if verb in _KEEPS_TYPES and not self.disturbed:
+            return table
+        columns = {name: value._replace(type=None) for name, value in table.columns.items()}
+        keeps_names = verb == "read_csv" and all(name.isidentifier() for name in columns) and not self.disturbed
+        return Table(columns, table.complete and keeps_names, table.rest, table.doubtful or not keeps_names)

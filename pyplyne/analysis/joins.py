@@ -1,0 +1,91 @@
+"""The columns of `join` and `join_asof`."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from pyplyne.analysis import operations
+from pyplyne.analysis.arguments import VerbCall
+from pyplyne.analysis.draft import Draft
+from pyplyne.analysis.expressions import guarded
+from pyplyne.analysis.values import Table, Value, as_data, as_table, as_value, made_from, stored
+from pyplyne.verbs import columns
+
+
+class _Key(NamedTuple):
+    left: Any  # a name, where that is known
+    right: Any
+    left_code: ast.expr
+    right_code: ast.expr
+
+
+def join(call: VerbCall) -> Table:
+    return _joined(call, ["on"], call.option("how", "inner"))
+
+
+def join_asof(call: VerbCall) -> Table:
+    return _joined(call, ["on", "by"], "left")
+
+
+def _keys(call: VerbCall, code: ast.expr) -> Iterator[_Key]:
+    if isinstance(code, ast.List):
+        for item in code.elts:
+            if isinstance(item, ast.Tuple) and len(item.elts) == 2:
+                left, right = item.elts
+                yield _Key(as_data(call.known(left)), as_data(call.known(right)), left, right)
+            else:
+                name = as_data(call.known(item))
+                yield _Key(name, name, item, item)
+    else:
+        names = as_data(call.known(code))
+        yield from (_Key(name, name, code, code) for name in (names if isinstance(names, list) else [names]))
+
+
+def _joined(call: VerbCall, options: list[str], how: object) -> Table:
+    others = call.tables()
+    keys = [key for option in options if option in call.options for key in _keys(call, call.options[option])]
+    suffix = call.option("suffix")
+    names_known = all(isinstance(key.left, str) and isinstance(key.right, str) for key in keys)
+    if len(others) != 1 or not names_known or not isinstance(how, str) or bool(keys) == (how == "cross"):
+        return as_table(made_from(call.inputs))
+    ours, theirs = Draft(call.draft.table, " in the left table"), Draft(others[0], " in the right table")
+    merged = _match_keys(call, keys, ours, theirs, how)
+    left, right = ours.finish(), theirs.finish()
+    if how in ("semi", "anti"):
+        return left
+    if not (suffix is None or isinstance(suffix, str)):
+        return as_table(made_from(call.inputs))
+    clashes = [name for name in right.columns if name in left.columns and name not in merged]
+    if clashes and suffix is None and not right.doubtful:
+        call.frame.report(columns.on_both_sides(clashes), call.code)
+    result = {**left.columns, **merged}
+    for name, value in right.columns.items():
+        if name in clashes:
+            result.setdefault(name + (suffix or ""), value)
+        elif name not in merged:
+            # With a suffix, this name may belong to a column of the left table that we don't know of.
+            result[name] = value if left.complete or suffix is None else value._replace(guessed=True)
+    rest = left.rest | right.rest
+    if left.rest and right.rest:
+        rest = frozenset(origin._replace(certain=False) for origin in rest)
+    elif suffix is not None and not (left.complete and right.complete):
+        rest |= as_value(right).origins
+    return Table(result, left.complete and right.complete, rest, left.doubtful or right.doubtful)
+
+
+def _match_keys(call: VerbCall, keys: list[_Key], ours: Draft, theirs: Draft, how: str) -> dict[str, Value]:
+    """The keys that the two tables share, each of which becomes one column."""
+    merged = {}
+    for a, b, a_code, b_code in keys:
+        swapped = not columns.spelling_of(a, ours.visible) and a in theirs.visible and b in ours.visible
+        if swapped and ours.table.complete:
+            call.frame.report(columns.swapped_keys(a, b), a_code)
+            continue
+        pair = ours.column(a, a_code, call.frame), theirs.column(b, b_code, call.frame)
+        where = f"the key `{a}`" if a == b else f"`{a} == {b}`"
+        both = guarded(call.frame, b_code, partial(operations.either, pair, where), *pair)
+        if a == b:
+            origins = {"left": pair[0], "right": pair[1]}.get(how, both).origins
+            merged[a] = stored(both._replace(origins=origins))
+    return merged

@@ -1,0 +1,117 @@
+"""`analyze`: the compiler, the graph and the checker, put together so that a half-typed file still gives answers."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from pyplyne.analysis.checker import Checker
+from pyplyne.analysis.frames import Findings
+from pyplyne.analysis.inputs import Schemas, header_reader
+from pyplyne.compiler.program import Loader, Program
+from pyplyne.dag.extract import extract
+from pyplyne.dag.graph import Graph
+from pyplyne.dag.link import link
+from pyplyne.diagnostics import Diagnostic
+from pyplyne.source import Source, Span
+from pyplyne.verbs import Shape
+
+if TYPE_CHECKING:
+    from pyplyne.syntax import Node
+
+
+class Analysis(NamedTuple):
+    program: Program
+    graph: Graph
+    findings: Findings
+    diagnostics: list[Diagnostic]  # by file and place
+
+    @property
+    def ok(self) -> bool:
+        return all(diagnostic.severity != "error" for diagnostic in self.diagnostics)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.program.bindings)
+
+    @property
+    def shapes(self) -> dict[str, Shape]:
+        return {name: binding.shape for name, binding in self.program.bindings.items() if binding.shape}
+
+    @property
+    def columns(self) -> dict[str, dict[str, str | None]]:
+        """For each table, the columns that are known, and their types where those are."""
+        types = self.column_types()
+        last = {name: node.index for node in self.graph.nodes for name in node.binds}
+        return {name: types[index] for name, index in last.items() if index in types}
+
+    def column_types(self) -> dict[int, dict[str, str | None]]:
+        return self.findings.column_types()
+
+
+def analyze(
+    source: str | Source,
+    filename: str = "<pyplyne>",
+    *,
+    loader: Loader | None = None,
+    schemas: Schemas | None = None,
+    library: object = None,
+) -> Analysis:
+    """Never raises.
+
+    `loader` gives a module's source by name. `schemas` maps a path to its columns, or to their types by name.
+    With the runtime `library`, paths made from parameters, dates and the environment are known too.
+    """
+    from pyplyne.compiler import compile_program
+
+    source = Source(source, filename) if isinstance(source, str) else source
+    program, graph, findings = Program(source, [], {}, [], [], {}), Graph([], [], [], {}), Findings()
+    failures = []
+    try:
+        program = compile_program(source, loader)
+        graph = link(extract(program)) if library is None else link(extract(program), library)
+        checker = Checker(graph, header_reader(schemas))
+        findings = checker.findings
+        _check(checker, program)
+    except Exception as error:  # a fault of ours, or of the caller's `loader` or `schemas`
+        message = f"the analysis stopped: {type(error).__name__}: {error}"
+        failures.append(Diagnostic(message, "compile", source, Span(1, 1, 1, 1), error_type="InternalError"))
+    found = [*program.diagnostics, *findings.mistakes.values(), *failures]
+    found.sort(key=lambda each: (each.source is source, each.source.name if each.source else "", each.span or ()))
+    return Analysis(program, graph, findings, found)
+
+
+def _check(checker: Checker, program: Program) -> None:
+    """Takes the nodes in order, and between them the statements that didn't compile."""
+    nodes = checker.graph.nodes
+    left_out: dict[int, list[tuple[list[str], str]]] = {}  # by the node that follows
+    for module, source in (*program.modules.items(), ("", program.source)):
+        own = [node for node in nodes if node.module == module]
+        lines = [node.line for node in own]
+        for names, span in _left_out(program, source):
+            before = bisect_left(lines, span.line)
+            following = own[before - 1].index + 1 if before else own[0].index if own else 0
+            names = [f"{module}.{name}" if module else name for name in names]
+            left_out.setdefault(following, []).append((names, source.excerpt(span)))
+            checker.names.update(names)
+    for node in nodes:
+        for names, text in left_out.get(node.index, ()):
+            checker.pass_over(names, text)
+        checker.check(node)
+
+
+def _left_out(program: Program, source: Source) -> Iterator[tuple[list[str], Span]]:
+    from pyplyne.syntax import parse_recovering
+
+    errors = (each for each in program.diagnostics if each.severity == "error" and each.source is source)
+    if lines := sorted(error.span.line for error in errors if error.span):
+        tree, _ = parse_recovering(source)
+        yield from (([name] if name else [], span) for name, span in tree.broken)
+        for statement in tree.children:
+            span = statement.span
+            if bisect_left(lines, span.line) < bisect_left(lines, span.end_line + 1):
+                yield _bound_by(statement), span
+
+
+def _bound_by(statement: "Node") -> list[str]:
+    names = [token.meaning for token in statement.tokens() if token.type == "NAME"]
+    return {"assignment": names[:1], "param": names[:1], "bare": []}.get(statement.data, names)

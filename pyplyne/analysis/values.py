@@ -1,0 +1,127 @@
+"""What is known of a value without running the program."""
+
+import ast
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pyplyne.dag.link import UNKNOWN
+from pyplyne.verbs import types
+
+if TYPE_CHECKING:
+    from pyplyne.analysis.frames import Frame
+
+
+class Origin(NamedTuple):
+    """A column of a file, of a query, or of data written in the program."""
+
+    source: str
+    column: str | None  # None for its rows as a whole or, if not `certain`, for any of its columns
+    certain: bool = True
+
+
+Origins = frozenset[Origin]
+
+
+class Value(NamedTuple):
+    """A plain value, a column, or an expression over columns. Every default says that nothing is known."""
+
+    type: str | None = None  # as in `verbs.types`
+    origins: Origins = frozenset()
+    guessed: bool = False  # the type may turn out otherwise, so it proves no mistake
+    is_column: bool = False
+    constant: Any = UNKNOWN
+    items: "tuple[Known, ...] | None" = None  # of a list
+    fields: "Mapping[str, Known] | None" = None  # of a dict
+    name: str | None = None  # of a column that is passed on as it is
+    ungrouped: str | None = None  # a column that it reads outside any aggregate
+    whole_days: bool = False  # of a duration
+
+    @property
+    def sure_type(self) -> str | None:
+        return None if self.guessed else self.type
+
+
+class Table(NamedTuple):
+    columns: Mapping[str, Value]
+    complete: bool = True  # it has no other columns
+    rest: Origins = frozenset()  # where any others come from; `SAME_NAME` stands for each one's name
+    doubtful: bool = False  # its file may be rewritten before it is read, so even these columns prove no mistake
+    keys: Mapping[str, Value] | None = None  # between group_by and summarize
+
+    def other_column(self, name: str) -> Value:
+        """A column that an incomplete table may have."""
+        origins = (origin._replace(column=name) if origin.column == SAME_NAME else origin for origin in self.rest)
+        return Value(origins=frozenset(origins), is_column=True)
+
+    def types(self) -> dict[str, str | None]:
+        return {name: value.type for name, value in self.columns.items()}
+
+
+class Unread(NamedTuple):
+    """A reader's table, whose file is opened only if its columns matter."""
+
+    read: Callable[[], Table]
+
+
+class Closure(NamedTuple):
+    code: ast.Lambda
+    frame: "Frame"
+
+
+class Imported(NamedTuple):
+    dotted: str
+
+
+Known = Value | Table | Unread | Closure | Imported
+
+ANY = Value()
+SAME_NAME = "\0"
+
+
+def of_constant(constant: object) -> Value:
+    return Value(types.of_value(constant), constant=constant)
+
+
+def as_value(known: Known) -> Value:
+    """Of a table that Python code gets, all that stays known is where it came from."""
+    if isinstance(known, Table):
+        origins = known.rest.union(*(value.origins for value in known.columns.values()))
+        return Value(origins=frozenset(Origin(origin.source, None, False) for origin in origins))
+    return known if isinstance(known, Value) else ANY
+
+
+def as_table(known: Known) -> Table:
+    if isinstance(known, Unread):
+        return known.read()
+    return known if isinstance(known, Table) else Table({}, False, as_value(known).origins)
+
+
+def made_from(parts: Iterable[Known], type: str | None = None) -> Value:
+    origins: Origins = frozenset()
+    guessed = is_column = False
+    ungrouped = None
+    for part in map(as_value, parts):
+        origins = origins | part.origins if origins and part.origins else origins or part.origins
+        guessed, is_column, ungrouped = (
+            guessed or part.guessed,
+            is_column or part.is_column,
+            ungrouped or part.ungrouped,
+        )
+    return Value(type, origins, guessed, is_column, ungrouped=ungrouped)
+
+
+def stored(value: Value) -> Value:
+    """As a column of a table."""
+    return Value(value.type, value.origins, value.guessed, True)
+
+
+def as_data(known: Known) -> Any:
+    """The Python value, or UNKNOWN if any part of it isn't known."""
+    value = as_value(known)
+    if value.items is not None:
+        items = list(map(as_data, value.items))
+        return UNKNOWN if any(item is UNKNOWN for item in items) else items
+    if value.fields is not None:
+        fields = {name: as_data(field) for name, field in value.fields.items()}
+        return UNKNOWN if any(field is UNKNOWN for field in fields.values()) else fields
+    return value.constant

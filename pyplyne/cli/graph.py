@@ -1,0 +1,80 @@
+"""`pyplyne graph`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from pyplyne.cli.options import Directory, File, Params, Targets, change_directory, parse_params
+from pyplyne.diagnostics import UsageError, with_hint
+
+Format = Literal["svg", "png", "dot", "mermaid", "json"]
+_EXTENSIONS = {
+    "svg": "svg",
+    "png": "png",
+    "dot": "dot",
+    "gv": "dot",
+    "mmd": "mermaid",
+    "mermaid": "mermaid",
+    "json": "json",
+}
+
+
+def command(
+    file: File,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, in the extension's format.")
+    ] = None,
+    format: Annotated[Format | None, typer.Option(help="By default the extension's, or svg.")] = None,
+    targets: Targets = None,
+    params: Params = None,
+    columns: Annotated[bool, typer.Option("--columns", help="List each table's columns and types.")] = False,
+    status: Annotated[
+        bool, typer.Option("--status", help="Colour nodes by whether they would run, and say why.")
+    ] = False,
+    directory: Directory = None,
+) -> None:
+    """Draw the pipeline without running any of it."""
+    from pyplyne.dag.render import render
+    from pyplyne.dag.select import select
+    from pyplyne.runner.loading import load
+
+    change_directory(directory)
+    chosen = format or _format_of(output)
+    if chosen == "png" and not output and sys.stdout.isatty():
+        raise with_hint(UsageError("a PNG can't be shown in a terminal"), "add -o graph.png")
+    loaded = load(file, parse_params(params))
+    if output and os.path.exists(output) and os.path.samefile(output, file):
+        raise UsageError(f"{output} is the pipeline itself")
+    nodes = select(loaded.graph, targets or ()).nodes
+    statuses = types = None
+    if status:
+        from pyplyne.runner.run import dry_run
+
+        statuses = {node.index: (node.status, node.reason) for node in dry_run(loaded, targets or ()).nodes}
+    if columns:
+        from pyplyne.runner.schemas import findings_of
+
+        types = findings_of(loaded, nodes).column_types()
+    _write(render(loaded.graph, chosen, nodes, statuses, types), output)
+
+
+def _format_of(output: str | None) -> str:
+    extension = Path(output).suffix[1:].lower() if output else "svg"
+    if extension not in _EXTENSIONS:
+        hint = f"end its name with {', '.join(f'.{known}' for known in _EXTENSIONS)}, or add --format"
+        raise with_hint(UsageError(f"can't tell which format {output} should have"), hint)
+    return _EXTENSIONS[extension]
+
+
+def _write(picture: bytes, output: str | None) -> None:
+    if not output:
+        sys.stdout.buffer.write(picture)
+        return
+    try:
+        Path(output).parent.mkdir(parents=True, exist_ok=True)
+        Path(output).write_bytes(picture)
+    except OSError as error:
+        raise UsageError(f"can't write {output}: {error.strerror}") from None
