@@ -25,7 +25,7 @@ def each_row(draft: Draft, x: Any) -> Column:
         error = TypeError("this is already an aggregate, so it has one value for the whole group")
         raise with_hint(error, "summarize first, then aggregate the result in a second step")
     if not value.expr.meta.root_names():
-        return Column(draft, pl.repeat(value.expr, pl.len()), value.dtype)
+        return draft.keep(value.expr)  # a constant counts once for each row
     # Inside a group, Polars evaluates both branches of a conditional on every row.
     return draft.keep(draft.per_row(value)) if draft.fallible else value
 

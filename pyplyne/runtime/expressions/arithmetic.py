@@ -72,7 +72,7 @@ def bits(value: Column) -> int:
 
 
 def for_each(divisor: pl.Expr | float, dividend: pl.Expr) -> pl.Expr:
-    """Polars divides by a lone value by multiplying with its inverse, which makes 3 / 10 inexact and 49.0 // 49 zero."""
+    """Polars divides by a lone value by multiplying with its inverse: 3 / 10 is inexact, and 49.0 // 49 is zero."""
     return dividend.is_nan().cast(pl.Float64) + divisor
 
 
@@ -116,6 +116,7 @@ def _integers(symbol: str, left: Column, right: Column) -> pl.Expr:
         needed = max(a, b) + (not safe)
     if needed <= 64:
         return _APPLY[symbol](left.to(pl.Int64), right.to(pl.Int64))
+    left.draft.fallible += 1
     return _APPLY[symbol](widened(left), widened(right)).cast(pl.Int64)
 
 

@@ -100,7 +100,7 @@ def _in_series(item: Column, values: pl.Series) -> pl.Expr:
         dtype, values = item.dtype, values.cast(item.dtype, strict=False).drop_nulls()  # the rest can't match
     if dtype == pl.Null:
         return item.to(pl.Boolean)
-    return item.to(dtype).is_in(pl.lit(values.cast(dtype).implode()).first())
+    return item.to(dtype).is_in(pl.lit(values.cast(dtype)).implode())
 
 
 def _in_column(item: Column, container: Column) -> pl.Expr:

@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.engine.operations import Aggregate, Measure, Project, column
 from pyplyne.runtime.engine.table import Table
 from pyplyne.runtime.engine.traits import is_row_local
 from pyplyne.runtime.expressions import names
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.literals import literal
+from pyplyne.verbs import columns as rules
 
 LONG_EXPRESSION = 1500  # characters
 
@@ -42,8 +42,7 @@ class Draft:
     def find(self, name: str) -> str:
         """The stored column that the program means."""
         if name in self.overwritten:
-            error = NameError(f"`{name}` is read after an earlier argument overwrote it")
-            raise with_hint(error, "read it first for the old value, or in a second mutate(...) for the new one")
+            raise rules.overwritten(name)
         spelling = names.resolve(name, self.visible)
         if spelling != name:
             self.visible = {name if known == spelling else known: stored for known, stored in self.visible.items()}
@@ -61,8 +60,9 @@ class Draft:
     def _schema_for(self, expr: pl.Expr) -> pl.Schema:
         """Only the columns that it reads, which keeps wide tables cheap."""
         roots = expr.meta.root_names()
-        if any(name not in self.schema for name in roots):  # from pl.col
-            raise names.unknown_column(next(name for name in roots if name not in self.schema), self.visible)
+        for name in roots:
+            if name not in self.schema:  # from pl.col
+                raise rules.unknown(name, self.visible, kind=names.ColumnNotFoundError)
         return pl.Schema({name: self.schema[name] for name in roots}, check_dtypes=False)
 
     def wrap(self, expr: pl.Expr) -> Column:
@@ -155,7 +155,7 @@ class Draft:
 
     def finish(self, table: Table | None = None) -> Table:
         """The table as the program knows it, without working columns."""
-        return project(table or self.table, {name: column(stored) for name, stored in self.visible.items()})
+        return renamed(table or self.table, self.visible)
 
     def summarize(self, columns: dict[str, pl.Expr]) -> Table:
         """One row for each group, with these expressions over its keys and aggregates."""
@@ -183,15 +183,16 @@ class Draft:
                 self.add({name: self._over(measure.expression(), measure.kind in ("first", "last", "other"))})
 
     def _over(self, expr: pl.Expr, ordered: bool) -> pl.Expr:
-        if ordered and self.order and self._position is None:
-            # Polars' windows can't mix directions, and one sort serves them all.
-            keys, descending = zip(*self.order, strict=True)
+        groups = [column(name) for name in self.by] or None
+        if not (ordered and self.order):
+            return expr.over(groups) if groups else expr
+        keys, descending = zip(*self.order, strict=True)
+        if len(set(descending)) == 1:
+            return expr.over(groups, order_by=keys, descending=descending[0], nulls_last=True)
+        if self._position is None:  # Polars' windows can't mix directions
             rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
             self._position = self.keep(rows.arg_sort()).expr
-        position = self._position if ordered else None
-        if not self.by and position is None:
-            return expr
-        return expr.over([column(name) for name in self.by] or None, order_by=position)
+        return expr.over(groups, order_by=self._position)
 
 
 def project(table: Table, columns: dict[str, pl.Expr]) -> Table:
@@ -201,5 +202,13 @@ def project(table: Table, columns: dict[str, pl.Expr]) -> Table:
     return Table(Project(columns, keep=False), table)
 
 
+def renamed(table: Table, columns: dict[str, str]) -> Table:
+    """`project`, for new names and the columns that they stand for."""
+    if list(columns) == list(columns.values()) == table.schema.names():
+        return table
+    schema = pl.Schema({name: table.schema[stored] for name, stored in columns.items()}, check_dtypes=False)
+    return Table(Project({name: column(stored) for name, stored in columns.items()}, keep=False), table, schema=schema)
+
+
 def pick(table: Table, columns: Iterable[str]) -> Table:
-    return project(table, {name: column(name) for name in columns})
+    return renamed(table, {name: name for name in columns})

@@ -51,9 +51,7 @@ def spell(x: Column) -> pl.Expr:
             text = x.text.str.replace(r"^(-?)0\.0000(\d)(\d*)$", "$1$2.${3}e-5").str.replace(".e", "e", literal=True)
             return text.str.replace(r"e-(\d)$", "e-0$1").str.replace("NaN", "nan", literal=True)
         case "datetime" | "time":
-            layout = "%H:%M:%S%.6f" if x.kind == "time" else "%Y-%m-%d %H:%M:%S%.6f"
-            zone = "%:z" if getattr(x.dtype, "time_zone", None) else ""
-            return x.expr.dt.to_string(layout + zone).str.replace(".000000", "", literal=True)
+            return time.isoformat(x.draft, x, " ")
         case "duration":
             ticks, day = x.expr.dt.total_microseconds(), 86_400_000_000
             clock = spell(x.draft.wrap((ticks % day * 1000).cast(pl.Time))).str.strip_prefix("0")

@@ -21,6 +21,7 @@ from pyplyne.runtime.expressions.exact import Exact
 from pyplyne.runtime.expressions.literals import holds_column, unify
 from pyplyne.runtime.library import Library, hides_function
 from pyplyne.verbs import FUNCTIONS, Function, types
+from pyplyne.verbs import columns as rules
 
 _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
     **comparison.OPERATORS,
@@ -53,8 +54,7 @@ class Scope:
         if self._has(name):
             if gives_way or type(value).__name__ in ("DataFrame", "Table"):  # pandas' and Arrow's
                 return self[name]
-            error = NameError(f"`{name}` is both a column and a variable")
-            raise with_hint(error, f"write `{name}` in backticks for the column, or @{name} for the variable")
+            raise rules.also_a_variable(name)
         if gives_way and any(known.casefold() == name.casefold() for known in self._draft.visible):
             return self[name]
         if isinstance(value, Table):
@@ -151,8 +151,8 @@ class Scope:
             return plain(*arguments, **options)
         if entry.volatile:
             raise TypeError(f"{name} takes plain values, not columns")
-        if entry.kind != "value" and arguments and not _is_row_wise(entry, arguments):
-            _refuse_text(name, arguments)
+        if entry.kind != "value" and arguments and isinstance(arguments[0], str) and not _is_row_wise(entry, arguments):
+            raise rules.text_for_column(name, arguments[0])
         arguments = tuple(members.adopt(draft, each) for each in arguments)
         if arguments and entry.accepts and not isinstance(arguments[0], list | tuple):
             arguments = (draft.lift(arguments[0]), *arguments[1:])
@@ -175,12 +175,6 @@ def _is_plain_call(entry: Function, arguments: tuple[Any, ...]) -> bool:
 
 def _is_row_wise(entry: Function, arguments: tuple[Any, ...]) -> bool:
     return entry.name in ("min", "max") and len(arguments) > 1
-
-
-def _refuse_text(name: str, arguments: tuple[Any, ...]) -> None:
-    if isinstance(arguments[0], str):
-        error = TypeError(f"{name} was given the text {arguments[0]!r}, not a column")
-        raise with_hint(error, f"name a column bare or in backticks: {name}(`{arguments[0]}`)")
 
 
 def _check_arguments(entry: Function, implementation: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:

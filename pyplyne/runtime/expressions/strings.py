@@ -19,11 +19,16 @@ _SPACE, _WORD = r"[\s\x1c-\x1f]", r"[^\s\x1c-\x1f]"
 _BREAKS = r"\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029"
 _LAST_LETTER = 0x32400  # no letter or digit lies beyond
 METHODS: dict[str, Callable[..., pl.Expr]] = {}
+# What each search gives when it finds nothing.
+_SEARCHES = {"find": -1, "rfind": -1, "index": -1, "rindex": -1, "count": 0, "startswith": False, "endswith": False}
 
 
 def call(subject: Column, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> pl.Expr:
+    subject.draft.fallible += name in ("index", "rindex")
     if name == "join" and len(arguments) == 1:
         return _join(subject, arguments[0])
+    if name in _SEARCHES and len(arguments) in (2, 3) and not options:
+        return _search_between(subject, name, *arguments)
     if name not in METHODS:
         error = TypeError(f"the string method {name} isn't available in a table")
         raise with_hint(error, "to call it for each row, use `to_rows() |> set_fields(...)`")
@@ -31,8 +36,24 @@ def call(subject: Column, name: str, arguments: tuple[Any, ...], options: dict[s
         inspect.signature(METHODS[name]).bind(subject, *arguments, **options)
     except TypeError as error:
         raise TypeError(f"{name}: {error}") from None
-    subject.draft.fallible += name in ("index", "rindex")
     return METHODS[name](subject.text, *arguments, **options)
+
+
+def _search_between(subject: Column, name: str, part: Any, start: Any, end: Any = None) -> pl.Expr:
+    """A search that is given `start` and `end`. Nothing is found, not even empty text, if `start` lies beyond."""
+    draft, size = subject.draft, _length(subject.text)
+
+    def position(given: Any) -> pl.Expr:
+        number = draft.lift(given).to(pl.Int64)
+        return pl.when(number < 0).then((number + size).clip(0)).otherwise(number)
+
+    first, last = position(0 if start is None else start), size if end is None else position(end).clip(None, size)
+    searched = name.replace("index", "find")
+    found = METHODS[searched](subject[start:end].text, part)
+    if "find" in searched:
+        found = pl.when(found < 0).then(found).otherwise(found + first)
+    found = pl.when(first > last).then(_SEARCHES[name]).otherwise(found)
+    return found if searched == name else _insist(found)
 
 
 def _method(function: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
@@ -247,6 +268,6 @@ def rpartition(s: pl.Expr, sep: Any) -> pl.Expr:
 
 
 @_method
-def splitlines(s: pl.Expr) -> pl.Expr:
+def splitlines(s: pl.Expr, keepends: Any = False) -> pl.Expr:
     lines = s.str.extract_all(rf"[^{_BREAKS}]*(\r\n|[{_BREAKS}])|[^{_BREAKS}]+")
-    return lines.list.eval(pl.element().str.replace_all(f"[{_BREAKS}]", ""))
+    return lines if keepends else lines.list.eval(pl.element().str.replace_all(f"[{_BREAKS}]", ""))

@@ -91,6 +91,8 @@ def parse_date(draft: Draft, x: Column, format: Any) -> pl.Expr:
     if not timed and not re.search("%-?[dejFDxUWV]", format):  # a month or a year stands for its first day
         missing = " %d" if re.search("%-?[mbBh]", format) else " %d %m"
         text, spelt = text + re.sub("%.", "1", missing), spelt + missing
+    if timed and not re.search("%-?[MRTXcrs+]", format):  # Polars takes no hour without its minute
+        text, spelt = text + " 0", spelt + " %M"
     return _read(text, pl.Datetime("us") if timed else pl.Date, spelt, r"\d{4}" if "%Y" in format else None)
 
 
@@ -115,7 +117,15 @@ def strftime(draft: Draft, x: Column, format: Any) -> pl.Expr:
     return moment.dt.to_string(plain_text(format, "the format").replace("%f", "%6f"))
 
 
-METHODS: dict[str, Callable[..., pl.Expr]] = {"date": date, "weekday": weekday, "strftime": strftime}
+def isoformat(draft: Draft, x: Column, sep: Any = "T") -> pl.Expr:
+    if x.kind == "date":
+        return x.text
+    layout = "%H:%M:%S%.6f" if x.kind == "time" else f"%Y-%m-%d{plain_text(sep, 'sep')}%H:%M:%S%.6f"
+    zone = "%:z" if getattr(x.dtype, "time_zone", None) else ""
+    return x.expr.dt.to_string(layout + zone).str.replace(".000000", "", literal=True)
+
+
+METHODS: dict[str, Callable[..., pl.Expr]] = {each.__name__: each for each in (date, weekday, strftime, isoformat)}
 
 
 def trunc(draft: Draft, x: Column, unit: Any) -> pl.Expr:

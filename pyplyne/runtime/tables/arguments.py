@@ -9,6 +9,7 @@ from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.runtime.expressions.column import Column, Descending
 from pyplyne.runtime.expressions.draft import Draft
 from pyplyne.runtime.expressions.scope import Scope
+from pyplyne.verbs import columns as rules
 
 
 def evaluate(draft: Draft, argument: Any) -> Any:
@@ -113,5 +114,5 @@ def refuse_repeats(names: Iterable[str], verb: str) -> None:
     seen = set()
     for name in names:
         if name in seen:
-            raise with_hint(ValueError(f"{verb} would give two columns named `{name}`"), "rename or drop one of them")
+            raise rules.repeated(name, verb)
         seen.add(name)

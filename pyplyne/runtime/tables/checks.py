@@ -10,7 +10,7 @@ from pyplyne.runtime.engine.operations import Aggregate, Filter, Guard, Head, Me
 from pyplyne.runtime.engine.table import Table
 from pyplyne.runtime.engine.verb import table_verb
 from pyplyne.runtime.expressions.comparison import truth
-from pyplyne.runtime.expressions.draft import Draft, project
+from pyplyne.runtime.expressions.draft import Draft, renamed
 from pyplyne.runtime.expressions.literals import plain_text
 from pyplyne.runtime.tables import arguments as read
 from pyplyne.secrets import redact
@@ -60,8 +60,7 @@ def check(
         report = f"check failed: {message}"
         report += f" ({failures:,} {unit}{'s' * (failures != 1)})" if unit else ""
         if shown:
-            rows = project(failing, {name: column(stored) for name, stored in shown.items()})
-            report += "\n" + show_rows(collect(Table(Head(SHOWN_ROWS), rows)))
+            report += "\n" + show_rows(collect(Table(Head(SHOWN_ROWS), renamed(failing, shown))))
         if not warn:
             raise CheckError(report)
         context.warn(report)

@@ -6,11 +6,10 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.runtime.engine.operations import column
 from pyplyne.runtime.engine.table import Table
 from pyplyne.runtime.engine.verb import table_verb
 from pyplyne.runtime.expressions.column import Column
-from pyplyne.runtime.expressions.draft import Draft, project
+from pyplyne.runtime.expressions.draft import Draft, project, renamed
 from pyplyne.runtime.expressions.scope import Scope
 from pyplyne.runtime.tables import arguments as read
 
@@ -85,7 +84,7 @@ def rename(table: Table, *pairs: Any) -> Table:
         new_names[draft.visible[old[0]]] = pair[0]
     names = [new_names.get(name, name) for name in table.schema]
     read.refuse_repeats(names, "rename")
-    return project(table, dict(zip(names, map(column, table.schema), strict=True)))
+    return renamed(table, dict(zip(names, table.schema, strict=True)))
 
 
 @table_verb

@@ -12,6 +12,7 @@ from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.draft import Draft
 from pyplyne.runtime.tables.arguments import refuse_repeats
 from pyplyne.runtime.tables.columns import named_columns
+from pyplyne.verbs import columns as rules
 
 # A computed key that takes a column's name is stored beside it, since aggregates still see the column.
 KEY = "__key__"
@@ -57,6 +58,5 @@ def aggregated(draft: Draft, value: Column) -> pl.Expr:
             error = TypeError("a window has a value for each row, so it needs an aggregate around it")
             raise with_hint(error, "wrap it, as in max(cumsum(x)), or use mutate(..., by=)")
         if stored not in draft.by:
-            error = TypeError(f"`{name}` isn't aggregated, so it has many values in each group")
-            raise with_hint(error, f"wrap it, as in sum({name}) or first({name}), or add it to group_by")
+            raise rules.not_aggregated(name)
     return value.expr

@@ -20,11 +20,12 @@ from pyplyne.runtime.engine.operations import (
 from pyplyne.runtime.engine.table import Table, as_table, refuse_grouping
 from pyplyne.runtime.engine.verb import table_verb
 from pyplyne.runtime.expressions import names
-from pyplyne.runtime.expressions.draft import pick, project
+from pyplyne.runtime.expressions.draft import pick, project, renamed
 from pyplyne.runtime.expressions.dtypes import coarse_type, common_type
 from pyplyne.runtime.expressions.literals import plain_text
 from pyplyne.runtime.tables.arguments import one_of, refuse_repeats
 from pyplyne.runtime.tables.checks import SHOWN_ROWS, show_rows
+from pyplyne.verbs import columns as rules
 from pyplyne.verbs import types
 
 Pairs = list[tuple[str, str]]
@@ -44,14 +45,13 @@ class Sides:
         _check_sides(left, right, pairs)
         ours = _spelt_as([a for a, _ in pairs], left, " in the left table")
         theirs = _spelt_as([b for _, b in pairs], right, " in the right table")
-        self.left = project(left, {name: column(stored) for name, stored in ours.items()})
-        self.right = project(right, {name: column(stored) for name, stored in theirs.items()})
+        self.left, self.right = renamed(left, ours), renamed(right, theirs)
         merged = {a for a, b in pairs if a == b}
-        renamed = _right_names(list(ours), list(theirs), merged, suffix) if keeps_right else {}
-        self.columns = list(dict.fromkeys([*ours, *renamed.values()]))
+        new_names = _right_names(list(ours), list(theirs), merged, suffix) if keeps_right else {}
+        self.columns = list(dict.fromkeys([*ours, *new_names.values()]))
 
         left_columns = {name: column(name) for name in ours}
-        right_columns = {new: column(name) for name, new in renamed.items()}
+        right_columns = {new: column(name) for name, new in new_names.items()}
         self.keys: Pairs = []
         for position, (a, b) in enumerate(pairs):
             ours_type, theirs_type = self.left.schema[a], self.right.schema[b]
@@ -60,7 +60,7 @@ class Sides:
             shared, spare = keeps_right and a == b, f"__key{position}"
             key = (
                 a if shared or ours_type == dtype else f"{spare}_left",
-                renamed[b] if keeps_right and (shared or theirs_type == dtype) else f"{spare}_right",
+                new_names[b] if keeps_right and (shared or theirs_type == dtype) else f"{spare}_right",
             )
             left_columns[key[0]] = column(a) if ours_type == dtype else column(a).cast(dtype)
             right_columns[key[1]] = column(b) if theirs_type == dtype else column(b).cast(dtype)
@@ -71,8 +71,7 @@ class Sides:
 def _check_sides(left: Table, right: Table, pairs: Pairs) -> None:
     for a, b in pairs:
         if a not in left.schema and a in right.schema and b in left.schema and a.casefold() != b.casefold():
-            error = names.ColumnNotFoundError(f"there is no column `{a}` in the left table")
-            raise with_hint(error, f"the piped table goes on the left: on = {b} == {a}")
+            raise rules.swapped_keys(a, b, names.ColumnNotFoundError)
 
 
 def _spelt_as(keys: list[str], table: Table, where: str) -> dict[str, str]:
@@ -81,13 +80,13 @@ def _spelt_as(keys: list[str], table: Table, where: str) -> dict[str, str]:
 
 
 def _right_names(left: list[str], right: list[str], merged: set[str], suffix: Any) -> dict[str, str]:
-    clashes = [name for name in right if name in set(left) - merged]
+    taken = set(left) - merged
+    clashes = [name for name in right if name in taken]
     if clashes and suffix is None:
-        error = ValueError(f"both tables have {', '.join(f'`{name}`' for name in clashes)}")
-        raise with_hint(error, 'add suffix="_right" to keep both, or drop or rename one')
-    renamed = {name: name + plain_text(suffix, "suffix=") if name in clashes else name for name in right}
-    refuse_repeats([*left, *(new for name, new in renamed.items() if name not in merged)], "join")
-    return renamed
+        raise rules.on_both_sides(clashes)
+    new_names = {name: name + plain_text(suffix, "suffix=") if name in clashes else name for name in right}
+    refuse_repeats([*left, *(new for name, new in new_names.items() if name not in merged)], "join")
+    return new_names
 
 
 def _pairs(keys: Any) -> Pairs:

@@ -1,7 +1,6 @@
 """Verbs that choose and order rows."""
 
-import operator
-from functools import reduce
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -10,9 +9,11 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.engine.operations import Aggregate, Filter, Head, Opaque, Sort, column
 from pyplyne.runtime.engine.table import Table
 from pyplyne.runtime.engine.verb import table_verb
+from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.comparison import truth
 from pyplyne.runtime.expressions.draft import Draft
 from pyplyne.runtime.expressions.literals import whole_number
+from pyplyne.runtime.expressions.scope import Scope
 from pyplyne.runtime.tables import arguments as read
 
 MAX_ROWS = 2**32 - 1  # the most that Polars can index
@@ -24,10 +25,16 @@ def where(table: Table, *conditions: Any, by: Any = None, order: Any = None) -> 
         raise with_hint(TypeError("where takes conditions"), "to compare, write ==")
     draft = Draft(table)
     read.set_window(draft, by, order)
-    values = [draft.lift(read.evaluate(draft, condition)) for condition in conditions]
-    tests = [draft.per_row(draft.wrap(truth(value, "where"))) for value in values]
+
+    def test(condition: Any) -> Column:
+        return Column(draft, truth(draft.lift(read.evaluate(draft, condition)), "where"), pl.Boolean())
+
+    passes = test(conditions[0])
+    for condition in conditions[1:]:
+        passes = Scope(draft).and_(passes, partial(test, condition))
+    step = Filter(draft.per_row(passes))
     read.require_window(draft, "where")
-    return draft.finish(Table(Filter(reduce(operator.and_, tests)), draft.table))
+    return draft.finish(Table(step, draft.table, schema=draft.table.schema))
 
 
 @table_verb
@@ -40,7 +47,8 @@ def arrange(table: Table, *keys: Any, descending: Any = False) -> Table:
     if len(flags) != len(found) or not all(isinstance(flag, bool) for flag in flags):
         raise with_hint(TypeError("descending= is True, False, or one of them for each key"), "or write desc(x)")
     directions = tuple(flag or reverse for flag, (_, reverse) in zip(flags, found, strict=True))
-    return draft.finish(Table(Sort(tuple(key for key, _ in found), directions), draft.table))
+    step = Sort(tuple(key for key, _ in found), directions)
+    return draft.finish(Table(step, draft.table, schema=draft.table.schema))
 
 
 @table_verb
@@ -53,12 +61,15 @@ def distinct(table: Table, *keys: Any, keep: Any = "first") -> Table:
         return table
     if keep == "first" and set(names) == set(draft.table.schema):
         return draft.finish(Table(Aggregate(tuple(draft.table.schema), {}), draft.table))
-    step = Opaque(
-        f"distinct({names}, {keep})",
-        lambda frame: frame.unique(list(map(column, dict.fromkeys(names))), keep=keep, maintain_order=True),
-        reads=frozenset(names),
-    )
-    return draft.finish(Table(step, draft.table))
+    subset, position = list(map(column, dict.fromkeys(names))), draft.unused_name()
+
+    def deduplicate(frame: pl.LazyFrame) -> pl.LazyFrame:
+        if keep == "first":
+            return frame.unique(subset, keep=keep, maintain_order=True)
+        # Asked to keep the order itself, Polars would hold every row in memory.
+        return frame.with_row_index(position).unique(subset, keep=keep).sort(position).drop(position)
+
+    return draft.finish(Table(Opaque(f"distinct({names}, {keep})", deduplicate, frozenset(names)), draft.table))
 
 
 def _row_count(n: object) -> int:

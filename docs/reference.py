@@ -1,0 +1,43 @@
+"""Writes reference.md from the catalogue: `python docs/reference.py`."""
+
+from itertools import groupby
+from pathlib import Path
+
+from pyplyne.verbs import Function, Verb, files, functions, sequences, tables
+
+PAGE = Path(__file__).with_suffix(".md")
+INTRODUCTION = """\
+<!-- Generated from pyplyne/verbs/ by `python docs/reference.py`. -->
+# Verbs and functions
+
+A verb is a step of a pipeline, and takes the piped value as its first argument. A function goes inside a verb's
+arguments, where it works on whole columns, and most also take plain values. [The language](language.md) has the syntax
+and the rules for names, types and nulls.
+"""
+STRING_METHODS = """\
+Text also has `+`, `*`, `in`, slices, f-strings and Python's string methods, with Python's results. Null gives null, and
+so does an index past the end. `encode`, `expandtabs` and `translate` aren't available. Regular expressions have no
+look-around or backreferences.
+"""
+
+
+def section(title: str, entries: list[Verb] | list[Function]) -> list[str]:
+    parts = [f"## {title}\n", *[STRING_METHODS] * (title == "Text")]
+    for entry in entries:
+        example = f"```ply\n{entry.example.strip()}\n```\n\n```output\n{entry.prints.strip()}\n```\n"
+        parts += [f"### {entry.name}\n", f"`{entry.signature}`\n", f"{entry.doc}\n", example]
+    return parts
+
+
+def page() -> str:
+    sections = {"Table verbs": tables.VERBS, "Sequence verbs": sequences.VERBS, "Files and databases": files.VERBS}
+    sections |= {group: list(entries) for group, entries in groupby(functions.FUNCTIONS, lambda entry: entry.group)}
+    contents = "| Section | Names |\n|---|---|\n"
+    for title, entries in sections.items():
+        names = ", ".join(f"`{entry.name}`" for entry in entries)
+        contents += f"| [{title}](#{title.lower().replace(' ', '-')}) | {names} |\n"
+    return "\n".join([INTRODUCTION, contents, *(part for each in sections.items() for part in section(*each))])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
