@@ -8,7 +8,8 @@ from pyplyne.diagnostics import hint_of
 
 def execute(source, **variables):
     """The program's names afterwards."""
-    prelude = "".join(f"{name} = given[{name!r}]\n" for name in variables)
+    shapes = {name: "df " * isinstance(value, pl.DataFrame) for name, value in variables.items()}
+    prelude = "".join(f"{name} = {shape}given[{name!r}]\n" for name, shape in shapes.items())
     names = runtime_globals() | {"given": variables}
     exec(compile(compile_ast(parse_source(prelude + source)), "<test>", "exec"), names)
     return names

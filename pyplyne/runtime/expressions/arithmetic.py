@@ -12,6 +12,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.dtypes import BITS, MAX_DIGITS, USUAL, common_type, decimal_type, scale_of
 from pyplyne.runtime.expressions.literals import beside
+from pyplyne.runtime.expressions.rounding import floor_divide
 from pyplyne.verbs import types
 
 _APPLY: dict[str, Callable[[Any, Any], pl.Expr]] = {
@@ -96,7 +97,10 @@ def _numbers(symbol: str, kind: str | None, left: Column, right: Column) -> pl.E
     divisor = _unless_zero(divisor, right)
     if not (right.is_plain and right.kind == left.kind != "decimal" and math.frexp(right.value)[0] == 0.5):
         divisor = for_each(divisor, dividend)
-    return dividend / divisor if symbol == "/" else _APPLY[symbol](dividend, divisor)
+    if symbol == "/":
+        return dividend / divisor
+    quotient, rest = floor_divide(dividend, divisor)
+    return quotient if symbol == "//" else rest
 
 
 def _unless_zero(divisor: pl.Expr, source: Column) -> pl.Expr:

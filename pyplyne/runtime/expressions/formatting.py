@@ -115,7 +115,8 @@ def _represent(x: Column, conversion: str) -> pl.Expr:
 def _number(x: Column, parts: re.Match[str]) -> pl.Expr:
     x = x.draft.wrap(x.to(pl.Int64)) if x.kind == "bool" else x
     if parts["type"] in ("f", "%"):
-        x = x * 100 if parts["type"] == "%" else x
+        if parts["type"] == "%":
+            x = x * (100 if x.kind == "decimal" else 100.0)
         usual = scale_of(x.dtype) if x.kind == "decimal" else 6
         text = _fixed(x, int(parts["places"] or usual))
     else:

@@ -78,8 +78,8 @@ def adapt(value: Any, dtype: pl.DataType) -> Any:
 
 def unify(values: Sequence[Column], where: str) -> list[pl.Expr]:
     """Alternatives for one result, all of one type."""
-    for other in [value for value in values if value.kind != "str"]:
-        values = [beside(value, other) for value in values]
+    for position in sorted(range(len(values)), key=lambda position: values[position].is_plain):
+        values = [beside(value, values[position]) for value in values]
     dtype = common_type((value.dtype for value in values), where)
     return [value.to(dtype) for value in values]
 

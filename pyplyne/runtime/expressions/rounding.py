@@ -1,4 +1,4 @@
-"""Rounds floats as Python does, by their exact value."""
+"""Rounds and divides floats as Python does, by their exact value."""
 
 import polars as pl
 
@@ -6,17 +6,39 @@ WHOLE_FLOATS = 2.0**52  # from here on, a float has no fraction
 _SPLITTER = 2.0**27 + 1
 
 
+def _halves(value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    spread = value * _SPLITTER
+    high = spread - (spread - value)
+    return high, value - high
+
+
+def _lost(left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    """What rounding takes from `left * right`, by Dekker's method."""
+    (a, b), (c, d) = _halves(left), _halves(right)
+    return (a * c - left * right) + a * d + b * c + b * d
+
+
 def scaled_to_whole(value: pl.Expr, places: int) -> pl.Expr:
     """`value * 10**places`, rounded to a whole number.
 
-    2.675 is a little less than it looks, yet times 100 it becomes exactly 267.5. Dekker's product recovers what the
-    multiplication lost, which settles such false ties.
+    2.675 is a little less than it looks, yet times 100 it becomes exactly 267.5. What the multiplication lost settles
+    such false ties.
     """
     if not places:
         return value.round()
-    factor = 10.0**places
+    factor = pl.lit(10.0**places)
     scaled = value * factor
-    spread = value * _SPLITTER
-    high = spread - (spread - value)
-    lost = (high * factor - scaled) + (value - high) * factor
-    return pl.when(scaled - scaled.floor() == 0.5).then(scaled + lost.sign() * 0.5).otherwise(scaled).round()
+    return (
+        pl.when(scaled - scaled.floor() == 0.5)
+        .then(scaled + _lost(value, factor).sign() * 0.5)
+        .otherwise(scaled)
+        .round()
+    )
+
+
+def floor_divide(dividend: pl.Expr, divisor: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """`divmod`. 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times."""
+    quotient = (dividend / divisor).floor()
+    rest = dividend - quotient * divisor - _lost(quotient, divisor)
+    over = (rest.sign() * divisor < 0).cast(pl.Float64)
+    return quotient - over, rest % divisor

@@ -12,6 +12,7 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.literals import plain_text, whole_number
+from pyplyne.runtime.expressions.subscripts import backwards
 from pyplyne.verbs import types
 
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
@@ -194,7 +195,10 @@ def replace(s: pl.Expr, old: Any, new: Any, count: Any = -1) -> pl.Expr:
     if isinstance(old, Column) or isinstance(new, Column):
         if limit >= 0:
             raise TypeError("replace takes a count only with plain text")
-        return pl.when(_text(new).is_not_null()).then(s.str.split(_text(old)).list.join(_text(new)))
+        old, new = _text(old), _text(new)
+        joined = s.str.split(old).list.join(new)
+        padded = pl.when(old != "").then(joined).when(s == "").then(new).otherwise(new + joined + new)
+        return pl.when((old + new).is_not_null()).then(padded)
     if limit < 0:
         return s.str.replace_all(_text(old), _text(new), literal=True)
     if not old:
@@ -212,8 +216,7 @@ def find(s: pl.Expr, part: Any) -> pl.Expr:
 
 @_method
 def rfind(s: pl.Expr, part: Any) -> pl.Expr:
-    backwards = part[::-1]
-    from_end = find(s.str.reverse(), backwards)
+    from_end = find(backwards(s), part[::-1])
     return pl.when(from_end < 0).then(-1).otherwise(_length(s) - from_end - _length(_text(part)))
 
 
@@ -246,12 +249,12 @@ def split(s: pl.Expr, sep: Any = None, maxsplit: Any = -1) -> pl.Expr:
 
 
 def _mirrored(parts: pl.Expr) -> pl.Expr:
-    return parts.list.eval(pl.element().str.reverse()).list.reverse()
+    return parts.list.eval(backwards(pl.element())).list.reverse()
 
 
 @_method
 def rsplit(s: pl.Expr, sep: Any = None, maxsplit: Any = -1) -> pl.Expr:
-    return _mirrored(split(s.str.reverse(), None if sep is None else sep[::-1], maxsplit))
+    return _mirrored(split(backwards(s), None if sep is None else sep[::-1], maxsplit))
 
 
 @_method
@@ -264,7 +267,7 @@ def partition(s: pl.Expr, sep: Any) -> pl.Expr:
 
 @_method
 def rpartition(s: pl.Expr, sep: Any) -> pl.Expr:
-    return _mirrored(partition(s.str.reverse(), sep[::-1]))
+    return _mirrored(partition(backwards(s), sep[::-1]))
 
 
 @_method

@@ -30,6 +30,11 @@ def subscript(subject: Column, key: Any) -> pl.Expr:
     return pl.when(character != "").then(character)
 
 
+def backwards(text: pl.Expr) -> pl.Expr:
+    """By code point, where Polars would keep an accent with its letter."""
+    return text.str.split("").list.reverse().list.join("")
+
+
 def _position(subject: Column, key: Any) -> pl.Expr:
     position = subject.draft.lift(key)
     if position.kind not in ("int", "null"):
@@ -50,7 +55,7 @@ def _slice(subject: Column, whole: pl.Expr, key: slice, space: str, size: pl.Exp
         position = pl.when(position < 0).then(position + size).otherwise(position)
         return pl.when(position.is_not_null()).then((position if step > 0 else size - 1 - position).clip(0, size))
 
-    items = getattr(whole if step > 0 else getattr(whole, space).reverse(), space)
+    items = getattr(whole if step > 0 else whole.list.reverse() if space == "list" else backwards(whole), space)
     start = 0 if start is None and step > 0 else start
     if step > 0 and isinstance(start, int) and start >= 0 and (stop is None or (isinstance(stop, int) and stop >= 0)):
         part = items.slice(start, None if stop is None else max(0, stop - start))

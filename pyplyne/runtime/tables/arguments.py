@@ -31,7 +31,8 @@ def flatten(draft: Draft, argument: Any) -> Iterator[str | Column | Descending]:
         for item in value:
             yield from flatten(draft, item)
     else:
-        raise with_hint(TypeError(f"expected a column, got {value!r}"), "write a name that has spaces as `unit price`")
+        hint = "a column's name goes in backticks if it has spaces, or is an option's such as `by` or `order`"
+        raise with_hint(TypeError(f"expected a column, got {value!r}"), hint)
 
 
 def outputs(draft: Draft, expr: pl.Expr) -> Iterator[Column]:

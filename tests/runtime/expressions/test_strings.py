@@ -5,7 +5,7 @@ from tests.evaluation import assert_as_python, complaint, values
 TEXTS = [
     *("", " ", "a", "abc", "aaa", "a,b,,c", ",a,", "  two  words ", "\ttab\x1f\u00a0\n", "a\r\nb\n\nc\x0bd\n"),
     *("Straße", "İstanbul", "ΟΔΥΣΣΕΥΣ ΑΣ", "ǆungla ǅ", "ﬁn", "né,日本語,🙂a", "o'neil mcDonald-x 3rd", "Title Case"),
-    *("-42", "+7", "007", "²", "½", "٣", "x_1", "UP 1", "$1.*", "a.b"),
+    *("-42", "+7", "007", "²", "½", "٣", "x_1", "UP 1", "$1.*", "a.b", "e\u0301a\u0301,e"),
 ]
 ROWS = [{"s": text} for text in TEXTS]
 PLAIN = """upper lower casefold capitalize title swapcase strip lstrip rstrip split rsplit splitlines isalpha isalnum
