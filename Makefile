@@ -18,7 +18,7 @@ test: $(VENV)/.test
 	$(BIN)/python -m compileall -q pyplyne
 	$(BIN)/pytest -n auto --dist worksteal
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench $(VENV)/peers
 	$(BIN)/python -m compileall -q pyplyne benchmarks
 	$(BIN)/python -m benchmarks $(ONLY)
 
@@ -33,3 +33,7 @@ $(VENV)/bin/uv:
 $(VENV)/.%: pyproject.toml | $(VENV)/bin/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e '.$(if $(filter core,$*),,[$*])'
 	@touch $@
+
+$(VENV)/peers: benchmarks/peers.txt | $(VENV)/bin/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $@/bin/python -r $<

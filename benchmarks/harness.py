@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
 PYPLYNE = str(Path(sys.executable).with_name("pyplyne"))
+PEERS = Path(sys.prefix, "peers", "bin")
+DATA = Path(os.environ.get("BENCH_DATA", ROOT / "benchmarks" / "data"))
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
 QUIET_PEERS = {"HAMILTON_TELEMETRY_ENABLED": "false", "DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
 
@@ -33,6 +35,16 @@ class Row(NamedTuple):
 class Cost(NamedTuple):
     seconds: float
     megabytes: float = 0.0  # peak resident memory, of a process
+
+
+def tpch_data() -> Path:
+    """Scale factor 1, generated on first use."""
+    folder = DATA / "sf1"
+    if not (folder / "orders.csv").exists():
+        generator = Path(sys.executable).with_name("tpchgen-cli")
+        subprocess.run([generator, "parquet", "-s", "1", "-o", folder], check=True)
+        subprocess.run([generator, "csv", "-s", "1", "-o", folder, "-T", "lineitem,customer,orders"], check=True)
+    return folder
 
 
 def process(command: Sequence[object], cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Cost:

@@ -1,8 +1,8 @@
 """Data workflows as left-to-right pipes, run as fused Polars plans."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
     from pyplyne.analysis import analyze as analyze
     from pyplyne.compiler import compile_ast as compile_ast
@@ -35,7 +35,12 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'pyplyne' has no attribute {name!r}")
     return getattr(import_module(f"pyplyne.{_HOMES[name]}"), name)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext pyplyne`."""
+    import_module("pyplyne.interactive.magic").register(shell)

@@ -1,26 +1,15 @@
 """From a program to its nodes, with the edges that names and mutation make."""
 
 import ast
-import re
 from collections.abc import Collection
 from dataclasses import replace
 
 from pyplyne.compiler.program import LIBRARY, Program, Statement
 from pyplyne.dag import effects
+from pyplyne.dag.constants import is_constant
 from pyplyne.dag.graph import Effect, Import, Node
 from pyplyne.dag.lowered import helper_name, plain, unwrapped, verb_of
 from pyplyne.dag.uses import Uses, Variable, find_uses
-
-_CONSTANT_SYNTAX = (
-    *(ast.Constant, ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple),
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.keyword, ast.Lambda, ast.arguments),
-    *(ast.expr_context, ast.cmpop, ast.boolop, ast.unaryop, ast.Add, ast.Sub, ast.Div, ast.FloorDiv, ast.Mod),
-)
-_CONSTANT_CALLS = re.compile(
-    r"(datetime|pathlib\.Path|os\.path\.(join|basename|dirname)|os\.getenv|os\.environ\.get)(\.(?!cwd|home)\w+)*"
-    r"|str|int|float|bool|len|abs|round|min|max|format"
-    r"|\.(isoformat|strftime|format|lower|upper|strip|replace|zfill|removeprefix|removesuffix|date|weekday|with_suffix)"
-)
 
 
 def extract(program: Program, local_modules: Collection[str] = ()) -> list[Node]:
@@ -30,37 +19,6 @@ def extract(program: Program, local_modules: Collection[str] = ()) -> list[Node]
     extractor.mark_changing(nodes)
     _name_uniquely(nodes)
     return nodes
-
-
-def is_constant(value: ast.expr, nodes: list[Node], reads: dict[str, int]) -> bool:
-    """Whether it is quick and harmless to evaluate, and gives a value that can't be changed."""
-    for part in ast.walk(value):
-        if not isinstance(part, _CONSTANT_SYNTAX) or (isinstance(part, ast.Attribute) and part.attr.startswith("_")):
-            return False
-        if isinstance(part, ast.Name) and part.id in reads and not nodes[reads[part.id]].constant:
-            return False
-        if isinstance(part, ast.Lambda) and helper_name(value) != "param":
-            return False
-        if isinstance(part, ast.Call) and not _is_constant_call(part, nodes, reads):
-            return False
-    return True
-
-
-def _is_constant_call(call: ast.Call, nodes: list[Node], reads: dict[str, int]) -> bool:
-    if helper := helper_name(call):
-        return helper in ("auto", "param", "pick") or helper.startswith("functions.")
-    attributes: list[str] = []
-    base = plain(call.func)
-    while isinstance(base, ast.Attribute):
-        attributes.insert(0, base.attr)
-        base = base.value
-    if isinstance(base, ast.Name) and base.id in reads and base.id in nodes[reads[base.id]].imports:
-        name = ".".join([nodes[reads[base.id]].imports[base.id].dotted, *attributes])
-    elif attributes:
-        name = f".{attributes[-1]}"
-    else:
-        name = base.id if isinstance(base, ast.Name) and base.id not in reads else ""
-    return bool(_CONSTANT_CALLS.fullmatch(name)) or helper_name(call.func) == "pick"
 
 
 class _Extractor:

@@ -7,7 +7,7 @@ from os import PathLike, fspath
 from types import SimpleNamespace
 
 from pyplyne.compiler.program import LIBRARY
-from pyplyne.dag.extract import is_constant
+from pyplyne.dag.constants import is_constant
 from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, may_meet, normalise, overlaps
 from pyplyne.secrets import redact

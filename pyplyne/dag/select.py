@@ -1,6 +1,6 @@
 """Which nodes a set of targets needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ())
         if not found:
             raise _unknown(graph, names, stem)
         roots |= found
-    selected = _upstream(graph, roots, set(given))
+    selected = upstream(graph, roots, set(given))
     return Selection([node for node in graph.nodes if node.index in selected], shown, roots)
 
 
@@ -78,7 +78,7 @@ def _downstream(graph: Graph, start: set[int]) -> set[int]:
     return found
 
 
-def _upstream(graph: Graph, start: set[int], given: set[int]) -> set[int]:
+def upstream(graph: Graph, start: set[int], given: Collection[int] = ()) -> set[int]:
     found = set(start)
     for node in reversed(graph.nodes):
         if node.index in found and node.index not in given:

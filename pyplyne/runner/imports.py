@@ -30,7 +30,9 @@ class _Finder:
         stem = os.path.join(self.inside, *name.split("."))
         if not (os.path.isfile(f"{stem}.py") or os.path.isfile(os.path.join(stem, "__init__.py"))):
             return None
-        if name.partition(".")[0] in sys.stdlib_module_names:  # libraries that we load need Python's own
+        package = name.partition(".")[0]
+        installed = getattr(sys.modules.get(package), "__file__", None) not in (None, *loaded)
+        if installed or package in sys.stdlib_module_names:  # what is in use already stays as it is
             return None
         spec = PathFinder.find_spec(name, path or [self.inside])
         if spec is None or not (spec.origin or "").startswith(self.inside):

@@ -83,6 +83,10 @@ def as_table(value: object) -> Table:
         return Table(Data(value.clone()), schema=value.schema)  # Python code may yet change the original in place
     if isinstance(value, pl.LazyFrame):
         return getattr(value, "ply_table", None) or Table(Data(value))
+    if hasattr(value, "__arrow_c_stream__"):  # a pandas or Arrow table from Python
+        from pyplyne.runtime.tables.convert import as_df
+
+        return as_table(as_df(value))
     raise with_hint(
         TypeError(f"a df verb expects a table, got {type(value).__name__}"), "put `df` before the value to convert it"
     )

@@ -1,0 +1,27 @@
+"""Runs programs inside the test's own process, which is far quicker than starting one."""
+
+import contextlib
+import io
+import os
+import sys
+from subprocess import CompletedProcess
+from unittest import mock
+
+from pyplyne.cli import app
+
+
+def command(*arguments, cwd, env=None):
+    """As the `pyplyne` command would."""
+    out, err, status = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.TextIOWrapper(io.BytesIO(), "utf-8"), 0
+    with (
+        contextlib.chdir(cwd),
+        mock.patch.dict(os.environ, env or {}),
+        mock.patch.object(sys, "argv", ["pyplyne", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            app.main()
+        except SystemExit as exit:
+            status = exit.code or 0
+    return CompletedProcess(arguments, status, *(stream.detach().getvalue().decode() for stream in (out, err)))
