@@ -1,16 +1,19 @@
 """From one statement's Lark tree to the surface AST."""
 
 import ast
+import re
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 from pyplyne.compiler import surface
+from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.source import Source, Span
 from pyplyne.syntax import Lexeme, Node
 
 _LOAD, _STORE = ast.Load(), ast.Store()
+_GENERATED = re.compile(f"({LIBRARY}|{COLUMNS})_*")
 _CONSTANTS = {"NONE": None, "TRUE": True, "FALSE": False, "ELLIPSIS": ...}
 _UNARY = {"-": ast.USub(), "+": ast.UAdd(), "~": ast.Invert(), "not": ast.Not()}
 _LOGIC = {"and": ast.And(), "or": ast.Or()}
@@ -25,17 +28,15 @@ _COMPARISONS = {
 }
 
 
-def build_statement(statement: Node, source: Source) -> ast.stmt:
-    """Raises `CompileError` for what the grammar lets through but Python wouldn't, such as a repeated argument."""
-    built: ast.stmt = AstBuilder(source).build(statement)
-    return built
-
-
 class AstBuilder:
-    """The method `_x` builds the grammar's rule `x`, and `build` gives the result its position."""
+    """The method `_x` builds the grammar's rule `x`, and `build` gives the result its position.
+
+    It raises `CompileError` for what the grammar lets through but Python wouldn't, such as a repeated argument.
+    """
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        self.has_tight_annotation = False
 
     def build(self, node: Node) -> Any:
         if node.data == "group":
@@ -87,7 +88,7 @@ class AstBuilder:
     def bound(self, name: Lexeme) -> str:
         if name.meaning == "__debug__":
             raise self.error("`__debug__` can't be given a value", name, "choose another name")
-        return str(name.meaning)
+        return _own(name.meaning)
 
     def stored(self, name: Lexeme) -> Any:
         return self.place(ast.Name(self.bound(name), _STORE), name, name)
@@ -185,13 +186,13 @@ class AstBuilder:
     # Names, calls and subscripts
 
     def _name(self, node: Node) -> ast.expr:
-        return ast.Name(node.first.meaning, _LOAD)
+        return ast.Name(_own(node.first.meaning), _LOAD)
 
     def _column(self, node: Node) -> ast.expr:
         return surface.ColumnName(node.first.meaning)
 
     def _variable(self, node: Node) -> ast.expr:
-        return surface.VariableName(node.last.meaning)
+        return surface.VariableName(_own(node.last.meaning))
 
     def _attribute(self, node: Node) -> ast.expr:
         return ast.Attribute(self.build(node.children[0]), node.last.meaning, _LOAD)
@@ -209,7 +210,15 @@ class AstBuilder:
                 if keyword.arg and keyword.arg in seen:
                     raise self.error(f"the argument `{keyword.arg}` is repeated", argument.first, "keep one of them")
                 seen.add(keyword.arg)
+        if _is_shape_word(function) and not built.keywords:
+            items = built.args
+            alone = len(items) == 1 and len(arguments.children) == 3 and not isinstance(items[0], ast.Starred)
+            self.offer_annotation(built.func, items[0] if alone else ast.Tuple(items, _LOAD), arguments)
         return built
+
+    def offer_annotation(self, word: Any, operand: ast.expr, brackets: Node) -> None:
+        word.operand = operand if hasattr(operand, "lineno") else self.place(operand, brackets.first, brackets.last)
+        self.has_tight_annotation = True
 
     def _keyword(self, node: Node) -> ast.keyword:
         kind = surface.ColumnKeyword if node.first.type == "COLUMN" else ast.keyword
@@ -222,7 +231,10 @@ class AstBuilder:
         value, index = node.children
         inside = index.children[1:-1]
         single = len(inside) == 1 and inside[0].data != "starred"
-        return ast.Subscript(self.build(value), self.build(inside[0] if single else Node("tuple", inside)), _LOAD)
+        owner, key = self.build(value), self.build(inside[0] if single else Node("tuple", inside))
+        if _is_shape_word(value) and all(item.data != "slice" for item in index.nodes):
+            self.offer_annotation(owner, ast.List([key] if single else key.elts, _LOAD), index)
+        return ast.Subscript(owner, key, _LOAD)
 
     def _slice(self, node: Node) -> ast.expr:
         bounds: list[ast.expr | None] = [None]
@@ -346,6 +358,15 @@ class AstBuilder:
 _BUILDERS: dict[str, Callable[[AstBuilder, Node], ast.AST]] = {
     name[1:]: method for name, method in vars(AstBuilder).items() if name[0] == "_" != name[1]
 }
+
+
+def _own(name: str) -> str:
+    """Keeps the program's names apart from those of generated code."""
+    return f"{name}_" if name.startswith("__") and _GENERATED.fullmatch(name) else name
+
+
+def _is_shape_word(node: Node) -> bool:
+    return node.data == "name" and node.first.meaning in ("df", "seq")
 
 
 def _dotted(node: Node) -> str:

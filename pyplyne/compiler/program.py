@@ -1,7 +1,7 @@
 """What the compiler hands on: lowered statements, in the order in which they would run."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from pyplyne.diagnostics import Diagnostic
@@ -14,13 +14,16 @@ COLUMNS = "__c__"  # the parameter of a lowered table expression
 # What a name certainly holds. A shape is weaker: a user's function keeps the shape, whatever it returns.
 Holds = Literal["table", "function", "module", "value", "unknown"]
 
-# Gives the .ply module of a dotted name, or None if the name is Python's.
+# Gives the .ply module of a dotted name, or None if the name is Python's. It may raise ImportError.
 Loader = Callable[[str], Source | str | None]
 
 
 class Binding(NamedTuple):
     shape: Shape | None = None
     holds: Holds = "unknown"
+    # Set for a name that is no variable at run time: `orders` stands for "clean.orders", and `clean` for its module.
+    stands_for: str | None = None
+    members: Mapping[str, "Binding"] | None = None  # of a .ply module, or of a folder of them
 
 
 class Reference(NamedTuple):
@@ -46,7 +49,7 @@ class Program(NamedTuple):
 
     source: Source
     statements: list[Statement]
-    bindings: dict[str, Binding]  # every name, after the last statement
+    bindings: dict[str, Binding]  # every name that it binds, after the last statement
     diagnostics: list[Diagnostic]  # a statement with an error is left out of `statements`
     references: list[Reference]
     modules: dict[str, Source]

@@ -6,7 +6,13 @@ A statement is `ast.Import`, `ast.ImportFrom`, `ast.Assign` to one name, `ast.Ex
 """
 
 import ast
+import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+from pyplyne.compiler.nodes import at, start
+
+PLACEHOLDER = re.compile(r"_([0-9]{1,3})?")
 
 
 class _Expression(ast.expr):
@@ -27,6 +33,7 @@ class Piped(_Expression):
     """The piped value in a stage that starts with a dot: `.m(a)` is `Call(Attribute(Piped(), "m"), [a])`."""
 
     _fields = ()
+    code: ast.expr  # set once the stages before it are lowered
 
 
 class Bracketed(_Expression):
@@ -37,7 +44,10 @@ class Bracketed(_Expression):
 
 
 class Annotate(_Expression):
-    """`df value` or `seq value`. The parser leaves `df[...]` and `df(...)` as a subscript and a call."""
+    """`df value` or `seq value`.
+
+    `df[...]` and `df(...)` are a subscript and a call, whose name has the brackets' other reading as its `operand`.
+    """
 
     _fields = ("shape", "value")
     shape: str
@@ -81,3 +91,35 @@ class Param(ast.stmt):
     if TYPE_CHECKING:
 
         def __init__(self, *fields: Any, **named: Any) -> None: ...
+
+
+_LEFTMOST = {ast.BinOp: "left", ast.Attribute: "value", ast.Subscript: "value", ast.Call: "func"}
+
+
+def as_annotation(node: ast.expr, is_variable: Callable[[str], bool]) -> ast.expr:
+    """`df[a] * 2` as `df ([a] * 2)`, if it starts that way and `df` is no variable. Otherwise the node itself."""
+    spine = [node]
+    while (field := _LEFTMOST.get(type(spine[-1]))) and start(inner := getattr(spine[-1], field)) == start(node):
+        spine.append(inner)
+    word = spine.pop()
+    operand = getattr(word, "operand", None) if isinstance(word, ast.Name) else None
+    if not spine or operand is None or not isinstance(word, ast.Name) or is_variable(word.id):
+        return node
+    if len(spine) > 1:
+        setattr(spine[-2], _LEFTMOST[type(spine[-2])], operand)
+    return at(node, Annotate(word.id, node if len(spine) > 1 else operand))
+
+
+def piped_in(stage: ast.expr) -> Piped | None:
+    while field := _LEFTMOST.get(type(stage)):
+        stage = getattr(stage, field)
+    return stage if isinstance(stage, Piped) else None
+
+
+def parameters_of(signature: ast.arguments) -> list[ast.arg]:
+    every = (*signature.posonlyargs, *signature.args, signature.vararg, *signature.kwonlyargs, signature.kwarg)
+    return [parameter for parameter in every if parameter]
+
+
+def targets_of(clause: ast.comprehension) -> list[ast.Name]:
+    return [node for node in ast.walk(clause.target) if isinstance(node, ast.Name)]

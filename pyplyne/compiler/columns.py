@@ -1,0 +1,157 @@
+"""Rewrites an expression over a table's columns, so that it builds a Polars expression."""
+
+import ast
+from collections.abc import Collection
+from functools import reduce
+from typing import Any
+
+from pyplyne.compiler import nodes, surface
+from pyplyne.compiler.lowering import Lowerer, Role, is_language_call
+from pyplyne.compiler.names import VerbExpression, is_builtin
+from pyplyne.compiler.nodes import constant, function, scoped
+from pyplyne.compiler.program import COLUMNS
+from pyplyne.verbs import FUNCTIONS
+
+_SYMBOLS: dict[type, str] = {
+    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+    **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
+}
+_AGGREGATES = {name for name, entry in FUNCTIONS.items() if entry.kind == "aggregate"}
+_AGGREGATE_METHODS = {*_AGGREGATES, "len", "n_unique", "null_count", "product", "var", "implode"}
+
+
+class TableExprRewriter(VerbExpression):
+    def __init__(self, outer: Lowerer, summaries: Collection[str] = ()) -> None:
+        super().__init__(outer.scope, outer.verb)
+        self.python = outer.python if isinstance(outer, TableExprRewriter) else outer
+        self.summaries = summaries  # what earlier arguments of summarize have named; none inside an aggregate
+
+    python: Lowerer
+
+    def rewrite(self, node: ast.expr) -> ast.expr:
+        return nodes.at(node, function(self.lower(node), COLUMNS))
+
+    def column(self, node: ast.expr, name: str) -> ast.expr:
+        if name in self.summaries:
+            return scoped(node, "summary", constant(node, name))
+        return nodes.at(node, ast.Subscript(nodes.name(node, COLUMNS), constant(node, name), nodes.LOAD))
+
+    def builtin(self, node: ast.Name, role: Role) -> ast.expr:
+        return scoped(node, "builtin", constant(node, node.id))
+
+    def lower_ColumnName(self, node: surface.ColumnName, role: Role) -> ast.expr:
+        return self.column(node, node.name)
+
+    def lower_Name(self, node: ast.Name, role: Role) -> ast.expr:
+        name = node.id
+        if name in self.scope.parameters:
+            return self.scope.read(node, name)
+        variable = self.variable(name, role)
+        if variable and (name not in self.summaries or variable.holds == "value"):
+            return scoped(node, "name", constant(node, name), function(self.scope.read(node, name, True)))
+        if role is Role.ARGUMENT and name not in self.summaries and is_builtin(name):
+            return self.builtin(node, role)
+        if name == "_":
+            hint = "name the column itself, as in where(amount > 0)"
+            raise self.scope.error(node, "`_` is a placeholder only in the callback of a sequence verb", hint)
+        return self.column(node, name)
+
+    # Tables inside an expression are plain Python values.
+
+    def lower_Pipe(self, node: Any, role: Role) -> Any:
+        if not isinstance(node, surface.Pipe) or any(
+            self.is_verb(stage.func if isinstance(stage, ast.Call) else stage) for stage in node.stages
+        ):
+            return self.python.lower(node)
+        value = node.subject
+        for stage in node.stages:
+            if piped := surface.piped_in(stage):
+                piped.code, value = value, stage
+            else:
+                value = stage if isinstance(stage, ast.Call) else nodes.at(stage, ast.Call(stage, [], []))
+                value.args.insert(0, node.subject)
+            node.subject = value
+        return self.lower(value, role)
+
+    lower_Annotate = lower_Prefixed = lower_Pipe
+
+    def lower_Piped(self, node: surface.Piped, role: Role) -> Any:
+        return self.lower(node.code, role)
+
+    def lower_Call(self, node: ast.Call, role: Role) -> Any:
+        if self.is_verb(node.func):
+            return self.python.lower(node)
+        summaries = self.summaries
+        if summaries and self.aggregates(node):
+            self.summaries = ()
+        lowered = self.call(node)
+        self.summaries = summaries
+        return lowered
+
+    def aggregates(self, node: ast.Call) -> bool:
+        if isinstance(node.func, ast.Attribute):
+            return node.func.attr in _AGGREGATE_METHODS
+        name = node.func.id if isinstance(node.func, ast.Name) and is_language_call(node, self.scope) else ""
+        return name in _AGGREGATES and not (name in ("min", "max") and len(node.args) > 1)
+
+    def call(self, node: ast.Call, *piped: ast.expr) -> ast.expr:
+        target = node.func
+        if isinstance(target, ast.Attribute) and not self.module_member(target):
+            method, head = "method", [self.owner(target), constant(target, target.attr)]
+        elif isinstance(target, ast.Name) and is_language_call(node, self.scope):
+            method, head = "function", [constant(target, target.id)]
+            binding = self.scope.find(target.id)
+            if binding and binding.holds == "unknown" and self.scope.exists(target.id):
+                method, head = "either", [*head, self.scope.read(target, target.id)]
+        else:
+            method, head = "call", [self.callee(target)]
+        given, keywords = self.arguments(node)
+        return scoped(node, method, *head, *given, keywords=keywords)
+
+    def attribute(self, node: ast.Attribute) -> ast.expr:
+        return scoped(node, "attribute", self.owner(node), constant(node, node.attr))
+
+    # What Python doesn't let an object overload
+
+    def lower_BoolOp(self, node: ast.BoolOp, role: Role) -> Any:
+        method = "and_" if isinstance(node.op, ast.And) else "or_"
+        return reduce(lambda left, right: scoped(node, method, left, function(right)), map(self.lower, node.values))
+
+    def lower_UnaryOp(self, node: ast.UnaryOp, role: Role) -> Any:
+        return scoped(node, "not_", self.lower(node.operand)) if isinstance(node.op, ast.Not) else self.parts(node)
+
+    def lower_IfExp(self, node: ast.IfExp, role: Role) -> ast.expr:
+        self.parts(node)
+        return scoped(node, "if_else", node.test, function(node.body), function(node.orelse))
+
+    def lower_Compare(self, node: ast.Compare, role: Role) -> ast.expr:
+        self.parts(node)
+        symbols = [_SYMBOLS[type(operator)] for operator in node.ops]
+        if len(symbols) == 1 and not symbols[0][0].isalpha():
+            return node
+        links = zip(symbols, node.comparators, strict=True)
+        return scoped(node, "compare", node.left, *(x for s, right in links for x in (constant(node, s), right)))
+
+    def lower_BinOp(self, node: ast.BinOp, role: Role) -> ast.expr:
+        left, right = self.lower(node.left), self.lower(node.right)
+        node.left, node.right = _exact(left, right), _exact(right, left)
+        return node
+
+    def lower_JoinedStr(self, node: ast.JoinedStr, role: Role) -> ast.expr:
+        if all(isinstance(part, ast.Constant) for part in node.values):
+            return node.values[0] if node.values else constant(node, "")
+        return scoped(node, "format", *map(self.lower, node.values))
+
+    def lower_FormattedValue(self, node: ast.FormattedValue, role: Role) -> ast.expr:
+        conversion = constant(node, chr(node.conversion) if node.conversion > 0 else "")
+        value = self.lower(node.value)
+        return nodes.pair(node, value, conversion, self.lower(node.format_spec or constant(node, "")))
+
+
+def _exact(operand: ast.expr, other: ast.expr) -> ast.expr:
+    """Beside a column, a float literal is exact anyway. Elsewhere it has to remember its digits."""
+    number = operand.operand if isinstance(operand, ast.UnaryOp) else operand
+    if not (isinstance(number, ast.Constant) and type(number.value) is float):
+        return operand
+    is_column = isinstance(other, ast.Subscript) and isinstance(other.value, ast.Name) and other.value.id == COLUMNS
+    return operand if is_column else scoped(operand, "exact", operand)

@@ -1,0 +1,269 @@
+"""Lowers an expression in which names are Python's, and works out its shape.
+
+`columns` and `rows` derive from `Lowerer` for the expressions inside verbs. Surface nodes are changed in place.
+"""
+
+import ast
+from collections.abc import Callable
+from enum import Enum
+from typing import Any, NamedTuple
+
+from pyplyne.compiler import nodes, surface
+from pyplyne.compiler.program import Binding, Holds
+from pyplyne.compiler.scopes import Scope
+from pyplyne.diagnostics import did_you_mean
+from pyplyne.verbs import FUNCTIONS, VERBS, Shape
+
+
+class Role(Enum):
+    """What is done with a value, which inside a verb bears on what a bare name means."""
+
+    RESULT = "kept as it is"
+    OPERAND = "compared, tested or calculated with"
+    OWNER = "asked for an attribute or an item"
+    ARGUMENT = "given to Python code"
+    MEASURED = "given to len, or the subject of a pipe"
+
+
+class Flow(NamedTuple):
+    """A lowered expression, and what is known of its value."""
+
+    code: ast.expr
+    shape: Shape | None = None
+    holds: Holds = "unknown"
+    plan: bool = False  # it may be a plan that no one has asked to keep lazy
+    broken: bool = False  # it comes from a statement with an error, so any shape will do
+
+    def concrete(self, helper: str = "auto") -> ast.expr:
+        return nodes.helper(self.code, helper, self.code) if self.plan else self.code
+
+
+# Lowers a verb's call, given the piped value if there is one and the helper by which a plan leaves the verbs.
+VerbLowering = Callable[["Lowerer", ast.Call, Flow | None, str], Flow]
+
+_VALUES = (
+    *(ast.Constant, ast.JoinedStr, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.Compare),
+    *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
+)
+
+
+class Lowerer:
+    """The method `lower_X` lowers a node of type X. Without one, its parts are lowered and it stays as it is."""
+
+    def __init__(self, scope: Scope, verb: VerbLowering) -> None:
+        self.scope, self.verb = scope, verb
+
+    def lower(self, node: Any, role: Role = Role.RESULT) -> Any:
+        """Code for a value that Python code may see."""
+        if type(node) is ast.Constant:
+            return node
+        node = self.settled(node)
+        method = getattr(self, f"lower_{type(node).__name__}", None)
+        return method(node, role) if method else self.parts(node)
+
+    def parts(self, node: Any, role: Role = Role.RESULT) -> Any:
+        for field in node._fields:
+            part = getattr(node, field)
+            if isinstance(part, ast.expr):
+                setattr(node, field, self.lower(part, role))
+            elif isinstance(part, list):
+                part[:] = [self.lower(item, role) if isinstance(item, ast.expr) else item for item in part]
+        return node
+
+    # Shapes
+
+    def settled(self, node: Any) -> Any:
+        """`df[...]` and `df(...)` annotate, unless there is a variable of that name."""
+        return surface.as_annotation(node, self.scope.exists) if self.scope.has_tight_annotation else node
+
+    def flow(self, node: Any, leave: str = "auto", role: Role = Role.MEASURED) -> Flow:
+        """Like `lower`, but a plan stays one. `leave` is how a plan reaches Python code between stages."""
+        match node := self.settled(node):
+            case surface.Pipe():
+                flow = self.flow(node.subject, leave)
+                for stage in node.stages:
+                    flow = self.stage(flow, stage, leave)
+                return flow
+            case surface.Annotate():
+                code = nodes.helper(node, f"as_{node.shape}", self.flow(node.value, leave).code)
+                return Flow(code, "df", "table", plan=True) if node.shape == "df" else Flow(code, "seq", "value")
+            case surface.Prefixed():
+                inner = self.flow(node.value, "defer" if node.keyword == "defer" else leave)
+                code = nodes.helper(node, node.keyword, inner.code)
+                return inner._replace(code=code, plan=inner.plan and node.keyword == "cache")
+            case ast.Call() if self.is_verb(node.func):
+                return self.verb(self, node, None, leave)
+            case ast.IfExp():
+                test = self.lower(node.test, Role.OPERAND)
+                yes, no = self.flow(node.body, leave, role), self.flow(node.orelse, leave, role)
+                code = nodes.at(node, ast.IfExp(test, yes.concrete(leave), no.concrete(leave)))
+                shape = yes.shape if yes.shape == no.shape else None
+                return Flow(
+                    code, shape, yes.holds if yes.holds == no.holds else "unknown", False, yes.broken or no.broken
+                )
+        shape, holds, broken = self.known(node)
+        return Flow(self.lower(node, role), shape, holds, broken=broken)
+
+    def known(self, node: ast.expr) -> tuple[Shape | None, Holds, bool]:
+        """The shape of an expression that is no pipeline, what it holds, and whether it is broken."""
+        if isinstance(node, ast.Name | surface.VariableName):
+            name = node.id if isinstance(node, ast.Name) else node.name
+            binding = self.scope.find(name) or Binding()
+            return binding.shape, binding.holds, name in self.scope.broken and name not in self.scope.parameters
+        if isinstance(node, ast.Attribute):
+            member = self.module_member(node) or Binding()
+            return member.shape, member.holds, isinstance(node.value, ast.Name) and node.value.id in self.scope.broken
+        return None, holds_by_syntax(node), False
+
+    def lower_Pipe(self, node: ast.expr, role: Role) -> ast.expr:
+        return self.flow(node).concrete()
+
+    lower_Annotate = lower_Prefixed = lower_Pipe
+
+    def stage(self, subject: Flow, stage: Any, leave: str) -> Flow:
+        call = stage if isinstance(stage, ast.Call) else nodes.at(stage, ast.Call(stage, [], []))
+        if self.is_verb(call.func):
+            return self.verb(self, call, subject, leave)
+        piped = surface.piped_in(stage)
+        if piped:
+            piped.code = subject.concrete(leave)
+            return Flow(self.lower(stage), subject.shape, broken=subject.broken)
+        return Flow(self.call(call, subject.concrete(leave)), subject.shape, broken=subject.broken)
+
+    def is_verb(self, function: ast.expr) -> bool:
+        if type(function) is not ast.Name or function.id not in VERBS:
+            return False
+        binding = self.scope.find(function.id)
+        return binding is None or binding.holds != "function"
+
+    def lower_Piped(self, node: surface.Piped, role: Role) -> ast.expr:
+        return node.code
+
+    def lower_Bracketed(self, node: surface.Bracketed, role: Role) -> Any:
+        return self.callee(node.value)
+
+    # Names
+
+    def lower_Name(self, node: ast.Name, role: Role) -> ast.expr:
+        if self.scope.find(node.id) is None:
+            if role is Role.ARGUMENT and is_plain_function(node.id):
+                return nodes.member(node, f"functions.{node.id}")
+            if surface.PLACEHOLDER.fullmatch(node.id):
+                message = f"`{node.id}` is a placeholder only in the callback of a sequence verb"
+                raise self.scope.error(node, message, "write a lambda here: x => ...")
+        return self.scope.read(node, node.id)
+
+    def lower_VariableName(self, node: surface.VariableName, role: Role) -> ast.expr:
+        return self.scope.read(node, node.name)
+
+    def lower_ColumnName(self, node: surface.ColumnName, role: Role) -> ast.expr:
+        hint = "for text, use quotes; in a lambda or with a placeholder, index the row: row[" + repr(node.name) + "]"
+        raise self.scope.error(node, "a name in backticks is a column, and there are no columns here", hint)
+
+    def module_member(self, node: ast.expr) -> Binding | None:
+        """What `clean.orders` is, if `clean` is a .ply module."""
+        if not isinstance(node, ast.Attribute):
+            return None
+        owner = self.scope.find(node.value.id) if isinstance(node.value, ast.Name) else self.module_member(node.value)
+        if owner is None or owner.members is None:
+            return None
+        if node.attr not in owner.members and owner.stands_for:
+            message = f"the module {owner.stands_for} has no name `{node.attr}`"
+            raise self.scope.error(node, message, did_you_mean(node.attr, owner.members))
+        return owner.members.get(node.attr)
+
+    def lower_Attribute(self, node: ast.Attribute, role: Role) -> ast.expr:
+        member = self.module_member(node)
+        if member is None or member.stands_for is None:
+            return self.attribute(node)
+        self.scope.refuse_module(node, member)
+        span = self.scope.source.span_of(node)
+        span = span._replace(line=span.end_line, column=span.end_column - len(node.attr))
+        self.scope.refer(span, node.attr, member.stands_for)
+        return nodes.name(node, member.stands_for)
+
+    def attribute(self, node: ast.Attribute) -> ast.expr:
+        node.value = self.owner(node)
+        return node
+
+    def owner(self, node: ast.Attribute | ast.Subscript) -> Any:
+        return self.lower(node.value, Role.OWNER)
+
+    def lower_Subscript(self, node: ast.Subscript, role: Role) -> ast.expr:
+        node.value, node.slice = self.owner(node), self.lower(node.slice)
+        return node
+
+    # Calls
+
+    def lower_Call(self, node: ast.Call, role: Role) -> ast.expr:
+        return self.flow(node).concrete() if self.is_verb(node.func) else self.call(node)
+
+    def call(self, node: ast.Call, *piped: ast.expr) -> ast.expr:
+        function = self.callee(node.func)
+        given, keywords = self.arguments(node)
+        return nodes.at(node, ast.Call(function, [*piped, *given], keywords))
+
+    def callee(self, node: ast.expr) -> Any:
+        """The program's function, else the language's, else Python's."""
+        if not isinstance(node, ast.Name):
+            return self.lower(node, Role.OWNER)
+        name, binding = node.id, self.scope.find(node.id)
+        if name not in FUNCTIONS or (binding and binding.holds == "function"):
+            return self.scope.read(node, name)
+        if binding and self.scope.exists(name) and (binding.holds == "unknown" or not is_plain_function(name)):
+            return nodes.helper(node, "pick", nodes.constant(node, name), self.scope.read(node, name))
+        if name in ("desc", "row_number"):
+            hint = f"use it as in {FUNCTIONS[name].example.partition('|> ')[2].splitlines()[0]}"
+            raise self.scope.error(node, f"{name} has no meaning here", hint)
+        return nodes.member(node, f"functions.{name}") if is_plain_function(name) else node
+
+    def argument_role(self, node: ast.Call) -> Role:
+        return Role.RESULT if is_language_call(node, self.scope) else Role.ARGUMENT
+
+    def arguments(self, node: ast.Call) -> tuple[list[ast.expr], list[ast.keyword]]:
+        for keyword in node.keywords:
+            for argument in node.args:
+                late = nodes.start(argument) > nodes.start(keyword)
+                if late and not (keyword.arg and isinstance(argument, ast.Starred)):
+                    message = "a positional argument can't follow a named one"
+                    raise self.scope.error(argument, message, "move it forward; only verbs take them in any order")
+        role = self.argument_role(node)
+        given = [self.lower(argument, role) for argument in node.args]
+        return given, [nodes.at(k, ast.keyword(k.arg, self.lower(k.value, Role.ARGUMENT))) for k in node.keywords]
+
+    # Lambdas and comprehensions
+
+    def lower_Lambda(self, node: ast.Lambda, role: Role, stored: bool = True) -> ast.expr:
+        signature = self.parts(node.args)
+        with self.scope.inside(stored):
+            self.scope.declare((each.arg, each) for each in surface.parameters_of(signature))
+            node.body = self.lower(node.body)
+        return node
+
+    def lower_ListComp(self, node: Any, role: Role) -> Any:
+        first = node.generators[0]
+        first.iter = self.lower(first.iter, Role.OWNER)
+        with self.scope.inside():
+            for clause in node.generators:
+                self.scope.declare((each.id, each) for each in surface.targets_of(clause))
+            for clause in node.generators:
+                clause.iter = clause.iter if clause is first else self.lower(clause.iter, Role.OWNER)
+                clause.ifs = [self.lower(condition, Role.OPERAND) for condition in clause.ifs]
+            return self.parts(node)
+
+    lower_SetComp = lower_DictComp = lower_GeneratorExp = lower_ListComp
+
+
+def holds_by_syntax(node: ast.expr) -> Holds:
+    return "function" if isinstance(node, ast.Lambda) else "value" if isinstance(node, _VALUES) else "unknown"
+
+
+def is_plain_function(name: str) -> bool:
+    return name in FUNCTIONS and FUNCTIONS[name].outside_verbs
+
+
+def is_language_call(node: ast.Call, scope: Scope) -> bool:
+    if not isinstance(node.func, ast.Name) or node.func.id not in FUNCTIONS:
+        return False
+    binding = scope.find(node.func.id)
+    return binding is None or binding.holds != "function"

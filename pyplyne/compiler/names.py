@@ -1,0 +1,45 @@
+"""The parts of the name rule that tables and records share."""
+
+import ast
+import builtins
+
+from pyplyne.compiler.lowering import Lowerer, Role
+from pyplyne.compiler.program import Binding
+
+# Common names of columns, and of no use as a function to apply.
+_NEVER_BUILTIN = {"id", "input", "help", "license", "credits", "copyright", "exit", "quit"}
+_COLUMN_ATTRIBUTES = {*dir(str), "dt", "str", "list", "struct", "cast", "is_in", "is_null", "is_not_null"}
+_COLUMN_ATTRIBUTES -= {"count", "join"}
+
+
+class VerbExpression(Lowerer):
+    """An expression in which a bare name may be a column."""
+
+    def variable(self, name: str, role: Role) -> Binding | None:
+        """The variable that a bare name may mean. A table counts only where it is used as one."""
+        binding = self.scope.find(name)
+        if binding is None or (binding.members is not None and binding.stands_for):
+            return None
+        return None if binding.holds == "table" and role in (Role.RESULT, Role.OPERAND) else binding
+
+    def builtin(self, node: ast.Name, role: Role) -> ast.expr:
+        """Lowers a name that is a column if there is one, and else Python's builtin."""
+        raise NotImplementedError
+
+    def owner(self, node: ast.Attribute | ast.Subscript) -> ast.expr:
+        value, attribute = node.value, node.attr if isinstance(node, ast.Attribute) else ""
+        if isinstance(value, ast.Name) and self.scope.find(value.id) is None:
+            kind = getattr(builtins, value.id, None)
+            if isinstance(kind, type) and hasattr(kind, attribute):  # str.isdigit
+                return self.builtin(value, Role.OWNER)
+        lowered: ast.expr = self.lower(value, Role.OPERAND if attribute in _COLUMN_ATTRIBUTES else Role.OWNER)
+        return lowered
+
+    def argument_role(self, node: ast.Call) -> Role:
+        role = super().argument_role(node)
+        counts_rows = role is Role.RESULT and isinstance(node.func, ast.Name) and node.func.id == "len"
+        return Role.MEASURED if counts_rows else role
+
+
+def is_builtin(name: str) -> bool:
+    return name not in _NEVER_BUILTIN and callable(getattr(builtins, name, None))

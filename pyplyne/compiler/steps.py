@@ -1,0 +1,239 @@
+"""Lowers the call of a verb: checks the shape of its subject, and reads each argument as the catalogue says."""
+
+import ast
+from copy import deepcopy
+from typing import Any
+
+from pyplyne.compiler import nodes, surface
+from pyplyne.compiler.columns import TableExprRewriter
+from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
+from pyplyne.compiler.nodes import constant, helper
+from pyplyne.compiler.program import COLUMNS, LIBRARY
+from pyplyne.compiler.rows import lower_callback
+from pyplyne.diagnostics import CompileError, did_you_mean
+from pyplyne.verbs import VERBS, Mode, Verb
+
+MAX_DOUBTS = 4  # each such call within another's arguments doubles the code
+_SUBJECT = f"{COLUMNS}subject"
+_INSTEAD = {"where": "filter", "mutate": "set_fields", "select": "keep_fields", "drop": "drop_fields"}
+_INSTEAD |= {sequence: table for table, sequence in _INSTEAD.items()}
+
+
+def lower_verb(lowerer: Lowerer, call: ast.Call, subject: Flow | None, leave: str) -> Flow:
+    assert isinstance(call.func, ast.Name)
+    name = call.func.id
+    binding = lowerer.scope.find(name)
+    if binding and binding.holds == "unknown" and binding.shape is None and lowerer.scope.exists(name):
+        return _verb_or_function(lowerer, call, subject, leave)
+    return _Step(lowerer, call, name).lower(subject, leave)
+
+
+def _verb_or_function(lowerer: Lowerer, call: ast.Call, subject: Flow | None, leave: str) -> Flow:
+    """A variable has the verb's name, and only the run will show whether it is a function that hides the verb."""
+    scope, name = lowerer.scope, getattr(call.func, "id", "")
+    if scope.doubts >= MAX_DOUBTS:
+        raise scope.error(call.func, f"`{name}` is both a verb and a variable", "rename the variable")
+    piped = subject and subject._replace(code=nodes.name(call, _SUBJECT))
+    references = len(scope.references)
+    scope.doubts += 1
+    try:
+        try:
+            as_verb = _Step(lowerer, deepcopy(call), name).lower(piped, leave)
+        except CompileError:
+            del scope.references[references:]
+            as_verb = None
+        references = len(scope.references)
+        try:
+            code = lowerer.call(call, *([piped.concrete(leave)] if piped else []))
+        except CompileError:
+            if as_verb is None:
+                raise
+            code = as_verb.concrete(leave)
+    finally:
+        scope.doubts -= 1
+    if as_verb:
+        test = helper(call, "records.is_function", scope.read(call.func, name))
+        del scope.references[references:]
+        code = nodes.at(call, ast.IfExp(test, code, as_verb.concrete(leave)))
+    if subject:
+        code = nodes.at(call, ast.Call(nodes.function(code, _SUBJECT), [subject.concrete(leave)], []))
+    return Flow(code, as_verb.shape if as_verb else subject.shape if subject else None)
+
+
+class _Step:
+    def __init__(self, lowerer: Lowerer, call: ast.Call, name: str) -> None:
+        self.lowerer, self.scope, self.call, self.name = lowerer, lowerer.scope, call, name
+        self.verb = VERBS[name][0]
+        self.summaries: list[str] = []
+
+    def lower(self, subject: Flow | None, leave: str) -> Flow:
+        call, given, written = self.call, self.call.args, None
+        if self.verb.takes is None:
+            if subject:  # "sales.csv" |> read_csv
+                given = [nodes.at(subject.code, surface.Piped()), *given]
+                given[0].code = subject.concrete()  # type: ignore[attr-defined]
+            return Flow(self.build([], given), "df", "table", plan=True)
+        if subject is None:
+            if not given or isinstance(given[0], ast.Starred):
+                raise self.error(call, f"{self.name} has nothing to work on", f"write data |> {self.verb.signature}")
+            written, given = self.scope.text(given[0]), given[1:]
+            subject = self.lowerer.flow(call.args[0], leave)
+        self.verb = verb = self.choose(subject, written)
+        code = self.build([_streamlined(subject.code, verb)], given)
+        if verb.gives == "same":
+            plan = subject.shape != "seq" and verb.name != "collect"
+            return subject._replace(code=code, plan=plan)
+        if verb.gives == "df":
+            return Flow(code, "df", "table", plan=True)
+        return Flow(code, verb.gives, "value" if verb.gives else "unknown")
+
+    def choose(self, subject: Flow, written: str | None) -> Verb:
+        name, verbs = self.name, VERBS[self.name]
+        for verb in verbs:
+            if verb.takes in ("any", subject.shape) or (subject.broken and subject.shape is None):
+                return verb
+        wanted = " or ".join(str(verb.takes) for verb in verbs)
+        if subject.shape is None:
+            shown = written or (self.scope.text(subject.code) if isinstance(subject.code, ast.Name) else "...")
+            hint = f"say what it is: {verbs[0].takes} {shown} |> {name}(...)"
+            if written and name in ("map", "filter", "reduce") and len(self.call.args) > 1:
+                hint = f"the sequence comes first, with its shape: seq items |> {name}(function)"
+            raise self.error(self.call, f"{name} requires a known {wanted} pipeline", hint)
+        hint = f"add |> {'to_table' if wanted == 'df' else 'to_rows'}() before it"
+        hint += f", or use {_INSTEAD[name]}" if name in _INSTEAD else ""
+        if name in ("to_rows", "to_table"):
+            hint = f"remove it; or, if a function has changed the shape, restate it: {wanted} (...) |> {name}()"
+        raise self.error(self.call, f"{name} is a {wanted} verb, but the current pipeline is {subject.shape}", hint)
+
+    def error(self, node: Any, message: str, hint: str | None = None) -> CompileError:
+        return self.scope.error(node, message, hint or f"write {self.verb.signature}")
+
+    def build(self, arguments: list[ast.expr], given: list[ast.expr]) -> ast.expr:
+        verb, keywords, position = self.verb, [], 0
+        written: list[Any] = sorted([*given, *self.call.keywords], key=nodes.start) if self.call.keywords else given
+        for argument in written:
+            if not isinstance(argument, ast.keyword):
+                mode = verb.arguments[position] if position < len(verb.arguments) else verb.rest
+                if isinstance(argument, ast.Starred):
+                    mode = Mode.VALUE
+                elif mode is None and verb.named not in (None, Mode.VALUE):
+                    raise self.error(argument, f"each argument of {verb.name} needs a name")
+                elif mode is None:
+                    raise self.error(argument, f"too many arguments for {verb.name}")
+                arguments.append(self.argument(argument, mode))
+                position += 1
+            elif option := self.option(argument):
+                keywords.append(nodes.at(argument, ast.keyword(argument.arg, self.argument(argument.value, option))))
+            else:
+                arguments.append(self.named(argument))
+        by_name = sum(keyword.arg not in verb.options for keyword in keywords)
+        if position + by_name < verb.required and not any(isinstance(each, ast.Starred) for each in given):
+            raise self.error(self.call, f"{verb.name} needs {'an argument' if not position else 'more arguments'}")
+        return helper(self.call, verb.attribute, *arguments, keywords=keywords)
+
+    def option(self, keyword: ast.keyword) -> Mode | None:
+        """How to read a named argument that stays a keyword. None if it names a column."""
+        verb, name = self.verb, keyword.arg
+        if name in verb.options and not isinstance(keyword, surface.ColumnKeyword):
+            return verb.options[name or ""]
+        if verb.named is Mode.VALUE or (name is None and verb.named is None):
+            return Mode.VALUE
+        if verb.named is None:
+            compares = verb.name in ("where", "filter", "check")
+            hint = did_you_mean(name or "", verb.options) or (f"to compare, write {name} == ..." if compares else None)
+            raise self.error(keyword, f"{verb.name} has no option `{name}`", hint)
+        return None
+
+    def named(self, keyword: ast.keyword) -> ast.expr:
+        if keyword.arg is None:
+            pairs = helper(keyword, "records.named", self.argument(keyword.value, Mode.VALUE))
+            return nodes.at(keyword, ast.Starred(pairs, nodes.LOAD))
+        value = self.argument(keyword.value, self.verb.named or Mode.VALUE)
+        if self.verb.name == "summarize":
+            self.summaries.append(keyword.arg)
+        return nodes.pair(keyword, constant(keyword, keyword.arg), value)
+
+    def argument(self, node: ast.expr, mode: Mode) -> Any:
+        match mode:
+            case Mode.TABLE:
+                return self.lowerer.flow(node).code
+            case Mode.EXPRESSION:
+                if isinstance(node, ast.Lambda):
+                    hint = "name the columns themselves, as in amount > 0; or use to_rows() and the sequence verbs"
+                    raise self.error(node, f"{self.name} takes an expression over columns, not a lambda", hint)
+                return TableExprRewriter(self.lowerer, self.summaries).rewrite(node)
+            case Mode.COLUMN:
+                return self.names(node) or self.column_expression(node)
+            case Mode.FIELD:
+                return self.names(node) or self.field_expression(node)
+            case Mode.JOIN_KEYS:
+                return self.join_keys(node)
+            case Mode.CALLBACK:
+                return lower_callback(self.lowerer, node, self.name)
+        return self.lowerer.lower(node)
+
+    def names(self, node: ast.expr) -> Any:
+        """Lowers what names columns outright. None for any other expression."""
+        match node:
+            case ast.Name(id="_") if self.verb.takes == "seq":
+                return None
+            case ast.Name(id=name) if name not in self.scope.parameters:
+                return constant(node, name)
+            case surface.ColumnName():
+                return constant(node, node.name)
+            case ast.Name() | ast.Constant() | ast.Starred() | surface.VariableName():
+                return self.lowerer.lower(node)
+            case ast.List() | ast.Tuple():
+                mode = Mode.FIELD if self.verb.takes == "seq" else Mode.COLUMN
+                return nodes.at(node, ast.List([self.argument(item, mode) for item in node.elts], nodes.LOAD))
+        return None
+
+    def descending_key(self, node: ast.expr) -> ast.expr | None:
+        match node:
+            case ast.Call(func=ast.Name(id="desc"), args=[key], keywords=[]) if is_language_call(node, self.scope):
+                return key
+        return None
+
+    def column_expression(self, node: ast.expr) -> ast.expr:
+        key = self.descending_key(node)
+        if isinstance(node, ast.Call) and isinstance(key, ast.Name | ast.Constant):
+            name = self.names(key)
+            if isinstance(name, ast.Constant) and isinstance(name.value, str):
+                node.args = [nodes.at(key, surface.ColumnName(name.value))]
+        return TableExprRewriter(self.lowerer).rewrite(node)
+
+    def field_expression(self, node: ast.expr) -> Any:
+        if self.name not in ("arrange", "distinct"):
+            return self.lowerer.lower(node)
+        if key := self.descending_key(node):
+            return helper(node, "records.Descending", self.argument(key, Mode.FIELD))
+        return lower_callback(self.lowerer, node, self.name)
+
+    def join_keys(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
+            return nodes.at(node, ast.List([self.join_key(part) for part in node.values], nodes.LOAD))
+        if isinstance(node, ast.List | ast.Tuple):
+            return nodes.at(node, ast.List([self.join_key(part) for part in node.elts], nodes.LOAD))
+        key = self.join_key(node)
+        return nodes.at(node, ast.List([key], nodes.LOAD)) if isinstance(node, ast.Compare) else key
+
+    def join_key(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Compare(ops=[ast.Eq()], comparators=[right]):
+                return nodes.pair(node, self.join_key(node.left), self.join_key(right))
+            case ast.Compare() | ast.BoolOp() | ast.BinOp() | ast.Call() | ast.UnaryOp():
+                hint = "write on=id or on = a == b and c == d; compute a key with mutate first, and test with where"
+                raise self.error(node, "tables are joined on columns that are equal", hint)
+            case ast.List() | ast.Tuple():
+                return nodes.pair(node, *map(self.join_key, node.elts))
+        return self.names(node) or self.lowerer.lower(node, Role.RESULT)
+
+
+def _streamlined(subject: ast.expr, verb: Verb) -> ast.expr:
+    """Spares a sequence the work that the next verb would throw away."""
+    match verb.attribute, subject:
+        case "keep_fields", ast.Call(func=ast.Attribute(value=ast.Name(id=root), attr="set_fields")) if root == LIBRARY:
+            subject.keywords.append(nodes.at(subject, ast.keyword("pending", constant(subject, True))))
+        case "head_items", ast.Call(func=ast.Attribute(value=ast.Name(id=root), attr="as_seq")) if root == LIBRARY:
+            return subject.args[0]  # it may never end
+    return subject
