@@ -25,7 +25,7 @@ from pyplyne.analysis.values import (
 )
 from pyplyne.analysis.verbs import RULES, literal_table
 from pyplyne.compiler.program import COLUMNS, LIBRARY
-from pyplyne.dag.effects import READS_EVERY_VARIABLE
+from pyplyne.dag.effects import PURE_BUILTINS, READS_EVERY_VARIABLE
 from pyplyne.dag.graph import Effect, Graph, Node
 from pyplyne.dag.link import UNKNOWN
 from pyplyne.dag.lowered import helper_name, is_column, scope_method
@@ -129,7 +129,7 @@ class Checker:
         ]
         return Value(origins=made_from(found).origins)
 
-    def _name(self, code: ast.Name, frame: Frame) -> Known:
+    def _name(self, code: ast.Name, frame: Frame, is_called: bool = False) -> Known:
         name = code.id
         if name in frame.locals:
             return frame.locals[name]
@@ -143,12 +143,13 @@ class Checker:
         self._any_name |= name in READS_EVERY_VARIABLE
         is_pythons = hasattr(builtins, name) or name.startswith("__")
         if not (is_pythons or self._any_name or (frame.runs_later and name in self.names)) and frame.is_listening:
-            frame.insist(self._undefined(name, frame.node), code)
+            frame.insist(self._undefined(name, frame.node, is_called or bool(frame.draft)), code)
         return ANY
 
-    def _undefined(self, name: str, node: Node) -> NameError:
+    def _undefined(self, name: str, node: Node, is_called: bool) -> NameError:
         earlier = self.graph.nodes[max(0, node.index - MAX_SUGGESTED) : node.index]
-        known = [*VERBS, *FUNCTIONS, *(bound for other in earlier for bound in other.binds)]
+        known = [bound.rpartition(".")[2] for other in earlier for bound in other.binds]
+        known += [*VERBS, *FUNCTIONS, *PURE_BUILTINS, "print"] if is_called else []
         hint = "it is bound further down: move that statement up" if name in self.names else did_you_mean(name, known)
         return with_hint(NameError(f"name {name!r} is not defined"), hint)
 
@@ -211,7 +212,10 @@ class Checker:
         helper = helper_name(code) or ""
         if helper in BY_ATTRIBUTE:
             return self._verb(code, BY_ATTRIBUTE[helper], ANY, frame)
-        function = ANY if helper else self.evaluate(code.func, frame)
+        if isinstance(code.func, ast.Name):
+            function = self._name(code.func, frame, is_called=True)
+        else:
+            function = ANY if helper else self.evaluate(code.func, frame)
         given = [self.evaluate(argument, frame) for argument in code.args]
         options = {keyword.arg or "**": self.evaluate(keyword.value, frame) for keyword in code.keywords}
         spelt_out = "**" not in options and not any(isinstance(argument, ast.Starred) for argument in code.args)

@@ -64,7 +64,7 @@ class ScopeCall:
         if draft.has(name):
             if is_plain:
                 self.frame.report(columns.also_a_variable(name), self.call)
-                return Value(is_column=True)
+                return Value(origins=draft.column(name, self.call, self.frame).origins, is_column=True)
             return draft.column(name, self.call, self.frame)
         if is_plain or isinstance(known, Imported):
             return known

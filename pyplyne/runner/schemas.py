@@ -56,8 +56,11 @@ def read_header(reading: Reading) -> Header | None:
 
 
 def analyze_file(path: str, params: Mapping[str, object]) -> Analysis:
-    loader = file_loader(os.path.dirname(path))
-    return analyze(read_source(path), loader=loader, schemas=read_header, library=Library(params))
+    from pyplyne.runner.modules import missing_modules
+
+    folder = os.path.dirname(path)
+    analysis = analyze(read_source(path), loader=file_loader(folder), schemas=read_header, library=Library(params))
+    return analysis._replace(diagnostics=[*missing_modules(analysis.graph, folder), *analysis.diagnostics])
 
 
 def findings_of(loaded: Loaded, nodes: Iterable[Node]) -> Findings:

@@ -1,0 +1,1 @@
+"""The language server. Every answer is a view of one `analyze` result."""

@@ -1,0 +1,109 @@
+"""The files that the editor has open, the modules and data beside them, and their analyses."""
+
+import os
+from collections.abc import Iterator
+from contextlib import chdir, suppress
+from functools import lru_cache
+from pathlib import Path
+
+from pyplyne.analysis import Analysis, analyze
+from pyplyne.analysis.inputs import Header, Reading
+from pyplyne.diagnostics import UsageError
+from pyplyne.runner.loading import file_loader, read_source
+from pyplyne.runner.schemas import files_of, read_header
+from pyplyne.runtime.files.findings import fingerprint
+from pyplyne.runtime.library import Library
+from pyplyne.source import Source
+
+_NOT_SOURCES = ("node_modules", "__pycache__", "site-packages")
+MAX_HEADERS = 1000
+
+
+class Project:
+    """A source's name is its absolute path, or its URI if it has never been saved."""
+
+    def __init__(self) -> None:
+        self.roots: list[str] = []
+        self.open: dict[str, Source] = {}
+        self._headers: dict[object, Header | Exception | None] = {}
+        self.analysis = lru_cache(maxsize=16)(self._analyze_named)
+
+    def changed(self, name: str, text: str | None = None) -> None:
+        if text is not None:
+            self.open[name] = Source(text, name)
+        self.analysis.cache_clear()
+
+    def closed(self, name: str) -> None:
+        self.open.pop(name, None)
+        self.analysis.cache_clear()
+
+    def source(self, name: str) -> Source:
+        return self.open.get(name) or read_source(name)
+
+    def analyze(self, source: Source) -> Analysis:
+        folders = self._folders(source.name)
+        return analyze(
+            source,
+            loader=lambda module: self._module(module, folders),
+            schemas=lambda reading: self._header(reading, folders),
+            library=Library({}),
+        )
+
+    def mentioning(self, word: str, home: str) -> Iterator[str]:
+        """The programs, open or not, in whose text it occurs."""
+        folders = {*self.roots, *(os.path.dirname(name) for name in self.open if os.path.isabs(name))}
+        saved = (path for folder in folders for path in _programs(folder, deep=folder in self.roots))
+        for name in sorted({home, *self.open, *saved}):
+            with suppress(UsageError):
+                if word in self.source(name).text:
+                    yield name
+
+    def _analyze_named(self, name: str) -> Analysis:
+        return self.analyze(self.source(name))
+
+    def _folders(self, name: str) -> list[str]:
+        """Its own and those above it in the workspace. Which pipeline imports it, and where that runs, is unknown."""
+        if not os.path.isabs(name):
+            return self.roots[:1]
+        own, *above = Path(name).parents
+        return [str(own), *(str(folder) for folder in above if any(map(folder.is_relative_to, self.roots)))]
+
+    def _module(self, module: str, folders: list[str]) -> Source | str | None:
+        for folder in folders:
+            if found := file_loader(folder)(module):
+                return self.open.get(found.name, found) if isinstance(found, Source) else found
+        return None
+
+    def _header(self, reading: Reading, folders: list[str]) -> Header | None:
+        missing = None
+        for folder in folders:
+            try:
+                with chdir(folder):
+                    return self._header_here(reading)
+            except FileNotFoundError as error:
+                missing = missing or error
+        if missing:
+            raise missing
+        return None
+
+    def _header_here(self, reading: Reading) -> Header | None:
+        """A file is looked at again only once it has changed."""
+        states = tuple(map(fingerprint, files_of(reading)))
+        key = reading.verb, reading.path, repr(reading.options), states
+        if key not in self._headers or None in states:
+            if len(self._headers) >= MAX_HEADERS:
+                self._headers.clear()
+            try:
+                self._headers[key] = read_header(reading)
+            except (OSError, ValueError, TypeError) as error:
+                self._headers[key] = error
+        found = self._headers[key]
+        if isinstance(found, Exception):
+            raise found.with_traceback(None)
+        return found
+
+
+def _programs(root: str, *, deep: bool) -> Iterator[str]:
+    for parent, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if deep and not name.startswith(".") and name not in _NOT_SOURCES]
+        yield from (os.path.join(parent, name) for name in names if name.endswith((".ply", ".pyplyne")))
