@@ -1,0 +1,67 @@
+"""The statements of imported .ply modules, each of which waits until a snippet needs it."""
+
+import ast
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pyplyne.compiler.program import Binding, Program, Statement
+from pyplyne.dag.graph import Graph
+from pyplyne.dag.select import upstream
+
+
+class _Import(NamedTuple):
+    graph: Graph
+    waiting: dict[int, Statement]  # by node
+
+
+class Modules:
+    def __init__(self, library: object) -> None:
+        self.library = library
+        self.bindings: dict[str, Binding] = {}  # the names that stand for modules, and have no value
+        self._homes: dict[str, tuple[_Import, int]] = {}
+
+    def add(self, program: Program) -> None:
+        """Importing a module again starts it afresh."""
+        from pyplyne.dag.extract import extract
+        from pyplyne.dag.link import link
+
+        statements = [statement for statement in program.statements if statement.module]
+        nodes = extract(program._replace(statements=statements))
+        imported = _Import(link(nodes, self.library), dict(enumerate(statements)))
+        self._homes |= {name: (imported, node.index) for node in nodes for name in node.binds}
+
+    def needed_by(self, statements: Iterable[Statement]) -> Iterable[Statement]:
+        parts = (part for statement in statements for part in ast.walk(statement.code)) if self._homes else ()
+        return self.needed_for([part.id for part in parts if isinstance(part, ast.Name)])
+
+    def needed_for(self, names: Iterable[str]) -> Iterable[Statement]:
+        """In program order. A statement counts as done once the next is asked for."""
+        wanted: dict[int, tuple[_Import, set[int]]] = {}
+        for imported, index in (self._homes[name] for name in names if name in self._homes):
+            wanted.setdefault(id(imported), (imported, set()))[1].add(index)
+        for imported, roots in wanted.values():
+            for index in sorted(upstream(imported.graph, roots) & imported.waiting.keys()):
+                yield imported.waiting[index]
+                del imported.waiting[index]
+
+
+def main_statements(program: Program) -> list[Statement]:
+    """With one for each name that a .ply import gives, which the compiler resolves but later snippets need too."""
+    statements = [statement for statement in program.statements if not statement.module]
+    if not program.modules:
+        return statements
+    computing = (statement.span for statement in statements if isinstance(statement.code, ast.Assign | ast.Expr))
+    lines = {line for span in computing for line in range(span.line, span.end_line + 1)}
+    imports = (each for each in program.references if each.source is program.source and each.span.line not in lines)
+    for name, span in {reference.name: reference.span for reference in imports}.items():
+        binding = program.bindings.get(name, Binding())
+        if binding.members is not None:
+            code: ast.stmt = ast.Import([ast.alias(name)])
+        elif binding.stands_for:
+            code = ast.Assign([ast.Name(name, ast.Store())], ast.Name(binding.stands_for, ast.Load()))
+            binding = binding._replace(stands_for=None)
+        else:
+            continue
+        code.lineno = code.end_lineno = span.line
+        statements.append(Statement(ast.fix_missing_locations(code), program.source, span, "", binding))
+    return sorted(statements, key=lambda statement: statement.span)

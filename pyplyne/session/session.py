@@ -1,0 +1,240 @@
+"""Compiles each snippet against what earlier ones left, and runs its statements top to bottom."""
+
+import ast
+import os
+import re
+import threading
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from pyplyne.compiler import compile_program
+from pyplyne.compiler.program import LIBRARY, Program, Statement
+from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, with_hint
+from pyplyne.runner.errors import diagnose
+from pyplyne.runner.imports import beside
+from pyplyne.runner.loading import file_loader, read_source
+from pyplyne.runtime import context, runtime_globals
+from pyplyne.runtime.inspection import is_data_frame, is_table, shape_of
+from pyplyne.session.capture import Buffer, Output, captured
+from pyplyne.session.modules import Modules, main_statements
+from pyplyne.session.origins import SOURCES, Filename, Warner, traceback_of
+from pyplyne.session.result import PyPlyneExecutionResult
+from pyplyne.session.variables import Variables, binding_of
+from pyplyne.source import Source
+from pyplyne.syntax import parse_source
+from pyplyne.verbs import Shape
+
+if TYPE_CHECKING:
+    import polars
+
+_NO_DEFAULT: Any = object()
+
+
+class PyPlyneSession:
+    """Keeps imports, values and shapes from one snippet to the next.
+
+    It starts with the variables in `globals_dict`, and `params` set any `param` that a snippet declares.
+    """
+
+    def __init__(
+        self, globals_dict: Mapping[str, Any] | None = None, *, params: Mapping[str, object] | None = None
+    ) -> None:
+        self.variables = Variables({**(globals_dict or {}), **runtime_globals(params)})
+        self.modules = Modules(self.env[LIBRARY])
+        self.on_statement: Callable[[Statement, bool], None] | None = None  # hears of each, and whether it succeeded
+        self._lock = threading.RLock()
+        self._snippets = 0
+        self._folder = ""  # of the last file loaded
+        self._running: Statement | None = None
+
+    @property
+    def env(self) -> dict[str, Any]:
+        """The variables themselves, which may be changed between runs."""
+        return self.variables.env
+
+    @property
+    def symbol_kinds(self) -> dict[str, Shape]:
+        with self._lock:
+            return {name: binding.shape for name, binding in self.variables.all_bindings().items() if binding.shape}
+
+    def run(
+        self,
+        source: str,
+        filename: str | None = None,
+        *,
+        capture_output: bool = True,
+        raise_on_error: bool = True,
+        store_result: bool = True,
+    ) -> PyPlyneExecutionResult:
+        """Runs a snippet. With `store_result`, the value of a final expression becomes `_`."""
+        if not isinstance(source, str):
+            raise with_hint(TypeError(f"source must be text, got {type(source).__name__}"), "load_file takes a path")
+        with self._lock:
+            self._snippets += 1
+            snippet = Source(source, os.fspath(filename or f"<pyplyne-session:{self._snippets}>"))
+            output = Output(Buffer(), Buffer())
+            value = error = diagnostic = None
+            outer, self._running = self._running, None  # a snippet may call Python that runs another
+            try:
+                with captured(output) if capture_output else nullcontext(), self.surroundings(snippet):
+                    value = self._run(snippet, store_result)
+            except KeyboardInterrupt:
+                raise
+            except BaseException as caught:  # also SystemExit, and a panic in Polars
+                error, diagnostic = caught, self._diagnose(caught)
+            finally:
+                self._running = outer
+            result = PyPlyneExecutionResult(
+                snippet.name,
+                value,
+                output.stdout.text(),
+                output.stderr.text(),
+                error,
+                diagnostic and diagnostic.phase,
+                "" if error is None else traceback_of(error),
+                self.variables.shapes(),
+                diagnostic,
+            )
+        if error is not None and diagnostic and raise_on_error:
+            if not isinstance(error, CompileError):
+                error.add_note(diagnostic._replace(hint=None).display())
+            raise error
+        return result
+
+    def load_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        capture_output: bool = True,
+        raise_on_error: bool = True,
+        store_result: bool = True,
+    ) -> PyPlyneExecutionResult:
+        """Runs a file. Later snippets find their imports beside it too."""
+        os.stat(path)  # Python code expects FileNotFoundError
+        source = read_source(path)
+        with self._lock:
+            self._folder = os.path.dirname(os.path.abspath(path))
+            return self.run(
+                source.text,
+                source.name,
+                capture_output=capture_output,
+                raise_on_error=raise_on_error,
+                store_result=store_result,
+            )
+
+    def get(self, name: str, default: Any = _NO_DEFAULT) -> Any:
+        with self._lock:
+            for statement in self.modules.needed_for([name]):
+                with self.surroundings(statement.source):
+                    self.execute(statement)
+            if name not in self.env and default is _NO_DEFAULT:
+                raise with_hint(KeyError(f"no value named {name!r}"), did_you_mean(name, self.env))
+            return self.env.get(name, default)
+
+    def get_df(self, name: str) -> "polars.DataFrame":
+        """A deferred table is computed."""
+        value = self.get(name)
+        frame: polars.DataFrame = self.env[LIBRARY].auto(value) if is_table(value) else value
+        if not is_data_frame(frame):
+            raise TypeError(f"{name!r} is not a Polars DataFrame")
+        return frame
+
+    def get_seq(self, name: str) -> list[Any]:
+        """Any other kind of sequence is made a list."""
+        value = self.get(name)
+        declared = self.variables.bindings([name])[name].shape == "seq" and hasattr(value, "__iter__")
+        if is_table(value) or isinstance(value, str | bytes | Mapping) or not (declared or shape_of(value) == "seq"):
+            raise TypeError(f"{name!r} is not a sequence")
+        return value if isinstance(value, list) else list(value)
+
+    def compile(self, source: Source) -> Program:
+        """Changes nothing. The compiler hears only of names that the text mentions, so a long session is no slower."""
+        loader = file_loader(self._import_folder(source))
+        words = set(re.findall(r"\w+", unicodedata.normalize("NFKC", source.text)))
+        program = compile_program(source, loader, self.variables.bindings(words) | self.modules.bindings)
+        if errors := program.diagnostics:
+            if unparsed := next((error for error in errors if error.phase == "parse"), None):
+                parse_source(unparsed.source or source)  # raises the error that knows whether it is incomplete
+            raise CompileError(*errors)
+        return program
+
+    def execute(self, statement: Statement) -> object:
+        """Runs one compiled statement, and gives the value of an expression."""
+        code, filename = statement.code, Filename.of(statement.source)
+        self._running, value, succeeded = statement, None, False
+        try:
+            if isinstance(code, ast.Expr):
+                value = eval(compile(ast.Expression(code.value), filename, "eval"), self.env)
+            elif statement.binding.members is None:
+                exec(compile(ast.Module([code], []), filename, "exec"), self.env)
+            for name in bound_names(statement):
+                self._bind(name, statement)
+            succeeded = True
+        finally:
+            if self.on_statement:
+                self.on_statement(statement, succeeded)
+        return value
+
+    def _bind(self, name: str, statement: Statement) -> None:
+        self.modules.bindings.pop(name, None)
+        if statement.binding.members is not None:
+            self.modules.bindings[name] = statement.binding
+            if statement.binding.stands_for:
+                self.env.pop(name, None)
+        elif isinstance(statement.code, ast.Assign) and name != "_":
+            self.variables.declare(name, statement.binding)
+        else:
+            self.variables.declare(name, binding_of(self.env[name]))
+
+    def _run(self, source: Source, store_result: bool) -> object:
+        program = self.compile(source)
+        if program.modules:
+            self.modules.add(program)
+        statements = main_statements(program)
+        for statement in self.modules.needed_by(statements):
+            self.execute(statement)
+        value = None
+        for statement in statements:
+            if store_result and statement is statements[-1] and isinstance(statement.code, ast.Expr):
+                self.execute(_assigned_to("_", statement, statement.code.value))
+                return self.env["_"]
+            value = self.execute(statement)
+        return value
+
+    @contextmanager
+    def surroundings(self, source: Source) -> Iterator[None]:
+        """What a source's statements run in: its helpers can be imported, and its warnings are located."""
+        token = context.observer.set(Warner())
+        try:
+            with beside(os.path.abspath(self._import_folder(source))):
+                yield
+        finally:
+            context.observer.reset(token)
+
+    def _import_folder(self, source: Source) -> str:
+        is_file = not source.name.startswith("<") and os.path.isfile(source.name)
+        return os.path.dirname(source.name) if is_file else self._folder
+
+    def _diagnose(self, error: BaseException) -> Diagnostic:
+        statement = self._running
+        found = diagnose(error, SOURCES, statement and (statement.source, statement.span), self.env)
+        if statement is None:
+            return found
+        named = isinstance(statement.code, ast.Assign) and bound_names(statement) != ["_"]
+        return found._replace(phase="runtime", node=bound_names(statement)[0] if named else None)
+
+
+def bound_names(statement: Statement) -> list[str]:
+    match statement.code:
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return [name]
+        case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
+            return [alias.asname or alias.name.partition(".")[0] for alias in aliases]
+    return []
+
+
+def _assigned_to(name: str, statement: Statement, value: ast.expr) -> Statement:
+    target = ast.copy_location(ast.Name(name, ast.Store()), statement.code)
+    return statement._replace(code=ast.copy_location(ast.Assign([target], value), statement.code))

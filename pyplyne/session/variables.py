@@ -1,0 +1,54 @@
+"""A session's values, and what the compiler is to know of each."""
+
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+from pyplyne.compiler.program import Binding, Holds
+from pyplyne.runtime.inspection import is_table, shape_of
+from pyplyne.runtime.library import hides_function
+from pyplyne.verbs import Shape
+
+
+def binding_of(value: object) -> Binding:
+    holds: Holds = "function" if hides_function(value) else "unknown"
+    return Binding(shape_of(value), "table" if is_table(value) else "module" if type(value) is ModuleType else holds)
+
+
+class Variables:
+    """Python code may change `env` at any time. A value that it put there is judged by its type."""
+
+    def __init__(self, env: dict[str, Any]) -> None:
+        self.env = env
+        self._known: dict[str, tuple[object, Binding]] = {}
+        self._shapes: dict[str, Shape] = {}
+
+    def declare(self, name: str, binding: Binding) -> None:
+        """Holds for as long as the name keeps its present value."""
+        self._known[name] = self.env[name], binding
+        self._shapes.pop(name, None)
+        if binding.shape and not name.startswith("__"):
+            self._shapes[name] = binding.shape
+
+    def bindings(self, names: Iterable[str]) -> dict[str, Binding]:
+        """Of those names that have a value."""
+        found = {}
+        for name in names:
+            if name not in self.env:
+                self._known.pop(name, None)
+                self._shapes.pop(name, None)
+                continue
+            if name not in self._known or self._known[name][0] is not self.env[name]:
+                self.declare(name, binding_of(self.env[name]))
+            found[name] = self._known[name][1]
+        return found
+
+    def all_bindings(self) -> dict[str, Binding]:
+        found = self.bindings([*self.env, *self._known.keys() - self.env.keys()])
+        return {name: binding for name, binding in found.items() if not name.startswith("__")}
+
+    def shapes(self) -> dict[str, Shape]:
+        """Looks at every name only if some came or went unseen."""
+        if len(self._known) != len(self.env):
+            self.all_bindings()
+        return self._shapes.copy()
