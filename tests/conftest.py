@@ -47,6 +47,8 @@ def sizes(request, monkeypatch):
             "runner.passes.SMALL_BYTES",
             "runtime.engine.queries.SPILL_BYTES",
             "runtime.engine.jobs.SPILL_BYTES",
+            "runtime.engine.early_aggregation.SMALLEST_BYTES",
+            "runtime.engine.early_aggregation.SIZE_RATIO",
             "cache.tables.SMALLEST_BYTES",
         ):
             monkeypatch.setattr(f"pyplyne.{threshold}", 0)

@@ -1,8 +1,8 @@
 """The examples in the manual.
 
 A `ply` block is a whole program, and an `output` or `error` block after it is what it prints. A block with
-title="NAME" is a file for the page's later examples. A `ply fragment` block is only parsed. In a `console tested` block,
-each `$ pyplyne ...` line is run, and must print the lines shown below it, apart from timings and any `...`.
+title="NAME" is a file for the page's later examples. A `ply fragment` block is only parsed. In a `console tested`
+block, each `$ pyplyne ...` line is run, and must print the lines shown below it, apart from timings.
 """
 
 import re

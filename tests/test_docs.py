@@ -31,8 +31,7 @@ def test_examples_do_what_the_page_says(page, tmp_path):
         elif block.language == "console" and "tested" in block.flags:
             for line, expected in re.findall(r"^\$ pyplyne (.*)\n((?:[^$].*\n|\n)*)", block.text, re.MULTILINE):
                 done = command(*shlex.split(line), cwd=tmp_path)
-                for part in _timeless(expected).split("...\n"):
-                    assert part.strip() in _timeless(done.stdout + done.stderr), f"{where}\n{done.stdout}{done.stderr}"
+                assert _timeless(expected) in _timeless(done.stdout + done.stderr) and not done.returncode, where
 
 
 def _timeless(text):

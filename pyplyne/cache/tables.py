@@ -16,7 +16,7 @@ from pyplyne.runtime.engine.demand import demands
 from pyplyne.runtime.engine.lowering import Root, replaced
 from pyplyne.runtime.engine.operations import Data, Join, Scan
 from pyplyne.runtime.engine.queries import Queries
-from pyplyne.runtime.engine.table import Table, ancestry
+from pyplyne.runtime.engine.table import Table, ancestry, place_of
 from pyplyne.runtime.engine.traits import estimate_bytes
 
 SMALLEST_BYTES = 2 << 20  # of input; anything less is computed in no time
@@ -133,4 +133,4 @@ def _is_costly(table: Table) -> bool:
 def _named(table: Table) -> str:
     if isinstance(table.operation, Scan):
         return f"the parsed {table.operation.source.label}"
-    return f"the join at {table.site.filename}:{table.site.position[0]}" if table.site else "a join"
+    return f"the join{place_of(table)}"

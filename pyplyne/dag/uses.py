@@ -177,7 +177,7 @@ class _Finder:
             if mode is None or mode is Mode.TABLE:
                 self._push(argument, replace(context, in_callback=False), lazy=True)
             else:
-                self._push(argument, replace(context, in_callback=mode is Mode.CALLBACK, in_verb=True))
+                self._push(argument, replace(context, in_callback=mode in (Mode.CALLBACK, Mode.FIELD), in_verb=True))
         if verb.name == "sample" and not any(keyword.arg == "seed" for keyword in node.keywords):
             context.uses.raise_to(Effect.VOLATILE, "sample")
         if verb.access:

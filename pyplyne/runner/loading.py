@@ -99,12 +99,12 @@ def _probe_param(node: Node, loaded: Loaded) -> None:
 
     call = next(part for part in ast.walk(node.code) if isinstance(part, ast.Call) and len(part.args) == 3)
     _, declared, default = call.args
-    assert isinstance(declared, ast.Constant)
+    kind = ast.literal_eval(declared)
     if not isinstance(default, ast.Lambda):
-        parameters.resolve(node.binds[0], declared.value, None, loaded.given)
+        parameters.resolve(node.binds[0], kind, None, loaded.given)
         return
     usual = Constants(loaded.graph, Library(loaded.given)).value(node, default.body)
-    parameters.resolve(node.binds[0], declared.value, lambda: None if usual is UNKNOWN else usual, loaded.given)
+    parameters.resolve(node.binds[0], kind, lambda: None if usual is UNKNOWN else usual, loaded.given)
 
 
 def _compiled(path: str) -> tuple[Program, list[Node]]:

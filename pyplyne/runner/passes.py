@@ -8,6 +8,7 @@ from pyplyne.dag.liveness import Words, live_columns
 from pyplyne.runner.ledger import Ledger
 from pyplyne.runner.slots import Slot, State
 from pyplyne.runtime.engine import boundary
+from pyplyne.runtime.engine.early_aggregation import aggregate_early
 from pyplyne.runtime.engine.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.runtime.engine.region import Region, Skipped, Supervisor
 from pyplyne.runtime.engine.table import Table, ancestry, refuse_grouping
@@ -21,6 +22,7 @@ class Passes(Supervisor):
         self.ledger = ledger
         self.region = Region(self)
         self.region.eager = False
+        self.region.queries.rewriters = [aggregate_early]  # only here, so that plain execution can vouch for them
         self.region.queries.explanation = ledger.record.explanation if ledger.options.explain else None
         self.worked_for: set[Slot] = set()  # since the runner last looked
         self.seconds = 0.0

@@ -1,5 +1,6 @@
 """`__ply__`: everything that lowered code calls."""
 
+import builtins
 import datetime
 import sys
 from collections.abc import Callable, Mapping
@@ -42,7 +43,7 @@ class Library:
 
     def pick(self, name: str, variable: object) -> Any:
         """The program's function of this name if it is one, else the language's."""
-        return variable if hides_function(variable) else getattr(self.functions, name)
+        return variable if hides_function(variable) else getattr(self.functions, name, None) or getattr(builtins, name)
 
     @staticmethod
     def cache(value: object) -> object:

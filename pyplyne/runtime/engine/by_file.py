@@ -11,7 +11,7 @@ from pyplyne.runtime.engine.lowering import Root, lower, replaced
 from pyplyne.runtime.engine.operations import Aggregate, Data, Filter, Join, Opaque, Project, Scan, Sort
 from pyplyne.runtime.engine.partials import Split, derived, split
 from pyplyne.runtime.engine.queries import Queries
-from pyplyne.runtime.engine.table import Table, ancestry, rewrite
+from pyplyne.runtime.engine.table import Table, ancestry, place_of, rewrite
 from pyplyne.runtime.engine.traits import estimate_bytes, file_size, is_row_local
 from pyplyne.runtime.files.protocols import TableSource
 
@@ -168,7 +168,7 @@ def _described(table: Table) -> str:
 
 
 def _blamed(table: Table, step: str) -> str:
-    return f"of {step}" + (f" at {table.site.filename}:{table.site.position[0]}" if table.site else "")
+    return f"of {step}{place_of(table)}"
 
 
 def _batches(sizes: list[int], known: Partials, wanted: float) -> list[Batch]:

@@ -43,9 +43,9 @@ def demands(tables: list[Table], roots: Iterable[tuple[Table, Collection[str]]])
         if not table.inputs:
             continue
         operation = pruned(table.operation, demand.columns)
-        columns = _columns_read(table, operation, demand.columns)
+        read = columns_read(operation, demand.columns)
         for position, parent in enumerate(table.inputs):
-            asked[parent].columns.update(parent.schema if columns is None else columns & parent.schema.keys())
+            asked[parent].columns.update(parent.schema if read is None else read & parent.schema.keys())
             asked[parent].ordered = asked[parent].ordered or _sees_order(table, operation, position, demand.ordered)
             asked[parent].readers += 1
     return asked
@@ -77,7 +77,8 @@ def columns_in(expressions: Iterable[pl.Expr]) -> set[str] | None:
     return names
 
 
-def _columns_read(table: Table, operation: Operation, wanted: set[str]) -> set[str] | None:
+def columns_read(operation: Operation, wanted: set[str]) -> set[str] | None:
+    """Those of its inputs that it takes to give the wanted ones. None for all."""
     used = columns_in(operation.expressions())
     if used is None:
         return None

@@ -16,7 +16,6 @@ from pyplyne.runtime.files.protocols import TableSource
 
 JoinKind = Literal["inner", "left", "right", "full", "semi", "anti", "cross"]
 MeasureKind = Literal["sum", "mean", "min", "max", "count", "rows", "first", "last", "any", "all", "other"]
-operation = dataclass(frozen=True, eq=False)
 
 
 class Operation:
@@ -28,7 +27,7 @@ class Operation:
         return []
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Data(Operation):
     """A table in memory, or a Polars plan that isn't ours."""
 
@@ -40,7 +39,7 @@ class Data(Operation):
         return self.frame.lazy()
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Scan(Operation):
     source: TableSource
 
@@ -52,7 +51,7 @@ class Scan(Operation):
         return self.source.scan(self.source.schema.names())
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Filter(Operation):
     condition: pl.Expr
 
@@ -63,7 +62,7 @@ class Filter(Operation):
         return [self.condition]
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Project(Operation):
     """Computes columns from the input's. With `keep`, the input's other columns stay."""
 
@@ -77,14 +76,14 @@ class Project(Operation):
         return [expression.alias(name) for name, expression in self.columns.items()]
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Grouping(Operation):
     """Passes its input on, marked with the columns that the next verb is to group by."""
 
     keys: tuple[str, ...]
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Measure:
     """One aggregate of `argument`. The kind "other" can't be split into parts, and its argument is the whole of it."""
 
@@ -106,7 +105,7 @@ class Measure:
         return aggregate
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Aggregate(Operation):
     """Groups in order of first appearance. With no keys, one row."""
 
@@ -122,7 +121,7 @@ class Aggregate(Operation):
         return [measure.expression().alias(name) for name, measure in self.measures.items()]
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Join(Operation):
     """Rows in left, then right order.
 
@@ -153,7 +152,7 @@ class Join(Operation):
         return joined.with_columns(merged).drop(column(name + twin).meta.as_selector() for name in shared)
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Sort(Operation):
     """Stable, with nulls last."""
 
@@ -167,7 +166,7 @@ class Sort(Operation):
         return list(self.keys)
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Head(Operation):
     count: int
 
@@ -175,7 +174,7 @@ class Head(Operation):
         return frames[0].head(self.count)
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Concat(Operation):
     """Stacks inputs that have the same columns and types."""
 
@@ -183,7 +182,7 @@ class Concat(Operation):
         return pl.concat(frames)
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Opaque(Operation):
     """Any other step. The engine assumes that it depends on the order of its inputs' rows."""
 
@@ -196,7 +195,7 @@ class Opaque(Operation):
         return self.function(*frames)
 
 
-@operation
+@dataclass(frozen=True, eq=False)
 class Guard(Operation):
     """Passes its first input on. Its second is a small probe, which is computed in the same pass.
 

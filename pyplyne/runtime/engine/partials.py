@@ -9,7 +9,7 @@ from pyplyne.runtime.engine.table import Table
 from pyplyne.runtime.engine.traits import is_row_local
 
 _MERGED_BY: dict[MeasureKind, MeasureKind] = {
-    **{kind: kind for kind in ("sum", "min", "max", "first", "last", "any", "all")},  # type: ignore[misc]
+    **{kind: kind for kind in ("sum", "min", "max", "first", "last", "any", "all")},
     **{"count": "sum", "rows": "sum"},
 }
 

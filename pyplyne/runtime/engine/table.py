@@ -64,6 +64,11 @@ class Table:
         return operation.frame if isinstance(operation, Data) and isinstance(operation.frame, pl.DataFrame) else None
 
 
+def place_of(table: Table) -> str:
+    """The words that end a sentence about it in --explain."""
+    return f" at {table.site.filename}:{table.site.position[0]}" if table.site else ""
+
+
 def tick() -> int:
     return next(_clock)
 
