@@ -27,7 +27,7 @@ def each_row(draft: Draft, x: Any) -> Column:
     if not value.expr.meta.root_names():
         return draft.keep(value.expr)  # a constant counts once for each row
     # Inside a group, Polars evaluates both branches of a conditional on every row.
-    return draft.keep(draft.per_row(value)) if draft.fallible else value
+    return draft.keep(draft.per_row(value)) if draft.fallible and not draft.inline else value
 
 
 def addends(x: Column) -> pl.Expr:

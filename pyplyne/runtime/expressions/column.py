@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pyplyne.runtime.expressions.draft import Draft
 
 VARIES: Any = object()
+FOR_EACH_ROW = "use a Polars method, as in x.sqrt(), or call Python for each row with `to_rows() |> set_fields(...)`"
 
 
 def _operator(symbol: str, reflected: bool = False) -> Callable[..., Any]:
@@ -66,15 +67,14 @@ class Column(pl.Expr):
 
     def _refuse(self, *_: object) -> NoReturn:
         error = TypeError("a whole column was used where Python needs one value")
-        hint = (
-            "a Python function gets the column as a Polars expression; "
-            "to call it for each row, use `to_rows() |> set_fields(...)`"
-        )
-        raise with_hint(error, hint)
+        raise with_hint(error, FOR_EACH_ROW)
+
+    def __hash__(self) -> NoReturn:
+        error = TypeError("a whole column was used where Python needs one key")
+        raise with_hint(error, "to look a column's values up in a dict, write codes.get(x)")
 
     __bool__ = __str__ = __repr__ = __format__ = __iter__ = __len__ = __contains__ = _refuse
     __int__ = __float__ = __index__ = _refuse
-    __hash__ = _refuse
 
     __add__, __radd__ = _operator("+"), _operator("+", True)
     __sub__, __rsub__ = _operator("-"), _operator("-", True)

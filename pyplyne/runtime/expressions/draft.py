@@ -1,6 +1,7 @@
 """The plan that one verb is building, and what its names mean."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,11 @@ from pyplyne.runtime.expressions.literals import literal
 from pyplyne.verbs import columns as rules
 
 LONG_EXPRESSION = 1500  # characters
+_REGROUPS = re.compile(r"\.(over|rolling)\(|int_range\(")  # Polars' own, which must see the aggregates inside them
+
+
+class _Regrouped(BaseException):
+    """A working column was made for the verb's groups, but the expression around it names others."""
 
 
 class Draft:
@@ -32,12 +38,33 @@ class Draft:
         self.overwritten: set[str] = set()
         self.results: dict[str, Column] = {}  # of earlier arguments
         self.measures: dict[str, Measure] = {}
+        self.labels: dict[str, str] = {}  # the function that made each measure
+        self._windows: set[str] = set()
+        self._evaluating = False
+        self.inline = False  # aggregates and windows stay inside the expression
         self.by: list[str] = []
         self.order: list[tuple[pl.Expr, bool]] = []  # keys, and whether each descends
         self._position: pl.Expr | None = None
         self.uses_window = False
         self.uses_polars = False  # some expression was made by Polars' own methods, so it may span rows
         self.fallible = 0  # counts conversions that fail on bad data
+
+    def evaluate(self, argument: Callable[[], Any]) -> Any:
+        """As in `x.sum().over(g)`, an aggregate may turn out not to be the verb's. Then the argument is built again."""
+        try:
+            self._evaluating = True
+            return argument()
+        except _Regrouped:
+            self.inline = True
+            value = argument()
+            return value.expr if isinstance(value, Column) else value
+        finally:
+            self._evaluating = self.inline = False
+
+    def _check_grouping(self, expr: pl.Expr) -> None:
+        spanning = self._windows.union(self.measures)
+        if not self.inline and spanning.intersection(expr.meta.root_names()) and _REGROUPS.search(str(expr)):
+            raise _Regrouped
 
     def find(self, name: str) -> str:
         """The stored column that the program means."""
@@ -76,6 +103,8 @@ class Draft:
         if not isinstance(value, pl.Expr):
             return literal(self, value)
         self.uses_polars = True
+        if self._evaluating:
+            self._check_grouping(value)
         schema = self.schema if value.meta.has_multiple_outputs() else self._schema_for(value)
         if value.meta.is_scalar(schema=schema) and not value.meta.is_row_separable(schema=schema):
             measured = self.measure(Measure("other", value))
@@ -85,6 +114,8 @@ class Draft:
 
     def measure(self, measure: Measure) -> Column:
         self.uses_window = True
+        if self.inline:
+            return Column(self, measure.expression())
         self._broadcast(measure.argument)  # for one aggregate inside another
         for name, known in self.measures.items():
             if known.kind == measure.kind and known.argument.meta.eq(measure.argument):
@@ -96,8 +127,12 @@ class Draft:
 
     def window(self, expr: pl.Expr, ordered: bool = True) -> Column:
         self.uses_window = True
+        if self.inline:
+            return Column(self, expr)
         self._broadcast(expr)
-        return self.keep(self._over(expr, ordered))
+        result = self.keep(self._over(expr, ordered))
+        self._windows.add(result.expr.meta.output_name())
+        return result
 
     def row_inputs(self, expr: pl.Expr) -> list[str]:
         """The columns that it reads outside any aggregate."""
@@ -187,8 +222,10 @@ class Draft:
         if not (ordered and self.order):
             return expr.over(groups) if groups else expr
         keys, descending = zip(*self.order, strict=True)
-        if len(set(descending)) == 1:
-            return expr.over(groups, order_by=keys, descending=descending[0], nulls_last=True)
+        if groups and len(set(descending)) == 1:
+            if self._position is None:  # for ties, as the sort in Polars' windows isn't stable
+                self._position = self.keep(pl.int_range(pl.len()) * (-1 if descending[0] else 1)).expr
+            return expr.over(groups, order_by=[*keys, self._position], descending=descending[0], nulls_last=True)
         if self._position is None:  # Polars' windows can't mix directions
             rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
             self._position = self.keep(rows.arg_sort()).expr

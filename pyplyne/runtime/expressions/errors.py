@@ -30,6 +30,8 @@ def _failed_conversion(source: str, target: str, values: str) -> Exception:
     if source in ("i128", "u128", "u64") and target == "i64":
         overflow = OverflowError("integer overflow: the result doesn't fit in 64 bits")
         return with_hint(overflow, "for larger numbers, use decimal(x) or float(x)")
+    if source == "i64" and target == "u32" and values.startswith("-"):
+        return with_hint(ValueError(f"{values.split(', ')[0]} is negative"), "for a negative power, use float(x) ** n")
     if source != "str":
         return ValueError(f"can't convert {values.split(', ')[0]} from {source} to {target}")
     first = _FIRST_TEXT.search(values)

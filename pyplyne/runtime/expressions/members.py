@@ -1,13 +1,14 @@
 """Attributes, methods and Python calls inside an expression."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
 
 from pyplyne.diagnostics import did_you_mean, with_hint
-from pyplyne.runtime.expressions import aggregates, formatting, strings, time
-from pyplyne.runtime.expressions.column import Column
+from pyplyne.runtime.expressions import aggregates, formatting, strings, time, values
+from pyplyne.runtime.expressions.column import FOR_EACH_ROW, Column
 from pyplyne.runtime.expressions.draft import Draft
 from pyplyne.runtime.expressions.exact import Exact
 from pyplyne.runtime.expressions.literals import holds_column
@@ -18,10 +19,15 @@ _CHECKED = {"sum": aggregates.sum_, "count": aggregates.count}
 
 
 def adopt(draft: Draft, value: Any) -> Any:
-    """Puts a Polars expression under our rules. A selector stays as it is, as it has no one type."""
-    if isinstance(value, pl.Expr) and not value.meta.has_multiple_outputs():
+    """Puts a Polars expression under our rules. A selector or `pl.element()` stays as it is, having no one type."""
+    if not isinstance(value, pl.Expr) or value.meta.has_multiple_outputs():
+        return value
+    try:
         return draft.lift(value)
-    return value
+    except pl.exceptions.InvalidOperationError as error:
+        if not re.match("`(element|pl.field)", str(error)):
+            raise
+        return value
 
 
 def attribute(draft: Draft, subject: Any, name: str) -> Any:
@@ -48,6 +54,8 @@ def method(draft: Draft, subject: Any, name: str, arguments: tuple[Any, ...], op
             if name == "format":
                 return formatting.fill_in(draft, subject, arguments, options)
             subject = draft.lift(subject)
+    if isinstance(subject, Mapping) and name == "get" and holds_column(arguments[:1]):
+        return values.look_up(draft, subject, *arguments, **options)
     if not isinstance(subject, Column):
         return call(draft, getattr(subject, name), arguments, options)
     bare = not (arguments or options)
@@ -71,11 +79,16 @@ def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[
     options = {name: _hand_over(each, from_polars) for name, each in options.items()}
     if from_polars:
         return adopt(draft, function(*arguments, **options))
-    result = function(*arguments, **options)
+    name = getattr(function, "__name__", "the function")
+    try:
+        result = function(*arguments, **options)
+    except TypeError as error:
+        if not re.search(r"\bColumn\b", str(error)):
+            raise
+        raise with_hint(TypeError(f"{name} can't take a whole column"), FOR_EACH_ROW) from None
     if holds_column([arguments, options]) and not (holds_column(result) or _is_unfinished(result)):
-        name = getattr(function, "__name__", "the function")
-        error = TypeError(f"{name} was given a whole column, and returned {type(result).__name__} instead of one")
-        raise with_hint(error, "to call a Python function for each row, use `to_rows() |> set_fields(...)`")
+        message = f"{name} was given a whole column, and returned {type(result).__name__} instead of one"
+        raise with_hint(TypeError(message), FOR_EACH_ROW)
     return adopt(draft, result)
 
 

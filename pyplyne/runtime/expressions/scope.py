@@ -163,6 +163,8 @@ class Scope:
         except TypeError:
             _check_arguments(entry, implementation, arguments, options)
             raise
+        if entry.kind == "aggregate":
+            draft.labels = dict.fromkeys(result.meta.root_names(), name) | draft.labels
         return draft.wrap(result) if isinstance(result, pl.Expr) else result
 
 

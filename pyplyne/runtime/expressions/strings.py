@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.runtime.expressions.column import Column
+from pyplyne.runtime.expressions.column import FOR_EACH_ROW, Column
 from pyplyne.runtime.expressions.literals import plain_text, whole_number
 from pyplyne.runtime.expressions.subscripts import backwards
 from pyplyne.verbs import types
@@ -32,7 +32,7 @@ def call(subject: Column, name: str, arguments: tuple[Any, ...], options: dict[s
         return _search_between(subject, name, *arguments)
     if name not in METHODS:
         error = TypeError(f"the string method {name} isn't available in a table")
-        raise with_hint(error, "to call it for each row, use `to_rows() |> set_fields(...)`")
+        raise with_hint(error, FOR_EACH_ROW)
     try:
         inspect.signature(METHODS[name]).bind(subject, *arguments, **options)
     except TypeError as error:

@@ -125,7 +125,13 @@ def isoformat(draft: Draft, x: Column, sep: Any = "T") -> pl.Expr:
     return x.expr.dt.to_string(layout + zone).str.replace(".000000", "", literal=True)
 
 
-METHODS: dict[str, Callable[..., pl.Expr]] = {each.__name__: each for each in (date, weekday, strftime, isoformat)}
+def replace(draft: Draft, x: Column, **parts: Any) -> pl.Expr:
+    return x.expr.dt.replace(**parts)
+
+
+METHODS: dict[str, Callable[..., pl.Expr]] = {
+    method.__name__: method for method in (date, weekday, strftime, isoformat, replace)
+}
 
 
 def trunc(draft: Draft, x: Column, unit: Any) -> pl.Expr:

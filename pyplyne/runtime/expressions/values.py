@@ -1,5 +1,6 @@
 """Conversions, rounding and other functions of one row's values."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -10,14 +11,26 @@ from pyplyne.runtime.expressions import formatting
 from pyplyne.runtime.expressions.arithmetic import for_each, widened
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.draft import Draft
-from pyplyne.runtime.expressions.dtypes import MAX_DIGITS, decimal_type, scale_of
-from pyplyne.runtime.expressions.literals import unify, whole_number
+from pyplyne.runtime.expressions.dtypes import MAX_DIGITS, common_type, decimal_type, scale_of
+from pyplyne.runtime.expressions.literals import adapt, unify, whole_number
 from pyplyne.runtime.expressions.rounding import WHOLE_FLOATS, scaled_to_whole
 from pyplyne.runtime.expressions.text import to_convert
+from pyplyne.runtime.tables.convert import series
 
 
 def coalesce(draft: Draft, first: Any, *others: Any) -> pl.Expr:
     return pl.coalesce(unify([draft.lift(value) for value in (first, *others)], "coalesce"))
+
+
+def look_up(draft: Draft, mapping: Mapping[Any, Any], key: Any, default: Any = None) -> Column:
+    """`mapping.get(key, default)`."""
+    key = draft.lift(key)
+    keys, found = series("keys", (adapt(each, key.dtype) for each in mapping)), series("values", mapping.values())
+    dtype = common_type((key.dtype, keys.dtype), "the lookup")
+    positions = key.to(dtype).replace_strict(keys.cast(dtype), range(len(keys)), default=None, return_dtype=pl.UInt32)
+    value = Column(draft, positions.replace_strict(range(len(keys)), found, default=None), found.dtype)
+    present, missing = unify([value, draft.lift(default)], "the lookup")
+    return Column(draft, pl.when(positions.is_not_null()).then(present).otherwise(missing))
 
 
 def abs_(draft: Draft, x: Column) -> pl.Expr:

@@ -13,7 +13,7 @@ from pyplyne.verbs import columns as rules
 
 
 def evaluate(draft: Draft, argument: Any) -> Any:
-    return argument(Scope(draft)) if callable(argument) else argument
+    return draft.evaluate(lambda: argument(Scope(draft))) if callable(argument) else argument
 
 
 def is_named(argument: object) -> bool:

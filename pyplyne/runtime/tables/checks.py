@@ -73,7 +73,7 @@ def _measure_labels(draft: Draft, test: pl.Expr) -> dict[str, str]:
     labels = {}
     for stored in filter(draft.measures.__contains__, test.meta.root_names()):
         measure = draft.measures[stored]
-        function = {"rows": "count", "other": "aggregate"}.get(measure.kind, measure.kind)
+        function = draft.labels.get(stored, "aggregate")
         inputs = dict.fromkeys(name for name in measure.argument.meta.root_names() if name in draft.visible.values())
         labels[f"{function}({', '.join(inputs)})"] = stored
     return labels

@@ -9,6 +9,7 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.engine import boundary
 from pyplyne.runtime.engine.table import Table, as_table
+from pyplyne.runtime.sequences.convert import fields_of
 
 _SIMPLE = (int, float, str, bool)
 
@@ -23,7 +24,7 @@ def as_df(value: Any) -> Table | pl.DataFrame | pl.LazyFrame:
         return pl.DataFrame(value)
     if isinstance(value, Mapping):
         return _from_columns(value) if all(map(_is_list, value.values())) else _from_rows([value])
-    if _fields(value) is not None and (dataclasses.is_dataclass(value) or isinstance(value, tuple)):
+    if fields_of(value) is not None and (dataclasses.is_dataclass(value) or isinstance(value, tuple)):
         return _from_rows([value])
     if not _is_list(value):
         raise _not_a_table(type(value).__name__)
@@ -73,23 +74,11 @@ def _from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
     return pl.DataFrame(found)
 
 
-def _fields(record: Any) -> Mapping[Any, Any] | None:
-    if isinstance(record, Mapping):
-        return record
-    if isinstance(record, tuple):
-        return record._asdict() if hasattr(record, "_asdict") else None
-    if dataclasses.is_dataclass(record) and not isinstance(record, type):
-        return dataclasses.asdict(record)
-    if hasattr(record, "__dict__") and not callable(record):
-        return {name: value for name, value in vars(record).items() if not name.startswith("_")}
-    return None
-
-
 def _from_rows(records: Iterable[Any]) -> pl.DataFrame:
     rows = list(records)
     for position, row in enumerate(rows):
         if type(row) is not dict:
-            fields = _fields(row)
+            fields = fields_of(row)
             if fields is None:
                 raise _not_a_table(f"{type(records).__name__} whose item {position} is {type(row).__name__}")
             rows[position] = dict(fields)

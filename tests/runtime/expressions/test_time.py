@@ -11,7 +11,7 @@ SHARED = [
     *(f"{name}(x)" for name in ("year", "month", "day", "weekday", "date", "datetime", "str")),
     *(f"trunc(x, {unit!r})" for unit in ("year", "quarter", "month", "week", "day", "hour")),
     *("x + months(1)", "x - years(1)", "x - days(7)", "weeks(1) + x", "x + days(day(x))", "x - months(month(x))"),
-    *("x.year", "x.weekday()", "x.isoformat()", "x.strftime('%j %a')", "date(year(x), 1, 1)"),
+    *("x.replace(day=1)", "x.year", "x.weekday()", "x.isoformat()", "x.strftime('%j %a')", "date(year(x), 1, 1)"),
     *("(x - trunc(x, 'year')) / days(1)", "(x - trunc(x, 'year')).days", "(x - trunc(x, 'year')).total_seconds()"),
 ]
 

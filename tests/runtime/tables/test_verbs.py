@@ -44,9 +44,18 @@ U = {"g": ["a", "b", "b", None, "c"], "v": [1, 2, 3, 4, 5]}
         ("select(y = pl.when(d > 1).then(x).otherwise(0) + pl.col('d'))", {"y": [22, 1, 1, 1]}),
         ("select(y = x.fill_null(0).cast(float))", {"y": [20.0, 5.0, 0.0, 1.0]}),
         ("mutate(y = x.shift(), by=d) |> select(y)", {"y": [None, None, 5, None]}),
+        ("select(y = x.sum().over(d))", {"y": [20, 6, 6, 6]}),
+        ("mutate(y = (x - x.max()).abs().over(d) + sum(x)) |> select(y)", {"y": [26, 26, None, 30]}),
+        ("mutate(t = sum(x), y = sum(x).over(d)) |> select(y, t)", {"y": [20, 6, 6, 6], "t": [26] * 4}),
+        ("select(y = lag(x).over(d), n = pl.int_range(pl.len()))", {"y": [None, None, 5, None], "n": [0, 1, 2, 3]}),
+        ("select(y = (v => (v - v.min()).abs().over('d'))(x))", {"y": [0, 4, None, 0]}),
+        ("summarize(y = max(x.count().over(d)))", {"y": [2]}),
+        ("select(y = pl.concat_list(x, d).list.eval(pl.element() * 2).list.sum()) |> head(1)", {"y": [44]}),
+        ("select(y = {'a': 1, 'b': None}.get(g, 0.5), z = {}.get(g))", {"y": [None, 1, None, 0.5], "z": [None] * 4}),
         ("select(y = (n => n * 2)(d))", {"y": [4, 2, 2, 2]}),
         ("select(s = {'name': g, 'n': d}) |> select(y = s.name, z = s['n']) |> head(1)", {"y": ["b"], "z": [2]}),
         ("join(u, on=g) |> select(x, v)", {"x": [20, 20, 5, None, None], "v": [2, 3, 1, 2, 3]}),
+        ("summarize(g = max(g)) |> join(u, on=g, how='full') |> select(v)", {"v": [2, 3, 1, 4, 5]}),
         ("join(u, on=g, how='anti') |> select(x)", {"x": [1]}),
         (
             "head(2) |> join(u, on=g, how='right') |> select(g, v)",
@@ -96,6 +105,7 @@ def test_results(steps, expected):
         ("check(x > 1, 'too small')", "too small (2 rows)\n    x     g     d\n    null  b     1\n    1     null  1"),
         ("check(x > 1) |> head(0)", "2 rows"),
         ("where(False) |> check(count() > 0, 'empty')", "empty"),
+        ("check(n_distinct(d) == count())", "n_distinct(d)  count()\n    2              4"),
         ("check(sum(x) > 9, by=g)", "2 groups"),
     ],
 )
@@ -106,6 +116,12 @@ def test_mistakes_are_named(steps, words):
 def test_a_warning_check_reports_and_passes_the_table_on(capsys):
     assert columns("check(d > 1, 'low', warn=True)", T) == T
     assert "low (3 rows)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("window", ["order=[a, b]", "by=a, order=[desc(a), desc(b)]", "by=a, order=[a, desc(b)]"])
+def test_ties_in_a_window_keep_the_order_of_their_rows(window):
+    found = table(f"mutate(n = row_number(), {window})", {"a": [1] * 99, "b": [1, 2, 3] * 33})
+    assert all(group["n"].is_sorted() for group in found.partition_by("b"))
 
 
 def test_samples():
