@@ -1,25 +1,78 @@
 """Keeps passwords and keys out of everything that is shown or stored."""
 
 import re
+from collections.abc import Mapping
 
 MASK = "***"
-_URL_PASSWORD = re.compile(r"(://[^\s:/@'\"]*:)[^\s'\"]+(?=@)")
-_SECRET_NAME = re.compile(r"passw|secret|token|credential|(api|access|private)_?key", re.IGNORECASE)
+SHORTEST = 4  # a shorter secret is masked only where its place shows it to be one
+SHORTEST_IN_WORDS = 8  # a shorter one is masked only where it stands alone
+
+_NAME = (
+    r"(?:pass(?:word|wd|phrase)|(?<![a-z])pwd|secret|token|credentials?|signature|(?<![a-z])sig"
+    r"|(?:api|access|private|account|secret|sas)[_-]?key(?:_id)?)"
+)
+_SECRET_NAME = re.compile(rf"{_NAME}(?![a-z])|(?:^|_)pass$", re.IGNORECASE)
+_NOT_ITSELF = re.compile(r"_(?:file|path|dir|url|column|name|count|type)$", re.IGNORECASE)
+# Each pattern's group is a secret. Every repetition is bounded, so that the time stays linear.
+_PLACES = (
+    # A URI's password, which may hold an unescaped @ or /. A port followed by a path isn't one.
+    r"""://[^\s:/'"]{0,128}:(?!\d{1,5}/)([^\s'"]{1,2048})@""",
+    # A query string or a key=value connection string, but not a program's `token=name`.
+    rf"""[?&;][\w-]{{0,32}}{_NAME}=([^\s&;'"]{{1,4096}})""",
+    r"""(?<![(\w])(?<!, )(?:password|pwd)=(?!env\()([^\s&;'"]{1,2048})""",
+    # Quoted text given to a secret's name: `param token = "..."`, `{"secret_key": "..."}`, `env("TOKEN", "...")`.
+    rf"""(?:{_NAME}(?:["']\s{{0,8}}:|(?:: ?str)?\s{{0,8}}=)|env\(["']\w{{0,64}}{_NAME}["'],)\s{{0,8}}r?"""
+    r"""(?:"([^"\n]{1,4096})"|'([^'\n]{1,4096})')""",
+)
+_TRIGGER = re.compile(r"://|pass|pwd|secret|token|credential|sig|key")
 _known: set[str] = set()
 
 
 def remember_if_secret(name: str, value: str) -> None:
-    """Masks from now on the value of a parameter, option or environment variable whose name says it is secret."""
-    if value and _SECRET_NAME.search(name):
+    """Masks from now on a value whose name says it is secret, and any password inside another value, such as a URI."""
+    if _SECRET_NAME.search(name) and not _NOT_ITSELF.search(name):
         _known.add(value)
+    for start, end in _places(value):
+        from urllib.parse import unquote
+
+        # A password such as `postgres` is also an ordinary word. In its URI it is masked anyway.
+        if end - start >= SHORTEST_IN_WORDS and value.count(value[start:end]) == 1:
+            _known.update((value[start:end], unquote(value[start:end])))
+
+
+def remember_options(options: object) -> None:
+    if isinstance(options, Mapping):
+        for name, value in options.items():
+            remember_if_secret(str(name), str(value))
 
 
 def redact(text: str) -> str:
-    for secret in sorted(_known, key=len, reverse=True):
-        text = text.replace(secret, MASK)
-    return _URL_PASSWORD.sub(rf"\1{MASK}", text)
+    pieces, done = [], 0
+    for start, end in sorted(_places(text) + _mentions(text)):
+        if start >= done:
+            pieces += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
 
 
 def holds_secret(data: bytes) -> bool:
     """Whether something about to be stored contains a remembered secret."""
-    return any(secret.encode() in data for secret in _known)
+    return any(len(secret) >= SHORTEST and secret.encode(errors="replace") in data for secret in tuple(_known))
+
+
+def _places(text: str) -> list[tuple[int, int]]:
+    if not _TRIGGER.search(text.lower()):
+        return []
+    matches = (match for pattern in _PLACES for match in re.finditer(pattern, text, re.IGNORECASE))
+    return [match.span(match.lastindex or 0) for match in matches]
+
+
+def _mentions(text: str) -> list[tuple[int, int]]:
+    spans = []
+    for secret in tuple(_known):
+        for spelling in {secret, repr(secret)[1:-1]}:
+            if len(secret) >= SHORTEST and spelling in text:
+                pattern = re.escape(spelling)
+                pattern = pattern if len(secret) >= SHORTEST_IN_WORDS else rf"(?<![^\W_]){pattern}(?![^\W_])"
+                spans += [match.span() for match in re.finditer(pattern, text)]
+    return spans

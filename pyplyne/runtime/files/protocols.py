@@ -31,13 +31,16 @@ class TableSource(ABC):
         """
         return False
 
+    def report(self) -> None:  # noqa: B027 (most sources have nothing to say)
+        """Gives its warnings and writes its rejected rows. A run calls this once; a static check never does."""
+
     def as_text(self, column: str) -> "TableSource | None":
         """This source with one more column, `text_name(column)`: the file's own text. None if it has no such text."""
         return None
 
-    def parts(self) -> "Sequence[TableSource]":
-        """One source for each of `files`, all with this `schema`. Empty if it can't be split."""
-        return ()
+    def part(self, start: int, stop: int) -> "TableSource | None":
+        """A source over `files[start:stop]`, with this `schema`. None if it can't be split."""
+        return None
 
     def recipe(self, file: str) -> str:
         """Everything but the file's contents that decides how it is read. Equal recipes give equal tables."""

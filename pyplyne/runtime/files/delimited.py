@@ -1,0 +1,204 @@
+"""CSV and its kin. Types are guessed from a sample, and the scan itself proves the guess for the columns in use."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby, islice
+from typing import Any
+
+import polars as pl
+
+from pyplyne.runtime.files import decoding, findings, survey
+from pyplyne.runtime.files.errors import naming, refuse_unknown
+from pyplyne.runtime.files.inputs import COMMON_OPTIONS, Input, find_inputs
+from pyplyne.runtime.files.protocols import text_name
+from pyplyne.runtime.files.rejects import rejects_file
+from pyplyne.runtime.files.survey import SURPLUS, Survey, Walk
+from pyplyne.runtime.files.texts import TYPING_OPTIONS, Evidence, TextTable
+
+_LAYOUT_OPTIONS = {
+    *("encoding", "separator", "quote_char", "comment_prefix", "eol_char", "has_header", "skip_rows", "skip_lines"),
+    *("skip_rows_after_header", "truncate_ragged_lines", "null_values", "rejects"),
+}
+_FEW_FILES = 8
+# Polars counts a row's fields only when it reads them all. In more data than this, the scan reads just the columns
+# in use and one field past the last, where a row that is too long shows.
+WHOLE_ROWS_BYTES = 64 << 20
+
+
+class CsvSource(TextTable):
+    parses_text = True
+
+    def __init__(self, path: object, **options: Any) -> None:
+        refuse_unknown("read_csv", options, COMMON_OPTIONS | TYPING_OPTIONS | _LAYOUT_OPTIONS)
+        _refuse_long_marks(options)
+        super().__init__(path, find_inputs(path, options), options)
+        self.surveying = "csv" + repr(sorted((name, options[name]) for name in _LAYOUT_OPTIONS & set(options)))
+        self.size = sum(os.path.getsize(found.path) for found in self.inputs)
+        self.surveys: dict[str, Survey] = {}
+        self.settled = False
+        needs_all = any(options.get(name) for name in ("rejects", "truncate_ragged_lines", "n_rows", "ignore_errors"))
+        is_small = len(self.inputs) <= _FEW_FILES and self.size <= survey.SAMPLE_BYTES * _FEW_FILES
+        if needs_all or is_small or findings.is_remembered(self.inputs[0].path, self._misled) or not self._guess():
+            self._survey_all()
+
+    @property
+    def _misled(self) -> str:
+        """Marks a first file whose sample wasn't enough, so that later runs go straight to the kept surveys."""
+        return f"{self.surveying} misled {self.label}"
+
+    def _survey(self, found: Input, whole: bool) -> Survey:
+        usual = self.surveys[self.inputs[0].path].layout.separator if found is not self.inputs[0] else ","
+
+        def compute() -> Survey:
+            return survey.sample(found, self.options, self.nulls, usual, whole)
+
+        with naming("read", found.name):
+            return Survey.from_json(findings.remembered(found.path, f"{self.surveying}{usual}{whole}", compute))
+
+    def _guess(self) -> bool:
+        """A file that starts as the first one does is taken to be like it. False if a guess won't do."""
+        first = self.surveys[self.inputs[0].path] = self._survey(self.inputs[0], whole=False)
+        start = None
+        if first.layout.encoding == decoding.UTF8 and first.layout.skip and not first.irregular:
+            with decoding.open_bytes(self.inputs[0].path) as file:
+                start = b"".join(islice(file, first.layout.skip))
+        for found in self.inputs:
+            with naming("read", found.name):
+                if found is self.inputs[0] or (start and _starts_with(found, start)):
+                    own = first
+                else:
+                    own = self._survey(found, whole=False)
+                ending = survey.ending(found, own.layout)
+            if ending == "cut":
+                return False
+            self.surveys[found.path] = own._replace(blank_rows=True) if ending == "blank" else own
+        self._decide()
+        # What is worth a warning is worth being sure of.
+        return not self.warnings
+
+    def _survey_all(self) -> None:
+        for found in self.inputs:
+            self.surveys[found.path] = self._survey(found, whole=True)
+        self._decide()
+        self.settled = True
+
+    def _decide(self) -> None:
+        self.decide(
+            {
+                path: Evidence(own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator)
+                for path, own in self.surveys.items()
+            }
+        )
+        short = [(found, rows) for found in self.inputs if (rows := self.surveys[found.path].short_rows)]
+        for found, (count, line) in short[:3]:
+            self.warnings.append(
+                f"{found.name}, line {line}: {count} row(s) have fewer fields than the header; the rest are null"
+            )
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        layouts = dict.fromkeys(own.layout.describe() for own in self.surveys.values())
+        return [
+            *layouts,
+            f"{'types' if self.settled else 'types, as guessed from a sample'}: {self.describe_columns()}",
+        ]
+
+    def settle(self) -> bool:
+        if self.settled:
+            self.refuse_misfits()
+            return False
+        self._survey_all()
+        findings.remembered(self.inputs[0].path, self._misled, lambda: True)
+        if self.reporting:
+            self.report()
+        return True
+
+    def report(self) -> None:
+        super().report()
+        if target := self.options.get("rejects"):
+            with rejects_file(target, self.label) as rejects:
+                for found in self.inputs:
+                    if (own := self.surveys[found.path]).irregular:
+                        walk = Walk(found, own.layout, self.options)
+                        walk.reject = rejects.add
+                        rejects.header = own.layout.header_line() if self.options.get("has_header", True) else ""
+                        walk.finish()
+
+    def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
+        def likeness(found: Input) -> object:
+            own = self.surveys[found.path]
+            origin = self.options.get("include_file_paths") and found.name
+            layout = own.layout._replace(encoding="")
+            return layout, own.irregular, self.fields[found.path], origin, self.settled or own.gaps
+
+        groups = (list(alike) for _, alike in groupby(inputs, likeness))
+        return pl.concat([self._scan_alike(alike, columns, texts) for alike in groups])
+
+    def _scan_alike(self, inputs: list[Input], columns: list[str], texts: Collection[str]) -> pl.LazyFrame:
+        surveys = [self.surveys[found.path] for found in inputs]
+        fields = self.fields[inputs[0].path]
+        readable = [survey.readable(found, own, self.options) for found, own in zip(inputs, surveys, strict=True)]
+        layout = readable[0][1]
+        everything = survey.field_names(layout)
+        used = {name: pl.col(everything[fields[name].position]) for name in (*columns, *texts) if name in fields}
+        # A column that is never empty shows a blank row, with no need to read the others.
+        steady = [position for position in range(len(everything)) if not any(own.gaps[position] for own in surveys)]
+        steady = [position for position in steady if position in {fields[name].position for name in used}] or steady
+        blank_rows = any(own.blank_rows for own in surveys)
+        whole_rows = self.size <= WHOLE_ROWS_BYTES or surveys[0].gaps[-1]
+        frame = survey.scan_text([path for path, _ in readable], layout, self.nulls, not (self.settled or whole_rows))
+        if self.settled:
+            if blank_rows:
+                frame = frame.filter(pl.col(everything[steady[-1]]) >= "!" if steady else survey.is_filled(everything))
+        else:
+            proofs = [fields[name].reading.holds(used[name]) for name in columns if name in fields]
+            named = {everything[field.position] for field in fields.values()}
+            proofs += [pl.col(name).is_null() for name in everything if name not in named]
+            if whole_rows:
+                keep = survey.is_filled(everything)
+                if not surveys[0].gaps[-1]:
+                    proofs.append(pl.col(everything[-1]).is_not_null() | ~keep)
+            else:
+                keep = (pl.col(everything[steady[-1]]) >= "!").fill_null(False)
+                proofs += [pl.col(SURPLUS).is_null(), keep | ~survey.is_filled(everything) if blank_rows else keep]
+            proof = _insist([proof for proof in proofs if proof is not None])
+            # One indivisible condition, so that Polars can't skip the proof for rows that it drops.
+            frame = frame.filter(keep.cast(pl.UInt8) > proof if whole_rows or blank_rows else proof == 0)
+        cells = {name: self.cell(name, fields.get(name), used.get(name)) for name in columns}
+        cells |= {text_name(name): used.get(name, pl.lit(None, pl.String)) for name in texts}
+        if not self.settled:  # no later filter can move below a column that is computed
+            cells = {
+                name: cell.fill_null(pl.lit(None, pl.String))
+                if self.data_schema.get(name, pl.String) == pl.String
+                else cell
+                for name, cell in cells.items()
+            }
+        return self.with_cells(frame, cells, inputs[0])
+
+    def locate(self, found: Input, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
+        own = self.surveys[found.path]
+        path, layout = survey.readable(found, own, self.options)
+        names = survey.field_names(layout)
+        rows, text = (
+            survey.scan_text([path], layout, self.nulls).filter(survey.is_filled(names)),
+            pl.col(names[position]),
+        )
+        first = rows.with_row_index().filter(misfit(text)).select("index", text).head(1).collect()
+        return (survey.line_of(found, own.layout, self.options, first[0, 0]), first[0, 1]) if first.height else None
+
+
+def _insist(proofs: list[pl.Expr]) -> pl.Expr:
+    """0 in every row, or an error if one of the proofs is false in any."""
+    holds = pl.all_horizontal(proofs).fill_null(True) if proofs else pl.lit(True)
+    return (holds.cast(pl.Int8) - 1).cast(pl.UInt8)
+
+
+def _starts_with(found: Input, start: bytes) -> bool:
+    with decoding.open_bytes(found.path) as file:
+        return file.read(len(start)) == start
+
+
+def _refuse_long_marks(options: dict[str, Any]) -> None:
+    for name in ("separator", "quote_char"):
+        if (mark := options.get(name)) is not None and not (isinstance(mark, str) and len(mark) == 1):
+            raise ValueError(f"{name}= is one character, not {mark!r}")

@@ -1,0 +1,61 @@
+"""What has been found out about a file is kept, so that an unchanged file isn't examined twice."""
+
+import os
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Store = Callable[[str, str, Callable[[], Any]], Any]
+
+VERSION = 1  # of the findings' format and of the rules behind them
+_MOST_ENTRIES = 8192
+_memo: dict[tuple[object, ...], Any] = {}
+
+
+def fingerprint(file: str) -> tuple[object, ...] | None:
+    """Changes whenever the file does. None if it was changed so lately that a further change could go unseen."""
+    status = os.stat(file)
+    whole_seconds = status.st_ctime_ns % 10**9 == 0
+    if time.time_ns() - status.st_ctime_ns < (2 * 10**9 if whole_seconds else 50 * 10**6):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def in_memory(file: str, recipe: str, compute: Callable[[], T]) -> T:
+    before = fingerprint(file)
+    key = before, recipe
+    found: T | None = _memo.get(key)
+    if found is None:
+        found = compute()
+        if before and before == fingerprint(file):
+            if len(_memo) >= _MOST_ENTRIES:
+                _memo.clear()
+            _memo[key] = found
+    return found
+
+
+store: ContextVar[Store] = ContextVar("findings", default=lambda file, recipe, compute: compute())
+
+
+def remembered(file: str, recipe: str, compute: Callable[[], T]) -> T:
+    """`compute` gives small JSON data that depends only on the file's contents and the recipe. Don't change it."""
+    recipe = f"{VERSION}:{recipe}"
+    found: T = in_memory(file, recipe, lambda: store.get()(file, recipe, compute))
+    return found
+
+
+class _Unknown(Exception):
+    pass
+
+
+def is_remembered(file: str, recipe: str) -> bool:
+    def refuse() -> None:
+        raise _Unknown
+
+    try:
+        remembered(file, recipe, refuse)
+    except _Unknown:
+        return False
+    return True

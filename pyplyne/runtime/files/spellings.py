@@ -1,0 +1,195 @@
+"""The ways in which a number, a date or a truth value can be written, and which of them a column uses."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+import polars as pl
+
+TEXT = "text"  # a value that is none of the others
+PADDED = "padded"  # spaces around a value
+MARKER = "marker"  # a word for null
+MARKERS = (
+    *("NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT"),
+    *("NULL", "null", "Null", "(null)", "None", "none", "NONE", "nil", "\\N", "-", "--", "–", "—"),
+)
+GROUPING = " \u00a0\u202f\u2009'’"  # stands between thousands, whatever the decimal mark
+_FEW_VALUES = 400  # up to here, Python is quicker than a call to Polars
+
+
+class Spelling(NamedTuple):
+    """`kinds` has what such a value is in each style that allows it: a decimal mark, or an order of day and month."""
+
+    pattern: str  # for Python and Polars alike
+    kinds: Mapping[str, str]
+    format: str = ""  # for strptime, with day and month as {} where the style decides
+
+
+_SIGN = "[-+−]?"
+_WHOLE = "(?:0|[1-9][0-9]{0,14})"  # a float holds this many digits exactly
+_LEAD = "[1-9][0-9]{0,2}"
+_EXPONENT = "(?:[eE][-+]?[0-9]{1,3})"
+_INTEGER = {".": "integer", ",": "integer"}
+
+
+def _grouped(marks: str, times: str = "{1,5}") -> str:
+    return f"{_LEAD}(?:[{marks}][0-9]{{3}}){times}"
+
+
+# A pattern may also match values of an earlier one, provided that it allows no more than that one does.
+_PLAIN = {
+    "integer": Spelling(f"-?{_WHOLE}", _INTEGER),
+    "1.234": Spelling(rf"-?{_LEAD}\.[0-9]{{3}}", {".": "float", ",": "integer"}),
+    "1,234": Spelling(f"{_SIGN}{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
+    "1.5": Spelling(
+        rf"[-+]?(?:(?:(?:0|[1-9][0-9]*)?\.[0-9]+|{_WHOLE}\.0*){_EXPONENT}?|{_WHOLE}{_EXPONENT}|(?i:inf|infinity))",
+        {".": "float"},
+    ),
+    "1,5": Spelling(f"{_SIGN}{_WHOLE}?,[0-9]+{_EXPONENT}?", {",": "float"}),
+    "long": Spelling("-?[1-9][0-9]{15,18}", {".": "long", ",": "long"}),
+    "+1": Spelling(rf"\+(?:0|[1-9][0-9]{{0,6}})|−{_WHOLE}", _INTEGER),  # with more digits it is a phone number
+    "1,234.5": Spelling(rf"{_SIGN}(?:{_WHOLE}|{_grouped(',' + GROUPING)})\.[0-9]+", {".": "float"}),
+    "1.234,5": Spelling(f"{_SIGN}{_grouped('.' + GROUPING)},[0-9]+", {",": "float"}),
+    "1,234,567": Spelling(f"{_SIGN}{_grouped(',')}", {".": "integer"}),
+    "1.234.567": Spelling(f"{_SIGN}{_grouped('.')}", {",": "integer"}),
+    "1 234": Spelling(f"[-−]?{_grouped(GROUPING)}", _INTEGER),
+    "12,34,567": Spelling(rf"{_SIGN}[1-9][0-9]?(?:,[0-9]{{2}}){{1,5}},[0-9]{{3}}(?:\.[0-9]+)?", {".": "float"}),
+    "true": Spelling("(?i:true|false)", {"": "boolean"}),
+    "10:30:00": Spelling(r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,9})?", {"": "time"}),
+}
+
+_SMALL, _LARGE, _DAY = "(?:0?[1-9]|1[0-2])", "(?:1[3-9]|2[0-9]|3[01])", "(?:0?[1-9]|[12][0-9]|3[01])"
+_YEAR = "[1-9][0-9]{3}"
+_MONTH = (
+    "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember)?|oct(?:ober)?"
+    "|nov(?:ember)?|dec(?:ember)?)"
+)
+DAY_FIRST, MONTH_FIRST = "day first", "month first"
+_EITHER = (DAY_FIRST, MONTH_FIRST)
+_DATES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "%Y-%m-%d": (f"[0-9]{{4}}-{_SMALL}-{_DAY}", _EITHER),
+    "%Y/%m/%d": (f"{_YEAR}/{_SMALL}/{_DAY}", _EITHER),
+    "%Y.%m.%d": (rf"{_YEAR}\.[01][0-9]\.[0-3][0-9]", _EITHER),
+    "%d.%m.%Y": (rf"{_DAY}\.{_SMALL}\.{_YEAR}", _EITHER),  # nobody puts the month first with points
+    "%d.%m.%y": (r"[0-3][0-9]\.[01][0-9]\.[0-9]{2}", _EITHER),
+    **{
+        mark.join((*order, year)): (mark.join((*parts, digits)), styles)
+        for mark, year, digits in (("/", "%Y", _YEAR), ("-", "%Y", _YEAR), ("/", "%y", "[0-9]{2}"))
+        for order, parts, styles in (
+            (("{}", "{}"), (_SMALL, _SMALL), _EITHER),
+            (("%d", "%m"), (_LARGE, _SMALL), (DAY_FIRST,)),
+            (("%m", "%d"), (_SMALL, _LARGE), (MONTH_FIRST,)),
+        )
+    },
+    "%d %B %Y": (f"{_DAY} {_MONTH} {_YEAR}", _EITHER),
+    "%d-%B-%Y": (f"{_DAY}-{_MONTH}-{_YEAR}", _EITHER),
+    "%d-%B-%y": (f"{_DAY}-{_MONTH}-[0-9]{{2}}", _EITHER),
+    "%B %d, %Y": (f"{_MONTH} {_DAY}, {_YEAR}", _EITHER),
+    "%B %d %Y": (f"{_MONTH} {_DAY} {_YEAR}", _EITHER),
+}
+_MINUTE, _SECOND = "(?:[01]?[0-9]|2[0-3]):[0-5][0-9]", r":[0-5][0-9](?:\.[0-9]{1,9})?"
+_ZONES = {"": "", "%#z": " ?(?:Z|[-+][01][0-9](?::?[0-5][0-9])?)", " UTC": " UTC"}
+_TIMES: dict[str, tuple[str, str]] = {
+    "": ("", "date"),
+    **{
+        lead + clock + zone: (lead + digits + offset, "instant" if zone else "datetime")
+        for lead in " T"
+        for clock, digits in (("%H:%M:%S%.f", _MINUTE + _SECOND), ("%H:%M", _MINUTE))
+        for zone, offset in _ZONES.items()
+    },
+    " %I:%M %p": (f" {_SMALL}:[0-5][0-9] (?i:[ap]m)", "datetime"),
+    " %I:%M:%S %p": (f" {_SMALL}:[0-5][0-9]:[0-5][0-9] (?i:[ap]m)", "datetime"),
+}
+
+
+@cache
+def spelling(name: str) -> Spelling:
+    if name in _PLAIN:
+        return _PLAIN[name]
+    date, _, time = name.partition("|")
+    (day, styles), (clock, kind) = _DATES[date], _TIMES[time]
+    return Spelling(day + clock, dict.fromkeys(styles, kind), date + time)
+
+
+def name_of(value: str) -> str:
+    """The spelling of one value that has no spaces around it."""
+    if len(value) > 64 or not re.match(
+        r"[-+−.,]?[0-9]|[-+]?[.,][0-9]|(?i:[-+]?inf|true|false|[a-z]{3,9} [0-9])", value
+    ):
+        return TEXT
+    return next(_names(value), TEXT)
+
+
+def _names(value: str) -> Iterator[str]:
+    if not re.match("[0-9]+[-/]", value):
+        yield from (name for name, known in _PLAIN.items() if re.fullmatch(known.pattern, value))
+    for date, (day, _) in _DATES.items():
+        if start := re.match(f"{day}(?![0-9])", value):
+            rest = value[start.end() :]
+            yield from (f"{date}|{time}" for time, (clock, _) in _TIMES.items() if re.fullmatch(clock, rest))
+
+
+def spellings_in(values: pl.Series | Iterable[str], markers: Collection[str], known: Collection[str] = ()) -> set[str]:
+    """The spellings of these values, added to those `known` from earlier ones. Text makes the others irrelevant."""
+    found = set(known)
+    if TEXT in found:
+        return found
+    if isinstance(values, pl.Series):
+        values = _without(values.drop_nulls(), found - {PADDED, MARKER})
+        while len(values) > _FEW_VALUES:
+            values = values.unique()
+            found = spellings_in(values.head(_FEW_VALUES).to_list(), markers, found)
+            if TEXT in found:
+                return found
+            values = values.slice(_FEW_VALUES)
+            values = _without(values.str.strip_chars() if PADDED in found else values, found - {PADDED, MARKER})
+        values = values.to_list()
+    return _few_spellings(set(values) - {""}, markers, found)
+
+
+def _few_spellings(values: set[str], markers: Collection[str], found: set[str]) -> set[str]:
+    bare = {value.strip() for value in values}
+    rest = [value for value in bare if value and value not in markers]
+    found |= {flag for flag, holds in ((PADDED, bare != values), (MARKER, len(rest) < len(bare - {""}))) if holds}
+    while rest:
+        name = name_of(rest[0])
+        if name == TEXT:
+            return {TEXT}
+        fits = re.compile(spelling(name).pattern).fullmatch
+        if not all(_exists(name, value) for value in rest if (name == "long" or "|" in name) and fits(value)):
+            return {TEXT}
+        found.add(name)
+        rest = [value for value in rest if not fits(value)]
+    return found
+
+
+def _without(values: pl.Series, names: Iterable[str]) -> pl.Series:
+    """Leaves the values that these spellings don't vouch for."""
+    for name in names:
+        if not values.is_empty():
+            fits = values.str.contains(f"^(?:{spelling(name).pattern})$")
+            if name == "long":
+                fits &= values.cast(pl.Int64, strict=False).is_not_null()
+            elif "|" in name:
+                fits &= values.str.to_datetime(date_format(name, DAY_FIRST), strict=False).is_not_null()
+            values = values.filter(~fits)
+    return values
+
+
+def date_format(name: str, style: str) -> str:
+    return spelling(name).format.format(*(("%m", "%d") if style == MONTH_FIRST else ("%d", "%m")))
+
+
+def _exists(name: str, value: str) -> bool:
+    """A pattern can't tell that the 30th of February isn't a date, or that an integer is too large."""
+    if name == "long":
+        return -(2**63) <= int(value) < 2**63
+    if not re.search(r"(?<![0-9:])(?:29|3[0-9]|00)(?![0-9:])|[0-9]\.1[3-9]\.", value):
+        return True
+    return _is_date(re.split(r"[ T][0-9]+:", value)[0], name.partition("|")[0] + "|")
+
+
+@cache
+def _is_date(value: str, name: str) -> bool:
+    return pl.Series([value]).str.to_date(date_format(name, DAY_FIRST), strict=False)[0] is not None
