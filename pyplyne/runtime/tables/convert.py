@@ -9,7 +9,6 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.engine import boundary
 from pyplyne.runtime.engine.table import Table, as_table
-from pyplyne.runtime.sequences.convert import fields_of
 
 _SIMPLE = (int, float, str, bool)
 
@@ -24,7 +23,7 @@ def as_df(value: Any) -> Table | pl.DataFrame | pl.LazyFrame:
         return pl.DataFrame(value)
     if isinstance(value, Mapping):
         return _from_columns(value) if all(map(_is_list, value.values())) else _from_rows([value])
-    if fields_of(value) is not None and (dataclasses.is_dataclass(value) or isinstance(value, tuple)):
+    if dataclasses.is_dataclass(value) or (isinstance(value, tuple) and hasattr(value, "_fields")):
         return _from_rows([value])
     if not _is_list(value):
         raise _not_a_table(type(value).__name__)
@@ -78,6 +77,8 @@ def _from_rows(records: Iterable[Any]) -> pl.DataFrame:
     rows = list(records)
     for position, row in enumerate(rows):
         if type(row) is not dict:
+            from pyplyne.runtime.sequences.convert import fields_of
+
             fields = fields_of(row)
             if fields is None:
                 raise _not_a_table(f"{type(records).__name__} whose item {position} is {type(row).__name__}")
