@@ -4,6 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from pyplyne.compiler import compile_program
+from pyplyne.runner.loading import file_loader, load_program
+from pyplyne.session.parameters import refuse_unknown
 from pyplyne.session.result import PyPlyneExecutionResult
 from pyplyne.session.session import PyPlyneSession
 
@@ -21,6 +24,8 @@ def run(
     params: Mapping[str, object] | None = None,
 ) -> PyPlyneExecutionResult:
     """Runs a program in a fresh session, which starts with the variables in `context`."""
+    if params:
+        refuse_unknown(params, [compile_program(source, file_loader(os.path.dirname(filename)))])
     return PyPlyneSession(context, params=params).run(
         source, filename, capture_output=capture_output, raise_on_error=raise_on_error, store_result=store_result
     )
@@ -36,6 +41,8 @@ def run_file(
     params: Mapping[str, object] | None = None,
 ) -> PyPlyneExecutionResult:
     """Runs a file in a fresh session. Its imports are found beside it."""
+    if params:
+        refuse_unknown(params, [load_program(path)])
     return PyPlyneSession(context, params=params).load_file(
         path, capture_output=capture_output, raise_on_error=raise_on_error, store_result=store_result
     )

@@ -3,15 +3,17 @@
 import ast
 from collections.abc import Iterable
 from typing import NamedTuple
+from weakref import WeakSet
 
 from pyplyne.compiler.program import Binding, Program, Statement
 from pyplyne.dag.graph import Graph
 from pyplyne.dag.select import upstream
+from pyplyne.session.observer import graph_of
 
 
 class _Import(NamedTuple):
     graph: Graph
-    waiting: dict[int, Statement]  # by node
+    statements: list[Statement]
 
 
 class Modules:
@@ -19,30 +21,29 @@ class Modules:
         self.library = library
         self.bindings: dict[str, Binding] = {}  # the names that stand for modules, and have no value
         self._homes: dict[str, tuple[_Import, int]] = {}
+        self.done: WeakSet[ast.stmt] = WeakSet()
 
     def add(self, program: Program) -> None:
         """Importing a module again starts it afresh."""
-        from pyplyne.dag.extract import extract
-        from pyplyne.dag.link import link
-
         statements = [statement for statement in program.statements if statement.module]
-        nodes = extract(program._replace(statements=statements))
-        imported = _Import(link(nodes, self.library), dict(enumerate(statements)))
-        self._homes |= {name: (imported, node.index) for node in nodes for name in node.binds}
+        imported = _Import(graph_of(statements, self.library), statements)
+        self._homes |= {name: (imported, node.index) for node in imported.graph.nodes for name in node.binds}
 
-    def needed_by(self, statements: Iterable[Statement]) -> Iterable[Statement]:
+    def needed_by(self, statements: Iterable[Statement]) -> list[Statement]:
         parts = (part for statement in statements for part in ast.walk(statement.code)) if self._homes else ()
         return self.needed_for([part.id for part in parts if isinstance(part, ast.Name)])
 
-    def needed_for(self, names: Iterable[str]) -> Iterable[Statement]:
-        """In program order. A statement counts as done once the next is asked for."""
+    def needed_for(self, names: Iterable[str]) -> list[Statement]:
+        """Those that have yet to run, in program order."""
         wanted: dict[int, tuple[_Import, set[int]]] = {}
         for imported, index in (self._homes[name] for name in names if name in self._homes):
             wanted.setdefault(id(imported), (imported, set()))[1].add(index)
-        for imported, roots in wanted.values():
-            for index in sorted(upstream(imported.graph, roots) & imported.waiting.keys()):
-                yield imported.waiting[index]
-                del imported.waiting[index]
+        needed = (
+            imported.statements[index]
+            for imported, roots in wanted.values()
+            for index in sorted(upstream(imported.graph, roots))
+        )
+        return [statement for statement in needed if statement.code not in self.done]
 
 
 def main_statements(program: Program) -> list[Statement]:

@@ -1,14 +1,11 @@
 """Leads from compiled code back to its snippet, however long ago that ran and whichever others share its name."""
 
 import linecache
-import sys
 import traceback
 from collections import deque
 from collections.abc import Iterator, Mapping
 from types import TracebackType
 
-from pyplyne.diagnostics import Diagnostic
-from pyplyne.runtime.context import Observer, Site
 from pyplyne.secrets import redact
 from pyplyne.source import Source
 
@@ -44,13 +41,6 @@ class _Sources(Mapping[str, Source]):
 
 
 SOURCES = _Sources()
-
-
-class Warner(Observer):
-    def warn(self, message: str, site: Site | None) -> None:
-        source = SOURCES.get(site.filename) if site else None
-        span = source.span_of_bytes(*site.position) if site and source else None
-        print(Diagnostic(message, "runtime", source, span, severity="warning").display(), file=sys.stderr)
 
 
 def traceback_of(error: BaseException) -> str:

@@ -5,8 +5,8 @@ import os
 import re
 import threading
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pyplyne.compiler import compile_program
@@ -19,7 +19,8 @@ from pyplyne.runtime import context, runtime_globals
 from pyplyne.runtime.inspection import is_data_frame, is_table, shape_of
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.modules import Modules, main_statements
-from pyplyne.session.origins import SOURCES, Filename, Warner, traceback_of
+from pyplyne.session.observer import SnippetObserver
+from pyplyne.session.origins import SOURCES, Filename, traceback_of
 from pyplyne.session.result import PyPlyneExecutionResult
 from pyplyne.session.variables import Variables, binding_of
 from pyplyne.source import Source
@@ -78,7 +79,7 @@ class PyPlyneSession:
             value = error = diagnostic = None
             outer, self._running = self._running, None  # a snippet may call Python that runs another
             try:
-                with captured(output) if capture_output else nullcontext(), self.surroundings(snippet):
+                with captured(output) if capture_output else nullcontext():
                     value = self._run(snippet, store_result)
             except KeyboardInterrupt:
                 raise
@@ -126,9 +127,7 @@ class PyPlyneSession:
 
     def get(self, name: str, default: Any = _NO_DEFAULT) -> Any:
         with self._lock:
-            for statement in self.modules.needed_for([name]):
-                with self.surroundings(statement.source):
-                    self.execute(statement)
+            self.execute(self.modules.needed_for([name]))
             if name not in self.env and default is _NO_DEFAULT:
                 raise with_hint(KeyError(f"no value named {name!r}"), did_you_mean(name, self.env))
             return self.env.get(name, default)
@@ -160,8 +159,33 @@ class PyPlyneSession:
             raise CompileError(*errors)
         return program
 
-    def execute(self, statement: Statement) -> object:
-        """Runs one compiled statement, and gives the value of an expression."""
+    def execute(self, statements: Sequence[Statement]) -> object:
+        """Runs compiled statements. If the last is an expression, gives its value."""
+        if not statements:
+            return None
+        observer = SnippetObserver(self.env, statements)
+        token = context.observer.set(observer)
+        try:
+            with beside(os.path.abspath(self._import_folder(statements[-1].source))):
+                for observer.position, statement in enumerate(statements):
+                    value = self._execute(statement)
+            return value
+        finally:
+            context.observer.reset(token)
+
+    def _run(self, source: Source, store_result: bool) -> object:
+        program = self.compile(source)
+        if program.modules:
+            self.modules.add(program)
+        statements = main_statements(program)
+        final = statements[-1].code if statements else None
+        if not (store_result and isinstance(final, ast.Expr)):
+            return self.execute(self.modules.needed_by(statements) + statements)
+        statements[-1] = _assigned_to("_", statements[-1], final.value)
+        self.execute(self.modules.needed_by(statements) + statements)
+        return self.env["_"]
+
+    def _execute(self, statement: Statement) -> object:
         code, filename = statement.code, Filename.of(statement.source)
         self._running, value, succeeded = statement, None, False
         try:
@@ -171,6 +195,8 @@ class PyPlyneSession:
                 exec(compile(ast.Module([code], []), filename, "exec"), self.env)
             for name in bound_names(statement):
                 self._bind(name, statement)
+            if statement.module:
+                self.modules.done.add(code)
             succeeded = True
         finally:
             if self.on_statement:
@@ -187,31 +213,6 @@ class PyPlyneSession:
             self.variables.declare(name, statement.binding)
         else:
             self.variables.declare(name, binding_of(self.env[name]))
-
-    def _run(self, source: Source, store_result: bool) -> object:
-        program = self.compile(source)
-        if program.modules:
-            self.modules.add(program)
-        statements = main_statements(program)
-        for statement in self.modules.needed_by(statements):
-            self.execute(statement)
-        value = None
-        for statement in statements:
-            if store_result and statement is statements[-1] and isinstance(statement.code, ast.Expr):
-                self.execute(_assigned_to("_", statement, statement.code.value))
-                return self.env["_"]
-            value = self.execute(statement)
-        return value
-
-    @contextmanager
-    def surroundings(self, source: Source) -> Iterator[None]:
-        """What a source's statements run in: its helpers can be imported, and its warnings are located."""
-        token = context.observer.set(Warner())
-        try:
-            with beside(os.path.abspath(self._import_folder(source))):
-                yield
-        finally:
-            context.observer.reset(token)
 
     def _import_folder(self, source: Source) -> str:
         is_file = not source.name.startswith("<") and os.path.isfile(source.name)

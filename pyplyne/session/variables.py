@@ -15,17 +15,22 @@ def binding_of(value: object) -> Binding:
     return Binding(shape_of(value), "table" if is_table(value) else "module" if type(value) is ModuleType else holds)
 
 
+def _identity(value: object) -> tuple[int, type]:
+    """Holding the value itself would keep a table in memory after Python code has deleted it."""
+    return id(value), type(value)
+
+
 class Variables:
     """Python code may change `env` at any time. A value that it put there is judged by its type."""
 
     def __init__(self, env: dict[str, Any]) -> None:
         self.env = env
-        self._known: dict[str, tuple[object, Binding]] = {}
+        self._known: dict[str, tuple[tuple[int, type], Binding]] = {}
         self._shapes: dict[str, Shape] = {}
 
     def declare(self, name: str, binding: Binding) -> None:
         """Holds for as long as the name keeps its present value."""
-        self._known[name] = self.env[name], binding
+        self._known[name] = _identity(self.env[name]), binding
         self._shapes.pop(name, None)
         if binding.shape and not name.startswith("__"):
             self._shapes[name] = binding.shape
@@ -38,7 +43,7 @@ class Variables:
                 self._known.pop(name, None)
                 self._shapes.pop(name, None)
                 continue
-            if name not in self._known or self._known[name][0] is not self.env[name]:
+            if name not in self._known or self._known[name][0] != _identity(self.env[name]):
                 self.declare(name, binding_of(self.env[name]))
             found[name] = self._known[name][1]
         return found

@@ -1,0 +1,44 @@
+"""`pyplyne kernel`."""
+
+import json
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pyplyne.diagnostics import UsageError, with_hint
+
+app = typer.Typer(help="Use PyPlyne in Jupyter.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def install(
+    name: Annotated[str, typer.Option(help="The kernel's name.")] = "pyplyne",
+    prefix: Annotated[str | None, typer.Option(metavar="DIR", help="Install under DIR/share/jupyter.")] = None,
+    sys_prefix: Annotated[bool, typer.Option("--sys-prefix", help="Install into this Python environment.")] = False,
+    user: Annotated[bool, typer.Option("--user", help="Install for this user, which is the default.")] = False,
+) -> None:
+    """Register the kernel with Jupyter."""
+    if user + sys_prefix + bool(prefix) > 1:
+        raise UsageError("give only one of --user, --sys-prefix and --prefix")
+    if not find_spec("ipykernel"):
+        raise with_hint(UsageError("the kernel needs ipykernel"), "pip install 'pyplyne[jupyter]'")
+    from jupyter_client.kernelspec import KernelSpecManager
+
+    prefix = sys.prefix if sys_prefix else prefix
+    # -P keeps a notebook's folder from hiding the libraries that the kernel itself needs.
+    command = [sys.executable, "-P", "-m", "pyplyne.interactive.kernel", "-f", "{connection_file}"]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary, "kernel")  # its mode is copied, and the outer one's is private
+        folder.mkdir()
+        (folder / "kernel.json").write_text(
+            json.dumps({"argv": command, "display_name": "PyPlyne", "language": "pyplyne"})
+        )
+        try:
+            place = KernelSpecManager().install_kernel_spec(str(folder), name, user=not prefix, prefix=prefix)
+        except (OSError, ValueError) as error:
+            raise UsageError(f"can't install the kernel: {error}") from None
+    print(f"installed the kernel in {place}")

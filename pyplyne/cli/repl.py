@@ -1,0 +1,29 @@
+"""`pyplyne repl`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from pyplyne.cli.options import Directory, Params, change_directory, parse_params
+
+Loads = Annotated[list[str] | None, typer.Option("--load", metavar="FILE", help="Run this file first. Repeatable.")]
+
+
+def params_for(files: list[str] | None, settings: list[str] | None) -> dict[str, str]:
+    """With no files, they are for snippets still to come."""
+    params = parse_params(settings)
+    if files and params:
+        from pyplyne.runner.loading import load_program
+        from pyplyne.session.parameters import refuse_unknown
+
+        refuse_unknown(params, [load_program(file) for file in files])
+    return params
+
+
+def command(load: Loads = None, param: Params = None, directory: Directory = None) -> None:
+    """Try pipelines at a prompt, or run the entries piped in."""
+    from pyplyne.interactive.repl import repl
+
+    change_directory(directory)
+    sys.exit(repl(load or [], params_for(load, param)))

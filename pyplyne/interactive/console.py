@@ -1,0 +1,109 @@
+"""A session for a person: with the `:` commands, and a `|>` that goes on from the previous entry."""
+
+import ast
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pyplyne.compiler.program import LIBRARY, Statement
+from pyplyne.dag.lowered import helper_name
+from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
+from pyplyne.interactive import assist
+from pyplyne.interactive.history import History
+from pyplyne.interactive.showing import summary_of
+from pyplyne.session import PyPlyneSession
+from pyplyne.session.session import bound_names
+
+HELP = """\
+:help [NAME]    this list, or what a verb, function or variable is
+:vars           the variables
+:shapes         which names are tables (df) and which are sequences (seq)
+:graph [FILE]   what depends on what; FILE may be .svg, .png, .dot or .json
+:paste          read lines up to a lone . and run them as one entry (REPL)
+:quit           leave, as does Ctrl-D (REPL)
+
+The last result is _. An entry that starts with |> goes on with the statement before it."""
+COMMANDS = (":help", ":vars", ":shapes", ":graph", ":paste", ":quit")
+
+
+class Console:
+    def __init__(self, params: Mapping[str, object] | None = None) -> None:
+        self.session = PyPlyneSession(params=params)
+        self.history = History()
+        self.session.on_statement = self.note
+        self._previous: Statement | None = None
+
+    def note(self, statement: Statement, succeeded: bool) -> None:
+        self.history.add(statement, succeeded)
+        self._previous = statement if succeeded else None
+
+    def continued(self, text: str) -> str:
+        """A leading `|>` starts from the previous statement's value, so that nothing is done twice."""
+        previous = self._previous
+        if not (text.lstrip().startswith("|>") and previous and isinstance(previous.code, ast.Assign)):
+            return text
+        [name] = bound_names(previous)
+        deferred = "defer " if helper_name(previous.code.value) == "defer" else ""
+        return f"{'' if name == '_' else f'{name} = '}{deferred}{name} {text.lstrip()}"
+
+    def begin(self, text: str) -> str:
+        """The source to run for an entry. If that fails, there is nothing for the next one to go on from."""
+        source = self.continued(text)
+        if not all(line.lstrip()[:1] in ("", "#") for line in text.split("\n")):
+            self._previous = None
+        return source
+
+    def complete(self, before: str) -> assist.Completions:
+        if before.startswith(":") and " " not in before:
+            return 0, {name: "command" for name in COMMANDS if name.startswith(before)}
+        whole = self.continued(before)
+        start, matches = assist.complete(self.session, whole)
+        return start - len(whole) + len(before), matches
+
+    def command(self, line: str) -> str:
+        name, _, argument = line.strip().partition(" ")
+        match name, argument.strip():
+            case ":help", "":
+                return HELP
+            case ":help", topic:
+                return assist.describe(self.session, topic, 0) or f"nothing is named {topic}"
+            case ":vars", "":
+                names = self.session.variables.all_bindings()
+                return _aligned({name: summary_of(self.session.env[name]) for name in names}) or "no variables yet"
+            case ":shapes", "":
+                return (
+                    "\n".join(f"{name}: {kind}" for name, kind in self.session.symbol_kinds.items()) or "no shapes yet"
+                )
+            case ":graph", "":
+                return self._outline()
+            case ":graph", path:
+                return self._save_graph(path)
+        raise with_hint(UsageError(f"there is no command {line.strip()}"), did_you_mean(name, COMMANDS) or "see :help")
+
+    def picture(self, format: str = "svg") -> bytes:
+        from pyplyne.dag.render import render
+
+        graph, nodes = self.history.graph(self.session.env[LIBRARY])
+        return render(graph, format, nodes)
+
+    def _outline(self) -> str:
+        from pyplyne.dag.render.picture import picture_of
+
+        picture = picture_of(*self.history.graph(self.session.env[LIBRARY]))
+        tails: dict[str, list[str]] = {box.name: [] for box in picture.boxes if box.kind != "input"}
+        for tail, head in picture.arrows:
+            tails.setdefault(head.name, []).append(tail.name)
+        return _aligned({name: f"<- {', '.join(of)}" if of else "" for name, of in tails.items()}) or "no nodes yet"
+
+    def _save_graph(self, path: str) -> str:
+        picture = self.picture(os.path.splitext(path)[1].removeprefix(".").lower())
+        try:
+            Path(path).expanduser().write_bytes(picture)
+        except OSError as error:
+            raise UsageError(f"can't write {path}: {error.strerror}") from None
+        return f"wrote {path}"
+
+
+def _aligned(rows: Mapping[str, str]) -> str:
+    width = max(map(len, rows), default=0)
+    return "\n".join(f"{name:{width}}  {text}".rstrip() for name, text in rows.items())

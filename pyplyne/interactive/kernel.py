@@ -1,0 +1,114 @@
+"""The Jupyter kernel. Jupyter starts it as `python -m pyplyne.interactive.kernel -f CONNECTION_FILE`."""
+
+import builtins
+import getpass
+import sys
+from typing import Any, ClassVar
+
+from ipykernel.kernelapp import IPKernelApp
+from ipykernel.kernelbase import Kernel
+from IPython.core.formatters import DisplayFormatter
+
+import pyplyne
+from pyplyne.interactive.assist import describe
+from pyplyne.interactive.console import Console
+from pyplyne.interactive.entries import completeness, is_command
+from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
+from pyplyne.interactive.showing import text_of
+from pyplyne.runtime.inspection import is_data_frame, is_table
+
+
+class PyPlyneKernel(Kernel):
+    implementation = "pyplyne"
+    implementation_version = pyplyne.__version__
+    banner = f"PyPlyne {pyplyne.__version__}. Type :help for the commands."
+    language_info: ClassVar[dict[str, object]] = {  # type: ignore[misc]
+        "name": "pyplyne",
+        "version": pyplyne.__version__,
+        "mimetype": "text/x-pyplyne",
+        "file_extension": ".ply",
+        "pygments_lexer": "pyplyne",
+        "codemirror_mode": "python",
+    }
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.console = Console()
+        self.formatter = DisplayFormatter()
+        builtins.input, getpass.getpass = self.raw_input, self.getpass  # the process is ours
+
+    def set_parent(self, ident: Any, parent: Any, channel: str = "shell") -> None:
+        """What is printed belongs to the cell that is running."""
+        super().set_parent(ident, parent, channel)
+        for stream in (sys.stdout, sys.stderr):
+            if channel == "shell" and hasattr(stream, "set_parent"):
+                stream.set_parent(parent)
+
+    async def do_execute(  # type: ignore[override]
+        self,
+        code: str,
+        silent: bool,
+        store_history: bool = True,
+        user_expressions: object = None,
+        allow_stdin: bool = False,
+    ) -> dict[str, Any]:
+        self._allow_stdin = allow_stdin
+        try:
+            outcome = self._command(code) if is_command(code) else self._cell(code, silent)
+        except KeyboardInterrupt:
+            outcome = INTERRUPTED
+        except Exception as error:
+            outcome = failure_of(error)
+        reply = {"execution_count": self.execution_count}
+        if outcome.ok:
+            return reply | {"status": "ok", "payload": [], "user_expressions": {}}
+        name, _, message = (outcome.error or "").partition(": ")
+        problem = {"ename": name, "evalue": message, "traceback": (outcome.message or "").split("\n")}
+        self._publish("error", problem)
+        return reply | {"status": "error"} | problem
+
+    def _cell(self, code: str, silent: bool) -> Outcome:
+        source, name = self.console.begin(code), f"<cell {self.execution_count}>"
+        result = self.console.session.run(
+            source, name, capture_output=False, raise_on_error=False, store_result=not silent
+        )
+        value = result.result
+        if value is not None and not silent:
+            # A deferred table's own HTML would need Graphviz's `dot`.
+            plain = (is_table(value) and not is_data_frame(value)) or type(value).__module__ == "builtins"
+            data, metadata = ({}, {}) if plain else self.formatter.format(value, exclude=["text/plain"])
+            content = {"data": data | {"text/plain": text_of(value)}, "metadata": metadata}
+            self._publish("execute_result", content | {"execution_count": self.execution_count})
+        return outcome_of(result)
+
+    def _command(self, line: str) -> Outcome:
+        data = {"text/plain": self.console.command(line)}
+        if line.strip() == ":graph":
+            data["image/svg+xml"] = self.console.picture().decode()
+        self._publish("display_data", {"data": data, "metadata": {}})
+        return Outcome()
+
+    def _publish(self, kind: str, content: dict[str, Any]) -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        self.send_response(self.iopub_socket, kind, content)
+
+    async def do_complete(self, code: str, cursor_pos: int) -> dict[str, Any]:
+        start, matches = self.console.complete(code[:cursor_pos])
+        types = [{"start": start, "end": cursor_pos, "text": text, "type": note} for text, note in matches.items()]
+        found = {"matches": list(matches), "metadata": {"_jupyter_types_experimental": types}}
+        return found | {"status": "ok", "cursor_start": start, "cursor_end": cursor_pos}
+
+    async def do_inspect(
+        self, code: str, cursor_pos: int, detail_level: int = 0, omit_sections: object = ()
+    ) -> dict[str, Any]:
+        text = describe(self.console.session, code, cursor_pos)
+        return {"status": "ok", "found": bool(text), "data": {"text/plain": text} if text else {}, "metadata": {}}
+
+    async def do_is_complete(self, code: str) -> dict[str, Any]:
+        status = completeness(code)
+        return {"status": status, "indent": "  "} if status == "incomplete" else {"status": status}
+
+
+if __name__ == "__main__":
+    IPKernelApp.launch_instance(kernel_class=PyPlyneKernel)

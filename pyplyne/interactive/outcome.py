@@ -1,0 +1,71 @@
+"""A snippet's result as plain data, which can pass between processes."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pyplyne.diagnostics import Diagnostic, Phase, UsageError, hint_of
+from pyplyne.secrets import redact
+
+if TYPE_CHECKING:
+    from pyplyne.session import PyPlyneExecutionResult
+
+
+class Outcome(NamedTuple):
+    """All but the last field are the server's JSON."""
+
+    ok: bool = True
+    filename: str | None = None
+    stdout: str = ""
+    stderr: str = ""
+    result: str | None = None
+    error: str | None = None
+    phase: Phase | None = None
+    traceback: str = ""
+    shapes: Mapping[str, str] | None = None
+    diagnostic: dict[str, Any] | None = None
+    exit_status: int | str | None = None  # given to sys.exit
+
+    @property
+    def message(self) -> str | None:
+        """The diagnostic, or else the value."""
+        return self.diagnostic["display"] if self.diagnostic else self.result
+
+
+def failure(error_type: str, message: str, hint: str | None = None, phase: Phase = "runtime") -> Outcome:
+    """One that has no place in the source."""
+    diagnostic = Diagnostic(message, phase, hint=hint, error_type=error_type)
+    return Outcome(False, error=redact(f"{error_type}: {message}"), phase=phase, diagnostic=diagnostic.as_dict())
+
+
+INTERRUPTED = failure("KeyboardInterrupt", "interrupted")
+
+
+def failure_of(error: Exception) -> Outcome:
+    """For an error outside any snippet. It may be ours, but is no reason to lose the session."""
+    phase: Phase = "compile" if isinstance(error, UsageError) else "runtime"
+    return failure(type(error).__name__, str(error), hint_of(error), phase)
+
+
+def error_line(error: BaseException, diagnostic: Diagnostic) -> str:
+    """`Type: message`. The compiler's own subclass goes by the name that Python code catches."""
+    kind = diagnostic.error_type if type(error).__name__ == "CompileError" else type(error).__name__
+    return redact(diagnostic.message if diagnostic.message.startswith(kind) else f"{kind}: {diagnostic.message}")
+
+
+def outcome_of(result: "PyPlyneExecutionResult", shown: str | None = None) -> Outcome:
+    error, diagnostic = result.error, result.diagnostic
+    outcome = Outcome(True, result.filename, result.stdout, result.stderr, shown, shapes=result.shapes)
+    if error is None or diagnostic is None:
+        return outcome
+    return outcome._replace(
+        ok=False,
+        error=error_line(error, diagnostic),
+        phase=result.phase,
+        traceback=result.traceback,
+        diagnostic=diagnostic.as_dict(),
+        exit_status=_exit_status(error.code) if isinstance(error, SystemExit) else None,
+    )
+
+
+def _exit_status(code: object) -> int | str:
+    return code if isinstance(code, int) else str(code) if code else 0

@@ -1,0 +1,142 @@
+"""After the interpreter has died: runs again what is sure to give the same value and to do nothing else."""
+
+import ast
+import io
+import os
+import pickle
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pyplyne.compiler.program import LIBRARY, Statement
+from pyplyne.dag.graph import Effect, Graph, Node, Place
+from pyplyne.dag.select import upstream
+from pyplyne.runtime.files.paths import expand, is_remote
+from pyplyne.session import PyPlyneSession
+from pyplyne.session.capture import Buffer, Output, captured
+from pyplyne.session.observer import graph_of
+from pyplyne.session.session import bound_names
+from pyplyne.source import Source
+
+CLOCK_RESOLUTION = 0.02  # of file times
+
+
+class Step(NamedTuple):
+    statement: Statement
+    repeatable: bool  # for all that is known without looking at its code
+    started: float
+    folder: str
+
+
+Rebuilt = tuple[list[str], dict[str, str]]  # the names that are back, and those that are lost with the reason
+
+
+class Journal:
+    """Turns each statement into bytes, for another process to keep."""
+
+    def __init__(self) -> None:
+        self.started = time.time()
+        self._source: Source | None = None
+
+    def entry(self, statement: Statement, succeeded: bool) -> bytes:
+        code = statement.code
+        if not succeeded:  # it bound nothing, but may have changed something
+            value = code.value if isinstance(code, ast.Assign | ast.Expr) else ast.Constant(None)
+            code = ast.Expr(value)
+        source = None if statement.source is self._source else statement.source
+        rest = statement[2:], self.started, os.path.abspath(".")
+        self._source, self.started = statement.source, time.time()
+        try:
+            return pickle.dumps((source, code, succeeded, *rest))
+        except RecursionError:  # a very long pipeline is a very deep tree
+            return pickle.dumps((source, _placeholder(bound_names(statement)[:succeeded]), False, *rest))
+
+
+def _placeholder(names: list[str]) -> ast.stmt:
+    value = ast.Constant(None)
+    return ast.Assign([ast.Name(names[0], ast.Store())], value) if names else ast.Expr(value)
+
+
+def _steps(journal: bytes) -> Iterator[Step]:
+    stream, source = io.BytesIO(journal), Source("")
+    while stream.tell() < len(journal):
+        new_source, code, repeatable, rest, started, folder = pickle.load(stream)
+        source = new_source or source
+        yield Step(Statement(code, source, *rest), repeatable, started, folder)
+
+
+def names_in(journal: bytes) -> list[str]:
+    return list({name: None for step in _steps(journal) for name in bound_names(step.statement)})
+
+
+def rebuild(session: PyPlyneSession, journal: bytes) -> Rebuilt:
+    steps = list(_steps(journal))
+    last = {name: step.statement for step in steps for name in bound_names(step.statement)}
+    if steps:
+        with suppress(OSError):
+            os.chdir(steps[-1].folder)
+    # A statement that reads a name needs its binding and everything that changed its value since.
+    readers = [statement._replace(code=ast.Expr(ast.Name(name, ast.Load()))) for name, statement in last.items()]
+    graph = graph_of([*(step.statement for step in steps), *readers], session.env[LIBRARY])
+    graph.needs = [_needs(graph, node) for node in graph.nodes]
+    reader_of = dict(zip(last, range(len(steps), len(graph.nodes)), strict=True))
+    obstacles = {index: why for index, step in enumerate(steps) if (why := _obstacle(graph, graph.nodes[index], step))}
+    _spread(graph, obstacles)
+    wanted = upstream(graph, set(reader_of.values()) - obstacles.keys())
+    for index, step in enumerate(steps):
+        if index in wanted and obstacles.keys().isdisjoint(graph.needs[index]):
+            try:
+                with captured(Output(Buffer(), Buffer())):
+                    session.execute([step.statement])
+            except Exception as error:
+                obstacles[index] = f"failed this time with {type(error).__name__}"
+                _spread(graph, obstacles)
+    lost = {name: obstacles[index] for name, index in reader_of.items() if index in obstacles}
+    for name in lost.keys() & session.env.keys():  # an earlier value, which something else was made from
+        del session.env[name]
+    return [name for name in last if name not in lost], lost
+
+
+def _needs(graph: Graph, node: Node) -> set[int]:
+    """Files make no edges here, as what was written is still there. Nor does anything stop an import."""
+    is_reader = isinstance(node.code, ast.Expr) and isinstance(node.code.value, ast.Name)
+    if node.kind == "import" or (is_reader and all(graph.nodes[i].kind == "import" for i in node.reads.values())):
+        return set(node.reads.values())
+    return {*node.reads.values(), *node.after, *node.mentions}
+
+
+def _spread(graph: Graph, obstacles: dict[int, str]) -> None:
+    for index, needs in enumerate(graph.needs):
+        if blocked := [need for need in needs if need in obstacles]:
+            obstacles.setdefault(index, obstacles[min(blocked)])
+
+
+def _obstacle(graph: Graph, node: Node, step: Step) -> str | None:
+    """Why running it again might do harm or give another value."""
+    if not step.repeatable:
+        return "depends on a statement that can't be repeated"
+    if step.statement.binding.members is not None:
+        return "is a .ply module, which has to be imported again"
+    if node.effect > Effect.NONE and not node.calls.startswith("changes "):
+        return f"depends on a call of {node.calls}"
+    if "today" in node.ambient and time.localtime(step.started)[:3] != time.localtime()[:3]:
+        return "depends on today(), which has changed"
+    for place in graph.places[node.index]:
+        if place.writes:
+            return f"depends on writing {place.label}"
+        if step.folder != os.path.abspath(".") or not _unchanged(place, step.started):
+            return f"depends on {place.label}, which may have changed"
+    return None
+
+
+def _unchanged(place: Place, since: float) -> bool:
+    if place.path is None or place.table is not None or is_remote(place.path):
+        return False
+    try:
+        paths = expand(place.path)
+        if not os.path.isfile(os.path.expanduser(place.path)):  # a folder's time shows that a file has left it
+            paths += {os.path.dirname(path) or "." for path in paths}
+        return max(max(os.path.getmtime(path), os.path.getctime(path)) for path in paths) < since - CLOCK_RESOLUTION
+    except (OSError, ValueError):
+        return False

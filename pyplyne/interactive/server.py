@@ -1,0 +1,162 @@
+"""One session over HTTP."""
+
+import asyncio
+import errno
+import json
+import os
+import secrets
+import signal
+import socket
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.interactive.guard import Guard, is_loopback
+from pyplyne.interactive.interpreter import Interpreter, Unanswered
+from pyplyne.interactive.outcome import Outcome
+from pyplyne.interactive.tokens import keep_token, token_path
+
+MOST_BYTES = 5_000_000  # of a request's body
+MOST_WAITING = 256
+
+
+class Routes:
+    def __init__(self, interpreter: Interpreter, guard: Guard, shapes: Mapping[str, str]) -> None:
+        self.interpreter, self.guard = interpreter, guard
+        self.known_shapes = shapes  # as of the last snippet, so that asking never waits for the next
+        self.turns = ThreadPoolExecutor(1)
+        self.waiting = 0
+
+    def application(self) -> web.Application:
+        application = web.Application(middlewares=[self.screen], client_max_size=MOST_BYTES + 1)
+        application.add_routes([web.get("/health", self.health), web.get("/shapes", self.shapes)])
+        application.add_routes([web.post("/run", self.run), web.post("/interrupt", self.interrupt)])
+        return application
+
+    @web.middleware
+    async def screen(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if reason := self.guard.foreign(request.headers, request.get_extra_info("sockname", [None])[0]):
+            raise web.HTTPForbidden(text=f"{reason}\n")
+        if request.path != "/health" and not self.guard.admits(request.headers.get("Authorization", "")):
+            text = "this server needs its token: set PYPLYNE_TOKEN, or send `Authorization: Bearer TOKEN`\n"
+            raise web.HTTPUnauthorized(text=text, headers={"WWW-Authenticate": "Bearer"})
+        if (size := request.content_length or 0) > MOST_BYTES:
+            text = f"this snippet is too large: the limit is {MOST_BYTES:,} bytes\n"
+            raise web.HTTPRequestEntityTooLarge(MOST_BYTES, size, text=text)
+        return await handler(request)
+
+    async def health(self, request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def shapes(self, request: web.Request) -> web.Response:
+        return web.json_response(self.known_shapes)
+
+    async def interrupt(self, request: web.Request) -> web.Response:
+        if self.waiting:
+            self.interpreter.interrupt()
+        return web.Response(text="interrupted\n" if self.waiting else "nothing is running\n")
+
+    async def run(self, request: web.Request) -> web.Response:
+        try:
+            source = await request.text()
+        except (UnicodeError, LookupError):
+            raise web.HTTPBadRequest(text=f"the body isn't {request.charset or 'UTF-8'} text\n") from None
+        filename = request.query.get("filename")
+        if filename and not filename.isprintable():
+            raise web.HTTPBadRequest(text="the filename has a control character\n")
+        if self.waiting >= MOST_WAITING:
+            raise web.HTTPServiceUnavailable(text=f"{MOST_WAITING} snippets are waiting already, which is the limit\n")
+        self.waiting += 1
+        try:
+            outcome = await asyncio.wrap_future(self.turns.submit(self._take_turn, source, filename))
+        finally:
+            self.waiting -= 1
+        wanted = request.query.get("format") or ("application/json" in request.headers.get("Accept", "") and "json")
+        text, kind = (_as_json(outcome), "application/json") if wanted == "json" else (_as_text(outcome), "text/plain")
+        body = text.encode(errors="backslashreplace")
+        headers = {"X-Content-Type-Options": "nosniff"}
+        return web.Response(
+            body=body, status=200 if outcome.ok else 500, content_type=kind, charset="utf-8", headers=headers
+        )
+
+    def _take_turn(self, source: str, filename: str | None) -> Outcome:
+        outcome = self.interpreter.run("run", source, filename)
+        shapes = outcome.shapes
+        if shapes is None:
+            with suppress(Unanswered):
+                shapes = self.interpreter.call("shapes")
+        self.known_shapes = shapes or {}
+        return outcome._replace(shapes=self.known_shapes, filename=outcome.filename or filename)
+
+
+def _as_json(outcome: Outcome) -> str:
+    return json.dumps({field: value for field, value in outcome._asdict().items() if field != "exit_status"}) + "\n"
+
+
+def _as_text(outcome: Outcome) -> str:
+    parts = [part for part in (outcome.stdout, outcome.stderr, outcome.message) if part] or ["ok"]
+    return "".join(part.removesuffix("\n") + "\n" for part in parts)
+
+
+def serve(
+    host: str, port: int, files: Sequence[str], params: Mapping[str, object], allowed: Collection[str], *, open_: bool
+) -> int:
+    """Gives the exit status. An `open_` server asks for no token."""
+    if open_ and not is_loopback(host):
+        raise with_hint(UsageError(f"--no-token would let anyone who can reach {host} run code"), "use 127.0.0.1")
+    given = os.environ.get("PYPLYNE_TOKEN", "").strip()
+    token = None if open_ else given or secrets.token_urlsafe(32)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    with ExitStack() as cleanup:
+        listener = cleanup.enter_context(_listen(host, port))
+        port = listener.getsockname()[1]
+        if token and not given:
+            path = _publish(token, token_path(host, port))
+            cleanup.callback(Path(path).unlink, missing_ok=True)
+        interpreter = cleanup.enter_context(closing(Interpreter(params)))
+        for file in files:
+            if not (loaded := interpreter.run("load", file)).ok:
+                print(loaded.message, file=sys.stderr)
+                return 1 if loaded.phase == "runtime" else 2
+        routes = Routes(interpreter, Guard.at(host, token, allowed), interpreter.call("shapes"))
+        cleanup.callback(routes.turns.shutdown, wait=False, cancel_futures=True)
+        access = "no token" if open_ else "the token in PYPLYNE_TOKEN" if given else f"the token in {path}"
+        address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        return asyncio.run(_until_stopped(routes.application(), listener, f"serving at {address} with {access}"))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        hint = "stop the other server, or choose another --port" if error.errno == errno.EADDRINUSE else None
+        raise with_hint(UsageError(f"can't listen on {host} port {port}: {reason}"), hint) from None
+
+
+def _publish(token: str, path: str) -> str:
+    try:
+        keep_token(path, token)
+    except OSError as error:
+        problem = UsageError(f"can't keep a token in {path}: {error.strerror}")
+        raise with_hint(problem, "set PYPLYNE_TOKEN, for both serve and send") from None
+    return path
+
+
+async def _until_stopped(application: web.Application, listener: socket.socket, greeting: str) -> int:
+    stops: asyncio.Queue[int] = asyncio.Queue()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stops.put_nowait, 128 + number)
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2)
+    await runner.setup()
+    await web.SockSite(runner, listener).start()
+    print(greeting, file=sys.stderr, flush=True)
+    status = await stops.get()
+    await runner.cleanup()
+    return status

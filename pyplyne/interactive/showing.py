@@ -1,0 +1,47 @@
+"""Values as a person at a prompt wants to see them."""
+
+from collections.abc import Sized
+
+from pyplyne.runtime.display import as_text
+from pyplyne.runtime.inspection import columns_of, is_data_frame, is_table
+from pyplyne.secrets import redact
+
+MOST_ITEMS = 100
+SUMMARY_WIDTH = 70
+
+
+def text_of(value: object, width: int = 100) -> str:
+    if is_data_frame(value):
+        return as_text(value, width)
+    if is_table(value):
+        return f"{summary_of(value)}\nadd |> collect() to see its rows"
+    if isinstance(value, list | tuple | set | frozenset | dict):
+        from rich.pretty import pretty_repr
+
+        return pretty_repr(value, max_width=width, max_length=MOST_ITEMS)
+    return repr_of(value)
+
+
+def repr_of(value: object) -> str:
+    try:
+        return repr(value)
+    except Exception as error:
+        return f"<{type(value).__name__} whose repr raised {type(error).__name__}>"
+
+
+def summary_of(value: object) -> str:
+    """One short line, which takes no time however large the value."""
+    if is_table(value):
+        size = f"table of {_count(len(value), 'row')}" if isinstance(value, Sized) else "deferred table"
+        text = f"{size}: {', '.join(columns_of(value))}"
+    elif isinstance(value, list | tuple | set | frozenset | dict):
+        text = f"{type(value).__name__} of {_count(len(value), 'item')}"
+    elif callable(value):
+        text = "function"
+    else:
+        text = " ".join(redact(repr_of(value[:1000] if isinstance(value, str | bytes) else value)).split())
+    return text if len(text) <= SUMMARY_WIDTH else text[: SUMMARY_WIDTH - 1] + "…"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

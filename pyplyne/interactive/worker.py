@@ -1,0 +1,102 @@
+"""The child process in which the REPL and the server run snippets."""
+
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from pyplyne.compiler.program import Statement
+from pyplyne.diagnostics import UsageError
+from pyplyne.interactive import recovery
+from pyplyne.interactive.console import Console
+from pyplyne.interactive.entries import is_command
+from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
+from pyplyne.interactive.showing import repr_of, text_of
+from pyplyne.verbs import Shape
+
+
+class Worker(Console):
+    """`Interpreter.call` reaches its methods by name."""
+
+    def __init__(self, connection: Connection, params: Mapping[str, object]) -> None:
+        super().__init__(params)
+        self.connection = connection
+        self.journal = recovery.Journal()
+        self.interruptible = self.interrupted = self.rebuilding = False
+        # Set once and before Polars is loaded, which puts a handler of its own in front.
+        signal.signal(signal.SIGINT, self._on_interrupt)
+
+    def serve(self) -> None:
+        while request := self.connection.recv():
+            method, arguments = request
+            self.journal.started = time.time()
+            try:
+                self.interruptible = True
+                try:
+                    message = "answer", getattr(self, method)(*arguments)
+                finally:
+                    self.interruptible = False
+            except KeyboardInterrupt:
+                message = "failure", INTERRUPTED
+            except Exception as error:
+                message = "failure", failure_of(error)
+            with suppress(OSError, ValueError):  # a snippet may have closed it
+                sys.stdout.flush()
+            self.connection.send(message)
+
+    def note(self, statement: Statement, succeeded: bool) -> None:
+        with self._undisturbed():
+            super().note(statement, succeeded)
+            if not self.rebuilding:  # the journal has it already
+                self.connection.send(("journal", self.journal.entry(statement, succeeded)))
+
+    def enter(self, text: str) -> Outcome:
+        """For the REPL. What the entry prints goes straight to the terminal."""
+        if is_command(text):
+            return Outcome(result=self.command(text))
+        source = self.begin(text)
+        result = self.session.run(source, capture_output=False, raise_on_error=False)
+        shown = None if result.result is None else text_of(result.result, shutil.get_terminal_size().columns)
+        return outcome_of(result, shown)
+
+    def run(self, source: str, filename: str | None) -> Outcome:
+        result = self.session.run(source, filename, raise_on_error=False)
+        return outcome_of(result, None if result.result is None else repr_of(result.result))
+
+    def load(self, path: str) -> Outcome:
+        try:
+            return outcome_of(self.session.load_file(path, capture_output=False, raise_on_error=False))
+        except OSError as error:
+            raise UsageError(f"can't read {path}: {error.strerror}") from None
+
+    def shapes(self) -> dict[str, Shape]:
+        return self.session.symbol_kinds
+
+    def rebuild(self, journal: bytes) -> recovery.Rebuilt:
+        self.rebuilding = True
+        try:
+            return recovery.rebuild(self.session, journal)
+        finally:
+            self.rebuilding, self._previous = False, None
+
+    def names_in(self, journal: bytes) -> list[str]:
+        return recovery.names_in(journal)
+
+    def _on_interrupt(self, *_: Any) -> None:
+        self.interrupted = not self.interruptible
+        if self.interruptible:
+            self.interruptible = False
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def _undisturbed(self) -> Iterator[None]:
+        """Half a message would spoil the connection, so an interrupt waits."""
+        before, self.interruptible, self.interrupted = self.interruptible, False, False
+        yield
+        self.interruptible = before
+        if self.interrupted:
+            self._on_interrupt()

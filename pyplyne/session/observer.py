@@ -1,0 +1,45 @@
+"""What a running snippet sees of its session."""
+
+import ast
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any
+
+from pyplyne.compiler.program import LIBRARY, Program, Statement
+from pyplyne.dag.extract import extract
+from pyplyne.dag.graph import Graph
+from pyplyne.dag.link import link
+from pyplyne.diagnostics import Diagnostic
+from pyplyne.runtime.context import Observer, Site
+from pyplyne.session.origins import SOURCES
+from pyplyne.source import Source
+
+
+def graph_of(statements: Sequence[Statement], library: object) -> Graph:
+    return link(extract(Program(Source(""), list(statements), {}, [], [], {})), library)
+
+
+class SnippetObserver(Observer):
+    def __init__(self, env: Mapping[str, Any], statements: Sequence[Statement]) -> None:
+        self.env, self.statements = env, statements
+        self.position = 0  # of the statement that is running
+
+    def warn(self, message: str, site: Site | None) -> None:
+        source = SOURCES.get(site.filename) if site else None
+        span = source.span_of_bytes(*site.position) if site and source else None
+        print(Diagnostic(message, "runtime", source, span, severity="warning").display(), file=sys.stderr)
+
+    def hidden_files(self) -> frozenset[str]:
+        """A path may be made from variables of earlier snippets, which count as constants."""
+        parts = (part for statement in self.statements for part in ast.walk(statement.code))
+        values = {part.id: self.env.get(part.id) for part in parts if isinstance(part, ast.Name)}
+        constants = [
+            self.statements[0]._replace(code=ast.Assign([ast.Name(name, ast.Store())], ast.Constant(value)))  # type: ignore[arg-type]
+            for name, value in values.items()
+            if isinstance(value, str | int | float | date | os.PathLike)
+        ]
+        graph = graph_of([*constants, *self.statements], self.env[LIBRARY])
+        outputs = graph.outputs_from(len(constants) + self.position)
+        return frozenset(os.path.abspath(os.path.expanduser(path)) for path in outputs)
