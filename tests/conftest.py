@@ -4,12 +4,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
-settings.load_profile("seeded")
+# For a longer search: HYPOTHESIS_PROFILE=random pytest ...
+settings.register_profile("random", settings.get_profile("seeded"), derandomize=False, phases=[Phase.generate])
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 PYPLYNE = str(Path(sys.executable).with_name("pyplyne"))
 
@@ -49,6 +51,7 @@ def sizes(request, monkeypatch):
             "runtime.engine.jobs.SPILL_BYTES",
             "runtime.engine.early_aggregation.SMALLEST_BYTES",
             "runtime.engine.early_aggregation.SIZE_RATIO",
+            "runtime.engine.stages.LARGEST_SHARED_BYTES",
             "cache.tables.SMALLEST_BYTES",
         ):
             monkeypatch.setattr(f"pyplyne.{threshold}", 0)

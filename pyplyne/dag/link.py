@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.constants import is_constant
 from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
-from pyplyne.dag.places import is_pattern, may_meet, normalise, overlaps
+from pyplyne.dag.places import is_pattern, may_meet, normalise
 from pyplyne.secrets import redact
 
 UNKNOWN = object()
@@ -79,34 +79,43 @@ def _as_path(value: object) -> str | None:
 
 def _order_by_files(graph: Graph, constants: Constants) -> None:
     """A read needs the earlier writes that it may see. So does a write that adds to a table, or replaces a file."""
-    by_path: dict[str, tuple[int, Place]] = {}  # the last write of each plain file
-    others: list[tuple[int, Place]] = []  # writes to folders, databases and unknown places
+    writes = _Writes()
     for node, places in zip(graph.nodes, graph.places, strict=True):
         given = [_as_path(constants.value(node, argument)) for argument in node.given_paths]
         handed = [Place(path, False, normalise(path)) for path in given if path]
         for place in [*places, *handed]:
-            path = place.path
-            if path is None or is_pattern(path) or not _has_extension(path):
-                candidates = [*by_path.values(), *others]
-            else:
-                candidates = [by_path[path], *others] if path in by_path else others
             graph.needs[node.index].update(
                 index
-                for index, write in candidates
-                if index != node.index and may_meet(write, place) and (place not in handed or _both_known(write, place))
+                for index, write in writes.near(place)
+                if may_meet(write, place) and (place not in handed or write.path is not None)
             )
         changed = [place._replace(writes=True) for place in handed] if node.effect is Effect.ANYTHING else []
         for place in [*(place for place in places if place.writes), *changed]:
-            if place.path and place.table is None and _has_extension(place.path) and not is_pattern(place.path):
-                by_path[place.path] = node.index, place
-            else:
-                others.append((node.index, place))
+            writes.add(node.index, place)
 
 
-def _both_known(write: Place, handed: Place) -> bool:
-    return write.path is not None and handed.path is not None and overlaps(write.path, handed.path)
+class _Writes:
+    """The writes so far, each with its node. Those to plain paths are indexed, as there may be thousands."""
+
+    def __init__(self) -> None:
+        self.last: dict[str, tuple[int, Place]] = {}
+        self.inside: dict[str, set[str]] = {}  # by folder
+        self.others: list[tuple[int, Place]] = []
+
+    def add(self, index: int, place: Place) -> None:
+        if place.path is None or place.table is not None or is_pattern(place.path):
+            self.others.append((index, place))
+            return
+        self.last[place.path] = index, place
+        for folder in _folders(place.path):
+            self.inside.setdefault(folder, set()).add(place.path)
+
+    def near(self, place: Place) -> list[tuple[int, Place]]:
+        if place.path is None or is_pattern(place.path):
+            return [*self.last.values(), *self.others]
+        paths = {place.path, *_folders(place.path), *self.inside.get(place.path, ())}
+        return [self.last[path] for path in paths if path in self.last] + self.others
 
 
-def _has_extension(path: str) -> bool:
-    """Parquet and Delta folders are named either way."""
-    return path.endswith((".csv", ".json", ".jsonl", ".xlsx", ".txt", ".tsv", ".arrow", ".ipc"))
+def _folders(path: str) -> list[str]:
+    return [path[:position] for position, char in enumerate(path) if char == "/"]

@@ -11,6 +11,7 @@ from pyplyne.runtime.engine import boundary
 from pyplyne.runtime.engine.early_aggregation import aggregate_early
 from pyplyne.runtime.engine.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.runtime.engine.region import Region, Skipped, Supervisor
+from pyplyne.runtime.engine.stages import run_in_stages
 from pyplyne.runtime.engine.table import Table, ancestry, refuse_grouping
 from pyplyne.runtime.engine.traits import SMALL_BYTES, is_foreign, reads_outside, size_of
 
@@ -22,7 +23,8 @@ class Passes(Supervisor):
         self.ledger = ledger
         self.region = Region(self)
         self.region.eager = False
-        self.region.queries.rewriters = [aggregate_early]  # only here, so that plain execution can vouch for them
+        # Plain execution has none of these, so that it can vouch for them.
+        self.region.queries.rewriters = [aggregate_early, run_in_stages]
         self.region.queries.explanation = ledger.record.explanation if ledger.options.explain else None
         self.worked_for: set[Slot] = set()  # since the runner last looked
         self.seconds = 0.0

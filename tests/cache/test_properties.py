@@ -33,9 +33,9 @@ class Edits(RuleBasedStateMachine):
     def set_parameter(self, limit):
         self.params = {"limit": limit}
 
-    @rule(targets=st.lists(st.sampled_from(NAMES), max_size=2, unique=True))
-    def choose_targets(self, targets):
-        self.targets = targets
+    @rule(names=st.lists(st.sampled_from(NAMES), max_size=2, unique=True))
+    def choose_targets(self, names):
+        self.targets = names
 
     @rule(rate=digits)
     def edit_helper(self, rate):

@@ -59,7 +59,7 @@ STEPS = [
     'join({u}, on=k, suffix="2") |> group_by(k = v2 % 3) |> summarize(v = min(v)) |> arrange(k)',
     'join({u}, on=k, how="anti")',
     "where(v > {u}.height)",
-    'check(k > -1000, "never")',
+    'check(k is None or k > -1000, "never")',
     'write_csv("{file}")',
 ]
 STATEMENTS = [
@@ -75,7 +75,7 @@ STATEMENTS = [
     "{m} = helper.scaled({n})",
     "{m} = cache helper.scaled({n})",
     '{m} = helper.size("{file}")',
-    "{m} = {u} |> to_rows() |> map(k) |> reduce(_1 + _2, 0)",
+    "{m} = {u} |> to_rows() |> map(_['k'] or 0) |> reduce(_1 + _2, 0)",
     "items.append({n})",
     "print({u} |> to_rows(), {n})",
     "helper.overwrite({n})",

@@ -23,7 +23,7 @@ def test_a_whole_run_equals_plain_execution(tmp_path_factory, sizes, source, cac
     plain, planned = folders(tmp_path_factory, source)
     expected, found = run_plainly(plain), run_planned(planned, cache=cache, from_python=True)
     assert (found.printed, found.files) == (expected.printed, expected.files)
-    assert found.values.items() <= expected.values.items()
+    assert all(found.values[name] == expected.values[name] for name in NAMES if name in found.values)
 
 
 @pytest.mark.parametrize("sizes", ["as they are", "all large"], indirect=True)

@@ -29,12 +29,12 @@ class Demand:
     readers: int = 0
 
 
-def demands(tables: list[Table], roots: Iterable[tuple[Table, Collection[str]]]) -> dict[Table, Demand]:
+def demands(tables: list[Table], roots: Iterable[tuple[Table, Collection[str], bool]]) -> dict[Table, Demand]:
     """`tables` is the roots' ancestry."""
     asked = {table: Demand() for table in tables}
-    for root, columns in roots:
+    for root, columns, ordered in roots:
         asked[root].columns.update(columns)
-        asked[root].ordered = True
+        asked[root].ordered |= ordered
         asked[root].readers += 1
     for table in reversed(tables):
         demand = asked[table]

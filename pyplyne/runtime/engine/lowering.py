@@ -18,6 +18,7 @@ MAX_PATHS = 24
 class Root(NamedTuple):
     table: Table
     columns: Collection[str]
+    ordered: bool = True
 
     @classmethod
     def whole(cls, table: Table) -> "Root":
@@ -36,7 +37,7 @@ def bare(tables: Sequence[Table]) -> list[Table]:
 def replaced(roots: Sequence[Root], replacements: Mapping[Table, Table]) -> list[Root]:
     """A replacement needs only the columns that are asked of it."""
     tables = rewrite((root.table for root in roots), known=replacements)
-    return [Root(table, root.columns) for table, root in zip(tables, roots, strict=True)]
+    return [root._replace(table=table) for table, root in zip(tables, roots, strict=True)]
 
 
 def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame]:
@@ -58,7 +59,7 @@ def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame
             frame = only(frames[table], table, asked[table].columns)
             frames[table] = cut(frame, "too branched" if too_branched else "too deep", sizes[table])
             depths[table] = paths[table] = 1
-    return [only(frames[table], table, columns or asked[table].columns) for table, columns in roots]
+    return [only(frames[table], table, columns or asked[table].columns) for table, columns, _ in roots]
 
 
 def _frame(table: Table, inputs: list[pl.LazyFrame], demand: Demand) -> pl.LazyFrame:

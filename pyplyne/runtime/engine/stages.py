@@ -1,0 +1,48 @@
+"""Keeps memory flat where several branches read one very large table.
+
+Polars feeds such branches one after the other, and holds the table's rows in the meantime.
+"""
+
+from pyplyne.runtime.engine.demand import Demand, demands
+from pyplyne.runtime.engine.lowering import Root, replaced
+from pyplyne.runtime.engine.operations import Aggregate, Data, Scan
+from pyplyne.runtime.engine.queries import Queries, Spill
+from pyplyne.runtime.engine.table import Table, ancestry, place_of
+from pyplyne.runtime.engine.traits import estimate_bytes
+
+LARGEST_SHARED_BYTES = 1 << 30  # of input
+
+
+def run_in_stages(roots: list[Root], queries: Queries) -> list[Root]:
+    """Computes the aggregates of such a table one at a time. Text is parsed only once, into a temporary file."""
+    while True:
+        tables = ancestry(root.table for root in roots)
+        if not any(isinstance(table.operation, Scan | Data) and table.rows is None for table in tables):
+            return roots
+        sizes, asked = estimate_bytes(tables), demands(tables, roots)
+        shared = {
+            t
+            for t in tables
+            if asked[t].readers > 1 and t.rows is None and LARGEST_SHARED_BYTES < sizes[t] < float("inf")
+        }
+        below: set[Table] = set()
+        for table in tables:
+            if table in shared or not below.isdisjoint(table.inputs):
+                below.add(table)
+        aggregate = next((table for table in tables if table in below and isinstance(table.operation, Aggregate)), None)
+        if aggregate is None:
+            return roots
+        first = next(table for table in ancestry([aggregate]) if table in shared)
+        if any(isinstance(t.operation, Scan) and t.operation.source.parses_text for t in ancestry([first])):
+            queries.note(f"parses the table{place_of(first)} once, into a temporary file")
+            roots = replaced(roots, {first: _spilled(first, asked[first], sizes[first], queries)})
+        else:
+            queries.note(f"computes the aggregate{place_of(aggregate)} by itself, to bound memory")
+            [rows] = queries.run_as_given([Root(aggregate, asked[aggregate].columns, asked[aggregate].ordered)])
+            roots = replaced(roots, {aggregate: Table(Data(rows), schema=aggregate.schema)})
+
+
+def _spilled(table: Table, demand: Demand, size: float, queries: Queries) -> Table:
+    spill = Spill()
+    queries.run_as_given([Root(table, demand.columns, demand.ordered)], [spill.sink])
+    return Table(Data(spill.scan(), spill, size), schema=table.schema)
