@@ -88,7 +88,7 @@ class AstBuilder:
     def bound(self, name: Lexeme) -> str:
         if name.meaning == "__debug__":
             raise self.error("`__debug__` can't be given a value", name, "choose another name")
-        return _own(name.meaning)
+        return own_name(name.meaning)
 
     def stored(self, name: Lexeme) -> Any:
         return self.place(ast.Name(self.bound(name), _STORE), name, name)
@@ -186,13 +186,13 @@ class AstBuilder:
     # Names, calls and subscripts
 
     def _name(self, node: Node) -> ast.expr:
-        return ast.Name(_own(node.first.meaning), _LOAD)
+        return ast.Name(own_name(node.first.meaning), _LOAD)
 
     def _column(self, node: Node) -> ast.expr:
         return surface.ColumnName(node.first.meaning)
 
     def _variable(self, node: Node) -> ast.expr:
-        return surface.VariableName(_own(node.last.meaning))
+        return surface.VariableName(own_name(node.last.meaning))
 
     def _attribute(self, node: Node) -> ast.expr:
         return ast.Attribute(self.build(node.children[0]), node.last.meaning, _LOAD)
@@ -207,9 +207,9 @@ class AstBuilder:
                 built.args.append(self.item(argument))
             else:
                 built.keywords.append(keyword := self.build(argument))
-                if keyword.arg and keyword.arg in seen:
+                if keyword.arg and (type(keyword), keyword.arg) in seen:
                     raise self.error(f"the argument `{keyword.arg}` is repeated", argument.first, "keep one of them")
-                seen.add(keyword.arg)
+                seen.add((type(keyword), keyword.arg))
         if _is_shape_word(function) and not built.keywords:
             items = built.args
             alone = len(items) == 1 and len(arguments.children) == 3 and not isinstance(items[0], ast.Starred)
@@ -360,7 +360,7 @@ _BUILDERS: dict[str, Callable[[AstBuilder, Node], ast.AST]] = {
 }
 
 
-def _own(name: str) -> str:
+def own_name(name: str) -> str:
     """Keeps the program's names apart from those of generated code."""
     return f"{name}_" if name.startswith("__") and _GENERATED.fullmatch(name) else name
 

@@ -12,7 +12,7 @@ from pyplyne.compiler.nodes import constant, function, scoped
 from pyplyne.compiler.program import COLUMNS
 from pyplyne.verbs import FUNCTIONS
 
-_SYMBOLS: dict[type, str] = {
+SYMBOLS: dict[type, str] = {
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
 }
@@ -23,10 +23,8 @@ _AGGREGATE_METHODS = {*_AGGREGATES, "len", "n_unique", "null_count", "product", 
 class TableExprRewriter(VerbExpression):
     def __init__(self, outer: Lowerer, summaries: Collection[str] = ()) -> None:
         super().__init__(outer.scope, outer.verb)
-        self.python = outer.python if isinstance(outer, TableExprRewriter) else outer
+        self.python: Lowerer = outer.python if isinstance(outer, TableExprRewriter) else outer
         self.summaries = summaries  # what earlier arguments of summarize have named; none inside an aggregate
-
-    python: Lowerer
 
     def rewrite(self, node: ast.expr) -> ast.expr:
         return nodes.at(node, function(self.lower(node), COLUMNS))
@@ -59,18 +57,16 @@ class TableExprRewriter(VerbExpression):
     # Tables inside an expression are plain Python values.
 
     def lower_Pipe(self, node: Any, role: Role) -> Any:
-        if not isinstance(node, surface.Pipe) or any(
-            self.is_verb(stage.func if isinstance(stage, ast.Call) else stage) for stage in node.stages
-        ):
+        if not isinstance(node, surface.Pipe) or any(self.is_verb(surface.as_call(each).func) for each in node.stages):
             return self.python.lower(node)
         value = node.subject
         for stage in node.stages:
             if piped := surface.piped_in(stage):
-                piped.code, value = value, stage
+                piped.code = value
             else:
-                value = stage if isinstance(stage, ast.Call) else nodes.at(stage, ast.Call(stage, [], []))
-                value.args.insert(0, node.subject)
-            node.subject = value
+                stage = surface.as_call(stage)
+                stage.args.insert(0, value)
+            value = stage
         return self.lower(value, role)
 
     lower_Annotate = lower_Prefixed = lower_Pipe
@@ -126,7 +122,7 @@ class TableExprRewriter(VerbExpression):
 
     def lower_Compare(self, node: ast.Compare, role: Role) -> ast.expr:
         self.parts(node)
-        symbols = [_SYMBOLS[type(operator)] for operator in node.ops]
+        symbols = [SYMBOLS[type(operator)] for operator in node.ops]
         if len(symbols) == 1 and not symbols[0][0].isalpha():
             return node
         links = zip(symbols, node.comparators, strict=True)

@@ -4,14 +4,14 @@
 """
 
 import ast
+import builtins
 from collections.abc import Callable
 from enum import Enum
 from typing import Any, NamedTuple
 
 from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.program import Binding, Holds
-from pyplyne.compiler.scopes import Scope
-from pyplyne.diagnostics import did_you_mean
+from pyplyne.compiler.scopes import UNKNOWN, Scope
 from pyplyne.verbs import FUNCTIONS, VERBS, Shape
 
 
@@ -108,11 +108,12 @@ class Lowerer:
         """The shape of an expression that is no pipeline, what it holds, and whether it is broken."""
         if isinstance(node, ast.Name | surface.VariableName):
             name = node.id if isinstance(node, ast.Name) else node.name
-            binding = self.scope.find(name) or Binding()
-            return binding.shape, binding.holds, name in self.scope.broken and name not in self.scope.parameters
-        if isinstance(node, ast.Attribute):
-            member = self.module_member(node) or Binding()
-            return member.shape, member.holds, isinstance(node.value, ast.Name) and node.value.id in self.scope.broken
+            binding = self.scope.find(name) or UNKNOWN
+            return binding.shape, binding.holds, self.scope.is_broken(name, binding)
+        if member := self.module_member(node):
+            return member.shape, member.holds, member.stands_for in self.scope.shared.broken
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):  # of a module that can't be imported
+            return None, "unknown", self.scope.is_broken(node.value.id, UNKNOWN)
         return None, holds_by_syntax(node), False
 
     def lower_Pipe(self, node: ast.expr, role: Role) -> ast.expr:
@@ -121,13 +122,12 @@ class Lowerer:
     lower_Annotate = lower_Prefixed = lower_Pipe
 
     def stage(self, subject: Flow, stage: Any, leave: str) -> Flow:
-        call = stage if isinstance(stage, ast.Call) else nodes.at(stage, ast.Call(stage, [], []))
-        if self.is_verb(call.func):
-            return self.verb(self, call, subject, leave)
-        piped = surface.piped_in(stage)
-        if piped:
+        if piped := surface.piped_in(stage):
             piped.code = subject.concrete(leave)
             return Flow(self.lower(stage), subject.shape, broken=subject.broken)
+        call = surface.as_call(stage)
+        if self.is_verb(call.func):
+            return self.verb(self, call, subject, leave)
         return Flow(self.call(call, subject.concrete(leave)), subject.shape, broken=subject.broken)
 
     def is_verb(self, function: ast.expr) -> bool:
@@ -168,8 +168,7 @@ class Lowerer:
         if owner is None or owner.members is None:
             return None
         if node.attr not in owner.members and owner.stands_for:
-            message = f"the module {owner.stands_for} has no name `{node.attr}`"
-            raise self.scope.error(node, message, did_you_mean(node.attr, owner.members))
+            raise self.scope.no_member(node, owner, node.attr)
         return owner.members.get(node.attr)
 
     def lower_Attribute(self, node: ast.Attribute, role: Role) -> ast.expr:
@@ -212,21 +211,25 @@ class Lowerer:
             return self.scope.read(node, name)
         if binding and self.scope.exists(name) and (binding.holds == "unknown" or not is_plain_function(name)):
             return nodes.helper(node, "pick", nodes.constant(node, name), self.scope.read(node, name))
-        if name in ("desc", "row_number"):
+        if not (is_plain_function(name) or hasattr(builtins, name)):
             hint = f"use it as in {FUNCTIONS[name].example.partition('|> ')[2].splitlines()[0]}"
             raise self.scope.error(node, f"{name} has no meaning here", hint)
-        return nodes.member(node, f"functions.{name}") if is_plain_function(name) else node
+        return nodes.member(node, f"functions.{name}") if is_plain_function(name) else self.scope.builtin(node, name)
 
     def argument_role(self, node: ast.Call) -> Role:
         return Role.RESULT if is_language_call(node, self.scope) else Role.ARGUMENT
 
     def arguments(self, node: ast.Call) -> tuple[list[ast.expr], list[ast.keyword]]:
+        unpacked = next((keyword for keyword in node.keywords if keyword.arg is None), None)
+        for argument in node.args if node.keywords else ():
+            limit = unpacked if isinstance(argument, ast.Starred) else node.keywords[0]
+            if limit and nodes.start(argument) > nodes.start(limit):
+                message = "a positional argument can't follow a named one"
+                raise self.scope.error(argument, message, "move it forward; only verbs take them in any order")
+        plain = {keyword.arg for keyword in node.keywords if type(keyword) is ast.keyword}
         for keyword in node.keywords:
-            for argument in node.args:
-                late = nodes.start(argument) > nodes.start(keyword)
-                if late and not (keyword.arg and isinstance(argument, ast.Starred)):
-                    message = "a positional argument can't follow a named one"
-                    raise self.scope.error(argument, message, "move it forward; only verbs take them in any order")
+            if type(keyword) is surface.ColumnKeyword and keyword.arg in plain:
+                raise self.scope.error(keyword, f"the argument `{keyword.arg}` is repeated", "keep one of them")
         role = self.argument_role(node)
         given = [self.lower(argument, role) for argument in node.args]
         return given, [nodes.at(k, ast.keyword(k.arg, self.lower(k.value, Role.ARGUMENT))) for k in node.keywords]

@@ -1,19 +1,18 @@
-"""Compiles a file, and before it each .ply module that it imports."""
+"""Compiles a file statement by statement, and before it each .ply module that it imports."""
 
 import ast
 from collections.abc import Mapping
 from typing import Any
 
 from pyplyne.compiler import nodes
-from pyplyne.compiler.builder import AstBuilder
-from pyplyne.compiler.lowering import holds_by_syntax
+from pyplyne.compiler.builder import AstBuilder, own_name
+from pyplyne.compiler.imports import lower_import
 from pyplyne.compiler.program import Binding, Loader, Program, Statement
-from pyplyne.compiler.scopes import UNKNOWN, Place, Scope
-from pyplyne.compiler.statements import lower_statement, target_of
-from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean
+from pyplyne.compiler.scopes import Scope, SharedNames
+from pyplyne.compiler.statements import foresee, lower_statement
+from pyplyne.diagnostics import CompileError, Diagnostic, hint_of
 from pyplyne.source import Source, Span
 from pyplyne.syntax import Node, Root, parse_recovering
-from pyplyne.verbs import VERBS
 
 MAX_IMPORT_DEPTH = 50
 
@@ -24,8 +23,7 @@ def compile_program(
     """Never raises: mistakes are in `diagnostics`. `bindings` are names that exist already, as in a session."""
     source = Source(source) if isinstance(source, str) else source
     linker = _Linker(source, loader)
-    linker.compile_main(linker.parse(source), source, bindings)
-    return linker.program
+    return linker.compile_main(linker.parse(source), bindings)
 
 
 def compile_ast(
@@ -36,19 +34,18 @@ def compile_ast(
     bindings: Mapping[str, Binding] | None = None,
 ) -> ast.Module:
     """A module to run in `runtime_globals()`, or `CompileError` with every mistake."""
-    source = tree.source if filename in (None, tree.source.name) else Source(tree.source.text, filename or "")
-    linker = _Linker(source, loader)
-    linker.compile_main(tree, source, bindings)
-    if linker.program.diagnostics:
-        raise CompileError(*linker.program.diagnostics)
-    return ast.Module([statement.code for statement in linker.program.statements], [])
+    source = tree.source if filename is None else Source(tree.source.text, filename)
+    program = _Linker(source, loader).compile_main(tree, bindings)
+    if program.diagnostics:
+        raise CompileError(*program.diagnostics)
+    return ast.Module([statement.code for statement in program.statements], [])
 
 
 class _Linker:
     def __init__(self, source: Source, loader: Loader | None) -> None:
         self.program = Program(source, [], {}, [], [], {})
         self.loader = loader
-        self.definitions: dict[str, Place] = {}
+        self.names = SharedNames(self.program.references)
         self.modules: dict[str, Binding | None] = {}  # None for one of Python's
         self.route: list[str] = []  # the modules being compiled
 
@@ -57,12 +54,17 @@ class _Linker:
         self.program.diagnostics.extend(diagnostics)
         return tree
 
-    def compile_main(self, tree: Root, source: Source, given: Mapping[str, Binding] | None) -> None:
-        scope = Scope(source, "", {} if given is None else given, self.definitions, self.program.references)
-        self.program.statements.extend(_File(self, scope).compile(tree))
-        self.program.bindings.update(scope.bound)
-        order = {id(each): place for place, each in enumerate([*self.program.modules.values(), source])}
-        self.program.diagnostics.sort(key=lambda found: (order[id(found.source)], found.span or ()))
+    def compile_main(self, tree: Root, given: Mapping[str, Binding] | None) -> Program:
+        program = self.program
+        scope = Scope(program.source, "", {} if given is None else given, self.names)
+        file = _File(self, scope, tree)
+        if given is None:
+            self.names.main = set(scope.upcoming)
+        program.statements.extend(file.compile())
+        program.bindings.update(scope.bound)
+        order = {id(each): place for place, each in enumerate([*program.modules.values(), program.source])}
+        program.diagnostics.sort(key=lambda found: (order[id(found.source)], found.span or ()))
+        return program
 
     def module(self, name: str, importer: Scope, where: Any) -> Binding | None:
         """The .ply module of this name, compiled the first time that it is asked for."""
@@ -74,22 +76,26 @@ class _Linker:
             try:
                 found = self.loader(name) if self.loader else None
             except (ImportError, OSError) as error:
-                raise importer.error(where, f"can't import {name}: {error}", None) from None
+                raise importer.error(where, f"can't import {name}: {error}", hint_of(error)) from None
             if found is not None and len(self.route) >= MAX_IMPORT_DEPTH:
                 message = f"imports are nested too deep: the limit is {MAX_IMPORT_DEPTH} modules"
                 raise importer.error(where, message, "import the inner modules from the main file first")
             source = Source(found, f"{name.replace('.', '/')}.ply") if isinstance(found, str) else found
-            self.modules[name] = source and self.compile_module(name, source)
+            self.modules[name] = self.compile_module(name, source) if source else None
         return self.modules[name]
 
     def compile_module(self, name: str, source: Source) -> Binding:
-        scope = Scope(source, name, {}, self.definitions, self.program.references)
+        scope = Scope(source, name, {}, self.names)
         self.program.modules[name] = source
         self.route.append(name)
         try:
-            statements = _File(self, scope).compile(self.parse(source))
+            statements = _File(self, scope, self.parse(source)).compile()
         finally:
             self.route.pop()
+        for builtin, use in scope.builtins_apart.items():
+            alias = nodes.at(use, ast.alias(builtin, scope.builtin_apart(builtin)))
+            code = nodes.at(use, ast.ImportFrom("builtins", [alias], 0))
+            self.program.statements.append(Statement(code, source, source.span_of(use), name))
         self.program.statements.extend(statements)
         members = {}
         for member, binding in scope.bound.items():
@@ -99,42 +105,16 @@ class _Linker:
 
 
 class _File:
-    def __init__(self, linker: _Linker, scope: Scope) -> None:
-        self.linker, self.scope = linker, scope
-        self.statements: list[Statement] = []
+    """A statement with an error is reported and left out, and the rest are compiled as if it had worked."""
 
-    def compile(self, tree: Root) -> list[Statement]:
-        scope = self.scope
-        built = [self.build(node) for node in tree.children]
-        for statement, _ in reversed(built):
-            if statement and (target := target_of(statement)):
-                binding = Binding(None, holds_by_syntax(getattr(statement, "value", target)))
-                scope.upcoming.setdefault(target.id, []).append((scope.source.span_of(target), binding))
-        broken = [(name, span) for name, span in reversed(tree.broken) if name]
-        for node, (statement, scope.has_tight_annotation) in zip(tree.children, built, strict=True):
-            while broken and broken[-1][1] < node.span:
-                self.spoil(*broken.pop())
-            if statement is None or not self.add(statement, node):
-                for name, span in _names_bound(node):
-                    self.spoil(name, span)
-        for name, span in broken:
-            self.spoil(name, span)
-        return self.statements
-
-    def spoil(self, name: str, span: Span) -> None:
-        self.scope.bound[name] = UNKNOWN
-        self.scope.definitions[self.scope.qualified(name)] = self.scope.source, span
-        self.scope.broken.add(name)
-
-    def report(self, error: CompileError | RecursionError, node: Node) -> None:
-        if isinstance(error, CompileError):
-            found = error.diagnostic
-        else:
-            hint = "give parts of it names"
-            found = Diagnostic("this statement is nested too deep", "compile", self.scope.source, node.span, hint)
-        named = node.data in ("assignment", "param")
-        name = self.scope.qualified(_names_bound(node)[0][0]) if named else None
-        self.linker.program.diagnostics.append(found._replace(node=name))
+    def __init__(self, linker: _Linker, scope: Scope, tree: Root) -> None:
+        self.linker, self.scope, self.tree = linker, scope, tree
+        self.built = [self.build(node) for node in tree.children]
+        self.names = [_names_bound(node) for node in tree.children]
+        scope.statements = [statement for statement, _ in self.built if statement]
+        for (statement, _), names in zip(reversed(self.built), reversed(self.names), strict=True):
+            for name, span in reversed(names):
+                scope.upcoming.setdefault(name, []).append((span, Binding(None, foresee(statement, name))))
 
     def build(self, node: Node) -> tuple[ast.stmt | None, bool]:
         builder = AstBuilder(self.scope.source)
@@ -144,85 +124,43 @@ class _File:
             self.report(error, node)
             return None, False
 
-    def add(self, statement: ast.stmt, node: Node) -> bool:
-        scope, target = self.scope, target_of(statement)
+    def compile(self) -> list[Statement]:
+        scope, statements = self.scope, []
+        unparsed = [(name, span) for name, span in reversed(self.tree.broken) if name]
+        for node, (statement, tight), names in zip(self.tree.children, self.built, self.names, strict=True):
+            while unparsed and unparsed[-1][1] < node.span:
+                scope.spoil(*unparsed.pop())
+            scope.has_tight_annotation = tight
+            lowered = self.lower(statement, node, names) if statement else None
+            for name, span in names:
+                scope.upcoming[name].pop()
+                if lowered is None:
+                    scope.spoil(name, span)
+            for code, binding in lowered or ():
+                statements.append(Statement(code, scope.source, node.span, scope.module, binding))
+        for name, span in unparsed:
+            scope.spoil(name, span)
+        return statements
+
+    def lower(
+        self, statement: ast.stmt, node: Node, names: list[tuple[str, Span]]
+    ) -> list[tuple[ast.stmt, Binding]] | None:
         try:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                self.add_import(statement, node)
-                return True
-            code, binding = lower_statement(scope, statement)
+                return lower_import(self.scope, statement, names, self.linker.module)
+            return [lower_statement(self.scope, statement)]
         except (CompileError, RecursionError) as error:
             self.report(error, node)
-            return False
-        finally:
-            if target:
-                scope.upcoming[target.id].pop()
-        reads_broken = scope.broken and binding.shape is None and self.reads_broken(code)
-        self.statements.append(Statement(code, scope.source, node.span, scope.module, binding))
-        if target:
-            scope.bind(target.id, binding, scope.source.span_of(target))
-            if reads_broken:
-                scope.broken.add(target.id)
-        return True
+            return None
 
-    def reads_broken(self, code: ast.stmt) -> bool:
-        names = (part for part in ast.walk(code) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load))
-        return any(name.id.rpartition(".")[2] in self.scope.broken for name in names)
-
-    def add_import(self, statement: ast.Import | ast.ImportFrom, node: Node) -> None:
-        scope, python = self.scope, []
-        for alias, (name, span) in zip(statement.names, _names_bound(node), strict=True):
-            if isinstance(statement, ast.Import):
-                binding = self.imported_module(alias, name)
-            else:
-                binding = self.imported_name(statement, alias, name)
-            scope.bind(name, binding, span)
-            if isinstance(statement, ast.ImportFrom) and alias.asname and binding.stands_for:
-                written = scope.source.span_of(alias)
-                written = written._replace(end_line=written.line, end_column=written.column + len(alias.name))
-                scope.refer(written, alias.name, binding.stands_for)
-            if binding.stands_for is None and not self.linker.modules.get(alias.name):
-                python += self.qualified_aliases(alias, name)
-        if python:
-            statement.names = python
-            holds: Any = "module" if isinstance(statement, ast.Import) else "unknown"
-            self.statements.append(Statement(statement, scope.source, node.span, scope.module, Binding(None, holds)))
-
-    def qualified_aliases(self, alias: ast.alias, name: str) -> list[ast.alias]:
-        if not self.scope.module:
-            return [alias]
-        # `import os.path` binds `os`, which takes two aliases once the name has to be qualified.
-        wanted = {alias.name: name} if alias.asname else {name: name, alias.name: alias.name}
-        return [nodes.at(alias, ast.alias(module, self.scope.qualified(bound))) for module, bound in wanted.items()]
-
-    def imported_module(self, alias: ast.alias, name: str) -> Binding:
-        module = self.linker.module(alias.name, self.scope, alias)
-        earlier = None if alias.asname else self.scope.find(name)
-        if module is None:  # a folder may hold both kinds of module
-            return Binding(None, "module", None, earlier.members if earlier else None)
-        return module if alias.asname else _nested(earlier, alias.name.split("."), 1, module)
-
-    def imported_name(self, statement: ast.ImportFrom, alias: ast.alias, name: str) -> Binding:
-        package = statement.module or ""
-        module = self.linker.module(package, self.scope, statement)
-        members = (module and module.members) or {}
-        found = members.get(alias.name) or self.linker.module(f"{package}.{alias.name}", self.scope, alias)
-        if module and not found:
-            message = f"the module {package} has no name `{alias.name}`"
-            raise self.scope.error(alias, message, did_you_mean(alias.name, members))
-        return found or Binding(None, "function" if name in VERBS else "unknown")
-
-
-def _nested(earlier: Binding | None, path: list[str], depth: int, module: Binding) -> Binding:
-    """What the first `depth` parts of `lib.clean` stand for, keeping what earlier imports have put there."""
-    if earlier is None or earlier.holds != "module":
-        earlier = Binding(None, "module", ".".join(path[:depth]))
-    members = dict(earlier.members or {})
-    if depth == len(path):
-        inherited = members if earlier.stands_for == module.stands_for else {}
-        return module._replace(members={**inherited, **(module.members or {})})
-    members[path[depth]] = _nested(members.get(path[depth]), path, depth + 1, module)
-    return earlier._replace(members=members)
+    def report(self, error: CompileError | RecursionError, node: Node) -> None:
+        if isinstance(error, CompileError):
+            found = error.diagnostic
+        else:
+            hint = "give parts of it names"
+            found = Diagnostic("this statement is nested too deep", "compile", self.scope.source, node.span, hint)
+        name = self.scope.qualified(_names_bound(node)[0][0]) if node.data in ("assignment", "param") else None
+        self.linker.program.diagnostics.append(found._replace(node=name))
 
 
 def _names_bound(statement: Node) -> list[tuple[str, Span]]:
@@ -233,4 +171,4 @@ def _names_bound(statement: Node) -> list[tuple[str, Span]]:
     else:
         listed = statement.nodes[-1].nodes if statement.nodes[-1].data == "imported" else statement.nodes
         tokens = [each.last if len(each.children) > 1 else each.first for each in listed if each.data == "alias"]
-    return [(token.meaning, token.span) for token in tokens]
+    return [(own_name(token.meaning), token.span) for token in tokens]

@@ -25,6 +25,10 @@ def constant(origin: Any, value: Any) -> ast.expr:
     return at(origin, ast.Constant(value))
 
 
+def assignment(origin: Any, identifier: str, value: ast.expr) -> ast.stmt:
+    return at(origin, ast.Assign([at(origin, ast.Name(identifier, ast.Store()))], value, lineno=origin.lineno))
+
+
 def pair(origin: Any, *items: ast.expr) -> ast.expr:
     return at(origin, ast.Tuple(list(items), LOAD))
 

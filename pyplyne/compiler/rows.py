@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyplyne.compiler import nodes, surface
-from pyplyne.compiler.lowering import Lowerer, Role, is_plain_function
+from pyplyne.compiler.lowering import Lowerer, Role, is_language_call, is_plain_function
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, function, helper
-from pyplyne.verbs import VERBS
+from pyplyne.verbs import FUNCTIONS, VERBS
 
 _TAKES_CALLBACKS = {name for name, verbs in VERBS.items() if any(v.takes == "seq" and v.name != "head" for v in verbs)}
 # Any other builtin is true of every row or fails on it, so in `filter` its name is a field.
@@ -26,6 +26,9 @@ def lower_callback(outer: Lowerer, node: ast.expr, verb: str) -> ast.expr:
         with outer.scope.inside():
             outer.scope.parameters.update(dict.fromkeys(parameters))
             return nodes.at(node, function(outer.lower(node), *parameters))
+    if verb == "filter" and isinstance(node, ast.Constant) and not isinstance(node.value, bool):
+        hint = "write a field's name bare or in backticks; filter(_) keeps the items that are true"
+        raise outer.scope.error(node, f"filter needs a test, and {node.value!r} is the same for every item", hint)
     if verb == "reduce":
         return outer.lower(node, Role.ARGUMENT)  # type: ignore[no-any-return]
     rewriter = RowExprRewriter(outer, variables_win=search.has_lambda)
@@ -151,6 +154,14 @@ class RowExprRewriter(VerbExpression):
         if role is Role.ARGUMENT and self.scope.find(name) is None and (is_builtin(name) or is_plain_function(name)):
             return self.builtin(node, role)
         return self.field(node, name, role)
+
+    def lower_Call(self, node: ast.Call, role: Role) -> ast.expr:
+        match node:
+            case ast.Call(ast.Name(name), [ast.Constant(str(text))], []) if is_language_call(node, self.scope):
+                if FUNCTIONS[name].kind == "aggregate":
+                    hint = f"name a field bare or in backticks: {name}(`{text}`)"
+                    raise self.scope.error(node, f"{name} was given the text {text!r}, not a field", hint)
+        return super().lower_Call(node, role)
 
     # A missing field is a marker only where it is used up, so it never gets into a result.
 

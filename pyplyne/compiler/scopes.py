@@ -4,36 +4,42 @@ import ast
 import builtins
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from pyplyne.compiler import nodes
 from pyplyne.compiler.program import Binding, Reference
-from pyplyne.diagnostics import CompileError, Diagnostic
+from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean
 from pyplyne.source import Source, Span
 
 Place = tuple[Source, Span]
 UNKNOWN = Binding()
 
 
-class Scope:
-    def __init__(
-        self,
-        source: Source,
-        module: str,
-        given: Mapping[str, Binding],
-        definitions: dict[str, Place],
-        references: list[Reference],
-    ) -> None:
-        self.source, self.module, self.given = source, module, given
-        self.definitions, self.references = definitions, references  # of the whole program, by qualified name
-        self.bound: dict[str, Binding] = {}
-        self.params: set[str] = set()
+class SharedNames:
+    """What the files of a program have in common. They run in one namespace, with a module's names qualified."""
+
+    def __init__(self, references: list[Reference]) -> None:
+        self.references = references
+        self.definitions: dict[str, Place] = {}
         self.broken: set[str] = set()  # bound by a statement with an error, which shouldn't cause further ones
-        self.upcoming: dict[str, list[tuple[Span, Binding]]] = {}  # assignments still to come, the next one last
-        self.parameters: dict[str, Place | None] = {}  # of the lambdas and comprehensions that we are inside
-        self.in_stored_lambda = False  # so the code may run after later statements
-        self.doubts = 0  # how many calls we are inside that may be of a verb or of a variable
-        self.has_tight_annotation = False  # the statement may have one, which is rare enough to look for only then
+        self.main: set[str] | None = None  # what the main file binds; None in a session, which may yet bind anything
+
+
+class Scope:
+    def __init__(self, source: Source, module: str, given: Mapping[str, Binding], shared: SharedNames) -> None:
+        self.source, self.module, self.given, self.shared = source, module, given, shared
+        self.statements: list[ast.stmt] = []
+        self.bound: dict[str, Binding] = {}
+        self.upcoming: dict[str, list[tuple[Span, Binding]]] = {}  # bindings still to come, the next one last
+        self.params: set[str] = set()
+        self.builtins_apart: dict[str, ast.expr] = {}  # those that the main file may hide, each with a use
+
+        # Of the expression being lowered:
+        self.parameters: dict[str, Place | None] = {}  # of the lambdas and comprehensions that it is inside
+        self.in_stored_lambda = False  # so it may run after later statements
+        self.doubts = 0  # how many calls it is inside that may be of a verb or of a variable
+        self.has_tight_annotation = False  # `df[` or `df(`, which are rare enough to look for only if this is set
 
     def qualified(self, name: str) -> str:
         return f"{self.module}.{name}" if self.module else name
@@ -43,27 +49,48 @@ class Scope:
             return UNKNOWN
         found = self.bound.get(name) or self.given.get(name)
         if self.in_stored_lambda and (later := self.upcoming.get(name)):
+            coming = later[-1][1]
             if found is None:
-                return later[-1][1]._replace(stands_for=None)
-            return found if found.holds == later[-1][1].holds else found._replace(holds="unknown")
+                return coming
+            return found if found.holds == coming.holds else found._replace(holds="unknown")
         return found
 
     def exists(self, name: str) -> bool:
         """Whether it has a value by now, and not only by the time that a lambda may be called."""
         return name in self.parameters or name in self.bound or name in self.given
 
-    def bind(self, name: str, binding: Binding, span: Span) -> None:
+    def is_broken(self, name: str, binding: Binding) -> bool:
+        return name not in self.parameters and (binding.stands_for or self.qualified(name)) in self.shared.broken
+
+    def is_rebound_under_a_lambda(self, name: str) -> bool:
+        """A lambda sees a name's latest value, so such a name can't just stand for a module's."""
+        return (name in self.bound or len(self.upcoming[name]) > 1) and name in self._read_by_lambdas
+
+    @cached_property
+    def _read_by_lambdas(self) -> set[str]:
+        parts = (part for statement in self.statements for part in ast.walk(statement))
+        inner = (each for part in parts if isinstance(part, ast.Lambda) for each in ast.walk(part))
+        return {getattr(each, "id", None) or getattr(each, "name", "") for each in inner}
+
+    def bind(self, name: str, binding: Binding, span: Span, broken: bool = False) -> None:
+        qualified = self.qualified(name)
         self.bound[name] = binding
-        self.broken.discard(name)
+        (self.shared.broken.add if broken else self.shared.broken.discard)(qualified)
         if binding.stands_for is None:
-            self.definitions[self.qualified(name)] = self.source, span
-        self.refer(span, name, binding.stands_for or self.qualified(name))
+            self.shared.definitions[qualified] = self.source, span
+        self.refer(span, name, binding.stands_for or qualified)
+
+    def spoil(self, name: str, span: Span) -> None:
+        """Binds the name of a statement that has an error."""
+        self.bound[name] = UNKNOWN
+        self.shared.definitions[self.qualified(name)] = self.source, span
+        self.shared.broken.add(self.qualified(name))
 
     def refer(self, span: Span, name: str, qualified: str, maybe_column: bool = False) -> None:
-        definition = self.definitions.get(qualified)
+        definition = self.shared.definitions.get(qualified)
         if definition is None and self.in_stored_lambda and self.upcoming.get(name):
             definition = self.source, self.upcoming[name][-1][0]
-        self.references.append(Reference(self.source, span, definition, name, maybe_column))
+        self.shared.references.append(Reference(self.source, span, definition, name, maybe_column))
 
     def read(self, node: Any, name: str, maybe_column: bool = False) -> ast.expr:
         """Lowers a use of a variable."""
@@ -72,21 +99,35 @@ class Scope:
             span = span._replace(column=span.column + 1)  # past the @
         if name in self.parameters:
             if definition := self.parameters[name]:
-                self.references.append(Reference(self.source, span, definition, name))
+                self.shared.references.append(Reference(self.source, span, definition, name))
             return nodes.name(node, name)
         binding = self.find(name)
         if binding is None and hasattr(builtins, name):
-            return nodes.name(node, name)
+            return self.builtin(node, name)
         qualified = (binding and binding.stands_for) or self.qualified(name)
         self.refer(span, name, qualified, maybe_column)
         if binding:
             self.refuse_module(node, binding)
         return nodes.name(node, qualified)
 
+    def builtin(self, node: ast.expr, name: str) -> ast.expr:
+        """A module's `max` stays Python's, whatever the main file calls `max`."""
+        if self.module and name[0] != "_" and (self.shared.main is None or name in self.shared.main):
+            self.builtins_apart.setdefault(name, node)
+            name = self.builtin_apart(name)
+        return nodes.name(node, name)
+
+    def builtin_apart(self, name: str) -> str:
+        return self.qualified(f"builtin_{name}" if name in self.upcoming else name)
+
     def refuse_module(self, node: ast.expr, binding: Binding) -> None:
         if binding.members is not None and binding.stands_for:
             example = f"{self.text(node)}.{next(iter(binding.members), 'name')}"
             raise self.error(node, f"`{binding.stands_for}` is a .ply module, not a value", f"write {example}")
+
+    def no_member(self, node: Any, module: Binding, name: str) -> CompileError:
+        message = f"the module {module.stands_for} has no name `{name}`"
+        return self.error(node, message, did_you_mean(name, module.members or ()))
 
     @contextmanager
     def inside(self, stored: bool = False) -> Iterator[None]:
@@ -101,7 +142,7 @@ class Scope:
     def declare(self, parameters: Iterable[tuple[str, Any]]) -> None:
         for name, node in parameters:
             place = self.parameters[name] = self.source, self.source.span_of(node)
-            self.references.append(Reference(*place, place, name))
+            self.shared.references.append(Reference(*place, place, name))
 
     def text(self, node: Any) -> str:
         """Its source for a hint, if that is short."""

@@ -1,49 +1,53 @@
-"""Lowers one statement that isn't an import."""
+"""Lowers one statement that isn't an import, and binds its name."""
 
 import ast
 
 from pyplyne.compiler import nodes, surface
-from pyplyne.compiler.lowering import Lowerer, Role
+from pyplyne.compiler.lowering import Flow, Lowerer, Role, holds_by_syntax
 from pyplyne.compiler.nodes import constant, helper
-from pyplyne.compiler.program import Binding
+from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import Scope
 from pyplyne.compiler.steps import lower_verb
-from pyplyne.diagnostics import did_you_mean
+from pyplyne.verbs import FUNCTIONS, VERBS
 
 PARAM_TYPES = ("str", "int", "float", "bool", "date", "datetime")
 
 
 def lower_statement(scope: Scope, statement: ast.stmt) -> tuple[ast.stmt, Binding]:
     lowerer = Lowerer(scope, lower_verb)
-    if isinstance(statement, surface.Param):
-        value, binding = _param(lowerer, statement), Binding(None, "value")
-    else:
-        assert isinstance(statement, ast.Assign | ast.Expr)
-        value, binding = _value(lowerer, statement)
-    target = target_of(statement)
-    if target is None:
-        return nodes.at(statement, ast.Expr(value)), binding
-    stored = nodes.at(target, ast.Name(scope.qualified(target.id), ast.Store()))
-    return nodes.at(statement, ast.Assign([stored], value, lineno=statement.lineno)), binding
+    match statement:
+        case surface.Param(target=target):
+            flow = Flow(_param(lowerer, statement), None, "value")
+        case ast.Assign(targets=[ast.Name() as target]):
+            flow = _value(lowerer, statement.value, is_kept=True)
+        case _:
+            assert isinstance(statement, ast.Expr)
+            flow = _value(lowerer, statement.value, is_kept=False)
+            return nodes.at(statement, ast.Expr(flow.code)), Binding(flow.shape, flow.holds)
+    binding = Binding(flow.shape, flow.holds)
+    scope.bind(target.id, binding, scope.source.span_of(target), flow.broken)
+    return nodes.at(statement, nodes.assignment(target, scope.qualified(target.id), flow.code)), binding
 
 
-def target_of(statement: ast.stmt) -> ast.Name | None:
-    target = statement.targets[0] if isinstance(statement, ast.Assign) else getattr(statement, "target", None)
-    return target if isinstance(target, ast.Name) else None
+def foresee(statement: ast.stmt | None, name: str) -> Holds:
+    """What a statement further down will put into a name, as far as its syntax shows."""
+    if isinstance(statement, ast.Assign):
+        return holds_by_syntax(statement.value)
+    if isinstance(statement, ast.ImportFrom):
+        hides = (name in VERBS or name in FUNCTIONS) and name not in ("date", "datetime")
+        return "function" if hides else "unknown"
+    return "module" if isinstance(statement, ast.Import) else "value"
 
 
-def _value(lowerer: Lowerer, statement: ast.Assign | ast.Expr) -> tuple[ast.expr, Binding]:
-    written = statement.value
+def _value(lowerer: Lowerer, written: ast.expr, is_kept: bool) -> Flow:
     flow = lowerer.flow(written, role=Role.RESULT)
+    prefix = written.keyword if isinstance(written, surface.Prefixed) else None
     code = flow.code
-    if isinstance(written, surface.Prefixed) and written.keyword == "defer":
-        return code, Binding(flow.shape, flow.holds)
-    if flow.shape == "seq" and flow.holds == "unknown" and isinstance(written, surface.Pipe):
-        if isinstance(statement, ast.Assign):  # a function may have given an iterator
-            code = helper(written, "records.lasting", code)
-    if flow.plan or flow.holds in ("table", "unknown") or isinstance(written, surface.Prefixed):
+    if is_kept and (flow.shape, flow.holds) == ("seq", "unknown") and isinstance(written, surface.Pipe):
+        code = helper(written, "records.lasting", code)  # a function may have given an iterator
+    if prefix != "defer" and (prefix or flow.plan or flow.holds in ("table", "unknown")):
         code = helper(written, "auto", code)
-    return code, Binding(flow.shape, flow.holds)
+    return flow._replace(code=code)
 
 
 def _param(lowerer: Lowerer, statement: surface.Param) -> ast.expr:
@@ -53,7 +57,7 @@ def _param(lowerer: Lowerer, statement: surface.Param) -> ast.expr:
         raise scope.error(statement.target, f"the parameter {name} is declared twice", "keep one of them")
     scope.params.add(name)
     if annotation and annotation.id not in PARAM_TYPES:
-        hint = did_you_mean(annotation.id, PARAM_TYPES) or f"the types are {', '.join(PARAM_TYPES)}"
+        hint = f"the types are {', '.join(PARAM_TYPES)}"
         raise scope.error(annotation, f"a parameter can't have the type {annotation.id}", hint)
     declared = constant(statement, annotation and annotation.id)
     usual = nodes.function(lowerer.lower(default)) if default else constant(statement, None)

@@ -34,15 +34,15 @@ def _verb_or_function(lowerer: Lowerer, call: ast.Call, subject: Flow | None, le
     if scope.doubts >= MAX_DOUBTS:
         raise scope.error(call.func, f"`{name}` is both a verb and a variable", "rename the variable")
     piped = subject and subject._replace(code=nodes.name(call, _SUBJECT))
-    references = len(scope.references)
+    references = len(scope.shared.references)
     scope.doubts += 1
     try:
         try:
             as_verb = _Step(lowerer, deepcopy(call), name).lower(piped, leave)
         except CompileError:
-            del scope.references[references:]
+            del scope.shared.references[references:]
             as_verb = None
-        references = len(scope.references)
+        references = len(scope.shared.references)
         try:
             code = lowerer.call(call, *([piped.concrete(leave)] if piped else []))
         except CompileError:
@@ -53,7 +53,7 @@ def _verb_or_function(lowerer: Lowerer, call: ast.Call, subject: Flow | None, le
         scope.doubts -= 1
     if as_verb:
         test = helper(call, "records.is_function", scope.read(call.func, name))
-        del scope.references[references:]
+        del scope.shared.references[references:]
         code = nodes.at(call, ast.IfExp(test, code, as_verb.concrete(leave)))
     if subject:
         code = nodes.at(call, ast.Call(nodes.function(code, _SUBJECT), [subject.concrete(leave)], []))
@@ -64,7 +64,7 @@ class _Step:
     def __init__(self, lowerer: Lowerer, call: ast.Call, name: str) -> None:
         self.lowerer, self.scope, self.call, self.name = lowerer, lowerer.scope, call, name
         self.verb = VERBS[name][0]
-        self.summaries: list[str] = []
+        self.summaries: set[str] = set()
 
     def lower(self, subject: Flow | None, leave: str) -> Flow:
         call, given, written = self.call, self.call.args, None
@@ -94,7 +94,7 @@ class _Step:
                 return verb
         wanted = " or ".join(str(verb.takes) for verb in verbs)
         if subject.shape is None:
-            shown = written or (self.scope.text(subject.code) if isinstance(subject.code, ast.Name) else "...")
+            shown = written or (self.scope.text(subject.code) if not isinstance(subject.code, ast.Call) else "...")
             hint = f"say what it is: {verbs[0].takes} {shown} |> {name}(...)"
             if written and name in ("map", "filter", "reduce") and len(self.call.args) > 1:
                 hint = f"the sequence comes first, with its shape: seq items |> {name}(function)"
@@ -150,7 +150,7 @@ class _Step:
             return nodes.at(keyword, ast.Starred(pairs, nodes.LOAD))
         value = self.argument(keyword.value, self.verb.named or Mode.VALUE)
         if self.verb.name == "summarize":
-            self.summaries.append(keyword.arg)
+            self.summaries.add(keyword.arg)
         return nodes.pair(keyword, constant(keyword, keyword.arg), value)
 
     def argument(self, node: ast.expr, mode: Mode) -> Any:

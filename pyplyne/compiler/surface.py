@@ -102,12 +102,17 @@ def as_annotation(node: ast.expr, is_variable: Callable[[str], bool]) -> ast.exp
     while (field := _LEFTMOST.get(type(spine[-1]))) and start(inner := getattr(spine[-1], field)) == start(node):
         spine.append(inner)
     word = spine.pop()
-    operand = getattr(word, "operand", None) if isinstance(word, ast.Name) else None
-    if not spine or operand is None or not isinstance(word, ast.Name) or is_variable(word.id):
+    if not spine or not isinstance(word, ast.Name) or not hasattr(word, "operand") or is_variable(word.id):
         return node
+    operand = word.operand
     if len(spine) > 1:
         setattr(spine[-2], _LEFTMOST[type(spine[-2])], operand)
     return at(node, Annotate(word.id, node if len(spine) > 1 else operand))
+
+
+def as_call(stage: ast.expr) -> ast.Call:
+    """The stage `f` is short for `f()`."""
+    return stage if isinstance(stage, ast.Call) else at(stage, ast.Call(stage, [], []))
 
 
 def piped_in(stage: ast.expr) -> Piped | None:

@@ -3,8 +3,12 @@
 import dataclasses
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from itertools import chain, tee
+from traceback import walk_stack
 from typing import Any
 
+from pyplyne.compiler.program import LIBRARY
 from pyplyne.diagnostics import with_hint
 
 _TABLES = [
@@ -37,7 +41,19 @@ def checked(value: Any) -> Iterable[Any]:
     if not isinstance(value, Iterable) and not hasattr(type(value), "__getitem__"):
         raise _not_a_sequence(type(value).__name__, "give a list, such as seq [1, 2, 3]")
     items: Iterable[Any] = value
-    return items
+    return _from_the_start(items) if isinstance(items, Iterator) else items
+
+
+def _from_the_start(iterator: Iterator[Any]) -> Iterator[Any]:
+    """Where a variable holds the iterator, each `seq` of it sees all its items, and reads no further than it must."""
+    variables = next((frame.f_globals for frame, _ in walk_stack(sys._getframe()) if LIBRARY in frame.f_globals), {})
+    name = next((name for name, value in variables.items() if value is iterator), None)
+    if name is None:
+        return iterator
+    replays = vars(variables[LIBRARY]).setdefault("replays", {})  # they last as long as the run or session
+    if name not in replays or replays[name][0] is not iterator:
+        replays[name] = iterator, tee(chain(iterator), 1)[0]  # `chain` stays exhausted, which a file may not
+    return copy(replays[name][1])  # type: ignore[no-any-return]
 
 
 def is_table(value: object) -> bool:

@@ -12,6 +12,7 @@ from pyplyne.runtime.sequences.convert import as_list, fields_of
 
 ABSENT: Any = object()
 ROWS_FOR_A_HINT = 100
+_PLAIN = {int, float, bool, str, bytes, list, tuple, set, type(None)}
 
 
 class MissingFieldError(TypeError):
@@ -68,14 +69,20 @@ class Rows:
         self.overwritten: set[str] = set()  # while one `set_fields` is at work
 
     @cached_property
+    def kinds(self) -> set[type]:
+        return set(map(type, self.items))
+
+    @property
     def all_dicts(self) -> bool:
-        return list(map(type, self.items)).count(dict) == len(self.items)
+        return self.kinds <= {dict}
 
     def has(self, name: Any) -> bool:
         if name in self.added:
             return True
         if self.all_dicts:
             return any(map(dict.__contains__, self.items, repeat(name)))
+        if self.kinds <= _PLAIN:  # all values of these types have the same attributes
+            return any(read(kind(), name, ABSENT) is not ABSENT for kind in self.kinds)
         for row in self.items:
             try:
                 if read(row, name, ABSENT) is not ABSENT:
@@ -137,7 +144,7 @@ class _GuardedRow(dict[Any, Any]):
         return super().__getitem__(name)
 
     def get(self, name: Any, default: Any = None, /) -> Any:
-        return self[name] if name in self else default
+        return self[name] if name in self._overwritten else super().get(name, default)
 
 
 def _overwritten_error(name: str) -> NameError:

@@ -62,10 +62,10 @@ def _is_nan(value: object) -> bool:
     return isinstance(value, float) and value != value
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: Any) -> object:
     """Equal for equal values, also those that can't be hashed."""
     if type(value) in (str, int):
-        return value  # type: ignore[no-any-return]
+        return value
     if isinstance(value, Mapping):
         return dict, frozenset((key, _identity(item)) for key, item in value.items())
     if isinstance(value, list | tuple):

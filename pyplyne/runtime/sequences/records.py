@@ -46,7 +46,11 @@ def value(name: str, variable: Thunk | None = None, function: Thunk | None = Non
 
 def named(values: Mapping[str, Any]) -> list[tuple[str, Callable[[Any], Any]]]:
     """`**values` among a verb's named arguments."""
-    return [(name, each if callable(each) else lambda _, fixed=each: fixed) for name, each in values.items()]
+    return [(name, each if callable(each) else _always(each)) for name, each in values.items()]
+
+
+def _always(fixed: Any) -> Callable[[Any], Any]:
+    return lambda _: fixed
 
 
 def lasting(result: Any) -> Any:

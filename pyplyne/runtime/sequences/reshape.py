@@ -38,7 +38,7 @@ def keep_fields(items: Any, *fields: Any) -> list[dict[Any, Any]]:
     rows = items if isinstance(items, Rows) else Rows(items)
     names = list(dict.fromkeys(_names(fields, "keep_fields")))
     if rows.all_dicts and len(names) <= MAX_UNROLLED:
-        pick = _picker(tuple(name in rows.added for name in names))
+        pick: Callable[..., list[dict[Any, Any]]] = _picker(tuple(name in rows.added for name in names))
         try:
             return pick(rows.items, *names, *(rows.added[name] for name in names if name in rows.added))
         except KeyError:
@@ -53,8 +53,8 @@ def keep_fields(items: Any, *fields: Any) -> list[dict[Any, Any]]:
 
 
 @lru_cache(maxsize=256)
-def _picker(added: tuple[bool, ...]) -> Callable[..., list[dict[Any, Any]]]:
-    """A comprehension with one dict display, which is three times as fast as any loop over the names.
+def _picker(added: tuple[bool, ...]) -> Any:
+    """A comprehension with one dict display, which spares each row a loop over the names.
 
     Its text holds only numbers: the names are arguments.
     """
@@ -63,9 +63,7 @@ def _picker(added: tuple[bool, ...]) -> Callable[..., list[dict[Any, Any]]]:
     columns, values = ("".join(f", {letter}{n}" for n in numbers if added[n]) for letter in "cv")
     entries = ", ".join(f"k{n}: v{n}" if added[n] else f"k{n}: row[k{n}]" for n in numbers)
     source = f"zip(rows{columns})" if columns else "rows"
-    picker: Callable[..., list[dict[Any, Any]]]
-    picker = eval(f"lambda rows{keys}{columns}: [{{{entries}}} for row{values} in {source}]", {})
-    return picker
+    return eval(f"lambda rows{keys}{columns}: [{{{entries}}} for row{values} in {source}]", {})
 
 
 def _names(fields: Iterable[Any], verb: str) -> Iterator[Any]:
