@@ -12,7 +12,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.dtypes import BITS, MAX_DIGITS, USUAL, common_type, decimal_type, scale_of
 from pyplyne.runtime.expressions.literals import beside
-from pyplyne.runtime.expressions.rounding import floor_divide
+from pyplyne.runtime.expressions.rounding import floor_divide, for_each
 from pyplyne.verbs import types
 
 _APPLY: dict[str, Callable[[Any, Any], pl.Expr]] = {
@@ -72,11 +72,6 @@ def bits(value: Column) -> int:
     return int(value.value).bit_length() + 1 if value.is_plain else BITS[value.dtype.base_type()]
 
 
-def for_each(divisor: pl.Expr | float, dividend: pl.Expr) -> pl.Expr:
-    """Polars divides by a lone value by multiplying with its inverse: 3 / 10 is inexact, and 49.0 // 49 is zero."""
-    return dividend.is_nan().cast(pl.Float64) + divisor
-
-
 def _numbers(symbol: str, kind: str | None, left: Column, right: Column) -> pl.Expr:
     if symbol == "**":
         if kind is None and not (right.is_plain and right.value < 0):
@@ -95,10 +90,11 @@ def _numbers(symbol: str, kind: str | None, left: Column, right: Column) -> pl.E
     else:
         dividend, divisor = left.to(pl.Float64), right.to(pl.Float64)
     divisor = _unless_zero(divisor, right)
-    if not (right.is_plain and right.kind == left.kind != "decimal" and math.frexp(right.value)[0] == 0.5):
-        divisor = for_each(divisor, dividend)
     if symbol == "/":
-        return dividend / divisor
+        exact_inverse = (
+            right.is_plain and "decimal" not in (left.kind, right.kind) and math.frexp(right.value)[0] == 0.5
+        )
+        return dividend / (divisor if exact_inverse else for_each(divisor, dividend))
     quotient, rest = floor_divide(dividend, divisor)
     return quotient if symbol == "//" else rest
 

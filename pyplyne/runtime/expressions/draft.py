@@ -40,7 +40,7 @@ class Draft:
         self.measures: dict[str, Measure] = {}
         self.labels: dict[str, str] = {}  # the function that made each measure
         self._windows: set[str] = set()
-        self._evaluating = False
+        self._evaluating = self._shielded = False
         self.inline = False  # aggregates and windows stay inside the expression
         self.by: list[str] = []
         self.order: list[tuple[pl.Expr, bool]] = []  # keys, and whether each descends
@@ -60,6 +60,14 @@ class Draft:
             return value.expr if isinstance(value, Column) else value
         finally:
             self._evaluating = self.inline = False
+
+    def shielded(self, branch: Callable[[], Any]) -> Column:
+        """For an operand that counts only in the rows that a condition lets through."""
+        outer, self._shielded = self._shielded, True
+        try:
+            return self.lift(branch())
+        finally:
+            self._shielded = outer
 
     def _check_grouping(self, expr: pl.Expr) -> None:
         spanning = self._windows.union(self.measures)
@@ -150,7 +158,9 @@ class Draft:
 
     def reusable(self, value: Column) -> Column:
         """For an operand that a rule repeats. Nested rules would otherwise grow exponentially."""
-        if value.is_plain or len(str(value.expr)) < LONG_EXPRESSION:
+        # A working column is computed for every row, even those that a condition shields from it.
+        longest = LONG_EXPRESSION * (100 if self._shielded and self.fallible else 1)
+        if value.is_plain or len(str(value.expr)) < longest:
             return value
         by_row = set(self.row_inputs(value.expr)) - set(self.by) and is_row_local([value.expr], self.schema)
         return self.keep(self.per_row(value)) if by_row else value

@@ -39,7 +39,8 @@ def _failed_conversion(source: str, target: str, values: str) -> Exception:
     if text == "substring not found":
         return with_hint(ValueError(text), "find(...) gives -1 instead of failing")
     if target.startswith(("date", "time")):
-        hint = 'give parse_date the format that the text has, as in parse_date(x, "%d/%m/%Y")'
+        example = "%Y-%m-%dT%H:%M:%S%z" if re.search(r":\d\d(\.\d+)?(Z|[-+][\d:]+)$", text) else "%d/%m/%Y"
+        hint = f'give parse_date the format that the text has, as in parse_date(x, "{example}")'
         return with_hint(ValueError(f"can't read {text!r} as a date"), hint)
     noun = "an integer" if target[0] in "iu" else "a number"
     hint = 'parse_number(x) reads separators and currency signs, with decimal="," for a decimal comma'

@@ -29,7 +29,7 @@ def literal(draft: "Draft", value: Any) -> Column:
     if kind == "list" and holds_column(value):
         return Column(draft, pl.concat_list(unify([draft.lift(item) for item in value], "the list")))
     if kind == "struct" and holds_column(value):
-        return Column(draft, pl.struct(**{name: draft.lift(item).expr for name, item in value.items()}))
+        return Column(draft, pl.struct(draft.lift(item).expr.alias(name) for name, item in value.items()))
     if isinstance(value, pl.Series):
         draft.uses_polars = True
         return Column(draft, pl.lit(value), value.dtype)

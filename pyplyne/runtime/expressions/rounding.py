@@ -6,6 +6,11 @@ WHOLE_FLOATS = 2.0**52  # from here on, a float has no fraction
 _SPLITTER = 2.0**27 + 1
 
 
+def for_each(divisor: pl.Expr | float, dividend: pl.Expr) -> pl.Expr:
+    """Polars divides by a lone value by multiplying with its inverse: 3 / 10 is inexact, and 49.0 // 49 is zero."""
+    return dividend.is_nan().cast(pl.Float64) + divisor
+
+
 def _halves(value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     spread = value * _SPLITTER
     high = spread - (spread - value)
@@ -38,7 +43,7 @@ def scaled_to_whole(value: pl.Expr, places: int) -> pl.Expr:
 
 def floor_divide(dividend: pl.Expr, divisor: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """`divmod`. 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times."""
-    quotient = (dividend / divisor).floor()
+    quotient = (dividend / for_each(divisor, dividend)).floor()
     rest = dividend - quotient * divisor - _lost(quotient, divisor)
     over = (rest.sign() * divisor < 0).cast(pl.Float64)
-    return quotient - over, rest % divisor
+    return quotient - over, rest % for_each(divisor, dividend)

@@ -86,7 +86,7 @@ class Scope:
                 return None if undecided else right
             return self._connect(word, draft.lift(None), lambda: right)
         first, fallible = comparison.truth(draft.lift(left), word), draft.fallible
-        second = comparison.truth(draft.lift(later()), word)
+        second = comparison.truth(draft.shielded(later), word)
         if draft.fallible > fallible:  # as in Python, the left side shields the right from values that it fails on
             first = draft.reusable(draft.wrap(first)).expr
             second = pl.when(first.ne_missing(not undecided)).then(second)
@@ -102,7 +102,7 @@ class Scope:
             return then() if condition else otherwise()
         draft = self._draft
         test = comparison.truth(draft.lift(condition), "if")
-        branches = [draft.lift(then()), draft.lift(otherwise())]
+        branches = [draft.shielded(then), draft.shielded(otherwise)]
         yes, no = unify(branches, "`if ... else`")
         return Column(draft, pl.when(test).then(yes).otherwise(no))
 

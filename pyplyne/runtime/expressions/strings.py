@@ -102,7 +102,8 @@ def _join(separator: Column, items: Any) -> pl.Expr:
 def _affix(test: str) -> Callable[..., pl.Expr]:
     def method(s: pl.Expr, affix: Any) -> pl.Expr:
         options = affix if isinstance(affix, tuple) else (affix,)
-        return reduce(or_, [getattr(s.str, test)(_text(option)) for option in options] or [s != s])
+        tests: list[pl.Expr] = [getattr(s.str, test)(_text(option)) for option in options]
+        return reduce(or_, tests or [s != s])
 
     return method
 

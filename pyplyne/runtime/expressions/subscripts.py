@@ -9,7 +9,7 @@ from pyplyne.runtime.expressions.column import Column
 from pyplyne.verbs import types
 
 
-def subscript(subject: Column, key: Any) -> pl.Expr:
+def subscript(subject: Column, key: Any) -> Any:
     if isinstance(subject.dtype, pl.Struct) and isinstance(key, str):
         fields = [field.name for field in subject.dtype.fields]
         if key not in fields:

@@ -69,7 +69,7 @@ def date(draft: Draft, year: Any, month: Any = ..., day: Any = ...) -> pl.Expr:
 
 def datetime(draft: Draft, year: Any, *rest: Any) -> pl.Expr:
     if rest:
-        return pl.datetime(*_numbers(draft, "datetime", (year, *rest)))  # type: ignore[arg-type]
+        return pl.datetime(*_numbers(draft, "datetime", (year, *rest)))
     x = _single(draft, year)
     if x.kind != "str":
         return x if x.kind == "datetime" else x.to(USUAL["datetime"])

@@ -2,24 +2,29 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions import formatting
-from pyplyne.runtime.expressions.arithmetic import for_each, widened
+from pyplyne.runtime.expressions.arithmetic import widened
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.draft import Draft
 from pyplyne.runtime.expressions.dtypes import MAX_DIGITS, common_type, decimal_type, scale_of
 from pyplyne.runtime.expressions.literals import adapt, unify, whole_number
-from pyplyne.runtime.expressions.rounding import WHOLE_FLOATS, scaled_to_whole
+from pyplyne.runtime.expressions.rounding import WHOLE_FLOATS, for_each, scaled_to_whole
 from pyplyne.runtime.expressions.text import to_convert
 from pyplyne.runtime.tables.convert import series
 
 
 def coalesce(draft: Draft, first: Any, *others: Any) -> pl.Expr:
-    return pl.coalesce(unify([draft.lift(value) for value in (first, *others)], "coalesce"))
+    choices = unify([draft.lift(value) for value in (first, *others)], "coalesce")
+    if not draft.fallible:
+        return pl.coalesce(choices)
+    # A later argument may fail on rows that never get to it.
+    return reduce(lambda later, choice: pl.when(choice.is_null()).then(later).otherwise(choice), reversed(choices))
 
 
 def look_up(draft: Draft, mapping: Mapping[Any, Any], key: Any, default: Any = None) -> Column:
@@ -55,7 +60,7 @@ def round_(draft: Draft, x: Column, digits: Any = None) -> pl.Expr:
     if places >= 0:
         return x.expr.round(places).cast(decimal_type(places))
     shrunk = x.to(decimal_type(scale - places)) * pl.lit(Decimal(1).scaleb(places))
-    return (shrunk.round() * 10**-places).cast(pl.Int64 if x.kind == "int" else decimal_type(0))
+    return (shrunk.round() * pl.lit(int(10**-places))).cast(pl.Int64 if x.kind == "int" else decimal_type(0))
 
 
 def int_(draft: Draft, x: Column) -> pl.Expr:

@@ -86,6 +86,8 @@ def test_a_guard_shields_what_would_fail():
     assert values("int(s) if s.isdigit() else -1", s=["1", "x"]) == [1, -1]
     assert values("s.isdigit() and int(s) > 0", s=["1", "x"]) == [True, False]
     assert values("sum(int(s) if s.isdigit() else 0)", s=["1", "x"]) == [1]
+    assert values("round(float(s) // 2, 1) if s.isdigit() else -1", s=["9", "x"]) == [4, -1]
+    assert values("coalesce(a, int(s))", a=[None, 2], s=["1", "x"]) == [1, 2]
     assert values("a * 2 if a < 9 else 0", a=[1, BIG]) == [2, 0]
     assert values("a < 9 and a * 2 > 0", a=[1, BIG]) == [True, False]
 

@@ -1,4 +1,4 @@
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -48,6 +48,7 @@ def test_iso_text_is_compared_as_a_date():
         ("parse_date(s, '%Y-%m-%d %H')", "2024-04-03 08", datetime(2024, 4, 3, 8)),
         ("parse_date(s, '%Y%m%d')", 20240403, date(2024, 4, 3)),
         ("parse_date(s, '%Y%m%d')", "", None),
+        ("parse_date(s, '%Y-%m-%dT%H:%M:%S%z')", "2024-04-03T08:30:00Z", datetime(2024, 4, 3, 8, 30, tzinfo=UTC)),
         ("date(s)", "2024-04-03T08:30:00", date(2024, 4, 3)),
         ("datetime(s)", "2024-04-03T08:30:00.25", datetime(2024, 4, 3, 8, 30, 0, 250000)),
     ],

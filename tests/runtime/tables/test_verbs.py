@@ -28,6 +28,8 @@ U = {"g": ["a", "b", "b", None, "c"], "v": [1, 2, 3, 4, 5]}
         ("distinct(g, keep='none') |> select(x)", {"x": [5, 1]}),
         ("select(d) |> distinct()", {"d": [2, 1]}),
         ("group_by(d = d > 1) |> summarize(s = sum(d))", {"d": [True, False], "s": [2, 3]}),
+        ("group_by(d) |> summarize(y = round(sum(round(x / 8, 1)) % 1.5, 2))", {"d": [2, 1], "y": [1.0, 0.7]}),
+        ("mutate(y = lag(round(x / 8, 1)), by=d) |> select(y)", {"y": [None, None, 0.6, None]}),
         ("group_by(d) |> summarize(y = d * count())", {"d": [2, 1], "y": [2, 3]}),
         ("group_by(d) |> summarize(y = sum(d), n = sum(1))", {"d": [2, 1], "y": [2, 3], "n": [1, 3]}),
         ("group_by(d) |> summarize(y = sum(x > mean(x)))", {"d": [2, 1], "y": [0, 1]}),
