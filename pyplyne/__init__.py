@@ -6,8 +6,8 @@ TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
     from pyplyne.analysis import analyze as analyze
     from pyplyne.compiler import compile_ast as compile_ast
-    from pyplyne.compiler.emit import to_python as to_python
     from pyplyne.diagnostics import PyPlyneParseError as PyPlyneParseError
+    from pyplyne.emit import to_python as to_python
     from pyplyne.pipeline import Pipeline as Pipeline
     from pyplyne.runtime import runtime_globals as runtime_globals
     from pyplyne.session import PyPlyneExecutionResult as PyPlyneExecutionResult
@@ -22,7 +22,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "analyze": "analysis",
     "compile_ast": "compiler",
-    "to_python": "compiler.emit",
+    "to_python": "emit",
     "PyPlyneParseError": "diagnostics",
     "Pipeline": "pipeline",
     "runtime_globals": "runtime",

@@ -36,9 +36,7 @@ def print_values(values: Mapping[str, object], format: str) -> None:
         print("\n\n".join(display.as_csv(value, name) for name, value in values.items()))
     else:
         width = os.get_terminal_size().columns if sys.stdout.isatty() else None
-        texts = {name: display.as_text(value, width) for name, value in values.items()}
-        named = (f"{name}\n{text}" if "\n" in text else f"{name} = {text}" for name, text in texts.items())
-        print("\n\n".join(named if len(texts) > 1 else texts.values()))
+        print(display.as_listing(values, width))
 
 
 def print_plan(record: RunRecord) -> None:

@@ -55,6 +55,8 @@ def of_builtin(name: str) -> Effect:
 
 
 def of_library(dotted: str) -> Effect:
+    if dotted.startswith("builtins."):
+        return of_builtin(dotted.removeprefix("builtins."))
     return next((effect for pattern, effect in _LIBRARY if re.fullmatch(pattern, dotted)), Effect.ANYTHING)
 
 

@@ -11,6 +11,8 @@ from pyplyne.dag.graph import Effect, Import, Node
 from pyplyne.dag.lowered import helper_name, plain, unwrapped, verb_of
 from pyplyne.dag.uses import Uses, Variable, find_uses
 
+_KNOWN_PACKAGES = ("builtins", "os", "sys", "time", "random", "pathlib")  # beside those that are wholly harmless
+
 
 def extract(program: Program, local_modules: Collection[str] = ()) -> list[Node]:
     """`local_modules` are the Python modules beside the pipeline, which may share a name with one that we know."""
@@ -59,7 +61,7 @@ class _Extractor:
             earlier = self.variables.get(name)
             if earlier and earlier.imported == dotted:  # `import a.b` after `import a.c` needs both
                 node.after.add(earlier.index)
-            known = not local and (package in ("os", "sys", "time", "random", "pathlib") or effects.is_harmless(dotted))
+            known = not local and (package in _KNOWN_PACKAGES or effects.is_harmless(dotted))
             node.imports[name] = Import(dotted, module, local, known)
             self.variables[name] = Variable(node.index, dotted, local, foreign=not known)
         node.binds = tuple(node.imports)

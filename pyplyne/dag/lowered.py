@@ -60,7 +60,7 @@ def plain(node: ast.expr) -> ast.expr:
             return variable
         case "builtin", [ast.Constant(value=str(name))]:
             return ast.Name(name, ast.Load())
-        case "pick", [_, variable]:
+        case ("pick", [_, variable]) | ("step", [variable]):
             return variable
         case "attribute", [base, ast.Constant(value=str(name))]:
             return ast.Attribute(base, name, ast.Load())

@@ -1,7 +1,7 @@
 """Decides, for each selected node, how long its table may stay a plan."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple
 
 from pyplyne.dag.graph import Effect, Node
@@ -25,15 +25,15 @@ class Step(NamedTuple):
         value = self.node.code.value
         return value if self.node.deferred and self.fate == "collect" else unwrapped(value, "auto", "defer")
 
-    def explanation(self) -> str | None:
+    def explanation(self, name_of: Callable[[Node], str]) -> str | None:
         if self.node.shape != "df" or not self.node.binds:
             return None
         name = self.node.binds[0]
         if self.fate == "lazy":
-            return f"{self.node.name} stays lazy, fused into {', '.join(reader.name for reader in self.readers)}"
+            return f"{self.node.name} stays lazy, fused into {', '.join(map(name_of, self.readers))}"
         if self.fate == "drain":
             return f"{self.node.name} ends a plan"
-        python = next((reader.name for reader in self.readers if name in reader.needs_value), None)
+        python = next((name_of(reader) for reader in self.readers if name in reader.needs_value), None)
         return f"{self.node.name} is cut, as {f'{python} reads it in Python' if python else 'it is a target'}"
 
 

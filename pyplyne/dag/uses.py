@@ -257,7 +257,8 @@ class _Finder:
         root = self._root(function, context)
         variable = self.variables.get(root or "")
         if dotted := self._imported(function, context):
-            return dotted, Effect.ANYTHING if variable and variable.local else effects.of_library(dotted)
+            effect = Effect.ANYTHING if variable and variable.local else effects.of_library(dotted)
+            return dotted.removeprefix("builtins."), effect
         name = function.attr if isinstance(function, ast.Attribute) else root or "a function"
         if variable and variable.foreign:
             return f"{root}.{name}" if name != root else name, Effect.ANYTHING

@@ -23,6 +23,7 @@ from pyplyne.runtime.files import findings, paths
 from pyplyne.secrets import redact
 
 UNKNOWN = "?"
+_OWN_EFFECTS = {"print": "prints", "sample": "is random", "now": "reads the clock", "env": "reads the environment"}
 _LOCAL_REASONS = ("code changed", "first run", "no stored result", "forced", "calls ", "reads ", "needed ")
 
 
@@ -31,9 +32,8 @@ def why_always(node: Node, places: list[Place]) -> str | None:
     if node.constant:
         return None
     if node.effect > Effect.NONE and not node.cached:
-        if node.calls == "print":
-            return "prints"
-        return node.calls if node.calls.startswith("changes ") else f"calls Python ({node.calls})"
+        said = node.calls if node.calls.startswith("changes ") else f"calls Python ({node.calls})"
+        return _OWN_EFFECTS.get(node.calls, said)
     for access, place in zip(node.accesses, places, strict=True):
         if place.path is None:
             return "its path is known only when it runs"

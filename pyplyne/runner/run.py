@@ -74,7 +74,8 @@ class _Run:
         with self.cleanup, imports.beside(self.loaded.folder):
             self.cleanup.callback(context.observer.reset, context.observer.set(self.executor))
             if self.options.explain:
-                record.explanation += filter(None, (slot.step.explanation() for slot in self.slots.values()))
+                notes = (slot.step.explanation(self.graph.name_of) for slot in self.slots.values())
+                record.explanation += filter(None, notes)
             if self.reuse:
                 self.cleanup.enter_context(self.reuse.opened(self.slots.values()))
             try:

@@ -34,6 +34,13 @@ def as_text(value: object, width: int | None = None) -> str:
         return str(value)
 
 
+def as_listing(values: Mapping[str, object], width: int | None = None) -> str:
+    """Several values get their names."""
+    texts = {name: as_text(value, width) for name, value in values.items()}
+    named = (f"{name}\n{text}" if "\n" in text else f"{name} = {text}" for name, text in texts.items())
+    return "\n\n".join(named if len(texts) > 1 else texts.values())
+
+
 def as_csv(value: Any, name: str = "value") -> str:
     """Rows become a table, and anything else a single column."""
     import polars as pl

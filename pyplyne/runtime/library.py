@@ -45,6 +45,10 @@ class Library:
         """The program's function of this name if it is one, else the language's."""
         return variable if hides_function(variable) else getattr(self.functions, name, None) or getattr(builtins, name)
 
+    def step(self, function: Any) -> Any:
+        """A lambda's twin for plans. A function that was put in its place from outside gets rows."""
+        return getattr(function, "ply_twin", lambda *given, **named: function(*map(self.auto, given), **named))
+
     @staticmethod
     def cache(value: object) -> object:
         """Only marks the statement for the runner."""

@@ -34,6 +34,7 @@ items = [1]
 t0 = read_csv("a.csv")
 t1 = read_csv("in/*.csv")
 t2 = df {"k": [1, 2, 2], "v": [3, 4, 5]}
+above = (t, n) => df t |> where(v > n) |> check(v > n, "never")
 n0 = 1
 n1 = limit + 1
 """
@@ -51,6 +52,7 @@ STEPS = [
     "arrange(desc(v))",
     "arrange(k)",
     "head({i})",
+    "above({n})",
     "distinct(k)",
     "concat({u})",
     'join({u}, on=k, suffix="2") |> select(k, v = v + v2)',

@@ -107,3 +107,17 @@ def test_pipeline_api(project, monkeypatch):
     with pytest.raises(ValueError, match="no node 'sale'"):
         pipeline.run(inputs={"sale": 1})
     assert json.dumps(pipeline.record.as_json())
+
+
+def test_plans_pass_through_the_programs_own_steps(project):
+    source = """
+        above = (t, n) => df t |> where(x > n)
+        counted = t => df t |> mutate(n = t.height)
+        s = read_csv("a.csv")
+        fused = s |> where(x < 9) |> above(1) |> above(2) |> summarize(s = sum(x))
+        other = s |> counted() |> above(2)
+    """
+    project.write(source, a_csv="x\n1\n2\n3\n")
+    done = project.run("-t", "fused", "--format", "csv", "--explain")
+    assert done.stdout == "s\n3\n" and "pass 2" not in done.stderr
+    assert project.value("other") == [{"x": 3, "n": 3}]

@@ -15,6 +15,7 @@ from pyplyne.runtime.engine.operations import (
     Operation,
     Project,
     Sort,
+    column,
 )
 from pyplyne.runtime.engine.table import Table
 from pyplyne.runtime.engine.traits import is_row_local
@@ -98,17 +99,23 @@ def _sees_order(table: Table, operation: Operation, position: int, ordered: bool
     """Whether the order of this input's rows shows, given whether the order of the result's does."""
     schema = table.inputs[position].schema
     match operation:
+        case Project(order_blind=True):
+            return ordered
         case Filter() | Project():
             return ordered or not is_row_local(operation.expressions(), schema)
         case Aggregate(keys, measures):
             return (ordered and bool(keys)) or not all(
-                measure.kind in ORDER_BLIND_MEASURES and is_row_local([measure.argument], schema)
+                measure.order_blind
+                or measure.kind == "rows"
+                or (measure.kind in ORDER_BLIND_MEASURES and is_row_local([measure.argument], schema))
                 for measure in measures.values()
             )
         case Sort(keys):
             return ordered and not (is_row_local(keys, schema) and _has_no_ties(table.inputs[0], keys))
         case Join(how="semi" | "anti"):
             return ordered and position == 0
+        case Join(right_keys=keys, how="inner" | "left") if position == 1:
+            return ordered and not _has_no_ties(table.inputs[1], map(column, keys))  # one match needs no order
         case Join() | Concat():
             return ordered
     return True
@@ -131,7 +138,8 @@ def unique_key(table: Table) -> set[str] | None:
     for step in reversed(steps):
         if isinstance(step.operation, Project):
             names = renames(step)
-            if not key <= names.keys() or not is_row_local(step.operation.expressions(), step.inputs[0].schema):
+            in_place = step.operation.order_blind or is_row_local(step.operation.expressions(), step.inputs[0].schema)
+            if not (key <= names.keys() and in_place):
                 return None
             key = {names[name] for name in key}
     return key

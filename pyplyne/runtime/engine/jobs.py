@@ -65,6 +65,8 @@ class Pin(Job):
         return self.spill.sink(frame) if self.spill else frame
 
     def finish(self, result: pl.DataFrame) -> None:
+        if self.table.rows is not None:  # another job of the pass has collected it
+            return None
         frame = self.spill.scan() if self.spill else result.lazy()
         kept = frame.collect_schema()
         if len(kept) < len(self.table.schema):

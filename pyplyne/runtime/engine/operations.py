@@ -68,6 +68,7 @@ class Project(Operation):
 
     columns: Mapping[str, pl.Expr]
     keep: bool
+    order_blind: bool = False  # its expressions may span rows, but give the same for any order of them
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         return (frames[0].with_columns if self.keep else frames[0].select)(self.expressions())
@@ -89,6 +90,7 @@ class Measure:
 
     kind: MeasureKind
     argument: pl.Expr
+    order_blind: bool = False  # of the kind "other": it gives the same for any order of the rows
 
     def expression(self) -> pl.Expr:
         if self.kind == "other":
@@ -137,6 +139,8 @@ class Join(Operation):
         order: Literal["left_right", "none"] = "left_right" if ordered else "none"
         if self.how == "cross":
             return left.join(right, how="cross", maintain_order=order)
+        if ordered and self.how in ("right", "full"):  # Polars drops the order if it knows the left side has one row
+            left = pl.concat([left, left.clear()])
         left_on, right_on = list(map(column, self.left_keys)), list(map(column, self.right_keys))
         if self.how in ("semi", "anti"):
             return left.join(right, left_on=left_on, right_on=right_on, how=self.how, maintain_order=order)
