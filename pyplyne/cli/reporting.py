@@ -1,39 +1,47 @@
-"""What a run says on standard error: diagnostics, live progress and the summary."""
+"""What a run says on standard error: diagnostics, live progress and the summary, or else JSON events."""
 
+import json
 import os
 import sys
 import threading
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
 
-from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
-from pyplyne.runner.options import Listener
-from pyplyne.runner.record import NodeRecord, RunRecord
+from pyplyne.batch.records import Record, tally
+from pyplyne.batch.records import diagnostics_of as diagnostics_of
+from pyplyne.batch.witness import Witness
+from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
+from pyplyne.runner.record import NodeRecord
 from pyplyne.secrets import redact
 
 MOST_LINES, MOST_NAMES = 12, 8
-_COLOURS = {"error": 31, "failed": 31, "warning": 33, "skipped": 33, "ran": 32, "wrote": 32, "ok": 32, "cached": 2}
+_RED, _YELLOW, _GREEN, _FAINT = 31, 33, 32, 2
+_COLOURS = {"warning": _YELLOW, "skipped": _YELLOW, "ran": _GREEN, "ok": _GREEN, "done": _FAINT}
 
 
-def _painted(word: str) -> str:
-    wanted = sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return f"\x1b[{_COLOURS[word.strip()]}m{word}\x1b[0m" if wanted else word
+def is_live() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def _say(text: str) -> None:
+def painted(word: str) -> str:
+    wanted = is_live() and not os.environ.get("NO_COLOR")
+    return f"\x1b[{_COLOURS.get(word.strip(), _RED)}m{word}\x1b[0m" if wanted else word
+
+
+def say(text: str) -> None:
     sys.stdout.flush()
-    print(text, file=sys.stderr, flush=True)
+    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # in one write, as other processes share the stream
 
 
 def show_diagnostic(diagnostic: Diagnostic) -> None:
-    _say(diagnostic.display().replace(diagnostic.severity, _painted(diagnostic.severity), 1))
+    say(diagnostic.display().replace(diagnostic.severity, painted(diagnostic.severity), 1))
 
 
-def diagnostics_of(refusal: CompileError | UsageError) -> Sequence[Diagnostic]:
-    if isinstance(refusal, CompileError):
-        return refusal.diagnostics
-    return [Diagnostic(str(refusal), "compile", hint=hint_of(refusal), error_type="UsageError")]
+def show_error(error: Mapping[str, Any]) -> None:
+    """One of a record's."""
+    say(error["display"].replace("error", painted("error"), 1))
 
 
 def show_refusal(refusal: CompileError | UsageError) -> None:
@@ -41,52 +49,122 @@ def show_refusal(refusal: CompileError | UsageError) -> None:
         show_diagnostic(diagnostic)
 
 
-class Reporter(Listener):
+def log_event(event: str, **fields: object) -> None:
+    say(json.dumps({"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "event": event, **fields}))
+
+
+def reporter_for(log_format: str, quiet: bool) -> "Reporter":
+    if log_format == "json":
+        return JsonReporter(quiet)
+    return Reporter() if quiet else TextReporter()
+
+
+class Reporter(Witness):
     """Says only what went wrong."""
 
     def report(self, diagnostic: Diagnostic) -> None:
         if diagnostic.severity == "error":
             show_diagnostic(diagnostic)
 
-    def ended(self, record: RunRecord) -> None:
-        pass
+    def note(self, kind: str, text: str) -> None:
+        """Something that was asked for."""
+        say(text)
+
+    def pause(self) -> None:
+        """Something else is about to write to the terminal."""
+
+    def ended(self, record: Record) -> None:
+        for error in _unreported(record):
+            show_error(error)
+
+
+def _unreported(record: Record) -> list[dict[str, Any]]:
+    """A node's error is reported when it happens."""
+    return [error for error in record["errors"] if record["status"] == "refused" or not error["filename"]]
+
+
+class JsonReporter(Reporter):
+    def __init__(self, quiet: bool) -> None:
+        self.quiet = quiet
+
+    def _log(self, event: str, **fields: object) -> None:
+        if event == "error" or not self.quiet:
+            log_event(event, **fields)
+
+    def waiting(self, holder: str) -> None:
+        self._log("waiting", holder=holder)
+
+    def started(self, params: Mapping[str, Any]) -> None:
+        self._log("run_started", params=params)
+
+    def working_on(self, names: Sequence[str], *, python: bool = False) -> None:
+        super().working_on(names)
+        self._log("working", nodes=list(names))
+
+    def finished(self, node: NodeRecord) -> None:
+        self._log("node_finished", **node.as_json())
+
+    def retrying(self, node: NodeRecord, error: BaseException, seconds: float) -> None:
+        self._log("retrying", name=node.name, error=redact(f"{type(error).__name__}: {error}"), seconds=seconds)
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        self._log(diagnostic.severity, node=diagnostic.node, **diagnostic.as_dict())
+
+    def note(self, kind: str, text: str) -> None:
+        log_event(kind, text=text)
+
+    def ended(self, record: Record) -> None:
+        for error in _unreported(record):
+            self._log("error", node=None, **error)
+        self._log("run_finished", **{name: record[name] for name in ("ok", "status", "exit", "seconds", "outputs")})
 
 
 class TextReporter(Reporter):
     def __init__(self) -> None:
-        self.progress = _Progress() if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else None
+        self.progress = _Progress() if is_live() else None
+
+    def waiting(self, holder: str) -> None:
+        say(f"waiting for {holder}")
 
     def working_on(self, names: Sequence[str], *, python: bool = False) -> None:
+        super().working_on(names)
         if self.progress:
-            self.progress.show(None if python else _listed(names))
+            self.progress.show(None if python else listed(names))
+
+    def pause(self) -> None:
+        if self.progress:
+            self.progress.show(None)
 
     def retrying(self, node: NodeRecord, error: BaseException, seconds: float) -> None:
-        self.working_on((), python=True)
-        _say(redact(f"{node.name} failed ({type(error).__name__}: {error}); trying again in {seconds:g} s"))
+        self.pause()
+        say(redact(f"{node.name} failed ({type(error).__name__}: {error}); trying again in {seconds:g} s"))
 
     def report(self, diagnostic: Diagnostic) -> None:
-        self.working_on((), python=True)
+        self.pause()
         show_diagnostic(diagnostic)
 
-    def ended(self, record: RunRecord) -> None:
-        self.working_on((), python=True)
-        groups: dict[tuple[str, str], list[str]] = {}
-        for node in record.nodes:
-            if node.status in ("ran", "failed", "skipped"):
-                groups.setdefault((node.status, node.reason), []).append(node.name)
-        lines = [
-            f"{_painted(f'{status:7}')} {_listed(names)} ({redact(why)})" for (status, why), names in groups.items()
-        ]
-        if len(lines) > MOST_LINES:
-            lines[MOST_LINES - 1 :] = ["        and more, which --summary FILE lists"]
-        if record.outputs:
-            lines.append(f"outputs {_listed(record.outputs)}")
-        counts = Counter(node.status.replace("_", " ") for node in record.nodes)
-        tally = ", ".join(f"{count} {status}" for status, count in counts.items()) or "nothing to do"
-        _say("\n".join([*lines, f"{_painted('ok' if record.ok else 'failed')}: {tally} in {record.seconds:.2f} s"]))
+    def ended(self, record: Record) -> None:
+        self.pause()
+        super().ended(record)
+        if record["nodes"] or record["ok"]:
+            say(_summary(record))
 
 
-def _listed(names: Sequence[str]) -> str:
+def _summary(record: Record) -> str:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for node in record["nodes"]:
+        if node["status"] in ("ran", "failed", "skipped"):
+            groups.setdefault((node["status"], node["reason"]), []).append(node["name"])
+    lines = [f"{painted(f'{status:7}')} {listed(names)} ({why})" for (status, why), names in groups.items()]
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES - 1 :] = ["        and more, which --summary FILE lists"]
+    if record["outputs"]:
+        lines.append(f"outputs {listed(record['outputs'])}")
+    last = f"{painted(record['status'])}: {tally(record) or 'nothing to do'} in {record['seconds']:.2f} s"
+    return "\n".join([*lines, last])
+
+
+def listed(names: Sequence[str]) -> str:
     more = len(names) - MOST_NAMES
     return ", ".join(names) if more <= 1 else f"{', '.join(names[:MOST_NAMES])} and {more} more"
 
@@ -97,9 +175,11 @@ class _Progress:
     def __init__(self) -> None:
         self.text: str | None = None
         self.since, self.drawn, self.lock = 0.0, False, threading.Lock()
-        threading.Thread(target=self._tick, daemon=True).start()
+        self.thread = threading.Thread(target=self._tick, daemon=True)
 
     def show(self, text: str | None) -> None:
+        if text and self.thread.ident is None:  # no sooner, as a sandbox has to come before any thread
+            self.thread.start()
         with self.lock:
             self.text, self.since = text, time.monotonic()
             if self.drawn:

@@ -1,18 +1,13 @@
 """`pyplyne run`."""
 
-import sys
-from contextlib import nullcontext
+from functools import partial
 from typing import Annotated, Literal
 
 import typer
 
 from pyplyne.cli.options import Directory, File, Params, Targets, change_directory, parse_params
-from pyplyne.cli.reporting import Reporter, TextReporter, diagnostics_of
-from pyplyne.cli.results import print_plan, print_values, printing_aside, write_record
-from pyplyne.diagnostics import CompileError, UsageError
-from pyplyne.runner.options import Options
-from pyplyne.runner.record import RunRecord
-from pyplyne.secrets import redact
+from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
+from pyplyne.diagnostics import UsageError, with_hint
 
 
 def command(
@@ -24,18 +19,40 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run and why. Run nothing.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show where plans are fused and cut.")] = False,
     summary: Annotated[str | None, typer.Option(metavar="FILE", help="Write the run's record as JSON.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Compute everything again, and store it.")] = False,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Neither read nor write stored results.")] = False,
+    force: Force = False,
+    no_cache: NoCache = False,
     watch: Annotated[bool, typer.Option("--watch", help="Run again when the code or an input changes.")] = False,
-    keep_going: Annotated[bool, typer.Option("--keep-going", help="Finish independent branches.")] = False,
-    retries: Annotated[int, typer.Option(min=0, metavar="N", help="Try a failed step again, with back-off.")] = 0,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Report nothing but errors.")] = False,
+    keep_going: KeepGoing = False,
+    retries: Retries = 0,
+    timeout: Timeout = None,
+    wait: Wait = False,
+    quiet: Quiet = False,
+    log_format: LogFormat = "text",
     traceback: Annotated[bool, typer.Option("--traceback", help="Show Python's traceback of a failure.")] = False,
+    scheduler: Scheduler = None,
+    sandbox: Annotated[bool, typer.Option("--sandbox", help="Confine a pipeline that you don't trust.")] = False,
+    allow_read: Annotated[list[str] | None, typer.Option(metavar="DIR", help="Let the sandbox read here.")] = None,
+    allow_write: Annotated[list[str] | None, typer.Option(metavar="DIR", help="Let the sandbox write here.")] = None,
+    allow_import: Annotated[
+        list[str] | None, typer.Option(metavar="MODULE", help="Let the sandbox import this.")
+    ] = None,
 ) -> None:
     """Run a pipeline, or only what some targets need."""
+    from pyplyne.batch.performer import Request
+    from pyplyne.cli.reporting import reporter_for
+    from pyplyne.cli.running import Showing, run_once
+    from pyplyne.runner.options import Options
+
     change_directory(directory)
-    params = parse_params(param)
-    reporter = Reporter() if quiet else TextReporter()
+    policy = None
+    if sandbox:
+        from pyplyne.runner.sandbox.policy import policy_for
+
+        if scheduler or watch:
+            raise UsageError(f"--sandbox can't be combined with {'--watch' if watch else '--scheduler'}")
+        policy = policy_for(file, allow_read or (), allow_write or (), allow_import or ())
+    elif allow_read or allow_write or allow_import:
+        raise with_hint(UsageError("the --allow options confine nothing by themselves"), "add --sandbox")
     options = Options(
         target or (),
         dry_run=dry_run,
@@ -44,61 +61,11 @@ def command(
         force=force,
         keep_going=keep_going,
         retries=retries,
-        listener=reporter,
     )
-
-    def once() -> int:
-        with nullcontext() if format == "table" else printing_aside():
-            record = _run(file, params, options, summary)
-        reporter.working_on((), python=True)
-        if traceback:
-            _show_tracebacks(record)
-        if record.explanation:
-            print(redact("\n".join(record.explanation)), file=sys.stderr)
-        if dry_run:
-            print_plan(record)
-        elif record.ok or record.values:
-            print_values(record.values, format)
-        reporter.ended(record)
-        return _status(record)
-
+    request = Request(file, parse_params(param), options, timeout, wait, scheduler)
+    once = partial(run_once, request, reporter_for(log_format, quiet), Showing(format, summary, traceback), policy)
     if watch:
         from pyplyne.cli.watch import keep_running
 
-        keep_running(file, params, once)
+        keep_running(file, request.params, once)
     raise typer.Exit(once())
-
-
-def _run(file: str, params: dict[str, str], options: Options, summary: str | None) -> RunRecord:
-    from pyplyne.runner.loading import load
-    from pyplyne.runner.run import run
-
-    record = RunRecord({})
-    try:
-        loaded = load(file, params)
-        record = run(loaded, options)
-    except (CompileError, UsageError) as refusal:
-        record.failures += [(refusal, diagnostic) for diagnostic in diagnostics_of(refusal)]
-        raise
-    finally:
-        if summary:
-            write_record(record, summary)
-    return record
-
-
-def _show_tracebacks(record: RunRecord) -> None:
-    from traceback import format_exception
-
-    for error, _ in record.failures:
-        print(redact("".join(format_exception(error))), end="", file=sys.stderr)
-
-
-def _status(record: RunRecord) -> int:
-    for error, _ in record.failures:
-        if isinstance(error, KeyboardInterrupt):
-            return 130
-        if isinstance(error, SystemExit):
-            if isinstance(error.code, int):
-                return error.code
-            print(redact(str(error.code)), file=sys.stderr)
-    return 0 if record.ok else 1

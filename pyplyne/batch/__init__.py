@@ -1,0 +1,1 @@
+"""Unattended runs: their locks and history, reports, backfills and schedules."""

@@ -1,0 +1,80 @@
+"""One run for each value, in warm processes here or on a cluster."""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+
+from pyplyne.batch import records
+from pyplyne.batch.overlap import Values
+from pyplyne.batch.performer import Request
+from pyplyne.batch.worker import Reply, Worker
+
+MOST_SUBMITTED = 256  # to a cluster, when --jobs doesn't say
+Submit = Callable[[Request], Future[Reply]]
+
+_workers: dict[int, Worker] = {}  # one for each thread that hands out runs, here or in a Dask worker
+
+
+def backfill(
+    request: Request, runs: Sequence[Values], jobs: int | None, *, chained: bool
+) -> Generator[tuple[Values, Reply]]:
+    """Gives each reply as it comes. Runs that are `chained` go one at a time, and the first failure ends them."""
+    jobs = 1 if chained else min(jobs or (MOST_SUBMITTED if request.scheduler else 1), len(runs))
+    # A run that a lost worker had started may hold its lock for a moment longer.
+    each = replace(
+        request, scheduler=None, trigger="backfill", resume=True, wait=request.wait or bool(request.scheduler)
+    )
+    waiting, started = iter(runs), dict[Future[Reply], Values]()
+    with _on_cluster(request.scheduler, jobs) if request.scheduler else _here(jobs) as submit:
+        while True:
+            for values in islice(waiting, jobs - len(started)):
+                started[submit(replace(each, params={**request.params, **values}))] = values
+            if not started:
+                return
+            for future in wait(started, return_when=FIRST_COMPLETED).done:
+                reply = _reply_of(future)
+                yield started.pop(future), reply
+                if chained and not reply.record["ok"]:
+                    return
+
+
+def _reply_of(future: Future[Reply]) -> Reply:
+    try:
+        return future.result()
+    except Exception as error:  # such as a cluster that has gone
+        return Reply(records.killed(f"the run was lost: {type(error).__name__}: {error}"))
+
+
+def _run(request: Request, directory: str, polars_threads: int | None = None) -> Reply:
+    """Never in the calling process: a run owns the working directory, the signals and standard output."""
+    return _workers.setdefault(threading.get_ident(), Worker(polars_threads)).run(request, directory)
+
+
+@contextmanager
+def _here(jobs: int) -> Iterator[Submit]:
+    threads = max(1, (os.cpu_count() or 1) // jobs) if jobs > 1 else None
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            yield lambda request: pool.submit(_run, request, os.getcwd(), threads)
+        finally:
+            for worker in list(_workers.values()):
+                worker.dismiss()
+            pool.shutdown(cancel_futures=True)
+            while _workers:
+                _workers.popitem()[1].close()
+
+
+@contextmanager
+def _on_cluster(address: str, jobs: int) -> Iterator[Submit]:
+    from pyplyne.runner.cluster import connected
+
+    with connected(address, jobs) as client:
+        pool: Executor = client.get_executor(pure=False)
+        try:
+            yield lambda request: pool.submit(_run, request, os.getcwd())
+        finally:
+            pool.shutdown(wait=False)

@@ -1,0 +1,117 @@
+"""Past runs, in one SQLite file for the pipelines of a folder."""
+
+import json
+import os
+import sqlite3
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from pyplyne.batch import state
+from pyplyne.batch.records import Record
+from pyplyne.cache.digests import digest
+from pyplyne.secrets import redact
+
+VERSION = 1
+KEPT_RUNS, KEPT_IN_FULL = 100_000, 1_000  # for each pipeline
+
+_SCHEMA = """
+create table if not exists runs (
+    pipeline text not null,
+    id integer not null,
+    started real not null,
+    trigger text not null,
+    summary text not null, -- the record without its nodes
+    nodes text, -- null for an old run
+    program text, -- likewise
+    work text, -- what a backfill knows it by
+    products text, -- the fingerprints of its outputs, if it succeeded
+    primary key (pipeline, id),
+    unique (pipeline, started, trigger)
+);
+create index if not exists runs_by_work on runs (work) where work is not null;
+create index if not exists runs_by_program on runs (program) where program is not null;
+create table if not exists programs (digest text primary key, sources text not null);
+"""
+
+
+class Entry(NamedTuple):
+    """What is known of a run before it has ended."""
+
+    pipeline: str
+    started: float
+    trigger: str  # "run", "backfill", or a job and its tick
+    sources: dict[str, str] | None = None  # by module, and the pipeline's own under ""
+    work: str | None = None
+
+
+class History:
+    def __init__(self, folder: str) -> None:
+        self.path = os.path.join(folder, "history.db")
+
+    def add(self, entry: Entry, record: Record, products: dict[str, str] | None = None) -> None:
+        summary = json.dumps({name: value for name, value in record.items() if name != "nodes"})
+        program = entry.sources and digest(entry.sources)
+        with self._open() as connection:
+            connection.execute(
+                "insert or ignore into runs values"
+                " (?1, 1 + coalesce((select max(id) from runs where pipeline = ?1), 0), ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+                [*entry[:3], summary, json.dumps(record["nodes"]), program, entry.work, json.dumps(products)],
+            )
+            if (
+                entry.sources
+                and not connection.execute("select 1 from programs where digest = ?", [program]).fetchone()
+            ):
+                sources = {name: redact(text) for name, text in entry.sources.items()}
+                connection.execute("insert into programs values (?, ?)", [program, json.dumps(sources)])
+            _prune(connection, entry.pipeline)
+
+    def runs(self, pipeline: str, limit: int = -1, until: int | None = None) -> list[Record]:
+        """Newest first. `until` is the id to start from."""
+        query = "select * from runs where pipeline = ? and id <= ? order by id desc limit ?"
+        return list(map(_record, self._select(query, pipeline, 1 << 62 if until is None else until, limit)))
+
+    def triggered_by(self, pipeline: str, trigger: str) -> list[Record]:
+        query = "select * from runs where pipeline = ? and trigger = ? order by id desc"
+        return list(map(_record, self._select(query, pipeline, trigger)))
+
+    def sources(self, pipeline: str, id: int) -> dict[str, str] | None:
+        query = "select sources from runs join programs on program = digest where pipeline = ? and id = ?"
+        return next((json.loads(row[0]) for row in self._select(query, pipeline, id)), None)
+
+    def products(self, work: str) -> dict[str, str] | None:
+        """Of the last run that did this work. None if there was none, or it failed."""
+        query = "select products from runs where work = ? order by rowid desc limit 1"
+        return next((json.loads(row[0]) for row in self._select(query, work)), None)
+
+    def _select(self, query: str, *values: Any) -> list[sqlite3.Row]:
+        if not os.path.exists(self.path):
+            return []
+        with self._open() as connection:
+            return connection.execute(query, values).fetchall()
+
+    def _open(self) -> AbstractContextManager[sqlite3.Connection]:
+        return state.database(self.path, _SCHEMA, VERSION)
+
+
+def described(entry: Entry, record: Record, id: int | None = None) -> Record:
+    started = datetime.fromtimestamp(entry.started, UTC).isoformat(timespec="milliseconds")
+    return {"id": id, "started": started, "trigger": entry.trigger, **record}
+
+
+def _record(row: sqlite3.Row) -> Record:
+    record = {**json.loads(row["summary"]), "nodes": json.loads(row["nodes"] or "[]")}
+    return described(Entry(row["pipeline"], row["started"], row["trigger"]), record, row["id"])
+
+
+def _prune(connection: sqlite3.Connection, pipeline: str) -> None:
+    """Each new run pushes out one old one, so the cost doesn't grow."""
+    [last] = connection.execute("select max(id) from runs where pipeline = ?", [pipeline]).fetchone()
+    if last > KEPT_IN_FULL:
+        old = [pipeline, last - KEPT_IN_FULL]
+        programs = connection.execute("select program from runs where pipeline = ? and id = ?", old).fetchall()
+        connection.execute("update runs set nodes = null, program = null where pipeline = ? and id = ?", old)
+        connection.executemany(
+            "delete from programs where digest = ?1 and not exists (select 1 from runs where program = ?1)", programs
+        )
+        connection.execute("delete from runs where pipeline = ? and id <= ?", [pipeline, last - KEPT_RUNS])

@@ -1,0 +1,130 @@
+"""The jobs in `pyplyne.toml`."""
+
+import os
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+from zoneinfo import available_timezones
+
+from pyplyne.batch.ticks import Clock
+from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
+
+CONFIG = "pyplyne.toml"
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]+)\}")
+_PLACEHOLDERS: dict[str, Callable[[datetime], str]] = {
+    "date": lambda tick: tick.date().isoformat(),
+    "time": lambda tick: tick.time().isoformat(),
+    "datetime": lambda tick: tick.replace(tzinfo=None).isoformat(),
+}
+
+
+@dataclass
+class Job:
+    name: str
+    folder: str  # the configuration's, and the working directory of its runs
+    pipeline: str
+    cron: str
+    timezone: str = "UTC"
+    targets: Sequence[str] = ()
+    params: Mapping[str, object] = field(default_factory=dict)
+    retries: int = 0
+    timeout: float | None = None
+    keep_going: bool = False
+    catch_up: bool = False
+    on_failure: Sequence[str] = ()
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.cron, self.timezone)
+
+    def params_at(self, tick: datetime) -> dict[str, object]:
+        local = tick.astimezone(self.clock.zone)
+        return {
+            name: _PLACEHOLDER.sub(lambda m: _PLACEHOLDERS[m[1]](local), value) if isinstance(value, str) else value
+            for name, value in self.params.items()
+        }
+
+
+def _is_texts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+_KEYS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "pipeline": (lambda value: isinstance(value, str), 'a path, like "sales.ply"'),
+    "cron": (lambda value: isinstance(value, str), 'text, like "30 2 * * *" or "@daily"'),
+    "timezone": (lambda value: isinstance(value, str), 'a name, like "Europe/Berlin"'),
+    "targets": (_is_texts, 'a list of text, like ["totals+"]'),
+    "params": (lambda value: isinstance(value, dict), 'a table, like { day = "{date}" }'),
+    "retries": (lambda value: type(value) is int and value >= 0, "a whole number, 0 or more"),
+    "timeout": (lambda value: type(value) in (int, float) and value > 0, "a number of seconds, more than 0"),
+    "keep_going": (lambda value: isinstance(value, bool), "true or false"),
+    "catch_up": (lambda value: isinstance(value, bool), "true or false"),
+    "on_failure": (_is_texts, 'a list of arguments, like ["./notify.sh"]'),
+}
+
+
+def read_jobs(folder: str) -> list[Job]:
+    try:
+        with open(os.path.join(folder, CONFIG), encoding="utf-8-sig") as file:
+            config = tomllib.loads(file.read())
+    except OSError as error:
+        refusal = UsageError(f"can't read {CONFIG} in {folder}: {error.strerror}")
+        raise with_hint(refusal, "run this in the folder that holds it, or add -C DIR") from None
+    except ValueError as error:
+        raise UsageError(f"{CONFIG}: {error}") from None
+    for key in config.keys() - {"jobs"}:
+        raise _mistake(key, "isn't a setting", "a job starts with [jobs.NAME]")
+    if not isinstance(jobs := config.get("jobs", {}), dict):
+        raise _mistake("jobs", "must be a table", "a job starts with [jobs.NAME]")
+    return [_job(name, folder, settings) for name, settings in jobs.items()]
+
+
+def _job(name: str, folder: str, settings: object) -> Job:
+    where = f"jobs.{name}"
+    if not isinstance(settings, dict):
+        raise _mistake(where, "must be a table", "a job starts with [jobs.NAME]")
+    for key, value in settings.items():
+        if key not in _KEYS:
+            hint = did_you_mean(key, _KEYS) or f"the settings are {', '.join(_KEYS)}"
+            raise _mistake(f"{where}.{key}", "isn't a setting", hint)
+        if not _KEYS[key][0](value):
+            raise _mistake(f"{where}.{key}", f"must be {_KEYS[key][1]}")
+    for key in ("pipeline", "cron"):
+        if key not in settings:
+            raise _mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")
+    job = Job(name, folder, **settings | {"params": _params(f"{where}.params", settings.get("params", {}))})
+    if not os.path.isfile(os.path.join(folder, job.pipeline)):
+        raise _mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file")
+    try:
+        Clock("@daily", job.timezone)
+    except (LookupError, ValueError, OSError):
+        hint = did_you_mean(job.timezone, available_timezones())
+        raise _mistake(f"{where}.timezone", f"names {job.timezone!r}, which isn't a time zone", hint) from None
+    try:
+        _ = job.clock
+    except ValueError as error:
+        hint = "the fields are minute, hour, day of the month, month and day of the week"
+        raise _mistake(f"{where}.cron", f"isn't a schedule: {error}", hint) from None
+    return job
+
+
+def _params(where: str, table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    """TOML reads a module's `clean.limit = 5` as a table within the table."""
+    params: dict[str, object] = {}
+    for name, value in table.items():
+        if isinstance(value, dict):
+            params |= _params(f"{where}.{name}", value, f"{prefix}{name}.")
+            continue
+        if not isinstance(value, str | int | float | date):
+            raise _mistake(f"{where}.{name}", "must be text, a number, true, false or a date")
+        for word in set(_PLACEHOLDER.findall(str(value))) - _PLACEHOLDERS.keys():
+            raise _mistake(f"{where}.{name}", f"has {{{word}}}", "the placeholders are {date}, {time} and {datetime}")
+        params[prefix + name] = value
+    return params
+
+
+def _mistake(key: str, message: str, hint: str | None = None) -> UsageError:
+    return with_hint(UsageError(f"{CONFIG}: {key} {message}"), hint)

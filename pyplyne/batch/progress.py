@@ -1,0 +1,56 @@
+"""How far each job has come. This is what keeps a tick from being lost or run twice."""
+
+import os
+import sqlite3
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import NamedTuple
+
+from pyplyne.batch import state
+from pyplyne.batch.jobs import Job
+
+VERSION = 1
+STARTED = "started"
+
+_SCHEMA = """
+create table if not exists jobs (
+    name text primary key,
+    tick text not null, -- the last one to have started, in UTC
+    status text not null, -- "started", or that of its run
+    deaths integer not null -- how many attempts at it have not come back
+);
+"""
+
+
+class Mark(NamedTuple):
+    tick: datetime
+    status: str
+    deaths: int = 0
+
+
+def mark_of(job: Job) -> Mark | None:
+    if not os.path.exists(_path(job, create=False)):
+        return None
+    with _open(job) as connection:
+        row = connection.execute("select * from jobs where name = ?", [job.name]).fetchone()
+    return Mark(datetime.fromisoformat(row["tick"]), row["status"], row["deaths"]) if row else None
+
+
+def set_mark(job: Job, mark: Mark) -> None:
+    with _open(job) as connection:
+        connection.execute("replace into jobs values (?, ?, ?, ?)", [job.name, mark.tick.isoformat(), *mark[1:]])
+
+
+def next_due(job: Job, mark: Mark | None, now: datetime) -> datetime | None:
+    if mark and mark.status == STARTED and mark.tick <= now:
+        return mark.tick
+    tick = next(job.clock.after(mark.tick), None) if mark and job.catch_up else job.clock.latest(now)
+    return tick if tick and tick <= now and not (mark and tick <= mark.tick) else None
+
+
+def _path(job: Job, *, create: bool) -> str:
+    return os.path.join(state.folder_for(job.folder, create=create), "schedule.db")
+
+
+def _open(job: Job) -> AbstractContextManager[sqlite3.Connection]:
+    return state.database(_path(job, create=True), _SCHEMA, VERSION)

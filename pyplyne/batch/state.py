@@ -1,0 +1,49 @@
+"""Where history, locks and schedules are kept, and how their databases are opened."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from pyplyne.cache.digests import digest
+from pyplyne.cache.store import STATE_FOLDER, state_folder
+from pyplyne.diagnostics import UsageError
+
+
+class StateError(UsageError):
+    """The state can't be read or written."""
+
+
+def folder_for(project: str, *, create: bool = True) -> str:
+    """`.pyplyne` in the project, or else, if that is read-only, a folder of the user's own."""
+    beside = os.path.join(project, STATE_FOLDER)
+    if os.access(beside if os.path.lexists(beside) else project, os.W_OK) and not os.path.isfile(beside):
+        if create:
+            with suppress(OSError):  # whoever uses it will say so
+                state_folder(project)
+        return beside
+    from platformdirs import user_state_dir
+
+    private = os.path.join(user_state_dir("pyplyne"), "projects", digest(os.path.realpath(project)))
+    if create:
+        with suppress(OSError):
+            os.makedirs(private, mode=0o700, exist_ok=True)
+    return private if create or os.path.exists(private) else beside
+
+
+@contextmanager
+def database(path: str, schema: str, version: int) -> Iterator[sqlite3.Connection]:
+    """One transaction. A rollback journal, unlike WAL, also works on the shared storage of a cluster."""
+    try:
+        with closing(sqlite3.connect(path, timeout=30, isolation_level="IMMEDIATE")) as connection:
+            connection.row_factory = sqlite3.Row
+            found = connection.execute("pragma user_version").fetchone()[0]
+            if found not in (0, version):
+                raise StateError(f"{path} has format {found}, and this version of PyPlyne knows format {version}")
+            connection.execute("pragma journal_mode = persist")
+            if not found:
+                connection.executescript(f"begin immediate; {schema} pragma user_version = {version}; commit")
+            with connection:
+                yield connection
+    except (sqlite3.Error, UnicodeError) as error:
+        raise StateError(f"can't use {path}: {error}") from None

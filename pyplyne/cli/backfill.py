@@ -1,0 +1,92 @@
+"""`pyplyne backfill`."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Annotated
+
+import typer
+
+from pyplyne.cli.options import Directory, File, Params, Targets, change_directory, parse_params
+from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
+from pyplyne.diagnostics import UsageError
+
+
+def command(
+    file: File,
+    over: Annotated[list[str], typer.Option(metavar="NAME=FROM..TO", help="Dates or integers, both ends included.")],
+    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Runs at a time.")] = None,
+    target: Targets = None,
+    param: Params = None,
+    directory: Directory = None,
+    force: Force = False,
+    no_cache: NoCache = False,
+    keep_going: KeepGoing = False,
+    retries: Retries = 0,
+    timeout: Timeout = None,
+    wait: Wait = False,
+    quiet: Quiet = False,
+    log_format: LogFormat = "text",
+    scheduler: Scheduler = None,
+) -> None:
+    """Run a pipeline once for each value of a parameter, leaving out the values that are done."""
+    from pyplyne.batch.backfill import backfill
+    from pyplyne.batch.overlap import examine, label
+    from pyplyne.batch.performer import Request
+    from pyplyne.batch.ranges import combinations
+    from pyplyne.batch.records import BUSY
+    from pyplyne.cli.outcomes import Outcomes
+    from pyplyne.cli.reporting import is_live, listed
+    from pyplyne.runner.options import Options
+    from pyplyne.runner.stopping import exiting_on_signals
+
+    change_directory(directory)
+    runs, params = combinations(over), parse_params(param)
+    for name in params.keys() & runs[0].keys():
+        raise UsageError(f"{name} is set by both --param and --over")
+    options = Options(target or (), cache=not no_cache, force=force, keep_going=keep_going, retries=retries)
+    request = Request(file, params, options, timeout, wait, scheduler)
+    outcomes, counts, failed, start = Outcomes(log_format, quiet), Counter[str](), [], time.perf_counter()
+    if (link := examine(request, runs)) and (scheduler or (jobs or 1) > 1):
+        outcomes.note("in_order", f"the runs share {link}, so they go one at a time")
+    with (
+        exiting_on_signals(),
+        _progress_bar(len(runs), is_live() and not quiet and log_format == "text") as advancing,
+        closing(backfill(request, runs, jobs, chained=link is not None)) as replies,
+    ):
+        for values, reply in replies:
+            counts[reply.record["status"]] += 1
+            failed += [] if reply.record["ok"] else [label(values)]
+            advancing(lambda: outcomes(label(values), reply))  # noqa: B023 (it is called at once)
+    counts["not started"] = len(runs) - counts.total()
+    words = {"ok": "ran", "done": "done already"}
+    text = ", ".join(f"{count} {words.get(status, status)}" for status, count in counts.items() if count)
+    text = f"backfill: {text} in {time.perf_counter() - start:.2f} s"
+    text += f"; run it again for {listed(failed)}" if failed else ""
+    outcomes.note("backfill_finished", text, urgent=bool(failed), ok=not failed, counts=+counts)
+    raise typer.Exit(0 if not failed else BUSY if len(failed) == counts["busy"] else 1)
+
+
+@contextmanager
+def _progress_bar(total: int, shown: bool) -> Iterator[Callable[[Callable[[], None]], None]]:
+    """Gives a function that counts one run, with the bar out of the way while its argument writes."""
+    if not shown:
+        yield lambda write: write()
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
+    console = Console(file=sys.stderr)
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=total)
+
+        def advancing(write: Callable[[], None]) -> None:
+            bar.advance(task)
+            bar.stop()
+            write()
+            bar.start()
+
+        yield advancing

@@ -1,0 +1,74 @@
+"""A lock that the operating system releases when its process dies. Its file can hold a note on who has it.
+
+filelock takes longer to import than an up-to-date run takes.
+"""
+
+import os
+import sys
+import time
+from contextlib import suppress
+
+POLL_SECONDS = 0.02
+LONGEST_NOTE = 16 << 20
+
+
+class Lock:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._descriptor: int | None = None
+
+    def acquire(self, patience: float = 0.0) -> bool:
+        """False if another process still has it after that many seconds."""
+        deadline = time.monotonic() + patience
+        while True:
+            descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
+            try:
+                if _take(descriptor):
+                    with suppress(FileNotFoundError):  # its last holder may have removed the file since we opened it
+                        if os.path.samestat(os.fstat(descriptor), os.stat(self.path)):
+                            self._descriptor = descriptor
+                            return True
+                elif time.monotonic() >= deadline:
+                    return False
+                else:
+                    time.sleep(POLL_SECONDS)
+            finally:
+                if self._descriptor != descriptor:
+                    os.close(descriptor)
+
+    def read(self) -> bytes:
+        """The holder's note. Found on acquiring, it is that of a holder that died."""
+        with suppress(OSError), open(self.path, "rb") as file:
+            return file.read(LONGEST_NOTE)
+        return b""
+
+    def write(self, note: bytes) -> None:
+        assert self._descriptor is not None
+        with suppress(OSError):  # on a full disk it is still a lock
+            os.ftruncate(self._descriptor, 0)
+            os.lseek(self._descriptor, 0, os.SEEK_SET)
+            os.write(self._descriptor, note)
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            self.write(b"")  # Windows can't remove an open file
+            with suppress(OSError):
+                os.unlink(self.path)
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+def _take(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            os.lseek(descriptor, LONGEST_NOTE, os.SEEK_SET)  # locked bytes can't be read
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

@@ -1,0 +1,157 @@
+"""Ends a run on SIGINT, SIGTERM or a timeout, wherever it is.
+
+Python runs signal handlers only between its own instructions, and a Polars query gives way to SIGINT alone. So a thread
+watches for every cause and turns it into SIGINT.
+"""
+
+import faulthandler
+import os
+import signal
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import FrameType
+from typing import Self
+
+GRACE_SECONDS = 5.0  # for code that doesn't give way, before the process is ended without it
+REPEAT_SECONDS = 0.25
+LONGEST_TIMEOUT = 1e9  # timers overflow not far above this
+_TIMEOUT, _OVER = 255, 254  # sent down the pipe that Python writes signal numbers to
+
+
+class Stopped(KeyboardInterrupt):
+    """Like Ctrl-C, it passes through the program's `except Exception`."""
+
+    def __init__(self, message: str, status: str, exit: int) -> None:
+        super().__init__(message)
+        self.status, self.exit = status, exit
+
+
+class Stopper:
+    """Raises Stopped in the main thread. If that doesn't end the block, calls `last_words` and ends the process."""
+
+    active: "Stopper | None" = None
+
+    def __init__(self, timeout: float | None, last_words: Callable[[Stopped], object]) -> None:
+        self.timeout, self.last_words = timeout and min(timeout, LONGEST_TIMEOUT), last_words
+        self._cause: int | None = None
+        self._raised: weakref.ref[Stopped] | None = None
+        self._over = threading.Event()
+
+    def stopped(self) -> Stopped | None:
+        if self._cause is None:
+            return None
+        if self._cause == _TIMEOUT:
+            return Stopped(f"timed out after {self.timeout:g} s", "timed out", 1)
+        return Stopped(f"stopped by {signal.Signals(self._cause).name}", "stopped", 128 + self._cause)
+
+    def disarm(self) -> None:
+        """What is left of the block runs to its end."""
+        self._over.set()
+
+    def __enter__(self) -> Self:
+        _handle_interrupts()
+        self._listening, self._telling = os.pipe()
+        self._threads = [threading.Thread(target=self._watch, daemon=True)]
+        if self.timeout:
+            self._threads.append(threading.Thread(target=self._count_down, daemon=True))
+            # This one needs no turn at the interpreter, which a long C call may never give up.
+            faulthandler.dump_traceback_later(self.timeout + 2 * GRACE_SECONDS, file=2, exit=True)
+        for thread in self._threads:
+            thread.start()
+        Stopper.active = self
+        self._on_terminate = signal.signal(signal.SIGTERM, _on_signal)
+        if sys.platform != "win32":
+            os.set_blocking(self._telling, False)
+            self._wakeup = signal.set_wakeup_fd(self._telling)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disarm()
+        os.write(self._telling, bytes([_OVER]))
+        for thread in self._threads:
+            thread.join()
+        if self.timeout:
+            faulthandler.cancel_dump_traceback_later()
+        self._withdraw()
+
+    def _withdraw(self) -> None:
+        if sys.platform != "win32":
+            signal.set_wakeup_fd(self._wakeup)
+        signal.signal(signal.SIGTERM, self._on_terminate)
+        Stopper.active = None
+        os.close(self._listening)
+        os.close(self._telling)
+
+    def _count_down(self) -> None:
+        if not self._over.wait(self.timeout):
+            os.write(self._telling, bytes([_TIMEOUT]))
+
+    def _watch(self) -> None:
+        while (cause := os.read(self._listening, 1)[0]) not in (signal.SIGINT, signal.SIGTERM, _TIMEOUT, _OVER):
+            pass
+        if self._over.is_set():
+            return
+        self._cause = self._cause or cause
+        for _ in range(int(GRACE_SECONDS / REPEAT_SECONDS)):  # a query that starts after a signal never sees it
+            if sys.platform == "win32":
+                signal.raise_signal(signal.SIGINT)
+            else:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            if self._over.wait(REPEAT_SECONDS):
+                return
+        stop = self.stopped()
+        assert stop
+        try:
+            self.last_words(stop)
+        finally:
+            os._exit(stop.exit)
+
+    def _interrupt(self, number: int) -> None:
+        """A second exception would cut short the clearing up, so there is one only if the first was swallowed."""
+        if self._over.is_set() or (self._raised and self._raised()):
+            return
+        self._cause = self._cause or number
+        if isinstance(raised_by_polars := sys.exception(), KeyboardInterrupt):
+            raised_by_polars.__cause__ = self._new_stop()
+        else:
+            raise self._new_stop()
+
+    def _new_stop(self) -> Stopped:
+        stop = self.stopped()
+        assert stop
+        self._raised = weakref.ref(stop)
+        return stop
+
+
+def _on_signal(number: int, frame: FrameType | None) -> None:
+    if Stopper.active is None:
+        raise KeyboardInterrupt
+    Stopper.active._interrupt(number)
+
+
+@cache
+def _handle_interrupts() -> None:
+    """Once and for good: Polars puts its own handler in front when it loads, and setting ours again would undo that."""
+    signal.signal(signal.SIGINT, _on_signal)
+    if sys.platform != "win32":  # or a signal for a process that the program forks would stop the run
+        os.register_at_fork(after_in_child=lambda: Stopper.active and Stopper.active._withdraw())
+
+
+@contextmanager
+def exiting_on_signals() -> Iterator[None]:
+    """For a process that only hands out runs: SIGINT and SIGTERM unwind it once, and it exits as a shell expects."""
+
+    def leave(number: int, frame: FrameType | None) -> None:
+        if not isinstance(sys.exception(), SystemExit):
+            sys.exit(128 + number)
+
+    before = {number: signal.signal(number, leave) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
