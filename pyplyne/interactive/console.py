@@ -68,7 +68,7 @@ class Console:
             case ":help", topic:
                 return assist.describe(self.session, topic, 0) or f"nothing is named {topic}"
             case ":vars", "":
-                names = self.session.variables.all_bindings()
+                names = filter(str.isidentifier, self.session.variables.all_bindings())
                 return _aligned({name: summary_of(self.session.env[name]) for name in names}) or "no variables yet"
             case ":shapes", "":
                 return (

@@ -9,6 +9,7 @@ from pyplyne.source import Source
 from pyplyne.syntax import parse_source
 from pyplyne.syntax.layout import Layout
 
+Completeness = Literal["complete", "incomplete", "invalid"]
 _ENDS_GROUPED = re.compile(r"\|>\s*group_by\([^|\n]*\)[ \t]*\Z")
 
 
@@ -16,14 +17,18 @@ def is_command(text: str) -> bool:
     return text.lstrip().startswith(":")
 
 
-def completeness(text: str) -> Literal["complete", "incomplete", "invalid"]:
-    if is_command(text):
-        return "complete"
+def completeness(text: str) -> Completeness:
+    """A `group_by` waits for its `summarize`."""
+    found = "complete" if is_command(text) else _by_syntax(text)
+    return "incomplete" if found == "complete" and _ENDS_GROUPED.search(text) else found
+
+
+def _by_syntax(text: str) -> Completeness:
     try:
         parse_source(f"_ {text.lstrip()}" if text.lstrip().startswith("|>") else text)
     except PyPlyneParseError as error:
         return "incomplete" if error.incomplete else "invalid"
-    return "incomplete" if _ENDS_GROUPED.search(text) else "complete"
+    return "complete"
 
 
 def goes_on(first_line: str, following: str) -> bool:
@@ -38,7 +43,7 @@ def entries_in(lines: Iterable[str]) -> Iterator[str]:
     lines = iter(lines)
     for line in lines:
         is_code = line.strip()[:1] not in ("", "#")
-        if entry and (not line or (is_code and not goes_on(entry[0], line))) and _is_whole(entry):
+        if entry and (not line or (is_code and not goes_on(entry[0], line))) and _is_whole(entry, paused=not line):
             yield "".join(entry).rstrip()
             entry = []
         if entry:
@@ -53,11 +58,11 @@ def entries_in(lines: Iterable[str]) -> Iterator[str]:
         yield "".join(entry).rstrip()
 
 
-def _is_whole(entry: list[str]) -> bool:
+def _is_whole(entry: list[str], paused: bool) -> bool:
     last = entry[-1].rstrip()
     if last.endswith(",") and "#" not in last and entry[0].rstrip().endswith(("[", "{", "(")):
         return False  # saves parsing a long list again at each line
-    return completeness("".join(entry).rstrip()) != "incomplete"
+    return (completeness if paused else _by_syntax)("".join(entry).rstrip()) != "incomplete"
 
 
 def pasted(lines: Iterable[str]) -> str:

@@ -6,8 +6,8 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -47,7 +47,9 @@ class Interpreter:
             self._connection.send((method, arguments))
             # A process that the child started may keep the connection open after its death.
             while (ready := self._connection.poll(0.2)) or self._process.is_alive():
-                kind, content = self._connection.recv() if ready else ("journal", b"")
+                if not ready:
+                    continue
+                kind, content = self._connection.recv()
                 self._busy = kind == "journal"
                 if kind == "answer":
                     return content
@@ -62,6 +64,7 @@ class Interpreter:
             os.kill(self._process.pid, signal.SIGINT)
 
     def kill(self) -> None:
+        self._killed = True
         self._process.kill()
 
     def close(self) -> None:
@@ -76,7 +79,9 @@ class Interpreter:
         spawner = multiprocessing.get_context("spawn")
         self._connection, theirs = spawner.Pipe()
         self._process = spawner.Process(target=_work, args=(theirs, *self._arguments), name="pyplyne-interpreter")
-        self._process.start()
+        with _ignoring_interrupts():
+            self._process.start()
+        self._killed = False
         theirs.close()
 
     def _end(self) -> None:
@@ -86,6 +91,8 @@ class Interpreter:
 
     def _fate(self) -> str:
         status = self._process.exitcode or 0
+        if status == -signal.SIGKILL:
+            return "the interpreter was " + ("stopped" if self._killed else "killed, perhaps for lack of memory")
         how = f"died ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
         return f"the interpreter {how}"
 
@@ -109,8 +116,19 @@ class Interpreter:
         return f"rebuilding didn't finish, so a new one has started empty\n  lost {', '.join(names) or 'nothing'}"
 
 
+@contextmanager
+def _ignoring_interrupts() -> Iterator[None]:
+    """A child that starts now inherits this, so Ctrl-C can't end it before it is ready."""
+    in_main = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN) if in_main else None
+    try:
+        yield
+    finally:
+        if in_main:
+            signal.signal(signal.SIGINT, before)
+
+
 def _work(connection: Connection, params: Mapping[str, object], reads_input: bool) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
     if reads_input:
         sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing has replaced it)

@@ -13,6 +13,7 @@ import pyplyne
 from pyplyne.interactive.assist import describe
 from pyplyne.interactive.console import Console
 from pyplyne.interactive.entries import completeness, is_command
+from pyplyne.interactive.interrupts import Interrupts
 from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
 from pyplyne.interactive.showing import text_of
 from pyplyne.runtime.inspection import is_data_frame, is_table
@@ -34,8 +35,14 @@ class PyPlyneKernel(Kernel):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.console = Console()
+        self.interrupts = Interrupts()
         self.formatter = DisplayFormatter()
         builtins.input, getpass.getpass = self.raw_input, self.getpass  # the process is ours
+
+    def pre_handler_hook(self) -> None:
+        """The default sets a handler for each message, after which no Polars query could be interrupted."""
+
+    post_handler_hook = pre_handler_hook
 
     def set_parent(self, ident: Any, parent: Any, channel: str = "shell") -> None:
         """What is printed belongs to the cell that is running."""
@@ -54,7 +61,8 @@ class PyPlyneKernel(Kernel):
     ) -> dict[str, Any]:
         self._allow_stdin = allow_stdin
         try:
-            outcome = self._command(code) if is_command(code) else self._cell(code, silent)
+            with self.interrupts.allowed():
+                outcome = self._command(code) if is_command(code) else self._cell(code, silent)
         except KeyboardInterrupt:
             outcome = INTERRUPTED
         except Exception as error:
@@ -94,7 +102,8 @@ class PyPlyneKernel(Kernel):
         self.send_response(self.iopub_socket, kind, content)
 
     async def do_complete(self, code: str, cursor_pos: int) -> dict[str, Any]:
-        start, matches = self.console.complete(code[:cursor_pos])
+        with self.interrupts.allowed():
+            start, matches = self.console.complete(code[:cursor_pos])
         types = [{"start": start, "end": cursor_pos, "text": text, "type": note} for text, note in matches.items()]
         found = {"matches": list(matches), "metadata": {"_jupyter_types_experimental": types}}
         return found | {"status": "ok", "cursor_start": start, "cursor_end": cursor_pos}

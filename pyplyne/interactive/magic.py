@@ -12,8 +12,8 @@ from pyplyne.session.variables import Variables
 class PyPlyneError(Exception):
     """Stops the notebook, which shows the diagnostic instead of a traceback through the magic."""
 
-    def __init__(self, error: BaseException, diagnostic: Diagnostic) -> None:
-        super().__init__(error_line(error, diagnostic))
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(error_line(diagnostic))
         self.diagnostic = diagnostic
 
     def _render_traceback_(self) -> list[str]:
@@ -31,8 +31,8 @@ def register(shell: Any) -> None:
         source = line if cell is None else f"{line}\n{cell}"  # so that line numbers are the cell's
         # IPython keeps `_` by itself, and stops doing so once anything else has set it.
         result = session.run(source, capture_output=False, raise_on_error=False, store_result=False)
-        if result.error is not None and result.diagnostic:
-            raise PyPlyneError(result.error, result.diagnostic) from result.error
+        if result.diagnostic:
+            raise PyPlyneError(result.diagnostic) from result.error
         return result.result
 
     shell.register_magic_function(ply, "line_cell")

@@ -46,10 +46,14 @@ def failure_of(error: Exception) -> Outcome:
     return failure(type(error).__name__, str(error), hint_of(error), phase)
 
 
-def error_line(error: BaseException, diagnostic: Diagnostic) -> str:
-    """`Type: message`. The compiler's own subclass goes by the name that Python code catches."""
-    kind = diagnostic.error_type if type(error).__name__ == "CompileError" else type(error).__name__
-    return redact(diagnostic.message if diagnostic.message.startswith(kind) else f"{kind}: {diagnostic.message}")
+def _bare_message(diagnostic: Diagnostic) -> str:
+    """A message from Python code starts with its type, which here has a field of its own."""
+    kind, _, rest = diagnostic.message.partition(": ")
+    return redact(rest if kind == diagnostic.error_type else diagnostic.message)
+
+
+def error_line(diagnostic: Diagnostic) -> str:
+    return f"{diagnostic.error_type}: {_bare_message(diagnostic)}"
 
 
 def outcome_of(result: "PyPlyneExecutionResult", shown: str | None = None) -> Outcome:
@@ -59,10 +63,10 @@ def outcome_of(result: "PyPlyneExecutionResult", shown: str | None = None) -> Ou
         return outcome
     return outcome._replace(
         ok=False,
-        error=error_line(error, diagnostic),
+        error=error_line(diagnostic),
         phase=result.phase,
         traceback=result.traceback,
-        diagnostic=diagnostic.as_dict(),
+        diagnostic=diagnostic.as_dict() | {"message": _bare_message(diagnostic)},
         exit_status=_exit_status(error.code) if isinstance(error, SystemExit) else None,
     )
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from threading import Timer
 
 from platformdirs import user_state_path
 from prompt_toolkit import PromptSession
@@ -23,6 +24,7 @@ from pyplyne.secrets import redact
 from pyplyne.syntax.highlight import PyPlyneLexer
 
 PROMPT, MORE = "ply> ", "...> "
+SECONDS_TO_COMPLETE = 10  # finding columns may read a file, and Ctrl-C isn't heard meanwhile
 
 # The terminal's own colours, which suit both light and dark backgrounds.
 _COLOURS = {
@@ -113,10 +115,16 @@ class _Completer(Completer):
         self.interpreter = interpreter
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        with suppress(Unanswered):  # if it has died, the next entry finds that out
+        deadline = Timer(SECONDS_TO_COMPLETE, self.interpreter.interrupt)
+        deadline.start()
+        try:
             start, matches = self.interpreter.call("complete", document.text_before_cursor)
-            for match, note in matches.items():
-                yield Completion(match, start - document.cursor_position, display_meta=note)
+        except Unanswered:  # if it has died, the next entry finds that out
+            return
+        finally:
+            deadline.cancel()
+        for match, note in matches.items():
+            yield Completion(match, start - document.cursor_position, display_meta=note)
 
 
 class _SecretFreeHistory(FileHistory):

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from pyplyne.interactive.entries import entries_in
 from pyplyne.interactive.interpreter import Interpreter
@@ -20,21 +20,18 @@ def repl(files: Sequence[str], params: Mapping[str, object]) -> int | str:
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     with closing(Interpreter(params, reads_input=terminal)) as interpreter:
+        ctrl_c = _CtrlC(interpreter)
         if terminal:
+            signal.signal(signal.SIGINT, ctrl_c.pressed)
             from pyplyne.interactive.prompt import typed_entries
-
-        def run(method: str, text: str) -> Outcome:
-            with _interrupting(interpreter, terminal):
-                return _show(interpreter.run(method, text))
-
         for file in files:
-            if not (loaded := run("load", file)).ok and not terminal:
+            if not (loaded := _show(ctrl_c.run("load", file))).ok and not terminal:
                 return 1 if loaded.phase == "runtime" else 2
         failed = False
         for entry in typed_entries(interpreter) if terminal else _piped_entries():
             if entry.strip() in (":quit", ":q", ":exit"):
                 break
-            outcome = run("enter", entry)
+            outcome = _show(ctrl_c.run("enter", entry))
             if outcome.exit_status is not None:
                 return outcome.exit_status
             failed |= not outcome.ok
@@ -47,32 +44,34 @@ def _show(outcome: Outcome) -> Outcome:
     return outcome
 
 
-@contextmanager
-def _interrupting(interpreter: Interpreter, terminal: bool) -> Iterator[None]:
-    """The terminal sends Ctrl-C to the child as well. Native code may not listen, and then only killing helps."""
-    if not terminal:
-        yield
-        return
-    stuck = threading.Event()
+class _CtrlC:
+    """The terminal interrupts the child itself. Native code may not listen, and then only killing helps."""
 
-    def announce() -> None:
-        stuck.set()
+    def __init__(self, interpreter: Interpreter) -> None:
+        self.interpreter = interpreter
+        self.timer: threading.Timer | None = None
+        self.running = self.stuck = False
+
+    def pressed(self, *_: object) -> None:
+        if self.stuck:
+            self.timer, self.stuck = None, False
+            self.interpreter.kill()
+        elif self.running and not self.timer:
+            self.timer = threading.Timer(PATIENCE, self._announce)
+            self.timer.start()
+
+    def _announce(self) -> None:
+        self.stuck = self.running
         print("\nstill running; press Ctrl-C again to restart the interpreter", file=sys.stderr, flush=True)
 
-    timer = threading.Timer(PATIENCE, announce)
-
-    def on_interrupt(*_: object) -> None:
-        if stuck.is_set():
-            interpreter.kill()
-        elif timer.ident is None:
-            timer.start()
-
-    before = signal.signal(signal.SIGINT, on_interrupt)
-    try:
-        yield
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, before)
+    def run(self, method: str, text: str) -> Outcome:
+        self.timer, self.stuck, self.running = None, False, True
+        try:
+            return self.interpreter.run(method, text)
+        finally:
+            self.running = self.stuck = False
+            if self.timer:
+                self.timer.cancel()
 
 
 def _piped_entries() -> Iterator[str]:

@@ -1,19 +1,18 @@
 """The child process in which the REPL and the server run snippets."""
 
 import shutil
-import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
 
 from pyplyne.compiler.program import Statement
 from pyplyne.diagnostics import UsageError
 from pyplyne.interactive import recovery
 from pyplyne.interactive.console import Console
 from pyplyne.interactive.entries import is_command
+from pyplyne.interactive.interrupts import Interrupts
 from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
 from pyplyne.interactive.showing import repr_of, text_of
 from pyplyne.verbs import Shape
@@ -26,20 +25,16 @@ class Worker(Console):
         super().__init__(params)
         self.connection = connection
         self.journal = recovery.Journal()
-        self.interruptible = self.interrupted = self.rebuilding = False
-        # Set once and before Polars is loaded, which puts a handler of its own in front.
-        signal.signal(signal.SIGINT, self._on_interrupt)
+        self.interrupts = Interrupts()
+        self.rebuilding = False
 
     def serve(self) -> None:
         while request := self.connection.recv():
             method, arguments = request
             self.journal.started = time.time()
             try:
-                self.interruptible = True
-                try:
+                with self.interrupts.allowed():
                     message = "answer", getattr(self, method)(*arguments)
-                finally:
-                    self.interruptible = False
             except KeyboardInterrupt:
                 message = "failure", INTERRUPTED
             except Exception as error:
@@ -49,7 +44,7 @@ class Worker(Console):
             self.connection.send(message)
 
     def note(self, statement: Statement, succeeded: bool) -> None:
-        with self._undisturbed():
+        with self.interrupts.postponed():  # half a message would spoil the connection
             super().note(statement, succeeded)
             if not self.rebuilding:  # the journal has it already
                 self.connection.send(("journal", self.journal.entry(statement, succeeded)))
@@ -77,7 +72,7 @@ class Worker(Console):
         return self.session.symbol_kinds
 
     def rebuild(self, journal: bytes) -> recovery.Rebuilt:
-        self.rebuilding = True
+        self.rebuilding, self.interrupts.armed = True, False  # a Ctrl-C too many mustn't cost the session
         try:
             return recovery.rebuild(self.session, journal)
         finally:
@@ -85,18 +80,3 @@ class Worker(Console):
 
     def names_in(self, journal: bytes) -> list[str]:
         return recovery.names_in(journal)
-
-    def _on_interrupt(self, *_: Any) -> None:
-        self.interrupted = not self.interruptible
-        if self.interruptible:
-            self.interruptible = False
-            raise KeyboardInterrupt
-
-    @contextmanager
-    def _undisturbed(self) -> Iterator[None]:
-        """Half a message would spoil the connection, so an interrupt waits."""
-        before, self.interruptible, self.interrupted = self.interruptible, False, False
-        yield
-        self.interruptible = before
-        if self.interrupted:
-            self._on_interrupt()

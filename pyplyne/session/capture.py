@@ -69,5 +69,5 @@ def _count(change: int) -> None:
             if _capturing == change == 1 and stream is not switch:
                 switch.original = stream
                 setattr(sys, name, switch)
-            elif not _capturing and stream is switch:
+            elif not _capturing:  # also if a snippet has wrapped the switch, which would next lead back to itself
                 setattr(sys, name, switch.original)

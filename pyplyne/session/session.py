@@ -222,7 +222,7 @@ class PyPlyneSession:
         statement = self._running
         found = diagnose(error, SOURCES, statement and (statement.source, statement.span), self.env)
         if statement is None:
-            return found
+            return found._replace(error_type="PyPlyneParseError") if found.phase == "parse" else found
         named = isinstance(statement.code, ast.Assign) and bound_names(statement) != ["_"]
         return found._replace(phase="runtime", node=bound_names(statement)[0] if named else None)
 

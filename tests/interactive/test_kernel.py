@@ -1,3 +1,4 @@
+import time
 from xml.etree import ElementTree
 
 import jupyter_kernel_test
@@ -32,9 +33,11 @@ class TestProtocol(jupyter_kernel_test.KernelTests):
         def interrupt_once_started(message):
             seen.append(message["msg_type"])
             if message["msg_type"] == "stream":
+                time.sleep(0.3)
                 self.km.interrupt_kernel()
 
-        code = 'import time\nkept = 5\nprint("started")\ntime.sleep(600)'
+        execute(self.kc, 'import polars as pl\nwide = defer df {"n": range(1_000_000)}')
+        code = 'kept = 5\nprint("started", flush=True)\nwide.join(wide, how="cross").select(pl.all().hash().max())'
         reply = self.kc.execute_interactive(
             code, output_hook=interrupt_once_started, timeout=PATIENCE, stop_on_error=False
         )

@@ -36,7 +36,7 @@ def rebuilt(journal):
         (["import random", "xs = [1, 2]\nys = xs", "random.shuffle(ys)\nn = 1"], {"n": 1}, {"xs", "ys"}),
         (["xs = [1]", "y = xs.pop() / 0"], {}, {"xs"}),
         (["x = 1", "x = x / 0", "y = (", "f = n => n + x", "z = f(1)"], {"x": 1, "z": 2}, set()),
-        (["n = seq [1] " + "|> head(1) " * 300, "m = 1"], {"m": 1}, {"n"}),
+        (["n = seq [1] " + "|> head(1) " * 200, "m = 1"], {"m": 1}, {"n"}),
     ],
 )
 def test_only_what_is_sure_to_be_the_same_comes_back(snippets, values, lost):

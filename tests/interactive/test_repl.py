@@ -1,6 +1,7 @@
 import os
 import select
 import subprocess
+import time
 from contextlib import closing
 
 import pytest
@@ -92,6 +93,19 @@ def test_ctrl_c_stops_the_entry_and_keeps_the_session(terminal):
     assert terminal.type("stamp > 0") == "True"
 
 
+def test_ctrl_c_stops_a_query_even_if_it_is_pressed_many_times(terminal):
+    terminal.paste('import polars as pl\nwide = df {"n": range(200_000)}')
+    terminal.start('print("started") or wide.lazy().join(wide.lazy(), how="cross").select(pl.all().hash().max())')
+    terminal.child.expect_exact("started")
+    for _ in range(20):
+        time.sleep(0.02)
+        terminal.child.sendintr()
+    terminal.child.expect_exact("interrupted")
+    terminal.child.send("wide.height + 1\r")
+    terminal.child.expect_exact("200001")
+    terminal.until_prompt()
+
+
 def test_the_prompt_survives_a_crash_and_native_code_that_ignores_ctrl_c(terminal):
     terminal.paste("import ctypes\nimport random\nlucky = random.random()\nbig = sales |> where(amount > 1)")
     said = terminal.type("ctypes.string_at(0)")
@@ -143,6 +157,7 @@ def test_a_file_that_cannot_be_loaded_stops_a_piped_repl(cli):
         ["a = 1", "b = a\n\n# why\n|> f", "c"],
         ["xs = [\n1,\n2\n]", ":vars", "xs |>\nf"],
         ['s = """\n:quit\n\nx\n"""', "1 +* 2", "s"],
+        ["t |> group_by(a)", "b = 2"],
         ["  a = 1\n    + 2", "  b = 2"],
     ],
 )

@@ -52,7 +52,7 @@ def test_json_answers(server):
         **{"result": None, "error": error, "phase": "runtime"},
     }
     assert diagnostic == {
-        **{"phase": "runtime", "error_type": "ZeroDivisionError", "message": error, "filename": "a b.ply"},
+        **{"phase": "runtime", "error_type": "ZeroDivisionError", "message": "division by zero", "filename": "a b.ply"},
         **{"line": 2, "column": 5, "source": "y = 1 / 0", "caret": "    ^^^^^", "hint": None},
     }
 

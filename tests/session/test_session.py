@@ -228,3 +228,10 @@ def test_a_deleted_value_is_freed(session):
     del session.env["sales"]
     gc.collect()
     assert table() is None
+
+
+def test_a_snippet_that_wraps_standard_output_does_no_lasting_harm(session, capsys):
+    session.run('import sys, types\nsetattr(sys, "stdout", types.SimpleNamespace(write=sys.stdout.write))')
+    assert session.run('print("next")').stdout == "next\n"
+    print("host")
+    assert capsys.readouterr().out == "host\n"
