@@ -35,7 +35,7 @@ class AstBuilder:
     """
 
     def __init__(self, source: Source) -> None:
-        self.source = source
+        self.source, self.is_ascii = source, source.text.isascii()
         self.has_tight_annotation = False
 
     def build(self, node: Node) -> Any:
@@ -45,8 +45,11 @@ class AstBuilder:
 
     def place(self, built: Any, first: Lexeme, last: Lexeme) -> Any:
         built.lineno, built.end_lineno = first.line, last.end_line
-        built.col_offset = self.source.byte_offset(first.line, first.column)
-        built.end_col_offset = self.source.byte_offset(last.end_line, last.end_column)
+        if self.is_ascii:
+            built.col_offset, built.end_col_offset = first.column - 1, last.end_column - 1
+        else:
+            built.col_offset = self.source.byte_offset(first.line, first.column)
+            built.end_col_offset = self.source.byte_offset(last.end_line, last.end_column)
         return built
 
     def error(self, message: str, where: Node | Lexeme, hint: str) -> CompileError:

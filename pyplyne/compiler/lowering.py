@@ -45,6 +45,7 @@ _VALUES = (
     *(ast.Constant, ast.JoinedStr, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.Compare),
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
 )
+_METHODS = {kind: f"lower_{kind.__name__}" for kind in (*ast.expr.__subclasses__(), *surface.EXPRESSIONS)}
 
 
 class Lowerer:
@@ -58,7 +59,7 @@ class Lowerer:
         if type(node) is ast.Constant:
             return node
         node = self.settled(node)
-        method = getattr(self, f"lower_{type(node).__name__}", None)
+        method = getattr(self, _METHODS[type(node)], None)
         return method(node, role) if method else self.parts(node)
 
     def parts(self, node: Any, role: Role = Role.RESULT) -> Any:

@@ -18,12 +18,19 @@ MAX_IMPORT_DEPTH = 50
 
 
 def compile_program(
-    source: Source | str, loader: Loader | None = None, bindings: Mapping[str, Binding] | None = None
+    source: Source | str,
+    loader: Loader | None = None,
+    bindings: Mapping[str, Binding] | None = None,
+    *,
+    in_session: bool = False,
 ) -> Program:
-    """Never raises: mistakes are in `diagnostics`. `bindings` are names that exist already, as in a session."""
+    """Never raises: mistakes are in `diagnostics`.
+
+    `bindings` are names that exist already. `in_session` says that later code may bind more, which lambdas will see.
+    """
     source = Source(source) if isinstance(source, str) else source
     linker = _Linker(source, loader)
-    return linker.compile_main(linker.parse(source), bindings)
+    return linker.compile_main(linker.parse(source), bindings, in_session)
 
 
 def compile_ast(
@@ -35,7 +42,7 @@ def compile_ast(
 ) -> ast.Module:
     """A module to run in `runtime_globals()`, or `CompileError` with every mistake."""
     source = tree.source if filename is None else Source(tree.source.text, filename)
-    program = _Linker(source, loader).compile_main(tree, bindings)
+    program = _Linker(source, loader).compile_main(tree, bindings, in_session=False)
     if program.diagnostics:
         raise CompileError(*program.diagnostics)
     return ast.Module([statement.code for statement in program.statements], [])
@@ -54,11 +61,11 @@ class _Linker:
         self.program.diagnostics.extend(diagnostics)
         return tree
 
-    def compile_main(self, tree: Root, given: Mapping[str, Binding] | None) -> Program:
+    def compile_main(self, tree: Root, given: Mapping[str, Binding] | None, in_session: bool) -> Program:
         program = self.program
         scope = Scope(program.source, "", {} if given is None else given, self.names)
         file = _File(self, scope, tree)
-        if given is None:
+        if not in_session:
             self.names.main = set(scope.upcoming)
         program.statements.extend(file.compile())
         program.bindings.update(scope.bound)
@@ -130,7 +137,7 @@ class _File:
         for node, (statement, tight), names in zip(self.tree.children, self.built, self.names, strict=True):
             while unparsed and unparsed[-1][1] < node.span:
                 scope.spoil(*unparsed.pop())
-            scope.has_tight_annotation = tight
+            scope.has_tight_annotation, scope.doubts = tight, 0
             lowered = self.lower(statement, node, names) if statement else None
             for name, span in names:
                 scope.upcoming[name].pop()

@@ -5,6 +5,8 @@ import builtins
 
 from pyplyne.compiler.lowering import Lowerer, Role
 from pyplyne.compiler.program import Binding
+from pyplyne.compiler.scopes import UNKNOWN
+from pyplyne.verbs import FUNCTIONS
 
 # Common names of columns, and of no use as a function to apply.
 _NEVER_BUILTIN = {"id", "input", "help", "license", "credits", "copyright", "exit", "quit"}
@@ -18,6 +20,8 @@ class VerbExpression(Lowerer):
     def variable(self, name: str, role: Role) -> Binding | None:
         """The variable that a bare name may mean. A table counts only where it is used as one."""
         binding = self.scope.find(name)
+        if binding is None and self.scope.may_yet_bind() and not (name in FUNCTIONS or hasattr(builtins, name)):
+            return UNKNOWN
         if binding is None or (binding.members is not None and binding.stands_for):
             return None
         return None if binding.holds == "table" and role in (Role.RESULT, Role.OPERAND) else binding

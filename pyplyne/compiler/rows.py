@@ -23,6 +23,10 @@ def lower_callback(outer: Lowerer, node: ast.expr, verb: str) -> ast.expr:
     search.visit(node, frozenset())
     if search.placeholders:
         parameters = _parameters(outer, search.placeholders)
+        if len(parameters) != (2 if verb == "reduce" else 1):
+            gives = "two values, _1 and _2" if verb == "reduce" else "one item, _"
+            hint = "to leave one unused, write a lambda" if verb == "reduce" else "for its parts, write _[0] and _[1]"
+            raise outer.scope.error(node, f"{verb} gives its callback {gives}", hint)
         with outer.scope.inside():
             outer.scope.parameters.update(dict.fromkeys(parameters))
             return nodes.at(node, function(outer.lower(node), *parameters))

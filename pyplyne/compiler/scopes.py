@@ -59,6 +59,10 @@ class Scope:
         """Whether it has a value by now, and not only by the time that a lambda may be called."""
         return name in self.parameters or name in self.bound or name in self.given
 
+    def may_yet_bind(self) -> bool:
+        """Whether a later snippet of a session may bind any name before this code runs."""
+        return self.in_stored_lambda and self.shared.main is None and not self.module
+
     def is_broken(self, name: str, binding: Binding) -> bool:
         return name not in self.parameters and (binding.stands_for or self.qualified(name)) in self.shared.broken
 

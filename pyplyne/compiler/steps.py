@@ -1,6 +1,7 @@
 """Lowers the call of a verb: checks the shape of its subject, and reads each argument as the catalogue says."""
 
 import ast
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
@@ -29,32 +30,27 @@ def lower_verb(lowerer: Lowerer, call: ast.Call, subject: Flow | None, leave: st
 
 
 def _verb_or_function(lowerer: Lowerer, call: ast.Call, subject: Flow | None, leave: str) -> Flow:
-    """A variable has the verb's name, and only the run will show whether it is a function that hides the verb."""
+    """A variable has the verb's name. If both readings make sense, the run shows whether it is a function."""
     scope, name = lowerer.scope, getattr(call.func, "id", "")
     if scope.doubts >= MAX_DOUBTS:
         raise scope.error(call.func, f"`{name}` is both a verb and a variable", "rename the variable")
+    references, known = scope.shared.references, len(scope.shared.references)
     piped = subject and subject._replace(code=nodes.name(call, _SUBJECT))
-    references = len(scope.shared.references)
+    as_function = as_verb = None
     scope.doubts += 1
-    try:
-        try:
+    with suppress(CompileError):
+        code = lowerer.call(deepcopy(call), *([piped.code] if piped else []))
+        if all(each.definition or each.name in scope.given for each in references[known:]):  # no name is a column's
+            as_function, known = code, len(references)
             as_verb = _Step(lowerer, deepcopy(call), name).lower(piped, leave)
-        except CompileError:
-            del scope.shared.references[references:]
-            as_verb = None
-        references = len(scope.shared.references)
-        try:
-            code = lowerer.call(call, *([piped.concrete(leave)] if piped else []))
-        except CompileError:
-            if as_verb is None:
-                raise
-            code = as_verb.concrete(leave)
-    finally:
-        scope.doubts -= 1
+    scope.doubts -= 1
+    del references[known:]
+    if as_function is None:
+        return _Step(lowerer, call, name).lower(subject, leave)
     if as_verb:
         test = helper(call, "records.is_function", scope.read(call.func, name))
-        del scope.shared.references[references:]
-        code = nodes.at(call, ast.IfExp(test, code, as_verb.concrete(leave)))
+        del references[known:]
+        code = nodes.at(call, ast.IfExp(test, as_function, as_verb.concrete(leave)))
     if subject:
         code = nodes.at(call, ast.Call(nodes.function(code, _SUBJECT), [subject.concrete(leave)], []))
     return Flow(code, as_verb.shape if as_verb else subject.shape if subject else None)
@@ -101,8 +97,9 @@ class _Step:
             raise self.error(self.call, f"{name} requires a known {wanted} pipeline", hint)
         hint = f"add |> {'to_table' if wanted == 'df' else 'to_rows'}() before it"
         hint += f", or use {_INSTEAD[name]}" if name in _INSTEAD else ""
-        if name in ("to_rows", "to_table"):
-            hint = f"remove it; or, if a function has changed the shape, restate it: {wanted} (...) |> {name}()"
+        hint = "remove it" if name in ("to_rows", "to_table") else hint
+        if subject.holds == "unknown":
+            hint += f"; if a function or method has changed the shape, restate it: {wanted} (...) |> {name}(...)"
         raise self.error(self.call, f"{name} is a {wanted} verb, but the current pipeline is {subject.shape}", hint)
 
     def error(self, node: Any, message: str, hint: str | None = None) -> CompileError:

@@ -93,6 +93,7 @@ class Param(ast.stmt):
         def __init__(self, *fields: Any, **named: Any) -> None: ...
 
 
+EXPRESSIONS = _Expression.__subclasses__()
 _LEFTMOST = {ast.BinOp: "left", ast.Attribute: "value", ast.Subscript: "value", ast.Call: "func"}
 
 

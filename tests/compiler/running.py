@@ -15,9 +15,9 @@ def value(text, modules=None, params=None, **variables):
     return result.to_dicts() if hasattr(result, "to_dicts") else result
 
 
-def lowered(text, modules=None, bindings=None):
+def lowered(text, modules=None, bindings=None, **options):
     """The last statement's Python."""
-    program = compile_program(text, (modules or {}).get, bindings)
+    program = compile_program(text, (modules or {}).get, bindings, **options)
     assert program.diagnostics == []
     return ast.unparse(program.statements[-1].code).replace("__ply__", "ply").replace("__c__", "c")
 

@@ -61,6 +61,7 @@ def test_lowered_forms(text, code):
         ("from functools import reduce\nreduce(max, [1, 3])", 3),
         ("head = 1\nseq [4, 5] |> head(head)", [4]),
         ("head = [1][0]\nseq [4, 5] |> head(head) |> map(_ + 1)", [5]),
+        ("where = [1][0]\ndf {'x': [1, 2]} |> where(x > @where)", [{"x": 2}]),
         ("head = [max][0]\n4 |> head(5)", 5),
         ("head = [max][0]\nseq [4] |> head([5])", [5]),
         ("top = (xs, head) => seq xs |> head(head)\ntop([1, 2], 1)", [1]),
@@ -118,6 +119,9 @@ def test_shapes(text, shape):
         ("xs |> set_fields(a)", "a", "each argument of set_fields needs a name", "name = "),
         ("xs |> map(_ + _1)", "_", "cannot mix _ with numbered placeholders", "_1"),
         ("xs |> reduce(_1 + _3)", "_3", "numbered placeholders must start at _1 and be consecutive", "lambda"),
+        ("xs |> map(_1 + _2)", "_1 + _2", "map gives its callback one item", "_[0]"),
+        ("xs |> reduce(_ + 1)", "_ + 1", "reduce gives its callback two values", "lambda"),
+        ("t |> .to_dicts() |> map(f)", "map(f)", "map is a seq verb", "restate it: seq (...)"),
         ("xs |> filter('a')", "'a'", "filter needs a test", "bare"),
         ("xs |> map(max('a'))", "max('a')", "max was given the text 'a'", "max(`a`)"),
         ("xs |> sorted(key=_[0])", "_", "`_` is a placeholder only", "lambda"),
@@ -179,6 +183,10 @@ def test_a_snippet_asks_only_for_the_names_that_it_uses():
 
     bindings = Names(_=Binding("seq", "value"))
     assert lowered("_ |> filter(_ > 1)", bindings=bindings) == "ply.filter_items(_, lambda _: _ > 1)"
+
+
+def test_a_snippets_lambda_sees_the_variables_of_later_snippets():
+    assert "c.name('limit', lambda: limit)" in lowered("f = t => df t |> where(`x` > limit)", in_session=True)
 
 
 @pytest.mark.parametrize(

@@ -138,4 +138,8 @@ def _explain(error: Exception, rows: Rows, position: int, fields: list[str]) -> 
         with_hint(missing, (not rows.has(name) and rows.suggestion(name)) or advice)
         raise missing.with_traceback(error.__traceback__) from None
     if not hint_of(error):
-        with_hint(error, f"this happened on row {number} of {len(rows.items)}")
+        hint = f"this happened on row {number} of {len(rows.items)}"
+        suspects = fields if "NoneType" in str(error) else []
+        if null := next((name for name in suspects if name not in rows.added and read(row, name, 0) is None), None):
+            hint += f", where `{null}` is None: test `{null} is not None` first, or use coalesce({null}, ...)"
+        with_hint(error, hint)

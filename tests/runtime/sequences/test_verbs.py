@@ -164,6 +164,7 @@ def test_an_expression_runs_once_for_each_row():
         ("seq [{'a': 1}] |> set_fields(a = 2, b = a)", NameError, "overwritten", "second set_fields"),
         ("seq [{'a': 1}] |> set_fields(a = 2, b = _.get('a'))", NameError, "overwritten", "second set_fields"),
         ("seq [{'a': 1}, 2] |> drop_fields(a)", TypeError, "row 2 is int", "map("),
+        ("seq [{'a': None}] |> filter(a > 1)", TypeError, "NoneType", "row 1 of 1, where `a` is None"),
         ("seq [1, 0] |> map(1 / _)", ZeroDivisionError, "division", "row 2 of 2"),
         ("seq [[1], []] |> map(next(iter(_)))", RuntimeError, "StopIteration", "row 2 of 2"),
         ("seq ['ab'] |> flat_map(_)", TypeError, "row 1 gave str", "use map"),
