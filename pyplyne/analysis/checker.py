@@ -36,19 +36,21 @@ MAX_COLUMNS = 5_000  # a wider table counts as unknown
 MAX_LAMBDA_CALLS = 50  # that are followed in one statement
 MAX_SUGGESTED = 300  # of the latest names
 
+_LEAVE_INPUTS_ALONE = ("open", "write", "input", "logging", "warnings")  # unless they are handed one
 _PASSES_ON = ("auto", "defer", "cache", "collect")
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"}
 _COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
 
 class Checker:
-    def __init__(self, graph: Graph, read_header: HeaderReader, *, thorough: bool = True) -> None:
-        """Unless `thorough`, a file is opened only once a verb needs its columns."""
+    def __init__(self, graph: Graph, read_header: HeaderReader, *, before_run: bool = False) -> None:
+        """`before_run`, a file is opened only once a verb needs its columns."""
         self.graph = graph
-        self.thorough = thorough
+        self.before_run = before_run
         self.inputs = Inputs(graph, read_header)
         self.findings = Findings()
         self.names = {name for node in graph.nodes for name in node.binds}
+        self.given: Mapping[str, Known] = {}  # bound before the first statement
         self.lost: set[str] = set()  # names whose latest binding didn't compile
         self._any_name = False  # something like `exec` may have bound it
         self._calls_left = 0
@@ -68,13 +70,23 @@ class Checker:
                 known = Value(origins=known.origins)
             self.findings.values[node.index] = known
         self.lost.difference_update(node.binds)
-        self.inputs.disturbed |= node.effect is Effect.ANYTHING
+        self._note_python(node)
         self._forget_changed(node)
 
     def pass_over(self, names: Iterable[str], text: str) -> None:
         """For a statement that didn't compile. What it was meant to do must not be missed by later ones."""
         self.lost.update(names)
-        self.inputs.disturbed |= "write_" in text
+        if "write_" in text:
+            self.inputs.disturb()
+
+    def _note_python(self, node: Node) -> None:
+        """A run that we stopped wrongly could never bring its files up to date, so before one we trust no Python."""
+        if node.effect is Effect.ANYTHING:
+            takes_table = node.accesses or any(self.graph.nodes[index].holds_table for index in node.reads.values())
+            is_harmless = takes_table or node.calls.partition(".")[0] in _LEAVE_INPUTS_ALONE
+            self.inputs.disturb(distrust=self.before_run or not is_harmless)
+        elif self.before_run and any(imported.local for imported in node.imports.values()):
+            self.inputs.disturb()
 
     def _forget_changed(self, node: Node) -> None:
         values = self.findings.values
@@ -140,6 +152,8 @@ class Checker:
             if name in origin.imports:
                 return Imported(origin.imports[name].dotted)
             return self.findings.values.get(origin.index, ANY)
+        if name in self.given:
+            return self.given[name]
         self._any_name |= name in READS_EVERY_VARIABLE
         is_pythons = hasattr(builtins, name) or name.startswith("__")
         if not (is_pythons or self._any_name or (frame.runs_later and name in self.names)) and frame.is_listening:
@@ -148,7 +162,7 @@ class Checker:
 
     def _undefined(self, name: str, node: Node, is_called: bool) -> NameError:
         earlier = self.graph.nodes[max(0, node.index - MAX_SUGGESTED) : node.index]
-        known = [bound.rpartition(".")[2] for other in earlier for bound in other.binds]
+        known = [*self.given][-MAX_SUGGESTED:] + [bound.rpartition(".")[2] for each in earlier for bound in each.binds]
         known += [*VERBS, *FUNCTIONS, *PURE_BUILTINS, "print"] if is_called else []
         hint = "it is bound further down: move that statement up" if name in self.names else did_you_mean(name, known)
         return with_hint(NameError(f"name {name!r} is not defined"), hint)
@@ -169,7 +183,8 @@ class Checker:
             return made_from([operand], "bool")
         if isinstance(code.op, ast.USub) and type(operand.constant) in (int, float):
             return of_constant(-operand.constant)
-        keeps_type = operand.type != "bool" or (isinstance(code.op, ast.Invert) and operand.is_column)
+        inverts_column = isinstance(code.op, ast.Invert) and operand.is_column
+        keeps_type = operand.type != "null" and (operand.type != "bool" or inverts_column)
         return made_from([operand], operand.type if keeps_type else None)
 
     def _dict(self, code: ast.Dict, frame: Frame) -> Value:
@@ -227,7 +242,8 @@ class Checker:
             return guarded(frame, code, lambda: operations.function(entry, arguments, plain), *arguments)
         if isinstance(function, Closure) and spelt_out and self._calls_left:
             return self._follow(function, given, options, frame)
-        self.inputs.disturbed |= not helper and frame.node.effect is Effect.ANYTHING
+        if not helper:
+            self._note_python(frame.node)
         return Value(origins=made_from([function, *given, *options.values()]).origins)
 
     def _follow(self, function: Closure, given: list[Known], options: Mapping[str, Known], frame: Frame) -> Known:
@@ -269,7 +285,7 @@ class Checker:
                 self.inputs.write(place, verb.name, subject if as_it_is else None)
             elif access.call is code:
                 result = self.inputs.read(access, place, options, frame)
-        return as_table(result) if self.thorough and isinstance(result, Unread) else result
+        return as_table(result) if isinstance(result, Unread) and not self.before_run else result
 
 
 def _takes_subject(helper: str) -> bool:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from pyplyne.analysis import operations
 from pyplyne.analysis.draft import Draft
@@ -120,14 +121,13 @@ class ScopeCall:
         return made_from([test, *branches], kind)._replace(is_column=False, ungrouped=None, guessed=True)
 
     def _compare(self, first: ast.expr, *rest: ast.expr) -> Value:
-        left, results = self.value(first), []
-        for symbol, operand in zip(rest[::2], map(self.value, rest[1::2]), strict=True):
-            results.append(self._compared(str(ast.literal_eval(symbol)), left, operand))
-            left = operand
-        return made_from(results, results[-1].type)
-
-    def _compared(self, symbol: str, left: Value, right: Value) -> Value:
-        return guarded(self.frame, self.call, lambda: operations.comparison(symbol, left, right), left, right)
+        left, frame, results = self.value(first), self.frame, []
+        for symbol, right in zip(rest[::2], map(self.value, rest[1::2]), strict=True):
+            rule = partial(operations.comparison, ast.literal_eval(symbol), left, right)
+            results.append(guarded(frame, self.call, rule, left, right))
+            left, frame = right, frame if results[-1].is_column else frame._replace(may_not_run=True)
+        result = made_from(results, results[-1].type)
+        return result if results[0].is_column else result._replace(is_column=False, ungrouped=None)
 
     # Calls
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pyplyne.analysis.frames import Frame
 from pyplyne.analysis.values import SAME_NAME, Known, Origin, Table, Unread, Value, as_data, as_table
-from pyplyne.dag.graph import Access, Graph, Place
+from pyplyne.dag.graph import Access, Effect, Graph, Place
 from pyplyne.dag.link import UNKNOWN
 from pyplyne.dag.places import may_meet, normalise
 
@@ -62,7 +62,11 @@ class Inputs:
         self.graph = graph
         self.read_header = read_header
         self.writes: dict[tuple[str | None, str | None], _Write] = {}
-        self.disturbed = False  # code that we can't see into has run, and may have made or changed any file
+        self.disturbed = False  # code that we can't see into has run, and may have made any file
+        self.distrusted = False  # it may also have given a file other columns
+
+    def disturb(self, *, distrust: bool = True) -> None:
+        self.disturbed, self.distrusted = True, self.distrusted or distrust
 
     def write(self, place: Place, verb: str, table: Known | None) -> None:
         self.writes.pop((place.path, place.table), None)
@@ -72,11 +76,14 @@ class Inputs:
         unknown = Table({}, False, frozenset([Origin(place.label, SAME_NAME)]))
         if place.path is None or place.table is not None:
             return unknown
+        # A Python call that is handed the path is among the reader's needs.
+        needs = (self.graph.nodes[index] for index in (frame.node.index, *self.graph.needs[frame.node.index]))
+        doubtful = self.distrusted or (self.disturbed and any(n.effect is Effect.ANYTHING for n in needs))
         if written := next((write for write in reversed(self.writes.values()) if may_meet(write.place, place)), None):
             same = written.place.path == place.path and written.verb.replace("write", "read") == access.verb
             if not same or options or written.table is None:
                 return unknown
-            return self._read_back(as_table(written.table), access.verb)
+            return self._read_back(as_table(written.table), access.verb, doubtful)
         settings = {name: as_data(value) for name, value in options.items()}
         open_ended = {name for name, value in settings.items() if value is UNKNOWN}
         if not open_ended.issubset(_ONLY_TYPES):
@@ -95,19 +102,19 @@ class Inputs:
                 return unknown
             if header is None:
                 return unknown
-            guessed, complete = header.guessed or disturbed, header.complete and not disturbed
+            guessed, complete = header.guessed or doubtful, header.complete and not doubtful
             columns = {
                 name: Value(None if open_ended else kind, frozenset([Origin(place.label, name)]), guessed, True)
                 for name, kind in header.columns.items()
             }
-            return Table(columns, complete, frozenset() if complete else unknown.rest, disturbed)
+            return Table(columns, complete, frozenset() if complete else unknown.rest, doubtful)
 
         return Unread(table)
 
-    def _read_back(self, table: Table, verb: str) -> Table:
+    def _read_back(self, table: Table, verb: str, doubtful: bool) -> Table:
         """Other formats are typed afresh, and may lose columns (JSON with no rows) or change names."""
-        if verb in _KEEPS_TYPES and not self.disturbed:
+        if verb in _KEEPS_TYPES and not doubtful:
             return table
         columns = {name: value._replace(type=None) for name, value in table.columns.items()}
-        keeps_names = verb == "read_csv" and all(name.isidentifier() for name in columns) and not self.disturbed
+        keeps_names = verb == "read_csv" and all(name.isidentifier() for name in columns) and not doubtful
         return Table(columns, table.complete and keeps_names, table.rest, table.doubtful or not keeps_names)

@@ -67,7 +67,9 @@ def arithmetic(symbol: str, left: Value, right: Value) -> Value:
             return "date"
         return kind
 
-    return _apply(rule, (left, right))
+    result = _apply(rule, (left, right))
+    may_be_none = any(not side.is_column and side.sure_type in (None, "null") for side in (left, right))
+    return result._replace(ungrouped=None) if may_be_none else result  # which gives null for every row
 
 
 def comparison(symbol: str, left: Value, right: Value) -> Value:
@@ -121,6 +123,8 @@ def method(subject: Value, name: str, arguments: Sequence[Known]) -> Value:
 def function(entry: Function, arguments: Sequence[Value], options: Mapping[str, Value]) -> Value:
     name, first = entry.name, arguments[0] if arguments else None
     result = made_from([*arguments, *options.values()])
+    if name == "desc":
+        return Value(origins=result.origins)
     if name == "coalesce" or (name in ("min", "max") and len(arguments) > 1):
         return either(arguments, name) if arguments else result
     if entry.kind != "value":
@@ -137,16 +141,18 @@ def function(entry: Function, arguments: Sequence[Value], options: Mapping[str, 
     if name in _RESULTS:
         kind = _RESULTS[name].get(first.type or "")
     elif name == "round":
-        kind = first.type if len(arguments) > 1 or options else "int"
+        kind = first.type if (len(arguments) > 1 or options) and first.type != "bool" else "int"
     elif name == "parse_date":
         kind = _parsed_type([*arguments, *options.values()][-1].constant)
     elif name in ("lag", "lead") and (default := [*arguments[2:], options.get("default")][0]):
         kind = None
         with suppress(TypeError):
             kind = either([first, default], "default=").type
+    kind = None if kind == "null" else kind
     whole_days = name in ("months", "years") or (name in ("days", "weeks") and first.type == "int")
-    follows_argument = entry.returns in (None, "same")
-    return result._replace(type=kind, whole_days=whole_days, guessed=result.guessed and follows_argument)
+    may_be_none = not result.is_column and first.sure_type in (None, "null")  # a plain None gives None
+    guessed = may_be_none or (result.guessed and entry.returns in (None, "same"))
+    return result._replace(type=kind, whole_days=whole_days, guessed=guessed)
 
 
 def _parsed_type(format: object) -> str | None:

@@ -1,22 +1,30 @@
 """`analyze`: the compiler, the graph and the checker, put together so that a half-typed file still gives answers."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Findings
 from pyplyne.analysis.inputs import Schemas, header_reader
-from pyplyne.compiler.program import Loader, Program
+from pyplyne.analysis.statements import Written, statements_of
+from pyplyne.analysis.values import Known
+from pyplyne.compiler.program import Binding, Loader, Program
 from pyplyne.dag.extract import extract
-from pyplyne.dag.graph import Graph
+from pyplyne.dag.graph import Graph, Place
 from pyplyne.dag.link import link
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.source import Source, Span
 from pyplyne.verbs import Shape
 
-if TYPE_CHECKING:
-    from pyplyne.syntax import Node
+
+class Context(NamedTuple):
+    """What statements that aren't in the source have done."""
+
+    bindings: Mapping[str, Binding]
+    values: Mapping[str, Known]
+    written: Sequence[Place]
+    disturbed: bool  # some may have changed any file
 
 
 class Analysis(NamedTuple):
@@ -55,6 +63,7 @@ def analyze(
     loader: Loader | None = None,
     schemas: Schemas | None = None,
     library: object = None,
+    context: Context | None = None,
 ) -> Analysis:
     """Never raises.
 
@@ -67,10 +76,16 @@ def analyze(
     program, graph, findings = Program(source, [], {}, [], [], {}), Graph([], [], [], {}), Findings()
     failures = []
     try:
-        program = compile_program(source, loader)
+        program = compile_program(source, loader, context.bindings if context else None)
         graph = link(extract(program)) if library is None else link(extract(program), library)
         checker = Checker(graph, header_reader(schemas))
         findings = checker.findings
+        if context:
+            checker.given = context.values
+            if context.disturbed:
+                checker.inputs.disturb()
+            for place in context.written:
+                checker.inputs.write(place, "", None)
         _check(checker, program)
     except Exception as error:  # a fault of ours, or of the caller's `loader` or `schemas`
         message = f"the analysis stopped: {type(error).__name__}: {error}"
@@ -87,7 +102,7 @@ def _check(checker: Checker, program: Program) -> None:
     for module, source in (*program.modules.items(), ("", program.source)):
         own = [node for node in nodes if node.module == module]
         lines = [node.line for node in own]
-        for names, span in _left_out(program, source):
+        for span, names, _ in _left_out(program, source):
             before = bisect_left(lines, span.line)
             following = own[before - 1].index + 1 if before else own[0].index if own else 0
             names = [f"{module}.{name}" if module else name for name in names]
@@ -99,19 +114,9 @@ def _check(checker: Checker, program: Program) -> None:
         checker.check(node)
 
 
-def _left_out(program: Program, source: Source) -> Iterator[tuple[list[str], Span]]:
-    from pyplyne.syntax import parse_recovering
-
+def _left_out(program: Program, source: Source) -> Iterator[Written]:
     errors = (each for each in program.diagnostics if each.severity == "error" and each.source is source)
     if lines := sorted(error.span.line for error in errors if error.span):
-        tree, _ = parse_recovering(source)
-        yield from (([name] if name else [], span) for name, span in tree.broken)
-        for statement in tree.children:
-            span = statement.span
-            if bisect_left(lines, span.line) < bisect_left(lines, span.end_line + 1):
-                yield _bound_by(statement), span
-
-
-def _bound_by(statement: "Node") -> list[str]:
-    names = [token.meaning for token in statement.tokens() if token.type == "NAME"]
-    return {"assignment": names[:1], "param": names[:1], "bare": []}.get(statement.data, names)
+        for statement in statements_of(source):
+            if bisect_left(lines, statement.span.line) < bisect_left(lines, statement.span.end_line + 1):
+                yield statement

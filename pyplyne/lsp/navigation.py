@@ -33,7 +33,7 @@ def definition(analysis: Analysis, point: Point) -> Place | None:
         return None
     binding = analysis.program.bindings.get(reference.name)
     module = analysis.program.modules.get((binding and binding.stands_for) or "")
-    return reference.definition or (module and (module, Span(1, 1, 1, 1)))
+    return reference.definition or ((module, Span(1, 1, 1, 1)) if module else None)
 
 
 def references(project: Project, analysis: Analysis, point: Point, with_definitions: bool) -> list[Place]:

@@ -7,8 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from pyplyne.analysis import Analysis, analyze
+from pyplyne.analysis.edits import Baseline
 from pyplyne.analysis.inputs import Header, Reading
-from pyplyne.diagnostics import UsageError
+from pyplyne.analysis.result import Context
+from pyplyne.diagnostics import Diagnostic, UsageError
 from pyplyne.runner.loading import file_loader, read_source
 from pyplyne.runner.schemas import files_of, read_header
 from pyplyne.runtime.files.findings import fingerprint
@@ -17,6 +19,7 @@ from pyplyne.source import Source
 
 _NOT_SOURCES = ("node_modules", "__pycache__", "site-packages")
 MAX_HEADERS = 1000
+LONG_FILE = 8_000  # characters
 
 
 class Project:
@@ -25,6 +28,7 @@ class Project:
     def __init__(self) -> None:
         self.roots: list[str] = []
         self.open: dict[str, Source] = {}
+        self._baselines: dict[str, Baseline] = {}
         self._headers: dict[object, Header | Exception | None] = {}
         self.analysis = lru_cache(maxsize=16)(self._analyze_named)
 
@@ -35,19 +39,26 @@ class Project:
 
     def closed(self, name: str) -> None:
         self.open.pop(name, None)
+        self._baselines.pop(name, None)
         self.analysis.cache_clear()
 
     def source(self, name: str) -> Source:
         return self.open.get(name) or read_source(name)
 
-    def analyze(self, source: Source) -> Analysis:
+    def analyze(self, source: Source, context: Context | None = None) -> Analysis:
         folders = self._folders(source.name)
         return analyze(
             source,
             loader=lambda module: self._module(module, folders),
             schemas=lambda reading: self._header(reading, folders),
             library=Library({}),
+            context=context,
         )
+
+    def early_diagnostics(self, name: str) -> list[Diagnostic] | None:
+        """For a long file, whose whole analysis is too slow for every keystroke."""
+        baseline = self._baselines.get(name)
+        return baseline.diagnostics(self.open[name], self.analyze) if baseline else None
 
     def mentioning(self, word: str, home: str) -> Iterator[str]:
         """The programs, open or not, in whose text it occurs."""
@@ -59,7 +70,12 @@ class Project:
                     yield name
 
     def _analyze_named(self, name: str) -> Analysis:
-        return self.analyze(self.source(name))
+        analysis = self.analyze(self.source(name))
+        if name in self.open and len(self.open[name].text) > LONG_FILE:
+            self._baselines[name] = Baseline(analysis)
+        else:
+            self._baselines.pop(name, None)
+        return analysis
 
     def _folders(self, name: str) -> list[str]:
         """Its own and those above it in the workspace. Which pipeline imports it, and where that runs, is unknown."""

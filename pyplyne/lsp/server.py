@@ -22,7 +22,7 @@ from pyplyne.syntax.formatter import format_source
 
 # Long enough for keystrokes that have queued up to be read, so that only the last of them is analysed.
 SETTLE_SECONDS = 0.003
-OTHER_FILES_SECONDS = 0.3
+PAUSE_SECONDS = 0.4
 
 
 class _Protocol(LanguageServerProtocol):
@@ -39,7 +39,8 @@ class _Protocol(LanguageServerProtocol):
 server = LanguageServer("pyplyne", __version__, lsp.TextDocumentSyncKind.Full, protocol_cls=_Protocol)
 project = Project()
 _uris: dict[str, str] = {}  # of open files, as the editor spells them
-_timers: dict[str, asyncio.TimerHandle] = {}
+_published: dict[str, list[lsp.Diagnostic]] = {}
+_timers: list[asyncio.TimerHandle] = []
 
 
 def _name(uri: str) -> str:
@@ -64,8 +65,8 @@ def _place(params: Any) -> tuple[Analysis, Point]:
 
 @server.feature(lsp.INITIALIZE)
 def _initialize(params: lsp.InitializeParams) -> None:
-    folders = [folder.uri for folder in params.workspace_folders or ()] or [params.root_uri]
-    project.roots = [_name(uri) for uri in folders if uri and uri.startswith("file:")]
+    folders = [folder.uri for folder in params.workspace_folders or ()] or [params.root_uri or ""]
+    project.roots = [_name(uri) for uri in folders if uri.startswith("file:")]
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
@@ -88,25 +89,29 @@ def _closed(params: lsp.DidCloseTextDocumentParams) -> None:
     name = _name(params.text_document.uri)
     project.closed(name)
     _uris.pop(name, None)
+    _published.pop(name, None)
     server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(params.text_document.uri, []))
     _publish_soon(name)
 
 
 def _publish_soon(edited: str) -> None:
-    """Other open files may import it, and follow once typing pauses."""
-    for timer in _timers.values():
+    """Once typing pauses, every open file is analysed in full, as any may import this one."""
+    for timer in _timers:
         timer.cancel()
-    _timers.clear()
-    for name in project.open:
-        delay = SETTLE_SECONDS if name == edited else OTHER_FILES_SECONDS
-        _timers[name] = asyncio.get_running_loop().call_later(delay, _publish, name)
+    later = asyncio.get_running_loop().call_later
+    _timers[:] = [later(PAUSE_SECONDS, _publish, name) for name in project.open]
+    if edited in project.open:
+        _timers.append(later(SETTLE_SECONDS, _publish, edited, True))
 
 
-def _publish(name: str) -> None:
-    analysis, uri = project.analysis(name), _uris[name]
-    found = [_diagnostic(each, analysis.program.source) for each in analysis.diagnostics]
-    version = server.workspace.get_text_document(uri).version
-    server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, found, version))
+def _publish(name: str, early: bool = False) -> None:
+    mistakes = project.early_diagnostics(name) if early else None
+    mistakes = project.analysis(name).diagnostics if mistakes is None else mistakes
+    found = sorted((_diagnostic(each, project.open[name]) for each in mistakes), key=lambda each: each.range.start)
+    if early or found != _published.get(name):
+        _published[name], uri = found, _uris[name]
+        version = server.workspace.get_text_document(uri).version
+        server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, found, version))
 
 
 def _diagnostic(diagnostic: Diagnostic, source: Source) -> lsp.Diagnostic:

@@ -41,7 +41,8 @@ class Words:
         return span in self._columns
 
     def _within(self, statement: Node) -> Iterator[Word]:
-        called, made = set(), {}
+        called: set[Span] = set()
+        made: dict[Span, Value] = {}
         for node in statement.iter_subtrees():
             if isinstance(node, Node) and node.data == "call" and node.children[0].data == "name":
                 called.add(node.first.span)

@@ -1,15 +1,16 @@
 """Gives the checker what files say of their columns. It runs none of the program, and opens no database or bucket."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Findings
 from pyplyne.analysis.inputs import Header, Reading
 from pyplyne.dag.graph import Node
-from pyplyne.diagnostics import CompileError
+from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, file_loader, read_source
 from pyplyne.runtime import context
 from pyplyne.runtime.files import paths
@@ -37,7 +38,7 @@ def files_of(reading: Reading) -> list[str]:
     return files if all(os.path.isfile(file) and not file.startswith("/dev/") for file in files) else []
 
 
-def read_header(reading: Reading) -> Header | None:
+def read_header(reading: Reading, *, whole: bool = False) -> Header | None:
     if not files_of(reading):
         return None
     from pyplyne.runtime.expressions.dtypes import coarse_type
@@ -46,6 +47,8 @@ def read_header(reading: Reading) -> Header | None:
     token = context.observer.set(_Observer(reading))
     try:
         source = open_source(reading.verb, reading.path, **reading.options)
+        if whole and not source.settled:
+            source.settle()
     except ImportError:  # of an extra, which the machine that runs the program may have
         return None
     finally:
@@ -55,11 +58,39 @@ def read_header(reading: Reading) -> Header | None:
     return Header(columns, not source.settled, source.settled or "json" not in reading.verb)
 
 
+class _Headers:
+    """Takes a sample's word for the whole file. Only if that shows a mistake are the files read to make sure."""
+
+    def __init__(self, *, reports_inputs: bool) -> None:
+        self.reports_inputs = reports_inputs
+        self.whole = False
+        self.rests_on_guess: set[str] = set()  # the kinds of error
+
+    def __call__(self, reading: Reading) -> Header | None:
+        try:
+            header = read_header(reading, whole=self.whole)
+        except (OSError, ValueError, TypeError):
+            if self.reports_inputs:
+                raise
+            return None
+        if header is None or self.whole or not header.guessed:
+            return header
+        self.rests_on_guess |= {"TypeError"} if header.complete else {"TypeError", "NameError"}
+        return Header(header.columns)
+
+    def must_look_again(self, mistakes: Iterable[Diagnostic]) -> bool:
+        self.whole = any(mistake.error_type in self.rests_on_guess for mistake in mistakes)
+        return self.whole
+
+
 def analyze_file(path: str, params: Mapping[str, object]) -> Analysis:
     from pyplyne.runner.modules import missing_modules
 
-    folder = os.path.dirname(path)
-    analysis = analyze(read_source(path), loader=file_loader(folder), schemas=read_header, library=Library(params))
+    folder, headers = os.path.dirname(path), _Headers(reports_inputs=True)
+    attempt = partial(analyze, read_source(path), loader=file_loader(folder), schemas=headers, library=Library(params))
+    analysis = attempt()
+    if headers.must_look_again(analysis.diagnostics):
+        analysis = attempt()
     return analysis._replace(diagnostics=[*missing_modules(analysis.graph, folder), *analysis.diagnostics])
 
 
@@ -70,19 +101,22 @@ def findings_of(loaded: Loaded, nodes: Iterable[Node]) -> Findings:
     return checker.findings
 
 
-def precheck(loaded: Loaded, nodes: Iterable[Node]) -> None:
-    """Raises CompileError with every mistake that these nodes are certain to meet."""
-    checker = Checker(loaded.graph, _header_if_readable, thorough=False)
-    with suppress(Exception):  # it only saves time, so a fault in it must not stop a run
-        for node in nodes:
-            checker.check(node)
-            checker.inputs.disturbed |= any(imported.local for imported in node.imports.values())
-    if checker.findings.mistakes:
-        raise CompileError(*checker.findings.mistakes.values())
+def precheck(loaded: Loaded, nodes: Sequence[Node]) -> None:
+    """Raises CompileError with every mistake that these nodes are certain to meet.
 
+    A missing or bad input isn't one: it is its own step's failure, and other branches may go on.
+    """
+    headers = _Headers(reports_inputs=False)
 
-def _header_if_readable(reading: Reading) -> Header | None:
-    """A missing or bad input is its own step's failure, and other branches may go on."""
-    with suppress(OSError, ValueError, TypeError):
-        return read_header(reading)
-    return None
+    def attempt() -> list[Diagnostic]:
+        checker = Checker(loaded.graph, headers, before_run=True)
+        with suppress(Exception):  # the check only saves time, so a fault in it must not stop a run
+            for node in nodes:
+                checker.check(node)
+        return list(checker.findings.mistakes.values())
+
+    mistakes = attempt()
+    if headers.must_look_again(mistakes):
+        mistakes = attempt()
+    if mistakes:
+        raise CompileError(*mistakes)

@@ -1,6 +1,7 @@
 """A picture in Graphviz's language."""
 
 import re
+from collections import Counter
 from itertools import groupby
 
 import graphviz
@@ -15,6 +16,7 @@ FONT = "Helvetica,Arial,sans-serif"
 MAX_CROSSED = 1500
 QUICK_LAYOUT_BOXES = 250
 
+_MARGINS = {"hexagon": "0.02,0", "note": "0.22,0.07"}
 _ARROWS: dict[Arrow, dict[str, str]] = {
     "data": {"weight": "4"},
     "setting": {"color": "#e3bf8a", "penwidth": "0.8"},
@@ -24,9 +26,12 @@ _ARROWS: dict[Arrow, dict[str, str]] = {
 
 def dot_of(picture: Picture) -> str:
     dot = graphviz.Digraph("pipeline")
-    dot.attr(rankdir="LR", nodesep="0.22", ranksep="0.45", pad="0.2", fontname=FONT, fontsize="12", tooltip=" ")
+    rank = _ranks(picture)
+    # In a tall picture arrows are steep, and need more room between columns to be told apart.
+    gap = min(1.6, 0.45 + 0.04 * max(Counter(rank.values()).values(), default=0))
+    dot.attr(rankdir="LR", nodesep="0.22", ranksep=f"{gap:.2f}", pad="0.2", fontname=FONT, fontsize="12", tooltip=" ")
     dot.attr("node", fontname=FONT, fontsize="12", fontcolor=INK, margin="0.14,0.07", height="0.3", penwidth="1.2")
-    dot.attr("edge", color="#64748b", arrowsize="0.65", penwidth="1.1")
+    dot.attr("edge", color="#64748b", arrowsize="0.65", penwidth="1.1", tailport="e", headport="w")
     if len(picture.boxes) > QUICK_LAYOUT_BOXES:
         dot.attr(nslimit="0.2", nslimit1="1", mclimit="0.1", remincross="false", splines="line")
 
@@ -40,7 +45,7 @@ def dot_of(picture: Picture) -> str:
             group.node(ids[box], **_attributes(box))
         dot.subgraph(group)
 
-    too_long = _too_long(picture)
+    too_long = _too_long(picture, rank)
     for (tail, head), arrow in picture.arrows.items():
         start = ids[tail]
         if (tail, head) in too_long:
@@ -70,7 +75,7 @@ def _attributes(box: Box) -> dict[str, str]:
         "fillcolor": style.fill,
         "tooltip": _tooltip(box.tooltip),
         "class": box.look,
-    } | ({"margin": "0.02,0"} if shape == "hexagon" else {})
+    } | ({"margin": _MARGINS[shape]} if shape in _MARGINS else {})
 
 
 def _text(text: str) -> str:
@@ -89,10 +94,15 @@ def _field(text: str) -> str:
     return re.sub(r"[{}|<>]", r"\\\g<0>", _text(text))
 
 
-def _too_long(picture: Picture) -> set[tuple[Box, Box]]:
+def _ranks(picture: Picture) -> dict[Box, int]:
+    """Roughly the column of each box."""
     rank = dict.fromkeys(picture.boxes, 0)
     for tail, head in picture.arrows:
         rank[head] = max(rank[head], rank[tail] + 1)
+    return rank
+
+
+def _too_long(picture: Picture, rank: dict[Box, int]) -> set[tuple[Box, Box]]:
     crossed = {(tail, head): rank[head] - rank[tail] - 1 for tail, head in picture.arrows}
     excess = sum(crossed.values()) - MAX_CROSSED
     too_long = set()

@@ -15,7 +15,7 @@ class Style(NamedTuple):
 INK = "#1f2937"
 
 _LOOKS = {
-    "param": Style("#fef3c7", "#d97706"),
+    "param": Style("#fef3c7", "#d97706", rounded=False),
     "input": Style("#f1f5f9", "#64748b", rounded=False),
     "table": Style("#dbeafe", "#2563eb"),
     "deferred": Style("#f0f6ff", "#2563eb", dashed=True),
@@ -28,7 +28,7 @@ _LOOKS = {
 _STATUS_FILLS = {
     "ran": "#bbf7d0",
     "cached": "#e5e7eb",
-    "would_run": "#fed7aa",
+    "would_run": "#ffe4c4",
     "failed": "#fca5a5",
     "skipped": "#ffffff",
 }

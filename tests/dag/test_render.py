@@ -1,0 +1,82 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from pyplyne import analyze
+from pyplyne.dag.render import FORMATS, render
+
+PROGRAM = """\
+import clean, math
+param least = 1
+plan = defer clean.orders |> where(x > least)
+rows = plan |> to_rows()
+total = rows |> reduce(_1 + _2)
+kept = plan |> write_csv("out/a.csv")
+read_csv("out/*.csv") |> write_csv("b.csv")
+print(total)
+"""
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def graph_of(text):
+    analysis = analyze(text, "p.ply", loader={"clean": 'orders = read_csv("orders.csv")'}.get)
+    assert not analysis.program.diagnostics
+    return analysis.graph
+
+
+def test_json_has_every_kind_and_no_imports():
+    data = json.loads(render(graph_of(PROGRAM), "json"))
+    assert {node["name"]: (node["kind"], node["shape"], node["deferred"]) for node in data["nodes"]} == {
+        "orders.csv": ("input", None, False),
+        "clean.orders": ("value", "df", False),
+        "least": ("param", None, False),
+        "plan": ("value", "df", True),
+        "rows": ("value", "seq", False),
+        "total": ("value", None, False),
+        "kept": ("value", "df", False),
+        "out/a.csv": ("output", None, False),
+        "out/*.csv": ("input", None, False),
+        "b.csv": ("output", None, False),
+        "line 8": ("effect", None, False),
+    }
+    assert {" > ".join(edge) for edge in data["edges"]} == {
+        *("orders.csv > clean.orders", "clean.orders > plan", "least > plan", "plan > rows", "rows > total"),
+        *("plan > kept", "kept > out/a.csv", "out/a.csv > out/*.csv", "out/*.csv > b.csv", "total > line 8"),
+    }
+
+
+def test_svg_tells_kinds_apart_and_has_clusters_and_tooltips():
+    root = ElementTree.fromstring(render(graph_of(PROGRAM)))
+    classes = {group.get("class") for group in root.iter(f"{SVG}g")}
+    looks = ("param", "input", "table", "deferred", "sequence", "scalar", "effect", "output")
+    assert classes >= {"cluster", *(f"node {look}" for look in looks)}
+    tooltips = [link.get("{http://www.w3.org/1999/xlink}title") for link in root.iter(f"{SVG}a")]
+    assert "p.ply:4\nrows = plan |> to_rows()" in tooltips
+
+
+@pytest.mark.parametrize("text", ["<script>&amp;</script>", 'a"b\\N\\', "{a|b} <c>", "é😀 --> %%{x}%%", "\\", "<b>"])
+def test_users_text_stays_text(text):
+    graph = graph_of(f"t = read_csv({text!r})")
+    columns = {0: {text: "str"}}
+    root = ElementTree.fromstring(render(graph, columns=columns))
+    shown = [element.text for element in root.iter(f"{SVG}text")]
+    assert text in shown and f"{text}: str" in shown
+    mermaid = render(graph, "mermaid", columns=columns).decode()
+    assert mermaid.count('"') == 4 and "<script" not in mermaid and "%%" not in mermaid
+
+
+@pytest.mark.parametrize("format", ["svg", "dot", "mermaid", "json"])
+def test_a_password_is_in_no_format(format):
+    graph = graph_of('t = read_database("select 1", "postgresql://me:hunter2@localhost/shop")')
+    assert b"hunter2" not in render(graph, format)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_empty_program(format):
+    assert render(graph_of(""), format)
+
+
+def test_a_long_chain_with_a_shared_parameter_is_laid_out():
+    steps = "".join(f"t{n + 1} = t{n} |> where(x > least)\n" for n in range(300))
+    assert render(graph_of(f'param least = 1\nt0 = read_csv("a.csv")\n{steps}')).count(b'class="node table"') == 301
