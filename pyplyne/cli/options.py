@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from pyplyne.diagnostics import CompileError, UsageError, with_hint
+from pyplyne.cli.arguments import change_directory as change_directory
+from pyplyne.cli.arguments import parse_params as parse_params
+from pyplyne.diagnostics import CompileError, UsageError
 
 
 def _complete(ctx: typer.Context, incomplete: str, *, params: bool) -> list[str]:
@@ -47,20 +48,3 @@ Params = Annotated[
     typer.Option("--param", "-p", metavar="NAME=VALUE", help="Set a parameter.", autocompletion=_complete_params),
 ]
 Directory = Annotated[str | None, typer.Option("-C", metavar="DIR", help="Change to this directory first.")]
-
-
-def parse_params(settings: Iterable[str] | None) -> dict[str, str]:
-    params = {}
-    for setting in settings or ():
-        name, equals, value = setting.partition("=")
-        if not equals:
-            raise with_hint(UsageError(f"--param {name} has no value"), f"write --param {name}=VALUE")
-        params[name.strip()] = value
-    return params
-
-
-def change_directory(directory: str | None) -> None:
-    try:
-        os.chdir(directory or ".")
-    except OSError as error:
-        raise UsageError(f"can't change to {directory}: {error.strerror}") from None

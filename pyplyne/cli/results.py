@@ -1,12 +1,10 @@
 """What a run prints on standard output, and the record that it writes."""
 
-import json
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 
-from pyplyne.diagnostics import UsageError
 from pyplyne.runner.record import RunRecord
 from pyplyne.secrets import redact
 
@@ -43,12 +41,3 @@ def print_plan(record: RunRecord) -> None:
     width = min(40, max((len(node.name) for node in record.nodes), default=0))
     for node in record.nodes:
         print(f"{node.status.replace('_', ' '):9}  {node.name:{width}}  {redact(node.reason)}")
-
-
-def write_record(record: RunRecord, path: str) -> None:
-    try:
-        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-        with open(path, "w", encoding="utf-8") as file:
-            json.dump(record.as_json(), file, indent=2)
-    except OSError as error:
-        raise UsageError(f"can't write {path}: {error.strerror}") from None

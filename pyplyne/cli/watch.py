@@ -7,8 +7,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NoReturn
 
-import typer
-
 from pyplyne.cache.fingerprints import stamp_of
 from pyplyne.cli.reporting import show_refusal
 from pyplyne.diagnostics import CompileError, UsageError
@@ -25,7 +23,7 @@ def keep_running(file: str, params: Mapping[str, object], once: Callable[[], int
         before = _look(watched, outputs)
         try:
             if once() == 130:
-                raise typer.Exit(130)
+                sys.exit(130)
         except (CompileError, UsageError) as refusal:
             show_refusal(refusal)
         sys.stdout.flush()

@@ -97,6 +97,7 @@ class Graph:
     places: list[list[Place]]  # for each node, one for each of its accesses
     needs: list[set[int]]  # for each node, all that must run before it
     constants: dict[int, object]  # the values that are known without running the program
+    aliases: dict[str, str] = field(default_factory=dict)  # `orders` for `clean.orders`, once it is imported
 
     def name_of(self, node: Node) -> str:
         """A bare writer is named by its path."""

@@ -22,6 +22,8 @@ def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ())
     shown: dict[str, Node] = {}
     for target in targets:
         stem = target if target in names else target.removesuffix("+")
+        if graph.aliases.get(stem) in names:
+            names[stem] = names[graph.aliases[stem]]
         named, writers = _match(graph, names, stem)
         found = {node.index for node in (*named.values(), *writers)}
         shown |= named

@@ -70,7 +70,8 @@ def _python_hint(error: BaseException, sources: Mapping[str, Source], names: Map
     if isinstance(error, AttributeError) and error.name:
         return did_you_mean(error.name, dir(error.obj))
     if isinstance(error, ModuleNotFoundError):
-        return f"install it, or put {error.name}.py or {error.name}.ply beside the pipeline"
+        stem = (error.name or "").replace(".", "/")
+        return f"install it, or put {stem}.py or {stem}.ply beside the pipeline"
     return None
 
 

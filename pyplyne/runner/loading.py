@@ -69,10 +69,9 @@ def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = Non
     program, nodes = _compiled(path)
     library = Library(given)
     declared = {node.binds[0]: node for node in nodes if node.kind == "param"}
-    for name in given.keys() - declared.keys():
-        hint = did_you_mean(name, declared) or f"its parameters are: {', '.join(declared) or 'none'}"
-        raise with_hint(UsageError(f"{path} has no parameter {name!r}"), hint)
+    parameters.refuse_unknown(given, declared)
     graph = link(nodes, library)
+    graph.aliases = {name: binding.stands_for for name, binding in program.bindings.items() if binding.stands_for}
     values = {name: graph.constants[node.index] for name, node in declared.items() if node.index in graph.constants}
     loaded = Loaded(path, os.path.abspath(os.path.dirname(path)), program, graph, values, given)
     require_params(loaded, [node for name, node in declared.items() if name in given])

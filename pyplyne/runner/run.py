@@ -273,7 +273,7 @@ class _Run:
             if slot.node.deferred and self.executor.passes and not self.options.from_python:
                 self.executor.passes.materialise(slot)
             names = (name for name, node in self.selection.shown.items() if node is slot.node)
-            self.ledger.record.values |= {name: slot.values[name] for name in names}
+            self.ledger.record.values |= {name: slot.values.get(name, slot.value) for name in names}
 
     # Finishing
 
@@ -331,6 +331,7 @@ class _Run:
 
 def _given(loaded: Loaded, options: Options) -> dict[int, object]:
     nodes = {name: node for node in loaded.graph.nodes for name in node.binds if node.kind != "import"}
+    nodes |= {alias: nodes[name] for alias, name in loaded.graph.aliases.items() if name in nodes}
     for name in options.inputs.keys() - nodes.keys():
         raise with_hint(UsageError(f"{loaded.path} has no node {name!r} to replace"), did_you_mean(name, nodes))
     return {nodes[name].index: value for name, value in options.inputs.items()}

@@ -3,23 +3,19 @@
 import dataclasses
 import json
 import math
-import sys
 from collections.abc import Iterable, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from pyplyne.runtime.inspection import is_data_frame
+
 SHOWN_ROWS = 50
-
-
-def _is_table(value: object) -> bool:
-    polars = sys.modules.get("polars")
-    return polars is not None and isinstance(value, polars.DataFrame)
 
 
 def as_text(value: object, width: int | None = None) -> str:
     """A table shows all its columns, and its first and last rows. With no width, nothing is wrapped."""
-    if not _is_table(value):
+    if not is_data_frame(value):
         return value if isinstance(value, str) else repr(value) if isinstance(value, Iterable) else str(value)
     import polars as pl
 
@@ -47,7 +43,7 @@ def as_csv(value: Any, name: str = "value") -> str:
 
     from pyplyne.runtime.tables.convert import as_df, series
 
-    if not _is_table(value):
+    if not is_data_frame(value):
         items = list(value) if isinstance(value, list | tuple | set | range) else [value]
         records = bool(items) and all(isinstance(item, Mapping) for item in items)
         value = as_df(items) if records else series(name, items).to_frame()
@@ -77,7 +73,7 @@ def as_json(value: Any) -> str:
         return _quoted(value.total_seconds())
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_quoted(str(key))}: {as_json(item)}" for key, item in value.items()) + "}"
-    if _is_table(value):
+    if is_data_frame(value):
         return as_json(value.iter_rows(named=True))
     if hasattr(value, "to_list") or hasattr(value, "tolist"):  # Polars' and NumPy's
         return as_json(value.to_list() if hasattr(value, "to_list") else value.tolist())

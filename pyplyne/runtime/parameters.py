@@ -1,11 +1,11 @@
 """Gives a `param` its value."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, datetime
 from typing import Any
 
 from pyplyne import secrets
-from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -40,6 +40,14 @@ def resolve(
                 f"parameters given as text may be {', '.join(TYPES)}",
             )
     return value if declared is None or value is None else _convert(name, value, declared)
+
+
+def refuse_unknown(given: Iterable[str], declared: Collection[str]) -> None:
+    """A misspelt parameter must not pass for a program's default."""
+    for name in given:
+        if name not in declared:
+            hint = did_you_mean(name, declared) or f"the parameters are: {', '.join(declared) or 'none'}"
+            raise with_hint(UsageError(f"there is no parameter {name!r}"), hint)
 
 
 def _type_name(value: object) -> str | None:

@@ -121,3 +121,9 @@ def test_plans_pass_through_the_programs_own_steps(project):
     done = project.run("-t", "fused", "--format", "csv", "--explain")
     assert done.stdout == "s\n3\n" and "pass 2" not in done.stderr
     assert project.value("other") == [{"x": 3, "n": 3}]
+
+
+def test_a_modules_name_is_a_target_under_both_its_names(project):
+    project.write("from clean import orders\nprint(1)", clean_ply='param n = 1\norders = df {"x": [n]}')
+    assert project.value("orders") == project.value("clean.orders") == [{"x": 1}]
+    assert project.value("orders", "-p", "clean.n=2") == [{"x": 2}]

@@ -1,0 +1,23 @@
+"""Acts on the options that several commands share."""
+
+import os
+from collections.abc import Iterable
+
+from pyplyne.diagnostics import UsageError, with_hint
+
+
+def parse_params(settings: Iterable[str] | None) -> dict[str, str]:
+    params = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise with_hint(UsageError(f"--param {name} has no value"), f"write --param {name}=VALUE")
+        params[name.strip()] = value
+    return params
+
+
+def change_directory(directory: str | None) -> None:
+    try:
+        os.chdir(directory or ".")
+    except OSError as error:
+        raise UsageError(f"can't change to {directory}: {error.strerror}") from None

@@ -1,0 +1,60 @@
+"""The command as a process: on a terminal, watching, completing, and starting a project."""
+
+import subprocess
+import sys
+
+import pexpect
+import pytest
+
+from tests.conftest import PYPLYNE
+
+
+def test_a_new_project_runs_and_is_never_overwritten(cli, tmp_path):
+    assert cli("init", "shop").returncode == 0
+    assert cli("run", "-C", "shop", "pipeline.ply", "-t", "totals+", "--format", "csv").stdout.startswith(
+        "region,total,orders\neast,315,2\n"
+    )
+    assert (tmp_path / "shop/out/totals.csv").exists()
+    assert "nightly" in cli("schedule", "list", cwd=tmp_path / "shop").stdout
+    assert cli("fmt", "shop", "--check").returncode == 0
+    assert cli("init", "shop").returncode == 2
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["graph", "p.ply"], ["run", "p.ply", "--dry-run"]])
+def test_commands_that_need_no_data_do_not_load_polars(project, arguments):
+    project.write('t = read_csv("a.csv") |> where(x > 1)')
+    command = [sys.executable, "-X", "importtime", "-m", "pyplyne", *arguments]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
+    assert done.returncode == 0 and " polars" not in done.stderr
+
+
+@pytest.mark.parametrize(("words", "expected"), [("-t to", ["totals", "top"]), ("-p ", ["limit="])])
+def test_the_shell_completes_names(project, cli, words, expected):
+    project.write("param limit = 1\ntotals = 2\ntop = 3\nother = 4")
+    request = {"_PYPLYNE_COMPLETE": "complete_bash", "COMP_WORDS": f"pyplyne run p.ply {words}", "COMP_CWORD": "4"}
+    assert cli(env=request).stdout.split() == expected
+
+
+def test_a_terminal_shows_progress_until_the_summary(project):
+    project.write("slow = sum(n for n in range(2 * 10 ** 7))")
+    terminal = pexpect.spawn(PYPLYNE, ["p.ply"], cwd=project.folder, env={"TERM": "xterm"}, encoding="utf-8")
+    terminal.expect(r"\d s  slow")
+    terminal.expect(r"\r\x1b\[K\x1b\[32mran")
+    terminal.expect(pexpect.EOF)
+
+
+def test_watching_reruns_what_an_edit_or_a_new_input_affects(project):
+    project.write('r = read_csv("in/*.csv") |> summarize(s = sum(x)) |> write_csv("r.csv")\nn = 1', in__a_csv="x\n1\n")
+    terminal = pexpect.spawn(PYPLYNE, ["run", "p.ply", "--watch"], cwd=project.folder, encoding="utf-8")
+    terminal.expect("watching")
+    project.write(in__b_csv="x\n2\n")
+    terminal.expect(r"r \(in/b.csv is new\).*1 cached.*watching")
+    assert project.read("r.csv") == "s\n3\n"
+    project.edit("sum(x)", "sum(x")
+    terminal.expect("error.*watching")
+    project.edit("sum(x", "max(x)")
+    terminal.expect("code changed.*watching")
+    assert project.read("r.csv") == "s\n2\n"
+    terminal.sendintr()
+    terminal.expect(pexpect.EOF)
+    assert terminal.wait() == 130

@@ -1,0 +1,51 @@
+"""Each rewrite fires where it should, says so, and leaves the result as plain execution gives it."""
+
+import polars as pl
+import pytest
+
+from pyplyne import run_file
+
+TABLES = """
+facts = read_parquet("facts.parquet")
+shops = read_csv("shops.csv")
+"""
+
+
+@pytest.fixture
+def explained(project, sizes, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    pl.DataFrame({"k": [2, 1, None, 2, 3, 1, 9], "v": [5, None, 1, 7, 2, 4, 8]}).write_parquet("facts.parquet")
+
+    def explain(source):
+        project.write(TABLES + source, shops_csv="k,town\n1,b\n2,a\n2,c\n3,b\n")
+        assert project.value("r") == run_file("p.ply").result.to_dicts()
+        return project.run("-t", "r", "--explain", "--no-cache").stderr
+
+    return lambda source: explain(f"{source}\nr")
+
+
+@pytest.mark.parametrize(
+    ("steps", "fires"),
+    [
+        ("join(shops, on=k) |> group_by(town) |> summarize(s = sum(v), m = mean(v), n = count(), top = max(v))", True),
+        ('join(shops, on=k, how="left") |> group_by(t = town.upper()) |> summarize(n = count(v))', True),
+        ('join(shops, on=k) |> where(town != "a") |> summarize(n = count())', True),
+        ("join(shops, on=k) |> group_by(town) |> summarize(m = median(v))", False),
+        ("join(shops, on=k) |> group_by(town, v) |> summarize(n = count())", False),
+        ("join(shops, on=k) |> where(v > 2) |> group_by(town) |> summarize(n = count())", False),
+        ("join(shops, on=k) |> group_by(town) |> summarize(s = sum(v * len(town)))", False),
+    ],
+)
+def test_aggregating_before_a_join(explained, steps, fires):
+    assert ("aggregates before the join" in explained(f"r = facts |> {steps}")) == fires
+
+
+def test_a_very_large_shared_table_is_read_in_stages(explained):
+    source = "a = {0} |> summarize(n = count())\nr = {0} |> summarize(n = max(k)) |> concat(a)"
+    assert "by itself, to bound memory" in explained(source.format("facts"))
+    assert "once, into a temporary file" in explained(source.format("shops"))
+
+
+def test_a_deep_plan_is_cut_and_keeps_only_the_columns_in_use(explained):
+    steps = " |> mutate(v = v + 1) |> where(v > 0)" * 4
+    assert "too deep: keeps v\n" in explained(f"r = facts{steps} |> select(v)")
