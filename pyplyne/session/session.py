@@ -152,7 +152,9 @@ class PyPlyneSession:
         """Changes nothing. The compiler hears only of names that the text mentions, so a long session is no slower."""
         loader = file_loader(self._import_folder(source))
         words = set(re.findall(r"\w+", unicodedata.normalize("NFKC", source.text)))
-        program = compile_program(source, loader, self.variables.bindings(words) | self.modules.bindings)
+        program = compile_program(
+            source, loader, self.variables.bindings(words) | self.modules.bindings, in_session=True
+        )
         if errors := program.diagnostics:
             if unparsed := next((error for error in errors if error.phase == "parse"), None):
                 parse_source(unparsed.source or source)  # raises the error that knows whether it is incomplete

@@ -235,3 +235,8 @@ def test_a_snippet_that_wraps_standard_output_does_no_lasting_harm(session, caps
     assert session.run('print("next")').stdout == "next\n"
     print("host")
     assert capsys.readouterr().out == "host\n"
+
+
+def test_a_function_sees_a_variable_that_a_later_snippet_binds(session):
+    session.run(f"{SALES}\nlarge = t => df t |> where(n > limit)")
+    assert session.run("limit = 4\nlarge(sales).height").result == 2
