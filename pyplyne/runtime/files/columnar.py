@@ -99,11 +99,16 @@ class ColumnarSource(FileSet):
         for _, alike in groupby(inputs, likeness):
             first, *rest = alike
             own, values = self.spellings[first.path], self._values(first)
+            frame, stored = self._scan([first, *rest]), self.schemas[first.path]
+            as_stored = columns and all(stored.get(name) == self.data_schema[name] for name in columns)
+            if as_stored and "include_file_paths" not in self.options:
+                frames.append(frame.select(map(column, columns)))
+                continue
             cells = {
                 name: (column(own[name]) if name in own else pl.lit(values.get(name))).cast(self.data_schema[name])
                 for name in columns
             }
-            frames.append(self.with_cells(self._scan([first, *rest]), cells, first))
+            frames.append(self.with_cells(frame, cells, first))
         return pl.concat(frames)
 
     def settle(self) -> bool:

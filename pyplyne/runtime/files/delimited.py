@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.runtime.engine.operations import column
 from pyplyne.runtime.files import decoding, findings, survey
 from pyplyne.runtime.files.errors import naming, refuse_unknown
 from pyplyne.runtime.files.inputs import COMMON_OPTIONS, Input, find_inputs
@@ -136,44 +137,39 @@ class CsvSource(TextTable):
 
     def _scan_alike(self, inputs: list[Input], columns: list[str], texts: Collection[str]) -> pl.LazyFrame:
         surveys = [self.surveys[found.path] for found in inputs]
-        fields = self.fields[inputs[0].path]
         readable = [survey.readable(found, own, self.options) for found, own in zip(inputs, surveys, strict=True)]
-        layout = readable[0][1]
-        everything = survey.field_names(layout)
-        used = {name: pl.col(everything[fields[name].position]) for name in (*columns, *texts) if name in fields}
+        fields, layout = self.fields[inputs[0].path], readable[0][1]
+        names = survey.field_names(layout)
+        used = {name: names[fields[name].position] for name in (*columns, *texts) if name in fields}
+        sources = {name: pl.col(field) for name, field in used.items()}
+        cells = {name: self.cell(name, fields.get(name), sources.get(name)) for name in columns}
+        cells |= {text_name(name): sources.get(name, pl.lit(None, pl.String)) for name in texts}
         # A column that is never empty shows a blank row, with no need to read the others.
-        steady = [position for position in range(len(everything)) if not any(own.gaps[position] for own in surveys)]
-        steady = [position for position in steady if position in {fields[name].position for name in used}] or steady
+        steady = [name for position, name in enumerate(names) if not any(own.gaps[position] for own in surveys)]
+        witness = ([name for name in steady if name in used.values()] or steady or [None])[-1]
+        filled = (pl.col(witness) >= "!").fill_null(False) if witness else survey.is_filled(names)
         blank_rows = any(own.blank_rows for own in surveys)
-        whole_rows = self.size <= WHOLE_ROWS_BYTES or surveys[0].gaps[-1]
+        whole_rows = self.size <= WHOLE_ROWS_BYTES or names[-1] not in steady
         frame = survey.scan_text([path for path, _ in readable], layout, self.nulls, not (self.settled or whole_rows))
         if self.settled:
-            if blank_rows:
-                frame = frame.filter(pl.col(everything[steady[-1]]) >= "!" if steady else survey.is_filled(everything))
-        else:
-            proofs = [fields[name].reading.holds(used[name]) for name in columns if name in fields]
-            named = {everything[field.position] for field in fields.values()}
-            proofs += [pl.col(name).is_null() for name in everything if name not in named]
-            if whole_rows:
-                keep = survey.is_filled(everything)
-                if not surveys[0].gaps[-1]:
-                    proofs.append(pl.col(everything[-1]).is_not_null() | ~keep)
-            else:
-                keep = (pl.col(everything[steady[-1]]) >= "!").fill_null(False)
-                proofs += [pl.col(SURPLUS).is_null(), keep | ~survey.is_filled(everything) if blank_rows else keep]
-            proof = _insist([proof for proof in proofs if proof is not None])
-            # One indivisible condition, so that Polars can't skip the proof for rows that it drops.
-            frame = frame.filter(keep.cast(pl.UInt8) > proof if whole_rows or blank_rows else proof == 0)
-        cells = {name: self.cell(name, fields.get(name), used.get(name)) for name in columns}
-        cells |= {text_name(name): used.get(name, pl.lit(None, pl.String)) for name in texts}
-        if not self.settled:  # no later filter can move below a column that is computed
-            cells = {
-                name: cell.fill_null(pl.lit(None, pl.String))
-                if self.data_schema.get(name, pl.String) == pl.String
-                else cell
-                for name, cell in cells.items()
-            }
-        return self.with_cells(frame, cells, inputs[0])
+            return self.with_cells(frame.filter(filled) if blank_rows else frame, cells, inputs[0])
+
+        named = {names[field.position] for field in fields.values()}
+        proofs = [pl.col(name).is_null() for name in names if name not in named]
+        all_null = pl.all_horizontal(pl.col(name).is_null() for name in names)
+        proofs += [filled | all_null if whole_rows or blank_rows else filled] if witness else []
+        if not whole_rows:
+            proofs.append(pl.col(SURPLUS).is_null())
+        elif names[-1] in steady:
+            proofs.append(pl.col(names[-1]).is_not_null() | all_null)
+        for name in (name for name in columns if name in fields):
+            holds = fields[name].reading.holds(sources[name], column(name))
+            proofs += [] if holds is None else [holds]
+        frame = frame.with_columns(cell.alias(name) for name, cell in cells.items())
+        # One indivisible condition, so that Polars can't skip the proofs for rows that it drops. And the columns
+        # are computed once more, at no cost, because no later filter can move below a computed column.
+        frame = frame.filter(filled.cast(pl.UInt8) > _insist(proofs))
+        return self.with_cells(frame, {name: column(name).fill_null(pl.lit(None)) for name in cells}, inputs[0])
 
     def locate(self, found: Input, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
         own = self.surveys[found.path]

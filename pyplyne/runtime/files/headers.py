@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pyplyne.runtime.files.spellings import TEXT, name_of
 
 Row = Sequence[str]
+ROWS_FOR_HEADER = 200
 MOST_TITLE_ROWS = 50
 _INVISIBLE = "\ufeff\u200b"
 

@@ -8,11 +8,11 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pyplyne.runtime.files.errors import bad_file
-from pyplyne.runtime.files.headers import filled, header_position
+from pyplyne.runtime.files.headers import ROWS_FOR_HEADER, filled, header_position
 from pyplyne.runtime.files.inputs import Input
 
 SEPARATORS = ",;\t|"
-_ROWS_FOR_HEADER = 200
+
 _DIALECT_CHARACTERS = 8000
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 27))
@@ -130,7 +130,7 @@ def find_layout(found: Input, text: str, encoding: str, options: Mapping[str, An
 
 
 def _first_records(text: str, layout: Layout, lines: int, rows: int = 0) -> list[Record]:
-    return list(islice(records(lines_of(text), layout, lines), rows, rows + _ROWS_FOR_HEADER))
+    return list(islice(records(lines_of(text), layout, lines), rows, rows + ROWS_FOR_HEADER))
 
 
 def _is_plain(rows: list[Record], layout: Layout, separator_is_given: bool) -> bool:
@@ -138,13 +138,13 @@ def _is_plain(rows: list[Record], layout: Layout, separator_is_given: bool) -> b
     rows = [row for row in rows if filled(row.cells)]
     if not rows or any(f"\\{layout.quote}" in line for row in rows for line in row.lines):
         return not rows
-    others = set(SEPARATORS) - {layout.separator}
     top = rows[header_position([row.cells for row in rows])]
-    if separator_is_given or not any(others & set(line) for row in rows for line in row.lines):
+    rivals = [mark for mark in SEPARATORS if mark != layout.separator and not separator_is_given]
+    if any(mark in top.lines[0] for mark in rivals):
+        return False
+    if top is rows[0] and all(len(row.cells) == len(top.cells) > 1 for row in rows):
         return True
-    return (
-        top is rows[0] and not others & set(top.lines[0]) and all(len(row.cells) == len(top.cells) > 1 for row in rows)
-    )
+    return not any(sum(mark in row.lines[0] for row in rows) >= max(2, len(rows) // 3) for mark in rivals)
 
 
 def _with_dialect(layout: Layout, text: str, separator: str | None, quote_is_given: bool) -> Layout:

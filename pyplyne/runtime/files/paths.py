@@ -48,7 +48,7 @@ def expand(path: object, exclude: Exclude = ()) -> list[str]:
     elif is_pattern(text):
         found, lack = _without(_matches(text), exclude), f"no file matches {text}"
     else:
-        raise _missing(text)
+        raise missing(text)
     if not found:
         raise with_hint(FileNotFoundError(lack), _where(text))
     return sorted(found)
@@ -110,7 +110,7 @@ def _without(files: list[str], exclude: Exclude) -> list[str]:
     return [file for file in files if not (hidden and is_hidden(file)) and not is_excluded(file, exclude)]
 
 
-def _missing(path: str) -> OSError:
+def missing(path: str) -> OSError:
     try:
         os.stat(path)
     except OSError as error:

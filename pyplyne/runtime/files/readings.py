@@ -1,6 +1,5 @@
 """From the spellings in a column to its type, and to the expressions that convert its text."""
 
-import datetime
 from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -29,7 +28,6 @@ _TYPES: dict[tuple[str, ...], pl.DataType] = {
     ("time",): pl.Time(),
     ("boolean",): pl.Boolean(),
 }
-_PYTHON_TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean, datetime.date: pl.Date}
 _AS_POLARS_WRITES = {"integer", "long", "1.5", "1.234"}
 _FLAGS = {PADDED, MARKER}
 _ISO_DATE = "%Y-%m-%d|"
@@ -111,22 +109,21 @@ class Reading(NamedTuple):
 
         return pl.coalesce(map(parsed, names)) if len(names) > 1 else parsed(names[0])
 
-    def holds(self, text: pl.Expr) -> pl.Expr | None:
-        """For a guess: false for a value that would change it and that `convert` wouldn't refuse. Null is true."""
-        if self.dtype == pl.String and not self.doubt and (self._names or self.forced):
+    def holds(self, text: pl.Expr, value: pl.Expr) -> pl.Expr | None:
+        """For a guess: false in a row that would change it, though `convert` gives it a value. Null counts as true."""
+        if TEXT in self.spellings or (self.dtype == pl.String and self._names and not self.doubt):
             return None
         if self.doubt or not self._names:
-            return text.is_null() | text.is_in(self.markers) if not self._names else pl.lit(False) & text.is_null()
+            return text.is_null() if self.doubt else text.is_in(self.markers)
         if self.spellings == {_ISO_DATE}:
             return text.str.len_bytes() == 10
-        if self.style == "." and self.spellings <= _AS_POLARS_WRITES:
-            # Comparing is several times quicker than a pattern. What starts with a letter is left to the cast.
-            if self.dtype == pl.Int64:
-                return (text >= "1") | (text == "0") | ((text >= "-1") & (text < "."))
-            digits = text.str.strip_prefix("-")
-            unpadded = (digits >= "1") | (digits == "0") | digits.str.starts_with("0.")
-            return unpadded & (digits < ":") & ((text.str.len_bytes() < 16) | text.str.contains(".", literal=True))
-        return _matches(self._bare(text), self._names)
+        if self.style != "." or not self.spellings <= _AS_POLARS_WRITES:
+            return _matches(self._bare(text), self._names)
+        # These find a leading zero or plus, several times sooner than a pattern would.
+        if self.dtype.is_integer():
+            return (text >= "1") | (text == "0") | ((text >= "-1") & (text < "."))
+        unpadded = (text >= "0:") | ((text >= "-0:") & (text < "00")) | ((text >= "-") & (text < "-00"))
+        return unpadded & (value.cast(pl.Float64).abs() < 1e15)
 
 
 def _matches(text: pl.Expr, names: Sequence[str]) -> pl.Expr:
@@ -182,9 +179,14 @@ def _likely_mark(names: set[str], habit: str | None) -> str | None:
     return None if "1,234" in names else "."
 
 
+def as_dtype(wanted: Any) -> pl.DataType:
+    """A Polars type, given one or a Python type."""
+    return pl.DataFrame(schema={"column": wanted}).schema["column"]
+
+
 def forced(wanted: Any, spellings: Collection[str], habits: Habits, markers: tuple[str, ...] = MARKERS) -> Reading:
     """The reading for a type that the program has named."""
-    dtype = pl.Schema({"column": _PYTHON_TYPES.get(wanted, wanted)})["column"]
+    dtype = as_dtype(wanted)
     found = choose(spellings, habits._replace(dates=True), markers)
     if dtype.is_nested() or dtype in (pl.Duration, pl.Binary, pl.Object):
         raise TypeError(f"text can't be read as {dtype}")

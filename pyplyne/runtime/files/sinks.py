@@ -1,13 +1,16 @@
 """Writers of files, on this machine or in a bucket."""
 
 import os
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.runtime.files import buckets
+from pyplyne.runtime.files.copies import scratch_path
 from pyplyne.runtime.files.errors import naming
 from pyplyne.runtime.files.paths import checked, is_remote
 from pyplyne.runtime.files.protocols import TableSink
@@ -80,6 +83,51 @@ class PartitionSink(FileSink):
     def _keep_columns(self, _: pl.DataFrame, folder: str) -> None:
         if not os.listdir(folder):
             pl.DataFrame(schema=self.schema).write_parquet(os.path.join(folder, EMPTY_PARTITION))
+
+
+class SpooledSink(TableSink):
+    """For a place with transactions of its own. The rows wait in a scratch file until the pass has succeeded."""
+
+    spool: str | None = None
+
+    def prepared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        return frame
+
+    @abstractmethod
+    def load(self, rows: pl.LazyFrame) -> None:
+        """Writes all the rows or none."""
+
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        self.discard()
+        with naming("write", self.label):
+            self.spool = scratch_path()
+            return self.prepared(frame).sink_ipc(self.spool, compression="lz4", lazy=True)
+
+    def stage(self, result: pl.DataFrame) -> None:
+        pass
+
+    def publish(self) -> None:
+        assert self.spool
+        with naming("write", self.label):
+            self.load(pl.scan_ipc(self.spool, glob=False))
+        self.discard()
+
+    def discard(self) -> None:
+        if self.spool:
+            with suppress(FileNotFoundError):
+                os.remove(self.spool)
+            self.spool = None
+
+
+def refuse_lossy(new: Mapping[str, pl.DataType], held: Mapping[str, pl.DataType]) -> None:
+    """Rows that are added to a table take its types, which mustn't round them."""
+    for name, dtype in new.items():
+        if name not in held:
+            raise with_hint(ValueError(f"the table has no column {name}"), did_you_mean(name, held))
+        rounded = held[name].is_integer() and (dtype.is_float() or dtype.is_decimal())
+        if rounded or (held[name] == pl.Date and dtype == pl.Datetime):
+            error = ValueError(f"the table's column {name} is {held[name]}, which can't hold {dtype} values")
+            raise with_hint(error, "convert the column first")
 
 
 def refuse_missing_keys(keys: list[str], schema: pl.Schema) -> None:

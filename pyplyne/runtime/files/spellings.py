@@ -10,6 +10,7 @@ import polars as pl
 TEXT = "text"  # a value that is none of the others
 PADDED = "padded"  # spaces around a value
 MARKER = "marker"  # a word for null
+WHOLE_CELL, FRACTION_CELL = "whole cell", "fraction cell"  # a sheet's own numbers, which no mark makes ambiguous
 MARKERS = (
     *("NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT"),
     *("NULL", "null", "Null", "(null)", "None", "none", "NONE", "nil", "\\N", "-", "--", "–", "—"),
@@ -55,6 +56,8 @@ _PLAIN = {
     "1.234.567": Spelling(f"{_SIGN}{_grouped('.')}", {",": "integer"}),
     "1 234": Spelling(f"[-−]?{_grouped(GROUPING)}", _INTEGER),
     "12,34,567": Spelling(rf"{_SIGN}[1-9][0-9]?(?:,[0-9]{{2}}){{1,5}},[0-9]{{3}}(?:\.[0-9]+)?", {".": "float"}),
+    WHOLE_CELL: Spelling("-?[0-9]+", _INTEGER),
+    FRACTION_CELL: Spelling("[-+0-9.,e]+", {".": "float", ",": "float"}),
     "true": Spelling("(?i:true|false)", {"": "boolean"}),
     "10:30:00": Spelling(r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,9})?", {"": "time"}),
 }
@@ -123,7 +126,7 @@ def name_of(value: str) -> str:
 
 def _names(value: str) -> Iterator[str]:
     if not re.match("[0-9]+[-/]", value):
-        yield from (name for name, known in _PLAIN.items() if re.fullmatch(known.pattern, value))
+        yield from (name for name, known in _PLAIN.items() if "cell" not in name and re.fullmatch(known.pattern, value))
     for date, (day, _) in _DATES.items():
         if start := re.match(f"{day}(?![0-9])", value):
             rest = value[start.end() :]

@@ -30,7 +30,7 @@ class Nulls(NamedTuple):
     def of(cls, options: Mapping[str, Any]) -> "Nulls":
         given = options.get("null_values")
         if given is None or isinstance(given, Mapping):
-            return cls((), MARKERS)
+            return cls((), (*MARKERS, *map(str, (given or {}).values())))
         return cls((given,) if isinstance(given, str) else tuple(map(str, given)), ())
 
 
@@ -135,7 +135,7 @@ class TextTable(FileSet):
         everything = set().union(*(spellings for spellings, _ in seen))
         joint = [read(everything, habits) for habits in {habits for _, habits in seen}]
         if len(set(joint)) == 1 and (joint[0].style or joint[0].doubt or TEXT in everything):
-            return joint * len(seen)
+            return joint[:1] * len(seen)
         own = [read(*pair) for pair in seen]
         types = {reading.dtype for reading in own if reading.spellings - {PADDED, MARKER}}
         dtype = pl.Float64() if types == {pl.Int64(), pl.Float64()} else types.pop() if len(types) == 1 else pl.String()

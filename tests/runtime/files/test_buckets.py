@@ -1,0 +1,31 @@
+import pytest
+
+
+def keys(s3, prefix):
+    return [item["Key"] for item in s3.list_objects_v2(Bucket="lake", Prefix=prefix).get("Contents", [])]
+
+
+@pytest.mark.parametrize("verb", ["csv", "parquet", "jsonl", "delta"])
+def test_round_trip(verb, s3, ply):
+    url = f"s3://lake/trip/a.{verb}"
+    assert ply(f'df {{"k": ["0870"], "n": [1]}} |> write_{verb}("{url}")\nread_{verb}("{url}")').rows() == [("0870", 1)]
+
+
+def test_a_glob_of_messy_objects(s3, ply):
+    s3.put_object(Bucket="lake", Key="in/1.csv", Body=b"n,k\n1,a\n")
+    s3.put_object(Bucket="lake", Key="in/2.csv", Body="k;n\nKäse für Größe;2,5\n".encode("cp1252"))
+    assert ply('read_csv("s3://lake/in/*.csv")').rows() == [(1.0, "a"), (2.5, "Käse für Größe")]
+
+
+def test_partitions_leave_nothing_stale(s3, ply):
+    program = 'df {"k": ks} |> write_parquet("s3://lake/parts", partition_by=k)\nread_parquet("s3://lake/parts")'
+    assert ply(program, ks=["a", "b c"]).rows() == [("a",), ("b c",)]
+    assert ply(program, ks=["a"]).rows() == [("a",)]
+    assert len(keys(s3, "parts/")) == 1
+
+
+def test_failures_name_the_url_and_publish_nothing(s3, failure):
+    assert "can't read s3://lake/none.csv" in failure('read_csv("s3://lake/none.csv")')
+    assert "can't write s3://nowhere/a.csv" in failure('df {"n": [1]} |> write_csv("s3://nowhere/a.csv")')
+    failure('df {"n": [1]} |> check(n > 1, "too small") |> write_csv("s3://lake/checked.csv")')
+    assert keys(s3, "checked") == []

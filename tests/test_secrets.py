@@ -1,0 +1,33 @@
+import pytest
+
+from pyplyne import secrets
+
+
+@pytest.fixture(autouse=True)
+def _nothing_remembered(monkeypatch):
+    monkeypatch.setattr(secrets, "_known", set())
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("postgresql://me:p@ss/w0rd@host:5432/db", "postgresql://me:***@host:5432/db"),
+        ("https://host/a.csv?X-Amz-Signature=abc&x=1", "https://host/a.csv?X-Amz-Signature=***&x=1"),
+        ("host=db password=hunter2 user=me", "host=db password=*** user=me"),
+        ('{"aws_secret_access_key": "abc"}', '{"aws_secret_access_key": "***"}'),
+        ('param token = "abc"', 'param token = "***"'),
+        ("http://host:8080/a@b", "http://host:8080/a@b"),
+        ("summarize(tokens = count(), token=name)", "summarize(tokens = count(), token=name)"),
+    ],
+)
+def test_a_secret_shows_by_its_place(text, shown):
+    assert secrets.redact(text) == shown
+
+
+def test_a_remembered_secret_is_masked_anywhere():
+    secrets.remember_if_secret("API_TOKEN", "abcd1234efgh")
+    secrets.remember_if_secret("TOKEN_FILE", "/etc/token")
+    secrets.remember_if_secret("DB", "postgresql://postgres:postgres@host/db")
+    assert secrets.redact("xabcd1234efgh /etc/token postgres") == "x*** /etc/token postgres"
+    assert secrets.holds_secret(b"..abcd1234efgh..")
+    assert not secrets.holds_secret(b"postgres")
