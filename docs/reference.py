@@ -14,15 +14,21 @@ A verb is a step of a pipeline, and takes the piped value as its first argument.
 arguments, where it works on whole columns, and most also take plain values. [The language](language.md) has the syntax
 and the rules for names, types and nulls.
 """
-STRING_METHODS = """\
+NOTES = {
+    "Values": """\
+`a if c else b`, `in` and `not in` work on columns. `codes.get(x, default)` looks a column up in a dict, and `user.id`
+reads a struct's field.
+""",
+    "Text": """\
 Text also has `+`, `*`, `in`, slices, f-strings and Python's string methods, with Python's results. Null gives null, and
 so does an index past the end. `encode`, `expandtabs` and `translate` aren't available. Regular expressions have no
 look-around or backreferences.
-"""
+""",
+}
 
 
 def section(title: str, entries: list[Verb] | list[Function]) -> list[str]:
-    parts = [f"## {title}\n", *[STRING_METHODS] * (title == "Text")]
+    parts = [f"## {title}\n", *([NOTES[title]] if title in NOTES else [])]
     for entry in entries:
         example = f"```ply\n{entry.example.strip()}\n```\n\n```output\n{entry.prints.strip()}\n```\n"
         parts += [f"### {entry.name}\n", f"`{entry.signature}`\n", f"{entry.doc}\n", example]

@@ -27,7 +27,8 @@ def each_row(draft: Draft, x: Any) -> Column:
     if not value.expr.meta.root_names():
         return draft.keep(value.expr)  # a constant counts once for each row
     # Inside a group, Polars evaluates both branches of a conditional on every row.
-    return draft.keep(draft.per_row(value)) if draft.fallible and not draft.inline else value
+    conditional = draft.fallible and not draft.inline and "when(" in str(value.expr)
+    return draft.keep(draft.per_row(value)) if conditional else value
 
 
 def addends(x: Column) -> pl.Expr:
@@ -45,13 +46,18 @@ def _amounts(x: Column) -> pl.Expr:
     return x.to(pl.Float64) if x.kind in ("float", "bool", "null") else x.expr
 
 
+def _over_all(draft: Draft, aggregate: pl.Expr) -> pl.Expr:
+    """One that needs all of a group's values at once, in any order."""
+    return draft.measure(Measure("other", aggregate, order_blind=not draft.uses_polars))
+
+
 def count(draft: Draft, x: Any = ...) -> pl.Expr:
     return draft.measure(Measure("rows", pl.len()) if x is ... else Measure("count", each_row(draft, x).expr))
 
 
 def n_distinct(draft: Draft, x: Any) -> pl.Expr:
     values = each_row(draft, x).expr
-    return draft.measure(Measure("other", values.n_unique().cast(pl.Int64) - values.is_null().any().cast(pl.Int64)))
+    return _over_all(draft, values.n_unique().cast(pl.Int64) - values.is_null().any().cast(pl.Int64))
 
 
 def sum_(draft: Draft, x: Any) -> pl.Expr:
@@ -65,17 +71,17 @@ def mean(draft: Draft, x: Any) -> pl.Expr:
 
 
 def median(draft: Draft, x: Any) -> pl.Expr:
-    return draft.measure(Measure("other", _amounts(each_row(draft, x)).median()))
+    return _over_all(draft, _amounts(each_row(draft, x)).median())
 
 
 def quantile(draft: Draft, x: Any, q: Any) -> pl.Expr:
     if not isinstance(q, int | float) or not 0 <= q <= 1:
         raise with_hint(ValueError("quantile takes a fraction from 0 to 1"), "the 95th percentile is quantile(x, 0.95)")
-    return draft.measure(Measure("other", _amounts(each_row(draft, x)).quantile(float(q), "linear")))
+    return _over_all(draft, _amounts(each_row(draft, x)).quantile(float(q), "linear"))
 
 
 def std(draft: Draft, x: Any) -> pl.Expr:
-    return draft.measure(Measure("other", _amounts(each_row(draft, x)).std()))
+    return _over_all(draft, _amounts(each_row(draft, x)).std())
 
 
 def _extreme(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:

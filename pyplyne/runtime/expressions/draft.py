@@ -45,6 +45,7 @@ class Draft:
         self.by: list[str] = []
         self.order: list[tuple[pl.Expr, bool]] = []  # keys, and whether each descends
         self._position: pl.Expr | None = None
+        self._sees_order = False  # some working column depends on the order of the rows
         self.uses_window = False
         self.uses_polars = False  # some expression was made by Polars' own methods, so it may span rows
         self.fallible = 0  # counts conversions that fail on bad data
@@ -219,15 +220,18 @@ class Draft:
 
     def _flush(self) -> None:
         if self._pending:
-            self._table, self._pending = Table(Project(self._pending, keep=True), self._table), {}
+            step = Project(self._pending, keep=True, order_blind=not (self._sees_order or self.uses_polars))
+            self._table, self._pending = Table(step, self._table), {}
 
     def _broadcast(self, expr: pl.Expr) -> None:
         for name in expr.meta.root_names() if self.measures else ():
             if name in self.measures and name not in self._stored:
                 measure = self.measures[name]
-                self.add({name: self._over(measure.expression(), measure.kind in ("first", "last", "other"))})
+                ordered = measure.kind in ("first", "last", "other") and not measure.order_blind
+                self.add({name: self._over(measure.expression(), ordered)})
 
     def _over(self, expr: pl.Expr, ordered: bool) -> pl.Expr:
+        self._sees_order |= ordered
         groups = [column(name) for name in self.by] or None
         if not (ordered and self.order):
             return expr.over(groups) if groups else expr
