@@ -14,6 +14,9 @@ from pyplyne.verbs import FUNCTIONS, VERBS
 _TAKES_CALLBACKS = {name for name, verbs in VERBS.items() if any(v.takes == "seq" and v.name != "head" for v in verbs)}
 # Any other builtin is true of every row or fails on it, so in `filter` its name is a field.
 _PREDICATES = {"bool", "len", "any", "all", "callable", "abs", "int", "float", "str", "sum", "min", "max", "list"}
+_OPERATIONS = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.IfExp, ast.List, ast.Tuple, ast.Set)
+_SEARCHES = (ast.In, ast.NotIn)
+MAX_INLINED = 100  # nodes
 
 
 def lower_callback(outer: Lowerer, node: ast.expr, verb: str) -> ast.expr:
@@ -95,6 +98,14 @@ def _parameters(lowerer: Lowerer, placeholders: list[ast.Name]) -> list[str]:
     return expected
 
 
+def _is_repeatable(part: ast.AST) -> bool:
+    """Whether evaluating it twice is harmless. `in` could use up an iterator."""
+    if isinstance(part, ast.Compare):
+        searched = (right for op, right in zip(part.ops, part.comparators, strict=True) if isinstance(op, _SEARCHES))
+        return all(isinstance(right, ast.List | ast.Tuple | ast.Set) for right in searched)
+    return not isinstance(part, ast.expr) or isinstance(part, _OPERATIONS)
+
+
 class _Input(NamedTuple):
     """One parameter of a formula, which is a record's field unless the runtime finds that no record has it."""
 
@@ -133,7 +144,9 @@ class RowExprRewriter(VerbExpression):
             keywords = [nodes.at(fallback, ast.keyword(source.otherwise, function(fallback)))] if fallback else []
             readers.append(helper(uses[0], f"records.{source.reader}", constant(uses[0], name), keywords=keywords))
         calculation = function(body, *(uses[0].id for uses in self.inputs.values()))
-        return helper(node, "records.formula", calculation, *readers)
+        inlines = own and len(parts) <= MAX_INLINED and all(map(_is_repeatable, parts))
+        inline = [nodes.at(node, ast.keyword("inline", constant(node, ast.unparse(body))))] if inlines else []
+        return helper(node, "records.formula", calculation, *readers, keywords=inline)
 
     def field(self, node: ast.expr, name: str, role: Role, otherwise: str = "", fallback: Any = None) -> ast.expr:
         source = _Input(name, "operand" if role in (Role.OPERAND, Role.OWNER) else "value", otherwise)

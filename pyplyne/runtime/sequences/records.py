@@ -1,7 +1,8 @@
 """`__ply__.records`: what the compiler makes of a sequence verb's arguments, and how they are applied to rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, repeat, starmap
+from contextlib import suppress
+from itertools import chain, compress, repeat, starmap
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -9,7 +10,9 @@ from pyplyne.diagnostics import hint_of, with_hint
 from pyplyne.runtime.library import Library
 from pyplyne.runtime.sequences.convert import is_table
 from pyplyne.runtime.sequences.fields import ABSENT, Missing, MissingFieldError, Rows, read
+from pyplyne.runtime.sequences.loops import calculator
 
+INLINE_ROWS = 2_000  # fewer don't repay the writing of a loop
 Thunk = Callable[[], Any]
 is_function = callable
 
@@ -26,14 +29,15 @@ class Input(NamedTuple):
 class Formula(NamedTuple):
     calculate: Callable[..., Any]  # takes one argument for each input
     inputs: tuple[Input, ...]
+    inline: str = ""  # the function's body, if it has only operators, so that trying it and starting again is harmless
 
 
 class Descending(NamedTuple):
     key: Any
 
 
-def formula(calculate: Callable[..., Any], *inputs: Input) -> Formula:
-    return Formula(calculate, inputs)
+def formula(calculate: Callable[..., Any], *inputs: Input, inline: str = "") -> Formula:
+    return Formula(calculate, inputs, inline)
 
 
 def operand(name: str, variable: Thunk | None = None, function: Thunk | None = None) -> Input:
@@ -59,13 +63,33 @@ def lasting(result: Any) -> Any:
 
 
 def apply(callback: Any, rows: Rows, verb: str) -> list[Any]:
-    """The callback's result for each row. `map` and `extend` keep the loop out of the interpreter."""
-    results: list[Any] = []
+    """The callback's result for each row. For `filter`, the rows for which it is true."""
     if not isinstance(callback, Formula):
         require_function(callback, verb)
+        return _gather(map(callback, _seen(rows)), rows, [], verb)
     if not rows.items:
-        return results
-    fields, pending = _bind(callback, rows) if isinstance(callback, Formula) else ([], map(callback, _seen(rows)))
+        return []
+    constants = [_resolve(each, rows) for each in callback.inputs]
+    fields = [each.name for each, found in zip(callback.inputs, constants, strict=True) if found is ABSENT]
+    for name in dict.fromkeys(fields):
+        rows.warn_if_absent(name)
+    is_long = len(rows.items) >= INLINE_ROWS
+    if callback.inline and fields and is_long and rows.all_dicts and rows.added.keys().isdisjoint(fields):
+        with suppress(Exception):  # a missing field or a mistake, which the general way deals with
+            return _inlined(callback, constants, rows, verb == "filter")
+    return _gather(_results(callback, constants, rows), rows, fields, verb)
+
+
+def _inlined(formula: Formula, constants: list[Any], rows: Rows, filters: bool) -> list[Any]:
+    parameters = formula.calculate.__code__.co_varnames
+    is_field = tuple(found is ABSENT for found in constants)
+    loop: Callable[..., list[Any]] = calculator(formula.inline, parameters, is_field, filters)
+    pairs = zip(formula.inputs, constants, strict=True)
+    return loop(rows.items, *(each.name if found is ABSENT else found for each, found in pairs))
+
+
+def _gather(pending: Iterable[Any], rows: Rows, fields: list[str], verb: str) -> list[Any]:
+    results: list[Any] = []
     try:
         results.extend(pending)
         if len(results) < len(rows.items):
@@ -74,7 +98,7 @@ def apply(callback: Any, rows: Rows, verb: str) -> list[Any]:
         if len(results) < len(rows.items):
             _explain(error, rows, len(results), fields)
         raise
-    return results
+    return list(compress(rows.items, results)) if verb == "filter" else results
 
 
 def require_function(callback: Any, verb: str) -> None:
@@ -83,22 +107,17 @@ def require_function(callback: Any, verb: str) -> None:
         raise with_hint(error, "write a lambda, or an expression with placeholders such as _1 + _2")
 
 
-def _bind(formula: Formula, rows: Rows) -> tuple[list[str], Iterable[Any]]:
-    """The fields that it reads, and its results to come."""
-    constants = [_resolve(each, rows) for each in formula.inputs]
-    fields = [each.name for each, found in zip(formula.inputs, constants, strict=True) if found is ABSENT]
-    if not fields:
+def _results(formula: Formula, constants: list[Any], rows: Rows) -> Iterable[Any]:
+    if not any(found is ABSENT for found in constants):
         first = formula.calculate(*constants)
         if callable(first):  # filter(make_test(2))
-            return [], map(first, _seen(rows))
-        return [], chain([first], starmap(formula.calculate, repeat(constants, len(rows.items) - 1)))
-    for name in dict.fromkeys(fields):
-        rows.warn_if_absent(name)
+            return map(first, _seen(rows))
+        return chain([first], starmap(formula.calculate, repeat(constants, len(rows.items) - 1)))
     columns = [
         rows.column(each.name, each.when_missing) if found is ABSENT else repeat(found)
         for each, found in zip(formula.inputs, constants, strict=True)
     ]
-    return fields, map(formula.calculate, *columns)
+    return map(formula.calculate, *columns)
 
 
 def _resolve(source: Input, rows: Rows) -> Any:

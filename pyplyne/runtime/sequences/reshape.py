@@ -1,11 +1,11 @@
 """The verbs that give records other fields. They make new dicts, whatever kind of record they are given."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 from typing import Any
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.sequences.fields import ABSENT, Rows
+from pyplyne.runtime.sequences.loops import picker
 from pyplyne.runtime.sequences.records import apply
 
 MAX_UNROLLED = 100
@@ -38,7 +38,7 @@ def keep_fields(items: Any, *fields: Any) -> list[dict[Any, Any]]:
     rows = items if isinstance(items, Rows) else Rows(items)
     names = list(dict.fromkeys(_names(fields, "keep_fields")))
     if rows.all_dicts and len(names) <= MAX_UNROLLED:
-        pick: Callable[..., list[dict[Any, Any]]] = _picker(tuple(name in rows.added for name in names))
+        pick: Callable[..., list[dict[Any, Any]]] = picker(tuple(name in rows.added for name in names))
         try:
             return pick(rows.items, *names, *(rows.added[name] for name in names if name in rows.added))
         except KeyError:
@@ -50,20 +50,6 @@ def keep_fields(items: Any, *fields: Any) -> list[dict[Any, Any]]:
             if value is not ABSENT:
                 row[name] = value
     return kept
-
-
-@lru_cache(maxsize=256)
-def _picker(added: tuple[bool, ...]) -> Any:
-    """A comprehension with one dict display, which spares each row a loop over the names.
-
-    Its text holds only numbers: the names are arguments.
-    """
-    numbers = range(len(added))
-    keys = "".join(f", k{n}" for n in numbers)
-    columns, values = ("".join(f", {letter}{n}" for n in numbers if added[n]) for letter in "cv")
-    entries = ", ".join(f"k{n}: v{n}" if added[n] else f"k{n}: row[k{n}]" for n in numbers)
-    source = f"zip(rows{columns})" if columns else "rows"
-    return eval(f"lambda rows{keys}{columns}: [{{{entries}}} for row{values} in {source}]", {})
 
 
 def _names(fields: Iterable[Any], verb: str) -> Iterator[Any]:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from itertools import compress, islice
+from itertools import islice
 from typing import Any
 
 from pyplyne.diagnostics import with_hint
@@ -16,8 +16,7 @@ def map_items(items: Any, function: Any) -> list[Any]:
 
 
 def filter_items(items: Any, test: Any) -> list[Any]:
-    rows = Rows(items)
-    return list(compress(rows.items, apply(test, rows, "filter")))
+    return apply(test, Rows(items), "filter")
 
 
 def flat_map(items: Any, function: Any) -> list[Any]:

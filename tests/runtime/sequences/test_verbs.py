@@ -23,6 +23,11 @@ class Item:
         return self.qty * 2
 
 
+@pytest.fixture(autouse=True, params=[1, 100], ids=["inlined", "general"])
+def _both_ways(request, monkeypatch):
+    monkeypatch.setattr("pyplyne.runtime.sequences.records.INLINE_ROWS", request.param)
+
+
 def on_rows(step, before=""):
     rows = deepcopy(ROWS)
     result = value(f"{before}\nseq rows |> {step}", rows=rows)
@@ -146,6 +151,18 @@ def test_steps(step, expected, capsys):
 )
 def test_programs(text, expected):
     assert value(text, Point=Point, Item=Item, defaultdict=defaultdict) == expected
+
+
+def test_operators_on_long_lists_of_dicts_take_no_call_for_each_row():
+    rows, calls = [{"id": n, "row": n % 3, "k0": "{'"} for n in range(3000)], []
+    steps = 'filter(row > least and k0 in ["{\'"]) |> set_fields(y = -id * 2) |> keep_fields(id, y)'
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_filename))
+    try:
+        result = value(f"least = 1\nseq rows |> {steps}", rows=rows)
+    finally:
+        sys.setprofile(None)
+    assert result == [{"id": n, "y": -n * 2} for n in range(2, 3000, 3)]
+    assert calls.count("p.ply") < 10
 
 
 def test_an_expression_runs_once_for_each_row():
