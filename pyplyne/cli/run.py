@@ -1,13 +1,11 @@
 """`pyplyne run`."""
 
-from functools import partial
 from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, File, Params, Targets, change_directory, parse_params
+from pyplyne.cli.options import Directory, File, Params, Targets
 from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
-from pyplyne.diagnostics import UsageError, with_hint
 
 
 def command(
@@ -38,34 +36,7 @@ def command(
     ] = None,
 ) -> None:
     """Run a pipeline, or only what some targets need."""
-    from pyplyne.batch.performer import Request
-    from pyplyne.cli.reporting import reporter_for
-    from pyplyne.cli.running import Showing, run_once
-    from pyplyne.runner.options import Options
+    options = dict(locals())
+    from pyplyne.cli.running import run_command
 
-    change_directory(directory)
-    policy = None
-    if sandbox:
-        from pyplyne.runner.sandbox.policy import policy_for
-
-        if scheduler or watch:
-            raise UsageError(f"--sandbox can't be combined with {'--watch' if watch else '--scheduler'}")
-        policy = policy_for(file, allow_read or (), allow_write or (), allow_import or ())
-    elif allow_read or allow_write or allow_import:
-        raise with_hint(UsageError("the --allow options confine nothing by themselves"), "add --sandbox")
-    options = Options(
-        target or (),
-        dry_run=dry_run,
-        explain=explain,
-        cache=not no_cache,
-        force=force,
-        keep_going=keep_going,
-        retries=retries,
-    )
-    request = Request(file, parse_params(param), options, timeout, wait, scheduler)
-    once = partial(run_once, request, reporter_for(log_format, quiet), Showing(format, summary, traceback), policy)
-    if watch:
-        from pyplyne.cli.watch import keep_running
-
-        keep_running(file, request.params, once)
-    raise typer.Exit(once())
+    raise typer.Exit(run_command(**options))

@@ -1,33 +1,90 @@
-"""What `pyplyne run` does with its options."""
+"""What `pyplyne run` does with its options. It loads no typer, which takes longer than an up-to-date run."""
 
 import json
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne.batch import records
 from pyplyne.batch.performer import Performer, Request
 from pyplyne.batch.records import Record
 from pyplyne.batch.supervisor import supervise
-from pyplyne.cli.reporting import Reporter
+from pyplyne.cli.arguments import change_directory, parse_params
+from pyplyne.cli.reporting import Reporter, reporter_for
 from pyplyne.cli.results import print_plan, print_values, printing_aside
-from pyplyne.diagnostics import UsageError
+from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.runner.options import Options
 from pyplyne.secrets import redact
 
 if TYPE_CHECKING:
     from pyplyne.runner.sandbox.policy import Policy
 
 
-class Showing(NamedTuple):
-    format: str = "table"
-    summary: str | None = None
-    traceback: bool = False
+class _Showing(NamedTuple):
+    format: str
+    summary: str | None
+    traceback: bool
 
 
-def run_once(request: Request, reporter: Reporter, showing: Showing, policy: "Policy | None" = None) -> int:
+def run_command(
+    file: str,
+    *,
+    target: Sequence[str] | None = None,
+    param: Sequence[str] | None = None,
+    format: str = "table",
+    directory: str | None = None,
+    dry_run: bool = False,
+    explain: bool = False,
+    summary: str | None = None,
+    force: bool = False,
+    no_cache: bool = False,
+    watch: bool = False,
+    keep_going: bool = False,
+    retries: int = 0,
+    timeout: float | None = None,
+    wait: bool = False,
+    quiet: bool = False,
+    log_format: str = "text",
+    traceback: bool = False,
+    scheduler: str | None = None,
+    sandbox: bool = False,
+    allow_read: Sequence[str] | None = None,
+    allow_write: Sequence[str] | None = None,
+    allow_import: Sequence[str] | None = None,
+) -> int:
     """Gives the exit status."""
+    change_directory(directory)
+    policy = None
+    if sandbox:
+        from pyplyne.runner.sandbox.policy import policy_for
 
+        if scheduler or watch:
+            raise UsageError(f"--sandbox can't be combined with {'--watch' if watch else '--scheduler'}")
+        policy = policy_for(file, allow_read or (), allow_write or (), allow_import or ())
+    elif allow_read or allow_write or allow_import:
+        raise with_hint(UsageError("the --allow options confine nothing by themselves"), "add --sandbox")
+    options = Options(
+        target or (),
+        dry_run=dry_run,
+        explain=explain,
+        cache=not no_cache,
+        force=force,
+        keep_going=keep_going,
+        retries=retries,
+    )
+    request = Request(file, parse_params(param), options, timeout, wait, scheduler)
+    once = partial(_run_once, request, reporter_for(log_format, quiet), _Showing(format, summary, traceback), policy)
+    if watch:
+        from pyplyne.cli.watch import keep_running
+
+        keep_running(file, request.params, once)
+    return once()
+
+
+def _run_once(request: Request, reporter: Reporter, showing: _Showing, policy: "Policy | None") -> int:
     def conclude(record: Record) -> int:
         reporter.ended(record)
         if showing.summary:
@@ -52,7 +109,7 @@ def _performer(plain: Performer, policy: "Policy | None") -> AbstractContextMana
 
 
 class _Foreground(Performer):
-    def __init__(self, request: Request, reporter: Reporter, showing: Showing) -> None:
+    def __init__(self, request: Request, reporter: Reporter, showing: _Showing) -> None:
         super().__init__(request, reporter)
         self.reporter, self.showing = reporter, showing
 
