@@ -37,7 +37,7 @@ MAX_LAMBDA_CALLS = 50  # that are followed in one statement
 MAX_SUGGESTED = 300  # of the latest names
 
 _LEAVE_INPUTS_ALONE = ("open", "write", "input", "logging", "warnings")  # unless they are handed one
-_PASSES_ON = ("auto", "defer", "cache", "collect")
+_PASSES_ON = ("auto", "defer", "cache", "collect", "step")
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"}
 _COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
@@ -155,7 +155,7 @@ class Checker:
         if name in self.given:
             return self.given[name]
         self._any_name |= name in READS_EVERY_VARIABLE
-        is_pythons = hasattr(builtins, name) or name.startswith("__")
+        is_pythons = hasattr(builtins, name) or name.endswith("__")
         if not (is_pythons or self._any_name or (frame.runs_later and name in self.names)) and frame.is_listening:
             frame.insist(self._undefined(name, frame.node, is_called or bool(frame.draft)), code)
         return ANY
@@ -164,8 +164,9 @@ class Checker:
         earlier = self.graph.nodes[max(0, node.index - MAX_SUGGESTED) : node.index]
         known = [*self.given][-MAX_SUGGESTED:] + [bound.rpartition(".")[2] for each in earlier for bound in each.binds]
         known += [*VERBS, *FUNCTIONS, *PURE_BUILTINS, "print"] if is_called else []
-        hint = "it is bound further down: move that statement up" if name in self.names else did_you_mean(name, known)
-        return with_hint(NameError(f"name {name!r} is not defined"), hint)
+        spelt = name.rpartition(".")[2]
+        hint = "it is bound further down: move that statement up" if name in self.names else did_you_mean(spelt, known)
+        return with_hint(NameError(f"name {spelt!r} is not defined"), hint)
 
     # Operators and collections
 

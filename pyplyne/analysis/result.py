@@ -1,7 +1,9 @@
 """`analyze`: the compiler, the graph and the checker, put together so that a half-typed file still gives answers."""
 
+import gc
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from pyplyne.analysis.checker import Checker
@@ -56,6 +58,19 @@ class Analysis(NamedTuple):
         return self.findings.column_types()
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The trees are all kept, and the garbage collector would scan a long program's again and again as they grow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def analyze(
     source: str | Source,
     filename: str = "<pyplyne>",

@@ -164,9 +164,11 @@ def _unknown(call: VerbCall) -> Table:
 def literal_table(data: Value, source: str) -> Table:
     """`df` of rows or columns that the program spells out."""
     cells: dict[str, list[Value]] = {}
+    guessed = False
     if data.fields:
         fields = {name: as_value(field) for name, field in data.fields.items()}
         is_record = any(field.type not in ("list", None) for field in fields.values())
+        guessed = not is_record and any(field.type is None for field in fields.values())  # it may yet be one
         for name, field in fields.items():
             cells[name] = [field] if is_record else list(map(as_value, field.items or [Value(origins=field.origins)]))
     for row in map(as_value, data.items or ()):
@@ -181,7 +183,7 @@ def literal_table(data: Value, source: str) -> Table:
         kinds = {value.type for value in values} - {"null"} or {"null"}
         kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else None
         whole = made_from(values)
-        result[name] = Value(kind, whole.origins | {Origin(source, name)}, whole.guessed, True)
+        result[name] = Value(kind, whole.origins | {Origin(source, name)}, guessed or whole.guessed, True)
     return Table(result)
 
 

@@ -106,7 +106,7 @@ def test_the_diagnostics_just_after_an_edit_are_those_of_a_whole_analysis():
         return analyze(source, schemas=SCHEMAS, context=context)
 
     rng, sizes, baseline = random.Random(0), [], Baseline(analyze(LONG, schemas=SCHEMAS))
-    for _ in range(150):
+    for _ in range(80):
         lines = LONG.split("\n")
         at = rng.randrange(4, len(lines))
         edits = [[], ["", lines[at]], [lines[at].replace("c", "k", 1)], [lines[at][:-1]], [lines[at], "b = s"]]

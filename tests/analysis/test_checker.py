@@ -75,6 +75,7 @@ RIGHT = [
     't |> select(code = str(id)) |> write_csv("b.csv")\nr = read_csv("b.csv") |> where(code > 1)',
     'r = read_csv("a.csv", has_header=False) |> select(column_0)',
     'import polars as pl\nr = read_csv("a.csv", schema_overrides={"old": pl.String}) |> where(old == "1")',
+    'r = df {"n": len("ab"), "xs": [1, 2]} |> where(len(xs) == n)',
     "twice = x => x * factor\nfactor = 2\nr = t |> mutate(x = twice(id))",
     "keep = rows => df rows |> where(id > least)\nleast = 1\nr = t |> keep",
     "r = t |> mutate(x = '%d!' % 3, y = max([1, 2]), z = id * len('ab'))",

@@ -35,6 +35,12 @@ def test_a_typo_in_the_last_line_stops_a_run_before_any_work(program, tmp_path):
     assert run(load(path), Options(["o.csv"])).ok
 
 
+def test_a_run_checks_a_reusable_step_with_its_table(program):
+    path = program('print(1)\nkeep = t => df t |> where(amont > 1)\nr = read_csv("s.csv") |> keep')
+    with pytest.raises(CompileError, match="amont"):
+        run(load(path), Options())
+
+
 def test_a_missing_input_is_an_error_of_check_but_one_failed_step_of_a_run(program):
     path = program('a = read_csv("ss.csv") |> select(x)\nb = read_csv("s.csv") |> select(amount)')
     [mistake] = analyze_file(path, {}).diagnostics
