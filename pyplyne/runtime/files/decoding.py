@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import shutil
 from typing import IO
 
@@ -86,8 +87,10 @@ def decode(found: Input, data: bytes, encoding: str, whole: bool) -> str:
         text = codecs.getincrementaldecoder(name)(errors).decode(data, whole)
     except UnicodeError:
         raise undecodable(found, encoding) from None
-    if "\0" in text[:1000]:
-        raise bad_file(found.name, "it holds NUL bytes, so it is binary or UTF-16 without its mark", _HINT)
+    if len(re.findall("[\0-\x08\x0e-\x1a]", text[:1000])) > 2 + len(text[:1000]) // 50:
+        raise bad_file(
+            found.name, "it is full of control characters, so it is binary or UTF-16 without its mark", _HINT
+        )
     return text
 
 

@@ -13,7 +13,8 @@ from pyplyne.runtime.files.errors import naming, refuse_unknown
 from pyplyne.runtime.files.inputs import COMMON_OPTIONS, Input, find_inputs
 from pyplyne.runtime.files.protocols import text_name
 from pyplyne.runtime.files.rejects import rejects_file
-from pyplyne.runtime.files.survey import SURPLUS, Survey, Walk
+from pyplyne.runtime.files.scanning import Scan
+from pyplyne.runtime.files.survey import Survey, Walk
 from pyplyne.runtime.files.texts import TYPING_OPTIONS, Evidence, TextTable
 
 _LAYOUT_OPTIONS = {
@@ -37,6 +38,7 @@ class CsvSource(TextTable):
         self.size = sum(os.path.getsize(found.path) for found in self.inputs)
         self.surveys: dict[str, Survey] = {}
         self.settled = False
+        self.guessing = True  # scans prove the types as they go, even once those are known to hold
         needs_all = any(options.get(name) for name in ("rejects", "truncate_ragged_lines", "n_rows", "ignore_errors"))
         is_small = len(self.inputs) <= _FEW_FILES and self.size <= survey.SAMPLE_BYTES * _FEW_FILES
         if needs_all or is_small or findings.is_remembered(self.inputs[0].path, self._misled) or not self._guess():
@@ -70,7 +72,7 @@ class CsvSource(TextTable):
                 else:
                     own = self._survey(found, whole=False)
                 ending = survey.ending(found, own.layout)
-            if ending == "cut":
+            if ending in ("cut", "total"):
                 return False
             self.surveys[found.path] = own._replace(blank_rows=True) if ending == "blank" else own
         self._decide()
@@ -81,12 +83,14 @@ class CsvSource(TextTable):
         for found in self.inputs:
             self.surveys[found.path] = self._survey(found, whole=True)
         self._decide()
-        self.settled = True
+        self.settled, self.guessing = True, False
 
     def _decide(self) -> None:
         self.decide(
             {
-                path: Evidence(own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator)
+                path: Evidence(
+                    own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator, own.ends_with_total
+                )
                 for path, own in self.surveys.items()
             }
         )
@@ -105,13 +109,35 @@ class CsvSource(TextTable):
         ]
 
     def settle(self) -> bool:
-        if self.settled:
+        if not self.guessing:
             self.refuse_misfits()
+            return False
+        if self._guess_holds():
+            self.settled = True
             return False
         self._survey_all()
         findings.remembered(self.inputs[0].path, self._misled, lambda: True)
         if self.reporting:
             self.report()
+        return True
+
+    def _guess_holds(self) -> bool:
+        """One scan of all the files is far quicker than a survey of each."""
+        claims = {found: f"holds {self.surveys[found.path]}{self.recipe(found.path)}" for found in self.inputs}
+        unproved = {
+            found: findings.fingerprint(found.path)
+            for found, claim in claims.items()
+            if not findings.is_remembered(found.path, claim)
+        }
+        try:
+            if unproved:
+                for _ in self.scan_files(list(unproved), list(self.data_schema), thorough=True).collect_batches():
+                    pass
+        except (pl.exceptions.PolarsError, OSError):
+            return False
+        for found, before in unproved.items():
+            if before and before == findings.fingerprint(found.path):
+                findings.remembered(found.path, claims[found], lambda: True)
         return True
 
     def report(self) -> None:
@@ -125,68 +151,36 @@ class CsvSource(TextTable):
                         rejects.header = own.layout.header_line() if self.options.get("has_header", True) else ""
                         walk.finish()
 
-    def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
+    def scan_files(
+        self, inputs: list[Input], columns: list[str], texts: Collection[str] = (), thorough: bool = False
+    ) -> pl.LazyFrame:
         def likeness(found: Input) -> object:
             own = self.surveys[found.path]
             origin = self.options.get("include_file_paths") and found.name
-            layout = own.layout._replace(encoding="")
-            return layout, own.irregular, self.fields[found.path], origin, self.settled or own.gaps
+            return own.layout._replace(encoding=""), own.irregular, self.fields[found.path], origin
 
-        groups = (list(alike) for _, alike in groupby(inputs, likeness))
-        return pl.concat([self._scan_alike(alike, columns, texts) for alike in groups])
-
-    def _scan_alike(self, inputs: list[Input], columns: list[str], texts: Collection[str]) -> pl.LazyFrame:
-        surveys = [self.surveys[found.path] for found in inputs]
-        readable = [survey.readable(found, own, self.options) for found, own in zip(inputs, surveys, strict=True)]
-        fields, layout = self.fields[inputs[0].path], readable[0][1]
-        names = survey.field_names(layout)
-        used = {name: names[fields[name].position] for name in (*columns, *texts) if name in fields}
-        sources = {name: pl.col(field) for name, field in used.items()}
-        cells = {name: self.cell(name, fields.get(name), sources.get(name)) for name in columns}
-        cells |= {text_name(name): sources.get(name, pl.lit(None, pl.String)) for name in texts}
-        # A column that is never empty shows a blank row, with no need to read the others.
-        steady = [name for position, name in enumerate(names) if not any(own.gaps[position] for own in surveys)]
-        witness = ([name for name in steady if name in used.values()] or steady or [None])[-1]
-        filled = (pl.col(witness) >= "!").fill_null(False) if witness else survey.is_filled(names)
-        blank_rows = any(own.blank_rows for own in surveys)
-        whole_rows = self.size <= WHOLE_ROWS_BYTES or names[-1] not in steady
-        frame = survey.scan_text([path for path, _ in readable], layout, self.nulls, not (self.settled or whole_rows))
-        if self.settled:
-            return self.with_cells(frame.filter(filled) if blank_rows else frame, cells, inputs[0])
-
-        named = {names[field.position] for field in fields.values()}
-        proofs = [pl.col(name).is_null() for name in names if name not in named]
-        all_null = pl.all_horizontal(pl.col(name).is_null() for name in names)
-        proofs += [filled | all_null if whole_rows or blank_rows else filled] if witness else []
-        if not whole_rows:
-            proofs.append(pl.col(SURPLUS).is_null())
-        elif names[-1] in steady:
-            proofs.append(pl.col(names[-1]).is_not_null() | all_null)
-        for name in (name for name in columns if name in fields):
-            holds = fields[name].reading.holds(sources[name], column(name))
-            proofs += [] if holds is None else [holds]
-        frame = frame.with_columns(cell.alias(name) for name, cell in cells.items())
-        # One indivisible condition, so that Polars can't skip the proofs for rows that it drops. And the columns
-        # are computed once more, at no cost, because no later filter can move below a computed column.
-        frame = frame.filter(filled.cast(pl.UInt8) > _insist(proofs))
-        return self.with_cells(frame, {name: column(name).fill_null(pl.lit(None)) for name in cells}, inputs[0])
+        frames = []
+        for _, group in groupby(inputs, likeness):
+            files = [(found, self.surveys[found.path]) for found in group]
+            first, fields = files[0][0], self.fields[files[0][0].path]
+            scan = Scan(files, fields, [*columns, *texts], self.options)
+            cells = {name: self.cell(name, fields.get(name), scan.texts.get(name)) for name in columns}
+            cells |= {text_name(name): scan.texts.get(name, pl.lit(None, pl.String)) for name in texts}
+            if self.guessing:
+                frame = scan.proving(cells, self.size <= WHOLE_ROWS_BYTES or len(scan.used) == len(fields), thorough)
+                frames.append(self.with_cells(frame, {name: column(name) for name in cells}, first))
+            else:
+                frames.append(self.with_cells(scan.trusting(), cells, first))
+        return pl.concat(frames)
 
     def locate(self, found: Input, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
         own = self.surveys[found.path]
         path, layout = survey.readable(found, own, self.options)
         names = survey.field_names(layout)
-        rows, text = (
-            survey.scan_text([path], layout, self.nulls).filter(survey.is_filled(names)),
-            pl.col(names[position]),
-        )
+        rows = survey.scan_text([path], layout, self.nulls).filter(survey.is_filled(names))
+        text = pl.col(names[position])
         first = rows.with_row_index().filter(misfit(text)).select("index", text).head(1).collect()
         return (survey.line_of(found, own.layout, self.options, first[0, 0]), first[0, 1]) if first.height else None
-
-
-def _insist(proofs: list[pl.Expr]) -> pl.Expr:
-    """0 in every row, or an error if one of the proofs is false in any."""
-    holds = pl.all_horizontal(proofs).fill_null(True) if proofs else pl.lit(True)
-    return (holds.cast(pl.Int8) - 1).cast(pl.UInt8)
 
 
 def _starts_with(found: Input, start: bytes) -> bool:

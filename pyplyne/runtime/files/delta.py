@@ -51,7 +51,7 @@ class DeltaSink(SpooledSink):
         self.options: dict[str, Any] = {
             "mode": {"replace": "overwrite", "append": "append", "fail": "error"}[mode],
             "schema_mode": "overwrite" if mode == "replace" else None,
-            "partition_by": keys or None,
+            "partition_by": keys if keys or mode == "replace" else None,
             "storage_options": storage_options,
             **(delta_write_options or {}),
         }

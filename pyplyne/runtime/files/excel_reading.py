@@ -9,7 +9,7 @@ import polars as pl
 
 from pyplyne.diagnostics import did_you_mean
 from pyplyne.runtime.files.errors import bad_file, naming, refuse_unknown
-from pyplyne.runtime.files.headers import ROWS_FOR_HEADER, header_position
+from pyplyne.runtime.files.headers import ROWS_FOR_HEADER, header_position, looks_like_total
 from pyplyne.runtime.files.inputs import COMMON_OPTIONS, Input, find_inputs
 from pyplyne.runtime.files.magic import refuse_other_format
 from pyplyne.runtime.files.protocols import text_name
@@ -63,7 +63,8 @@ class ExcelSource(TextTable):
                 whole = texts.filter(is_number).str.contains("^-?[0-9]+$").all()
                 found.add(WHOLE_CELL if whole else FRACTION_CELL)
             columns.append(tuple(sorted(found)))
-        return Evidence(sheet.header, tuple(columns), "")
+        last = sheet.rows.tail(1).select(_text(position).fill_null("") for position in range(len(columns))).rows()
+        return Evidence(sheet.header, tuple(columns), "", any(map(looks_like_total, last)))
 
     def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
         frames = []
@@ -129,11 +130,16 @@ def _choose_sheet(found: Input, book: Any, wanted: object) -> tuple[Any, list[st
     if wanted is None:
         shown = (_open_sheet(book, name, "string") for name in names)
         filled = (sheet for sheet in shown if sheet.height and sheet.visible == "visible")
-        sheet, other = next(filled, None), next(filled, None)
-        if sheet is None:
+        seen = []
+        for sheet in filled:
+            seen.append(sheet)
+            if len(seen) > 1 and not all(map(_is_cover, seen)):
+                break
+        if not seen:
             raise bad_file(found.name, "the workbook is empty")
+        sheet = next((sheet for sheet in seen if not _is_cover(sheet)), seen[0])
         warning = f"{found.name}: read the sheet {sheet.name}; sheet= chooses among {', '.join(names)}"
-        return sheet, [warning] if other else []
+        return sheet, [warning] if len(seen) > 1 else []
     alike = [name for name in names if name.strip().casefold() == str(wanted).strip().casefold()]
     if isinstance(wanted, int) and 1 <= wanted <= len(names):
         alike = [names[wanted - 1]]
@@ -144,6 +150,11 @@ def _choose_sheet(found: Input, book: Any, wanted: object) -> tuple[Any, list[st
     if not sheet.width:
         raise bad_file(found.name, f"the sheet {sheet.name} is empty")
     return sheet, []
+
+
+def _is_cover(sheet: Any) -> bool:
+    """A few lines of notes, rather than a table."""
+    return bool(sheet.width == 1 and sheet.height <= 10)
 
 
 def _cells(book: Any, sheet: Any) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Finds the header among a table's first rows, and names the columns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from pyplyne.runtime.files.spellings import TEXT, name_of
 Row = Sequence[str]
 ROWS_FOR_HEADER = 200
 MOST_TITLE_ROWS = 50
+_TOTAL = re.compile(r"((grand )?total[es]?|sum|summe|gesamt(summe)?|totaal|合計|合计|итого):?", re.IGNORECASE)
 _INVISIBLE = "\ufeff\u200b"
 
 
@@ -80,6 +82,11 @@ def looks_like_data(header: Row) -> bool:
     starts_as_table = bool(header) and (_is_label(header[0]) or not header[0].strip())
     periods = all(cell[:2] in ("19", "20") and len(cell) in (4, 7, 10) for cell in values)
     return any(name_of(cell) != TEXT for cell in values) and not (starts_as_table and periods)
+
+
+def looks_like_total(row: Row) -> bool:
+    cells = [cell.strip() for cell in row if cell.strip()]
+    return len(cells) > 1 and bool(_TOTAL.fullmatch(cells[0])) and not any(map(_is_label, cells[1:]))
 
 
 def column_names(header: Row, width: int) -> list[str]:

@@ -63,7 +63,7 @@ class PostgreSQL(Database):
     def insert(self, table: str, rows: pl.LazyFrame) -> None:
         """The driver's COPY needs the exact types, so the rows go by way of a temporary table."""
         schema, types = rows.collect_schema(), dict(self.run(_COLUMNS, table))
-        as_text = {name: pl.String() for name, dtype in schema.items() if dtype.is_decimal()}
+        as_text: dict[Any, Any] = {name: pl.String() for name, dtype in schema.items() if dtype.is_decimal()}
         rows = rows.with_columns(pl.selectors.time().dt.to_string()).cast(as_text)
         rows = rows.rename({name: f"c{position}" for position, name in enumerate(schema)})
         oldest = pl.CompatLevel.oldest()

@@ -34,6 +34,10 @@ class TableSource(ABC):
     def report(self) -> None:  # noqa: B027 (most sources have nothing to say)
         """Gives its warnings and writes its rejected rows. A run calls this once; a static check never does."""
 
+    def why_text(self, column: str) -> str | None:
+        """For a hint, once a verb has refused the column for being text: the value or the doubt that made it so."""
+        return None
+
     def as_text(self, column: str) -> "TableSource | None":
         """This source with one more column, `text_name(column)`: the file's own text. None if it has no such text."""
         return None

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.runtime.files.spellings import (
+    BOOKED,
+    BOOKED_PATTERN,
     DAY_FIRST,
+    FLAGS,
     GROUPING,
-    MARKER,
     MARKERS,
     MONTH_FIRST,
-    PADDED,
     TEXT,
     date_format,
     spelling,
@@ -28,8 +29,7 @@ _TYPES: dict[tuple[str, ...], pl.DataType] = {
     ("time",): pl.Time(),
     ("boolean",): pl.Boolean(),
 }
-_AS_POLARS_WRITES = {"integer", "long", "1.5", "1.234"}
-_FLAGS = {PADDED, MARKER}
+_UNGROUPED = {".": {"integer", "long", "1e3", "1.5", "1.234"}, ",": {"integer", "long", "1e3", "1,5", "1,234"}}
 _ISO_DATE = "%Y-%m-%d|"
 
 
@@ -53,7 +53,7 @@ class Reading(NamedTuple):
 
     @property
     def _names(self) -> list[str]:
-        return sorted(self.spellings - _FLAGS)
+        return sorted(self.spellings - FLAGS)
 
     @property
     def orders_dates(self) -> bool:
@@ -63,9 +63,10 @@ class Reading(NamedTuple):
         return self._bare(text).is_not_null() & self.convert(text, strict=False).is_null()
 
     def _bare(self, text: pl.Expr) -> pl.Expr:
-        if not self.spellings & _FLAGS and not self.forced:
+        if not self.spellings & FLAGS and not self.forced:
             return text
         text = text.str.strip_chars()
+        text = text.str.replace(BOOKED_PATTERN, "-${1}${2}") if BOOKED in self.spellings else text
         return pl.when(~text.is_in(["", *self.markers])).then(text)
 
     def convert(self, text: pl.Expr, strict: bool = True) -> pl.Expr:
@@ -84,12 +85,8 @@ class Reading(NamedTuple):
 
     def _number(self, text: pl.Expr) -> pl.Expr:
         names = set(self._names)
-        if self.style == "." and names <= _AS_POLARS_WRITES:
-            return text
-        if self.style == "," and names <= {"integer", "long", "1,5", "1,234"}:
-            text = text if names <= {"integer", "long"} else text.str.replace(",", ".", literal=True)
-            return text.str.replace("−", "-", literal=True)
-        if TEXT in names:  # no spelling vouches for the groups, so only a decimal comma is read
+        # With text among them, no spelling vouches for the groups, so only the decimal mark is read.
+        if names <= _UNGROUPED.get(self.style, set()) or TEXT in names:
             return text.str.replace(",", ".", literal=True) if self.style == "," else text
         swaps = {".": "", ",": "."} if self.style == "," else {",": ""}
         return text.str.replace_many(swaps | dict.fromkeys(GROUPING, "") | {"−": "-"})
@@ -104,7 +101,7 @@ class Reading(NamedTuple):
             if self.dtype == pl.Date and name.endswith("|"):
                 return own.str.to_date(layout, strict=strict)
             own_zone = "UTC" if layout.endswith(("%#z", "UTC")) else zone
-            unit = getattr(self.dtype, "time_unit", "us")
+            unit: Any = getattr(self.dtype, "time_unit", "us")
             return own.str.to_datetime(layout, time_unit=unit, time_zone=own_zone, strict=strict).cast(self.dtype)
 
         return pl.coalesce(map(parsed, names)) if len(names) > 1 else parsed(names[0])
@@ -117,12 +114,14 @@ class Reading(NamedTuple):
             return text.is_null() if self.doubt else text.is_in(self.markers)
         if self.spellings == {_ISO_DATE}:
             return text.str.len_bytes() == 10
-        if self.style != "." or not self.spellings <= _AS_POLARS_WRITES:
+        if not self.spellings <= _UNGROUPED.get(self.style, set()):
             return _matches(self._bare(text), self._names)
         # These find a leading zero or plus, several times sooner than a pattern would.
         if self.dtype.is_integer():
             return (text >= "1") | (text == "0") | ((text >= "-1") & (text < "."))
         unpadded = (text >= "0:") | ((text >= "-0:") & (text < "00")) | ((text >= "-") & (text < "-00"))
+        if self.style == ",":
+            unpadded &= ~text.str.contains(".", literal=True)
         return unpadded & (value.cast(pl.Float64).abs() < 1e15)
 
 
@@ -132,9 +131,9 @@ def _matches(text: pl.Expr, names: Sequence[str]) -> pl.Expr:
 
 def styles_of(spellings: Collection[str]) -> set[str]:
     """The styles in which all these spellings mean something."""
-    if TEXT in spellings or not set(spellings) - _FLAGS:
+    if TEXT in spellings or not set(spellings) - FLAGS:
         return set()
-    return reduce(set.intersection, (set(spelling(name).kinds) for name in spellings if name not in _FLAGS))
+    return reduce(set.intersection, (set(spelling(name).kinds) for name in spellings if name not in FLAGS))
 
 
 def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | None:
@@ -147,7 +146,7 @@ def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | 
 def choose(spellings: Collection[str], habits: Habits, markers: tuple[str, ...] = MARKERS) -> Reading:
     """The one reading that fits. With none or several, the column is text."""
     text = Reading(pl.String(), "", frozenset(spellings), markers)
-    names, styles = set(spellings) - _FLAGS, styles_of(spellings)
+    names, styles = set(spellings) - FLAGS, styles_of(spellings)
     if habits.mark_is_given:
         styles -= {".", ","} - {habits.mark}
     if not styles or (not habits.dates and styles & {DAY_FIRST, MONTH_FIRST}):
@@ -170,13 +169,14 @@ def choose(spellings: Collection[str], habits: Habits, markers: tuple[str, ...] 
 
 def _likely_mark(names: set[str], habit: str | None) -> str | None:
     """For values such as 1.234, which are numbers with either mark. A habit of ";" is a semicolon file's."""
-    if not names & {"1.234", "1,234"}:
+    comma = bool(names & {"1,234", "−1,234"})
+    if not comma and "1.234" not in names:
         return "."
     if habit in (".", ","):
         return habit
     if habit == ";":
-        return "," if "1,234" in names else None
-    return None if "1,234" in names else "."
+        return "," if comma else None
+    return None if comma else "."
 
 
 def as_dtype(wanted: Any) -> pl.DataType:

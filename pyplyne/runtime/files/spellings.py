@@ -10,6 +10,9 @@ import polars as pl
 TEXT = "text"  # a value that is none of the others
 PADDED = "padded"  # spaces around a value
 MARKER = "marker"  # a word for null
+BOOKED = "booked"  # a negative number as accountants write it: (5) or 5-
+FLAGS = frozenset({PADDED, MARKER, BOOKED})
+BOOKED_PATTERN = r"^\(([0-9][0-9.,'’\s]*)\)$|^([0-9][0-9.,'’\s]*)-$"
 WHOLE_CELL, FRACTION_CELL = "whole cell", "fraction cell"  # a sheet's own numbers, which no mark makes ambiguous
 MARKERS = (
     *("NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT"),
@@ -42,16 +45,17 @@ def _grouped(marks: str, times: str = "{1,5}") -> str:
 _PLAIN = {
     "integer": Spelling(f"-?{_WHOLE}", _INTEGER),
     "1.234": Spelling(rf"-?{_LEAD}\.[0-9]{{3}}", {".": "float", ",": "integer"}),
-    "1,234": Spelling(f"{_SIGN}{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
+    "1,234": Spelling(f"[-+]?{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
+    "−1,234": Spelling(f"−{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
+    "1e3": Spelling(f"[-+]?{_WHOLE}{_EXPONENT}", {".": "float", ",": "float"}),
     "1.5": Spelling(
-        rf"[-+]?(?:(?:(?:0|[1-9][0-9]*)?\.[0-9]+|{_WHOLE}\.0*){_EXPONENT}?|{_WHOLE}{_EXPONENT}|(?i:inf|infinity))",
-        {".": "float"},
+        rf"[-+]?(?:(?:(?:0|[1-9][0-9]*)?\.[0-9]+|{_WHOLE}\.0*){_EXPONENT}?|(?i:inf|infinity))", {".": "float"}
     ),
-    "1,5": Spelling(f"{_SIGN}{_WHOLE}?,[0-9]+{_EXPONENT}?", {",": "float"}),
+    "1,5": Spelling(f"[-+]?{_WHOLE}?,[0-9]+{_EXPONENT}?", {",": "float"}),
     "long": Spelling("-?[1-9][0-9]{15,18}", {".": "long", ",": "long"}),
     "+1": Spelling(rf"\+(?:0|[1-9][0-9]{{0,6}})|−{_WHOLE}", _INTEGER),  # with more digits it is a phone number
     "1,234.5": Spelling(rf"{_SIGN}(?:{_WHOLE}|{_grouped(',' + GROUPING)})\.[0-9]+", {".": "float"}),
-    "1.234,5": Spelling(f"{_SIGN}{_grouped('.' + GROUPING)},[0-9]+", {",": "float"}),
+    "1.234,5": Spelling(f"{_SIGN}(?:{_WHOLE}|{_grouped('.' + GROUPING)}),[0-9]+", {",": "float"}),
     "1,234,567": Spelling(f"{_SIGN}{_grouped(',')}", {".": "integer"}),
     "1.234.567": Spelling(f"{_SIGN}{_grouped('.')}", {",": "integer"}),
     "1 234": Spelling(f"[-−]?{_grouped(GROUPING)}", _INTEGER),
@@ -139,14 +143,14 @@ def spellings_in(values: pl.Series | Iterable[str], markers: Collection[str], kn
     if TEXT in found:
         return found
     if isinstance(values, pl.Series):
-        values = _without(values.drop_nulls(), found - {PADDED, MARKER})
+        values = _without(values.drop_nulls(), found - FLAGS)
         while len(values) > _FEW_VALUES:
             values = values.unique()
             found = spellings_in(values.head(_FEW_VALUES).to_list(), markers, found)
             if TEXT in found:
                 return found
             values = values.slice(_FEW_VALUES)
-            values = _without(values.str.strip_chars() if PADDED in found else values, found - {PADDED, MARKER})
+            values = _without(values.str.strip_chars() if PADDED in found else values, found - FLAGS)
         values = values.to_list()
     return _few_spellings(set(values) - {""}, markers, found)
 
@@ -155,6 +159,10 @@ def _few_spellings(values: set[str], markers: Collection[str], found: set[str]) 
     bare = {value.strip() for value in values}
     rest = [value for value in bare if value and value not in markers]
     found |= {flag for flag, holds in ((PADDED, bare != values), (MARKER, len(rest) < len(bare - {""}))) if holds}
+    for position, value in enumerate(rest):
+        if value[-1] in ")-" and (booked := re.match(BOOKED_PATTERN, value)) and not re.match(r"(19|20)\d\d-", value):
+            rest[position] = f"-{booked[1] or booked[2]}"
+            found.add(BOOKED)
     while rest:
         name = name_of(rest[0])
         if name == TEXT:

@@ -24,14 +24,19 @@ class Workspace:
 
     def __init__(self, parent: str, name: str) -> None:
         clear_leftovers(parent, name)
-        self.folder = tempfile.mkdtemp(STAGING_SUFFIX, _prefix(name), parent)
         self.lock: IO[bytes] | None = None
-        try:
-            self.lock = _locked(os.path.join(self.folder, "lock"))
-            os.mkdir(os.path.join(self.folder, "locked"))
-        except OSError:
-            self.remove()
-            raise
+        while True:
+            self.folder = tempfile.mkdtemp(STAGING_SUFFIX, _prefix(name), parent)
+            lock = os.path.join(self.folder, "lock")
+            try:
+                self.lock = _locked(lock)
+                os.stat(lock)
+                return
+            except (FileNotFoundError, BlockingIOError):  # another run took it for a leftover before it was locked
+                self.remove()
+            except OSError:
+                self.remove()
+                raise
 
     def remove(self) -> None:
         if self.lock:
@@ -67,14 +72,11 @@ def clear_leftovers(parent: str, name: str) -> None:
     ours = re.compile(rf"{re.escape(_prefix(name))}\w{{8}}{re.escape(STAGING_SUFFIX)}")
     with suppress(OSError):
         for folder in [os.path.join(parent, entry) for entry in os.listdir(parent) if ours.fullmatch(entry)]:
-            # Without the mark, its maker may be just about to lock it. It holds no data yet.
-            if os.path.exists(os.path.join(folder, "locked")):
-                with suppress(OSError):
-                    _locked(os.path.join(folder, "lock")).close()
-                    aside, destination = os.path.join(folder, "old", name), os.path.join(parent, name)
-                    if os.path.isdir(aside) and not os.path.lexists(destination):
-                        os.rename(aside, destination)
-                    shutil.rmtree(folder)
+            with suppress(OSError), _locked(os.path.join(folder, "lock")):
+                aside, destination = os.path.join(folder, "old", name), os.path.join(parent, name)
+                if os.path.isdir(aside) and not os.path.lexists(destination):
+                    os.rename(aside, destination)
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 class Staged:

@@ -12,6 +12,7 @@ import polars as pl
 from pyplyne.runtime.files import decoding
 from pyplyne.runtime.files.copies import copy_of
 from pyplyne.runtime.files.errors import bad_file
+from pyplyne.runtime.files.headers import looks_like_total
 from pyplyne.runtime.files.inputs import Input
 from pyplyne.runtime.files.layout import Layout, Record, find_layout, lines_of, records
 from pyplyne.runtime.files.magic import refuse_other_format
@@ -29,10 +30,11 @@ class Survey(NamedTuple):
     layout: Layout
     spellings: list[list[str]]  # of each column
     gaps: list[bool]  # for each column, whether some row that isn't blank leaves it empty
+    ascii: list[bool]  # for each column, whether its sample is
     blank_rows: bool
     irregular: bool  # Polars can read only a repaired copy
     short_rows: list[int]  # the count and the first line, if there are any
-    whole: bool
+    ends_with_total: bool
 
     @classmethod
     def from_json(cls, data: Sequence[Any]) -> "Survey":
@@ -65,16 +67,17 @@ def sample(found: Input, options: Mapping[str, Any], nulls: Nulls, usual: str = 
     rows = list(records(lines_of(text), layout, layout.skip))
     walk = Walk(found, layout, options)
     kept = list(walk.rows(rows[:-1] if rows and rows[-1].fault and not ended else rows))
-    columns = list(zip_longest(*kept, fillvalue="")) or [()] * len(layout.header)
-    columns = [["" if cell in nulls.everywhere else cell for cell in column] for column in columns]
+    written = list(zip_longest(*kept, fillvalue="")) or [()] * len(layout.header)
+    columns = [["" if cell in nulls.everywhere else cell for cell in column] for column in written]
     survey = Survey(
         layout,
         [sorted(spellings_in(column, nulls.among_values)) for column in columns],
         [any(cell < "!" for cell in column) for column in columns],
+        ["".join(column).isascii() for column in columns],
         walk.blank_rows,
         walk.altered or _is_irregular(text, rows, layout),
         walk.short_rows,
-        ended,
+        any(map(looks_like_total, kept[-1:])) if ended else ending(found, layout) == "total",
     )
     return _completed(found, survey, options, nulls) if whole and not ended else survey
 
@@ -171,12 +174,15 @@ def field_names(layout: Layout) -> list[str]:
     return [f"__field_{position}" for position in range(len(layout.header))]
 
 
-def scan_text(paths: list[str], layout: Layout, nulls: Nulls, surplus: bool = False) -> pl.LazyFrame:
+def scan_text(
+    paths: list[str], layout: Layout, nulls: Nulls, surplus: bool = False, lossy: bool = False
+) -> pl.LazyFrame:
     """Every field as text, in columns named by position. `surplus` adds a column for a field past the last."""
     names = [*field_names(layout), *([SURPLUS] if surplus else [])]
     return pl.scan_csv(
         paths,
         glob=False,
+        encoding="utf8-lossy" if lossy else "utf8",
         has_header=False,
         skip_lines=layout.skip,
         separator=layout.separator,
@@ -219,11 +225,11 @@ def _by_polars(found: Input, start: Survey, options: Mapping[str, Any], nulls: N
         spellings = [
             spellings_in(cells, nulls.among_values, known) for cells, known in zip(batch, spellings, strict=True)
         ]
-    return start._replace(spellings=list(map(sorted, spellings)), gaps=gaps, blank_rows=blank_rows, whole=True)
+    return start._replace(spellings=list(map(sorted, spellings)), gaps=gaps, blank_rows=blank_rows)
 
 
 def ending(found: Input, layout: Layout) -> str:
-    """Whether the file's last line is "blank" or may be "cut". Neither is known of a compressed file."""
+    """Whether the file's last line is "blank", a "total", or maybe "cut". Nothing is known of a compressed file."""
     with decoding.open_bytes(found.path) as file:
         if not hasattr(file, "raw") or layout.encoding.startswith(("utf-16", "utf-32")):
             return ""
@@ -231,10 +237,10 @@ def ending(found: Input, layout: Layout) -> str:
         last = file.read().decode(layout.encoding.removesuffix("-lossy"), "replace").splitlines(keepends=True)[-1:]
     if last and not last[0].strip(f"{layout.separator} \r\n"):
         return "blank"
-    if last and not last[0].endswith(("\n", "\r")):
-        row = next(records(last, layout), None)
-        return "cut" if row and (row.fault or len(row.cells) < len(layout.header)) else ""
-    return ""
+    row = next(records(last, layout), None)
+    if row and not last[0].endswith(("\n", "\r")) and (row.fault or len(row.cells) < len(layout.header)):
+        return "cut"
+    return "total" if row and looks_like_total(row.cells) else ""
 
 
 def line_of(found: Input, layout: Layout, options: Mapping[str, Any], row: int) -> int:

@@ -11,7 +11,7 @@ from pyplyne.runtime.files.errors import bad_file
 from pyplyne.runtime.files.headers import column_names, looks_like_data
 from pyplyne.runtime.files.inputs import FileSet, Input, spellings_by_file
 from pyplyne.runtime.files.readings import DOUBTS, Habits, Reading, choose, decimal_mark, forced
-from pyplyne.runtime.files.spellings import MARKER, MARKERS, PADDED, TEXT
+from pyplyne.runtime.files.spellings import FLAGS, MARKERS, PADDED, TEXT
 
 TYPING_OPTIONS = {
     *("has_header", "skip_rows", "new_columns", "with_column_names", "schema", "schema_overrides", "null_values"),
@@ -40,6 +40,7 @@ class Evidence(NamedTuple):
     header: tuple[str, ...]
     spellings: tuple[tuple[str, ...], ...]
     separator: str
+    ends_with_total: bool = False
 
 
 class Field(NamedTuple):
@@ -137,7 +138,7 @@ class TextTable(FileSet):
         if len(set(joint)) == 1 and (joint[0].style or joint[0].doubt or TEXT in everything):
             return joint[:1] * len(seen)
         own = [read(*pair) for pair in seen]
-        types = {reading.dtype for reading in own if reading.spellings - {PADDED, MARKER}}
+        types = {reading.dtype for reading in own if reading.spellings - FLAGS}
         dtype = pl.Float64() if types == {pl.Int64(), pl.Float64()} else types.pop() if len(types) == 1 else pl.String()
         return [reading._replace(dtype=dtype) for reading in own]
 
@@ -147,6 +148,8 @@ class TextTable(FileSet):
         if not has_names and looks_like_data(header := evidence[first.path].header):
             shown = ", ".join(header)[:80]
             self.warnings.append(f"{first.name}: the header ({shown}) looks like data; pass has_header=False or True")
+        for found in [found for found in self.inputs if evidence[found.path].ends_with_total][:1]:
+            self.warnings.append(f"{found.name}: its last row looks like a total, and is read like any other row")
         for name in self.data_schema:
             lacking = [found.name for found in self.inputs if name not in self.fields[found.path]]
             if lacking:
@@ -179,6 +182,26 @@ class TextTable(FileSet):
                 ):
                     cause = f"{cell[1]!r:.80} in the column {name} can't be read as {reading.dtype}"
                     raise bad_file(found.name, cause, "if it stands for no value, add it to null_values=", cell[0])
+
+    def why_text(self, column: str) -> str | None:
+        if self.data_schema.get(column) != pl.String:
+            return None
+        if doubt := next((reading.doubt for reading in self._readings_of(column) if reading.doubt), None):
+            return f"{column} is text, as {DOUBTS[doubt]}"
+
+        def is_odd(text: pl.Expr) -> pl.Expr:
+            bare = text.str.strip_chars()
+            return ~bare.is_in(["", *self.nulls.among_values]) & ~bare.str.contains(r"^[-+(]?[0-9][-0-9.,:/ T)]*$")
+
+        share = self.scan_files(self.inputs, [column]).select(is_odd(pl.first()).mean()).collect().item()
+        for found in self.inputs if 0 < (share or 0) <= 0.5 else ():
+            field = self.fields[found.path].get(column)
+            if cell := field and self.locate(found, field.position, is_odd):
+                return (
+                    f"{column} is text because of {cell[1]!r:.60} in {found.name}, line {cell[0]}: mend that, or name "
+                    "it in null_values="
+                )
+        return None
 
     def report(self) -> None:
         self.reporting = True

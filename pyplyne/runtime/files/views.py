@@ -35,6 +35,9 @@ class View(TableSource):
     def settle(self) -> bool:
         return self.source.settle()
 
+    def why_text(self, column: str) -> str | None:
+        return self.source.why_text(column)
+
     def as_text(self, column: str) -> TableSource | None:
         return View(self.source, self.inputs, (*self.texts, column)) if self.source.has_text(column) else None
 

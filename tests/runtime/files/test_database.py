@@ -85,10 +85,10 @@ def test_postgres_keeps_decimals_and_gives_other_types_as_text(postgres, ply):
     row = {"id": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "amount": Decimal("1234567890.10"), "doc": '{"a": 1}'}
     program = 'df [row] |> write_database("public.money", uri, mode="append")\nread_database("money", uri)'
     assert ply(program, row=row, uri=postgres).to_dicts() == [row]
-    query = "select 1.5::money, interval '1 mon', array[1.5], inet '10.0.0.1', 'NaN'::numeric"
+    query = "select 1.5::money, interval '1 mon', array[1.5], inet '10.0.0.0/8', 'NaN'::numeric"
     assert (
         str(ply("read_database(q, uri)", q=query, uri=postgres).row(0))
-        == "(Decimal('1.50'), '1 mon', [1.5], '10.0.0.1', nan)"
+        == "(Decimal('1.50'), '1 mon', [1.5], '10.0.0.0/8', nan)"
     )
 
 

@@ -65,6 +65,15 @@ def test_a_late_row_counts(late, last, any_size, save, ply):
     assert ("line 42: 1 row(s) have fewer fields" in ply.warnings) == (late == "2,2")
 
 
+def test_a_windows_file_is_decoded_only_for_columns_that_need_it(any_size, save, ply, monkeypatch):
+    save("a.csv", "Größe für Käse;n;k\n" + "Müsli;1,5;x\n" * 30 + "ä;2;Ã©\n", "cp1252")
+    assert ply('read_csv("a.csv") |> select(k)')[-1, 0] == "Ã©"
+    if any_size != "small":
+        save("b.csv", Path("a.csv").read_bytes())
+        monkeypatch.delattr("pyplyne.runtime.files.decoding.as_utf8")
+        assert ply('read_csv("b.csv") |> summarize(s = sum(n))').item() == 47
+
+
 def test_a_filter_does_not_hide_a_late_value(any_size, save, ply):
     save("a.csv", f"{FILLER}01067,2,y\n")
     assert ply('read_csv("a.csv") |> where(c == "x") |> select(a)')["a"].dtype == pl.String
@@ -166,6 +175,10 @@ def test_doubts_are_named(save, ply):
     save("a.csv", "x,1.5\ny,2.5\n")
     ply('read_csv("a.csv")')
     assert "has_header=False" in ply.warnings
+    save("a.csv", "k,n,x\na,1,1\nb,2,about 2\nTotal,3,3\n")
+    assert ply('read_csv("a.csv")').height == 3
+    assert "its last row looks like a total" in ply.warnings
+    assert "'about 2' in a.csv, line 3" in open_source("read_csv", "a.csv").why_text("x")
 
 
 def test_parse_date_reads_the_files_own_text(any_size, save, ply):

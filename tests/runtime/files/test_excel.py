@@ -19,7 +19,11 @@ def test_a_sheet_as_people_keep_it(ply):
     header = [" code", "price", "day", "at", "paid"]
     first = ["0870", 1.234, date(2024, 1, 2), time(10, 30), True]
     second = [12, "1.234,50", "25.04.2024", None, False]
-    workbook(Empty=[], Sales=[[], ["Sales"], ["As of", date(2024, 5, 1)], [], header, first, [], second, ["NA", 1e-12]])
+    workbook(
+        Empty=[],
+        Notes=[["Read me"], ["Exported today"]],
+        Sales=[[], ["Sales"], ["As of", date(2024, 5, 1)], [], header, first, [], second, ["NA", 1e-12]],
+    )
     assert ply('read_excel("a.xlsx")').to_dict(as_series=False) == {
         "code": ["0870", "12", "NA"],
         "price": [1.234, 1234.5, 1e-12],
