@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -16,7 +16,8 @@ from pyplyne.batch.worker import Reply, Worker
 MOST_SUBMITTED = 256  # to a cluster, when --jobs doesn't say
 Submit = Callable[[Request], Future[Reply]]
 
-_workers: dict[int, Worker] = {}  # one for each thread that hands out runs, here or in a Dask worker
+# One for each thread that hands out runs, here or in a Dask worker, with the backfill that it last served.
+_workers: dict[int, tuple[str, Worker]] = {}
 
 
 def backfill(
@@ -49,32 +50,45 @@ def _reply_of(future: Future[Reply]) -> Reply:
         return Reply(records.killed(f"the run was lost: {type(error).__name__}: {error}"))
 
 
-def _run(request: Request, directory: str, polars_threads: int | None = None) -> Reply:
+def _run(request: Request, directory: str, owner: str, polars_threads: int | None = None) -> Reply:
     """Never in the calling process: a run owns the working directory, the signals and standard output."""
-    return _workers.setdefault(threading.get_ident(), Worker(polars_threads)).run(request, directory)
+    thread = threading.get_ident()
+    last_owner, worker = _workers.get(thread) or (owner, Worker(polars_threads))
+    if last_owner != owner:  # what it has imported may have been updated since
+        worker.close()
+    _workers[thread] = owner, worker
+    return worker.run(request, directory)
+
+
+def _retire(owner: str) -> None:
+    workers = [worker for other, worker in list(_workers.values()) if other == owner]
+    for worker in workers:
+        worker.dismiss()
+    for worker in workers:
+        worker.close()
 
 
 @contextmanager
 def _here(jobs: int) -> Iterator[Submit]:
     threads = max(1, (os.cpu_count() or 1) // jobs) if jobs > 1 else None
+    owner = os.urandom(8).hex()
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            yield lambda request: pool.submit(_run, request, os.getcwd(), threads)
+            yield lambda request: pool.submit(_run, request, os.getcwd(), owner, threads)
         finally:
-            for worker in list(_workers.values()):
-                worker.dismiss()
-            pool.shutdown(cancel_futures=True)
-            while _workers:
-                _workers.popitem()[1].close()
+            _retire(owner)
 
 
 @contextmanager
 def _on_cluster(address: str, jobs: int) -> Iterator[Submit]:
     from pyplyne.runner.cluster import connected
 
+    owner = os.urandom(8).hex()
     with connected(address, jobs) as client:
         pool: Executor = client.get_executor(pure=False)
         try:
-            yield lambda request: pool.submit(_run, request, os.getcwd())
+            yield lambda request: pool.submit(_run, request, os.getcwd(), owner)
         finally:
-            pool.shutdown(wait=False)
+            with suppress(Exception):  # the cluster may have gone
+                pool.shutdown(wait=False)
+                client.run(_retire, owner, on_error="ignore")

@@ -15,8 +15,8 @@ class Outcomes:
 
     def __call__(self, label: str, reply: Reply) -> None:
         record = reply.record
-        sys.stdout.flush()
         sys.stdout.buffer.write(reply.printed)
+        sys.stdout.flush()
         if self.quiet and record["ok"]:
             return
         if self.log_format == "json":

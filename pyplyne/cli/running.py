@@ -22,6 +22,8 @@ from pyplyne.secrets import redact
 if TYPE_CHECKING:
     from pyplyne.runner.sandbox.policy import Policy
 
+TERMINATED = 143
+
 
 class _Showing(NamedTuple):
     format: str
@@ -80,7 +82,7 @@ def run_command(
     if watch:
         from pyplyne.cli.watch import keep_running
 
-        keep_running(file, request.params, once)
+        keep_running(file, request.params, lambda: status if (status := once()) != TERMINATED else sys.exit(status))
     return once()
 
 

@@ -25,10 +25,20 @@ _SYSTEM = (
 # Landlock stops only TCP, and doesn't guard a file's metadata. Numbers are calls that an older libseccomp can't name.
 _REFUSED_CALLS: tuple[str | int, ...] = (
     *("socket", "connect", "io_uring_setup", "keyctl", "add_key", "request_key"),
-    *("chown", "lchown", "fchown", "fchownat", "utime", "utimes", "futimesat", "utimensat"),
+    *("chown", "lchown", "fchown", "fchownat"),
     *("setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr", "fremovexattr", 463, 466),
 )
-_IGNORED_CALLS: tuple[str | int, ...] = ("chmod", "fchmod", "fchmodat", 452)  # writers call them on their own files
+# Writers use these on their own files, so they succeed and do nothing.
+_IGNORED_CALLS: tuple[str | int, ...] = (
+    "chmod",
+    "fchmod",
+    "fchmodat",
+    452,
+    "utime",
+    "utimes",
+    "futimesat",
+    "utimensat",
+)
 _ALLOW, _RETURN_ERRNO, _MASKED_EQUAL, _TIOCSTI = 0x7FFF0000, 0x50000, 7, 0x5412
 
 

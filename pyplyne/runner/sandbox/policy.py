@@ -31,6 +31,11 @@ class Policy(NamedTuple):
 
 def policy_for(file: str, reads: Sequence[str], writes: Sequence[str], imports: Sequence[str]) -> Policy:
     folder = os.path.dirname(os.path.abspath(file))
+    for path in (*reads, *writes):
+        beneath = os.path.join(os.path.abspath(path), "").startswith(os.path.join(folder, ""))
+        if beneath and not _is_inside(path, [_real(folder)]):  # whoever wrote the pipeline chose where it leads
+            error = UsageError(f"{path} is a link out of the pipeline's folder")
+            raise with_hint(error, f"if you mean to allow {_real(path)}, name that")
     for path in reads:
         if not os.path.exists(_real(path)):
             raise UsageError(f"--allow-read {path}: there is no such folder or file")
