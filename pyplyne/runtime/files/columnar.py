@@ -83,7 +83,7 @@ class ColumnarSource(FileSet):
                 texts = [
                     unquote(own[key]) if own.get(key, _NULL_PARTITION) != _NULL_PARTITION else None for own in values
                 ]
-                from pyplyne.runtime.files.readings import typed_texts
+                from pyplyne.runtime.files.cells.readings import typed_texts
 
                 keys[unquote(key)] = typed_texts(texts, (self.options.get("hive_schema") or {}).get(unquote(key)))
         return keys

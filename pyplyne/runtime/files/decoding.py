@@ -11,6 +11,7 @@ from pyplyne.runtime.files.errors import BadFile, bad_file
 from pyplyne.runtime.files.inputs import Input
 
 UTF8 = "utf-8"
+LIKE_CP1252 = {"cp1250", "cp1254", "cp1257", "cp1258", "iso8859-2", "iso8859-4", "iso8859-13"}  # so, easily mistaken
 _CHUNK = 1 << 20
 _DECLARED = {
     codecs.BOM_UTF32_LE: "utf-32",

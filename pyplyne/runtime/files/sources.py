@@ -7,14 +7,14 @@ from pyplyne.runtime.files.protocols import TableSource
 from pyplyne.secrets import remember_options
 
 _OPENERS = {
-    "read_csv": "delimited:CsvSource",
-    "read_excel": "excel_reading:ExcelSource",
-    "read_json": "records:open_json",
-    "read_jsonl": "records:open_jsonl",
+    "read_csv": "delimited.source:CsvSource",
+    "read_excel": "excel.reading:ExcelSource",
+    "read_json": "records.source:open_json",
+    "read_jsonl": "records.source:open_jsonl",
     "read_parquet": "columnar:open_parquet",
     "read_ipc": "columnar:open_ipc",
     "read_delta": "delta:DeltaSource",
-    "read_database": "database:DatabaseSource",
+    "read_database": "databases.common:DatabaseSource",
 }
 
 

@@ -83,7 +83,11 @@ class Staged:
     """The next version of a local file. Write it at `path`."""
 
     def __init__(self, destination: str) -> None:
-        self.is_stream = os.path.exists(destination) and not (os.path.isfile(destination) or os.path.isdir(destination))
+        # Redirected to a file, standard output must still be written to and not replaced.
+        own = re.fullmatch(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)", destination)
+        self.descriptor = own and int(own[2] or (1 if own[1] == "out" else 2))
+        is_plain = not os.path.exists(destination) or os.path.isfile(destination) or os.path.isdir(destination)
+        self.is_stream = bool(own) or not is_plain
         self.destination = destination if self.is_stream else os.path.realpath(destination)
         self.refuse_unsafe()
         self.parent, name = os.path.split(self.destination)
@@ -102,8 +106,10 @@ class Staged:
             raise PermissionError("the file is read-only")
 
     def publish(self) -> None:
-        if self.is_stream:  # such as /dev/stdout, which can't be replaced
-            with open(self.path, "rb") as source, open(self.destination, "ab") as stream:
+        if self.is_stream:
+            sys.stdout.flush()
+            target = os.dup(self.descriptor) if self.descriptor else self.destination
+            with open(self.path, "rb") as source, open(target, "ab") as stream:
                 shutil.copyfileobj(source, stream)
         elif not _same_bytes(self.path, self.destination):
             _sync(self.path)

@@ -41,7 +41,7 @@ def write_json(subject: object, path: object, **options: Any) -> object:
 
 
 def write_excel(subject: object, path: object, sheet: str | None = None, **options: Any) -> object:
-    from pyplyne.runtime.files.excel_writing import write_workbook
+    from pyplyne.runtime.files.excel.writing import write_workbook
 
     storage_options = options.pop("storage_options", None)
     _refuse_unknown("write_excel", options, pl.DataFrame.write_excel, "sheet")
@@ -59,7 +59,7 @@ def write_delta(
 
 
 def write_database(subject: object, table: str, uri: str, mode: str = "replace", **options: Any) -> object:
-    from pyplyne.runtime.files.database import DatabaseSink
+    from pyplyne.runtime.files.databases.common import DatabaseSink
 
     refuse_unknown("write_database", options, ["mode"])
     return _write(subject, DatabaseSink(table, uri, _mode(mode)))

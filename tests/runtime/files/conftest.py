@@ -54,7 +54,8 @@ def failure(ply):
 @pytest.fixture(params=["small", "large", "huge"])
 def any_size(request, monkeypatch):
     """Takes a file of a few hundred bytes down each of the paths that files of these sizes take."""
-    from pyplyne.runtime.files import delimited, survey
+    from pyplyne.runtime.files.delimited import source as delimited
+    from pyplyne.runtime.files.delimited import survey
 
     if request.param != "small":
         monkeypatch.setattr(survey, "SAMPLE_BYTES", 128)

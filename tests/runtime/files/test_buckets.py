@@ -29,3 +29,20 @@ def test_failures_name_the_url_and_publish_nothing(s3, failure):
     assert "can't write s3://nowhere/a.csv" in failure('df {"n": [1]} |> write_csv("s3://nowhere/a.csv")')
     failure('df {"n": [1]} |> check(n > 1, "too small") |> write_csv("s3://lake/checked.csv")')
     assert keys(s3, "checked") == []
+
+
+def test_keys_show_nowhere(s3, cli, save, tmp_path):
+    login = '"aws_access_key_id": "dummy-id-0123", "aws_secret_access_key": env("K")'
+    keys = f'{{{login}, "endpoint_url": "{s3.meta.endpoint_url}"}}'
+    write, read = (f'{verb}_parquet("s3://lake/k.parquet", storage_options=keys)' for verb in ("write", "read"))
+    save("p.ply", f'keys = {keys}\ndf {{"n": [1]}} |> {write}\n{read} |> write_csv("a.csv")\n')
+    run = cli("run", "p.ply", "--explain", "--summary", "run.json", env={"K": "dummy-hush-4567"})
+    kept = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert (tmp_path / "a.csv").read_text() == "n\n1\n"
+    assert "dummy-hush" not in run.stdout + run.stderr + kept.decode("latin-1")
+
+
+def test_a_web_address(s3, ply, failure):
+    s3.put_object(Bucket="lake", Key="web.csv", Body=b"n\n1\n", ACL="public-read")
+    assert ply(f'read_csv("{s3.meta.endpoint_url}/lake/web.csv")').item() == 1
+    assert "none.csv?token=***" in failure(f'read_csv("{s3.meta.endpoint_url}/lake/none.csv?token=abc")')

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from pyplyne.runtime.files.database import _connect
+from pyplyne.runtime.files.databases.common import _connect
 
 TABLE = pl.DataFrame(
     {

@@ -1,14 +1,20 @@
+import csv
 import gzip
 import subprocess
 import sys
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from pyplyne.runtime.files import survey
+from pyplyne.runtime.files import findings
+from pyplyne.runtime.files.delimited import source as delimited
+from pyplyne.runtime.files.delimited import survey
 from pyplyne.runtime.files.sources import open_source
 
 CLEAN = 'city,n,price,day\nKöln,1,1234.5,2024-01-02\n"Größe, ""süß""",2,0.25,2024-04-25\n'
@@ -72,6 +78,34 @@ def test_a_windows_file_is_decoded_only_for_columns_that_need_it(any_size, save,
         save("b.csv", Path("a.csv").read_bytes())
         monkeypatch.delattr("pyplyne.runtime.files.decoding.as_utf8")
         assert ply('read_csv("b.csv") |> summarize(s = sum(n))').item() == 47
+
+
+def test_a_column_with_no_values_suits_any_use(any_size, save, ply):
+    save("a.csv", "k,discount\n" + "k,\n" * 50)
+    assert ply('read_csv("a.csv") |> summarize(s = sum(coalesce(discount, 1)))').item() == 50
+    save("a.csv", "k,day\n")
+    assert ply('read_csv("a.csv") |> where(day > date(2024, 1, 1)) |> summarize(s = sum(k))').item() == 0
+
+
+CELLS = ["", " ", "1", "-7", "007", "2.5", "1.234", "1,5", "NA", "x", "é", 'a"b', "a\nb", "2024-01-02", "03/04/2024"]
+ROW = st.lists(st.sampled_from([*CELLS, "25/04/2024", "true", "(5)", " 3"]), min_size=3, max_size=3)
+
+
+@settings(max_examples=60)
+@given(ROW, st.lists(ROW, max_size=2), st.sampled_from(",;"), st.sampled_from(["a", "b", "c, a", "a, b, c"]))
+def test_guessing_from_a_sample_never_shows(ply, usual, late, separator, columns):
+    with open("a.csv", "w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([["a", "b", "c"], *[usual] * 40, *late])
+    program = f'read_csv("a.csv", separator="{separator}", decimal_comma={separator == ";"}) |> select({columns})'
+    expected = ply(program).rows()
+    for limit in (0, 1 << 20):
+        with (
+            patch.multiple(survey, SAMPLE_BYTES=64, _SMALL_BYTES=64),
+            patch.multiple(delimited, _FEW_FILES=0, WHOLE_ROWS_BYTES=limit),
+        ):
+            findings._memo.clear()
+            assert repr(ply(program).rows()) == repr(expected)
+    findings._memo.clear()
 
 
 def test_a_filter_does_not_hide_a_late_value(any_size, save, ply):
@@ -153,6 +187,7 @@ def test_bad_input_names_the_file_and_the_cause(data, message, save, failure):
         ('a,b\n"x,1\n', "quote_char=None", {"a": ['"x'], "b": [1]}),
         ("a,b\n1,2,3\n1,2\n", "truncate_ragged_lines=True, n_rows=1, columns=[1]", {"b": [2]}),
         ("a\né\n", 'encoding="latin-1", include_file_paths="f"', {"a": ["Ã©"], "f": ["a.csv"]}),
+        ("a;b, EUR\nx;1,5\n", "", {"a": ["x"], "b, EUR": [1.5]}),
         ("x^2,x^2,\n1,2,3\n", "", {"x^2": [1], "x^2_2": [2], "column_2": [3]}),
         (",n\na,1\nb,2\n", "", {"column_0": ["a", "b"], "n": [1, 2]}),
         ("name\nA; B\nC\nD\n", "", {"name": ["A; B", "C", "D"]}),
@@ -172,6 +207,13 @@ def test_doubts_are_named(save, ply):
     save("a.csv", "a;b\n1.234;x\n")
     assert ply('read_csv("a.csv")').rows() == [("1.234", "x")]
     assert "decimal_comma=" in ply.warnings
+    save("a.csv", "miasto\nKraków Łódź Gdańsk Wrocław\n", "cp1250")
+    assert ply('read_csv("a.csv")').item() == "Kraków Łódź Gdańsk Wrocław"
+    assert "read as cp1250" in ply.warnings
+    save("a.csv", 'ids,weight\n"1,2",1.234\n')
+    assert ply('read_csv("a.csv")')[0, 1] == "1.234"
+    save("a.csv", "Name, Vorname;Betrag, EUR\nA, B;1,5\n")
+    assert ply('read_csv("a.csv")').width == 2 or "separator=" in ply.warnings
     save("a.csv", "x,1.5\ny,2.5\n")
     ply('read_csv("a.csv")')
     assert "has_header=False" in ply.warnings

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyplyne.runtime.files.readings import Habits, choose
-from pyplyne.runtime.files.spellings import MARKERS, spellings_in
+from pyplyne.runtime.files.cells.readings import Habits, choose
+from pyplyne.runtime.files.cells.spellings import MARKERS, spellings_in
 
 TEXT = object()
 JAN_2, APR_25 = date(2024, 1, 2), date(2024, 4, 25)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pyplyne.runtime.files import json_survey
+from pyplyne.runtime.files.records import survey as json_survey
 
 LINES = '{"id": 1, "city": "Köln Größe", "day": "2024-01-02"}\n{"day": "2024-04-25", "id": 2, "city": "07"}\n'
 DOCUMENT = f"[{LINES.strip().replace('}', '},', 1)}]"

@@ -44,6 +44,12 @@ def test_a_link_and_the_permissions_survive(save, ply):
     assert (Path("real.csv").read_text(), os.stat("real.csv").st_mode & 0o777) == ("n\n2\n", 0o600)
 
 
+def test_standard_output_is_written_to_even_when_it_is_a_file(ply, capfd):
+    os.write(1, b"before\n")
+    ply('df {"n": [1]} |> write_csv("/dev/stdout")')
+    assert capfd.readouterr().out == "before\nn\n1\n"
+
+
 def test_writers_take_rows_and_pass_them_on(ply):
     assert ply('seq [{"n": 1}] |> write_csv("a.csv") |> write_json("a.json")') == [{"n": 1}]
     assert Path("a.json").read_text() == '[{"n":1}]'

@@ -8,13 +8,13 @@ import fastexcel
 import polars as pl
 
 from pyplyne.diagnostics import did_you_mean
+from pyplyne.runtime.files.cells.headers import ROWS_FOR_HEADER, header_position, looks_like_total
+from pyplyne.runtime.files.cells.spellings import FRACTION_CELL, TEXT, WHOLE_CELL, spellings_in
+from pyplyne.runtime.files.cells.table import TYPING_OPTIONS, Evidence, Nulls, TextTable
 from pyplyne.runtime.files.errors import bad_file, naming, refuse_unknown
-from pyplyne.runtime.files.headers import ROWS_FOR_HEADER, header_position, looks_like_total
 from pyplyne.runtime.files.inputs import COMMON_OPTIONS, Input, find_inputs
 from pyplyne.runtime.files.magic import refuse_other_format
 from pyplyne.runtime.files.protocols import text_name
-from pyplyne.runtime.files.spellings import FRACTION_CELL, TEXT, WHOLE_CELL, spellings_in
-from pyplyne.runtime.files.texts import TYPING_OPTIONS, Evidence, Nulls, TextTable
 
 _SHEET_OPTIONS = ("sheet", "sheet_name", "sheet_id")
 _LINE = "line"

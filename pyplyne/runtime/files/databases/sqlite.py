@@ -11,9 +11,9 @@ from pathlib import Path
 
 import polars as pl
 
-from pyplyne.runtime.files.database import Database, Params, quoted
+from pyplyne.runtime.files.cells.readings import typed_texts
+from pyplyne.runtime.files.databases.common import Database, Params, quoted
 from pyplyne.runtime.files.paths import checked, missing
-from pyplyne.runtime.files.readings import typed_texts
 
 _WAIT_SECONDS = 60
 _TYPES: dict[str, pl.DataType] = {

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from pyplyne.runtime.files.spellings import TEXT, name_of
+from pyplyne.runtime.files.cells.spellings import TEXT, name_of
 
 Row = Sequence[str]
 ROWS_FOR_HEADER = 200

@@ -10,19 +10,20 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.runtime.files import decoding
+from pyplyne.runtime.files.cells.headers import looks_like_total
+from pyplyne.runtime.files.cells.spellings import spellings_in
+from pyplyne.runtime.files.cells.table import Nulls
 from pyplyne.runtime.files.copies import copy_of
+from pyplyne.runtime.files.delimited.layout import Layout, Record, find_layout, lines_of, records
 from pyplyne.runtime.files.errors import bad_file
-from pyplyne.runtime.files.headers import looks_like_total
 from pyplyne.runtime.files.inputs import Input
-from pyplyne.runtime.files.layout import Layout, Record, find_layout, lines_of, records
 from pyplyne.runtime.files.magic import refuse_other_format
-from pyplyne.runtime.files.spellings import spellings_in
-from pyplyne.runtime.files.texts import Nulls
 
 SAMPLE_BYTES = 1 << 16
 _SMALL_BYTES = 1 << 17  # up to here, Python reads a whole file sooner than Polars starts on it
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
+_REPAIRED = Layout(decoding.UTF8, skip=1)
 SURPLUS = "__surplus"
 
 
@@ -117,7 +118,7 @@ class Walk:
             if fault or len(cells) != width:
                 fault = fault or self._miscount(cells, lines[-1])
                 if fault and (not self.reject or (len(lines) > 1 and not cells)):
-                    raise bad_file(self.found.name, fault, _HINTS[bool(cells)], self.line)
+                    raise bad_file(self.found.name, fault, _hint(cells, width), self.line)
                 if fault:
                     self.altered = True
                     self.reject("".join(lines))
@@ -149,11 +150,12 @@ class Walk:
             raise decoding.undecodable(self.found, self.layout.encoding) from None
 
 
-_HINTS = {
-    True: 'mend the row, or set such rows aside with rejects="bad.csv"',
-    False: "the file may be cut off; if quotes are ordinary text in it, pass quote_char=None",
-}
-_REPAIRED = Layout(decoding.UTF8, skip=1)
+def _hint(cells: list[str], width: int) -> str:
+    if not cells:
+        return "the file may be cut off; if quotes are ordinary text in it, pass quote_char=None"
+    if width == 1:
+        return 'if the file has one column, pass a separator that it lacks, as in separator=";"'
+    return 'mend the row, or set such rows aside with rejects="bad.csv"'
 
 
 def readable(found: Input, survey: Survey, options: Mapping[str, Any]) -> tuple[str, Layout]:
@@ -196,7 +198,7 @@ def scan_text(
 
 def is_filled(names: Collection[str]) -> pl.Expr:
     """False for a blank row."""
-    return pl.any_horizontal(pl.col(name).str.strip_chars_start() != "" for name in names).fill_null(False)
+    return pl.sum_horizontal(pl.col(name).str.strip_chars_start() != "" for name in names) > 0
 
 
 def _completed(found: Input, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:

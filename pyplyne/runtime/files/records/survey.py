@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.runtime.files import decoding
+from pyplyne.runtime.files.cells.spellings import MARKERS, TEXT, spellings_in
 from pyplyne.runtime.files.copies import copy_of
 from pyplyne.runtime.files.errors import BadFile, bad_file
 from pyplyne.runtime.files.inputs import Input
 from pyplyne.runtime.files.magic import refuse_other_format
-from pyplyne.runtime.files.spellings import MARKERS, TEXT, spellings_in
 
 # A name from `_SCALARS`, a list of one shape, or a shape for each field. Unlike a Polars type, it can be stored.
 Shape = Any

@@ -8,20 +8,22 @@ from typing import Any
 import polars as pl
 
 from pyplyne.runtime.engine.operations import column
-from pyplyne.runtime.files import decoding, findings, survey
+from pyplyne.runtime.files import decoding, findings
+from pyplyne.runtime.files.cells.table import TYPING_OPTIONS, Evidence, TextTable
+from pyplyne.runtime.files.delimited import survey
+from pyplyne.runtime.files.delimited.scanning import Scan
+from pyplyne.runtime.files.delimited.survey import Survey, Walk
 from pyplyne.runtime.files.errors import naming, refuse_unknown
 from pyplyne.runtime.files.inputs import COMMON_OPTIONS, Input, find_inputs
 from pyplyne.runtime.files.protocols import text_name
 from pyplyne.runtime.files.rejects import rejects_file
-from pyplyne.runtime.files.scanning import Scan
-from pyplyne.runtime.files.survey import Survey, Walk
-from pyplyne.runtime.files.texts import TYPING_OPTIONS, Evidence, TextTable
 
 _LAYOUT_OPTIONS = {
     *("encoding", "separator", "quote_char", "comment_prefix", "eol_char", "has_header", "skip_rows", "skip_lines"),
     *("skip_rows_after_header", "truncate_ragged_lines", "null_values", "rejects"),
 }
 _FEW_FILES = 8
+_MOST_PROVED_COLUMNS = 150  # the time that Polars takes to plan the proof grows with the square of this
 # Polars counts a row's fields only when it reads them all. In more data than this, the scan reads just the columns
 # in use and one field past the last, where a row that is too long shows.
 WHOLE_ROWS_BYTES = 64 << 20
@@ -61,6 +63,8 @@ class CsvSource(TextTable):
     def _guess(self) -> bool:
         """A file that starts as the first one does is taken to be like it. False if a guess won't do."""
         first = self.surveys[self.inputs[0].path] = self._survey(self.inputs[0], whole=False)
+        if len(first.layout.header) > _MOST_PROVED_COLUMNS:
+            return False
         start = None
         if first.layout.encoding == decoding.UTF8 and first.layout.skip and not first.irregular:
             with decoding.open_bytes(self.inputs[0].path) as file:
@@ -82,8 +86,8 @@ class CsvSource(TextTable):
     def _survey_all(self) -> None:
         for found in self.inputs:
             self.surveys[found.path] = self._survey(found, whole=True)
-        self._decide()
         self.settled, self.guessing = True, False
+        self._decide()
 
     def _decide(self) -> None:
         self.decide(
@@ -94,6 +98,14 @@ class CsvSource(TextTable):
                 for path, own in self.surveys.items()
             }
         )
+        guessed = {own.layout.encoding for own in self.surveys.values() if "encoding" not in self.options}
+        for encoding in sorted(guessed & decoding.LIKE_CP1252):
+            self.warnings.append(f'{self.label}: read as {encoding}, a guess; encoding="cp1252" or another settles it')
+        header = "".join(self.surveys[self.inputs[0].path].layout.header)
+        if "separator" not in self.options and (rival := next((mark for mark in ";\t" if mark in header), None)):
+            self.warnings.append(
+                f"{self.inputs[0].name}: the header holds {rival!r}; separator= says what parts fields"
+            )
         short = [(found, rows) for found in self.inputs if (rows := self.surveys[found.path].short_rows)]
         for found, (count, line) in short[:3]:
             self.warnings.append(
@@ -113,8 +125,9 @@ class CsvSource(TextTable):
             self.refuse_misfits()
             return False
         if self._guess_holds():
-            self.settled = True
-            return False
+            guess, self.settled = self.schema, True
+            self._decide()
+            return self.schema != guess
         self._survey_all()
         findings.remembered(self.inputs[0].path, self._misled, lambda: True)
         if self.reporting:

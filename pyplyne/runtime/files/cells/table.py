@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.runtime.context import warn
+from pyplyne.runtime.files.cells.headers import column_names, looks_like_data
+from pyplyne.runtime.files.cells.readings import DOUBTS, Habits, Reading, choose, decimal_mark, forced
+from pyplyne.runtime.files.cells.spellings import FLAGS, MARKERS, PADDED, TEXT
 from pyplyne.runtime.files.errors import bad_file
-from pyplyne.runtime.files.headers import column_names, looks_like_data
 from pyplyne.runtime.files.inputs import FileSet, Input, spellings_by_file
-from pyplyne.runtime.files.readings import DOUBTS, Habits, Reading, choose, decimal_mark, forced
-from pyplyne.runtime.files.spellings import FLAGS, MARKERS, PADDED, TEXT
 
 TYPING_OPTIONS = {
     *("has_header", "skip_rows", "new_columns", "with_column_names", "schema", "schema_overrides", "null_values"),
@@ -81,7 +81,9 @@ class TextTable(FileSet):
             holders = [number for number, own in enumerate(positions) if name in own]
             seen = [(set(distinct[number].spellings[positions[number][name]]), habits[number]) for number in holders]
             readings = self._readings(name, seen, wanted.get(name))
-            schema[name] = readings[0].dtype
+            # A column with no values suits every use, but a verb might then not read it, and so not prove a guess.
+            is_empty = self.settled and name not in wanted and not any(found - {PADDED} for found, _ in seen)
+            schema[name] = pl.Null() if is_empty and "empty_string_is_null" not in self.options else readings[0].dtype
             for number, reading in zip(holders, readings, strict=True):
                 fields[number][name] = Field(positions[number][name], reading)
         by_evidence = dict(zip(distinct, fields, strict=True))
@@ -163,7 +165,7 @@ class TextTable(FileSet):
 
     def cell(self, name: str, field: Field | None, text: pl.Expr | None) -> pl.Expr:
         """A column's values, given its text."""
-        if field is None or text is None:
+        if field is None or text is None or self.data_schema[name] == pl.Null:
             return pl.lit(None, self.data_schema[name])
         if isinstance(given := self.options.get("null_values"), Mapping) and name in given:
             text = pl.when(text != str(given[name])).then(text)

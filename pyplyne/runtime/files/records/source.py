@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 
 from pyplyne.runtime.engine.operations import column
+from pyplyne.runtime.files.cells.readings import Habits, Reading, as_dtype, choose, forced
 from pyplyne.runtime.files.errors import bad_file, naming, refuse_unknown
 from pyplyne.runtime.files.findings import remembered
 from pyplyne.runtime.files.inputs import COMMON_OPTIONS, FileSet, Input, find_inputs, spellings_by_file
-from pyplyne.runtime.files.json_survey import MIXED, Lines, Survey, merged, type_of
 from pyplyne.runtime.files.protocols import text_name
-from pyplyne.runtime.files.readings import Habits, Reading, as_dtype, choose, forced
+from pyplyne.runtime.files.records.survey import MIXED, Lines, Survey, merged, type_of
 from pyplyne.runtime.files.rejects import rejects_file
 
 _OPTIONS = COMMON_OPTIONS | {"encoding", "schema", "schema_overrides", "infer_schema_length", "try_parse_dates"}
@@ -66,6 +66,8 @@ class RecordSource(FileSet):
             self.parsed[name] = as_dtype(wanted)
         elif wanted is not None:
             self.parsed[name], self.readings[name] = pl.String(), forced(wanted, spellings, habits)
+        elif shape == "NoneType":
+            self.parsed[name] = pl.Null()
         elif shape in ("str", MIXED):
             reading = choose(spellings, habits)
             # JSON has no dates, but it has numbers: those in quotes are meant as text.

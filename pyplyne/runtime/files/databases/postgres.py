@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 import polars as pl
 
-from pyplyne.runtime.files.database import Database, Params, quoted
+from pyplyne.runtime.files.databases.common import Database, Params, quoted
 from pyplyne.runtime.files.extras import require
 
 _CONNECT_SECONDS = 30

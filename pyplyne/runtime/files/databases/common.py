@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
+from pyplyne.runtime.files.cells.headers import column_names
 from pyplyne.runtime.files.errors import naming, refuse_unknown
-from pyplyne.runtime.files.headers import column_names
 from pyplyne.runtime.files.protocols import TableSource
 from pyplyne.runtime.files.sinks import SpooledSink, refuse_lossy
 from pyplyne.secrets import redact, remember_if_secret
@@ -54,11 +54,11 @@ def _connect(uri: str, writing: bool) -> Database:
     scheme, _, rest = uri.partition("://")
     kind = scheme.lower().partition("+")[0]  # SQLAlchemy's URIs name a driver after the plus
     if kind == "sqlite" and rest.startswith("/"):
-        from pyplyne.runtime.files.sqlite import SQLite
+        from pyplyne.runtime.files.databases.sqlite import SQLite
 
         return SQLite(rest[1:], writing)
     if kind in ("postgresql", "postgres") and rest:
-        from pyplyne.runtime.files.postgres import PostgreSQL
+        from pyplyne.runtime.files.databases.postgres import PostgreSQL
 
         return PostgreSQL(f"postgresql://{rest}", writing)
     raise with_hint(ValueError("only SQLite and PostgreSQL are supported"), _URIS)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from pyplyne.runtime.files.spellings import (
+from pyplyne.runtime.files.cells.spellings import (
     BOOKED,
     BOOKED_PATTERN,
     DAY_FIRST,
     FLAGS,
     GROUPING,
+    MARKER,
     MARKERS,
     MONTH_FIRST,
     TEXT,
@@ -111,7 +112,7 @@ class Reading(NamedTuple):
         if TEXT in self.spellings or (self.dtype == pl.String and self._names and not self.doubt):
             return None
         if self.doubt or not self._names:
-            return text.is_null() if self.doubt else text.is_in(self.markers)
+            return text.is_in(self.markers) if MARKER in self.spellings and not self._names else text.is_null()
         if self.spellings == {_ISO_DATE}:
             return text.str.len_bytes() == 10
         if not self.spellings <= _UNGROUPED.get(self.style, set()):
@@ -140,6 +141,8 @@ def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | 
     """The mark that a file's clearest columns use, or else the one that goes with its separator."""
     clear = {*(mark for column in columns if len(marks := styles_of(column)) == 1 for mark in marks)}
     clear &= {"."} | ({","} if any({"1,5", "1.234,5"} & set(column) for column in columns) else set())
+    if clear == {","} and separator == ",":  # beside commas, "1,2" may be a list, so it proves nothing of 1.234
+        return ";"
     return clear.pop() if len(clear) == 1 else {",": ".", ";": ";"}.get(separator)
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from pyplyne.runtime.engine.operations import column
-from pyplyne.runtime.files import survey
+from pyplyne.runtime.files.cells.table import Field, Nulls
+from pyplyne.runtime.files.delimited import survey
+from pyplyne.runtime.files.delimited.survey import SURPLUS, Survey
 from pyplyne.runtime.files.inputs import Input
-from pyplyne.runtime.files.survey import SURPLUS, Survey
-from pyplyne.runtime.files.texts import Field, Nulls
 
 _ONE_BYTE_ENCODINGS = re.compile(r"cp125\d|iso8859-\d+")
 

@@ -7,8 +7,8 @@ from io import StringIO
 from itertools import islice
 from typing import Any, NamedTuple
 
+from pyplyne.runtime.files.cells.headers import ROWS_FOR_HEADER, filled, header_position
 from pyplyne.runtime.files.errors import bad_file
-from pyplyne.runtime.files.headers import ROWS_FOR_HEADER, filled, header_position
 from pyplyne.runtime.files.inputs import Input
 
 SEPARATORS = ",;\t|"
