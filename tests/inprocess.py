@@ -7,7 +7,7 @@ import sys
 from subprocess import CompletedProcess
 from unittest import mock
 
-from pyplyne.cli import app
+from pyplyne.cli import main
 
 
 def command(*arguments, cwd, env=None):
@@ -21,7 +21,7 @@ def command(*arguments, cwd, env=None):
         contextlib.redirect_stderr(err),
     ):
         try:
-            app.main()
+            main()
         except SystemExit as exit:
             status = exit.code or 0
     return CompletedProcess(arguments, status, *(stream.detach().getvalue().decode() for stream in (out, err)))

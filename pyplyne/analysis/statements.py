@@ -25,7 +25,7 @@ def statements_of(source: Source) -> list[Written]:
 
 
 def _written(statement: "Node") -> Written:
-    from pyplyne.compiler.modules import _names_bound
+    from pyplyne.compiler.modules import names_bound
 
     is_lambda = statement.data == "assignment" and statement.children[2].data in ("arrow", "lambda")
-    return Written(statement.span, [name for name, _ in _names_bound(statement)], is_lambda)
+    return Written(statement.span, [name for name, _ in names_bound(statement)], is_lambda)

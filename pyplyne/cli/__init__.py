@@ -5,7 +5,21 @@ import sys
 
 def main() -> None:
     if sys.argv[1:2] == ["send"]:  # editors call it at a keystroke, and it takes less time than loading typer does
-        from pyplyne.cli.send import command as start
-    else:
-        from pyplyne.cli.app import main as start
-    start()
+        from pyplyne.cli.send import command
+
+        return command()
+    from pyplyne.cli.reporting import show_refusal
+    from pyplyne.cli.shortcut import read_run
+    from pyplyne.diagnostics import CompileError, UsageError
+
+    try:
+        if options := read_run(sys.argv[1:]):
+            from pyplyne.cli.running import run_command
+
+            sys.exit(run_command(**options))
+        from pyplyne.cli.app import app
+
+        app(prog_name="pyplyne")
+    except (CompileError, UsageError) as error:
+        show_refusal(error)
+        sys.exit(2)

@@ -1,7 +1,6 @@
-"""Finds the subcommand, and turns errors into messages and exit statuses."""
+"""Finds the subcommand."""
 
 import os
-import sys
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -9,8 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 import pyplyne
-from pyplyne.cli.reporting import show_refusal
-from pyplyne.diagnostics import CompileError, UsageError, did_you_mean
+from pyplyne.diagnostics import did_you_mean
 
 COMMANDS = (
     *("run", "check", "graph", "lineage", "init", "fmt", "compile", "cache"),
@@ -20,7 +18,7 @@ COMMANDS = (
 
 class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return [name for name in COMMANDS if os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}.py"))]
+        return list(COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
@@ -62,11 +60,3 @@ def _pyplyne(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
     """Run data workflows written as left-to-right pipes. `pyplyne FILE` is short for `pyplyne run FILE`."""
-
-
-def main() -> None:
-    try:
-        app(prog_name="pyplyne")
-    except (CompileError, UsageError) as error:
-        show_refusal(error)
-        sys.exit(2)

@@ -117,7 +117,7 @@ class _File:
     def __init__(self, linker: _Linker, scope: Scope, tree: Root) -> None:
         self.linker, self.scope, self.tree = linker, scope, tree
         self.built = [self.build(node) for node in tree.children]
-        self.names = [_names_bound(node) for node in tree.children]
+        self.names = [names_bound(node) for node in tree.children]
         scope.statements = [statement for statement, _ in self.built if statement]
         for (statement, _), names in zip(reversed(self.built), reversed(self.names), strict=True):
             for name, span in reversed(names):
@@ -166,11 +166,11 @@ class _File:
         else:
             hint = "give parts of it names"
             found = Diagnostic("this statement is nested too deep", "compile", self.scope.source, node.span, hint)
-        name = self.scope.qualified(_names_bound(node)[0][0]) if node.data in ("assignment", "param") else None
+        name = self.scope.qualified(names_bound(node)[0][0]) if node.data in ("assignment", "param") else None
         self.linker.program.diagnostics.append(found._replace(node=name))
 
 
-def _names_bound(statement: Node) -> list[tuple[str, Span]]:
+def names_bound(statement: Node) -> list[tuple[str, Span]]:
     if statement.data == "bare":
         return []
     if statement.data in ("assignment", "param"):

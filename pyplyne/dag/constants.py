@@ -6,7 +6,9 @@ import re
 from pyplyne.dag.graph import Node
 from pyplyne.dag.lowered import helper_name
 
+_CONTAINERS = (ast.List, ast.Dict, ast.Set)
 _SYNTAX = (
+    *_CONTAINERS,
     *(ast.Constant, ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.keyword, ast.arguments),
     *(ast.expr_context, ast.cmpop, ast.boolop, ast.unaryop, ast.Add, ast.Sub, ast.Div, ast.FloorDiv, ast.Mod),
@@ -23,7 +25,7 @@ _METHODS = re.compile(
 
 
 def is_constant(value: ast.expr, nodes: list[Node], reads: dict[str, int]) -> bool:
-    """Whether it is quick and harmless to evaluate, and gives a value that can't be changed."""
+    """Whether it is quick and harmless to evaluate."""
     syntax = (*_SYNTAX, ast.Lambda) if helper_name(value) == "param" else _SYNTAX
     waiting: list[ast.AST] = [value]
     while waiting:
@@ -41,6 +43,11 @@ def is_constant(value: ast.expr, nodes: list[Node], reads: dict[str, int]) -> bo
         else:
             waiting += ast.iter_child_nodes(part)
     return True
+
+
+def is_container(value: ast.expr) -> bool:
+    """Such a constant is one only as long as no statement changes it."""
+    return any(isinstance(part, _CONTAINERS) for part in ast.walk(value))
 
 
 def _imported(part: ast.AST, nodes: list[Node], reads: dict[str, int]) -> str | None:

@@ -47,6 +47,7 @@ MUTATING_METHODS = _words(
     "sort subtract symmetric_difference_update update __setitem__ __delitem__ __next__ __iadd__"
 )
 TABLE_MUTATING_METHODS = _words("drop_in_place extend hstack insert_column replace_column vstack __setitem__")
+PLAIN_METHODS = frozenset(name for kind in (str, list, dict, set, int, float) for name in dir(kind))
 VOLATILE_METHODS = _words("fromtimestamp now sample shuffle today utcnow")
 
 
@@ -71,6 +72,11 @@ def of_method(name: str) -> Effect:
     if name in ("show", "glimpse", "inspect", "show_graph"):
         return Effect.PRINTS
     return Effect.VOLATILE if name in VOLATILE_METHODS else Effect.NONE
+
+
+def changes_when_read(name: str) -> bool:
+    """Of what a function or method of this name gives."""
+    return name in ("finditer", "defaultdict", "elements") or name.startswith("iter_")
 
 
 def takes_callback(name: str) -> bool:

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Collection
 from dataclasses import replace
 
-from pyplyne.compiler.program import LIBRARY, Program, Statement
+from pyplyne.compiler.program import Program, Statement
 from pyplyne.dag import effects
-from pyplyne.dag.constants import is_constant
+from pyplyne.dag.constants import is_constant, is_container
 from pyplyne.dag.graph import Effect, Import, Node
 from pyplyne.dag.lowered import helper_name, plain, unwrapped, verb_of
 from pyplyne.dag.uses import Uses, Variable, find_uses
@@ -63,7 +63,7 @@ class _Extractor:
                 node.after.add(earlier.index)
             known = not local and (package in _KNOWN_PACKAGES or effects.is_harmless(dotted))
             node.imports[name] = Import(dotted, module, local, known)
-            self.variables[name] = Variable(node.index, dotted, local, foreign=not known)
+            self.variables[name] = Variable(node.index, dotted, local, foreign=not known, is_path=package == "pathlib")
         node.binds = tuple(node.imports)
         node.constant = all(
             i.known and i.module.partition(".")[0] in ("datetime", "os", "pathlib") for i in node.imports.values()
@@ -78,7 +78,8 @@ class _Extractor:
         read = {name: self.variables[name] for name in names if name in self.variables}
         node.reads = {name: variable.index for name, variable in read.items()}
         node.needs_value = {name for name in read if uses.names.get(name, True)}
-        node.effect, node.calls, node.ambient = uses.effect, uses.calls, uses.ambient
+        _suspect_blind_calls(uses, read.values())
+        node.effect, node.calls, node.ambient, node.members = uses.effect, uses.calls, uses.ambient, uses.members
         node.accesses, node.given_paths = uses.accesses, uses.given_paths
         core = unwrapped(value, "auto")
         node.deferred, node.cached = helper_name(value) == "defer", helper_name(core) == "cache"
@@ -90,7 +91,7 @@ class _Extractor:
         if isinstance(code, ast.Assign):
             assert isinstance(code.targets[0], ast.Name)
             node.binds = (code.targets[0].id,)
-            self._bind(node, unwrapped(core, "cache"), read, later, inherited)
+            self._bind(node, unwrapped(core, "cache"), read, later, inherited, uses)
 
     def _follow_lambdas(self, uses: Uses) -> Uses | None:
         """Adds what the lambdas that it reaches would do. They read variables as those are now."""
@@ -142,21 +143,29 @@ class _Extractor:
                 self.callbacks.setdefault(group, Uses()).include(later)
 
     def _bind(
-        self, node: Node, core: ast.expr, read: dict[str, Variable], later: Uses | None, inherited: Uses | None
+        self,
+        node: Node,
+        core: ast.expr,
+        read: dict[str, Variable],
+        later: Uses | None,
+        inherited: Uses | None,
+        uses: Uses,
     ) -> None:
         called = plain(core.func) if isinstance(core, ast.Call) else None
         builtin = called.id if isinstance(called, ast.Name) and called.id not in read else ""
-        uses_path = any((variable.imported or "").startswith("pathlib") for variable in read.values())
+        uses_path = any(variable.is_path for variable in read.values())
         scalar = builtin in effects.SCALAR_BUILTINS or isinstance(core, ast.JoinedStr | ast.Compare | ast.Constant)
         keeps_nothing = scalar or node.holds_table
-        if inherited and not keeps_nothing and not verb_of(core):
+        functions = [name for name, variable in read.items() if variable.later]
+        only_calls = isinstance(called, ast.Name) and functions == [called.id]
+        if inherited and not (keeps_nothing or verb_of(core) or (only_calls and not inherited.makes_functions)):
             later = later or Uses()
             later.include(inherited)
         # A function or object of Python's that is only passed along is still Python's.
         passes_import = not isinstance(core, ast.Call) and any(
             variable.imported and not effects.is_harmless(variable.imported) for variable in read.values()
         )
-        unknown_builtin = isinstance(core, ast.Name) and core.id not in read and core.id != LIBRARY
+        fixed = node.constant and all(v.immutable or v.imported for v in read.values()) and not is_container(core)
         variable = Variable(
             node.index,
             foreign=not keeps_nothing
@@ -165,14 +174,15 @@ class _Extractor:
                 node.effect is Effect.ANYTHING
                 or node.calls in ("random.Random", "random.SystemRandom")
                 or uses_path
-                or unknown_builtin
-                or (passes_import and not node.constant)
+                or ((passes_import or uses.passes_function) and not node.constant)
                 or any(variable.foreign for variable in read.values())
             ),
+            is_path=uses_path and not keeps_nothing,
             table=node.holds_table,
-            immutable=scalar or node.constant or isinstance(core, ast.Lambda),
+            immutable=scalar or fixed or isinstance(core, ast.Lambda),
             one_shot=isinstance(core, ast.GeneratorExp)
             or builtin in effects.ONE_SHOT_BUILTINS
+            or (called is not None and effects.changes_when_read(getattr(called, "attr", getattr(called, "id", ""))))
             or (
                 not verb_of(core)
                 and any((v.imported or "").startswith("itertools") for v in read.values())
@@ -212,6 +222,15 @@ class _Extractor:
     def mark_changing(self, nodes: list[Node]) -> None:
         for node, groups in zip(nodes, self.groups_read, strict=True):
             node.touches_changing = any(self._leader(group) in self.changers for group in groups)
+            unsteady = node.touches_changing or not all(nodes[index].constant for index in node.reads.values())
+            node.constant &= not unsteady
+
+
+def _suspect_blind_calls(uses: Uses, read: Collection[Variable]) -> None:
+    """In `[p.read_text() for p in paths]`, p is whatever the statement's variables hold."""
+    methods = uses.blind_methods if any(v.is_path for v in read) else uses.blind_methods - effects.PLAIN_METHODS
+    if methods and any(variable.foreign or variable.is_path for variable in read):
+        uses.raise_to(Effect.ANYTHING, min(methods))
 
 
 def _name_uniquely(nodes: list[Node]) -> None:

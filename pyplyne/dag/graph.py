@@ -63,6 +63,7 @@ class Node:
     ambient: set[str] = field(default_factory=set)  # "today", and "$NAME" for the environment
     imports: dict[str, Import] = field(default_factory=dict)
     reads: dict[str, int] = field(default_factory=dict)  # variable -> the node that bound it
+    members: set[tuple[str, ...]] = field(default_factory=set)  # what it takes from imports: ("cfg", "LIMIT")
     needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
     mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
     touches_changing: bool = False  # it makes or reads a value that some statement changes
@@ -97,6 +98,7 @@ class Graph:
     places: list[list[Place]]  # for each node, one for each of its accesses
     needs: list[set[int]]  # for each node, all that must run before it
     constants: dict[int, object]  # the values that are known without running the program
+    handed: dict[int, list[str]] = field(default_factory=dict)  # by node: text given to Python that may be a path
     aliases: dict[str, str] = field(default_factory=dict)  # `orders` for `clean.orders`, once it is imported
 
     def name_of(self, node: Node) -> str:

@@ -18,8 +18,16 @@ UNKNOWN = object()
 _LITERALS = SimpleNamespace(auto=lambda value: value, param=lambda name, declared, default: default())
 
 
-def link(nodes: list[Node], library: object = _LITERALS, known: dict[int, object] | None = None) -> Graph:
-    """Of the program, only constant expressions are evaluated. `known` has any values already worked out."""
+def link(
+    nodes: list[Node],
+    library: object = _LITERALS,
+    known: dict[int, object] | None = None,
+    canonical: Callable[[str], str] = str,
+) -> Graph:
+    """Of the program, only constant expressions are evaluated. `known` has any values already worked out.
+
+    `canonical` gives all spellings of a path one form.
+    """
     graph = Graph(nodes, [], [], dict(known or {}))
     constants = Constants(graph, library)
     for node in nodes:
@@ -27,7 +35,7 @@ def link(nodes: list[Node], library: object = _LITERALS, known: dict[int, object
             constants.record(node)
         graph.places.append([place_of(node, access, constants.value) for access in node.accesses])
         graph.needs.append({*node.reads.values(), *node.after, *node.mentions})
-    _order_by_files(graph, constants)
+    _order_by_files(graph, constants, canonical)
     return graph
 
 
@@ -77,12 +85,14 @@ def _as_path(value: object) -> str | None:
     return path if isinstance(path, str) else None
 
 
-def _order_by_files(graph: Graph, constants: Constants) -> None:
+def _order_by_files(graph: Graph, constants: Constants, canonical: Callable[[str], str]) -> None:
     """A read needs the earlier writes that it may see. So does a write that adds to a table, or replaces a file."""
     writes = _Writes()
-    for node, places in zip(graph.nodes, graph.places, strict=True):
+    for node, spelt in zip(graph.nodes, graph.places, strict=True):
+        places = [p._replace(path=canonical(p.path)) if p.path and p.table is None else p for p in spelt]
         given = [_as_path(constants.value(node, argument)) for argument in node.given_paths]
-        handed = [Place(path, False, normalise(path)) for path in given if path]
+        graph.handed[node.index] = [path for path in given if path and path.isprintable()]
+        handed = [Place(path, False, canonical(normalise(path))) for path in graph.handed[node.index]]
         for place in [*places, *handed]:
             graph.needs[node.index].update(
                 index

@@ -17,6 +17,7 @@ class Step(NamedTuple):
     fate: Fate
     certain: bool  # its value will be needed whatever the cache holds
     readers: list[Node]
+    lent_at: int | None  # the first node that hands its table to Python code, which could change it in place
 
     @property
     def expression(self) -> ast.expr:
@@ -41,6 +42,7 @@ def plan(selection: Selection, given: Collection[int] = ()) -> list[Step]:
     shown = {node.index for node in selection.shown.values()}
     readers: dict[int, list[Node]] = {node.index: [] for node in selection.nodes}
     wanted, certain = set(shown), set(shown)
+    lent: dict[int, int] = {}
     for node in selection.nodes:
         for name, origin in () if node.index in given else node.reads.items():
             readers[origin].append(node)
@@ -48,12 +50,15 @@ def plan(selection: Selection, given: Collection[int] = ()) -> list[Step]:
                 wanted.add(origin)
                 if node.effect > Effect.NONE and not node.cached:
                     certain.add(origin)
+                if node.effect is Effect.ANYTHING and not node.cached:
+                    lent.setdefault(origin, node.index)
     return [
         Step(
             node,
             "collect" if node.index in wanted else "lazy" if readers[node.index] else "drain",
             node.index in certain,
             readers[node.index],
+            lent.get(node.index) if node.shape == "df" and not node.deferred else None,
         )
         for node in selection.nodes
     ]

@@ -1,6 +1,7 @@
 """What one statement reads, changes and calls."""
 
 import ast
+import builtins
 from dataclasses import dataclass, field, replace
 
 from pyplyne.compiler.program import COLUMNS, LIBRARY
@@ -20,7 +21,11 @@ class Uses:
     ambient: set[str] = field(default_factory=set)
     accesses: list[Access] = field(default_factory=list)
     given_paths: list[ast.expr] = field(default_factory=list)
+    members: set[tuple[str, ...]] = field(default_factory=set)  # what it takes from imports: ("cfg", "LIMIT")
+    blind_methods: set[str] = field(default_factory=set)  # called on a parameter, which may hold anything
     reads_everything: bool = False
+    makes_functions: bool = False
+    passes_function: bool = False  # it names one that has an effect, to be called we can't tell where
 
     def raise_to(self, effect: Effect, cause: str) -> None:
         if effect > self.effect:
@@ -31,6 +36,10 @@ class Uses:
         self.names.update(dict.fromkeys(later.names, True))
         self.changes |= later.changes
         self.ambient |= later.ambient
+        self.members |= later.members
+        self.blind_methods |= later.blind_methods
+        self.makes_functions |= later.makes_functions
+        self.passes_function |= later.passes_function
         self.raise_to(later.effect, later.calls)
         self.accesses += [access for access in later.accesses if access not in self.accesses]
         self.reads_everything |= later.reads_everything
@@ -44,6 +53,7 @@ class Variable:
     imported: str | None = None  # its dotted name in Python
     local: bool = False  # imported from beside the pipeline
     foreign: bool = False  # made by Python code that we can't see into
+    is_path: bool = False  # it may be or hold a `Path`, whose methods use files
     table: bool = False
     immutable: bool = False
     one_shot: bool = False  # reading it uses it up
@@ -56,6 +66,7 @@ class _Context:
     parameters: frozenset[str] = frozenset()
     in_callback: bool = False  # a bare name here may be called
     in_verb: bool = False
+    callee: ast.AST | None = None
 
 
 def find_uses(value: ast.expr, source: Source, variables: dict[str, Variable]) -> tuple[Uses, Uses | None]:
@@ -106,27 +117,46 @@ class _Finder:
     def _name(self, node: ast.Name, context: _Context, lazy: bool) -> None:
         if node.id in context.parameters or node.id in (LIBRARY, COLUMNS):
             return
-        uses = context.uses
+        uses, variable = context.uses, self.variables.get(node.id)
+        if variable and variable.imported:
+            return self._member(node, context)
         uses.names[node.id] = uses.names.get(node.id, False) or not lazy
-        variable = self.variables.get(node.id)
         if variable and variable.one_shot:
             uses.changes.add(node.id)
-        if context.in_callback and (
-            variable.foreign or variable.imported if variable else node.id in ("print", "open")
-        ):
+        if context.in_callback and (variable.foreign if variable else node.id in ("print", "open")):
             self._called(node, [], context)
+        elif not (variable or context.in_verb) and node.id.islower() and hasattr(builtins, node.id):
+            self._named(node, node.id, effects.of_builtin(node.id), context)
+
+    def _named(self, node: ast.expr, name: str, effect: Effect, context: _Context) -> None:
+        if effect > Effect.NONE and node is not context.callee:
+            context.uses.raise_to(effect, name)
+            context.uses.passes_function = True
+
+    def _member(self, node: ast.Name | ast.Attribute, context: _Context) -> None:
+        """An imported thing, or an attribute of one."""
+        uses, chain, dotted = context.uses, _chain(node), self._imported(node, context) or ""
+        uses.names[chain[0]] = True
+        uses.members.add(chain)
+        if context.in_callback:
+            self._called(node, [], context)
+        elif dotted.startswith(("os.environ", "sys.")):
+            uses.raise_to(Effect.VOLATILE, dotted)
+        elif not self.variables[chain[0]].foreign:
+            self._named(node, dotted, effects.of_library(dotted), context)
 
     def _attribute(self, node: ast.Attribute, context: _Context) -> None:
-        dotted = self._imported(node, context)
-        if dotted and context.in_callback:
-            self._called(node, [], context)
-        elif dotted and dotted.startswith(("os.environ", "sys.argv")):
-            context.uses.raise_to(Effect.VOLATILE, dotted)
-        elif context.in_callback and node.attr in effects.MUTATING_METHODS:  # map(seen.append)
-            self._called(node, [], context)
+        if self._imported(node, context):
+            return self._member(node, context)
         root = self._root(node, context)
-        called_anyway = context.in_callback and not dotted and root is not None
-        self._push(node.value, context if called_anyway else replace(context, in_callback=False))
+        variable = self.variables.get(root or "")
+        if context.in_callback and node.attr in effects.MUTATING_METHODS:  # map(seen.append)
+            self._called(node, [], context)
+        elif root and variable and not variable.table and node.attr in effects.MUTATING_METHODS:  # add = seen.append
+            self.later = self.later or Uses()
+            self.later.names[root] = True
+            self.later.changes.add(root)
+        self._push(node.value, context if root else replace(context, in_callback=False))
 
     def _lambda(self, node: ast.Lambda, context: _Context) -> None:
         signature = node.args
@@ -136,6 +166,7 @@ class _Finder:
         inner = replace(context, parameters=context.parameters | names)
         if not context.in_verb:  # it may be called now or by a later statement
             self.later = self.later or Uses()
+            self.later.makes_functions |= node is not self.top
             self._push(node.body, replace(inner, uses=self.later, in_callback=False))
             if node is self.top:
                 return
@@ -147,6 +178,7 @@ class _Finder:
         contexts = [context]
         if isinstance(node, ast.GeneratorExp) and not context.in_verb:  # it may be read by a later statement
             self.later = self.later or Uses()
+            self.later.makes_functions = True
             contexts.append(replace(context, uses=self.later))
         for inner in contexts:
             for generator in node.generators:
@@ -194,7 +226,9 @@ class _Finder:
         if Mode.PATH not in verb.arguments:
             table = given[0] or options.get("query") or options.get("table") or ast.Constant("")
             return [Access(verb.name, writes, known(given[1] or options.get("uri")), table, span, node)]
-        found = [Access(verb.name, writes, known(given[0] or options.get("path")), None, span, node)]
+        path = given[0] or options.get("path")
+        listed = path.elts if isinstance(path, ast.List | ast.Tuple) and path.elts else [path]
+        found = [Access(verb.name, writes, known(each), None, span, node) for each in listed]
         side_files = (value for name, value in options.items() if verb.options.get(name or "") is Mode.PATH)
         return found + [Access(verb.name, True, known(value), None, span, node) for value in side_files]
 
@@ -220,7 +254,11 @@ class _Finder:
         given = [*node.args, *(keyword.value for keyword in node.keywords)]
         name = self._called(function, given, context)
         outer = replace(context, in_callback=False)
-        self._push(function, outer)
+        is_method = isinstance(function, ast.Attribute) and not self._imported(function, context)
+        self._push(
+            function.value if isinstance(function, ast.Attribute) and is_method else function,
+            replace(outer, callee=function),
+        )
         may_call = replace(context, in_callback=True)
         for argument in node.args:
             self._push(argument, may_call if effects.takes_callback(name) else outer)
@@ -265,6 +303,8 @@ class _Finder:
         if isinstance(function, ast.Attribute):
             if any(self._is_foreign(part, context) for part in ast.walk(function.value)):
                 return name, Effect.ANYTHING
+            if self._is_parameter(function, context):
+                context.uses.blind_methods.add(name)
             return name, effects.of_method(name)
         if isinstance(function, ast.Name) and root and not variable:
             return name, effects.of_builtin(name)
@@ -276,7 +316,7 @@ class _Finder:
         if not isinstance(node, ast.Name) or node.id in context.parameters or node.id not in self.variables:
             return False
         variable = self.variables[node.id]
-        return variable.foreign or (variable.imported or "").startswith("pathlib")
+        return variable.foreign or variable.is_path
 
     def _changeable(self, given: list[ast.expr], context: _Context) -> set[str]:
         roots = {
@@ -307,12 +347,16 @@ class _Finder:
 
     def _imported(self, node: ast.expr, context: _Context) -> str | None:
         """The dotted name in Python of an imported thing or an attribute of one."""
-        attributes: list[str] = []
-        node = plain(node)
-        while isinstance(node, ast.Attribute):
-            attributes.insert(0, node.attr)
-            node = plain(node.value)
-        variable = (
-            self.variables.get(node.id) if isinstance(node, ast.Name) and node.id not in context.parameters else None
-        )
+        root, *attributes = _chain(node)
+        variable = None if root in context.parameters else self.variables.get(root)
         return ".".join([variable.imported, *attributes]) if variable and variable.imported else None
+
+
+def _chain(node: ast.expr) -> tuple[str, ...]:
+    """("a", "b") for `a.b`. It starts with "" where there is no name at the start."""
+    attributes: list[str] = []
+    node = plain(node)
+    while isinstance(node, ast.Attribute):
+        attributes.insert(0, node.attr)
+        node = plain(node.value)
+    return node.id if isinstance(node, ast.Name) else "", *attributes

@@ -109,6 +109,10 @@ class Executor(Observer):
             region.eager = slot is not None and _writes_between_calls(slot)
         return region
 
+    def unrepeatable(self) -> None:
+        if self.current and not self.current.node.cached:
+            self.current.key = None
+
     def hidden_files(self) -> frozenset[str]:
         outputs = self.graph.outputs_from(self.current.node.index) if self.current else []
         return frozenset(os.path.abspath(os.path.expanduser(path)) for path in outputs)

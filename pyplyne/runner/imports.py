@@ -11,6 +11,7 @@ from types import CodeType
 from pyplyne.cache.digests import digest_bytes, digest_file
 
 loaded: dict[str, str] = {}  # each file that was imported this way, and the digest of what it held
+_last_folder = ""
 
 
 class _FreshLoader(SourceFileLoader):
@@ -27,17 +28,15 @@ class _Finder:
         self.inside = os.path.join(folder, "")
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
-        stem = os.path.join(self.inside, *name.split("."))
-        if not (os.path.isfile(f"{stem}.py") or os.path.isfile(os.path.join(stem, "__init__.py"))):
-            return None
         package = name.partition(".")[0]
         installed = getattr(sys.modules.get(package), "__file__", None) not in (None, *loaded)
         if installed or package in sys.stdlib_module_names:  # what is in use already stays as it is
             return None
-        spec = PathFinder.find_spec(name, path or [self.inside])
-        if spec is None or not (spec.origin or "").startswith(self.inside):
+        spec = PathFinder.find_spec(name, path or [self.inside, *sys.path])
+        origin = (spec and spec.origin) or ""
+        if not (spec and origin.startswith(self.inside) and origin.endswith(".py")) or "-packages" in origin:
             return None
-        spec.loader = _FreshLoader(name, spec.origin or "")
+        spec.loader = _FreshLoader(name, origin)
         return spec
 
 
@@ -55,10 +54,9 @@ def beside(folder: str) -> Iterator[None]:
 
 
 def _forget_stale(folder: str) -> None:
-    inside = os.path.join(folder, "")
-    if not all(
-        file.startswith(inside) and os.path.isfile(file) and digest_file(file) == text for file, text in loaded.items()
-    ):
+    global _last_folder
+    unchanged = all(os.path.isfile(file) and digest_file(file) == text for file, text in loaded.items())
+    if loaded and not (unchanged and folder == _last_folder):
         packages = {
             name.partition(".")[0]
             for name, module in list(sys.modules.items())
@@ -67,5 +65,6 @@ def _forget_stale(folder: str) -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
             del sys.modules[name]
         loaded.clear()
+    _last_folder = folder
     if folder in sys.path_importer_cache:
         invalidate_caches()

@@ -9,6 +9,7 @@ from pyplyne.cache import programs
 from pyplyne.cache.digests import digest
 from pyplyne.compiler.program import Loader, Program
 from pyplyne.dag.graph import Graph, Node
+from pyplyne.dag.places import normalise
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, hint_of, with_hint
 from pyplyne.runtime import parameters
 from pyplyne.runtime.library import Library
@@ -70,12 +71,16 @@ def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = Non
     library = Library(given)
     declared = {node.binds[0]: node for node in nodes if node.kind == "param"}
     parameters.refuse_unknown(given, declared)
-    graph = link(nodes, library)
+    graph = link(nodes, library, canonical=_real)
     graph.aliases = {name: binding.stands_for for name, binding in program.bindings.items() if binding.stands_for}
     values = {name: graph.constants[node.index] for name, node in declared.items() if node.index in graph.constants}
     loaded = Loaded(path, os.path.abspath(os.path.dirname(path)), program, graph, values, given)
     require_params(loaded, [node for name, node in declared.items() if name in given])
     return loaded
+
+
+def _real(path: str) -> str:
+    return path if "://" in path or "\0" in path else normalise(os.path.realpath(os.path.expanduser(path)))
 
 
 def require_params(loaded: Loaded, nodes: list[Node]) -> None:

@@ -49,7 +49,7 @@ class Passes(Supervisor):
         written = any(isinstance(job, Publish) and job.table is value for job in slot.jobs)
         if value.rows is not None:
             self._note_rows(slot, value)
-        elif fate == "collect" or (written and node.binds and size_of(value) <= SMALL_BYTES):
+        elif fate == "collect" or (written and size_of(value) <= SMALL_BYTES):
             self.region.add(Collect(value, slot))
         elif fate == "drain" and not written:
             self.region.add(Drain(value, slot))
@@ -115,7 +115,9 @@ class Passes(Supervisor):
         if isinstance(job, Publish):
             self.ledger.add_output(job.sink.label)
         if job.table is slot.value and isinstance(job, Collect):
-            self._note_rows(slot, job.table)
+            for holder in (slot, *(origin for origin in slot.origins.values() if origin.value is job.table)):
+                self._note_rows(holder, job.table)
+                self.worked_for.add(holder)
         slot.result.whole |= isinstance(job, Drain) or (isinstance(job, Publish) and job.table is slot.value)
 
     def failed(self, job: Job, error: BaseException) -> None:

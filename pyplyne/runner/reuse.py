@@ -1,9 +1,11 @@
 """Works out what each node depends on, to reuse its last result or to keep its new one."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
+from functools import reduce
 from importlib import import_module
 
 from pyplyne.cache import values
@@ -97,7 +99,8 @@ class Reuse:
         doubt = self._add_variables(slot, facts) or (rewritten and f"{rewritten} may change")
         facts.ambient = self._ambient(node)
         facts.outputs = [os.path.abspath(os.path.expanduser(p.path or "")) for p in slot.places if p.writes]
-        if any(not place.writes for place in slot.places):
+        if any(not place.writes for place in slot.places) or (node.cached and self.loaded.graph.handed[node.index]):
+            slot.sources |= {slot}
             try:
                 slot.snapshot = Snapshot(self.fingerprints, lambda: self._inputs(slot))
                 facts.files, facts.order = slot.snapshot.digests, digest(*slot.snapshot.digests)
@@ -105,6 +108,8 @@ class Reuse:
                 doubt = doubt or "an input is missing"
         causes = {name: _cause(name, origin) for name, origin in slot.origins.items()}
         causes |= {name: f"{name} may have changed" for name, known in facts.variables.items() if known == UNKNOWN}
+        if node.constant and (variables := sorted(name for name in node.ambient if name != "today")):
+            causes[slot.name] = f"{variables[0]} changed"
         if doubt:
             return Verdict(None, self.results.what_changed(slot.record.name, facts, causes) or doubt)
         slot.key = facts.key()
@@ -129,6 +134,8 @@ class Reuse:
     def executed(self, slot: Slot) -> None:
         if slot.node.effect > Effect.NONE or slot.node.imports:
             self.forget()
+        if _changes_when_read(slot.value):
+            slot.key = None
         if not slot.is_plan:
             slot.result.whole |= not slot.node.deferred
             self.capture(slot, slot.value)
@@ -170,7 +177,8 @@ class Reuse:
             self.results.keep(slot.key, result, data)
 
     def _inputs(self, slot: Slot) -> list[str]:
-        files = []
+        handed = self.loaded.graph.handed[slot.node.index] if slot.node.cached else []
+        files = [path for path in handed if os.path.isfile(path)]
         with self.executor.acting_for(slot):
             for access, place in zip(slot.node.accesses, slot.places, strict=True):
                 if place.path and not place.writes:  # a Delta table's log says all there is to say
@@ -190,8 +198,8 @@ class Reuse:
             facts.variables[name] = identity or UNKNOWN
             if identity is None:
                 doubt = doubt or f"{name} may have changed"
-            elif origin.node.constant and origin.node.kind != "import" and not _from_environment(origin):
-                facts.shown[name] = _quoted(name, origin.value)
+            elif origin.node.constant and origin.node.kind != "import" and not origin.from_environment:
+                facts.shown[name] = _quoted(origin.value)
         if slot.node.kind == "param" and not slot.node.constant and slot.name in self.loaded.given:
             given = facts.variables[slot.name] = values.digest_value(self.loaded.given[slot.name]) or UNKNOWN
             doubt = doubt or (f"{slot.name} was given" if given == UNKNOWN else None)
@@ -202,7 +210,8 @@ class Reuse:
         node = origin.node
         if node.kind == "import":
             return self._import_identity(origin, name, reader)
-        if origin.key is None or node.constant or (node.touches_changing and reader.after):
+        lent = origin.step.lent_at is not None and origin.step.lent_at < reader.index
+        if origin.key is None or node.constant or lent or (node.touches_changing and reader.after):
             return self._content(origin, name, reader)
         if node.deferred:  # its files are read when its reader runs
             return origin.key if all(map(self.stands, origin.sources)) else None
@@ -217,15 +226,22 @@ class Reuse:
         imported = origin.node.imports[name]
         if imported.known:
             return imported.dotted
+        try:
+            members = [
+                reduce(getattr, rest, origin.values[name]) for root, *rest in sorted(reader.members) if root == name
+            ]
+        except Exception:  # in a dry run, or else the node itself will meet it
+            members = []
+        content = values.digest_value(members, LARGEST_VALUE_BYTES) if members else None
         if not reader.cached:
-            return self._content(origin, name, reader)
+            return content
         from pyplyne.cache.code import code_digest
 
         code = code_digest(imported.module, self.loaded.folder, imports.loaded)
-        return code and digest(imported.dotted, code, self._content(origin, name, reader))
+        return code and digest(imported.dotted, code, content)
 
     def _content(self, origin: Slot, name: str, reader: Node) -> str | None:
-        if name not in origin.values:  # in a dry run
+        if name not in origin.values or _changes_when_read(origin.value):  # the first, in a dry run
             return None
         if (origin, name) not in self._contents:
             self._contents[origin, name] = self._digest(origin, name, reader)
@@ -245,6 +261,10 @@ class Reuse:
         return values.digest_value(origin.values[name], LARGEST_VALUE_BYTES)
 
 
+def _changes_when_read(value: object) -> bool:
+    return isinstance(value, Iterator | defaultdict)
+
+
 def _cause(name: str, origin: Slot) -> str:
     """A change of file or parameter is the reason all the way down."""
     reason = origin.record.reason
@@ -252,12 +272,6 @@ def _cause(name: str, origin: Slot) -> str:
     return reason if passes_on and origin.record.status != "cached" else f"{name} changed"
 
 
-def _from_environment(slot: Slot) -> bool:
-    node = slot.node
-    direct = node.calls.startswith("os.") or any(name.startswith("$") for name in node.ambient)
-    return direct or any(origin.node.constant and _from_environment(origin) for origin in slot.origins.values())
-
-
-def _quoted(name: str, value: object) -> str:
+def _quoted(value: object) -> str:
     text = redact(repr(value) if isinstance(value, str) else str(value))
     return text if len(text) <= 40 else text[:39] + "…"

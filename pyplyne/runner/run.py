@@ -90,6 +90,9 @@ class _Run:
                 if not (isinstance(error, SystemExit) and not error.code):
                     record.failures.append((error, None))
             self._settle(last=True)
+        for slot in self.slots.values():
+            if slot.record.status == "skipped" and slot.state is not State.STOPPED:
+                slot.record.reason = "the run stopped before it"
         record.nodes = [s.record for s in self.slots.values() if s.node.kind != "import" or s.record.status == "failed"]
         record.seconds = time.perf_counter() - self.started
         return record
@@ -107,6 +110,10 @@ class _Run:
             return
         try:
             action(slot)
+        except SystemExit as exit:
+            slot.state = State.STOPPED
+            self.ledger.finish(slot, "failed" if exit.code else "ran")
+            raise
         except Exception as error:
             if isinstance(error, CompileError) and slot.state is State.WAITING:  # the check before any work
                 raise
@@ -127,7 +134,9 @@ class _Run:
     def _advance(self, slot: Slot) -> None:
         node = slot.node
         if node.index in self.given:
-            slot.values[slot.name], slot.state = self.given[node.index], State.DONE
+            value = self.given[node.index]
+            slot.values[slot.name] = self.executor.variables[LIBRARY].as_df(value) if node.shape == "df" else value
+            slot.state = State.DONE
             self.ledger.finish(slot, "cached", "given")
         elif node.imports and all(imported.known for imported in node.imports.values()):
             slot.state = State.DORMANT
@@ -208,7 +217,8 @@ class _Run:
         for other in self._still_read(slot.node):
             if other.step.readers[-1] is not slot.node or other.name not in early:
                 size = sum(source.snapshot.size for source in other.sources if source.snapshot)
-                if not other.result.stored and size <= CHEAP_INPUT_BYTES:
+                lent = any(source.step.lent_at is not None for source in other.sources)
+                if not other.result.stored and (lent or size <= CHEAP_INPUT_BYTES):
                     self._wake([other], slot)
                 if self.executor.passes and other.is_plan:
                     self.executor.passes.protect(other, self._live_words[other.node.index])

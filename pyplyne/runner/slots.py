@@ -42,6 +42,11 @@ class Slot:
         self.result = Result()
         self.captured = False
         self.data: bytes | None = None  # its value, until that is stored
+        self.from_environment: bool = (  # then no reason may quote its value
+            self.node.calls.startswith("os.")
+            or any(name.startswith("$") for name in self.node.ambient)
+            or any(origin.from_environment for origin in origins.values())
+        )
         self.snapshot: Snapshot | None = None  # of the files that it reads itself
         self.sources: frozenset[Slot] = frozenset()  # it and those upstream that read something which can change
 
@@ -55,7 +60,8 @@ class Slot:
 
     def find_sources(self) -> None:
         found = {origin.sources for origin in self.origins.values() if origin.sources}
-        if any(not place.writes for place in self.places) or (self.node.ambient and not self.node.constant):
+        reads = any(not place.writes for place in self.places) or (self.node.ambient and not self.node.constant)
+        if reads or self.step.lent_at is not None:
             found.add(frozenset([self]))
         self.sources = found.pop() if len(found) == 1 else frozenset().union(*found)
 
@@ -67,9 +73,11 @@ class Slot:
 def make_slots(graph: Graph, steps: list[Step], given: Collection[int]) -> dict[int, Slot]:
     """By node. Those whose values are `given` read nothing."""
     slots: dict[int, Slot] = {}
+    last = {graph.name_of(step.node): step for step in steps}  # two statements may write one path
     for step in steps:
         node = step.node
-        record = NodeRecord(node.index, graph.name_of(node), node.line, node.kind)
+        name = graph.name_of(node)
+        record = NodeRecord(node.index, name if last[name] is step else f"{name}@{node.line}", node.line, node.kind)
         origins = {} if node.index in given else {name: slots[index] for name, index in node.reads.items()}
         slots[node.index] = Slot(step, record, origins, graph.places[node.index])
         for origin in origins.values():

@@ -38,6 +38,9 @@ class Observer:
     def checked(self, message: str, failures: int, site: Site | None) -> None:
         """A `check` has seen all its rows."""
 
+    def unrepeatable(self) -> None:
+        """The running statement has made a table that could differ next time."""
+
     def hidden_files(self) -> frozenset[str]:
         """Absolute paths that a glob must pass over, as this or a later statement writes them."""
         return frozenset()

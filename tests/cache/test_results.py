@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from pyplyne import run_file
+
 SALES = """
 param limit = 1
 sales = read_csv("sales.csv")
@@ -150,3 +152,66 @@ def test_an_input_that_changes_during_the_run_is_not_recorded(project):
     assert project.read("out.csv") == "x\n1\n"
     project.run()
     assert project.read("out.csv") == "x\n1\n2\n"
+
+
+PATH = "from pathlib import Path\n"
+TABLE = 'read_csv("a.csv")'
+
+
+@pytest.mark.parametrize(
+    ("source", "change"),
+    [
+        (PATH + 'base = Path("a.csv")\nr = [p.read_text() for p in [base]]', {"a_csv": "x\n2\n"}),
+        (PATH + 'r = seq [Path("a.csv")] |> map(_.read_text())', {"a_csv": "x\n2\n"}),
+        (PATH + 'read = p => p.read_text()\nr = read(Path("a.csv"))', {"a_csv": "x\n2\n"}),
+        ('import h\nr = cache h.load("a.csv")', {"a_csv": "x\n2\n"}),
+        (f"import h\nt = {TABLE}\nh.fix(t)\nr = t |> summarize(s = sum(x))", {"h_py": "def fix(t): t[0, 'x'] = 8"}),
+        ('import h\nt = df {"x": [1]}\na = t |> head(1)\nh.fix(t)\nr = a |> head(1)', ("r = a |> head(1)", "r = a")),
+        (f"import h\nr = {TABLE} |> mutate(y = h.LIMIT)", {"h_py": "LIMIT = 2"}),
+        (f'from os import environ\nr = {TABLE} |> mutate(e = environ["R"])', "R"),
+        ('g = (f, x) => f(x).read()\nr = g(open, "a.csv")', {"a_csv": "x\n2\n"}),
+        ('d = {"f": print}\nr = d["f"]("y")', {}),
+        ('names = {"in": "a.csv"}\nr = read_csv([names["in"]])', {"a_csv": "x\n2\n"}),
+        ('names = ["b.csv"]\nnames.insert(0, "a.csv")\nr = read_csv(names[0])', {"a_csv": "x\n2\n"}),
+        ("xs = [1]\nadd = xs.append\nadd(2)\nr = sum(xs)", ("add(2)", "add(5)")),
+        ('import re\ng = re.finditer("a", "aa")\na = len(list(g))\nr = len(list(g))', ("r = ", "r = 0 + ")),
+        ("g = (() => iter([1]))()\na = list(g)\nr = list(g)", ("r = ", "r = [] + ")),
+        ('from collections import defaultdict\nd = defaultdict(int)\nx = d["a"]\nr = len(d)', ("r = ", "r = 0 + ")),
+    ],
+)
+def test_hidden_dependencies_never_leave_a_stale_result(project, monkeypatch, source, change):
+    helper = "LIMIT = 1\ndef load(path): return open(path).read()\ndef fix(t): t[0, 'x'] = 7"
+    project.write(source + "\nprint(r)", a_csv="x\n1\n", h_py=helper)
+    monkeypatch.setenv("R", "a")
+    monkeypatch.chdir(project.folder)
+    project.run()
+    if isinstance(change, dict):
+        project.write(**change)
+    elif isinstance(change, tuple):
+        project.edit(*change)
+    else:
+        monkeypatch.setenv(change, "b")
+    assert project.run().stdout == run_file("p.ply").stdout
+
+
+def test_a_sample_whose_seed_is_none_is_drawn_again(project):
+    project.write('s = None\nr = df {"x": list(range(9999))} |> sample(9, seed=s)')
+    assert project.value("r") != project.value("r")
+
+
+def test_a_helpers_unchanged_constant_and_a_cached_call_leave_readers_cached(project):
+    source = 'import h\nf = x => h.g(x)\nm = cache f(1)\ndf {"x": [m]} |> where(x > h.LIMIT) |> write_csv("o.csv")'
+    project.write(source, h_py="LIMIT = 0\ndef g(x): return x")
+    project.run()
+    assert project.run().ran == {}
+
+
+def test_a_clock_under_another_name_is_still_read(project):
+    project.write("from datetime import datetime\nclock = datetime.now\nr = clock()")
+    assert project.value("r") != project.value("r")
+
+
+def test_paths_from_a_literal_dict_are_known(project):
+    project.write('at = {"in": "a.csv", "out": "o.csv"}\nread_csv(at["in"]) |> write_csv(at["out"])', a_csv="x\n1\n")
+    project.run()
+    assert project.run().statuses == {"at": "cached", "o.csv": "cached"}

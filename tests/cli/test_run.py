@@ -58,3 +58,22 @@ def test_watching_reruns_what_an_edit_or_a_new_input_affects(project):
     terminal.sendintr()
     terminal.expect(pexpect.EOF)
     assert terminal.wait() == 130
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "p.ply",
+        "run -t a p.ply --target b -p x=1 --param y=-2 --format json -C here --summary s.json --log-format json -q",
+        "run p.ply --dry-run --explain --force --no-cache --keep-going --wait --quiet",
+    ],
+)
+def test_the_shortcut_reads_a_command_line_as_typer_does(monkeypatch, line):
+    from pyplyne.cli import running
+    from pyplyne.cli.app import app
+    from pyplyne.cli.shortcut import read_run
+
+    defaults, calls = running.run_command.__kwdefaults__, []
+    monkeypatch.setattr(running, "run_command", lambda **options: calls.append(options) or 0)
+    app(line.split(), standalone_mode=False)
+    assert calls == [defaults | read_run(line.split())]

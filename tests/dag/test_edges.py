@@ -62,3 +62,10 @@ def test_building_the_graph_changes_no_file(tmp_path, monkeypatch, statement):
     (tmp_path / "p.ply").write_text(f"import os\nfrom pathlib import Path\n{statement}")
     load("p.ply")
     assert (tmp_path / "a").exists()
+
+
+def test_two_spellings_of_a_path_are_one_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "link").symlink_to("real")
+    (tmp_path / "p.ply").write_text(f'df [] |> write_csv("real/a.csv")\nr = read_csv("{tmp_path}/link/*.csv")')
+    assert len(select(load("p.ply").graph, ["r"]).nodes) == 2

@@ -127,3 +127,15 @@ def test_a_modules_name_is_a_target_under_both_its_names(project):
     project.write("from clean import orders\nprint(1)", clean_ply='param n = 1\norders = df {"x": [n]}')
     assert project.value("orders") == project.value("clean.orders") == [{"x": 1}]
     assert project.value("orders", "-p", "clean.n=2") == [{"x": 2}]
+
+
+def test_a_long_web_of_constants(project):
+    project.write("x0 = 1\nx1 = 1\n" + "".join(f"x{n + 2} = x{n + 1} + x{n} - x{n}\n" for n in range(500)))
+    assert project.value("x501") == 1
+
+
+def test_each_pipeline_has_its_own_helpers(project):
+    source = "import h\nr = h.f()"
+    project.write(source, h_py="def f(): return 1", inner__p_ply=source, inner__h_py="def f(): return 2")
+    paths = [project.folder / name for name in ("p.ply", "inner/p.ply", "p.ply")]
+    assert [Pipeline(path).run("r")["r"] for path in paths] == [1, 2, 1]

@@ -4,6 +4,7 @@ They say what to compute in a form that the engine can reason about, and each kn
 Every expression gives one column, and row order is always defined.
 """
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -212,5 +213,5 @@ class Guard(Operation):
 def column(name: str) -> pl.Expr:
     """`pl.col`, for names that Polars would take for a pattern too."""
     if name == "*" or (name.startswith("^") and name.endswith("$")):
-        return pl.col(f"^{pl.escape_regex(name)}$")
+        return pl.Expr.deserialize(json.dumps({"Column": name}).encode(), format="json")
     return pl.col(name)

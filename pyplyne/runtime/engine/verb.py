@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from pyplyne.runtime.context import current_site
+from pyplyne.runtime.context import current_site, observer
 from pyplyne.runtime.engine import retype
 from pyplyne.runtime.engine.jobs import Check
 from pyplyne.runtime.engine.operations import Guard
@@ -43,6 +43,7 @@ def table_verb(verb: Callable[..., Any] | None = None, *, grouped: bool = False)
             return call(*arguments, **options)
         region = current_region()
         for step in volatile:  # computed at once, so that every reader sees the same rows
+            observer.get().unrepeatable()
             region.collect(step)
         for position in range(len(result.guards)):
             region.add(Check(result, region.owner, position))
