@@ -5,7 +5,7 @@ from pyplyne.syntax.tree import Mistake, Node
 MAX_CHARACTERS = 5_000_000
 MAX_NESTING = 50  # brackets within brackets
 MAX_DEPTH = 250  # operations within operations: `a + b + c` is two deep
-MAX_STAGES = 2_000  # of the pipelines in one statement
+MAX_STAGES = 200  # of the pipelines in one statement
 MAX_DIGITS = 3_000
 
 _CHAINS = {"operation", "comprehension"}  # flat in the tree, but nested once compiled

@@ -16,6 +16,13 @@ class Break:
     always: bool = False
 
 
+@dataclass(frozen=True)
+class IfBroken:
+    """Text that is written only if its group doesn't stay on one line."""
+
+    text: str
+
+
 class Indent:
     def __init__(self, *parts: "Doc") -> None:
         self.parts = parts
@@ -27,11 +34,11 @@ class Group:
         self.broken: bool = broken or _must_break(parts)
 
 
-Doc: TypeAlias = "str | Break | Indent | Group | list[Doc]"
+Doc: TypeAlias = "str | Break | IfBroken | Indent | Group | list[Doc]"
 SPACE, NOTHING, NEWLINE = Break(" "), Break(""), Break("", always=True)
 
 
-def render(doc: Doc) -> str:
+def render(doc: Doc, step: int = INDENT) -> str:
     written: list[str] = []
     column = 0
     pending: list[tuple[Doc, int, bool]] = [(doc, 0, True)]
@@ -39,13 +46,15 @@ def render(doc: Doc) -> str:
         doc, indent, broken = pending.pop()
         if isinstance(doc, Break):
             doc = f"{doc.before}\n{' ' * indent}" if broken or doc.always else doc.flat
+        elif isinstance(doc, IfBroken):
+            doc = doc.text if broken else ""
         if isinstance(doc, str):
             written.append(doc)
             column = len(doc) - doc.rfind("\n") - 1 if "\n" in doc else column + len(doc)
             continue
         if isinstance(doc, Group) and broken:
             broken = doc.broken or not _fits(doc, pending, WIDTH - column)
-        indent += INDENT if isinstance(doc, Indent) else 0
+        indent += step if isinstance(doc, Indent) else 0
         pending += [(part, indent, broken) for part in reversed(_parts(doc))]
     return "".join(written)
 
@@ -81,6 +90,8 @@ def _fits(group: Group, rest: list[tuple[Doc, int, bool]], room: int) -> bool:
             if broken or doc.always:
                 return room >= len(doc.before.partition("  #")[0])
             room -= len(doc.flat)
+        elif isinstance(doc, IfBroken):
+            room -= len(doc.text) if broken else 0
         elif isinstance(doc, str):
             if "\n" in doc:
                 return doc.index("\n") <= room

@@ -156,12 +156,12 @@ class Scanner:
             self.tokens.pop()
             if kind == "COMMENT":
                 self.comments.append(Comment(text, token.span))
-            elif kind != "JOINT" or self._position == len(self._text):
+            elif kind != "JOINT" or not self.tokens or self._position == len(self._text):
                 raise self._unreadable(token)
 
     def _unreadable(self, token: Lexeme) -> Mistake:
         if token.type == "JOINT":
-            return Mistake("nothing follows this backslash", token.span, "remove it", incomplete=True)
+            return Mistake("this backslash joins nothing", token.span, "remove it", incomplete=bool(self.tokens))
         if token.type == "UNCLOSED":
             in_field = self.opened[-2:-1] and self.opened[-2].type == "FSTRING_START"
             return _unclosed_field(self.opened[-1]) if in_field else _unclosed_string(token)

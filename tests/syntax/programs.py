@@ -7,7 +7,7 @@ from pathlib import Path
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from pyplyne.compiler.builder import build_statement
+from pyplyne.compiler.builder import AstBuilder
 from pyplyne.source import Source
 from pyplyne.syntax import parse_recovering, parse_source
 
@@ -19,7 +19,7 @@ seeded = settings(
 
 def build(text):
     tree = parse_source(text)
-    return [build_statement(statement, tree.source) for statement in tree.children]
+    return [AstBuilder(tree.source).build(statement) for statement in tree.children]
 
 
 def dump(text):
@@ -40,59 +40,14 @@ def corpus():
 
 # In a form, E stands for any expression, and a space for any gap between tokens.
 PYTHON_ATOMS = [
-    *[
-        "a",
-        "b",
-        "größe",
-        "ﬁn",
-        "notes",
-        "df",
-        "seq",
-        "fn",
-        "cache",
-        "param",
-        "defer",
-        "_",
-        "_1",
-        "None",
-        "True",
-        "...",
-        "0",
-        "1_000",
-        "0x1F",
-        "0o7",
-        "0b1",
-        "1.5",
-        ".5e-3",
-        "2j",
-    ],
+    *["a", "b", "größe", "ﬁn", "notes", "df", "seq", "fn", "cache", "param", "defer", "_", "_1"],
+    *["None", "True", "...", "0", "1_000", "0x1F", "0o7", "0b1", "1.5", ".5e-3", "2j"],
     *["'s'", '"é\\n"', "r'\\d'", "'\\x41\\N{DASH SIGN}\\101'".replace("DASH SIGN", "EM DASH"), "'''x\n y'''", "u'u'"],
     *["b'\\xff'", "'a' 'b'", "f'{a!r:>{b}}{{x}}'", "f'{a=}' 'z'", "rf'\\d{a:%H:%M}'", "()", "[]", "{}"],
 ]
 OPERATORS = [
-    "or",
-    "and",
-    "in",
-    "not in",
-    "is",
-    "is not",
-    "<",
-    ">=",
-    "==",
-    "!=",
-    "|",
-    "^",
-    "&",
-    "<<",
-    ">>",
-    "+",
-    "-",
-    "*",
-    "/",
-    "//",
-    "%",
-    "@",
-    "**",
+    *["or", "and", "in", "not in", "is", "is not", "<", ">=", "==", "!="],
+    *["|", "^", "&", "<<", ">>", "+", "-", "*", "/", "//", "%", "@", "**"],
 ]
 PYTHON_FORMS = [
     *(f"E {operator} E" for operator in OPERATORS),

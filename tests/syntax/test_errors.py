@@ -57,6 +57,7 @@ MISTAKES = [
     ('f("a)', '"', "never closed", "this line"),
     ("f(`a)", "`", "never closed", "two backticks"),
     ('f"{a"', "{", "never closed", "{{"),
+    ("\\\n\nx = 1", "\\\n", "joins nothing", "remove it"),
     ('f"a}"', "}", "closes nothing", "}}"),
     ('f"{}"', "}", "empty field", "{{}}"),
     ('f"{a +* b}"', "*", "unexpected `*`", "a value"),

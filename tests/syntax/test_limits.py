@@ -53,5 +53,5 @@ def test_other_limits(text, limit):
 
 def test_large_programs_are_fine():
     assert len(build("".join(f"x{n} = {n}\n" for n in range(5000)))) == 5000
-    assert len(build("t" + "\n  |> f(1)" * 1000)[0].value.stages) == 1000
+    assert len(build("t" + "\n  |> f(1)" * MAX_STAGES)[0].value.stages) == MAX_STAGES
     assert len(build("[" + "'é', " * 30_000 + "]")[0].value.elts) == 30_000

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyplyne.compiler.builder import build_statement
+from pyplyne.compiler.builder import AstBuilder
 from pyplyne.diagnostics import CompileError
 from pyplyne.source import Source
 from pyplyne.syntax import comments, parse_recovering, parse_source
@@ -44,7 +44,7 @@ def check_recovery(text):
     tree, diagnostics = parse_recovering(Source(text))
     for statement in tree.children:
         with suppress(CompileError):
-            build_statement(statement, tree.source)
+            AstBuilder(tree.source).build(statement)
     assert all(it.hint and it.display() and 1 <= it.span.line <= len(tree.source.lines) for it in diagnostics)
     assert bool(diagnostics) == bool(tree.broken)
     comments(tree.source)

@@ -1,0 +1,67 @@
+"""A glob never sees what its own or a later statement wrote in a past run. Compiled code has to say so itself."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from pyplyne.dag.constants import is_constant
+from pyplyne.dag.graph import Access, Graph, Node, Place
+from pyplyne.dag.places import is_pattern, normalise, overlaps
+from pyplyne.dag.select import Selection
+from pyplyne.emit import build
+
+
+def hide_later_outputs(node: Node, graph: Graph, selection: Selection) -> ast.stmt:
+    """The node's code, with `exclude=` on each reader that could see such a file."""
+    excluded = {}
+    for access, place in zip(node.accesses, graph.places[node.index], strict=True):
+        outline = None if access.writes or access.table else _outline(access, place)
+        if outline and (paths := list(_later_outputs(node, outline, graph, selection))):
+            excluded[access.call] = paths
+
+    def change(part: Any) -> Any:
+        made = build.with_parts(part, change)
+        if part in excluded:
+            given = [_spread(keyword.value) for keyword in made.keywords if keyword.arg == "exclude"]
+            others = [keyword for keyword in made.keywords if keyword.arg != "exclude"]
+            made.keywords = [*others, ast.keyword("exclude", ast.List([*given, *excluded[part]], ast.Load()))]
+        return made
+
+    return change(node.code) if excluded else node.code
+
+
+def _later_outputs(reader: Node, read: str, graph: Graph, selection: Selection) -> Iterator[ast.expr]:
+    if not is_pattern(read) and "." in read.rpartition("/")[2]:
+        return
+    earlier = {place.path for places in graph.places[: reader.index] for place in places if place.writes} - {None}
+    for node in graph.nodes[reader.index :]:
+        for access, place in zip(node.accesses, graph.places[node.index], strict=True):
+            written = _outline(access, place) if access.writes and access.table is None else None
+            if written and written != read and place.path not in earlier and overlaps(written, read):
+                assert access.place
+                sources = {node.reads.get(name, -1) for name in build.identifiers(access.place)} - {-1}
+                ready = {each.index for each in selection.nodes if each.index < reader.index}
+                if sources <= ready and is_constant(access.place, graph.nodes, node.reads):
+                    yield _unplaced(access.place)
+                else:
+                    yield ast.Constant(written)
+
+
+def _outline(access: Access, place: Place) -> str | None:
+    """The path, with `*` for each field of an f-string that only a run can fill."""
+    if place.path or not isinstance(access.place, ast.JoinedStr):
+        return place.path
+    return normalise(
+        "".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in access.place.values)
+    )
+
+
+def _unplaced(path: ast.expr) -> ast.expr:
+    """It must not draw the comments above its own line to the reader."""
+    made = build.with_parts(path, lambda part: part)
+    made.lineno = made.end_lineno = 0
+    return made
+
+
+def _spread(given: ast.expr) -> ast.expr:
+    return ast.Starred(given, ast.Load()) if isinstance(given, ast.List | ast.Tuple) else given

@@ -1,0 +1,166 @@
+"""Puts each file's translated statements, imports and comments together."""
+
+import ast
+import sys
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from pyplyne.compiler.program import Program, Statement
+from pyplyne.dag.lowered import helper_name
+from pyplyne.diagnostics import CompileError, Diagnostic
+from pyplyne.emit import build, literals
+from pyplyne.emit.facts import Facts, bound_by
+from pyplyne.emit.names import PRELUDE, Namespace, python_module
+from pyplyne.emit.printer import Printer
+from pyplyne.emit.remarks import Remarks
+from pyplyne.emit.translator import Translator
+from pyplyne.source import Source
+from pyplyne.syntax import Comment, comments
+
+HEADER = '"""Compiled by PyPlyne from '
+_LIBRARIES = ("polars", "pyplyne", PRELUDE)
+
+
+def emit_modules(program: Program, chosen: list[Statement], shown: Sequence[str], facts: Facts) -> dict[str, str]:
+    """The text of each Python module by its name, which is "" for the main one.
+
+    Only the `chosen` statements are emitted, and the `shown` names are printed at the end.
+    """
+    files = {name: _File(program, name, chosen, facts) for name in dict.fromkeys([*(s.module for s in chosen), ""])}
+    for file in files.values():
+        file.translate()
+    main = files[""]
+    if shown:
+        main.show(shown)
+    for name in files:  # a module may be needed only for the files that it writes
+        if name and not any(file.imports(name) for file in files.values()):
+            main.names.module_named(name, name.rpartition(".")[2])
+    return {
+        name and python_module(name): file.text([other for other in files if other]) for name, file in files.items()
+    }
+
+
+class _File:
+    def __init__(self, program: Program, module: str, chosen: list[Statement], facts: Facts) -> None:
+        self.module, self.source = module, program.modules.get(module, program.source)
+        self.all_chosen = chosen
+        self.chosen = {index: each for index, each in enumerate(chosen) if each.module == module}
+        self.names = Namespace(module, self.source, self.chosen.values(), facts)
+        written = [each for each in program.statements if each.module == module]
+        self.remarks = Remarks(self.source, _comments(self.source, written, self.chosen.values()))
+        self.body: list[ast.stmt] = []
+
+    def translate(self) -> None:
+        translator = Translator(self.names)
+        for index, statement in self.chosen.items():
+            try:
+                self.body += translator.statement(statement.code, index)
+            except RecursionError:
+                raise self._too_deep(statement.code) from None
+
+    def show(self, shown: Sequence[str]) -> None:
+        values = [self.names.variable(ast.Name(name)) for name in shown]
+        self.body.append(ast.Expr(self.names.call("show", ast.Dict([*map(ast.Constant, shown)], values))))
+
+    def imports(self, module: str) -> bool:
+        return any(python_module(module) in (home, f"{home}.{member}") for home, member in self.names.imports)
+
+    def text(self, modules: list[str]) -> str:
+        options = [] if self.module else self._options()
+        own = self.body[: next((at for at, each in enumerate(self.body) if not _is_import(each)), len(self.body))]
+        rest = self.body[len(own) :]
+        homes = dict.fromkeys(home for name in map(python_module, modules) for home in (name.rpartition(".")[0], name))
+        top = self._comments_on_top()
+        printer = Printer(self.source, self.remarks)
+        standard = [each for each in own if _is_standard(each)]
+        present = {name for each in own for name in build.identifiers(each)}
+        sections = [
+            [*standard, *self.names.import_statements(["datetime"], present)],
+            [*(each for each in own if each not in standard), *self.names.import_statements(_LIBRARIES, present)],
+            options,
+            self.names.import_statements(homes),
+        ]
+        name = literals.escaped(PurePath(self.source.name).name, '"')
+        blocks = [f'{HEADER}{name}."""', top]
+        blocks += [self._lines(section, printer, keep_gaps=False) for section in sections]
+        gap = "\n" if rest and isinstance(rest[0], ast.FunctionDef) else ""
+        blocks.append(gap + self._lines(rest, printer, keep_gaps=True))
+        return "\n\n".join(filter(None, blocks)) + "\n"
+
+    def _options(self) -> list[ast.stmt]:
+        calls: list[Any] = [getattr(each.code, "value", each.code) for each in self.all_chosen]
+        params = [call.args for call in calls if helper_name(call) == "param"]
+        if not params:
+            return []
+        optional = [ast.Constant(name.value) for name, _, default in params if isinstance(default, ast.Lambda)]
+        required = [ast.Constant(name.value) for name, _, default in params if not isinstance(default, ast.Lambda)]
+        keywords = {"required": ast.List([*required])} if required else {}
+        is_script = ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")])
+        return [ast.If(is_script, [ast.Expr(self.names.call("parse_options", *optional, **keywords))], [])]
+
+    def _comments_on_top(self) -> str:
+        line = 1
+        while self.source.line(line).lstrip().startswith("#"):
+            line += 1
+        return "\n".join(comment.text for comment in self.remarks.take(line).lines)
+
+    def _lines(self, statements: list[ast.stmt], printer: Printer, *, keep_gaps: bool) -> str:
+        """Blank lines stay where the source has them, and go around a function."""
+        lines: list[str] = []
+        previous: ast.stmt | None = None
+        for statement in [*statements, None] if keep_gaps else statements:
+            line = getattr(statement, "lineno", sys.maxsize if keep_gaps else 0)
+            trailing, above = self.remarks.take(line)
+            if lines:
+                lines[-1] += trailing
+            elif trailing:
+                lines.append(trailing.strip())
+            items = [(comment.span.line, comment.text) for comment in above]
+            items += [(line, self._print(statement, printer))] if statement else []
+            apart = isinstance(previous, ast.FunctionDef) or isinstance(statement, ast.FunctionDef)
+            for position, (start, text) in enumerate(items):
+                same_line = position == 0 and start == getattr(previous, "lineno", None)
+                if lines and position == 0 and apart:
+                    lines += ["", ""]
+                elif lines and keep_gaps and not same_line and not self.source.line(start - 1).strip():
+                    lines.append("")
+                lines.append(text)
+            if statement and not keep_gaps and hasattr(statement, "lineno"):
+                lines[-1] += self.remarks.take(line + 1).trailing
+            previous = statement
+        return "\n".join(lines)
+
+    def _print(self, statement: ast.stmt, printer: Printer) -> str:
+        try:
+            return printer.text(statement)
+        except RecursionError:
+            raise self._too_deep(statement) from None
+
+    def _too_deep(self, code: ast.stmt) -> CompileError:
+        message = "this statement is nested too deep to be written as Python"
+        span = self.source.span_of(code)
+        return CompileError(Diagnostic(message, "compile", self.source, span, "give parts of it names"))
+
+
+def _comments(source: Source, written: list[Statement], chosen: Collection[Statement]) -> list[Comment]:
+    """Those of the chosen statements, and those at the top and the end of the file. A `#!` line is left out."""
+    ends = [each.span.end_line for each in written]
+    kept = {each.span.end_line for each in chosen}
+    found, on_top = [], 0
+    for comment in comments(source):
+        line = comment.span.line
+        on_top += line == on_top + 1 and source.line(line).lstrip().startswith("#")
+        owner = bisect_left(ends, line)
+        if (line <= on_top or owner == len(ends) or ends[owner] in kept) and (line, comment.text[:2]) != (1, "#!"):
+            found.append(comment)
+    return found
+
+
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)
+
+
+def _is_standard(statement: ast.stmt) -> bool:
+    return all((origin or "").partition(".")[0] in sys.stdlib_module_names for _, origin in bound_by(statement))

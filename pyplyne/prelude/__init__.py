@@ -1,0 +1,46 @@
+"""What the output of `pyplyne compile` imports, as `ply`.
+
+Besides these names, it has the language's functions, the readers and writers, and the verbs of sequences.
+The verbs of tables are the methods of `table(...)`.
+"""
+
+from typing import Any
+
+from pyplyne.prelude.options import option, parse_options
+from pyplyne.prelude.records import field, field_or, fields
+from pyplyne.prelude.steps import collect, defer, lasting, named, pick, rows, show, step_or_function, table
+from pyplyne.prelude.terms import Alias as alias
+from pyplyne.prelude.terms import and_, call, col, column_or, exact, expr, format, not_, or_, summary, when
+
+__all__ = [
+    "alias",
+    "and_",
+    "call",
+    "col",
+    "collect",
+    "column_or",
+    "defer",
+    "exact",
+    "expr",
+    "field",
+    "field_or",
+    "fields",
+    "format",
+    "lasting",
+    "named",
+    "not_",
+    "option",
+    "or_",
+    "parse_options",
+    "pick",
+    "rows",
+    "show",
+    "summary",
+    "table",
+    "when",
+]
+
+
+def __getattr__(name: str) -> Any:
+    found = globals()[name] = step_or_function(name)
+    return found

@@ -1,0 +1,30 @@
+"""Expressions over the fields of records."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from pyplyne.runtime.sequences.records import Formula, Input, operand, value
+
+
+def field(name: str, *, required: bool = False) -> Input:
+    """Where a record lacks it, it is None or, if `required`, a value that fails comparisons and arithmetic."""
+    return operand(name) if required else value(name)
+
+
+def field_or(name: str, otherwise: object, *, required: bool = False) -> Input:
+    """The field of this name if any record has one, and else the value."""
+    return field(name, required=required)._replace(variable=lambda: otherwise)
+
+
+def fields(calculate: Callable[..., Any]) -> Formula:
+    """Gives a function the fields that its parameters name. A default is None, for an optional field, or a `field`."""
+    inputs = (
+        each.default if isinstance(each.default, Input) else field(name, required=each.default is not None)
+        for name, each in inspect.signature(calculate).parameters.items()
+    )
+    return Formula(calculate, tuple(inputs))
+
+
+def as_callback(argument: object) -> object:
+    return Formula(lambda found: found, (argument,)) if isinstance(argument, Input) else argument

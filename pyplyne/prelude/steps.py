@@ -1,0 +1,112 @@
+"""The language's verbs and functions, taking their arguments as Python code would write them."""
+
+import builtins
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from pyplyne.prelude.records import as_callback
+from pyplyne.prelude.terms import Alias, ask, holds_term, resolve
+from pyplyne.runtime import display
+from pyplyne.runtime.library import Library
+from pyplyne.runtime.sequences import records
+from pyplyne.verbs import FUNCTIONS, VERBS, Function, Mode, Verb
+
+_library = Library({})
+pick, lasting, named = _library.pick, records.lasting, records.named
+
+
+class Steps:
+    """A table that is being worked on. Each verb is a method, and `collect` or `lazy` ends the chain."""
+
+    def __init__(self, plan: object) -> None:
+        self._plan = plan
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return partial(_apply, _verb(name, "df", "any"), self)
+
+    def collect(self) -> Any:
+        return collect(self)
+
+    def lazy(self) -> Any:
+        return defer(self)
+
+
+def table(value: object) -> Steps:
+    """Starts from a Polars, pandas or Arrow table, from rows or from a dict of columns."""
+    return Steps(_library.as_df(_plan(value)))
+
+
+def rows(value: object) -> Any:
+    """A table's rows, or any other sequence's items."""
+    return _library.as_seq(_plan(value))
+
+
+def collect(value: object) -> Any:
+    """A `DataFrame` for a lazy table. Any other value passes."""
+    return _library.auto(_plan(value))
+
+
+def defer(value: object) -> Any:
+    """A `LazyFrame` for a table. Any other value passes."""
+    return _library.defer(_plan(value))
+
+
+def show(values: Mapping[str, object]) -> None:
+    """Prints values as `pyplyne run --target` does."""
+    print(display.as_listing({name: collect(value) for name, value in values.items()}))
+
+
+def step_or_function(name: str) -> Any:
+    if name in FUNCTIONS:
+        return partial(_calculate, FUNCTIONS[name])
+    if name == "runtime":
+        return _library
+    verb = _verb(name, "seq", "any", None)
+    return (
+        partial(_apply, verb)
+        if verb.takes != "any"
+        else lambda *given, **options: collect(_apply(verb, *given, **options))
+    )
+
+
+def _verb(name: str, *shapes: str | None) -> Verb:
+    for verb in VERBS.get(name, ()):
+        if verb.takes in shapes:
+            return verb
+    raise AttributeError(f"there is no step named {name!r} here")
+
+
+def _plan(value: object) -> object:
+    return value._plan if isinstance(value, Steps) else value
+
+
+def _apply(verb: Verb, /, *arguments: Any, **options: Any) -> Any:
+    """Turns the arguments into those of lowered code."""
+    defines = verb.named not in (None, Mode.VALUE)
+    given = [_pair(verb, *each._pair) if defines and isinstance(each, Alias) else _argument(each) for each in arguments]
+    if defines:
+        given += [_pair(verb, name, options.pop(name)) for name in list(options) if name not in verb.options]
+    result = getattr(_library, verb.attribute)(*given, **{name: _argument(each) for name, each in options.items()})
+    return Steps(result) if verb.gives in ("df", "same") else result
+
+
+def _argument(value: Any) -> Any:
+    return partial(resolve, value) if holds_term(value) else as_callback(_plan(value))
+
+
+def _pair(verb: Verb, name: str, value: Any) -> tuple[str, Any]:
+    argument = _argument(value)
+    is_ready = verb.named is Mode.COLUMN or isinstance(argument, records.Formula)
+    return (name, argument) if is_ready else named({name: argument})[0]
+
+
+def _calculate(function: Function, /, *arguments: Any, **options: Any) -> Any:
+    """With no column among its arguments, a function gives a plain value at once."""
+    if holds_term([arguments, options]) or (function.kind != "value" and not arguments):
+        return ask("function", function.name, *arguments, **options)
+    if function.name == "desc":
+        return records.Descending(as_callback(*arguments))
+    if any(type(each).__module__.startswith("polars.expr") for each in arguments):
+        return ask("function", function.name, *arguments, **options)
+    return getattr(_library.functions if function.outside_verbs else builtins, function.name)(*arguments, **options)
