@@ -22,7 +22,7 @@ reads a struct's field.
     "Text": """\
 Text also has `+`, `*`, `in`, slices, f-strings and Python's string methods, with Python's results. Null gives null, and
 so does an index past the end. `encode`, `expandtabs` and `translate` aren't available. Regular expressions have no
-look-around or backreferences.
+look-around or backreferences. The rarer number formats, such as `e`, `g` and `x`, call Python for each value.
 """,
 }
 

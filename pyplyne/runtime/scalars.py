@@ -54,12 +54,33 @@ class Months:
     __rmul__ = __mul__
 
 
-def _keeps_null(function: Callable[..., Any]) -> Callable[..., Any]:
+class Now(dt.datetime):
+    """This machine's local time, which beside a column with a time zone is an instant and not that zone's clock."""
+
+    def __repr__(self) -> str:
+        return repr(dt.datetime.combine(self, self.timetz()))
+
+
+def _or_columns(function: Callable[..., Any], keeps_null: bool = False) -> Callable[..., Any]:
+    """A function of the program's may hand on the column that it was given."""
+
     @wraps(function)
-    def call(x: Any, *arguments: Any, **options: Any) -> Any:
-        return None if x is None else function(x, *arguments, **options)
+    def call(*arguments: Any, **options: Any) -> Any:
+        for each in arguments:
+            if type(each).__name__ == "Column" and hasattr(each, "call_function"):
+                return each.call_function(function.__name__, *arguments, **options)
+        return None if keeps_null and arguments and arguments[0] is None else function(*arguments, **options)
 
     return call
+
+
+def _keeps_null(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _or_columns(function, keeps_null=True)
+
+
+def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    function.__name__ = function.__qualname__ = name
+    return function
 
 
 def env(name: str, default: Any = _REQUIRED) -> Any:
@@ -72,6 +93,7 @@ def env(name: str, default: Any = _REQUIRED) -> Any:
     return value
 
 
+@_or_columns
 def coalesce(*values: Any) -> Any:
     return next((value for value in values if value is not None), None)
 
@@ -126,13 +148,15 @@ def parse_number(x: Any, decimal: str = ".") -> float | None:
     return float(re.sub(group, "", text).replace(",", ".")) if text else None
 
 
+@_or_columns
 def date(*parts: Any, **named: Any) -> dt.date | None:
     if len(parts) != 1 or named:
         return dt.date(*parts, **named)
-    moment = datetime(*parts)
+    moment: dt.datetime | None = datetime(*parts)
     return moment and moment.date()
 
 
+@_or_columns
 def datetime(*parts: Any, **named: Any) -> dt.datetime | None:
     if len(parts) != 1 or named:
         return dt.datetime(*parts, **named)
@@ -157,7 +181,7 @@ def has_time_of_day(format: str) -> bool:
 def parse_date(x: Any, format: str) -> dt.date | None:
     if not str(x).strip():
         return None
-    moment = datetime(x) if isinstance(x, dt.date) else dt.datetime.strptime(str(x).strip(), format)
+    moment: dt.date | None = datetime(x) if isinstance(x, dt.date) else dt.datetime.strptime(str(x).strip(), format)
     return moment if has_time_of_day(format) else date(moment)
 
 
@@ -168,7 +192,7 @@ def _moment(x: Any) -> Any:
 
 
 def _part(name: str) -> Callable[..., Any]:
-    return _keeps_null(lambda x: getattr(_moment(x), name))
+    return _keeps_null(_named(name, lambda x: getattr(_moment(x), name)))
 
 
 year, month, day, hour, minute = map(_part, ("year", "month", "day", "hour", "minute"))
@@ -198,7 +222,7 @@ def trunc(x: Any, unit: str) -> Any:
 
 
 def _duration(unit: str) -> Callable[..., Any]:
-    return _keeps_null(lambda n: dt.timedelta(**{unit: float(n) if isinstance(n, Decimal) else n}))
+    return _keeps_null(_named(unit, lambda n: dt.timedelta(**{unit: float(n) if isinstance(n, Decimal) else n})))
 
 
 seconds, minutes, hours, days, weeks = map(_duration, ("seconds", "minutes", "hours", "days", "weeks"))
@@ -221,21 +245,21 @@ def today() -> dt.date:
 
 
 def now() -> dt.datetime:
-    return dt.datetime.now()
+    return Now.now()
 
 
-def _over_values(name: str) -> Callable[..., Any]:
+def over_values(name: str) -> Callable[..., Any]:
     def call(values: Iterable[Any], *arguments: Any, **options: Any) -> Any:
         from pyplyne.runtime.expressions.lists import apply_to_values
 
         return apply_to_values(name, values, *arguments, **options)
 
-    return call
+    return _or_columns(_named(name, call))
 
 
 count, n_distinct, mean, median, quantile, std, first, last = map(
-    _over_values, ("count", "n_distinct", "mean", "median", "quantile", "std", "first", "last")
+    over_values, ("count", "n_distinct", "mean", "median", "quantile", "std", "first", "last")
 )
 rank, lag, lead, cumsum, rolling_sum, rolling_mean, fill_down = map(
-    _over_values, ("rank", "lag", "lead", "cumsum", "rolling_sum", "rolling_mean", "fill_down")
+    over_values, ("rank", "lag", "lead", "cumsum", "rolling_sum", "rolling_mean", "fill_down")
 )

@@ -117,13 +117,14 @@ FUNCTIONS: list[Function] = [
            "match if it has no group. Null where it doesn't match.",
            '["id=42", "none"]', r'extract(x, r"id=(\d+)")', "42 None", "str", *_TEXT),
     _value("Text", 'parse_number(x, decimal=".")', "Reads a number written with thousands separators or a currency "
-           "sign. Blank text gives null, and other text is an error.",
+           "sign. Blank text gives null, and other text is an error. With `decimal=`, on a column straight from "
+           "a reader, it reads the file's own text.",
            '["1.234,50 €", ""]', 'parse_number(x, decimal=",")', "1234.5 None", "float", *_TEXT, *_NUMBER),
 
     _value("Time", "date(year, month, day)", "A date from its parts. `date(x)` takes a datetime or ISO text.",
            "[1, 2]", "date(2024, x, 1)", "2024-01-01 2024-02-01", "date"),
     _value("Time", "datetime(year, month, day, hour=0, minute=0, second=0)", "A datetime from its parts. "
-           "`datetime(x)` takes a date or ISO text.",
+           "`datetime(x)` takes a date or ISO text. In a column, text with an offset gives the time in UTC.",
            '["2024-01-31T08:30"]', "datetime(x)", "2024-01-31 08:30:00", "datetime"),
     _value("Time", "parse_date(x, format)", "Reads text with a `strptime` format, giving a datetime if the format has "
            "a time of day. On a column straight from a reader, it reads the file's own text.",

@@ -97,6 +97,8 @@ def arithmetic(operator: str, left: str | None, right: str | None) -> str | None
         case "/" | "//", "duration", "duration":
             return "float" if operator == "/" else "int"
     error = TypeError(f"can't apply {operator} to {describe(left)} and {describe(right)}")
+    if (operator, a) == ("%", "str"):
+        raise with_hint(error, 'write an f-string, as in f"{x:.2f}"')
     if {a, b} & set(MOMENTS) and {a, b} & set(NUMBERS):
         raise with_hint(error, "give the number a unit, as in days(7)")
     raise _mismatch(str(error), left, right)
@@ -117,7 +119,12 @@ def call(function: Function, first: str | None) -> str | None:
     if function.accepts and first not in (*function.accepts, "null", None):
         wanted = function.accepts[0]
         noun = "a number" if wanted in NUMBERS else describe(wanted)
-        raise _mismatch(f"{function.name} takes {noun}, not {describe(first)}", first, wanted)
+        message = f"{function.name} takes {noun}, not {describe(first)}"
+        if first == "duration" and wanted in NUMBERS:
+            raise with_hint(TypeError(message), "divide it by a unit, as in x / days(1)")
+        if first == "list" and function.kind == "aggregate":
+            raise with_hint(TypeError(message), "for each row's list, use Polars' methods, as in x.list.sum()")
+        raise _mismatch(message, first, wanted)
     return first if function.returns == "same" else function.returns
 
 

@@ -81,7 +81,15 @@ def quantile(draft: Draft, x: Any, q: Any) -> pl.Expr:
 
 
 def std(draft: Draft, x: Any) -> pl.Expr:
-    return _over_all(draft, _amounts(each_row(draft, x)).std())
+    value = each_row(draft, x)
+    if value.kind == "duration":
+        return _over_all(draft, value.expr.to_physical().std().round().cast(pl.Int64).cast(value.dtype))
+    return _over_all(draft, _amounts(value).std())
+
+
+def sortable(x: Column) -> pl.Expr:
+    """Categories go alphabetically, and an enum by its levels."""
+    return x.text if x.dtype == pl.Categorical else x.expr
 
 
 def _extreme(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
@@ -89,7 +97,7 @@ def _extreme(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[...,
         if others or isinstance(x, list | tuple):
             return across(unify([draft.lift(value) for value in ((x, *others) if others else x)], kind))
         value = each_row(draft, x)
-        return draft.measure(Measure(kind, value.text if value.kind == "str" else value.expr))
+        return draft.measure(Measure(kind, sortable(value)))
 
     return function
 

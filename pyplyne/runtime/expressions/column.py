@@ -7,17 +7,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.runtime.expressions.dtypes import coarse_type
+from pyplyne.runtime.expressions.dtypes import coarse_type, converted
 
 if TYPE_CHECKING:
     from pyplyne.runtime.expressions.draft import Draft
 
 VARIES: Any = object()
 FOR_EACH_ROW = "use a Polars method, as in x.sqrt(), or call Python for each row with `to_rows() |> set_fields(...)`"
+_UFUNCS = {
+    **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%"},
+    **{"power": "**", "equal": "==", "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|"},
+    **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
+}
 
 
 def _operator(symbol: str, reflected: bool = False) -> Callable[..., Any]:
-    def apply(self: "Column", *other: object) -> "Column":
+    def apply(self: "Column", *other: object) -> Any:
         from pyplyne.runtime.expressions.operators import operate
 
         return operate(self.draft, symbol, *((*other, self) if reflected else (self, *other)))
@@ -32,6 +37,8 @@ class Column(pl.Expr):
     """
 
     whole_days = False  # of a duration: adding it to a date gives a date
+    table: Any = None  # gives the program's table of the same name, for `vip.height`
+    meant_as: str | None = None  # of `1 & y`, which in `x > 1 & y > 2` stands for `and`
 
     def __init__(self, draft: "Draft", expr: pl.Expr, dtype: pl.DataType | None = None, value: Any = VARIES) -> None:
         self._pyexpr = expr._pyexpr
@@ -58,14 +65,29 @@ class Column(pl.Expr):
         return self.value is not VARIES
 
     def to(self, dtype: Any) -> pl.Expr:
-        return self.expr if self.dtype == dtype else self.expr.cast(dtype)
+        return converted(self.expr, self.dtype, dtype)
 
     @property
     def text(self) -> pl.Expr:
         """As a plain string, which categories and all-null columns are not."""
         return self.to(pl.String)
 
-    def _refuse(self, *_: object) -> NoReturn:
+    def call_function(self, name: str, /, *arguments: Any, **options: Any) -> Any:
+        """For a function of the language that the program's own function calls on a column."""
+        from pyplyne.runtime.expressions.scope import Scope
+
+        return Scope(self.draft).function(name, *arguments, **options)
+
+    def __array_ufunc__(self, ufunc: Callable[..., Any], method: str, *inputs: Any, **options: Any) -> Any:
+        """A NumPy number on the left of an operator comes here, and not to the reflected operator."""
+        from pyplyne.runtime.expressions.operators import operate
+
+        if method == "__call__" and ufunc.__name__ in _UFUNCS and not options:
+            return operate(self.draft, _UFUNCS[ufunc.__name__], *inputs)
+        plain = (each.expr if isinstance(each, Column) else each for each in inputs)
+        return self.expr.__array_ufunc__(ufunc, method, *plain, **options)
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
         error = TypeError("a whole column was used where Python needs one value")
         raise with_hint(error, FOR_EACH_ROW)
 
@@ -74,7 +96,7 @@ class Column(pl.Expr):
         raise with_hint(error, "to look a column's values up in a dict, write codes.get(x)")
 
     __bool__ = __str__ = __repr__ = __format__ = __iter__ = __len__ = __contains__ = _refuse
-    __int__ = __float__ = __index__ = _refuse
+    __int__ = __float__ = __index__ = __array__ = _refuse
 
     __add__, __radd__ = _operator("+"), _operator("+", True)
     __sub__, __rsub__ = _operator("-"), _operator("-", True)

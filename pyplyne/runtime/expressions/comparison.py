@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions import time
 from pyplyne.runtime.expressions.column import Column
-from pyplyne.runtime.expressions.dtypes import coarse_type, common_type
+from pyplyne.runtime.expressions.dtypes import coarse_type, common_type, converted, mixed_zones, zone_of
 from pyplyne.runtime.expressions.literals import adapt, beside, holds_column
 from pyplyne.verbs import types
 
@@ -32,6 +32,7 @@ def compare(symbol: str, left: Column, right: Column) -> Column:
     left, right = beside(left, right), beside(right, left)
     types.comparison(left.kind, right.kind)
     left, right = _read_as_date(left, right), _read_as_date(right, left)
+    left, right = _as_level(left, right, symbol), _as_level(right, left, symbol)
     result = OPERATORS[symbol](_operand(left, right), _operand(right, left))
     # Polars has NaN above every number, so only the greater side can pass wrongly.
     greater = left if ">" in symbol else right
@@ -42,8 +43,18 @@ def compare(symbol: str, left: Column, right: Column) -> Column:
 
 def _read_as_date(value: Column, other: Column) -> Column:
     if value.kind == "str" and other.kind in types.MOMENTS:
-        return value.draft.wrap(time.datetime(value.draft, value))
+        return value.draft.wrap(time.read_iso(value, zone_of(other.dtype)))
     return value
+
+
+def _as_level(value: Column, other: Column, symbol: str) -> Column:
+    """An enum is in the order of its levels, as `arrange` has it."""
+    if symbol in ("==", "!=") or not (isinstance(other.dtype, pl.Enum) and isinstance(value.value, str)):
+        return value
+    if value.value not in other.dtype.categories:
+        error = ValueError(f"{value.value!r} isn't one of the enum's levels, so it has no place in their order")
+        raise with_hint(error, "to compare alphabetically, write str(x)")
+    return Column(value.draft, value.to(other.dtype), other.dtype)
 
 
 def _operand(value: Column, other: Column) -> pl.Expr:
@@ -52,10 +63,11 @@ def _operand(value: Column, other: Column) -> pl.Expr:
         return pl.lit(value.value)  # untyped, so it takes the column's type
     if value.kind == "str" and (value.dtype != other.dtype or value.kind != other.kind):
         return value.text
-    zone = other.dtype.time_zone if isinstance(other.dtype, pl.Datetime) else None
-    if zone and value.kind in types.MOMENTS:
-        if not getattr(value.dtype, "time_zone", None):
-            return value.to(pl.Datetime).dt.replace_time_zone(zone)
+    if (zone := zone_of(other.dtype)) and value.kind in types.MOMENTS:
+        if not zone_of(value.dtype):
+            if value.kind == "datetime" and zone != "UTC" and not other.is_plain:
+                raise mixed_zones("the comparison")
+            return value.to(other.dtype)
         return value.expr if value.dtype == other.dtype else value.expr.dt.convert_time_zone("UTC")
     return value.expr
 
@@ -90,17 +102,38 @@ def contains(item: Column, container: Any) -> pl.Expr:
     return found | item.expr.is_null() if len(values) < len(items) else found
 
 
+def contains_row(row: Sequence[Column], container: Any) -> pl.Expr:
+    """`(a, b) in [(1, "x"), (2, "y")]`."""
+    rows: list[Any] = list(container) if isinstance(container, list | tuple | set | frozenset | dict) else [None]
+    if not all(isinstance(each, list | tuple) and len(each) == len(row) for each in rows):
+        error = TypeError(f"`in` needs a list of tuples of {len(row)} values here")
+        raise with_hint(error, 'to look in another table, write join(other, on=[a, b], how="semi")')
+    if isinstance(container, set | frozenset):
+        rows.sort(key=repr)
+    tests = (
+        pl.all_horizontal(
+            compare("==", item, item.draft.lift(value)).expr for item, value in zip(row, each, strict=True)
+        )
+        for each in rows
+    )
+    return pl.any_horizontal(False, *tests)
+
+
 def _in_series(item: Column, values: pl.Series) -> pl.Expr:
     kind = coarse_type(values.dtype)
     types.comparison(item.kind, kind)
     if item.kind == "str" and kind in types.MOMENTS:
-        item = item.draft.wrap(time.datetime(item.draft, item))
+        item = item.draft.wrap(time.read_iso(item, zone_of(values.dtype)))
     dtype = item.dtype if item.dtype == pl.Float32 else common_type((item.dtype, values.dtype), "`in`")
     if item.kind == kind == "int":
         dtype, values = item.dtype, values.cast(item.dtype, strict=False).drop_nulls()  # the rest can't match
     if dtype == pl.Null:
         return item.to(pl.Boolean)
-    return item.to(dtype).is_in(pl.lit(values.cast(dtype)).implode())
+    return item.to(dtype).is_in(pl.lit(_series_as(values, dtype)).implode())
+
+
+def _series_as(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    return pl.select(converted(pl.lit(values), values.dtype, dtype)).to_series() if values.dtype != dtype else values
 
 
 def _in_column(item: Column, container: Column) -> pl.Expr:

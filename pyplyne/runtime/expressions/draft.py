@@ -161,8 +161,13 @@ class Draft:
         """For an operand that a rule repeats. Nested rules would otherwise grow exponentially."""
         # A working column is computed for every row, even those that a condition shields from it.
         longest = LONG_EXPRESSION * (100 if self._shielded and self.fallible else 1)
-        if value.is_plain or len(str(value.expr)) < longest:
-            return value
+        return value if value.is_plain or len(str(value.expr)) < longest else self._stored_if_by_row(value)
+
+    def guarded(self, value: Column) -> Column:
+        """For a conditional with a branch that may fail: inside a group, Polars evaluates both on every row."""
+        return self._stored_if_by_row(value) if self.by and not (self._shielded or self.inline) else value
+
+    def _stored_if_by_row(self, value: Column) -> Column:
         by_row = set(self.row_inputs(value.expr)) - set(self.by) and is_row_local([value.expr], self.schema)
         return self.keep(self.per_row(value)) if by_row else value
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.diagnostics import with_hint
 from pyplyne.verbs import types
 
 MAX_DIGITS = 38
@@ -40,6 +41,33 @@ def decimal_type(scale: int) -> pl.Decimal:
     return pl.Decimal(MAX_DIGITS, scale)
 
 
+def converted(expr: pl.Expr, source: pl.DataType, target: Any) -> pl.Expr:
+    """A cast, except that a local time stays what the clock shows, and structs' fields are matched by name."""
+    if source == target:
+        return expr
+    if getattr(target, "time_zone", None) and coarse_type(source) in types.MOMENTS and not zone_of(source):
+        return expr.cast(pl.Datetime(target.time_unit)).dt.replace_time_zone(target.time_zone)
+    if isinstance(source, pl.Struct) and isinstance(target, pl.Struct):
+        have: Any = source.to_schema()
+        fields = {
+            name: converted(expr.struct.field(name), have[name], dtype) if name in have else pl.lit(None, dtype)
+            for name, dtype in target.to_schema().items()
+        }
+        return pl.when(expr.is_not_null()).then(pl.struct(field.alias(name) for name, field in fields.items()))
+    if isinstance(source, pl.List) and isinstance(target, pl.List) and target.inner.is_nested():
+        return expr.list.eval(converted(pl.element(), source.inner, target.inner))  # type: ignore[arg-type]
+    return expr.cast(target)
+
+
+def zone_of(dtype: pl.DataType) -> str | None:
+    return dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+
+
+def mixed_zones(where: str) -> TypeError:
+    error = TypeError(f"{where} mixes datetimes with and without a time zone")
+    return with_hint(error, 'say which zone the other is in, as in x.dt.replace_time_zone("UTC")')
+
+
 def common_type(dtypes: Iterable[pl.DataType], where: str) -> pl.DataType:
     """The type that holds values of all these. `where` names the place in the error if there is none."""
 
@@ -55,7 +83,7 @@ def common_type(dtypes: Iterable[pl.DataType], where: str) -> pl.DataType:
             return pl.List(widen(left.inner, right.inner))  # type: ignore[arg-type]
         if isinstance(left, pl.Datetime) and isinstance(right, pl.Datetime) and left.time_zone != right.time_zone:
             if not (left.time_zone and right.time_zone):
-                raise TypeError(f"{where} mixes datetimes with and without a time zone")
+                raise mixed_zones(where)
             return left
         frames = [pl.LazyFrame(schema={"x": dtype}) for dtype in (left, right)]
         return pl.concat(frames, how="vertical_relaxed").collect_schema()["x"]

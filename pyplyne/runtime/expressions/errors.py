@@ -21,6 +21,9 @@ def explain(error: BaseException) -> BaseException:
     if "overflow" in message and "decimal" in message:
         overflow = OverflowError("decimal overflow: the result needs more than 38 digits")
         return with_hint(overflow, "shorten a factor with round(x, 6), or use float(x)")
+    if "non-equal length inputs" in message:
+        error = ValueError("an expression gave another number of values than the table has rows")
+        return with_hint(error, "methods such as unique() and filter() change the number; use distinct or where")
     if parts := re.match(r"Invalid (date|time) components (\(.*?\))", message):
         return ValueError(f"{parts[2]} isn't a valid {parts[1]}")
     return type(error)(message)
@@ -32,10 +35,13 @@ def _failed_conversion(source: str, target: str, values: str) -> Exception:
         return with_hint(overflow, "for larger numbers, use decimal(x) or float(x)")
     if source == "i64" and target == "u32" and values.startswith("-"):
         return with_hint(ValueError(f"{values.split(', ')[0]} is negative"), "for a negative power, use float(x) ** n")
+    if source.startswith("f") and values.startswith(("NaN", "inf", "-inf")):
+        error = ValueError(f"{values.split(', ')[0]} can't be made a whole number")
+        return with_hint(error, "leave such rows out, as in int(x) if x.is_finite() else None")
     if source != "str":
         return ValueError(f"can't convert {values.split(', ')[0]} from {source} to {target}")
     first = _FIRST_TEXT.search(values)
-    text = first[1].strip().removesuffix("?") + first[2].strip('"') if first else values
+    text = first[1].removesuffix("?") + first[2].strip('"') if first else values
     if text == "substring not found":
         return with_hint(ValueError(text), "find(...) gives -1 instead of failing")
     if target.startswith(("date", "time")):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from itertools import count
 from string import Formatter
 from typing import Any
@@ -22,6 +23,7 @@ _SPEC = re.compile(
     r"(?:\.(?P<places>\d+))?(?P<type>[sdf%])?",
     re.DOTALL,
 )
+_SAMPLES = {"str": "", "int": 0, "bool": 0, "float": 0.0, "decimal": Decimal(0)}
 
 
 def interpolate(draft: Draft, parts: Iterable[str | tuple[Any, str, str]]) -> Any:
@@ -76,9 +78,12 @@ def _field(draft: Draft, value: Any, conversion: str, spec: Any) -> Any:
     if x.kind in (*types.MOMENTS, "time"):
         return time.strftime(draft, x, spec)
     parts = _SPEC.fullmatch(spec)
-    if parts is None or x.kind not in (*types.NUMBERS, "str", "bool"):
-        raise _unsupported(spec, x)
-    format({"str": "", "int": 0, "bool": 0}.get(x.kind, 0.0), spec)  # Python's own errors
+    if x.kind not in _SAMPLES:
+        error = ValueError(f"the format {spec!r} isn't available for {types.describe(x.kind)}")
+        raise with_hint(error, f"to pad its text, write {{x!s:{spec}}}")
+    format(_SAMPLES[x.kind], spec)  # Python's own errors
+    if parts is None:
+        return _by_python(x, spec)
     fill = parts["fill"] or ("0" if parts["zero"] else " ")
     width = int(parts["width"] or 0)
     if x.kind == "str":
@@ -86,7 +91,7 @@ def _field(draft: Draft, value: Any, conversion: str, spec: Any) -> Any:
         return _pad(text, parts["align"] or "<", width, fill)
     align = parts["align"] or ("=" if parts["zero"] else ">")
     if (parts["places"] and not parts["type"]) or (parts["group"] and (align, fill) == ("=", "0")):
-        raise _unsupported(spec, x)
+        return _by_python(x, spec)
     text = draft.reusable(draft.wrap(_number(x, parts))).expr
     if align != "=":
         return _pad(text, align, width, fill)
@@ -96,9 +101,13 @@ def _field(draft: Draft, value: Any, conversion: str, spec: Any) -> Any:
     )
 
 
-def _unsupported(spec: str, x: Column) -> ValueError:
-    error = ValueError(f"the format {spec!r} isn't available for {types.describe(x.kind)} in a table")
-    return with_hint(error, "formats have fill, alignment, sign, width, separators, and the types s, d, f and %")
+def _by_python(x: Column, spec: str) -> pl.Expr:
+    """For the rare formats that Polars has nothing to build from, such as `e`, `g` and `x`."""
+
+    def spelt(values: pl.Series) -> pl.Series:
+        return pl.Series([None if value is None else format(value, spec) for value in values], dtype=pl.String)
+
+    return x.expr.map_batches(spelt, pl.String, is_elementwise=True)
 
 
 def _represent(x: Column, conversion: str) -> pl.Expr:

@@ -11,7 +11,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions.column import Column, Descending
 from pyplyne.runtime.expressions.dtypes import USUAL, common_type
 from pyplyne.runtime.expressions.exact import as_decimal
-from pyplyne.runtime.scalars import Months
+from pyplyne.runtime.scalars import Months, Now
 from pyplyne.verbs import types
 
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ def adapt(value: Any, dtype: pl.DataType) -> Any:
         if not isinstance(value, datetime.datetime):
             value = datetime.datetime.combine(value, datetime.time())
         if dtype.time_zone:
+            value = value.astimezone(datetime.UTC) if isinstance(value, Now) else value
             moment = pl.Series([value]).dt
             return (moment.convert_time_zone if value.tzinfo else moment.replace_time_zone)(dtype.time_zone).item()
     return value

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions import arithmetic, comparison, subscripts, values
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.draft import Draft
@@ -18,12 +19,14 @@ _BITWISE: dict[str, Callable[..., pl.Expr]] = {
     "^": operator.xor,
     "~": operator.invert,
 }
+_WORDS = {"&": "and", "|": "or", "~": "not"}
 
 
-def operate(draft: Draft, symbol: str, *operands: Any) -> Column:
+def operate(draft: Draft, symbol: str, *operands: Any) -> Any:
     first, *rest = operands
     if symbol == "[]":
-        return draft.wrap(subscripts.subscript(first, *rest))
+        item = subscripts.subscript(first, *rest)
+        return draft.wrap(item) if isinstance(item, pl.Expr) else item
     if symbol in ("abs", "round"):
         return draft.wrap((values.abs_ if symbol == "abs" else values.round_)(draft, *operands))
     if symbol in ("+", "-") and isinstance(rest[0], Months):
@@ -43,10 +46,14 @@ def operate(draft: Draft, symbol: str, *operands: Any) -> Column:
 def _bitwise(symbol: str, operands: list[Column]) -> Column:
     kinds = {operand.kind for operand in operands} - {"null"}
     if not (kinds <= {"int"} or (kinds == {"bool"} and symbol in _BITWISE)):
-        raise TypeError(f"can't apply {symbol} to {' and '.join(types.describe(each.kind) for each in operands)}")
+        error = TypeError(f"can't apply {symbol} to {' and '.join(types.describe(each.kind) for each in operands)}")
+        raise with_hint(error, f"for conditions, write `{_WORDS[symbol]}`" if symbol in _WORDS else None)
     if symbol not in _BITWISE:
         number, places = operands
         shifted: Column = number * 2**places if symbol == "<<" else number // 2**places
         return shifted
     dtype = pl.Int64() if kinds == {"int"} else pl.Boolean()
-    return Column(operands[0].draft, _BITWISE[symbol](*(operand.to(dtype) for operand in operands)), dtype)
+    result = Column(operands[0].draft, _BITWISE[symbol](*(operand.to(dtype) for operand in operands)), dtype)
+    if symbol in ("&", "|") and not operands[1].is_plain:  # `0 < flags & 4 < 8` means what it says
+        result.meant_as = _WORDS[symbol]
+    return result

@@ -53,7 +53,10 @@ class Scope:
         gives_way = callable(value) or isinstance(value, Table | pl.DataFrame | pl.LazyFrame | ModuleType)
         if self._has(name):
             if gives_way or type(value).__name__ in ("DataFrame", "Table"):  # pandas' and Arrow's
-                return self[name]
+                found = Column(self._draft, self[name].expr, self[name].dtype)
+                if isinstance(value, Table | pl.DataFrame):
+                    found.table = lambda: Library.auto(value)
+                return found
             raise rules.also_a_variable(name)
         if gives_way and any(known.casefold() == name.casefold() for known in self._draft.visible):
             return self[name]
@@ -90,7 +93,8 @@ class Scope:
         if draft.fallible > fallible:  # as in Python, the left side shields the right from values that it fails on
             first = draft.reusable(draft.wrap(first)).expr
             second = pl.when(first.ne_missing(not undecided)).then(second)
-        return Column(draft, first & second if undecided else first | second, pl.Boolean())
+        result = Column(draft, first & second if undecided else first | second, pl.Boolean())
+        return draft.guarded(result) if draft.fallible > fallible else result
 
     def not_(self, value: Any) -> Any:
         if not isinstance(value, pl.Expr):
@@ -102,21 +106,29 @@ class Scope:
             return then() if condition else otherwise()
         draft = self._draft
         test = comparison.truth(draft.lift(condition), "if")
+        fallible = draft.fallible
         branches = [draft.shielded(then), draft.shielded(otherwise)]
         yes, no = unify(branches, "`if ... else`")
-        return Column(draft, pl.when(test).then(yes).otherwise(no))
+        result = Column(draft, pl.when(test).then(yes).otherwise(no))
+        return draft.guarded(result) if draft.fallible > fallible else result
 
     def compare(self, left: Any, symbol: str, right: Any, *rest: Any) -> Any:
+        if rest and isinstance(right, Column) and right.meant_as:
+            error = TypeError("`&` and `|` bind more tightly than comparisons, so this doesn't join two conditions")
+            raise with_hint(error, f"write `{right.meant_as}`")
         result = self._compare(left, symbol, right)
         return self.and_(result, lambda: self.compare(right, *rest)) if rest else result
 
     def _compare(self, left: Any, symbol: str, right: Any) -> Any:
         draft = self._draft
-        if not (isinstance(left, pl.Expr) or holds_column(right)):
+        is_row = isinstance(left, tuple) and symbol in ("in", "not in") and holds_column(left)
+        if not (isinstance(left, pl.Expr) or holds_column(right) or is_row):
             return _PLAIN[symbol](left, right)
         if symbol in comparison.OPERATORS:
             return comparison.compare(symbol, draft.lift(left), draft.lift(right))
-        if symbol in ("in", "not in"):
+        if is_row:
+            found = comparison.contains_row(list(map(draft.lift, left)), right)
+        elif symbol in ("in", "not in"):
             found = comparison.contains(draft.lift(left), right)
         elif left is None or right is None:
             found = draft.lift(right if left is None else left).expr.is_null()
@@ -147,6 +159,8 @@ class Scope:
         draft, entry = self._draft, FUNCTIONS[name]
         arguments = tuple(list(each) if isinstance(each, Iterator) else each for each in arguments)
         if not holds_column([arguments, options]) and _is_plain_call(entry, arguments):
+            if entry.kind == "aggregate" and len(arguments) == 1 and isinstance(arguments[0], pl.Series):
+                return scalars.over_values(name)(*arguments, **options)  # Python's own would fail on nulls
             plain = getattr(scalars if entry.outside_verbs else builtins, name)
             return plain(*arguments, **options)
         if entry.volatile:

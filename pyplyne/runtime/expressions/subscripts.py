@@ -15,6 +15,8 @@ def subscript(subject: Column, key: Any) -> Any:
         if key not in fields:
             raise with_hint(LookupError(f"the struct has no field `{key}`"), did_you_mean(key, fields))
         return subject.expr.struct.field(key)
+    if subject.table and isinstance(key, str):
+        return subject.table()[key]
     if subject.kind not in ("str", "list", "null"):
         raise with_hint(TypeError(f"can't index {types.describe(subject.kind)}"), "for its digits, write str(x)[...]")
     subject = subject.draft.reusable(subject)

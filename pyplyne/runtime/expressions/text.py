@@ -9,6 +9,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.runtime import scalars
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.draft import Draft
+from pyplyne.runtime.expressions.file_text import file_text
 from pyplyne.runtime.expressions.literals import plain_text
 
 
@@ -64,12 +65,14 @@ def extract(draft: Draft, x: Column, pattern: Any, group: Any = None) -> pl.Expr
     return x.text.str.extract(pattern, group)
 
 
-def parse_number(draft: Draft, x: Column, decimal: Any = ".") -> pl.Expr:
-    number, group = scalars.number_spelling(plain_text(decimal, "decimal="))
+def parse_number(draft: Draft, x: Column, decimal: Any = None) -> pl.Expr:
+    number, group = scalars.number_spelling("." if decimal is None else plain_text(decimal, "decimal="))
+    if x.kind != "str" and decimal is not None:  # the option wins over what a reader made of 1.234
+        x = file_text(x)
     if x.kind != "str":
         return x.to(pl.Float64)
     original = to_convert(x)
     text = original.str.replace_all(scalars.NUMBER_NOISE, "").str.replace("−", "-", literal=True)
     plain = text.str.replace_all(group, "").str.replace(",", ".", literal=True)
-    # The leading space makes sure that the cast fails, even where it could read the text in some other way.
-    return pl.when(text.str.contains(number)).then(plain).otherwise(" " + original).cast(pl.Float64)
+    # The question mark makes sure that the cast fails, even where it could read the text in some other way.
+    return pl.when(text.str.contains(number)).then(plain).otherwise(original + "?").cast(pl.Float64)

@@ -12,7 +12,7 @@ from pyplyne.runtime import scalars
 from pyplyne.runtime.expressions.arithmetic import add_months
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.draft import Draft
-from pyplyne.runtime.expressions.dtypes import USUAL
+from pyplyne.runtime.expressions.dtypes import USUAL, zone_of
 from pyplyne.runtime.expressions.file_text import file_text
 from pyplyne.runtime.expressions.literals import plain_text
 from pyplyne.runtime.expressions.text import to_convert
@@ -21,6 +21,7 @@ from pyplyne.verbs import types
 DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
 _EVERY = dict(zip(scalars.UNITS, ("1y", "1q", "1mo", "1w", "1d", "1h", "1m", "1s"), strict=True))
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
+_ISO_MOMENT = "%Y-%m-%d %H:%M:%S%.f"
 
 
 class ColumnOfMonths(scalars.Months):
@@ -67,15 +68,35 @@ def date(draft: Draft, year: Any, month: Any = ..., day: Any = ...) -> pl.Expr:
     return _read(to_convert(x).str.replace(rf"^({_ISO_DAY})[T ]\d\d:\d\d.*", "$1"), pl.Date, "%Y-%m-%d", r"^\d{4}")
 
 
-def datetime(draft: Draft, year: Any, *rest: Any) -> pl.Expr:
-    if rest:
-        return pl.datetime(*_numbers(draft, "datetime", (year, *rest)))
+def datetime(
+    draft: Draft,
+    year: Any,
+    month: Any = ...,
+    day: Any = ...,
+    hour: Any = 0,
+    minute: Any = 0,
+    second: Any = 0,
+    microsecond: Any = 0,
+) -> pl.Expr:
+    if month is not ...:
+        parts = (year, month) if day is ... else (year, month, day, hour, minute, second, microsecond)
+        return pl.datetime(*_numbers(draft, "datetime", parts))
     x = _single(draft, year)
     if x.kind != "str":
         return x if x.kind == "datetime" else x.to(USUAL["datetime"])
+    return read_iso(x)
+
+
+def read_iso(x: Column, zone: str | None = None) -> pl.Expr:
+    """Text with an offset is moved to `zone`, or to UTC, since a column's type can't wait for its values."""
     text = to_convert(x).str.replace(rf"^({_ISO_DAY})$", "$1 00:00").str.replace(rf"^({_ISO_DAY})T", "$1 ")
-    text = text.str.replace(rf"^({_ISO_DAY} \d\d:\d\d)$", "$1:00")
-    return _read(text, USUAL["datetime"], "%Y-%m-%d %H:%M:%S%.f", r"^\d{4}")
+    text = text.str.replace(rf"^({_ISO_DAY} \d\d:\d\d)($|[-+Z ])", "$1:00$2")
+    has_offset = text.str.contains(r":[\d.]+ ?(Z|[-+][\d:]+)$")
+    local = _read(pl.when(~has_offset).then(text), USUAL["datetime"], _ISO_MOMENT, r"^\d{4}")
+    moved = pl.when(has_offset).then(text).str.strptime(pl.Datetime("us"), f"{_ISO_MOMENT}%#z")
+    if zone:
+        return pl.coalesce(local.dt.replace_time_zone(zone), moved.dt.convert_time_zone(zone))
+    return pl.coalesce(local, moved.dt.replace_time_zone(None))
 
 
 def parse_date(draft: Draft, x: Column, format: Any) -> pl.Expr:
@@ -112,6 +133,10 @@ def weekday(draft: Draft, x: Column) -> pl.Expr:
     return _moment(x).dt.weekday().cast(pl.Int64) - 1
 
 
+def isoweekday(draft: Draft, x: Column) -> pl.Expr:
+    return weekday(draft, x) + 1
+
+
 def strftime(draft: Draft, x: Column, format: Any) -> pl.Expr:
     moment = x.to(USUAL["datetime"]) if x.kind == "date" else x.expr
     return moment.dt.to_string(plain_text(format, "the format").replace("%f", "%6f"))
@@ -121,7 +146,7 @@ def isoformat(draft: Draft, x: Column, sep: Any = "T") -> pl.Expr:
     if x.kind == "date":
         return x.text
     layout = "%H:%M:%S%.6f" if x.kind == "time" else f"%Y-%m-%d{plain_text(sep, 'sep')}%H:%M:%S%.6f"
-    zone = "%:z" if getattr(x.dtype, "time_zone", None) else ""
+    zone = "%:z" if zone_of(x.dtype) else ""
     return x.expr.dt.to_string(layout + zone).str.replace(".000000", "", literal=True)
 
 
@@ -130,7 +155,7 @@ def replace(draft: Draft, x: Column, **parts: Any) -> pl.Expr:
 
 
 METHODS: dict[str, Callable[..., pl.Expr]] = {
-    method.__name__: method for method in (date, weekday, strftime, isoformat, replace)
+    method.__name__: method for method in (date, weekday, isoweekday, strftime, isoformat, replace)
 }
 
 

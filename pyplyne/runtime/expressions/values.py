@@ -44,6 +44,7 @@ def abs_(draft: Draft, x: Column) -> pl.Expr:
 
 def round_(draft: Draft, x: Column, digits: Any = None) -> pl.Expr:
     if digits is None:
+        draft.fallible += 1
         return (x.expr.round() if x.kind in ("float", "decimal") else x.expr).cast(pl.Int64)
     places = whole_number(digits, "the number of digits")
     if abs(places) > MAX_DIGITS:
@@ -66,7 +67,7 @@ def round_(draft: Draft, x: Column, digits: Any = None) -> pl.Expr:
 def int_(draft: Draft, x: Column) -> pl.Expr:
     if x.kind == "str":
         return to_convert(x).cast(pl.Int64)
-    draft.fallible += x.kind == "float"
+    draft.fallible += x.dtype != pl.Int64
     return (x.expr.truncate() if x.kind == "decimal" else x.expr).cast(pl.Int64)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.runtime.expressions.aggregates import addends, checked_total, each_row
+from pyplyne.runtime.expressions.aggregates import addends, checked_total, each_row, sortable
 from pyplyne.runtime.expressions.column import Column, Descending
 from pyplyne.runtime.expressions.draft import Draft
 from pyplyne.runtime.expressions.dtypes import decimal_type, scale_of
@@ -27,7 +27,7 @@ def row_number(draft: Draft) -> pl.Expr:
 def rank(draft: Draft, x: Any = ..., *, dense: bool = False) -> pl.Expr:
     if x is not ...:
         key = each_row(draft, x.key if isinstance(x, Descending) else x)
-        values = key.text if key.kind in ("str", "null") else key.expr
+        values = key.text if key.kind == "null" else sortable(key)
         ranks = values.rank("dense" if dense else "min", descending=isinstance(x, Descending))
         return draft.window(ranks.cast(pl.Int64), ordered=False)
     if not draft.order:

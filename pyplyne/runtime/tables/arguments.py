@@ -66,7 +66,7 @@ def output_name(draft: Draft, value: Column | Descending) -> str:
     name = draft.lift(value).expr.meta.output_name(raise_if_undetermined=False)
     spelling = next((known for known, stored in draft.visible.items() if stored == name), name)
     if spelling is None or spelling == "literal" or (spelling in draft.schema and spelling not in draft.visible):
-        raise with_hint(TypeError("this argument needs a name"), "write name = expression")
+        raise with_hint(TypeError("this argument needs a name"), "write name = expression; drop(x) leaves a column out")
     return spelling
 
 

@@ -1,12 +1,14 @@
 """Between tables and Python's values."""
 
 import dataclasses
+import datetime
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
+from pyplyne.runtime import scalars
 from pyplyne.runtime.engine import boundary
 from pyplyne.runtime.engine.table import Table, as_table
 
@@ -48,6 +50,8 @@ def series(name: str, values: Iterable[Any]) -> pl.Series:
         return pl.Series(name, values)
     items = list(values)
     kinds = set(map(type, items)) - {type(None)}
+    if len(kinds) > 1 and all(issubclass(kind, datetime.date) for kind in kinds):
+        items = list(map(scalars.datetime, items))
     if len(kinds) <= 1 and kinds <= set(_SIMPLE):
         try:
             return pl.Series(name, items)

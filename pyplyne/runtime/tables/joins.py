@@ -21,7 +21,7 @@ from pyplyne.runtime.engine.table import Table, as_table, refuse_grouping
 from pyplyne.runtime.engine.verb import table_verb
 from pyplyne.runtime.expressions import names
 from pyplyne.runtime.expressions.draft import pick, project, renamed
-from pyplyne.runtime.expressions.dtypes import coarse_type, common_type
+from pyplyne.runtime.expressions.dtypes import coarse_type, common_type, converted
 from pyplyne.runtime.expressions.literals import plain_text
 from pyplyne.runtime.tables.arguments import one_of, refuse_repeats
 from pyplyne.runtime.tables.checks import SHOWN_ROWS, show_rows
@@ -62,8 +62,8 @@ class Sides:
                 a if shared or ours_type == dtype else f"{spare}_left",
                 new_names[b] if keeps_right and (shared or theirs_type == dtype) else f"{spare}_right",
             )
-            left_columns[key[0]] = column(a) if ours_type == dtype else column(a).cast(dtype)
-            right_columns[key[1]] = column(b) if theirs_type == dtype else column(b).cast(dtype)
+            left_columns[key[0]] = converted(column(a), ours_type, dtype)
+            right_columns[key[1]] = converted(column(b), theirs_type, dtype)
             self.keys.append(key)
         self.inputs = project(self.left, left_columns), project(self.right, right_columns)
 
@@ -100,6 +100,8 @@ def join(
     table: Table, other: Any, on: Any = None, how: Any = "inner", validate: Any = None, suffix: Any = None
 ) -> Table:
     right, pairs = other_table(other), _pairs(on)
+    if how == "outer":
+        raise with_hint(ValueError('there is no how="outer"'), 'write how="full", or "left" or "right"')
     one_of(how, get_args(JoinKind), "how")
     if how == "cross" and (pairs or validate):
         raise TypeError("a cross join pairs all rows, so it takes no on= or validate=")
@@ -161,6 +163,8 @@ def join_asof(
             column(a).alias(c) for (a, _), c in zip(sides.keys, copies, strict=True)
         )
         right = right.with_columns(column(b).alias(c) for (_, b), c in zip(sides.keys, copies, strict=True))
+        if kind == "float":  # NaN is neither before nor after anything
+            left, right = (side.with_columns(column(copies[0]).fill_nan(None)) for side in (left, right))
         right = right.drop_nulls(copies).drop(a for a, b in sides.keys if a == b)
         joined = left.sort(copies[0]).join_asof(
             right.sort(copies[0], maintain_order=True),

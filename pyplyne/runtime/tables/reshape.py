@@ -10,7 +10,7 @@ from pyplyne.runtime.engine.operations import Concat, Measure, Opaque, Project, 
 from pyplyne.runtime.engine.table import Table, as_table
 from pyplyne.runtime.engine.verb import table_verb
 from pyplyne.runtime.expressions.draft import Draft, pick, project
-from pyplyne.runtime.expressions.dtypes import coarse_type, common_type
+from pyplyne.runtime.expressions.dtypes import coarse_type, common_type, converted
 from pyplyne.runtime.expressions.formatting import spell
 from pyplyne.runtime.expressions.literals import plain_text, unify
 from pyplyne.runtime.tables import arguments as read
@@ -35,7 +35,7 @@ def concat(table: Table, *others: Any) -> Table:
 
     def conform(part: Table) -> Table:
         changes = {
-            name: column(name).cast(dtype) if name in part.schema else pl.lit(None, dtype)
+            name: converted(column(name), part.schema[name], dtype) if name in part.schema else pl.lit(None, dtype)
             for name, dtype in dtypes.items()
             if part.schema.get(name) != dtype
         }
@@ -72,10 +72,12 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
         error = ValueError(f"pivot would make {len(headers):,} columns, and the limit is {MAX_PIVOT_COLUMNS:,}")
         raise with_hint(error, "names= should be a column with few different values")
     read.refuse_repeats([*index, *headers], "pivot")
-    keys = [_ROWS, *index]  # a constant stands in where there is no other column
-    wide = long.with_columns(pl.lit(0).alias(_ROWS)).pivot(_NAME, headers, index=keys, values=_VALUE)
+    # Polars would take a name like `*` for a pattern. A constant stands in where there is no other column.
+    keys = {name: f"{_ROWS}{position}" for position, name in enumerate(index)}
+    long = long.rename(keys).with_columns(pl.lit(0).alias(_ROWS))
+    wide = long.pivot(_NAME, headers, index=[_ROWS, *keys.values()], values=_VALUE)
     filled = {name: column(name) if fill is None else column(name).fill_null(empty) for name in headers}
-    return project(as_table(wide), {**{name: column(name) for name in index}, **filled})
+    return project(as_table(wide), {**{name: column(key) for name, key in keys.items()}, **filled})
 
 
 @table_verb
@@ -88,7 +90,8 @@ def unpivot(table: Table, *columns: Any, names: Any = "name", values: Any = "val
     index = [name for name in table.schema if name not in melted]
     read.refuse_repeats([*index, plain_text(names, "names="), plain_text(values, "values=")], "unpivot")
     dtype = common_type((table.schema[name] for name in melted), "unpivot")
-    pairs = [pl.struct(pl.lit(name).alias(_NAME), column(name).cast(dtype).alias(_VALUE)) for name in melted]
+    cells = {name: converted(column(name), table.schema[name], dtype) for name in melted}
+    pairs = [pl.struct(pl.lit(name).alias(_NAME), cell.alias(_VALUE)) for name, cell in cells.items()]
 
     def lengthen(frame: pl.LazyFrame) -> pl.LazyFrame:
         """Row by row, where Polars' own goes column by column."""

@@ -90,6 +90,9 @@ def test_a_guard_shields_what_would_fail():
     assert values("coalesce(a, int(s))", a=[None, 2], s=["1", "x"]) == [1, 2]
     assert values("a * 2 if a < 9 else 0", a=[1, BIG]) == [2, 0]
     assert values("a < 9 and a * 2 > 0", a=[1, BIG]) == [True, False]
+    assert values("s.isdigit() and s.cast(int) > 0", s=["1", "x"]) == [True, False]
+    assert values("x > 0 and round(x) > 1", x=[2.2, float("nan")]) == [True, False]
+    assert values("(int(s) if a > 0 else 0) if s.isdigit() else -1", a=[1, 1], s=["7", "x"]) == [7, -1]
 
 
 def test_logic_has_three_values():

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.evaluation import assert_as_python, complaint, values
+from tests.evaluation import assert_as_python, complaint, execute, values
 
 TEXTS = [
     *("", " ", "a", "abc", "aaa", "a,b,,c", ",a,", "  two  words ", "\ttab\x1f\u00a0\n", "a\r\nb\n\nc\x0bd\n"),
@@ -68,3 +68,13 @@ def test_patterns():
 def test_parse_number():
     assert values("parse_number(s)", s=["$1,234.50", " -3 ", "", None, "1e3"]) == [1234.5, -3, None, None, 1000]
     assert "'1,5'" in complaint("select(y = parse_number(s))", {"s": ["1", "1,5"]})
+
+
+def test_a_decimal_mark_that_is_given_wins_over_the_readers_guess(tmp_path):
+    (tmp_path / "a.csv").write_text("id,x\n1,1.234\n2,5.600\n")
+    source = 'r = read_csv(path) |> select(given = parse_number(x, decimal=","), guessed = parse_number(x))'
+    assert execute(source, path=tmp_path / "a.csv")["r"].rows() == [(1234, 1.234), (5600, 5.6)]
+
+
+def test_replace_with_a_dict_swaps_whole_values():
+    assert values("s.replace({'a': 'b'})", s=["a", "aa"]) == ["b", "aa"]

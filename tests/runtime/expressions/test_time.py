@@ -1,9 +1,10 @@
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import polars as pl
 import pytest
 
-from tests.evaluation import complaint, execute, values
+from tests.evaluation import columns, complaint, execute, values
 
 DAYS = [date(2024, 1, 31), date(2024, 2, 29), date(1969, 12, 28)]
 MOMENTS = [datetime(2024, 1, 31, 23, 59, 59, 5), datetime(1969, 12, 28)]
@@ -11,7 +12,15 @@ SHARED = [
     *(f"{name}(x)" for name in ("year", "month", "day", "weekday", "date", "datetime", "str")),
     *(f"trunc(x, {unit!r})" for unit in ("year", "quarter", "month", "week", "day", "hour")),
     *("x + months(1)", "x - years(1)", "x - days(7)", "weeks(1) + x", "x + days(day(x))", "x - months(month(x))"),
-    *("x.replace(day=1)", "x.year", "x.weekday()", "x.isoformat()", "x.strftime('%j %a')", "date(year(x), 1, 1)"),
+    *(
+        "x.replace(day=1)",
+        "x.year",
+        "x.weekday()",
+        "x.isoweekday()",
+        "x.isoformat()",
+        "x.strftime('%j %a')",
+        "date(year(x), 1, 1)",
+    ),
     *("(x - trunc(x, 'year')) / days(1)", "(x - trunc(x, 'year')).days", "(x - trunc(x, 'year')).total_seconds()"),
 ]
 
@@ -58,6 +67,33 @@ def test_text_is_read_alike_in_and_out_of_tables(call, text, expected):
     assert execute(f"r = {call}", s=text)["r"] == expected
 
 
+def test_iso_text_with_an_offset():
+    texts = ["2024-01-31T08:30Z", "2024-01-31T10:30:00+02:00", "2024-01-31 03:30:00.0-0500", "2024-01-31T08:30"]
+    assert values("datetime(s)", s=texts) == [datetime(2024, 1, 31, 8, 30)] * 4
+    oslo = datetime(2024, 1, 31, 9, 30, tzinfo=ZoneInfo("Europe/Oslo"))
+    assert values("s == x", s=texts, x=pl.Series([oslo] * 4)) == [True, True, True, False]
+
+
+def test_a_date_beside_a_zoned_datetime_is_its_local_midnight():
+    midnight = datetime(2024, 1, 31, tzinfo=ZoneInfo("Europe/Oslo"))
+    t = {"x": pl.Series([midnight]), "d": DAYS[:1]}
+    assert values("x - d", **t) == [timedelta(0)]
+    assert values("coalesce(d, x)", **t) == [midnight]
+    assert columns("join(u, on = x == d, how='semi') |> select(d)", t, u=pl.DataFrame(t).select("d")) == {"d": DAYS[:1]}
+    assert "time zone" in complaint("where(x > datetime(d))", t)
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/Denver"])
+def test_now_is_one_instant_in_every_zone(zone):
+    assert values("x > now() - minutes(5) and x <= now()", x=pl.Series([datetime.now(ZoneInfo(zone))])) == [True]
+
+
+def test_datetimes_and_durations():
+    assert values("datetime(2024, 1, n, hour=n)", n=[2]) == [datetime(2024, 1, 2, 2)]
+    assert values("std(days(n))", n=[1, 2, 3]) == [timedelta(1)]
+    assert values("x", x=[date(2024, 1, 1), datetime(2024, 1, 1, 3)]) == [datetime(2024, 1, 1), datetime(2024, 1, 1, 3)]
+
+
 def test_parse_date_reads_the_files_own_text(tmp_path):
     (tmp_path / "a.csv").write_text("n,d\n1,03/04/2024\n2,23/04/2024\n")
     source = 'r = read_csv(path) |> where(n < 2) |> mutate(d = parse_date(d, "%m/%d/%Y"))'
@@ -70,6 +106,8 @@ def test_parse_date_reads_the_files_own_text(tmp_path):
         ("d > 2024", "can't compare a date with an integer"),
         ("d > '31/01/2024'", "ISO"),
         ("d + 1", "days(7)"),
+        ("int(d - d)", "x / days(1)"),
+        ("(d - d).seconds", "x / seconds(1)"),
         ("year(s)", "parse_date"),
         ("s > d", "parse_date"),
         ("parse_date(s, '%Y-%m-%d')", "'03/04/24'"),

@@ -98,7 +98,7 @@ def test_results(steps, expected):
         ("join(u, on = v == d)", "on = d == v"),
         ("join(u, on = d == v)", "both tables have `g`"),
         ("join(u |> drop(g), on = g == v)", "mixes text with an integer"),
-        ("join(u, on=g, how='outer')", "'full'"),
+        ("join(u, on=g, how='outer')", 'how="full"'),
         ("join(u, on=g, validate='m:1')", "right table has a duplicated key\n    g  (rows)\n    b  2"),
         ("join(u, on=g, validate='1:m')", "left table"),
         ("concat(u |> select(x = g))", "`x` mixes"),
@@ -149,3 +149,19 @@ def test_tables_take_their_types_from_all_rows():
     assert columns("head()", {"a": 1, "b": "x"}) == {"a": [1], "b": ["x"]}
     assert "table-shaped data, got int" in complaint("head()", 5)
     assert "different lengths" in complaint("head()", {"a": [1], "b": []})
+
+
+def test_concat_matches_the_fields_of_structs_by_name():
+    found = columns("concat(u)", {"s": [{"a": 1, "b": 2}, None]}, u=pl.DataFrame({"s": [{"c": 3, "a": 4}]}))
+    assert found == {"s": [{"a": 1, "b": 2, "c": None}, None, {"a": 4, "b": None, "c": 3}]}
+
+
+def test_join_asof_matches_nothing_to_nan():
+    other = pl.DataFrame({"x": [0.0, 1.5, float("nan")], "v": [1, 2, 3]})
+    found = columns("join_asof(u, on=x, direction='nearest')", {"x": [1.5, float("nan")]}, u=other)
+    assert found["v"] == [2, None]
+
+
+def test_pivot_keeps_a_column_named_like_a_pattern():
+    found = columns("pivot(names=k, values=v)", {"^i$": [1, 2], "k": ["a", "a"], "v": [3, 4]})
+    assert found == {"^i$": [1, 2], "a": [3, 4]}
