@@ -54,14 +54,18 @@ def survey(folder: str, besides: str = "") -> list[tuple[str, Record]]:
     return running
 
 
+def clear_staging(outputs: Sequence[str]) -> None:
+    from pyplyne.runtime.files.staging import clear_leftovers
+
+    for path in outputs:
+        clear_leftovers(*os.path.split(os.path.realpath(path)))
+
+
 def _bury(folder: str, lock: Lock) -> None:
     if not (text := lock.read()):
         return
-    from pyplyne.runtime.files.staging import clear_leftovers
-
     with suppress(ValueError, LookupError, TypeError, StateError):  # a note may be cut off
         note = json.loads(text)
-        for path in note["outputs"]:
-            clear_leftovers(*os.path.split(os.path.realpath(path)))
+        clear_staging(note["outputs"])
         record = records.killed("the process died before the run had ended") | {"params": note["params"]}
         History(folder).add(Entry(*note["entry"]), record)

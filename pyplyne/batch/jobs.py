@@ -95,14 +95,15 @@ def _job(name: str, folder: str, settings: object) -> Job:
     for key in ("pipeline", "cron"):
         if key not in settings:
             raise _mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")
-    job = Job(name, folder, **settings | {"params": _params(f"{where}.params", settings.get("params", {}))})
+    job = Job(name, folder, **settings)
+    job.params = _params(f"{where}.params", job.params)
     if not os.path.isfile(os.path.join(folder, job.pipeline)):
         raise _mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file")
     try:
         Clock("@daily", job.timezone)
     except (LookupError, ValueError, OSError):
-        hint = did_you_mean(job.timezone, available_timezones())
-        raise _mistake(f"{where}.timezone", f"names {job.timezone!r}, which isn't a time zone", hint) from None
+        similar = did_you_mean(job.timezone, available_timezones())
+        raise _mistake(f"{where}.timezone", f"names {job.timezone!r}, which isn't a time zone", similar) from None
     try:
         _ = job.clock
     except ValueError as error:

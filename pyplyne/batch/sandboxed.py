@@ -22,7 +22,7 @@ from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner.sandbox import kernel
 from pyplyne.runner.sandbox.policy import Policy, refuse_violations
 from pyplyne.runner.stopping import GRACE_SECONDS, Stopper
-from pyplyne.secrets import redact, remember_if_secret
+from pyplyne.secrets import MASK, redact, remember_if_secret
 
 LONGEST_REPLY = 64 << 20
 _SET_PARENT_DEATH_SIGNAL = 1
@@ -143,7 +143,7 @@ class _Child:
                 raise UsageError(f"--allow-write {folder}: {error.strerror}") from None
         for name, value in list(os.environ.items()):  # with no network, all it could do with a secret is leak it
             remember_if_secret(name, value)
-            if redact(value) == "***" or ("://" in value and redact(value) != value):
+            if redact(value) == MASK or ("://" in value and redact(value) != value):
                 del os.environ[name]
         os.environ["TMPDIR"] = os.environ["POLARS_TEMP_DIR"] = tempfile.tempdir = self.scratch
         sys.dont_write_bytecode = True

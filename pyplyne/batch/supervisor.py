@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from pyplyne.batch import records, state
-from pyplyne.batch.claims import Claim
+from pyplyne.batch.claims import Claim, clear_staging
 from pyplyne.batch.history import Entry, History
 from pyplyne.batch.performer import Performer, Subject
 from pyplyne.batch.records import Record, Unstarted
@@ -52,13 +52,15 @@ class _Supervisor:
         self.history = History(self.folder)
         self.entry = Entry(name, time.time(), self.request.trigger)
         self.params: dict[str, object] = {}
+        self.outputs: list[str] = []
         self.claim: Claim | None = None
         self.work: Work | None = None
 
     def run(self) -> Record:
         try:
             subject = self.performer.prepare()
-            self.params, self.entry = subject.params, self.entry._replace(sources=subject.sources)
+            self.params, self.outputs = subject.params, subject.outputs
+            self.entry = self.entry._replace(sources=subject.sources)
             if self.recorded:
                 self._lock(subject)
             if self.request.resume:
@@ -72,6 +74,8 @@ class _Supervisor:
         record["params"] = record["params"] or self.params
         record["seconds"] = record["seconds"] or round(time.time() - self.entry.started, 4)
         try:
+            if self.recorded and not record["ok"]:  # it may have been cut off between making a file and noting it
+                clear_staging(self.outputs)
             if self.recorded and record["status"] not in ("busy", "done"):
                 products = self.work.products(record["outputs"]) if self.work and record["ok"] else None
                 self.history.add(self.entry, record, products)

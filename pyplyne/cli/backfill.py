@@ -4,7 +4,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Annotated
 
 import typer
@@ -48,7 +48,7 @@ def command(
         raise UsageError(f"{name} is set by both --param and --over")
     options = Options(target or (), cache=not no_cache, force=force, keep_going=keep_going, retries=retries)
     request = Request(file, params, options, timeout, wait, scheduler)
-    outcomes, counts, failed, start = Outcomes(log_format, quiet), Counter[str](), [], time.perf_counter()
+    outcomes, counts, failed, start = Outcomes(log_format, quiet), Counter[str](), set[str](), time.perf_counter()
     if (link := examine(request, runs)) and (scheduler or (jobs or 1) > 1):
         outcomes.note("in_order", f"the runs share {link}, so they go one at a time")
     with (
@@ -58,22 +58,24 @@ def command(
     ):
         for values, reply in replies:
             counts[reply.record["status"]] += 1
-            failed += [] if reply.record["ok"] else [label(values)]
-            advancing(lambda: outcomes(label(values), reply))  # noqa: B023 (it is called at once)
+            failed.update(() if reply.record["ok"] else [label(values)])
+            with advancing():
+                outcomes(label(values), reply)
     counts["not started"] = len(runs) - counts.total()
-    words = {"ok": "ran", "done": "done already"}
+    words = {"ok": "ran", "done": "done already (--force runs them again)"}
     text = ", ".join(f"{count} {words.get(status, status)}" for status, count in counts.items() if count)
     text = f"backfill: {text} in {time.perf_counter() - start:.2f} s"
-    text += f"; run it again for {listed(failed)}" if failed else ""
+    if failed:
+        text += f"; run it again for {listed([name for name in map(label, runs) if name in failed])}"
     outcomes.note("backfill_finished", text, urgent=bool(failed), ok=not failed, counts=+counts)
     raise typer.Exit(0 if not failed else BUSY if len(failed) == counts["busy"] else 1)
 
 
 @contextmanager
-def _progress_bar(total: int, shown: bool) -> Iterator[Callable[[Callable[[], None]], None]]:
-    """Gives a function that counts one run, with the bar out of the way while its argument writes."""
+def _progress_bar(total: int, shown: bool) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Gives a context that counts one run, and in which the bar is out of the way."""
     if not shown:
-        yield lambda write: write()
+        yield nullcontext
         return
     from rich import progress
     from rich.console import Console
@@ -83,10 +85,11 @@ def _progress_bar(total: int, shown: bool) -> Iterator[Callable[[Callable[[], No
     with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=total)
 
-        def advancing(write: Callable[[], None]) -> None:
+        @contextmanager
+        def advancing() -> Iterator[None]:
             bar.advance(task)
             bar.stop()
-            write()
+            yield
             bar.start()
 
         yield advancing

@@ -1,14 +1,11 @@
 """`pyplyne report`."""
 
-import os
-import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pyplyne.cli.options import Directory, File, change_directory
-from pyplyne.diagnostics import UsageError
+from pyplyne.cli.output import write_output
 
 
 def command(
@@ -25,14 +22,4 @@ def command(
     from pyplyne.batch.report import page_for
 
     change_directory(directory)
-    if output and os.path.exists(output) and os.path.exists(file) and os.path.samefile(output, file):
-        raise UsageError(f"{output} is the pipeline itself")
-    page = page_for(file, run).encode(errors="replace")
-    if not output:
-        sys.stdout.buffer.write(page)
-        return
-    try:
-        Path(output).parent.mkdir(parents=True, exist_ok=True)
-        Path(output).write_bytes(page)
-    except OSError as error:
-        raise UsageError(f"can't write {output}: {error.strerror}") from None
+    write_output(page_for(file, run).encode(errors="replace"), output, file)

@@ -1,7 +1,6 @@
 """What `pyplyne run` does with its options. It loads no typer, which takes longer than an up-to-date run."""
 
 import json
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -90,7 +89,9 @@ def _run_once(request: Request, reporter: Reporter, showing: _Showing, policy: "
     def conclude(record: Record) -> int:
         reporter.ended(record)
         if showing.summary:
-            _write_summary(record, showing.summary)
+            from pyplyne.cli.output import write_output
+
+            write_output(json.dumps(record, indent=2).encode(), showing.summary, request.file)
         return int(record["exit"])
 
     try:
@@ -137,12 +138,3 @@ class _Foreground(Performer):
         elif result.ok or result.values:
             print_values(result.values, self.showing.format)
         sys.stdout.flush()
-
-
-def _write_summary(record: Record, path: str) -> None:
-    try:
-        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-        with open(path, "w", encoding="utf-8") as file:
-            json.dump(record, file, indent=2)
-    except OSError as error:
-        raise UsageError(f"can't write {path}: {error.strerror}") from None

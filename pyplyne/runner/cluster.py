@@ -25,10 +25,13 @@ def connected(address: str, workers: int = MOST_LOCAL_WORKERS) -> Iterator[Any]:
         distributed = require("distributed", "dask")
     except ImportError as error:
         raise with_hint(UsageError(str(error)), hint_of(error)) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is raised
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # what matters is raised
     with ExitStack() as stack:
         cluster = stack.enter_context(_local_cluster(distributed, workers)) if address == "local" else address
         try:
+            if address != "local":
+                distributed.comm.get_address_host_port(address)  # a client that fails on this takes long to close
             client = distributed.Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             refusal = UsageError(f"can't reach a Dask scheduler at {address}: {error}")

@@ -21,7 +21,8 @@ class Lock:
         """False if another process still has it after that many seconds."""
         deadline = time.monotonic() + patience
         while True:
-            descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
+            foreign = os.path.exists(self.path) and not os.access(self.path, os.W_OK)  # another user's still locks
+            descriptor = os.open(self.path, (os.O_RDONLY if foreign else os.O_RDWR) | os.O_CREAT, 0o666)
             try:
                 if _take(descriptor):
                     with suppress(FileNotFoundError):  # its last holder may have removed the file since we opened it

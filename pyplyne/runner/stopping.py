@@ -138,7 +138,7 @@ def _handle_interrupts() -> None:
     """Once and for good: Polars puts its own handler in front when it loads, and setting ours again would undo that."""
     signal.signal(signal.SIGINT, _on_signal)
     if sys.platform != "win32":  # or a signal for a process that the program forks would stop the run
-        os.register_at_fork(after_in_child=lambda: Stopper.active and Stopper.active._withdraw())
+        os.register_at_fork(after_in_child=lambda: Stopper.active._withdraw() if Stopper.active else None)
 
 
 @contextmanager

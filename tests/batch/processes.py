@@ -21,11 +21,13 @@ def hold():
     while not os.path.exists("go"):
         time.sleep(0.01)
 """
-# It takes minutes, in little memory.
+# It takes minutes, in little memory, and is large enough to be streamed into its staging file.
 ENDLESS = """
-a = df {"x": list(range(200000))}
-b = df {"y": list(range(200000))}
-a |> join(b, how="cross") |> summarize(s = sum(x * 0.5 * y)) |> write_csv("out/sum.csv")
+import polars as pl
+param n = 3000000
+a = df pl.select(x=pl.int_range(n))
+b = a |> head(100000) |> rename(y = x)
+a |> join(b, how="cross") |> where(x * 0.5 * y == -1) |> write_csv("out/sum.csv")
 """
 
 
@@ -35,7 +37,7 @@ def kill_group(process):
     process.communicate()
 
 
-def until(condition, seconds=40):
+def until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

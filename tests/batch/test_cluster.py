@@ -114,3 +114,4 @@ def test_a_scheduler_that_is_not_there(project, monkeypatch):
         silent.bind(("127.0.0.1", 0))
         done = project.run("--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}", exit=2)
     assert done.stdout == "" and "can't reach a Dask scheduler" in done.stderr
+    assert "missing port" in project.run("--scheduler", "127.0.0.1", exit=2).stderr

@@ -22,7 +22,7 @@ rows |> summarize(n = count(), version = max(version)) |> write_json("out/c.json
 # Loads Polars once, which starts no query, then forks a run for each line. That run kills itself at its Nth step.
 KILLER = """
 import os, signal, sys
-import polars, pyplyne.cli.app, pyplyne.cli.running, pyplyne.runner.passes, pyplyne.runtime.files.writers
+import polars, pyplyne.cli.running, pyplyne.runner.passes, pyplyne.runtime.files.writers
 
 STEPS = ("os.rename", "os.mkdir", "os.rmdir", "os.remove", "os.chmod", "os.truncate", "sqlite3.connect")
 
@@ -37,7 +37,7 @@ for line in sys.stdin:
         os.dup2(2, 1)
         sys.addaudithook(count)
         sys.argv = ["pyplyne", "run", "p.ply", "--quiet"]
-        pyplyne.cli.app.main()
+        pyplyne.cli.main()
     print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 
@@ -77,10 +77,10 @@ def test_kill_9_at_any_step(project):
 
 
 def test_leftovers_go_even_if_their_output_is_up_to_date(project, start):
-    project.write("param n = 200000\n" + ENDLESS.replace("200000", "n"))
+    project.write(ENDLESS)
     project.run("-p", "n=3")
     run = start("run", "p.ply")
-    until(lambda: list(project.folder.glob("out/.*/locked")))
+    until(lambda: leftovers(project.folder))
     kill_group(run)
     assert project.run("-p", "n=3").ran == {}
     assert not leftovers(project.folder) and statuses(project.folder) == ["ok", "killed", "ok"]

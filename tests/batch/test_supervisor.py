@@ -1,6 +1,7 @@
 import json
 import signal
 import sys
+import time
 
 import pytest
 
@@ -40,7 +41,8 @@ def test_of_runs_started_together_one_runs(project, start):
 def test_a_signal_stops_a_polars_query(project, start, number):
     project.write(ENDLESS, out__sum_csv="old\n")
     run = start("run", "p.ply", "--summary", "record.json")
-    until(lambda: list(project.folder.glob("out/.*/locked")))
+    until(lambda: leftovers(project.folder))
+    time.sleep(0.3)  # well into the query
     run.send_signal(number)
     _, errors = run.communicate(timeout=30)
     assert run.returncode == 128 + number and f"stopped by {number.name}" in errors and "Traceback" not in errors

@@ -1,5 +1,6 @@
 """One self-contained HTML page about a run. It has no scripts and fetches nothing."""
 
+import re
 from datetime import datetime
 from importlib.resources import files
 
@@ -59,14 +60,17 @@ def _header(name: str, run: Record) -> Markup:
 def _graph(graph: Graph | None, run: Record) -> list[Markup]:
     if graph is None or not run["nodes"]:
         return []
-    statuses = {node["index"]: (node["status"], node["error"] or _brief(node)) for node in run["nodes"]}
+    statuses = {node["index"]: (node["status"], _brief(node)) for node in run["nodes"]}
     svg = render(graph, "svg", [node for node in graph.nodes if node.index in statuses], statuses).decode()
-    return [tag("div", Markup(svg), class_="graph")]
+    width = int(re.findall(r'width="(\d+)pt"', svg)[0])  # it shrinks to fit while it stays readable, then scrolls
+    return [tag("div", tag("div", Markup(svg), style=f"min-width: {width * 0.6:.0f}pt"), class_="graph")]
 
 
 def _brief(node: Record) -> str:
-    rows = node["rows"] is not None and f"{node['rows']:,} row{'s' * (node['rows'] != 1)}"
-    return " · ".join(filter(None, [rows, node["status"] == "ran" and duration(node["seconds"])]))
+    if node["error"]:
+        return str(node["error"]).partition("\n")[0]
+    rows = [] if node["rows"] is None else [f"{node['rows']:,} row{'s' * (node['rows'] != 1)}"]
+    return " · ".join(rows + ([duration(node["seconds"])] if node["status"] == "ran" else []))
 
 
 def _checks(run: Record) -> list[Markup]:

@@ -91,7 +91,7 @@ def _python_places(policy: Policy) -> list[str]:
     for name in policy.imports:
         with suppress(ImportError, ValueError):
             if spec := find_spec(name.partition(".")[0]):
-                places += spec.submodule_search_locations or filter(None, [spec.has_location and spec.origin])
+                places += spec.submodule_search_locations or ([spec.origin or ""] if spec.has_location else [])
     return places
 
 

@@ -39,7 +39,7 @@ class ClusterQueries(Queries):
             self._explain(frames)
             ends = (finishes[position] for position in region)
             groups.append([finish(frame) if finish else frame for frame, finish in zip(frames, ends, strict=True)])
-        results = {}
+        results: dict[int, pl.DataFrame] = {}
         for region, tables in zip(regions, self._spread(groups, movable), strict=True):
             results.update(zip(region, tables, strict=True))
         return [results[position] for position in range(len(roots))]
