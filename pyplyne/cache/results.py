@@ -113,6 +113,9 @@ class Results:
             result.stored = True
         self.store.put(f"result:{key}", vars(result))
 
+    def drop(self, key: str) -> None:
+        self.store.put(f"result:{key}", None)
+
     def load(self, key: str) -> list[object]:
         """The value under this key of the store, or nothing if it has been lost."""
         data = self.store.get_bytes(key)

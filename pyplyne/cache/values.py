@@ -51,7 +51,7 @@ class _Pickler(pickle.Pickler):
                 raise _Unsuitable
             # The older layout has one form for each table, whatever pieces it was put together from.
             data = value.rechunk().write_ipc(None, compat_level=polars.CompatLevel.oldest()).getvalue()
-            return _frame, (data, value.schema)
+            return _frame, (data, value.schema, vars(value).get("ply_layouts", {}))
         if polars and type(value) is getattr(polars, "LazyFrame", None):
             raise _Unsuitable
         if self.any_object or value is _frame or any(value is builtin for builtin in _DATA_BUILTINS):
@@ -67,11 +67,13 @@ class _Pickler(pickle.Pickler):
         raise _Unsuitable
 
 
-def _frame(data: bytes, schema: Any) -> object:
+def _frame(data: bytes, schema: Any, layouts: dict[str, str]) -> object:
     import polars as pl
 
+    from pyplyne.runtime.engine.table import with_layouts
+
     frame = pl.read_ipc(io.BytesIO(data))
-    return frame if frame.schema == schema else frame.cast(dict(schema))
+    return with_layouts(frame if frame.schema == schema else frame.cast(dict(schema)), layouts)
 
 
 def digest_value(value: object, limit: float = float("inf")) -> str | None:

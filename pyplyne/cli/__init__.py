@@ -1,5 +1,6 @@
 """The `pyplyne` command. Each subcommand is a module here, and loads only what it needs."""
 
+import os
 import sys
 
 
@@ -23,3 +24,6 @@ def main() -> None:
     except (CompileError, UsageError) as error:
         show_refusal(error)
         sys.exit(2)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)

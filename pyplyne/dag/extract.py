@@ -129,6 +129,8 @@ class _Extractor:
             changed |= {name for name, variable in read.items() if variable.imported}
         if node.kind == "effect" and node.calls.startswith("os.environ"):
             changed |= {name for name, variable in read.items() if variable.imported}
+        if node.kind == "effect" and node.effect is Effect.ANYTHING and "env" in node.calls:  # such as load_dotenv()
+            self.changers.setdefault("os", set()).add(node.index)
         if node.cached or not changed:
             return
         uses.raise_to(Effect.VOLATILE, f"changes {min(changed)}")
@@ -222,6 +224,7 @@ class _Extractor:
     def mark_changing(self, nodes: list[Node]) -> None:
         for node, groups in zip(nodes, self.groups_read, strict=True):
             node.touches_changing = any(self._leader(group) in self.changers for group in groups)
+            node.changed_in_place = self._leader(node.index) in self.changers
             unsteady = node.touches_changing or not all(nodes[index].constant for index in node.reads.values())
             node.constant &= not unsteady
 

@@ -67,6 +67,7 @@ class Node:
     needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
     mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
     touches_changing: bool = False  # it makes or reads a value that some statement changes
+    changed_in_place: bool = False  # it makes one
     mutates: set[int] = field(default_factory=set)
     after: set[int] = field(default_factory=set)  # nodes that may have changed what it reads
     accesses: list[Access] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from dataclasses import dataclass, field, replace
 
 from pyplyne.compiler.program import COLUMNS, LIBRARY
@@ -168,7 +169,7 @@ class _Finder:
             self.later = self.later or Uses()
             self.later.makes_functions |= node is not self.top
             self._push(node.body, replace(inner, uses=self.later, in_callback=False))
-            if node is self.top:
+            if node is self.top or context.uses is self.later:
                 return
         self._push(node.body, inner)
 
@@ -179,7 +180,7 @@ class _Finder:
         if isinstance(node, ast.GeneratorExp) and not context.in_verb:  # it may be read by a later statement
             self.later = self.later or Uses()
             self.later.makes_functions = True
-            contexts.append(replace(context, uses=self.later))
+            contexts += [] if context.uses is self.later else [replace(context, uses=self.later)]
         for inner in contexts:
             for generator in node.generators:
                 self._push(generator.iter, inner)
@@ -287,6 +288,10 @@ class _Finder:
             uses.changes.update(self._changeable(given, context))
         if effect >= Effect.PRINTS and name != "print":
             uses.given_paths += [*given, function.value] if isinstance(function, ast.Attribute) else given
+        if name.endswith(("sql", "query", "execute")):  # Polars and DuckDB look for a query's tables among variables
+            texts = (part.value for part in given if isinstance(part, ast.Constant) and isinstance(part.value, str))
+            words = (word for text in texts for word in re.findall(r"\w+", text) if word in self.variables)
+            uses.names |= {word: True for word in words if self.variables[word].table}
         uses.reads_everything |= name in effects.READS_EVERY_VARIABLE
         uses.raise_to(effect, name)
         return name

@@ -12,7 +12,7 @@ from pyplyne.runtime.engine.early_aggregation import aggregate_early
 from pyplyne.runtime.engine.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.runtime.engine.region import Region, Skipped, Supervisor
 from pyplyne.runtime.engine.stages import run_in_stages
-from pyplyne.runtime.engine.table import Table, ancestry, refuse_grouping
+from pyplyne.runtime.engine.table import Table, ancestry, cloned, refuse_grouping
 from pyplyne.runtime.engine.traits import SMALL_BYTES, is_foreign, reads_outside, size_of
 
 MOST_PENDING = 128  # each output holds files open during its pass
@@ -65,7 +65,7 @@ class Passes(Supervisor):
         if table.rows is None:
             raise Skipped
         self._note_rows(slot, table)
-        slot.values[slot.name], slot.is_plan = table.rows.clone(), False
+        slot.values[slot.name], slot.is_plan = cloned(table.rows), False
 
     def _note_rows(self, slot: Slot, table: Table) -> None:
         slot.computed, slot.record.rows, slot.result.whole = table.rows, boundary.height_of(table.rows), True

@@ -42,7 +42,7 @@ def why_always(node: Node, places: list[Place]) -> str | None:
         stream = os.path.exists(place.path) and not (os.path.isfile(place.path) or os.path.isdir(place.path))
         if place.table is not None or paths.is_remote(place.path) or stream or access.verb == "write_delta":
             return f"{'writes' if place.writes else 'reads'} {place.label}"
-    return "its value is changed in place" if node.touches_changing and not node.cached else None
+    return "its value is changed in place" if node.changed_in_place and not node.cached else None
 
 
 class Reuse:
@@ -113,7 +113,7 @@ class Reuse:
         if doubt:
             return Verdict(None, self.results.what_changed(slot.record.name, facts, causes) or doubt)
         slot.key = facts.key()
-        wanted = slot.step.certain or node.touches_changing
+        wanted = slot.step.certain or node.changed_in_place
         whole = slot.step.fate == "drain" and not node.constant
         wanted = wanted and bool(node.binds) and not node.constant
         return self.results.decide(slot.record.name, facts, causes, whole=whole, value=wanted)
@@ -176,6 +176,13 @@ class Reuse:
             result.rows, result.warnings, result.checks = record.rows, record.warnings, record.checks
             self.results.keep(slot.key, result, data)
 
+    def drop_spoilt(self, slots: Iterable[Slot]) -> None:
+        """A table whose input the run has changed will have to take its data in time on the next run too."""
+        self.forget()
+        for slot in slots:
+            if slot.key and slot.snapshot and not slot.result.stored and not self.stands(slot):
+                self.results.drop(slot.key)
+
     def _inputs(self, slot: Slot) -> list[str]:
         handed = self.loaded.graph.handed[slot.node.index] if slot.node.cached else []
         files = [path for path in handed if os.path.isfile(path)]
@@ -211,7 +218,7 @@ class Reuse:
         if node.kind == "import":
             return self._import_identity(origin, name, reader)
         lent = origin.step.lent_at is not None and origin.step.lent_at < reader.index
-        if origin.key is None or node.constant or lent or (node.touches_changing and reader.after):
+        if origin.key is None or node.constant or lent or (node.changed_in_place and reader.after):
             return self._content(origin, name, reader)
         if node.deferred:  # its files are read when its reader runs
             return origin.key if all(map(self.stands, origin.sources)) else None

@@ -90,6 +90,8 @@ class _Run:
                 if not (isinstance(error, SystemExit) and not error.code):
                     record.failures.append((error, None))
             self._settle(last=True)
+            if self.reuse and self.disturbed:
+                self.reuse.drop_spoilt(self.slots.values())
         for slot in self.slots.values():
             if slot.record.status == "skipped" and slot.state is not State.STOPPED:
                 slot.record.reason = "the run stopped before it"
@@ -160,12 +162,14 @@ class _Run:
     def _locate(self, slot: Slot) -> None:
         """Works out its value if it is a constant, and the files that it uses, which must be as it would find them."""
         node, known, passes = slot.node, self.graph.constants, self.executor.passes
-        if self.disturbed and node.kind != "param":
-            if known.pop(node.index, self) is not self:
+        if self.disturbed:
+            if node.constant and slot.from_environment:
+                known.pop(node.index, None)
                 self.constants.record(node)
             slot.places = [place_of(node, access, self.constants.value) for access in node.accesses]
         if node.index in known:
             slot.values[slot.name] = known[node.index]
+            self.ledger.record.params |= slot.values if node.kind == "param" else {}
         slot.find_sources()
         if passes and any(passes.region.writing.touches(place.path) for place in slot.places):
             self._flush()
@@ -185,7 +189,7 @@ class _Run:
             self.ledger.warn(slot, message)
         self.ledger.add_outputs(slot)
         self.ledger.finish(slot, "cached")
-        if slot.node.touches_changing:
+        if slot.node.touches_changing and slot.readers_left:  # later, it could find other values
             self._wake([slot], slot)
 
     # Keeping program order where it shows
@@ -213,15 +217,22 @@ class _Run:
 
     def _protect(self, slot: Slot) -> None:
         """A Python call may change any file, so tables that would read theirs later do so now."""
-        early = read_before_calls(slot.node)
+        early, named = read_before_calls(slot.node), Footprint(self.graph.handed[slot.node.index])
+        protected: list[Slot] = []
         for other in self._still_read(slot.node):
             if other.step.readers[-1] is not slot.node or other.name not in early:
                 size = sum(source.snapshot.size for source in other.sources if source.snapshot)
                 lent = any(source.step.lent_at is not None for source in other.sources)
-                if not other.result.stored and (lent or size <= CHEAP_INPUT_BYTES):
+                if not other.result.stored and (lent or size <= CHEAP_INPUT_BYTES or other.reads(named)):
                     self._wake([other], slot)
                 if self.executor.passes and other.is_plan:
                     self.executor.passes.protect(other, self._live_words[other.node.index])
+                protected += [other] if other.state is not State.DORMANT else []
+        self._wake(slot.origins.values(), slot)  # so that they share the pass
+        self._flush()
+        for other in protected:  # what becomes of its files no longer matters to its readers
+            if self.reuse and other.step.lent_at is None and all(map(self.reuse.stands, other.sources)):
+                other.sources = frozenset(source for source in other.sources if source.step.lent_at is not None)
         self.exposed = [other for other in self.exposed if other.state is State.DORMANT]
 
     @cached_property

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.checker import Checker
@@ -15,6 +16,9 @@ from pyplyne.runner.loading import Loaded, file_loader, read_source
 from pyplyne.runtime import context
 from pyplyne.runtime.files import paths
 from pyplyne.runtime.library import Library
+
+if TYPE_CHECKING:
+    from pyplyne.runtime.files.protocols import TableSource
 
 
 class _Observer(context.Observer):
@@ -38,7 +42,7 @@ def files_of(reading: Reading) -> list[str]:
     return files if all(os.path.isfile(file) and not file.startswith("/dev/") for file in files) else []
 
 
-def read_header(reading: Reading, *, whole: bool = False) -> Header | None:
+def read_header(reading: Reading, *, whole: bool = False, opened: "list[TableSource] | None" = None) -> Header | None:
     if not files_of(reading):
         return None
     from pyplyne.runtime.expressions.dtypes import coarse_type
@@ -53,6 +57,8 @@ def read_header(reading: Reading, *, whole: bool = False) -> Header | None:
         return None
     finally:
         context.observer.reset(token)
+    if opened is not None:
+        opened.append(source)
     columns = {name: coarse_type(dtype) for name, dtype in source.schema.items()}
     # A JSON record further down may bring a new field.
     return Header(columns, not source.settled, source.settled or "json" not in reading.verb)
@@ -64,11 +70,12 @@ class _Headers:
     def __init__(self, *, reports_inputs: bool) -> None:
         self.reports_inputs = reports_inputs
         self.whole = False
+        self.sources: list[TableSource] = []
         self.rests_on_guess: set[str] = set()  # the kinds of error
 
     def __call__(self, reading: Reading) -> Header | None:
         try:
-            header = read_header(reading, whole=self.whole)
+            header = read_header(reading, whole=self.whole, opened=self.sources)
         except (OSError, ValueError, TypeError):
             if self.reports_inputs:
                 raise
@@ -80,7 +87,17 @@ class _Headers:
 
     def must_look_again(self, mistakes: Iterable[Diagnostic]) -> bool:
         self.whole = any(mistake.error_type in self.rests_on_guess for mistake in mistakes)
+        self.sources = [] if self.whole else self.sources
         return self.whole
+
+    def with_cause(self, mistake: Diagnostic) -> Diagnostic:
+        """One stray cell makes a whole column text, so the hint says which."""
+        if mistake.error_type != "TypeError" or "text" not in mistake.message:
+            return mistake
+        line = mistake.excerpt()[0].casefold()
+        columns = ((source, name) for source in self.sources for name in source.schema if name.casefold() in line)
+        cause = next(filter(None, (source.why_text(name) for source, name in columns)), None)
+        return mistake._replace(hint=cause or mistake.hint)
 
 
 def analyze_file(path: str, params: Mapping[str, object]) -> Analysis:
@@ -91,7 +108,9 @@ def analyze_file(path: str, params: Mapping[str, object]) -> Analysis:
     analysis = attempt()
     if headers.must_look_again(analysis.diagnostics):
         analysis = attempt()
-    return analysis._replace(diagnostics=[*missing_modules(analysis.graph, folder), *analysis.diagnostics])
+    return analysis._replace(
+        diagnostics=[*missing_modules(analysis.graph, folder), *map(headers.with_cause, analysis.diagnostics)]
+    )
 
 
 def findings_of(loaded: Loaded, nodes: Iterable[Node]) -> Findings:
@@ -119,4 +138,4 @@ def precheck(loaded: Loaded, nodes: Sequence[Node]) -> None:
     if headers.must_look_again(mistakes):
         mistakes = attempt()
     if mistakes:
-        raise CompileError(*mistakes)
+        raise CompileError(*map(headers.with_cause, mistakes))

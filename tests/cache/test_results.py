@@ -215,3 +215,37 @@ def test_paths_from_a_literal_dict_are_known(project):
     project.write('at = {"in": "a.csv", "out": "o.csv"}\nread_csv(at["in"]) |> write_csv(at["out"])', a_csv="x\n1\n")
     project.run()
     assert project.run().statuses == {"at": "cached", "o.csv": "cached"}
+
+
+def test_parse_date_reads_the_files_text_wherever_the_table_has_been(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    project.write('t = read_csv("d.csv")\nr = t |> select(p = parse_date(e, "%y/%m/%d"))', d_csv="e\n13/04/12\n")
+    expected = [{"p": "2013-04-12"}]
+    project.value("t")
+    assert project.value("r") == project.value("r", "--no-cache") == expected
+    project.edit("\nr =", "\nprint(t)\nr =")
+    project.edit('d"))', 'd"))\nprint(r.item())')
+    assert project.run("--no-cache").stdout.endswith("2013-04-12\n") and run_file("p.ply").stdout.endswith(
+        "2013-04-12\n"
+    )
+
+
+def test_reading_a_value_that_python_might_change_is_cached_by_its_contents(project):
+    source = 'import json\nc = json.load(open("c.json"))\ndf {"x": [c["n"]]} |> write_csv("o.csv")\nn = c.get("n")'
+    project.write(source, c_json='{"n": 1}')
+    project.run()
+    assert project.run().statuses["o.csv"] == "cached"
+    project.write(c_json='{"n": 2}')
+    project.run()
+    assert project.read("o.csv") == "x\n2\n"
+
+
+@pytest.mark.parametrize("archive", ['os.remove("a.csv")', "h.archive()"])
+def test_a_large_input_may_be_archived_after_it_is_read(project, sizes, monkeypatch, archive):
+    monkeypatch.setattr("pyplyne.runner.run.CHEAP_INPUT_BYTES", 0)
+    source = f'import os\nimport h\nt = read_csv("a.csv")\n{archive}\nt |> head(1) |> write_csv("o.csv")'
+    project.write(source, h_py="import os\ndef archive(): os.remove('a.csv')")
+    for edit, status in [("head(1)", "ran"), ("head(1)", "cached"), ("head(2)", "ran")]:
+        project.write(source.replace("head(1)", edit), a_csv="x\n1\n2\n")
+        assert project.run().statuses["o.csv"] == status
+    assert project.read("o.csv") == "x\n1\n2\n"

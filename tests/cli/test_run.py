@@ -77,3 +77,10 @@ def test_the_shortcut_reads_a_command_line_as_typer_does(monkeypatch, line):
     monkeypatch.setattr(running, "run_command", lambda **options: calls.append(options) or 0)
     app(line.split(), standalone_mode=False)
     assert calls == [defaults | read_run(line.split())]
+
+
+def test_a_closed_pipe_ends_it_quietly(project):
+    project.write('x = df {"x": list(range(200000))}')
+    line = f"{PYPLYNE} run p.ply -t x --format csv | head -1"
+    done = subprocess.run(line, shell=True, cwd=project.folder, capture_output=True, text=True)
+    assert done.stdout == "x\n" and "Traceback" not in done.stderr

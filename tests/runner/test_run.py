@@ -139,3 +139,22 @@ def test_each_pipeline_has_its_own_helpers(project):
     project.write(source, h_py="def f(): return 1", inner__p_ply=source, inner__h_py="def f(): return 2")
     paths = [project.folder / name for name in ("p.ply", "inner/p.ply", "p.ply")]
     assert [Pipeline(path).run("r")["r"] for path in paths] == [1, 2, 1]
+
+
+def test_the_environment_may_be_set_by_an_earlier_call(project, monkeypatch):
+    monkeypatch.setenv("R", "before")
+    project.write('import h\nh.load_env()\nparam p = env("R")\nr = p + env("R")')
+    project.write(h_py="import os\ndef load_env(): os.environ['R'] = 'x'")
+    assert project.value("r") == "xx"
+
+
+def test_sql_finds_the_programs_tables(project):
+    project.write(
+        'import polars as pl\nt = df {"v": [1, 2]} |> head(2)\nr = pl.sql("select sum(v) v from t", eager=True)'
+    )
+    assert project.value("r") == [{"v": 3}]
+
+
+def test_the_cell_that_makes_a_column_text_is_named(project):
+    project.write('r = read_csv("a.csv") |> summarize(s = sum(n))', a_csv="k,n\na,1\nb,about 3\nc,4\n")
+    assert "'about 3' in a.csv, line 3" in project.run(exit=2).stderr

@@ -5,13 +5,13 @@ import polars as pl
 from pyplyne.runtime.engine import retype
 from pyplyne.runtime.engine.lowering import Root, bare, lower
 from pyplyne.runtime.engine.region import current_region
-from pyplyne.runtime.engine.table import Table, as_table, refuse_grouping
+from pyplyne.runtime.engine.table import Table, as_table, cloned, refuse_grouping
 
 
 def collect(table: Table) -> pl.DataFrame:
     """The table's rows. Every output and check that came before is done in the same pass."""
     refuse_grouping(table)
-    return current_region().collect(table).clone()  # Python code may change what it is given
+    return cloned(current_region().collect(table))
 
 
 def concrete(value: object) -> object:

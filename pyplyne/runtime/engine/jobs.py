@@ -6,8 +6,9 @@ import polars as pl
 
 from pyplyne.runtime.context import current_site
 from pyplyne.runtime.engine.lowering import Root
+from pyplyne.runtime.engine.provenance import date_layouts
 from pyplyne.runtime.engine.queries import SPILL_BYTES, Spill, discard_rows
-from pyplyne.runtime.engine.table import Table
+from pyplyne.runtime.engine.table import Frame, Table, with_layouts
 from pyplyne.runtime.engine.traits import size_of
 from pyplyne.runtime.files.protocols import TableSink
 
@@ -29,6 +30,9 @@ class Job:
     def finish(self, result: pl.DataFrame) -> None:
         """Called in program order, once the whole pass has run."""
 
+    def _hold(self, frame: Frame, backing: object = None) -> None:
+        self.table.hold(with_layouts(frame, date_layouts(self.table)), backing)
+
     def abandon(self) -> None:
         """Clears away whatever `query` left that `finish` hasn't used."""
 
@@ -39,7 +43,7 @@ class Job:
 
 class Collect(Job):
     def finish(self, result: pl.DataFrame) -> None:
-        self.table.hold(result)
+        self._hold(result)
 
 
 class Drain(Job):
@@ -72,8 +76,8 @@ class Pin(Job):
         if len(kept) < len(self.table.schema):
             frame = frame.match_to_schema(self.table.schema, missing_columns="insert")
         elif not self.spill:
-            return self.table.hold(result)
-        self.table.hold(frame, self)
+            return self._hold(result)
+        self._hold(frame, self)
 
     def abandon(self) -> None:
         if self.spill:

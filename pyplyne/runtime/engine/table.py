@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from pyplyne.runtime.context import Site
 from pyplyne.runtime.engine.operations import Data, Grouping, Guard, Operation, Scan
 
 PASSING = (Guard, Grouping)
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 _clock = count()
 
 
@@ -81,11 +82,27 @@ def _resolve_schema(operation: Operation, inputs: tuple[Table, ...]) -> pl.Schem
     return operation.apply(*(table.blank for table in inputs)).collect_schema()
 
 
+def layouts_in(frame: pl.DataFrame | pl.LazyFrame) -> dict[str, str]:
+    """See `provenance.date_layouts`."""
+    return getattr(frame, "ply_layouts", {})
+
+
+def with_layouts(frame: Frame, layouts: dict[str, str]) -> Frame:
+    if layouts:
+        frame.ply_layouts = layouts  # type: ignore[attr-defined]
+    return frame
+
+
+def cloned(frame: pl.DataFrame) -> pl.DataFrame:
+    """For wherever Python code could change a frame in place."""
+    return with_layouts(frame.clone(), layouts_in(frame))
+
+
 def as_table(value: object) -> Table:
     if isinstance(value, Table):
         return value
     if isinstance(value, pl.DataFrame):
-        return Table(Data(value.clone()), schema=value.schema)  # Python code may yet change the original in place
+        return Table(Data(cloned(value)), schema=value.schema)
     if isinstance(value, pl.LazyFrame):
         return getattr(value, "ply_table", None) or Table(Data(value))
     if hasattr(value, "__arrow_c_stream__"):  # a pandas or Arrow table from Python

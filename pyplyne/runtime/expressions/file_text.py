@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from pyplyne.runtime.engine.demand import renames
-from pyplyne.runtime.engine.operations import Filter, Head, Project, Scan, Sort, column
-from pyplyne.runtime.engine.table import Table
+from pyplyne.runtime.engine.operations import Project, Scan, column
+from pyplyne.runtime.engine.provenance import date_layouts, origin_of
+from pyplyne.runtime.engine.table import PASSING, Table
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.files.protocols import text_name
 
@@ -14,27 +14,23 @@ def file_text(value: Column) -> Column:
     if not value.expr.meta.is_column():
         return value
     draft, name = value.draft, value.expr.meta.output_name()
-    table, steps = draft.table, []
-    while isinstance(table.operation, Filter | Project | Sort | Head):
-        if isinstance(table.operation, Project):
-            origins = {new: old for old, new in renames(table).items()}
-            if name not in origins:
-                return value
-            name = origins[name]
-        steps.append(table)
-        table = table.inputs[0]
-    text = text_name(name)
+    table, names, steps = origin_of(draft.table, [name])
+    if name not in names:
+        return value
+    text = text_name(names[name])
     if text not in draft.table.schema:
-        source = table.operation.source.as_text(name) if isinstance(table.operation, Scan) else None
-        if source is None:
-            return value
+        source = table.operation.source.as_text(names[name]) if isinstance(table.operation, Scan) else None
+        if source is None:  # the rows are in memory by now
+            layout = date_layouts(draft.table).get(name)
+            return draft.wrap(value.expr.dt.to_string(layout)) if layout else value
         rebuilt = Table(Scan(source))
         rebuilt.site = table.site
         for step in reversed(steps):
             operation = step.operation
             if isinstance(operation, Project) and not operation.keep:
                 operation = replace(operation, columns={**operation.columns, text: column(text)})
-            rebuilt = Table(operation, rebuilt)
-            rebuilt.site = step.site
+            if not isinstance(operation, PASSING):
+                rebuilt = Table(operation, rebuilt)
+                rebuilt.site = step.site
         draft.rebase(rebuilt)
     return draft.stored(text)
