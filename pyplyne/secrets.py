@@ -24,6 +24,7 @@ _PLACES = (
     rf"""(?:{_NAME}(?:["']\s{{0,8}}:|(?:: ?str)?\s{{0,8}}=)|env\(["']\w{{0,64}}{_NAME}["'],)\s{{0,8}}r?"""
     r"""(?:"([^"\n]{1,4096})"|'([^'\n]{1,4096})')""",
 )
+_KEY_OPTIONS = (b"secret_access_key", b"SECRET_ACCESS_KEY", b"aws_session_token", b"AWS_SESSION_TOKEN")
 _TRIGGER = re.compile(r"://|pass|pwd|secret|token|credential|sig|key")
 _known: set[str] = set()
 
@@ -56,7 +57,9 @@ def redact(text: str) -> str:
 
 
 def holds_secret(data: bytes) -> bool:
-    """Whether something about to be stored contains a remembered secret."""
+    """Whether something about to be stored contains a secret. It may be stored before any reader has been given it."""
+    if any(name in data for name in _KEY_OPTIONS) or re.search(_PLACES[0].encode(), data):
+        return True
     return any(len(secret) >= SHORTEST and secret.encode(errors="replace") in data for secret in tuple(_known))
 
 

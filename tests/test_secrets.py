@@ -30,4 +30,5 @@ def test_a_remembered_secret_is_masked_anywhere():
     secrets.remember_if_secret("DB", "postgresql://postgres:postgres@host/db")
     assert secrets.redact("xabcd1234efgh /etc/token postgres") == "x*** /etc/token postgres"
     assert secrets.holds_secret(b"..abcd1234efgh..")
+    assert secrets.holds_secret(b"\x80postgresql://me:unseen@host/db\x94")
     assert not secrets.holds_secret(b"postgres")
