@@ -25,7 +25,7 @@ class Remarks:
         lines = []
         while self._waiting and self._waiting[0].span.line < line:
             text, span = self._waiting.popleft()
-            lines.append(Comment(text.rstrip(), span))
+            lines.append(Comment(text.replace("\0", "").rstrip(), span))  # Python refuses a NUL
         trailing = list(takewhile(lambda each: not self._source.line(each.span.line).lstrip().startswith("#"), lines))
         return Taken("".join(f"  {comment.text}" for comment in trailing), lines[len(trailing) :])
 

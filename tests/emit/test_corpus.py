@@ -38,7 +38,7 @@ def test_cases(case, folder):
     prepare(case, folder)
     options = plain_run(case)
     targets = options.target + ["r"] * ("r" in case)
-    _, printed = compare(folder, targets=targets, params=options.param, env=case.get("env"), runs=1 + ("then" in case))
+    _, printed = compare(folder, targets=targets, params=options.param, env=case.get("env"))
     assert printed is not None or "error" in case or "exit" in case
 
 

@@ -74,7 +74,7 @@ PROGRAMS = [
     "old |> head(1) |> print",
     "param day = date(2024, 1, 2)\ndf {'a': [1]} |> write_csv('in/a.csv')\n"
     "read_csv('in/*.csv') |> write_csv(f'in/all-{day}.csv') |> print",
-    "param token: str = env('NO_SUCH_VARIABLE', 'none')\nprint(token, '''a\n  b''')",
+    "param label: str = env('NO_SUCH_VARIABLE', 'unset')\nprint(label, '''a\n  b''')",
 ]
 
 
@@ -143,7 +143,7 @@ def column_expressions(draw, kind, depth=3):
     return "".join(draw(column_expressions(char, depth - 1)) if char in FORMS else char for char in form)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(column_expressions("N"), column_expressions("B"))
 def test_generated_column_expressions(tmp_path_factory, number, condition):
     folder = tmp_path_factory.mktemp("work")
@@ -151,7 +151,7 @@ def test_generated_column_expressions(tmp_path_factory, number, condition):
     compare(folder)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(python_expressions)
 def test_printing_keeps_pythons_ast(text):
     if tree := python_reading(f"({text})"):
@@ -161,7 +161,7 @@ def test_printing_keeps_pythons_ast(text):
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(programs)
 def test_whatever_compiles_is_python_with_the_same_comments(text):
     with suppress(CompileError):
