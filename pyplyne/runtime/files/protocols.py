@@ -34,6 +34,10 @@ class TableSource(ABC):
     def report(self) -> None:  # noqa: B027 (most sources have nothing to say)
         """Gives its warnings and writes its rejected rows. A run calls this once; a static check never does."""
 
+    def date_layouts(self) -> dict[str, str]:
+        """For each column of dates that was text in one spelling, the format with which `dt.to_string` spells it so."""
+        return {}
+
     def why_text(self, column: str) -> str | None:
         """For a hint, once a verb has refused the column for being text: the value or the doubt that made it so."""
         return None

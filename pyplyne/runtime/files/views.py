@@ -35,6 +35,9 @@ class View(TableSource):
     def settle(self) -> bool:
         return self.source.settle()
 
+    def date_layouts(self) -> dict[str, str]:
+        return self.source.date_layouts()
+
     def why_text(self, column: str) -> str | None:
         return self.source.why_text(column)
 

@@ -229,6 +229,11 @@ def test_parse_date_reads_the_files_own_text(any_size, save, ply):
         assert ply('read_csv("a.csv") |> select(d = parse_date(d, "%d/%m/%Y"))')[0, 0] == date(2024, 4, day)
 
 
+def test_parse_date_also_suits_rows_that_are_in_memory(save, ply):
+    save("a.csv", "d\n23/04/24\n")
+    assert ply('t = read_csv("a.csv")\nt |> select(d = parse_date(d, "%y/%m/%d"))').item() == date(2023, 4, 24)
+
+
 def test_the_files_of_a_glob_may_differ(any_size, save, ply):
     save("in/1.csv", "x,day\n" + "1,03/04/2024\n" * 20)
     save("in/2.csv", "x,day\n")

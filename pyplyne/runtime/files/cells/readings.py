@@ -60,6 +60,15 @@ class Reading(NamedTuple):
     def orders_dates(self) -> bool:
         return any("{}" in name or name.startswith(("%d/", "%m/", "%d-%m", "%m-")) for name in self.spellings)
 
+    @property
+    def date_layout(self) -> str | None:
+        """The format of its dates, if they have just one and no zone."""
+        names = self._names
+        if self.dtype not in (pl.Date, pl.Datetime("us")) or len(names) != 1 or "|" not in names[0]:
+            return None
+        layout = date_format(names[0], self.style)
+        return None if layout.endswith(("%#z", "UTC")) else layout
+
     def refuses(self, text: pl.Expr) -> pl.Expr:
         return self._bare(text).is_not_null() & self.convert(text, strict=False).is_null()
 

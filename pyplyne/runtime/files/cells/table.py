@@ -185,6 +185,11 @@ class TextTable(FileSet):
                     cause = f"{cell[1]!r:.80} in the column {name} can't be read as {reading.dtype}"
                     raise bad_file(found.name, cause, "if it stands for no value, add it to null_values=", cell[0])
 
+    def date_layouts(self) -> dict[str, str]:
+        dates = [name for name, dtype in self.data_schema.items() if dtype.is_temporal()]
+        found = {name: {each.date_layout for each in self._readings_of(name) if each.style} for name in dates}
+        return {name: layout for name, layouts in found.items() if len(layouts) == 1 and (layout := layouts.pop())}
+
     def why_text(self, column: str) -> str | None:
         if self.data_schema.get(column) != pl.String:
             return None

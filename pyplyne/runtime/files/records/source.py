@@ -77,6 +77,9 @@ class RecordSource(FileSet):
     def has_text(self, column: str) -> bool:
         return column in self.readings
 
+    def date_layouts(self) -> dict[str, str]:
+        return {name: layout for name, reading in self.readings.items() if (layout := reading.date_layout)}
+
     def _lines(self, found: Input) -> Lines:
         return Lines(found, self.verb, self.options, self.surveys[found.path].encoding)
 
