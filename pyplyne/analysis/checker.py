@@ -31,6 +31,7 @@ from pyplyne.dag.link import UNKNOWN
 from pyplyne.dag.lowered import helper_name, is_column, scope_method
 from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.verbs import BY_ATTRIBUTE, FUNCTIONS, VERBS, Verb
+from pyplyne.verbs.habits import instead_of
 
 MAX_COLUMNS = 5_000  # a wider table counts as unknown
 MAX_LAMBDA_CALLS = 50  # that are followed in one statement
@@ -165,7 +166,8 @@ class Checker:
         known = [*self.given][-MAX_SUGGESTED:] + [bound.rpartition(".")[2] for each in earlier for bound in each.binds]
         known += [*VERBS, *FUNCTIONS, *PURE_BUILTINS, "print"] if is_called else []
         spelt = name.rpartition(".")[2]
-        hint = "it is bound further down: move that statement up" if name in self.names else did_you_mean(spelt, known)
+        hint = "it is bound further down: move that statement up" if name in self.names else None
+        hint = hint or instead_of(spelt, called=is_called) or did_you_mean(spelt, known)
         return with_hint(NameError(f"name {spelt!r} is not defined"), hint)
 
     # Operators and collections

@@ -1,6 +1,5 @@
 """`pyplyne graph`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from pyplyne.cli.options import Directory, File, Params, Targets, change_directory, parse_params
+from pyplyne.cli.output import write_output
 from pyplyne.diagnostics import UsageError, with_hint
 
 Format = Literal["svg", "png", "dot", "mermaid", "json"]
@@ -46,8 +46,6 @@ def command(
     if chosen == "png" and not output and sys.stdout.isatty():
         raise with_hint(UsageError("a PNG can't be shown in a terminal"), "add -o graph.png")
     loaded = load(file, parse_params(params))
-    if output and os.path.exists(output) and os.path.samefile(output, file):
-        raise UsageError(f"{output} is the pipeline itself")
     nodes = select(loaded.graph, targets or ()).nodes
     statuses = types = None
     if status:
@@ -58,7 +56,7 @@ def command(
         from pyplyne.runner.schemas import findings_of
 
         types = findings_of(loaded, nodes).column_types()
-    _write(render(loaded.graph, chosen, nodes, statuses, types), output)
+    write_output(render(loaded.graph, chosen, nodes, statuses, types), output, file)
 
 
 def _format_of(output: str | None) -> str:
@@ -67,14 +65,3 @@ def _format_of(output: str | None) -> str:
         hint = f"end its name with {', '.join(f'.{known}' for known in _EXTENSIONS)}, or add --format"
         raise with_hint(UsageError(f"can't tell which format {output} should have"), hint)
     return _EXTENSIONS[extension]
-
-
-def _write(picture: bytes, output: str | None) -> None:
-    if not output:
-        sys.stdout.buffer.write(picture)
-        return
-    try:
-        Path(output).parent.mkdir(parents=True, exist_ok=True)
-        Path(output).write_bytes(picture)
-    except OSError as error:
-        raise UsageError(f"can't write {output}: {error.strerror}") from None

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.verbs.habits import instead_of
 
 SHOWN_COLUMNS = 20
 
@@ -17,7 +18,8 @@ def spelling_of(name: str, columns: Collection[str]) -> str | None:
 
 def unknown(name: str, columns: Collection[str], where: str = "", kind: type[NameError] = NameError) -> NameError:
     listed = ", ".join(list(columns)[:SHOWN_COLUMNS]) + (", ..." if len(columns) > SHOWN_COLUMNS else "")
-    hint = did_you_mean(name, columns) or (f"the columns are {listed}" if columns else "the table has no columns")
+    hint = instead_of(name, called=False) or did_you_mean(name, columns)
+    hint = hint or (f"the columns are {listed}" if columns else "the table has no columns")
     return with_hint(kind(f"there is no column `{name}`{where}"), hint)
 
 
@@ -43,6 +45,8 @@ def not_aggregated(name: str) -> TypeError:
 
 def text_for_column(function: str, text: str) -> TypeError:
     error = TypeError(f"{function} was given the text {text!r}, not a column")
+    if text == "*":
+        return with_hint(error, "count() counts rows")
     return with_hint(error, f"name a column bare or in backticks: {function}(`{text}`)")
 
 

@@ -158,3 +158,12 @@ def test_sql_finds_the_programs_tables(project):
 def test_the_cell_that_makes_a_column_text_is_named(project):
     project.write('r = read_csv("a.csv") |> summarize(s = sum(n))', a_csv="k,n\na,1\nb,about 3\nc,4\n")
     assert "'about 3' in a.csv, line 3" in project.run(exit=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("step", "hint"),
+    [("summarize(m = avg(x))", "mean(x)"), ("where(x == null)", "None"), ("order_by(x)", "arrange(...)")],
+)
+def test_words_from_other_languages_get_a_hint(project, step, hint):
+    project.write(f'r = df {{"x": [1]}} |> {step}')
+    assert f"hint: write {hint}" in project.run(exit=2).stderr

@@ -29,7 +29,7 @@ def date_layouts(table: Table) -> dict[str, str]:
     origin = origin_of(table, [name for name, dtype in table.schema.items() if dtype.is_temporal()])
     operation, known = origin.table.operation, {}
     if isinstance(operation, Scan) and origin.names:
-        known = getattr(operation.source, "date_layouts", dict)()
+        known = operation.source.date_layouts()
     elif isinstance(operation, Data):
         known = layouts_in(operation.frame)
     return {name: known[there] for name, there in origin.names.items() if there in known}

@@ -1,0 +1,19 @@
+"""Words that people bring from SQL, dplyr and pandas, and what to write instead."""
+
+_INSTEAD = {
+    **{"null": "None", "na": "None", "true": "True", "false": "False"},
+    **{"avg": "mean(x)", "n": "count()", "nunique": "n_distinct(x)", "asc": "the column by itself"},
+    **{"summarise": "summarize(...)", "agg": "summarize(...)", "groupby": "group_by(...)", "limit": "head(n)"},
+    **dict.fromkeys(["sort", "sort_by", "order_by"], "arrange(...)"),
+    **dict.fromkeys(["ifelse", "if_else", "case_when"], "a if condition else b"),
+    **dict.fromkeys(["left_join", "inner_join", "merge"], 'join(other, on=key, how="left")'),
+    **dict.fromkeys(["fillna", "ifnull", "nvl"], "coalesce(x, default)"),
+    **{name: f"x.{name}()" for name in ("sqrt", "floor", "ceil", "log", "exp", "lower", "upper")},
+    "quarter": "d.dt.quarter()",
+}
+_VALUES = ("null", "na", "true", "false")
+
+
+def instead_of(word: str, *, called: bool) -> str | None:
+    word = word.lower()
+    return f"write {_INSTEAD[word]}" if word in _INSTEAD and called != (word in _VALUES) else None
