@@ -225,6 +225,14 @@ class _Extractor:
         for node, groups in zip(nodes, self.groups_read, strict=True):
             node.touches_changing = any(self._leader(group) in self.changers for group in groups)
             node.changed_in_place = self._leader(node.index) in self.changers
+            if node.changed_in_place and node.holds_table:  # `b = a` must give the very same DataFrame
+                node.needs_value |= {
+                    name for name, index in node.reads.items() if self._leader(index) == self._leader(node.index)
+                }
+            # A setting such as `decimal.setcontext(...)` changes what harmless functions give.
+            libraries = (i.module for index in node.reads.values() for i in nodes[index].imports.values() if i.known)
+            if node.kind == "value" and not node.holds_table and any(name in self.changers for name in libraries):
+                node.changed_in_place = True
             unsteady = node.touches_changing or not all(nodes[index].constant for index in node.reads.values())
             node.constant &= not unsteady
 

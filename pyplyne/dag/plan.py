@@ -50,7 +50,7 @@ def plan(selection: Selection, given: Collection[int] = ()) -> list[Step]:
                 wanted.add(origin)
                 if node.effect > Effect.NONE and not node.cached:
                     certain.add(origin)
-                if node.effect is Effect.ANYTHING and not node.cached:
+                if (node.effect is Effect.ANYTHING and not node.cached) or node.changed_in_place:
                     lent.setdefault(origin, node.index)
     return [
         Step(
