@@ -52,9 +52,14 @@ def sizes(request, monkeypatch):
             "runtime.engine.early_aggregation.SMALLEST_BYTES",
             "runtime.engine.early_aggregation.SIZE_RATIO",
             "runtime.engine.stages.LARGEST_SHARED_BYTES",
+            "runtime.engine.top_rows.SMALLEST_BYTES",
+            "runtime.engine.lowering.SMALLEST_SHARED_BYTES",
+            "runtime.engine.sweeps.SMALLEST_BYTES",
+            "runtime.engine.sweeps.MOST_LOOSE_ROWS",
             "cache.tables.SMALLEST_BYTES",
         ):
             monkeypatch.setattr(f"pyplyne.{threshold}", 0)
+        monkeypatch.setattr("pyplyne.runtime.engine.sweeps.BATCH_ROWS", 2)
         monkeypatch.setattr("pyplyne.runtime.engine.lowering.MAX_DEPTH", 5)
 
 

@@ -7,7 +7,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 import pyplyne
 
-_BLOCK = 1 << 20
+_BLOCK = 1 << 18
 
 
 def digest(*parts: object) -> str:
@@ -20,7 +20,7 @@ def digest_bytes(data: bytes) -> str:
 
 
 def digest_file(path: str) -> str:
-    hasher, block = xxh3_128(), bytearray(_BLOCK)
+    hasher, block = xxh3_128(), bytearray(min(_BLOCK, os.path.getsize(path) + 4096))
     with open(path, "rb", buffering=0) as file:
         while size := file.readinto(block):
             hasher.update(memoryview(block)[:size])

@@ -1,5 +1,7 @@
 """The `pyplyne` command. Each subcommand is a module here, and loads only what it needs."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -13,6 +15,9 @@ def main() -> None:
     from pyplyne.cli.shortcut import read_run
     from pyplyne.diagnostics import CompileError, UsageError
 
+    # Imports make a great many objects that never die, and looking through them is a tenth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         if options := read_run(sys.argv[1:]):
             from pyplyne.cli.running import run_command

@@ -1,7 +1,7 @@
 """The runner's side of the table engine: what each node asks of a pass, and what came of it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pyplyne.dag.graph import Effect
 from pyplyne.dag.liveness import Words, live_columns
@@ -12,7 +12,9 @@ from pyplyne.runtime.engine.early_aggregation import aggregate_early
 from pyplyne.runtime.engine.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.runtime.engine.region import Region, Skipped, Supervisor
 from pyplyne.runtime.engine.stages import run_in_stages
+from pyplyne.runtime.engine.sweeps import sweep
 from pyplyne.runtime.engine.table import Table, ancestry, cloned, refuse_grouping
+from pyplyne.runtime.engine.top_rows import bet_on_no_ties
 from pyplyne.runtime.engine.traits import SMALL_BYTES, is_foreign, reads_outside, size_of
 
 MOST_PENDING = 128  # each output holds files open during its pass
@@ -24,10 +26,11 @@ class Passes(Supervisor):
         self.region = Region(self)
         self.region.eager = False
         # Plain execution has none of these, so that it can vouch for them.
-        self.region.queries.rewriters = [aggregate_early, run_in_stages]
+        self.region.queries.rewriters = [bet_on_no_ties, aggregate_early, sweep, run_in_stages]
         self.region.queries.explanation = ledger.record.explanation if ledger.options.explain else None
         self.worked_for: set[Slot] = set()  # since the runner last looked
         self.seconds = 0.0
+        self.before_pass: Callable[[], None] = lambda: None
         self._starts: list[float] = []  # a failed check computes its rows in a pass within the pass
 
     def adopt(self, slot: Slot, value: object) -> object:
@@ -93,6 +96,7 @@ class Passes(Supervisor):
         _owner(job).jobs.append(job)
 
     def starting(self, jobs: list[Job]) -> None:
+        self.before_pass()
         self._starts.append(time.perf_counter())
         if len(self._starts) == 1:
             record = self.ledger.record

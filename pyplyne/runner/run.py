@@ -46,6 +46,10 @@ class _Unavailable(Exception):
     """A value can't be had, because of a failure that is on record already."""
 
 
+class _Refused(BaseException):
+    """Carries the mistakes found before any work past the program's and the engine's own handlers."""
+
+
 class _Run:
     def __init__(self, loaded: Loaded, options: Options) -> None:
         self.started = time.perf_counter()
@@ -81,11 +85,13 @@ class _Run:
             try:
                 for slot in self.slots.values():
                     self._guarded(self._advance, slot)
+                self.prechecked = True
                 self._flush()
                 for node in self.selection.shown.values():
                     self._guarded(self._deliver, self.slots[node.index])
-            except CompileError:
-                raise
+            except _Refused as refused:
+                assert refused.__cause__
+                raise refused.__cause__ from None
             except BaseException as error:  # an interruption, or the program's own sys.exit
                 if not (isinstance(error, SystemExit) and not error.code):
                     record.failures.append((error, None))
@@ -106,6 +112,8 @@ class _Run:
             region.queries.rewriters[:0] = rewriters(self.reuse.results)
         if self.options.prepare_region:
             self.options.prepare_region(region)
+        assert self.executor.passes
+        self.executor.passes.before_pass = self._precheck
 
     def _guarded(self, action: Callable[[Slot], None], slot: Slot) -> None:
         if self.ledger.stopped or slot.state is State.STOPPED:
@@ -117,12 +125,11 @@ class _Run:
             self.ledger.finish(slot, "failed" if exit.code else "ran")
             raise
         except Exception as error:
-            if isinstance(error, CompileError) and slot.state is State.WAITING:  # the check before any work
-                raise
             self._fail(slot, error)
         self._settle()
 
     def _fail(self, slot: Slot, error: Exception) -> None:
+        self._precheck()  # which may find this mistake, and all the others
         if self.executor.passes:  # what comes before it would have been done, or would have failed first
             self.executor.passes.region.flush()
         self.ledger.fail(slot, error)
@@ -197,11 +204,8 @@ class _Run:
     def _prepare(self, slot: Slot) -> None:
         """Does now whatever its code could see undone, or could spoil."""
         node = slot.node
-        if not self.prechecked:
-            from pyplyne.runner.schemas import precheck
-
-            self.prechecked = True
-            precheck(self.loaded, self.selection.nodes)
+        if node.shape != "df" or node.cached or why_always(node, slot.places):
+            self._precheck()
         if (node.effect is Effect.ANYTHING and not node.cached) or any(i.local for i in node.imports.values()):
             self._protect(slot)
         elif written := [place.path for place in slot.places if place.writes]:
@@ -210,6 +214,17 @@ class _Run:
         self._wake(slot.origins.values(), slot)
         if node.effect >= Effect.PRINTS or node.kind == "import":
             self._flush()
+
+    def _precheck(self) -> None:
+        """Before the first thing that takes time or shows. If every plan is built by then, there is nothing to find."""
+        if not self.prechecked:
+            from pyplyne.runner.schemas import precheck
+
+            self.prechecked = True
+            try:
+                precheck(self.loaded, self.selection.nodes)
+            except CompileError as error:
+                raise _Refused from error
 
     def _still_read(self, here: Node) -> list[Slot]:
         self.exposed = [s for s in self.exposed if s.step.readers and s.step.readers[-1].index >= here.index]
@@ -270,6 +285,7 @@ class _Run:
         node = slot.node
         self._require(slot)
         if self.options.dry_run:
+            self._precheck()
             slot.state = State.STARTED
             self.ledger.add_outputs(slot)
             return self._complete(slot)

@@ -51,6 +51,7 @@ STEPS = [
     "group_by(k) |> summarize(v = int(mean(v) * 4))",
     "arrange(desc(v))",
     "arrange(k)",
+    "group_by(k) |> summarize(m = mean(v), v = sum(v)) |> arrange(desc(m)) |> head({i}) |> drop(m)",
     "head({i})",
     "above({n})",
     "distinct(k)",

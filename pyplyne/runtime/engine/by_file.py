@@ -1,18 +1,16 @@
 """Computes aggregates over a glob a few files at a time, so that the parts can be kept or spread over workers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import polars as pl
 
-from pyplyne.runtime.engine.demand import ORDER_BLIND_MEASURES, Demand, demands, pruned
+from pyplyne.runtime.engine.demand import Demand, demands
 from pyplyne.runtime.engine.lowering import Root, lower, replaced
-from pyplyne.runtime.engine.operations import Aggregate, Data, Filter, Join, Opaque, Project, Scan, Sort
-from pyplyne.runtime.engine.partials import Split, derived, split
+from pyplyne.runtime.engine.operations import Data, Scan
 from pyplyne.runtime.engine.queries import Queries
-from pyplyne.runtime.engine.table import Table, ancestry, place_of, rewrite
-from pyplyne.runtime.engine.traits import estimate_bytes, file_size, is_row_local
+from pyplyne.runtime.engine.reach import Reach, Target, reach_of
+from pyplyne.runtime.engine.table import Table, ancestry, rewrite
+from pyplyne.runtime.engine.traits import estimate_bytes, file_size
 from pyplyne.runtime.files.protocols import TableSource
 
 # Small files are read in batches, as each query costs a millisecond or two.
@@ -35,21 +33,6 @@ class Shelf:
         pass
 
 
-@dataclass
-class _Target:
-    aggregate: Table
-    split: Split
-    partial: Table  # over the whole glob
-    results: Partials = field(default_factory=dict)
-
-
-class _Reach(NamedTuple):
-    """What can be computed from each file by itself."""
-
-    targets: list[_Target]
-    sides: list[Table]  # the tables that it is joined with
-
-
 class ByFile:
     def __init__(self, shelf: Shelf, *, only_if_kept: bool = False) -> None:
         self.shelf, self.only_if_kept = shelf, only_if_kept
@@ -62,7 +45,7 @@ class ByFile:
             if scan is None or source.part(0, 1) is None:
                 continue
             asked = demands(tables, roots)
-            reach = _reach(scan, tables, asked, roots)
+            reach = reach_of(scan, tables, asked, roots)
             outcome = reach if isinstance(reach, str) else self._compute(scan, reach, asked, queries)
             if isinstance(outcome, dict):
                 roots = replaced(roots, outcome)
@@ -71,24 +54,25 @@ class ByFile:
         return roots
 
     def _compute(
-        self, scan: Table, reach: _Reach, asked: dict[Table, Demand], queries: Queries
+        self, scan: Table, reach: Reach, asked: dict[Table, Demand], queries: Queries
     ) -> dict[Table, Table] | str:
         """What replaces each aggregate, or else why nothing does."""
         source, targets = _source(scan), reach.targets
-        for target in targets:
-            target.results = self.shelf.fetch(target.partial, scan)
-        if self.only_if_kept and not all(target.results for target in targets):
+        found = {target.aggregate: self.shelf.fetch(target.partial, scan) for target in targets}
+        if self.only_if_kept and not all(found.values()):
             return ""
         sizes = list(map(file_size, source.files))
         side_sizes = estimate_bytes(ancestry(reach.sides))
         least = SIDE_RATIO * sum(
             side_sizes[side] for side in reach.sides if side_sizes[side] > BATCH_BYTES / SIDE_RATIO
         )
-        work: dict[Batch, list[_Target]] = {}
+        work: dict[Batch, list[Target]] = {}
         for target in targets:
-            for batch in _batches(sizes, target.results, max(least, min(BATCH_BYTES, sum(sizes) / FEWEST_BATCHES))):
+            for batch in _batches(
+                sizes, found[target.aggregate], max(least, min(BATCH_BYTES, sum(sizes) / FEWEST_BATCHES))
+            ):
                 work.setdefault(batch, []).append(target)
-        if least > sum(sizes) and not any(target.results for target in targets):
+        if least > sum(sizes) and not any(found.values()):
             return "it is joined with a table that is about as large"
         sides = _computed(reach.sides, asked, queries) if work else {}
         batches = sorted(work)
@@ -96,15 +80,15 @@ class ByFile:
             groups = [_queries(scan, batch, work[batch], sides) for batch in turn]
             for batch, results in zip(turn, queries.collect_groups(groups), strict=True):
                 for target, result in zip(work[batch], results, strict=True):
-                    target.results[batch] = result
+                    found[target.aggregate][batch] = result
                 share = sum(result.estimated_size() for result in results) / max(1, sum(sizes[slice(*batch)]))
                 if turn[0] == batches[0] and share > LARGE_PARTIAL_SHARE and share * sum(sizes) > LARGE_PARTIAL_BYTES:
                     return "it has nearly as many groups as rows"
         read = len({position for batch in batches for position in range(*batch)})
         queries.note(f"{source.label} is aggregated file by file: {read} of {len(sizes)} files read")
         for target in targets if work else ():
-            self.shelf.keep(target.partial, scan, target.results)
-        return {target.aggregate: _merged(target) for target in targets}
+            self.shelf.keep(target.partial, scan, found[target.aggregate])
+        return {t.aggregate: t.merged([rows for _, rows in sorted(found[t.aggregate].items())]) for t in targets}
 
 
 def _files(table: Table) -> Sequence[str]:
@@ -114,61 +98,6 @@ def _files(table: Table) -> Sequence[str]:
 def _source(table: Table) -> TableSource:
     assert isinstance(table.operation, Scan)
     return table.operation.source
-
-
-def _reach(scan: Table, tables: list[Table], asked: dict[Table, Demand], roots: list[Root]) -> _Reach | str:
-    """Or else the step that needs all the files at once."""
-    by_file, in_order, merged = {scan}, {scan}, set[Table]()
-    reach = _Reach([], [])
-    for table in tables:
-        inside = [parent for parent in table.inputs if parent in by_file]
-        if not inside:
-            if not merged.isdisjoint(table.inputs):
-                merged.add(table)
-            continue
-        [parent, *others], operation = inside, pruned(table.operation, asked[table].columns)
-        if isinstance(operation, Aggregate):
-            blind = not asked[table].ordered and all(
-                m.kind in ORDER_BLIND_MEASURES for m in operation.measures.values()
-            )
-            parts = split(operation, parent.schema) if blind or parent in in_order else None
-            if parts is None:
-                return _blamed(table, "an aggregate that can't be merged from parts")
-            partial = derived(Aggregate(operation.keys, parts.partial), parent, like=table)
-            reach.targets.append(_Target(table, parts, partial))
-            merged.add(table)
-            continue
-        if isinstance(operation, Join) and not others and merged.isdisjoint(table.inputs):
-            on_left = parent is table.inputs[0]
-            if operation.how not in (("inner", "left", "semi", "anti", "cross") if on_left else ("inner", "right")):
-                return _blamed(table, f"a {operation.how} join")
-            reach.sides.append(table.inputs[on_left])
-        elif isinstance(operation, Filter | Project) and is_row_local(operation.expressions(), parent.schema):
-            on_left = True
-        else:
-            return _blamed(table, _described(table))
-        by_file.add(table)
-        if on_left and parent in in_order:
-            in_order.add(table)
-    whole = next((root.table for root in roots if root.table in by_file), None)
-    return _blamed(whole, "a table whose rows are all wanted") if whole else reach
-
-
-def _described(table: Table) -> str:
-    match table.operation:
-        case Opaque(label=label):
-            return label.partition("(")[0]
-        case Filter() | Project():
-            return "an expression that spans rows"
-        case Join():
-            return "a join with its own rows"
-        case Sort():
-            return "a sort"
-    return type(table.operation).__name__.lower()
-
-
-def _blamed(table: Table, step: str) -> str:
-    return f"of {step}{place_of(table)}"
 
 
 def _batches(sizes: list[int], known: Partials, wanted: float) -> list[Batch]:
@@ -190,15 +119,8 @@ def _computed(tables: list[Table], asked: dict[Table, Demand], queries: Queries)
     return {table: Table(Data(frame), schema=table.schema) for table, frame in zip(tables, frames, strict=True)}
 
 
-def _queries(scan: Table, batch: Batch, targets: list[_Target], sides: dict[Table, Table]) -> list[pl.LazyFrame]:
+def _queries(scan: Table, batch: Batch, targets: list[Target], sides: dict[Table, Table]) -> list[pl.LazyFrame]:
     part = _source(scan).part(*batch)
     assert part is not None
     plans = rewrite((target.partial for target in targets), known=sides | {scan: Table(Scan(part))})
     return lower([Root.whole(plan) for plan in plans])
-
-
-def _merged(target: _Target) -> Table:
-    operation = target.partial.operation
-    assert isinstance(operation, Aggregate)
-    partials = Table(Data(pl.concat(target.results[batch] for batch in sorted(target.results))))
-    return target.split.merge(operation.keys, partials, target.aggregate)

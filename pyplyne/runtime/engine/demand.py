@@ -28,6 +28,7 @@ class Demand:
     columns: set[str] = field(default_factory=set)
     ordered: bool = False
     readers: int = 0
+    thorough_readers: int = 0  # those that want every row, so that no filter of theirs could spare work
 
 
 def demands(tables: list[Table], roots: Iterable[tuple[Table, Collection[str], bool]]) -> dict[Table, Demand]:
@@ -37,6 +38,7 @@ def demands(tables: list[Table], roots: Iterable[tuple[Table, Collection[str], b
         asked[root].columns.update(columns)
         asked[root].ordered |= ordered
         asked[root].readers += 1
+        asked[root].thorough_readers += 1
     for table in reversed(tables):
         demand = asked[table]
         if table.schema and not demand.columns:  # with no column at all, a table would lose its height
@@ -49,6 +51,8 @@ def demands(tables: list[Table], roots: Iterable[tuple[Table, Collection[str], b
             asked[parent].columns.update(parent.schema if read is None else read & parent.schema.keys())
             asked[parent].ordered = asked[parent].ordered or _sees_order(table, operation, position, demand.ordered)
             asked[parent].readers += 1
+            passes_all = isinstance(operation, Project) and demand.thorough_readers > 0
+            asked[parent].thorough_readers += passes_all or isinstance(operation, Aggregate | Sort)
     return asked
 
 
@@ -110,6 +114,8 @@ def _sees_order(table: Table, operation: Operation, position: int, ordered: bool
                 or (measure.kind in ORDER_BLIND_MEASURES and is_row_local([measure.argument], schema))
                 for measure in measures.values()
             )
+        case Sort(stable=False):
+            return False
         case Sort(keys):
             return ordered and not (is_row_local(keys, schema) and _has_no_ties(table.inputs[0], keys))
         case Join(how="semi" | "anti"):
@@ -132,7 +138,7 @@ def unique_key(table: Table) -> set[str] | None:
     while isinstance(table.operation, Filter | Project | Sort | Head):
         steps.append(table)
         table = table.inputs[0]
-    if not isinstance(table.operation, Aggregate):
+    if not (isinstance(table.operation, Aggregate) and table.operation.complete):
         return None
     key = set(table.operation.keys)
     for step in reversed(steps):

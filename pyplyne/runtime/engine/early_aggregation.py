@@ -60,7 +60,7 @@ def _rewritten(join: Table, tables: list[Table], roots: list[Root]) -> dict[Tabl
     for parts in splits.values():
         partials |= parts.partial
     unique, aliases = _without_repeats(partials)
-    early = derived(Aggregate(join.operation.left_keys, unique), facts, like=join)
+    early = derived(Aggregate(join.operation.left_keys, unique, complete=False), facts, like=join)
     carried = {name: column(name) for name in unique}
     rebuilt = {join: derived(join.operation, early, other, like=join)}
     for step in steps[1:]:
@@ -71,7 +71,7 @@ def _rewritten(join: Table, tables: list[Table], roots: list[Root]) -> dict[Tabl
     return {
         table: parts._replace(
             merging={name: replace(measure, argument=column(aliases[name])) for name, measure in parts.merging.items()}
-        ).merge(_keys(table), rebuilt[table.inputs[0]], table)
+        ).merge(Aggregate(_keys(table), {}), rebuilt[table.inputs[0]], table)
         for table, parts in splits.items()
     }
 

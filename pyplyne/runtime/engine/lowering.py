@@ -13,6 +13,7 @@ from pyplyne.runtime.engine.traits import estimate_bytes
 # The optimiser's time grows with the cube of a plan's depth, and with the number of paths through it.
 MAX_DEPTH = 40
 MAX_PATHS = 24
+SMALLEST_SHARED_BYTES = 1 << 20
 
 
 class Root(NamedTuple):
@@ -48,18 +49,30 @@ def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame
     depths: dict[Table, int] = {}
     paths: dict[Table, int] = {}
     sizes: dict[Table, float] = {}
+    parsed: set[Table] = set()
     for table in tables:
         frames[table] = _frame(table, [frames[parent] for parent in table.inputs], asked[table])
         depths[table] = 1 + max((depths[parent] for parent in table.inputs), default=0)
         # Only a table that is read twice makes paths multiply.
         paths[table] = max(asked[table].readers > 1, sum(paths[parent] for parent in table.inputs))
+        if _parses_text(table) or not parsed.isdisjoint(table.inputs):
+            parsed.add(table)
         too_branched = paths[table] > MAX_PATHS and asked[table].readers > 1
         if cut and (too_branched or depths[table] > MAX_DEPTH):
             sizes = sizes or estimate_bytes(tables)
             frame = only(frames[table], table, asked[table].columns)
             frames[table] = cut(frame, "too branched" if too_branched else "too deep", sizes[table])
             depths[table] = paths[table] = 1
+        elif asked[table].readers > 1 and (table in parsed or (table.inputs and asked[table].thorough_readers > 1)):
+            # Left to itself, Polars often computes a shared table once for each reader.
+            sizes = sizes or estimate_bytes(tables)
+            if sizes[table] > SMALLEST_SHARED_BYTES:
+                frames[table] = only(frames[table], table, asked[table].columns).cache()
     return [only(frames[table], table, columns or asked[table].columns) for table, columns, _ in roots]
+
+
+def _parses_text(table: Table) -> bool:
+    return isinstance(table.operation, Scan) and table.operation.source.parses_text
 
 
 def _frame(table: Table, inputs: list[pl.LazyFrame], demand: Demand) -> pl.LazyFrame:

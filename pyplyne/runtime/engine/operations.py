@@ -114,6 +114,7 @@ class Aggregate(Operation):
 
     keys: tuple[str, ...]
     measures: Mapping[str, Measure]
+    complete: bool = True  # if not, a group may be left in several rows, as a later aggregate merges them anyway
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         if not self.keys:
@@ -163,9 +164,10 @@ class Sort(Operation):
 
     keys: tuple[pl.Expr, ...]
     descending: tuple[bool, ...]
+    stable: bool = True  # the engine drops this where it checks for ties itself
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
-        return frames[0].sort(self.keys, descending=self.descending, nulls_last=True, maintain_order=True)
+        return frames[0].sort(self.keys, descending=self.descending, nulls_last=True, maintain_order=self.stable)
 
     def expressions(self) -> list[pl.Expr]:
         return list(self.keys)

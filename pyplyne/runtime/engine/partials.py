@@ -19,9 +19,10 @@ class Split(NamedTuple):
     merging: dict[str, Measure]  # over the partial results, under the same names
     results: dict[str, pl.Expr]  # over the merged results
 
-    def merge(self, keys: tuple[str, ...], partials: Table, like: Table) -> Table:
+    def merge(self, aggregate: Aggregate, partials: Table, like: Table) -> Table:
         """The same table as the aggregate `like`, less any measures that weren't split."""
-        merged = derived(Aggregate(keys, self.merging), partials, like=like)
+        keys = aggregate.keys
+        merged = derived(Aggregate(keys, self.merging), partials, like=like) if aggregate.complete else partials
         results = {name: expression.cast(like.schema[name]) for name, expression in self.results.items()}
         return derived(Project({key: column(key) for key in keys} | results, keep=False), merged, like=like)
 

@@ -11,6 +11,7 @@ from pyplyne.runtime.engine.lowering import Root, bare, lower
 
 SPILL_BYTES = 128 << 20
 GROUPS_AT_ONCE = 8
+LOST_BET = "__lost_bet"  # in the error of a query whose rewriter assumed what turned out to be false
 
 Finish = Callable[[pl.LazyFrame], pl.LazyFrame]  # turns a plan's frame into the query to run, such as a sink
 Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the same results; it may run passes itself
@@ -19,6 +20,7 @@ Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the
 class Queries:
     def __init__(self) -> None:
         self.rewriters: list[Rewriter] = []
+        self.may_bet = True
         self.timers: list[Callable[[float], None]] = []  # a rewriter's, to hear how long its plans then took
         self.explanation: list[str] | None = None  # filled in for --explain
 
@@ -27,6 +29,16 @@ class Queries:
             self.explanation.append(text)
 
     def run(self, roots: Sequence[Root], finishes: Sequence[Finish | None]) -> list[pl.DataFrame]:
+        try:
+            return self._run(roots, finishes)
+        except pl.exceptions.InvalidOperationError as error:
+            if LOST_BET not in str(error) or not self.may_bet:
+                raise
+        self.may_bet = False
+        self.note("rows tie, so the pass is run again")
+        return self._run(roots, finishes)
+
+    def _run(self, roots: Sequence[Root], finishes: Sequence[Finish | None]) -> list[pl.DataFrame]:
         plans = [Root(table, root.columns) for table, root in zip(bare([r.table for r in roots]), roots, strict=True)]
         self.timers = []
         for rewriter in self.rewriters:
@@ -44,6 +56,11 @@ class Queries:
         return self.collect(
             [finish(frame) if finish else frame for frame, finish in zip(frames, finishes, strict=True)]
         )
+
+    def frame_of(self, root: Root) -> pl.LazyFrame:
+        """For a rewriter that runs the query in its own way."""
+        self._explain(frames := lower([root], self._cut))
+        return frames[0]
 
     def collect(self, queries: list[pl.LazyFrame]) -> list[pl.DataFrame]:
         return pl.collect_all(queries) if len(queries) != 1 else [queries[0].collect()]

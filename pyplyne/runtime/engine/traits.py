@@ -45,6 +45,10 @@ def reads_outside(table: Table) -> bool:
     return any(isinstance(step.operation, Scan) or is_foreign(step) for step in ancestry([table]))
 
 
+def reads_rows_lazily(table: Table) -> bool:
+    return any(not step.inputs and step.rows is None for step in ancestry([table]))
+
+
 def estimate_bytes(tables: list[Table]) -> dict[Table, float]:
     """A rough size for each of these tables, which are in the order of `ancestry`. Aggregates count as small."""
     sizes: dict[Table, float] = {}
@@ -65,7 +69,9 @@ def estimate_bytes(tables: list[Table]) -> dict[Table, float]:
                 size = min(inputs[0], count * 1000)
             case Concat():
                 size = sum(inputs)
-            case Join(how="inner" | "left" | "right" | "full" | "cross"):
+            case Join(how="cross"):
+                size = max(*inputs, inputs[0] * inputs[1] / 16)
+            case Join(how="inner" | "left" | "right" | "full"):
                 size = max(inputs)
             case _:
                 size = inputs[0]

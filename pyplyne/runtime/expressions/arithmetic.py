@@ -138,14 +138,25 @@ def _decimals(symbol: str, left: Column, right: Column) -> pl.Expr:
         if scale > MAX_DIGITS:
             error = OverflowError(f"the product needs {scale} decimal places, and a decimal has {MAX_DIGITS} digits")
             raise with_hint(error, "shorten a factor with round(x, 6), or use float(x)")
-        # Polars rounds a product to the larger of its factors' scales.
-        return a * b.cast(decimal_type(scale)) if right.is_plain else a.cast(decimal_type(scale)) * b
+        return _product(left.draft.reusable(left), left.draft.reusable(right), decimal_type(scale))
     if symbol in ("//", "%"):
         scale = max(scale_of(left.dtype), scale_of(right.dtype))
         units = _APPLY[symbol](*(side.cast(decimal_type(scale)).to_physical() for side in (a, b)))
         whole = units.cast(decimal_type(0))
         return whole if symbol == "//" else whole * pl.lit(f"1e-{scale}").cast(decimal_type(scale))
     return _APPLY[symbol](a, b)
+
+
+def _product(left: Column, right: Column, dtype: pl.DataType) -> pl.Expr:
+    """Factors of up to half a decimal's digits are multiplied as whole numbers, which is several times quicker."""
+    half = MAX_DIGITS // 2
+    quick = (left.expr.to_physical() * right.expr.to_physical()).reinterpret(dtype=dtype)
+    doubtful = [side.expr for side in (left, right) if getattr(side.dtype, "precision", MAX_DIGITS) > half]
+    if not doubtful:
+        return quick
+    # Polars rounds a product to the larger of its factors' scales.
+    checked = left.expr * right.expr.cast(dtype) if right.is_plain else left.expr.cast(dtype) * right.expr
+    return pl.when(*(side.to_physical().abs() < 10**half for side in doubtful)).then(quick).otherwise(checked)
 
 
 def _repeat(left: Column, right: Column) -> pl.Expr:

@@ -41,7 +41,7 @@ def test_aggregating_before_a_join(explained, steps, fires):
 
 
 def test_a_very_large_shared_table_is_read_in_stages(explained):
-    source = "a = {0} |> summarize(n = count())\nr = {0} |> summarize(n = max(k)) |> concat(a)"
+    source = "a = {0} |> summarize(n = n_distinct(k))\nr = {0} |> summarize(n = max(k)) |> concat(a)"
     assert "by itself, to bound memory" in explained(source.format("facts"))
     assert "once, into a temporary file" in explained(source.format("shops"))
 
@@ -49,3 +49,17 @@ def test_a_very_large_shared_table_is_read_in_stages(explained):
 def test_a_deep_plan_is_cut_and_keeps_only_the_columns_in_use(explained):
     steps = " |> mutate(v = v + 1) |> where(v > 0)" * 4
     assert "too deep: keeps v\n" in explained(f"r = facts{steps} |> select(v)")
+
+
+@pytest.mark.parametrize(("amount", "ties"), [("sum(v) / 2", False), ("count() / 2", True)])
+def test_top_groups_are_found_unordered_unless_they_tie(explained, amount, ties):
+    plan = explained(f"r = facts |> group_by(k) |> summarize(a = {amount}) |> arrange(desc(a)) |> head(2)")
+    assert "finds the top rows at p.ply:4 unordered" in plan and ("rows tie" in plan) == ties
+
+
+def test_aggregates_share_one_sweep(explained):
+    source = """
+kept = facts |> where(v != 2)
+a = kept |> group_by(k) |> summarize(x = mean(v), y = first(v))
+r = kept |> where(k > 1) |> summarize(x = max(v), y = last(v)) |> concat(a)"""
+    assert "one sweep of the table at p.ply:5 feeds 2 aggregates" in explained(source)

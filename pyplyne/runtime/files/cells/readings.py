@@ -109,7 +109,7 @@ class Reading(NamedTuple):
             own = pl.when(_matches(text, [name])).then(text) if len(names) > 1 else text
             layout = date_format(name, self.style)
             if self.dtype == pl.Date and name.endswith("|"):
-                return own.str.to_date(layout, strict=strict)
+                return own.str.to_date(layout, strict=strict, cache=layout != "%Y-%m-%d")  # ISO has a quicker way
             own_zone = "UTC" if layout.endswith(("%#z", "UTC")) else zone
             unit: Any = getattr(self.dtype, "time_unit", "us")
             return own.str.to_datetime(layout, time_unit=unit, time_zone=own_zone, strict=strict).cast(self.dtype)

@@ -89,7 +89,7 @@ class Scan:
 
 
 def _has_value(field: str) -> pl.Expr:
-    return (pl.col(field) >= "!").fill_null(False)
+    return survey.has_value(pl.col(field))
 
 
 def _insist(proofs: list[pl.Expr]) -> pl.Expr:

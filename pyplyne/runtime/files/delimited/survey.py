@@ -73,7 +73,7 @@ def sample(found: Input, options: Mapping[str, Any], nulls: Nulls, usual: str = 
     survey = Survey(
         layout,
         [sorted(spellings_in(column, nulls.among_values)) for column in columns],
-        [any(cell < "!" for cell in column) for column in columns],
+        [not all(map(str.strip, column)) for column in columns],
         ["".join(column).isascii() for column in columns],
         walk.blank_rows,
         walk.altered or _is_irregular(text, rows, layout),
@@ -181,7 +181,7 @@ def scan_text(
 ) -> pl.LazyFrame:
     """Every field as text, in columns named by position. `surplus` adds a column for a field past the last."""
     names = [*field_names(layout), *([SURPLUS] if surplus else [])]
-    return pl.scan_csv(
+    frame = pl.scan_csv(
         paths,
         glob=False,
         encoding="utf8-lossy" if lossy else "utf8",
@@ -191,9 +191,16 @@ def scan_text(
         quote_char=layout.quote,
         comment_prefix=layout.comment,
         schema=dict.fromkeys(names, pl.String),
-        null_values=["", *nulls.everywhere],
+        null_values=list(nulls.everywhere) or None,
         missing_columns="insert",
     )
+    # For a quoted empty field. Among `null_values` it would slow the whole scan by a third.
+    return frame.with_columns(pl.when(pl.col(name) != "").then(pl.col(name)) for name in names)
+
+
+def has_value(field: pl.Expr) -> pl.Expr:
+    """Few cells start with a space, and comparing is quicker than stripping."""
+    return pl.when(field >= "!").then(True).otherwise(field.str.strip_chars_start() != "").fill_null(False).name.keep()
 
 
 def is_filled(names: Collection[str]) -> pl.Expr:
@@ -218,11 +225,11 @@ def _by_polars(found: Input, start: Survey, options: Mapping[str, Any], nulls: N
     path, layout = readable(found, start, options)
     spellings, gaps, blank_rows = list(map(set, start.spellings)), start.gaps, start.blank_rows
     for batch in scan_text([path], layout, nulls).collect_batches():
-        empty = batch.select((pl.all() < "!").fill_null(True).any()).row(0)
+        empty = batch.select(~has_value(pl.col(name)).all() for name in batch.columns).row(0)
         if all(empty):
             rows = batch.filter(is_filled(batch.columns))
             blank_rows, batch = blank_rows or rows.height < batch.height, rows
-            empty = batch.select((pl.all() < "!").fill_null(True).any()).row(0)
+            empty = batch.select(~has_value(pl.col(name)).all() for name in batch.columns).row(0)
         gaps = [before or now for before, now in zip(gaps, empty, strict=True)]
         spellings = [
             spellings_in(cells, nulls.among_values, known) for cells, known in zip(batch, spellings, strict=True)
