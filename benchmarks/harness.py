@@ -16,6 +16,15 @@ DATA = Path(os.environ.get("BENCH_DATA", ROOT / "benchmarks" / "data"))
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
 QUIET_PEERS = {"HAMILTON_TELEMETRY_ENABLED": "false", "DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
 
+# A child's peak memory starts at its parent's, so each is started by a process that has next to none.
+_LAUNCHER = """
+import os, sys, time
+start, silence = time.perf_counter(), (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[silence]), 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(status != 0)
+"""
+
 
 class Row(NamedTuple):
     """One line of the results. With a peer, the figure is ours / theirs; with none, it is ours."""
@@ -49,20 +58,13 @@ def tpch_data() -> Path:
 
 def process(command: Sequence[object], cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Cost:
     """Runs a whole process, which must succeed."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, command)),
-        cwd=cwd,
-        env=os.environ | QUIET_PEERS | dict(env or {}),
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-    ) as child:
-        errors = child.stderr.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise RuntimeError(f"{command} failed:\n{errors.decode()}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    done = subprocess.run(
+        launch, cwd=cwd, env=os.environ | QUIET_PEERS | dict(env or {}), capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    return Cost(*map(float, done.stdout.split()))
 
 
 def side_by_side(rivals: Mapping[str, Callable[[], object]], rounds: int = ROUNDS) -> dict[str, Cost]:

@@ -32,9 +32,13 @@ class Fingerprints:
     def of_file(self, path: str) -> str:
         path = os.path.abspath(path)
         try:
-            return self._known(path, stamp_of(path)) or self._read(path)
+            return self.at_stamp(path, stamp_of(path))
         except OSError:
             return MISSING
+
+    def at_stamp(self, path: str, stamp: Stamp) -> str:
+        """For an absolute path that has just been looked at."""
+        return self._known(path, stamp) or self._read(path)
 
     def _read(self, path: str) -> str:
         now, stamp = time.time_ns(), stamp_of(path)
@@ -90,7 +94,7 @@ class Snapshot:
     def _take(self) -> tuple[dict[str, str], list[Stamp]]:
         files = list(map(os.path.abspath, self._find()))
         stamps = list(map(stamp_of, files))
-        return {file: self._fingerprints.of_file(file) for file in files}, stamps
+        return dict(zip(files, map(self._fingerprints.at_stamp, files, stamps), strict=True)), stamps
 
     def holds(self) -> bool:
         try:

@@ -27,7 +27,7 @@ class StoredParts(Shelf):
         signer = Signer(fingerprints)
         signer.stand_in(scan, digest(source.label))
         plan = signer.sign(partial)
-        files = [digest(file, fingerprints.of_file(file), source.recipe(file)) for file in source.files]
+        files = [digest(file, snapshot.digests[file], source.recipe(file)) for file in source.files]
         self._seen[partial] = plan, files, snapshot
         kept = self.results.load(f"part:{plan}") if plan and not self.results.force else []
         if not kept:

@@ -115,7 +115,7 @@ class Executor(Observer):
 
     def hidden_files(self) -> frozenset[str]:
         outputs = self.graph.outputs_from(self.current.node.index) if self.current else []
-        return frozenset(os.path.abspath(os.path.expanduser(path)) for path in outputs)
+        return frozenset(os.path.abspath(os.path.expanduser(path)) for path in outputs if "://" not in path)
 
     def warn(self, message: str, site: Site | None) -> None:
         if slot := self._speaker():

@@ -77,7 +77,7 @@ class ByFile:
         sides = _computed(reach.sides, asked, queries) if work else {}
         batches = sorted(work)
         for turn in filter(None, (batches[:1], batches[1:])):
-            groups = [_queries(scan, batch, work[batch], sides) for batch in turn]
+            groups = (_queries(scan, batch, work[batch], sides) for batch in turn)
             for batch, results in zip(turn, queries.collect_groups(groups), strict=True):
                 for target, result in zip(work[batch], results, strict=True):
                     found[target.aggregate][batch] = result

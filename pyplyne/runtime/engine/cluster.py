@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -44,7 +44,8 @@ class ClusterQueries(Queries):
             results.update(zip(region, tables, strict=True))
         return [results[position] for position in range(len(roots))]
 
-    def collect_groups(self, groups: list[Group]) -> list[list[pl.DataFrame]]:
+    def collect_groups(self, groups: Iterable[Group]) -> list[list[pl.DataFrame]]:
+        groups = list(groups)
         return self._spread(groups, [True] * len(groups))
 
     def _cut_remotely(self, frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:

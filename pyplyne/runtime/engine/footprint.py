@@ -30,13 +30,15 @@ class Footprint:
         """`path` may be a file, a folder or a pattern."""
         if self._unknown or not self._paths or path is None or "://" in path:
             return self._unknown or bool(self._paths)
-        return any(
-            spelling in self._paths
-            or spelling in self._above
-            or not self._paths.isdisjoint(_parents(spelling))
+        return self.covers(path) or any(
+            spelling in self._above
             or (is_pattern(spelling) and any(overlaps(known, spelling) for known in self._paths))
             for spelling in self._spellings(path)
         )
+
+    def covers(self, file: str) -> bool:
+        """Whether it is one of the paths, or inside one."""
+        return any(name in self._paths or not self._paths.isdisjoint(_parents(name)) for name in self._spellings(file))
 
     def _spellings(self, path: str) -> set[str]:
         """As written, and with links followed."""
@@ -48,5 +50,5 @@ class Footprint:
 
 
 def _parents(path: str) -> Iterator[str]:
-    while (parent := os.path.dirname(path)) != path:
-        yield (path := parent)
+    while path := path.rpartition(os.sep)[0]:
+        yield path

@@ -6,7 +6,7 @@ import polars as pl
 
 from pyplyne.runtime.engine.operations import Aggregate, Measure, MeasureKind, Operation, Project, column
 from pyplyne.runtime.engine.table import Table
-from pyplyne.runtime.engine.traits import is_row_local
+from pyplyne.runtime.engine.traits import is_row_local, schema_for
 
 _MERGED_BY: dict[MeasureKind, MeasureKind] = {
     **{kind: kind for kind in ("sum", "min", "max", "first", "last", "any", "all")},
@@ -42,7 +42,7 @@ def split(aggregate: Aggregate, schema: pl.Schema, prefix: str = "__part") -> Sp
         if measure.kind != "mean":
             found.results[name] = part(measure)
             continue
-        dtype = pl.dtype_of(measure.argument).collect_dtype(schema)
+        dtype = pl.dtype_of(measure.argument).collect_dtype(schema_for(measure.argument, schema))
         if not dtype.is_numeric():
             return None
         addend = measure.argument.cast(pl.Int128) if dtype.is_integer() else measure.argument

@@ -2,7 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO
 
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from pyplyne.runtime.engine.lowering import Root, bare, lower
 
 SPILL_BYTES = 128 << 20
-GROUPS_AT_ONCE = 8
+GROUPS_AT_ONCE = 4
 LOST_BET = "__lost_bet"  # in the error of a query whose rewriter assumed what turned out to be false
 
 Finish = Callable[[pl.LazyFrame], pl.LazyFrame]  # turns a plan's frame into the query to run, such as a sink
@@ -65,14 +66,15 @@ class Queries:
     def collect(self, queries: list[pl.LazyFrame]) -> list[pl.DataFrame]:
         return pl.collect_all(queries) if len(queries) != 1 else [queries[0].collect()]
 
-    def collect_groups(self, groups: list[list[pl.LazyFrame]]) -> list[list[pl.DataFrame]]:
-        """For groups of queries that share nothing with each other."""
-        results: list[list[pl.DataFrame]] = []
-        for start in range(0, len(groups), GROUPS_AT_ONCE):
-            some = groups[start : start + GROUPS_AT_ONCE]
-            frames = iter(self.collect([query for group in some for query in group]))
-            results += [[next(frames) for _ in group] for group in some]
-        return results
+    def collect_groups(self, groups: Iterable[list[pl.LazyFrame]]) -> list[list[pl.DataFrame]]:
+        """For small groups of queries that share nothing. A few run at once, as none keeps every core busy."""
+        with ThreadPoolExecutor(GROUPS_AT_ONCE) as pool:
+            started: list[Future[list[pl.DataFrame]]] = []
+            for group in groups:
+                started.append(pool.submit(self.collect, group))
+                if len(started) > GROUPS_AT_ONCE:
+                    started[-GROUPS_AT_ONCE - 1].result()
+            return [future.result() for future in started]
 
     def _cut(self, frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:
         self.note(f"cut, as the plan is {reason}: keeps {', '.join(frame.collect_schema())}")

@@ -27,10 +27,24 @@ def _is_volatile_expression(expression: pl.Expr) -> bool:
 
 def is_row_local(expressions: Iterable[pl.Expr], schema: pl.Schema) -> bool:
     """Whether each row's result depends on that row alone."""
-    return all(
-        meta.is_row_separable(schema=schema)
-        and (meta.is_length_preserving(schema=schema) or meta.is_scalar(schema=schema))
-        for meta in (expression.meta for expression in expressions)
+    for expression in expressions:
+        meta = expression.meta
+        if not meta.is_column():
+            own = schema_for(expression, schema)
+            if not (
+                meta.is_row_separable(schema=own)
+                and (meta.is_length_preserving(schema=own) or meta.is_scalar(schema=own))
+            ):
+                return False
+    return True
+
+
+def schema_for(expression: pl.Expr, schema: pl.Schema) -> pl.Schema:
+    """Only the columns that it reads. Polars converts a whole schema for each question, which wide tables feel."""
+    if expression.meta.has_multiple_outputs():
+        return schema
+    return pl.Schema(
+        {name: schema[name] for name in expression.meta.root_names() if name in schema}, check_dtypes=False
     )
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from pyplyne.runtime.engine.operations import Aggregate, Measure, Project, column
 from pyplyne.runtime.engine.table import Table
-from pyplyne.runtime.engine.traits import is_row_local
+from pyplyne.runtime.engine.traits import is_row_local, schema_for
 from pyplyne.runtime.expressions import names
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.literals import literal
@@ -89,17 +89,13 @@ class Draft:
         return Column(self, column(name), self.schema[name])
 
     def dtype_of(self, expr: pl.Expr) -> pl.DataType:
-        if expr.meta.has_multiple_outputs():
-            return pl.dtype_of(expr).collect_dtype(self.schema)
         return pl.dtype_of(expr).collect_dtype(self._schema_for(expr))
 
     def _schema_for(self, expr: pl.Expr) -> pl.Schema:
-        """Only the columns that it reads, which keeps wide tables cheap."""
-        roots = expr.meta.root_names()
-        for name in roots:
+        for name in expr.meta.root_names():
             if name not in self.schema:  # from pl.col
                 raise rules.unknown(name, self.visible, kind=names.ColumnNotFoundError)
-        return pl.Schema({name: self.schema[name] for name in roots}, check_dtypes=False)
+        return schema_for(expr, self.schema)
 
     def wrap(self, expr: pl.Expr) -> Column:
         """For expressions that we built."""
@@ -114,7 +110,7 @@ class Draft:
         self.uses_polars = True
         if self._evaluating:
             self._check_grouping(value)
-        schema = self.schema if value.meta.has_multiple_outputs() else self._schema_for(value)
+        schema = self._schema_for(value)
         if value.meta.is_scalar(schema=schema) and not value.meta.is_row_separable(schema=schema):
             measured = self.measure(Measure("other", value))
             name = value.meta.output_name(raise_if_undetermined=False)

@@ -107,7 +107,7 @@ def as_utf8(found: Input, encoding: str) -> str:
     def write(path: str) -> None:
         try:
             with open_text(found.path, encoding) as source, open(path, "w", encoding=UTF8, newline="") as copy:
-                shutil.copyfileobj(source, copy, _CHUNK // 4)
+                shutil.copyfileobj(source, copy, _CHUNK // 16)
         except UnicodeError:
             raise undecodable(found, encoding) from None
 

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.runtime.context import observer
+from pyplyne.runtime.engine.footprint import Footprint
 
 STAGING_SUFFIX = ".pyplyne-tmp"
 _NOT_DATA = (".", "_", "~$")  # hidden files, Spark's markers and Excel's lock files
@@ -100,14 +101,9 @@ def _data_files(folder: str) -> list[str]:
 
 
 def _without(files: list[str], exclude: Exclude) -> list[str]:
-    hidden = {os.path.realpath(path) for path in observer.get().hidden_files()}
-    inside = tuple(path + os.sep for path in hidden)
-
-    def is_hidden(file: str) -> bool:
-        real = os.path.realpath(file)
-        return real in hidden or real.startswith(inside)
-
-    return [file for file in files if not (hidden and is_hidden(file)) and not is_excluded(file, exclude)]
+    outputs = observer.get().hidden_files()
+    hidden = Footprint(outputs)
+    return [file for file in files if not (outputs and hidden.covers(file)) and not is_excluded(file, exclude)]
 
 
 def missing(path: str) -> OSError:
