@@ -81,7 +81,12 @@ def run_command(
     if watch:
         from pyplyne.cli.watch import keep_running
 
-        keep_running(file, request.params, lambda: status if (status := once()) != TERMINATED else sys.exit(status))
+        keep_running(
+            file,
+            request.params,
+            options.paths_read,
+            lambda: status if (status := once()) != TERMINATED else sys.exit(status),
+        )
     return once()
 
 

@@ -3,13 +3,14 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import NoReturn
 
 from pyplyne.cache.fingerprints import stamp_of
 from pyplyne.cli.reporting import show_refusal
 from pyplyne.diagnostics import CompileError, UsageError
+from pyplyne.runner import imports
 from pyplyne.runner.loading import load
 from pyplyne.runtime.engine.footprint import Footprint
 from pyplyne.runtime.files.paths import expand
@@ -17,22 +18,26 @@ from pyplyne.runtime.files.paths import expand
 POLL_SECONDS = 0.2
 
 
-def keep_running(file: str, params: Mapping[str, object], once: Callable[[], int]) -> NoReturn:
+def keep_running(file: str, params: Mapping[str, object], read: Collection[str], once: Callable[[], int]) -> NoReturn:
+    """`read` gains the paths that only running the program reveals."""
     while True:
         watched, outputs = _watched(file, params)
-        before = _look(watched, outputs)
+        known = {*watched, *read, *imports.loaded}
+        before = _look(known, outputs)
         try:
             if once() == 130:
                 sys.exit(130)
         except (CompileError, UsageError) as refusal:
             show_refusal(refusal)
+        revealed = {*read, *imports.loaded} - known
+        before = _look(revealed, outputs) | before
         sys.stdout.flush()
         print("watching for changes; Ctrl-C stops", file=sys.stderr, flush=True)
         # It also waits for a file that is being written to come to rest.
         last = None
         while True:
             start = time.monotonic()
-            now = _look(watched, outputs)
+            now = _look(known | revealed, outputs)
             if now != before and now == last:
                 break
             last = now
@@ -49,13 +54,12 @@ def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], Footpr
         broken = [found.source.name for found in getattr(refusal, "diagnostics", ()) if found.source]
         return [*code, *broken], Footprint()
     code += [source.name for source in loaded.program.modules.values()]
-    code += [os.path.join(folder, "*", "*.py")]
     places = [place for places in loaded.graph.places for place in places if place.path and place.table is None]
     inputs = [place.path for place in places if place.path and not place.writes]
     return code + inputs, Footprint(place.path for place in places if place.writes and "://" not in (place.path or ""))
 
 
-def _look(watched: list[str], outputs: Footprint) -> dict[str, object]:
+def _look(watched: Collection[str], outputs: Footprint) -> dict[str, object]:
     stamps: dict[str, object] = {}
     for path in watched:
         with suppress(OSError, ValueError):

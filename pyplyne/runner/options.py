@@ -38,5 +38,6 @@ class Options:
     from_python: bool = False  # a deferred target stays a plan, and a whole run gives its results
     keep_going: bool = False
     retries: int = 0
+    paths_read: set[str] = field(default_factory=set)  # the run adds what its readers are given, for --watch
     listener: Listener = field(default_factory=Listener)
     prepare_region: "Callable[[Region], None] | None" = None  # lets an executor take over queries

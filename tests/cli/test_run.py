@@ -84,3 +84,15 @@ def test_a_closed_pipe_ends_it_quietly(project):
     line = f"{PYPLYNE} run p.ply -t x --format csv | head -1"
     done = subprocess.run(line, shell=True, cwd=project.folder, capture_output=True, text=True)
     assert done.stdout == "x\n" and "Traceback" not in done.stderr
+
+
+def test_watching_follows_paths_and_modules_that_only_the_run_reveals(project):
+    project.write("from a.b.c import name\nprint(read_csv(name()).item())", d_csv="x\n11\n", e_csv="x\n33\n")
+    project.write(a__b__c_py="def name(): return 'd.csv'")
+    terminal = pexpect.spawn(PYPLYNE, ["run", "p.ply", "--watch"], cwd=project.folder, encoding="utf-8")
+    terminal.expect("11.*watching")
+    project.write(d_csv="x\n22\n")
+    terminal.expect("22.*watching")
+    project.write(a__b__c_py="def name(): return 'e.csv'")
+    terminal.expect("33.*watching")
+    terminal.close(force=True)

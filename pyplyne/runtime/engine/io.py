@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-from pyplyne.runtime.context import current_site
+from pyplyne.runtime.context import current_site, observer
 from pyplyne.runtime.engine.jobs import Collect, Pin, Publish
 from pyplyne.runtime.engine.operations import Scan
 from pyplyne.runtime.engine.region import current_region
@@ -13,8 +13,12 @@ from pyplyne.runtime.files.protocols import TableSink, TableSource
 
 def read(path: object, open_source: Callable[[], TableSource]) -> Table:
     region = current_region()
-    if region.writing.touches(os.fsdecode(path) if isinstance(path, str | os.PathLike) else None):
-        region.flush()
+    for each in path if isinstance(path, list | tuple) else [path]:
+        text = os.fsdecode(each) if isinstance(each, str | os.PathLike) else None
+        if text:
+            observer.get().reading(text)
+        if region.writing.touches(text):
+            region.flush()
     source = open_source()
     table = Table(Scan(source))
     table.site = current_site()

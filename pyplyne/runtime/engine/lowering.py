@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from pyplyne.runtime.engine.demand import Demand, demands, pruned
-from pyplyne.runtime.engine.operations import Concat, Project, Scan, column
+from pyplyne.runtime.engine.operations import Concat, Join, Project, Scan, column
 from pyplyne.runtime.engine.table import PASSING, Table, ancestry, rewrite
 from pyplyne.runtime.engine.traits import estimate_bytes
 
@@ -48,31 +48,36 @@ def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame
     frames: dict[Table, pl.LazyFrame] = {}
     depths: dict[Table, int] = {}
     paths: dict[Table, int] = {}
-    sizes: dict[Table, float] = {}
-    parsed: set[Table] = set()
+    sizes = estimate_bytes(tables)
+    shared = _worth_sharing(tables, asked)
     for table in tables:
         frames[table] = _frame(table, [frames[parent] for parent in table.inputs], asked[table])
         depths[table] = 1 + max((depths[parent] for parent in table.inputs), default=0)
         # Only a table that is read twice makes paths multiply.
         paths[table] = max(asked[table].readers > 1, sum(paths[parent] for parent in table.inputs))
-        if _parses_text(table) or not parsed.isdisjoint(table.inputs):
-            parsed.add(table)
         too_branched = paths[table] > MAX_PATHS and asked[table].readers > 1
         if cut and (too_branched or depths[table] > MAX_DEPTH):
-            sizes = sizes or estimate_bytes(tables)
             frame = only(frames[table], table, asked[table].columns)
             frames[table] = cut(frame, "too branched" if too_branched else "too deep", sizes[table])
             depths[table] = paths[table] = 1
-        elif asked[table].readers > 1 and (table in parsed or (table.inputs and asked[table].thorough_readers > 1)):
-            # Left to itself, Polars often computes a shared table once for each reader.
-            sizes = sizes or estimate_bytes(tables)
-            if sizes[table] > SMALLEST_SHARED_BYTES:
-                frames[table] = only(frames[table], table, asked[table].columns).cache()
+        elif table in shared and sizes[table] > SMALLEST_SHARED_BYTES:
+            frames[table] = only(frames[table], table, asked[table].columns).cache()
     return [only(frames[table], table, columns or asked[table].columns) for table, columns, _ in roots]
 
 
-def _parses_text(table: Table) -> bool:
-    return isinstance(table.operation, Scan) and table.operation.source.parses_text
+def _worth_sharing(tables: list[Table], asked: dict[Table, Demand]) -> set[Table]:
+    """Left to itself, Polars often computes a table once for each reader, in the hope that their filters spare work."""
+    parsed, joined, shared = set[Table](), set[Table](), set[Table]()
+    for table in tables:
+        operation, demand = table.operation, asked[table]
+        if (isinstance(operation, Scan) and operation.source.parses_text) or not parsed.isdisjoint(table.inputs):
+            parsed.add(table)
+        if isinstance(operation, Join) or not joined.isdisjoint(table.inputs):
+            joined.add(table)
+        wanted_whole = table.inputs and demand.thorough_readers >= (1 if table in joined else 2)
+        if demand.readers > 1 and (table in parsed or wanted_whole):
+            shared.add(table)
+    return shared
 
 
 def _frame(table: Table, inputs: list[pl.LazyFrame], demand: Demand) -> pl.LazyFrame:

@@ -14,7 +14,7 @@ from pyplyne.runtime.engine.table import Table, ancestry, place_of, rewrite
 from pyplyne.runtime.engine.traits import estimate_bytes, reads_rows_lazily
 
 SMALLEST_BYTES = 32 << 20
-BATCH_ROWS = 250_000
+BATCH_ROWS = 500_000
 MOST_LOOSE_ROWS = 2_000_000  # of partial results, before they are merged to make room
 
 

@@ -163,6 +163,9 @@ def trunc(draft: Draft, x: Column, unit: Any) -> pl.Expr:
     scalars.check_unit(plain_text(unit, "the unit"))
     if x.kind == "date" and unit in ("day", "hour", "minute", "second"):
         return x
+    if x.kind == "date" and unit in ("month", "year"):  # several times quicker than Polars' own way
+        days = draft.reusable(x).expr
+        return (days.to_physical() - (days.dt.day() if unit == "month" else days.dt.ordinal_day()) + 1).cast(pl.Date)
     return _moment(x).dt.truncate(_EVERY[unit])
 
 
