@@ -7,7 +7,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 import pyplyne
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 22  # large, as a thread that hashes waits for the interpreter after each
 
 
 def digest(*parts: object) -> str:

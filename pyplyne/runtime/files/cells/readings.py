@@ -128,11 +128,16 @@ class Reading(NamedTuple):
             return _matches(self._bare(text), self._names)
         # These find a leading zero or plus, several times sooner than a pattern would.
         if self.dtype.is_integer():
-            return (text >= "1") | (text == "0") | ((text >= "-1") & (text < "."))
-        unpadded = (text >= "0:") | ((text >= "-0:") & (text < "00")) | ((text >= "-") & (text < "-00"))
+            return _any(text >= "1", text == "0", (text >= "-1") & (text < "."))
+        unpadded = _any(text >= "0:", (text >= "-0:") & (text < "00"), (text >= "-") & (text < "-00"))
         if self.style == ",":
             unpadded &= ~text.str.contains(".", literal=True)
         return unpadded & (value.cast(pl.Float64).abs() < 1e15)
+
+
+def _any(*tests: pl.Expr) -> pl.Expr:
+    """Unlike `|`, leaves out the later tests for a batch of rows that the earlier ones pass."""
+    return reduce(lambda rest, test: pl.when(test).then(True).otherwise(rest), reversed(tests))
 
 
 def _matches(text: pl.Expr, names: Sequence[str]) -> pl.Expr:
