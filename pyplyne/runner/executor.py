@@ -109,7 +109,7 @@ class Executor(Observer):
             region.eager = slot is not None and _writes_between_calls(slot)
         return region
 
-    def reading(self, path: str) -> None:
+    def opening(self, path: str) -> None:
         self.ledger.options.paths_read.add(path)
 
     def unrepeatable(self) -> None:

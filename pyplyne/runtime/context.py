@@ -38,7 +38,7 @@ class Observer:
     def checked(self, message: str, failures: int, site: Site | None) -> None:
         """A `check` has seen all its rows."""
 
-    def reading(self, path: str) -> None:
+    def opening(self, path: str) -> None:
         """A reader has been given this path or pattern."""
 
     def unrepeatable(self) -> None:

@@ -16,7 +16,7 @@ def read(path: object, open_source: Callable[[], TableSource]) -> Table:
     for each in path if isinstance(path, list | tuple) else [path]:
         text = os.fsdecode(each) if isinstance(each, str | os.PathLike) else None
         if text:
-            observer.get().reading(text)
+            observer.get().opening(text)
         if region.writing.touches(text):
             region.flush()
     source = open_source()
