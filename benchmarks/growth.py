@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import partial, reduce
 from itertools import count
 from pathlib import Path
 
@@ -31,6 +32,14 @@ from polars import col as c
     .sort("l_shipmode", "l_returnflag").sink_csv("theirs.csv")
 )
 """
+# The same, but also by month, which makes a full rerun parse dates.
+BY_MONTH = {
+    "group_by(l_shipmode": 'group_by(month = trunc(l_shipdate, "month"), l_shipmode',
+    "arrange(": "arrange(month, ",
+    '*.csv").filter': '*.csv", try_parse_dates=True).filter',
+    'group_by("l_': 'group_by(c.l_shipdate.dt.truncate("1mo").alias("month"), "l_',
+    ".sort(": '.sort("month", ',
+}
 STREAMING = 'read_csv("days/*.csv") |> mutate(net = l_extendedprice * (1 - l_discount)) |> write_parquet("all.parquet")'
 
 
@@ -60,10 +69,15 @@ def measure(data):
         rivals = {"off": lambda: process([PYPLYNE, "p.ply", "--no-cache"], folder), "on": first_run}
         off, on = side_by_side(rivals, rounds=2).values()
         yield Row(f"First run over {FILES} CSV files, {size}", on.seconds, "--no-cache", off.seconds, 1.15)
-        rivals = {"ours": next_run, "theirs": lambda: process([sys.executable, "-c", POLARS], folder)}
-        ours, theirs = side_by_side(rivals, rounds=3).values()
-        assert_frame_equal(pl.read_csv(folder / "ours.csv"), pl.read_csv(folder / "theirs.csv"))
-        yield Row(f"One new file beside {size}", ours.seconds, "a full Polars rerun", theirs.seconds, 0.1)
+        for query, changes in (("two text keys", {}), ("also by month", BY_MONTH)):
+            pipeline, script = (
+                reduce(lambda text, change: text.replace(*change), changes.items(), text) for text in (PIPELINE, POLARS)
+            )
+            (folder / "p.ply").write_text(pipeline)
+            rivals = {"ours": next_run, "theirs": partial(process, [sys.executable, "-c", script], folder)}
+            ours, theirs = side_by_side(rivals, rounds=3).values()
+            assert_frame_equal(pl.read_csv(folder / "ours.csv"), pl.read_csv(folder / "theirs.csv"))
+            yield Row(f"One new file beside {size}, {query}", ours.seconds, "a full Polars rerun", theirs.seconds, 0.1)
 
         (folder / "all.ply").write_text(STREAMING)
         capped = process(["prlimit", f"--data={CAP_MEGABYTES << 20}", PYPLYNE, "all.ply"], folder)
