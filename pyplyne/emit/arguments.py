@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from pyplyne.compiler.program import COLUMNS
-from pyplyne.dag.lowered import is_column, scope_method
 from pyplyne.emit import build
 from pyplyne.emit.columns import ColumnExpression, Unreadable
 from pyplyne.emit.native import NativeCondition
@@ -21,6 +20,7 @@ class Arguments:
         self.given = call.args[1:] if verb.takes else call.args
         self.columns = translator.columns_given(call)
         self.defined = {build.text_of(each.elts[0]) for each in self.given if self.is_named(each)}
+        self._expressions: list[ColumnExpression] = []
 
     def is_named(self, argument: ast.expr) -> TypeGuard[ast.Tuple]:
         """The lowering makes a list of any tuple that is written where a verb takes `name = value`."""
@@ -33,7 +33,7 @@ class Arguments:
         while given and self.is_named(given[-1]) and self.can_be_keyword(build.text_of(given[-1].elts[0]), keywords):
             pair = given.pop()
             name, value = pair.elts
-            keywords.insert(0, build.at(pair, ast.keyword(name.value, self.value(value, name.value))))
+            keywords.insert(0, build.at(pair, ast.keyword(name.value, self.value(value))))
         positional = [self.aliased(each) if self.is_named(each) else self.positional(each) for each in given]
         options = [each for each in self.call.keywords if each.arg != "pending" or self.verb.name != "set_fields"]
         keywords += [build.at(each, ast.keyword(each.arg, self.value(each.value))) for each in options]
@@ -45,10 +45,10 @@ class Arguments:
     def aliased(self, pair: Any) -> ast.expr:
         name, value = pair.elts
         if _is_expression(value):
-            expression = self.expression(value.body, name.value)
+            expression = self.expression()
             with suppress(Unreadable):
                 return build.at(pair, build.method(expression.term(expression.piece(value.body)), "alias", name))
-        return build.at(pair, self.names.call("alias", self.value(value, name.value), name))
+        return build.at(pair, self.names.call("alias", self.value(value), name))
 
     def positional(self, node: ast.expr) -> ast.expr:
         if self.verb.name in ("where", "check") and _is_expression(node):
@@ -58,34 +58,30 @@ class Arguments:
                 return native
         return self.value(node)
 
-    def value(self, node: Any, name: str = "") -> ast.expr:
+    def value(self, node: Any) -> ast.expr:
         if isinstance(node, ast.List) and any(map(_is_expression, node.elts)):
             return build.with_parts(node, self.value)
         if not _is_expression(node):
             return self.translator.value(node)
         try:
-            code = self.expression(node.body, name).translate(node.body)
+            code = self.expression().translate(node.body)
         except Unreadable:
             return self.translator.value(node)
         return self.names.unwrapped(code, "expr")  # the verb does that itself
 
-    def expression(self, body: ast.expr, name: str) -> ColumnExpression:
-        """A bare variable is an error if a column has its name too. That is left to the run where it looks likely."""
-        doubtful = {name, *self.columns.types, *self.defined}
-        parts = list(ast.walk(body))
-        if self.verb.name in ("where", "check") and not any(map(is_column, parts)):
-            doubtful |= set(map(_variable, parts))
-        for comparison in (part for part in parts if isinstance(part, ast.Compare)):
-            doubtful |= {_variable(comparison.left)} & set(map(_variable, comparison.comparators))
-        known = {each.casefold() for each in (*self.columns.types, *self.defined)}
-        return ColumnExpression(
-            self.translator, doubtful, lambda wanted: self.columns.complete and wanted.casefold() not in known
+    def expression(self) -> ColumnExpression:
+        present = {*self.columns.types, *self.defined}
+        folded = {each.casefold() for each in present}
+        made = ColumnExpression(
+            self.translator, present, lambda wanted: self.columns.complete and wanted.casefold() not in folded
         )
+        self._expressions.append(made)
+        return made
+
+    def assumed_variables(self) -> list[str]:
+        """The bare names that `applied_to` took for variables, though only the data can rule out such a column."""
+        return list(dict.fromkeys(name for each in self._expressions for name in each.assumed))
 
 
 def _is_expression(node: ast.expr) -> bool:
     return isinstance(node, ast.Lambda) and [argument.arg for argument in node.args.args] == [COLUMNS]
-
-
-def _variable(node: Any) -> str:
-    return node.args[0].value if scope_method(node) == "name" else ""

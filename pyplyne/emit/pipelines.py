@@ -109,6 +109,8 @@ class Pipeline:
             link = (Step if verb.name != "collect" else ast.Attribute)(chain, verb.name, end_lineno=stage.lineno)
             is_chain = verb.gives != "seq" and verb.name != "collect"
             self._advance(arguments.applied_to(link), is_chain=is_chain, is_list=verb.gives == "seq")
+            if assumed := arguments.assumed_variables():
+                link.value = build.call(Step(chain, "no_column_named"), *map(ast.Constant, assumed))
             return
         items = self._settled(stage)
         made = self._comprehension(stage, verb, items) or arguments.applied_to(self.names.prelude(verb.name), items)

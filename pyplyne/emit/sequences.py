@@ -15,19 +15,16 @@ def formula(translator: "Translator", node: Any, of_scalars: bool = False) -> as
     calculation, *readers = node.args
     names, body = translator.names, translator.value(calculation.body)
     parameters: dict[str, ast.expr | None] = {}
-    variables: dict[str, ast.expr | None] = {}
     for argument, reader in zip(calculation.args.args, readers, strict=True):
-        is_variable = _is_variable(translator, argument.arg, reader, calculation.body, of_scalars)
-        (variables if is_variable else parameters)[argument.arg] = _default(translator, argument.arg, reader)
+        if not _is_variable(translator, argument.arg, reader, calculation.body, of_scalars):
+            parameters[argument.arg] = _default(translator, argument.arg, reader)
     if isinstance(body, ast.Name) and len(parameters) == 1 and body.id in parameters:
-        default = parameters[body.id]
-        return (
-            names.call("field", readers[0].args[0]) if default is None or isinstance(default, ast.Constant) else default
-        )
+        default, quoted = parameters[body.id], readers[0].args[0]
+        if isinstance(default, ast.Call):
+            return default
+        return names.call("field_or", quoted, default) if isinstance(default, ast.Name) else names.call("field", quoted)
     if not parameters and _is_function(translator, calculation.body):
         return body
-    if not parameters and isinstance(body, ast.Compare | ast.BoolOp):
-        parameters = variables  # a test that reads no field is more likely to be a clash, which this reports
     required = [name for name, default in parameters.items() if default is None]
     optional = {name: default for name, default in parameters.items() if default is not None}
     return names.call("fields", ast.Lambda(build.signature(*required, *optional, defaults=[*optional.values()]), body))
@@ -68,7 +65,7 @@ def _is_variable(translator: "Translator", parameter: str, reader: Any, body: as
         return False
     if len(attributes) == len(uses) and all(facts.is_module_with(variable.id, each) for each in attributes):
         return facts.is_standard(variable.id) or of_scalars or _are_called(body, uses)
-    return facts.holds(variable.id) == "value" or (of_scalars and facts.holds(variable.id) == "function")
+    return of_scalars and facts.holds(variable.id) in ("value", "function")
 
 
 def _are_called(body: ast.expr, modules: list[ast.AST]) -> bool:
@@ -95,7 +92,10 @@ def _default(translator: "Translator", parameter: str, reader: Any) -> ast.expr 
     ):
         return translator.value(reader)
     if variable:
-        return names.call("field_or", quoted, translator.value(variable), **options)
+        code = translator.value(variable)
+        if isinstance(code, ast.Name) and quoted.value == parameter and translator.facts.kind_of(variable):
+            return code  # a value of a known kind isn't None, which would mean an optional field
+        return names.call("field_or", quoted, code, **options)
     if quoted.value != parameter:
         return names.call("field", quoted, **options)
     return None if options else ast.Constant(None)

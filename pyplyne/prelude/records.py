@@ -18,12 +18,18 @@ def field_or(name: str, otherwise: object, *, required: bool = False) -> Input:
 
 
 def fields(calculate: Callable[..., Any]) -> Formula:
-    """Gives a function the fields that its parameters name. A default is None, for an optional field, or a `field`."""
-    inputs = (
-        each.default if isinstance(each.default, Input) else field(name, required=each.default is not None)
-        for name, each in inspect.signature(calculate).parameters.items()
-    )
-    return Formula(calculate, tuple(inputs))
+    """Gives a function the fields that its parameters name.
+
+    A default is None for an optional field, a `field`, or the value of a variable whose name no field may have.
+    """
+    return Formula(calculate, tuple(map(_input, inspect.signature(calculate).parameters.values())))
+
+
+def _input(parameter: inspect.Parameter) -> Input:
+    name, default = parameter.name, parameter.default
+    if default is None or default is parameter.empty:
+        return field(name, required=default is not None)
+    return default if isinstance(default, Input) else field_or(name, default)
 
 
 def as_callback(argument: object) -> object:

@@ -10,7 +10,7 @@ from pyplyne.prelude.terms import Alias, ask, holds_term, resolve
 from pyplyne.runtime import display
 from pyplyne.runtime.library import Library
 from pyplyne.runtime.sequences import records
-from pyplyne.verbs import FUNCTIONS, VERBS, Function, Mode, Verb
+from pyplyne.verbs import FUNCTIONS, VERBS, Function, Mode, Verb, columns
 
 _library = Library({})
 pick, lasting, named = _library.pick, records.lasting, records.named
@@ -24,6 +24,15 @@ class Steps:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return partial(_apply, _verb(name, "df", "any"), self)
+
+    def no_column_named(self, *variables: str) -> "Steps":
+        """Refuses a table in which one of these names, which the next verb uses as variables, is a column too."""
+        plan: Any = self._plan
+        schema = plan.collect_schema() if hasattr(plan, "collect_schema") else plan.schema
+        for name in variables:
+            if name in schema:
+                raise columns.also_a_variable(name)
+        return self
 
     def collect(self) -> Any:
         return collect(self)

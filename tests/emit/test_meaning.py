@@ -113,6 +113,29 @@ def test_what_a_run_refuses_is_refused(expression, check):
     assert check(f"{SETTING}s = 'a'\nt |> {expression} |> print\n") is None
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "where(n > least)",
+        "mutate(m = least)",
+        "mutate(m = n if flag and least > 1 else 0)",
+        "group_by(n) |> summarize(m = sum(n) * least)",
+        "arrange(n * least)",
+        "(u => df u |> check(n < least * 9, 'large'))",
+        "to_rows() |> filter(n > least)",
+        "to_rows() |> map(least)",
+        "to_rows() |> set_fields(m = n * least)",
+    ],
+)
+@pytest.mark.parametrize("default", ["2", "[2][0]"])
+@pytest.mark.parametrize("column", ["least", "other"])
+def test_a_variable_is_refused_only_if_the_data_has_its_name(steps, default, column, check, tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "t.csv").write_text(f"n,{column}\n3,1\n")
+    printed = check(f"least = {default}\nflag = True\nread_csv('t.csv') |> {steps} |> print\n")
+    assert (printed is None) == (column == "least")
+
+
 ATOMS = {
     "N": ["n", "x", "d", "limit", "rate", "unknown", "@limit", "1", "0.1", "-2", "pl.col('n')", "vip.height", "sum(n)"],
     "B": ["ok", "flag", "True", "n is None", "nothing is None", "n in vip['n']", "'a' in s", "s.startswith('b')"],

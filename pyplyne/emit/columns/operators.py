@@ -37,10 +37,11 @@ class Unreadable(Exception):
 class Operators:
     """The method `scope_x` translates the lowered call `__c__.x(...)`."""
 
-    def __init__(self, translator: "Translator", doubtful: Collection[str], absent: Callable[[str], bool]) -> None:
-        """A `doubtful` variable may clash with a column. `absent` tells that there is no column of a name."""
+    def __init__(self, translator: "Translator", present: Collection[str], absent: Callable[[str], bool]) -> None:
+        """Columns that are known to be `present`, and a test for those that are known to be `absent`."""
         self.translator, self.names, self.facts = translator, translator.names, translator.facts
-        self.doubtful, self.absent = doubtful, absent
+        self.present, self.absent = present, absent
+        self.assumed: list[str] = []  # written as variables, which is wrong if a column has the name too
 
     def translate(self, node: ast.expr) -> ast.expr:
         return self.piece(node).code
@@ -151,7 +152,9 @@ class Operators:
         if not self.translator.is_bound(variable.id):
             raise Unreadable
         code, holds, kind = self.translator.value(variable), self.facts.holds(variable.id), self.facts.kind(variable.id)
-        if holds == "value" and name not in self.doubtful:
+        if holds == "value" and name not in self.present:
+            if not self.absent(name):
+                self.assumed.append(name)
             return Piece(code, Sort.PLAIN, kind, inexact=kind not in NEVER_FLOAT)
         if self.absent(name):
             return Piece(code, Sort.OPAQUE, inexact=True) if holds == "unknown" else Piece(code)
