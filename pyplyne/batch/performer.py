@@ -73,7 +73,10 @@ class Performer:
         if any(isinstance(error, KeyboardInterrupt) for error, _ in result.failures):
             for node in result.nodes:
                 if node.status == "skipped" and node.name in self.witness.current:
-                    node.status, node.error = "failed", "the run was stopped here"
+                    node.status = "failed"
+                    node.reason = node.error = "the run was stopped during it"
+        if options.dry_run:
+            result.outputs.clear()
         return records.of_run(result)
 
     def present(self) -> None:

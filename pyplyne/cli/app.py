@@ -33,10 +33,11 @@ class _Commands(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         first = args[0]
-        if first not in COMMANDS and not ctx.resilient_parsing:
-            if not (os.path.isfile(first) or "." in first or os.sep in first):
+        if first not in COMMANDS:
+            if os.path.isfile(first) or "." in first or os.sep in first:
+                args = ["run", *args]
+            elif not ctx.resilient_parsing:
                 ctx.fail(f"there is no command or file {first!r}; {did_you_mean(first, COMMANDS) or 'see --help'}")
-            args = ["run", *args]
         return super().resolve_command(ctx, args)
 
 

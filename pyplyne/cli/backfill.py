@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from pyplyne.cli.options import Directory, File, Params, Targets, change_directory, parse_params
+from pyplyne.cli.options import Directory, File, Params, Ranges, Targets, change_directory, parse_params
 from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
 from pyplyne.diagnostics import UsageError
 
 
 def command(
     file: File,
-    over: Annotated[list[str], typer.Option(metavar="NAME=FROM..TO", help="Dates or integers, both ends included.")],
+    over: Ranges,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Runs at a time.")] = None,
     target: Targets = None,
     param: Params = None,
@@ -31,7 +31,10 @@ def command(
     log_format: LogFormat = "text",
     scheduler: Scheduler = None,
 ) -> None:
-    """Run a pipeline once for each value of a parameter, leaving out the values that are done."""
+    """Run a pipeline for each value of a parameter.
+
+    Values that an earlier backfill has finished are left out.
+    """
     from pyplyne.batch.backfill import backfill
     from pyplyne.batch.overlap import examine, label
     from pyplyne.batch.performer import Request

@@ -17,9 +17,11 @@ def _complete(ctx: typer.Context, incomplete: str, *, params: bool) -> list[str]
     # The shell's words are parsed leniently, which leaves the file among the extra ones.
     file = ctx.params.get("file") or next((word for word in ctx.args if not word.startswith("-")), "")
     with suppress(CompileError, UsageError):
-        nodes = load(os.path.join(ctx.params.get("directory") or "", file)).graph.nodes
+        graph = load(os.path.join(ctx.params.get("directory") or "", file)).graph
         kinds, ending = (("param",), "=") if params else (("value", "param"), "")
-        names = (name + ending for node in nodes if node.kind in kinds for name in node.binds)
+        names = [name + ending for node in graph.nodes if node.kind in kinds for name in node.binds]
+        if not params:
+            names += [place.label for places in graph.places for place in places if place.writes and place.path]
         return [name for name in dict.fromkeys(names) if name.startswith(incomplete)]
     return []
 
@@ -46,5 +48,9 @@ Targets = Annotated[
 Params = Annotated[
     list[str] | None,
     typer.Option("--param", "-p", metavar="NAME=VALUE", help="Set a parameter.", autocompletion=_complete_params),
+]
+Ranges = Annotated[
+    list[str],
+    typer.Option(metavar="NAME=FROM..TO", help="Dates or integers, ends included.", autocompletion=_complete_params),
 ]
 Directory = Annotated[str | None, typer.Option("-C", metavar="DIR", help="Change to this directory first.")]

@@ -49,6 +49,7 @@ def test_a_signal_stops_a_polars_query(project, start, number):
     assert project.read("out/sum.csv") == "old\n" and not leftovers(project.folder)
     assert json.loads(project.read("record.json"))["status"] == "stopped"
     assert history(project.folder)[0]["nodes"][-1]["status"] == "failed"
+    assert "out/sum.csv (the run was stopped during it)" in errors
 
 
 def test_a_timeout_stops_a_polars_query(project, cli):

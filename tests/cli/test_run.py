@@ -28,11 +28,26 @@ def test_commands_that_need_no_data_do_not_load_polars(project, arguments):
     assert done.returncode == 0 and " polars" not in done.stderr
 
 
-@pytest.mark.parametrize(("words", "expected"), [("-t to", ["totals", "top"]), ("-p ", ["limit="])])
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("run p.ply -t to", ["totals", "top"]),
+        ("run p.ply -p ", ["limit="]),
+        ("p.ply -t o", ["other", "out/t.csv"]),
+        ("backfill p.ply --over l", ["limit="]),
+    ],
+)
 def test_the_shell_completes_names(project, cli, words, expected):
-    project.write("param limit = 1\ntotals = 2\ntop = 3\nother = 4")
-    request = {"_PYPLYNE_COMPLETE": "complete_bash", "COMP_WORDS": f"pyplyne run p.ply {words}", "COMP_CWORD": "4"}
+    project.write("param limit = 1\ntotals = 2\ntop = 3\nother = df {'a': [1]}\nother |> write_csv('out/t.csv')")
+    last = str(len(words.split(" ")))
+    request = {"_PYPLYNE_COMPLETE": "complete_bash", "COMP_WORDS": f"pyplyne {words}", "COMP_CWORD": last}
     assert cli(env=request).stdout.split() == expected
+
+
+def test_a_dry_run_claims_no_outputs(project):
+    project.write("df {'a': [1]} |> write_csv('a.csv')")
+    assert "outputs a.csv" in project.run().stderr
+    assert "outputs" not in project.run("--dry-run").stderr
 
 
 def test_a_terminal_shows_progress_until_the_summary(project):
