@@ -11,7 +11,7 @@ from pyplyne.runtime.files.errors import bad_file, naming, refuse_unknown
 from pyplyne.runtime.files.extras import require
 from pyplyne.runtime.files.paths import checked, is_remote, missing
 from pyplyne.runtime.files.protocols import TableSource
-from pyplyne.runtime.files.sinks import SpooledSink, refuse_lossy, refuse_missing_keys
+from pyplyne.runtime.files.sinks import SpooledSink, no_columns, refuse_lossy, refuse_missing_keys
 from pyplyne.secrets import redact, remember_options
 
 
@@ -59,16 +59,25 @@ class DeltaSink(SpooledSink):
     def prepared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Delta has no unsigned, categorical or null columns, and its times are microseconds in UTC."""
         schema = frame.collect_schema()
-        refuse_missing_keys(self.keys, schema)
+        if schema:
+            refuse_missing_keys(self.keys, schema)
         return frame.cast({name: _storable(dtype) for name, dtype in schema.items()})
 
     def load(self, rows: pl.LazyFrame) -> None:
-        if self.options["mode"] == "append" and self.deltalake.DeltaTable.is_deltatable(
-            self.place, self.options["storage_options"]
-        ):
-            held = pl.scan_delta(self.place, storage_options=self.options["storage_options"]).collect_schema()
-            refuse_lossy(rows.collect_schema(), held)
+        schema = rows.collect_schema()
+        if not schema:  # as of `df []`. Delta would write a table that it can't read
+            if not (held := self._held_schema()):
+                raise no_columns()
+            rows = pl.LazyFrame(schema=held)
+        elif self.options["mode"] == "append" and (held := self._held_schema()):
+            refuse_lossy(schema, held)
         self.deltalake.write_deltalake(self.place, rows.collect_batches(), **self.options)
+
+    def _held_schema(self) -> pl.Schema | None:
+        storage_options = self.options["storage_options"]
+        if not self.deltalake.DeltaTable.is_deltatable(self.place, storage_options):
+            return None
+        return pl.scan_delta(self.place, storage_options=storage_options).collect_schema()
 
 
 def _storable(dtype: pl.DataType) -> pl.DataType:

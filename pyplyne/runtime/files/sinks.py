@@ -74,6 +74,8 @@ class PartitionSink(FileSink):
         self.keys, self.options = keys, options
 
     def _sink(self, frame: pl.LazyFrame, folder: str) -> pl.LazyFrame:
+        if not frame.collect_schema():  # a table of no columns, such as `df []`, takes any name for one
+            frame = pl.LazyFrame(schema=dict.fromkeys(self.keys, pl.String))
         self.schema = frame.collect_schema()
         refuse_missing_keys(self.keys, self.schema)
         os.mkdir(folder)
@@ -128,6 +130,10 @@ def refuse_lossy(new: Mapping[str, pl.DataType], held: Mapping[str, pl.DataType]
         if rounded or (held[name] == pl.Date and dtype == pl.Datetime):
             error = ValueError(f"the table's column {name} is {held[name]}, which can't hold {dtype} values")
             raise with_hint(error, "convert the column first")
+
+
+def no_columns() -> ValueError:
+    return with_hint(ValueError("a new table needs columns, and there are none"), "name them with select")
 
 
 def refuse_missing_keys(keys: list[str], schema: pl.Schema) -> None:

@@ -51,3 +51,11 @@ def test_delta_versions_and_modes(ply, failure, save):
     assert (ply('read_delta("t")').rows(), ply('read_delta("t", version=0)').rows()) == ([(3,)], [("a", 1)])
     save("plain/a.txt", "")
     assert "not a Delta table" in failure('read_delta("plain")')
+
+
+def test_a_table_of_no_columns_is_no_rows_for_delta_and_partitions(ply, failure):
+    assert "name them with select" in failure('df [] |> write_delta("t")')
+    ply('df {"k": ["a"], "n": [1]} |> write_delta("t", partition_by=k) |> write_parquet("p", partition_by=k)')
+    assert ply('df [] |> write_delta("t", mode="append")\nread_delta("t")')["n"].to_list() == [1]
+    assert ply('df [] |> write_delta("t", partition_by=k)\nread_delta("t")')["n"].to_list() == []
+    assert ply('df [] |> write_parquet("p", partition_by=k)\nread_parquet("p")')["k"].to_list() == []

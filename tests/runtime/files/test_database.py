@@ -111,3 +111,11 @@ def test_the_password_shows_nowhere(wrong, postgres, cli, save, tmp_path):
     kept = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and path.name != "p.ply")
     assert "127.0.0.1" in shown
     assert not any(part in shown or part.encode() in kept for part in ("s3cr3t", "pass/word"))
+
+
+def test_a_table_of_no_columns_is_no_rows_for_one_that_exists(uri, ply, failure):
+    assert "name them with select" in failure('df [] |> write_database("t", uri)', uri=uri)
+    ply('df {"n": [1]} |> write_database("t", uri)', uri=uri)
+    for mode, left in (("append", [1]), ("replace", [])):
+        program = 'df [] |> write_database("t", uri, mode=mode)\nread_database("t", uri)'
+        assert ply(program, uri=uri, mode=mode)["n"].to_list() == left

@@ -12,7 +12,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.files.cells.headers import column_names
 from pyplyne.runtime.files.errors import naming, refuse_unknown
 from pyplyne.runtime.files.protocols import TableSource
-from pyplyne.runtime.files.sinks import SpooledSink, refuse_lossy
+from pyplyne.runtime.files.sinks import SpooledSink, no_columns, refuse_lossy
 from pyplyne.secrets import redact, remember_if_secret
 
 Params = Sequence[Any] | Mapping[str, Any]
@@ -108,17 +108,20 @@ class DatabaseSink(SpooledSink):
             held = database.lock(self.table)
             if held is not None and self.mode == "fail":
                 raise with_hint(FileExistsError("the table exists"), 'mode="replace" or "append" writes to it anyway')
+            if held is None and not schema:
+                raise no_columns()
             if held is not None and self.mode == "append":
                 by_case = {name.casefold(): name for name in held}
                 rows = rows.rename({name: by_case.get(name.casefold(), name) for name in schema if name not in held})
                 refuse_lossy(rows.collect_schema(), held)
-            elif held is not None and set(held) == set(schema) and all(_fits(schema[n], held[n]) for n in held):
+            elif held is not None and _can_hold(held, schema):
                 database.run(f"DELETE FROM {self.table}")  # which keeps its indexes, grants and views
             else:
                 database.run(f"DROP TABLE IF EXISTS {self.table}")
                 columns = ", ".join(f"{quoted(name)} {database.type_name(dtype)}" for name, dtype in schema.items())
                 database.run(f"CREATE TABLE {self.table} ({columns})")
-            database.insert(self.table, rows)
+            if schema:
+                database.insert(self.table, rows)
             database.connection.commit()
 
 
@@ -131,6 +134,11 @@ def _storable(name: str, dtype: pl.DataType) -> pl.DataType:
     if isinstance(dtype, pl.Categorical | pl.Enum | pl.Null):
         return pl.String()
     return pl.Int64() if dtype.is_integer() else pl.Float64() if dtype.is_float() else dtype
+
+
+def _can_hold(held: Mapping[str, pl.DataType], new: pl.Schema) -> bool:
+    """A table of no columns, such as `df []`, suits any other."""
+    return not new or (set(held) == set(new) and all(_fits(new[name], held[name]) for name in held))
 
 
 def _fits(new: pl.DataType, held: pl.DataType) -> bool:
