@@ -24,6 +24,7 @@ from pyplyne.analysis.values import (
     of_constant,
 )
 from pyplyne.analysis.verbs import RULES, literal_table
+from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.dag.effects import PURE_BUILTINS, READS_EVERY_VARIABLE
 from pyplyne.dag.graph import Effect, Graph, Node
@@ -39,8 +40,6 @@ MAX_SUGGESTED = 300  # of the latest names
 
 _LEAVE_INPUTS_ALONE = ("open", "write", "input", "logging", "warnings")  # unless they are handed one
 _PASSES_ON = ("auto", "defer", "cache", "collect", "step")
-_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"}
-_COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
 
 class Checker:
@@ -134,6 +133,9 @@ class Checker:
     def _value(self, code: ast.expr, frame: Frame) -> Value:
         return as_value(self.evaluate(code, frame))
 
+    def _options(self, code: ast.Call, frame: Frame) -> dict[str, Known]:
+        return {keyword.arg or "**": self.evaluate(keyword.value, frame) for keyword in code.keywords}
+
     def _walk(self, parts: Iterable[ast.AST], frame: Frame) -> Value:
         """Checks the parts of something that we can't follow."""
         found = [
@@ -174,9 +176,10 @@ class Checker:
 
     def _binary(self, code: ast.BinOp | ast.Compare, left: Value, right: Value, frame: Frame) -> Value:
         if isinstance(code, ast.Compare):
-            rule = partial(operations.comparison, _COMPARISONS.get(type(code.ops[0]), "is"))
-        elif type(code.op) in _ARITHMETIC:
-            rule = partial(operations.arithmetic, _ARITHMETIC[type(code.op)])
+            symbol = SYMBOLS[type(code.ops[0])]
+            rule = partial(operations.comparison, "is" if symbol in ("in", "not in") else symbol)  # Python's own `in`
+        elif (symbol := SYMBOLS[type(code.op)]) in ARITHMETIC:
+            rule = partial(operations.arithmetic, symbol)
         else:
             return operations.bitwise(left, right)
         return guarded(frame, code, lambda: rule(left, right), left, right)
@@ -235,7 +238,7 @@ class Checker:
         else:
             function = ANY if helper else self.evaluate(code.func, frame)
         given = [self.evaluate(argument, frame) for argument in code.args]
-        options = {keyword.arg or "**": self.evaluate(keyword.value, frame) for keyword in code.keywords}
+        options = self._options(code, frame)
         spelt_out = "**" not in options and not any(isinstance(argument, ast.Starred) for argument in code.args)
         if helper == "param":
             return Value(as_value(given[1]).constant, guessed=True)  # it may be None
@@ -277,7 +280,7 @@ class Checker:
 
     def _access(self, code: ast.Call, verb: Verb, subject: Known, frame: Frame) -> Known:
         self._walk(code.args[1:] if verb.takes else code.args, frame)
-        options = {keyword.arg or "**": self.evaluate(keyword.value, frame) for keyword in code.keywords}
+        options = self._options(code, frame)
         if "partition_by" in options and isinstance(subject, Table | Unread):
             call = VerbCall(self.evaluate, code, as_table(subject), frame)
             list(call.columns([call.options["partition_by"]]))

@@ -113,7 +113,8 @@ class ScopeCall:
             branches = self.branch(then, True), self.branch(otherwise, True)
             # The condition makes a column of both, however plain they are.
             values = [*branches, Value("null", test.origins, is_column=True, ungrouped=test.ungrouped)]
-            return guarded(self.frame, self.call, lambda: operations.either(values, "`if ... else`"), *values)
+            result = guarded(self.frame, self.call, lambda: operations.either(values, "`if ... else`"), *values)
+            return result._replace(from_literals=all(each.from_literals or not each.is_column for each in branches))
         if test.constant is not UNKNOWN:
             return self.branch(then if test.constant else otherwise, True)
         branches = self.branch(then, False), self.branch(otherwise, False)

@@ -100,7 +100,7 @@ class Inputs:
                 if not disturbed:
                     frame.report(error, access.place or access.call)
                 return unknown
-            if header is None:
+            if header is None or not header.columns:  # a table of no columns takes any name for one
                 return unknown
             guessed, complete = header.guessed or doubtful, header.complete and not doubtful
             columns = {

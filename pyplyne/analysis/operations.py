@@ -47,7 +47,7 @@ def _apply(rule: Callable[[], str | None], operands: Sequence[Value], fallback: 
 def _beside(value: Value, other: Value, reads_text: bool = True) -> str | None:
     """The type that a plain value takes beside a column."""
     if value.is_column:
-        return value.type
+        return None if value.from_literals and (value.type, other.type) == ("float", "decimal") else value.type
     if value.type == "float" and other.type == "decimal":
         short = isinstance(value.constant, float) and math.isfinite(value.constant) and len(str(value.constant)) < 16
         return "decimal" if short else None

@@ -35,6 +35,7 @@ class Value(NamedTuple):
     name: str | None = None  # of a column that is passed on as it is
     ungrouped: str | None = None  # a column that it reads outside any aggregate
     whole_days: bool = False  # of a duration
+    from_literals: bool = False  # like `0.9 if c else 1`, it may be exact beside a decimal
 
     @property
     def sure_type(self) -> str | None:
@@ -98,16 +99,15 @@ def as_table(known: Known) -> Table:
 
 def made_from(parts: Iterable[Known], type: str | None = None) -> Value:
     origins: Origins = frozenset()
-    guessed = is_column = False
+    guessed = is_column = from_literals = False
     ungrouped = None
     for part in map(as_value, parts):
         origins = origins | part.origins if origins and part.origins else origins or part.origins
-        guessed, is_column, ungrouped = (
-            guessed or part.guessed,
-            is_column or part.is_column,
-            ungrouped or part.ungrouped,
-        )
-    return Value(type, origins, guessed, is_column, ungrouped=ungrouped)
+        guessed |= part.guessed
+        is_column |= part.is_column
+        from_literals |= part.from_literals
+        ungrouped = ungrouped or part.ungrouped
+    return Value(type, origins, guessed, is_column, ungrouped=ungrouped, from_literals=from_literals)
 
 
 def stored(value: Value) -> Value:

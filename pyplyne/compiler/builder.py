@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from pyplyne.compiler import surface
+from pyplyne.compiler.operators import BINARY, COMPARISONS
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.source import Source, Span
@@ -17,15 +18,6 @@ _GENERATED = re.compile(f"({LIBRARY}|{COLUMNS})_*")
 _CONSTANTS = {"NONE": None, "TRUE": True, "FALSE": False, "ELLIPSIS": ...}
 _UNARY = {"-": ast.USub(), "+": ast.UAdd(), "~": ast.Invert(), "not": ast.Not()}
 _LOGIC = {"and": ast.And(), "or": ast.Or()}
-_ARITHMETIC = {
-    **{"+": ast.Add(), "-": ast.Sub(), "*": ast.Mult(), "/": ast.Div(), "//": ast.FloorDiv(), "%": ast.Mod()},
-    **{"**": ast.Pow(), "@": ast.MatMult(), "<<": ast.LShift(), ">>": ast.RShift()},
-    **{"|": ast.BitOr(), "^": ast.BitXor(), "&": ast.BitAnd()},
-}
-_COMPARISONS = {
-    **{"==": ast.Eq(), "!=": ast.NotEq(), "<": ast.Lt(), "<=": ast.LtE(), ">": ast.Gt(), ">=": ast.GtE()},
-    **{"in": ast.In(), "not in": ast.NotIn(), "is": ast.Is(), "is not": ast.IsNot()},
-}
 
 
 class AstBuilder:
@@ -179,11 +171,11 @@ class AstBuilder:
         operands = list(map(self.build, node.nodes))
         if operators[0] in _LOGIC:
             return ast.BoolOp(_LOGIC[operators[0]], operands)
-        if operators[0] in _COMPARISONS:
-            return ast.Compare(operands[0], [_COMPARISONS[operator] for operator in operators], operands[1:])
+        if operators[0] in COMPARISONS:
+            return ast.Compare(operands[0], [COMPARISONS[operator] for operator in operators], operands[1:])
         built = operands[0]
         for operator, operand, at in zip(operators, operands[1:], places[1:], strict=True):
-            built = self.place(ast.BinOp(built, _ARITHMETIC[operator], operand), node.first, children[at].last)
+            built = self.place(ast.BinOp(built, BINARY[operator], operand), node.first, children[at].last)
         return built
 
     # Names, calls and subscripts

@@ -9,13 +9,10 @@ from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.lowering import Lowerer, Role, is_language_call
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, function, scoped
+from pyplyne.compiler.operators import SYMBOLS
 from pyplyne.compiler.program import COLUMNS
 from pyplyne.verbs import FUNCTIONS
 
-SYMBOLS: dict[type, str] = {
-    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
-    **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
-}
 _AGGREGATES = {name for name, entry in FUNCTIONS.items() if entry.kind == "aggregate"}
 _AGGREGATE_METHODS = {*_AGGREGATES, "len", "n_unique", "null_count", "product", "var", "implode"}
 

@@ -51,6 +51,10 @@ MISTAKES = [
 
 RIGHT = [
     "r = t |> where(amount > 2) |> select(amount, REGION)",
+    "r = df [] |> where(x > 1) |> mutate(y = x * 2) |> group_by(g) |> summarize(s = sum(y))",
+    'r = t |> join(df [], on=id, how="left") |> select(region)',
+    'r = read_json("none.json") |> where(x > 1) |> select(y)',
+    "r = t |> select(y = decimal(Amount, 2) * (1 - (0.1 if id > 1 else 0)), z = 0.1 if id > 1 else 0)",
     "r = t |> mutate(a = id + 1, b = a * 2) |> select(c = b + 1, d = c + 1)",
     "r = t |> group_by(month = month(day), id = id > 1) |> summarize(s = sum(id), half = s / 2, next = month + 1)",
     'r = t |> join(u, on=id, suffix="_u", how="full") |> select(region_u, key)',
@@ -88,6 +92,7 @@ RIGHT = [
 def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.csv").write_text("old\n1\n")
+    (tmp_path / "none.json").write_text("[]")
 
 
 @pytest.mark.parametrize(("program", "marked", "said"), MISTAKES)

@@ -10,7 +10,15 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions.column import Column
-from pyplyne.runtime.expressions.dtypes import BITS, MAX_DIGITS, USUAL, common_type, decimal_type, scale_of
+from pyplyne.runtime.expressions.dtypes import (
+    BITS,
+    MAX_DIGITS,
+    SHORTEN_FACTOR,
+    USUAL,
+    common_type,
+    decimal_type,
+    scale_of,
+)
 from pyplyne.runtime.expressions.literals import beside
 from pyplyne.runtime.expressions.rounding import floor_divide, for_each
 from pyplyne.verbs import types
@@ -137,7 +145,7 @@ def _decimals(symbol: str, left: Column, right: Column) -> pl.Expr:
         scale = scale_of(left.dtype) + scale_of(right.dtype)
         if scale > MAX_DIGITS:
             error = OverflowError(f"the product needs {scale} decimal places, and a decimal has {MAX_DIGITS} digits")
-            raise with_hint(error, "shorten a factor with round(x, 6), or use float(x)")
+            raise with_hint(error, SHORTEN_FACTOR)
         return _product(left.draft.reusable(left), left.draft.reusable(right), decimal_type(scale))
     if symbol in ("//", "%"):
         scale = max(scale_of(left.dtype), scale_of(right.dtype))

@@ -39,6 +39,7 @@ class Column(pl.Expr):
     whole_days = False  # of a duration: adding it to a date gives a date
     table: Any = None  # gives the program's table of the same name, for `vip.height`
     meant_as: str | None = None  # of `1 & y`, which in `x > 1 & y > 2` stands for `and`
+    in_decimals: "Callable[[], Column] | None" = None  # of `0.9 if c else 1`: builds it again with exact literals
 
     def __init__(self, draft: "Draft", expr: pl.Expr, dtype: pl.DataType | None = None, value: Any = VARIES) -> None:
         self._pyexpr = expr._pyexpr

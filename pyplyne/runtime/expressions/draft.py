@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.runtime.engine.operations import Aggregate, Measure, Project, column
+from pyplyne.runtime.engine.operations import Aggregate, Data, Measure, Project, column
 from pyplyne.runtime.engine.table import Table
 from pyplyne.runtime.engine.traits import is_row_local, schema_for
 from pyplyne.runtime.expressions import names
@@ -15,6 +15,7 @@ from pyplyne.runtime.expressions.literals import literal
 from pyplyne.verbs import columns as rules
 
 LONG_EXPRESSION = 1500  # characters
+_NO_ROWS = "__no_rows"
 _REGROUPS = re.compile(r"\.(over|rolling)\(|int_range\(")  # Polars' own, which must see the aggregates inside them
 
 
@@ -26,14 +27,20 @@ class Draft:
     """Aggregates and windows become working columns, so the expressions around them work row by row.
 
     An aggregate is only noted at first, as its verb may either reduce the table to it or broadcast it.
+
+    A `formless` table takes any name for an empty column of nulls.
     """
 
     def __init__(self, table: Table) -> None:
+        self._formless = table if is_formless(table) else None
+        if self._formless:  # with no column at all, Polars would make a row for a constant
+            table = Table(Data(pl.DataFrame(schema={_NO_ROWS: pl.Null})))
         self._table = table
         self._pending: dict[str, pl.Expr] = {}  # columns that the next projection will add
         self._stored = set(table.schema)
         self.schema = pl.Schema(table.schema, check_dtypes=False)  # of everything an expression may refer to
-        self.visible = {name: name for name in table.schema}  # the program's name for a column, and the stored one
+        # The program's name for a column, and the stored one
+        self.visible = {} if self._formless else {name: name for name in table.schema}
         self.read: dict[str, None] = {}  # the names that arguments have used, in order
         self.overwritten: set[str] = set()
         self.results: dict[str, Column] = {}  # of earlier arguments
@@ -79,14 +86,25 @@ class Draft:
         """The stored column that the program means."""
         if name in self.overwritten:
             raise rules.overwritten(name)
+        self.assume(name)
         spelling = names.resolve(name, self.visible)
         if spelling != name:
             self.visible = {name if known == spelling else known: stored for known, stored in self.visible.items()}
         self.read[name] = None
         return self.visible[name]
 
+    def assume(self, name: str) -> None:
+        """Gives a formless table this column."""
+        if self._formless and name not in self.schema:
+            self.add({name: column(_NO_ROWS)})
+            self.visible[name] = name
+
     def stored(self, name: str) -> Column:
         return Column(self, column(name), self.schema[name])
+
+    def column_or_value(self, given: Any) -> Column:
+        """Where text stands for a column's name."""
+        return self.stored(self.find(given)) if isinstance(given, str) else self.lift(given)
 
     def dtype_of(self, expr: pl.Expr) -> pl.DataType:
         return pl.dtype_of(expr).collect_dtype(self._schema_for(expr))
@@ -94,7 +112,9 @@ class Draft:
     def _schema_for(self, expr: pl.Expr) -> pl.Schema:
         for name in expr.meta.root_names():
             if name not in self.schema:  # from pl.col
-                raise rules.unknown(name, self.visible, kind=names.ColumnNotFoundError)
+                if not self._formless:
+                    raise rules.unknown(name, self.visible, kind=names.ColumnNotFoundError)
+                self.assume(name)
         return schema_for(expr, self.schema)
 
     def wrap(self, expr: pl.Expr) -> Column:
@@ -201,8 +221,8 @@ class Draft:
         self._stored.update(table.schema)
 
     def finish(self, table: Table | None = None) -> Table:
-        """The table as the program knows it, without working columns."""
-        return renamed(table or self.table, self.visible)
+        """The table as the program knows it, without working columns. A formless one stays so, for later verbs."""
+        return self._formless or renamed(table or self.table, self.visible)
 
     def summarize(self, columns: dict[str, pl.Expr]) -> Table:
         """One row for each group, with these expressions over its keys and aggregates."""
@@ -245,6 +265,11 @@ class Draft:
             rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
             self._position = self.keep(rows.arg_sort()).expr
         return expr.over(groups, order_by=self._position)
+
+
+def is_formless(table: Table) -> bool:
+    """Like `df []`, it has no columns and no rows, so nothing says which columns its rows would have had."""
+    return not table.schema and (table.rows is None or not table.rows.height)
 
 
 def project(table: Table, columns: dict[str, pl.Expr]) -> Table:

@@ -10,6 +10,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.verbs import types
 
 MAX_DIGITS = 38
+SHORTEN_FACTOR = "shorten a factor with round(x, 6), or use float(x)"
 # The bits that each integer type needs, counting a sign.
 BITS: dict[Any, int] = {
     **{pl.Boolean: 2, pl.Int8: 8, pl.Int16: 16, pl.Int32: 32, pl.Int64: 64, pl.Int128: 128},

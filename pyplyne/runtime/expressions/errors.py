@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
+from pyplyne.runtime.expressions.dtypes import MAX_DIGITS, SHORTEN_FACTOR
 
 _CONVERSION = re.compile(r"conversion from `(.+?)` to `(.+?)` failed.*? values: \[(.*?)\]$", re.DOTALL | re.MULTILINE)
 _DETAIL = re.compile(r"\n\n|\n(Resolved plan|This error occurred)")
@@ -19,8 +20,8 @@ def explain(error: BaseException) -> BaseException:
     if conversion := _CONVERSION.search(message):
         return _failed_conversion(*conversion.groups())
     if "overflow" in message and "decimal" in message:
-        overflow = OverflowError("decimal overflow: the result needs more than 38 digits")
-        return with_hint(overflow, "shorten a factor with round(x, 6), or use float(x)")
+        overflow = OverflowError(f"decimal overflow: the result needs more than {MAX_DIGITS} digits")
+        return with_hint(overflow, SHORTEN_FACTOR)
     if "non-equal length inputs" in message:
         error = ValueError("an expression gave another number of values than the table has rows")
         return with_hint(error, "methods such as unique() and filter() change the number; use distinct or where")

@@ -1,7 +1,7 @@
 """Plain values as columns, and how they adapt to the columns beside them."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -53,9 +53,18 @@ def holds_column(value: Any) -> bool:
 def beside(value: Column, other: Column, read_text: bool = True) -> Column:
     """A plain value as it is meant beside `other`."""
     if not value.is_plain:
-        return value
+        return value.in_decimals() if value.in_decimals and other.kind == "decimal" else value
     plain = adapt(value.value, other.dtype) if read_text or value.kind != "str" else value.value
     return value if plain is value.value else literal(value.draft, plain)
+
+
+def from_literals(build: Callable[..., Column], *operands: Column) -> Column:
+    """`build(*operands)`. Made of plain numbers alone, the result is as exact beside a decimal as they are."""
+    result = build(*operands)
+    if all(each.in_decimals or (each.is_plain and each.kind in ("int", "float", "null")) for each in operands):
+        decimal = literal(result.draft, Decimal(0))
+        result.in_decimals = lambda: build(*(beside(each, decimal) for each in operands))
+    return result
 
 
 def adapt(value: Any, dtype: pl.DataType) -> Any:

@@ -68,9 +68,14 @@ def attribute(draft: Draft, subject: Any, name: str) -> Any:
     return getattr(subject.text if name == "str" and subject.kind == "str" else subject.expr, name)
 
 
+def rereadable(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Looking for columns in an iterator would use it up."""
+    return tuple(list(each) if isinstance(each, Iterator) else each for each in arguments)
+
+
 def method(draft: Draft, subject: Any, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if isinstance(subject, str):
-        arguments = tuple(list(each) if isinstance(each, Iterator) else each for each in arguments)
+        arguments = rereadable(arguments)
         if holds_column([arguments, options]):
             if name == "format":
                 return formatting.fill_in(draft, subject, arguments, options)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.expressions import arithmetic, comparison, subscripts, values
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.draft import Draft
+from pyplyne.runtime.expressions.literals import from_literals
 from pyplyne.runtime.scalars import Months
 from pyplyne.verbs import types
 
@@ -37,7 +39,9 @@ def operate(draft: Draft, symbol: str, *operands: Any) -> Any:
     if symbol in comparison.OPERATORS:
         return comparison.compare(symbol, *columns)
     if symbol in ("neg", "pos"):
-        return arithmetic.negate(first) if symbol == "neg" else first
+        return from_literals(arithmetic.negate, first) if symbol == "neg" else first
+    if symbol in ("+", "-", "*"):
+        return from_literals(partial(arithmetic.calculate, symbol), *columns)
     if symbol in _BITWISE or symbol in ("<<", ">>"):
         return _bitwise(symbol, columns)
     return arithmetic.calculate(symbol, *columns)

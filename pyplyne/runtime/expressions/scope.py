@@ -3,7 +3,7 @@
 import builtins
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -18,7 +18,7 @@ from pyplyne.runtime.expressions import comparison, formatting, members
 from pyplyne.runtime.expressions.column import Column
 from pyplyne.runtime.expressions.draft import Draft
 from pyplyne.runtime.expressions.exact import Exact
-from pyplyne.runtime.expressions.literals import holds_column, unify
+from pyplyne.runtime.expressions.literals import from_literals, holds_column, unify
 from pyplyne.runtime.library import Library, hides_function
 from pyplyne.verbs import FUNCTIONS, Function, types
 from pyplyne.verbs import columns as rules
@@ -108,9 +108,14 @@ class Scope:
         test = comparison.truth(draft.lift(condition), "if")
         fallible = draft.fallible
         branches = [draft.shielded(then), draft.shielded(otherwise)]
-        yes, no = unify(branches, "`if ... else`")
-        result = Column(draft, pl.when(test).then(yes).otherwise(no))
-        return draft.guarded(result) if draft.fallible > fallible else result
+        may_fail = draft.fallible > fallible
+
+        def choose(*choices: Column) -> Column:
+            yes, no = unify(choices, "`if ... else`")
+            result = Column(draft, pl.when(test).then(yes).otherwise(no))
+            return draft.guarded(result) if may_fail else result
+
+        return from_literals(choose, *branches)
 
     def compare(self, left: Any, symbol: str, right: Any, *rest: Any) -> Any:
         if rest and isinstance(right, Column) and right.meant_as:
@@ -157,7 +162,7 @@ class Scope:
 
     def function(self, name: str, /, *arguments: Any, **options: Any) -> Any:
         draft, entry = self._draft, FUNCTIONS[name]
-        arguments = tuple(list(each) if isinstance(each, Iterator) else each for each in arguments)
+        arguments = members.rereadable(arguments)
         if not holds_column([arguments, options]) and _is_plain_call(entry, arguments):
             if entry.kind == "aggregate" and len(arguments) == 1 and isinstance(arguments[0], pl.Series):
                 return scalars.over_values(name)(*arguments, **options)  # Python's own would fail on nulls

@@ -17,7 +17,7 @@ def _row_numbers() -> pl.Expr:
 
 
 def desc(draft: Draft, x: Any) -> Descending:
-    return Descending(draft.stored(draft.find(x)) if isinstance(x, str) else draft.lift(x))
+    return Descending(draft.column_or_value(x))
 
 
 def row_number(draft: Draft) -> pl.Expr:

@@ -51,7 +51,7 @@ def expand(path: object, exclude: Exclude = ()) -> list[str]:
     else:
         raise missing(text)
     if not found:
-        raise with_hint(FileNotFoundError(lack), _where(text))
+        raise with_hint(FileNotFoundError(lack), _hint_if_relative(text))
     return sorted(found)
 
 
@@ -115,8 +115,8 @@ def missing(path: str) -> OSError:
     folder, name = os.path.split(path)
     siblings = os.listdir(folder or ".") if os.access(folder or ".", os.R_OK) and os.path.isdir(folder or ".") else []
     similar = did_you_mean(name, siblings[:2000])
-    return with_hint(FileNotFoundError(f"no such file: {path}"), similar or _where(path))
+    return with_hint(FileNotFoundError(f"no such file: {path}"), similar or _hint_if_relative(path))
 
 
-def _where(path: str) -> str | None:
+def _hint_if_relative(path: str) -> str | None:
     return None if os.path.isabs(path) else f"relative paths start at the working directory, {os.getcwd()}"

@@ -13,6 +13,7 @@ from typing import IO
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.files.paths import STAGING_SUFFIX
+from pyplyne.runtime.flock import try_lock
 
 _MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc")
 EMPTY_PARTITION = "no-rows.parquet"
@@ -45,17 +46,11 @@ class Workspace:
 
 
 def _locked(path: str) -> IO[bytes]:
-    """The lock lasts until the file is closed. Importing filelock would slow every run that writes."""
+    """The lock lasts until the file is closed."""
     file = open(path, "ab")  # noqa: SIM115
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not try_lock(file.fileno()):
+            raise BlockingIOError(f"another run has {path}")
     except OSError as error:
         if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP):  # a file system without locks
             file.close()

@@ -31,20 +31,20 @@ def write_ipc(subject: object, path: object, **options: Any) -> object:
 def write_parquet(subject: object, path: object, partition_by: object = None, **options: Any) -> object:
     if not (keys := _names(partition_by)):
         return _write(subject, _streamed("write_parquet", pl.LazyFrame.sink_parquet, path, options))
-    _refuse_unknown("write_parquet", options, pl.LazyFrame.sink_parquet)
+    _check_options("write_parquet", options, pl.LazyFrame.sink_parquet)
     return _write(subject, PartitionSink(path, options.pop("storage_options", None), keys, options))
 
 
 def write_json(subject: object, path: object, **options: Any) -> object:
     refuse_unknown("write_json", options, ["storage_options"])
-    return _write(subject, FileSink(path, **options, write=_write_json))
+    return _write(subject, FileSink(path, **options, write=_write_json_array))
 
 
 def write_excel(subject: object, path: object, sheet: str | None = None, **options: Any) -> object:
     from pyplyne.runtime.files.excel.writing import write_workbook
 
     storage_options = options.pop("storage_options", None)
-    _refuse_unknown("write_excel", options, pl.DataFrame.write_excel, "sheet")
+    _check_options("write_excel", options, pl.DataFrame.write_excel, "sheet")
     options = {"worksheet": sheet, **options}
     return _write(subject, FileSink(path, storage_options, write=lambda rows, to: write_workbook(rows, to, options)))
 
@@ -78,7 +78,7 @@ def _write(subject: object, sink: TableSink) -> object:
 def _streamed(
     verb: str, method: Callable[..., Any], path: object, options: dict[str, Any], compresses_by_name: bool = False
 ) -> FileSink:
-    _refuse_unknown(verb, options, method)
+    _check_options(verb, options, method)
     storage_options = options.pop("storage_options", None)
     if compresses_by_name:
         by_name = {"gz": "gzip", "zst": "zstd"}.get(str(path).rpartition(".")[2], "uncompressed")
@@ -86,12 +86,12 @@ def _streamed(
     return FileSink(path, storage_options, sink=lambda frame, to: method(frame, to, lazy=True, **options))
 
 
-def _write_json(rows: pl.DataFrame, path: str) -> None:
+def _write_json_array(rows: pl.DataFrame, path: str) -> None:
     with open(path, "wb") as file:
         rows.write_json(file)
 
 
-def _refuse_unknown(verb: str, options: Mapping[str, Any], method: Callable[..., Any], *ours: str) -> None:
+def _check_options(verb: str, options: Mapping[str, Any], method: Callable[..., Any], *ours: str) -> None:
     if options:
         refuse_unknown(verb, options, {*inspect.signature(method).parameters, *ours} - _SET_BY_US)
 

@@ -19,18 +19,18 @@ _TABLES = [
 
 def as_seq(value: Any) -> Any:
     """`seq value`. An iterator becomes a list, so that it can be read twice."""
-    items = checked(value)
+    items = as_iterable(value)
     return list(items) if isinstance(items, Iterator) else items
 
 
 def as_list(value: Any) -> list[Any]:
-    return value if type(value) is list else list(checked(value))
+    return value if type(value) is list else list(as_iterable(value))
 
 
-def checked(value: Any) -> Iterable[Any]:
+def as_iterable(value: Any) -> Iterable[Any]:
     if type(value) is list:
         return value
-    if is_table(value):
+    if is_any_table(value):
         from pyplyne.runtime.tables.convert import as_df, to_rows
 
         return to_rows(as_df(value))
@@ -56,7 +56,7 @@ def _from_the_start(iterator: Iterator[Any]) -> Iterator[Any]:
     return copy(replays[name][1])  # type: ignore[no-any-return]
 
 
-def is_table(value: object) -> bool:
+def is_any_table(value: object) -> bool:
     """Of Polars, pandas or Arrow, or a plan of ours. None of those can exist before its module is loaded."""
     return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for module, name in _TABLES)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pyplyne.diagnostics import hint_of, with_hint
 from pyplyne.runtime.library import Library
-from pyplyne.runtime.sequences.convert import is_table
+from pyplyne.runtime.sequences.convert import is_any_table
 from pyplyne.runtime.sequences.fields import ABSENT, Missing, MissingFieldError, Rows, read
 from pyplyne.runtime.sequences.loops import calculator
 
@@ -129,7 +129,7 @@ def _resolve(source: Input, rows: Rows) -> Any:
         return ABSENT
     if found is ABSENT or not rows.has(source.name):
         return Library.auto(found)
-    if callable(found) or isinstance(found, ModuleType) or is_table(found):
+    if callable(found) or isinstance(found, ModuleType) or is_any_table(found):
         return ABSENT
     error = NameError(f"`{source.name}` is both a field and a variable")
     raise with_hint(error, f"write `{source.name}` in backticks for the field, or @{source.name} for the variable")

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.runtime.sequences.convert import as_list, checked, is_table
+from pyplyne.runtime.sequences.convert import as_iterable, as_list, is_any_table
 from pyplyne.runtime.sequences.fields import ABSENT, Rows
 from pyplyne.runtime.sequences.records import apply, require_function
 
@@ -22,8 +22,8 @@ def filter_items(items: Any, test: Any) -> list[Any]:
 def flat_map(items: Any, function: Any) -> list[Any]:
     flat: list[Any] = []
     for number, part in enumerate(apply(function, Rows(items), "flat_map"), 1):
-        if is_table(part):
-            flat += checked(part)
+        if is_any_table(part):
+            flat += as_iterable(part)
         elif isinstance(part, Iterable) and not isinstance(part, str | bytes | Mapping):
             flat += part
         elif part is not None:
@@ -45,4 +45,4 @@ def reduce_items(items: Any, function: Any, initial: Any = ABSENT) -> Any:
 def head_items(items: Any, n: Any = 5) -> list[Any]:
     if not hasattr(n, "__index__") or isinstance(n, bool) or n < 0:
         raise ValueError(f"head takes a number of rows, not {n!r}")
-    return list(islice(checked(items), n))
+    return list(islice(as_iterable(items), n))

@@ -73,13 +73,7 @@ def output_name(draft: Draft, value: Column | Descending) -> str:
 def sort_keys(draft: Draft, arguments: Any) -> list[tuple[pl.Expr, bool]]:
     keys = []
     for item in flatten(draft, arguments):
-        key = (
-            item.key
-            if isinstance(item, Descending)
-            else draft.stored(draft.find(item))
-            if isinstance(item, str)
-            else item
-        )
+        key = item.key if isinstance(item, Descending) else draft.column_or_value(item)
         expr = draft.per_row(key)
         keys.append((expr.cast(pl.String) if key.dtype == pl.Categorical else expr, isinstance(item, Descending)))
     return keys
@@ -88,12 +82,15 @@ def sort_keys(draft: Draft, arguments: Any) -> list[tuple[pl.Expr, bool]]:
 def set_window(draft: Draft, by: Any, order: Any) -> None:
     keys = [] if by is None else list(flatten(draft, by))
     draft.order = [] if order is None else sort_keys(draft, order)
-    draft.by = [draft.find(key) if isinstance(key, str) else store(draft, draft.lift(key)) for key in keys]
+    draft.by = [store(draft, key) for key in keys]
     draft.uses_window = False
 
 
-def store(draft: Draft, value: Column) -> str:
-    expr = draft.per_row(value)
+def store(draft: Draft, key: str | Column | Descending) -> str:
+    """The stored column that holds the key, which is made if there is none."""
+    if isinstance(key, str):
+        return draft.find(key)
+    expr = draft.per_row(draft.lift(key))
     return (expr if expr.meta.is_column() else draft.keep(expr).expr).meta.output_name()
 
 

@@ -40,6 +40,8 @@ def summarize(table: Table, *arguments: Any) -> Table:
     grouped = isinstance(table.operation, Grouping)
     draft = Draft(table.inputs[0] if grouped else table)
     draft.by = list(table.operation.keys) if isinstance(table.operation, Grouping) else []
+    for key in draft.by:
+        draft.assume(key)
     columns = {key.removeprefix(KEY): column(key) for key in draft.by}
     for name, value in named_columns(draft, arguments, "summarize"):
         refuse_repeats([*columns, name], "summarize")

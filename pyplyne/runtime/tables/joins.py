@@ -8,6 +8,7 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.runtime.engine.operations import (
     Aggregate,
+    Data,
     Filter,
     Guard,
     Head,
@@ -20,7 +21,7 @@ from pyplyne.runtime.engine.operations import (
 from pyplyne.runtime.engine.table import Table, as_table, refuse_grouping
 from pyplyne.runtime.engine.verb import table_verb
 from pyplyne.runtime.expressions import names
-from pyplyne.runtime.expressions.draft import pick, project, renamed
+from pyplyne.runtime.expressions.draft import is_formless, pick, project, renamed
 from pyplyne.runtime.expressions.dtypes import coarse_type, common_type, converted
 from pyplyne.runtime.expressions.literals import plain_text
 from pyplyne.runtime.tables.arguments import one_of, refuse_repeats
@@ -42,6 +43,7 @@ class Sides:
     """Two tables made ready to join: their keys have equal types, and only merged keys share a name."""
 
     def __init__(self, left: Table, right: Table, pairs: Pairs, suffix: Any, keeps_right: bool = True) -> None:
+        left, right = _with_keys(left, [a for a, _ in pairs]), _with_keys(right, [b for _, b in pairs])
         _check_sides(left, right, pairs)
         ours = _spelt_as([a for a, _ in pairs], left, " in the left table")
         theirs = _spelt_as([b for _, b in pairs], right, " in the right table")
@@ -66,6 +68,10 @@ class Sides:
             right_columns[key[1]] = converted(column(b), theirs_type, dtype)
             self.keys.append(key)
         self.inputs = project(self.left, left_columns), project(self.right, right_columns)
+
+
+def _with_keys(table: Table, keys: list[str]) -> Table:
+    return Table(Data(pl.DataFrame(schema=dict.fromkeys(keys, pl.Null)))) if is_formless(table) else table
 
 
 def _check_sides(left: Table, right: Table, pairs: Pairs) -> None:
@@ -109,6 +115,10 @@ def join(
         shared = next((name for name in table.schema if name in right.schema), "id")
         raise with_hint(TypeError("join needs its keys"), f"add on={shared}, or on = a == b where the names differ")
     sides = Sides(table, right, pairs, suffix, keeps_right=how not in ("semi", "anti"))
+    if is_formless(table) and how not in ("right", "full"):
+        return table
+    if is_formless(right) and how in ("inner", "right", "cross"):
+        return right
     step = Join(tuple(a for a, _ in sides.keys), tuple(b for _, b in sides.keys), how)
     joined = pick(Table(step, *sides.inputs), sides.columns)
     if validate is not None:
@@ -148,6 +158,8 @@ def join_asof(
     if len(_pairs(on)) != 1:
         raise with_hint(TypeError("join_asof needs exactly one on= key"), "keys that must be equal go in by=")
     sides = Sides(table, other_table(other), _pairs(on) + _pairs(by), suffix)
+    if is_formless(table):
+        return table
     (left_key, right_key), *groups = sides.keys
     kind = coarse_type(sides.inputs[0].schema[left_key])
     if kind not in (*types.NUMBERS, *types.MOMENTS, "time", "duration"):

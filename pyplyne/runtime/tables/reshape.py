@@ -9,7 +9,7 @@ from pyplyne.runtime.engine.boundary import collect
 from pyplyne.runtime.engine.operations import Concat, Measure, Opaque, Project, column
 from pyplyne.runtime.engine.table import Table, as_table
 from pyplyne.runtime.engine.verb import table_verb
-from pyplyne.runtime.expressions.draft import Draft, pick, project
+from pyplyne.runtime.expressions.draft import Draft, is_formless, pick, project
 from pyplyne.runtime.expressions.dtypes import coarse_type, common_type, converted
 from pyplyne.runtime.expressions.formatting import spell
 from pyplyne.runtime.expressions.literals import plain_text, unify
@@ -48,11 +48,13 @@ def concat(table: Table, *others: Any) -> Table:
 def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None) -> Table:
     if names is None or values is None:
         raise with_hint(TypeError("pivot needs names= and values="), "write pivot(names=month, values=amount)")
+    if is_formless(table):
+        return table
     draft = Draft(table)
     given = [[*read.flatten(draft, argument)] for argument in (names, values)]
     if any(len(items) != 1 for items in given):
         raise TypeError("pivot takes one column for names= and one for values=")
-    label, value = (draft.stored(draft.find(x)) if isinstance(x, str) else draft.lift(x) for [x] in given)
+    label, value = (draft.column_or_value(x) for [x] in given)
     index = [name for name in draft.visible if name not in draft.read]
     draft.add({_NAME: draft.per_row(draft.wrap(spell(label).fill_null("null")))})
     draft.by = [*index, _NAME]
@@ -86,6 +88,8 @@ def unpivot(table: Table, *columns: Any, names: Any = "name", values: Any = "val
     melted = read.column_names(draft, columns, "unpivot")
     if not melted:
         raise with_hint(TypeError("unpivot needs the columns to turn into rows"), "write unpivot(jan, feb, mar)")
+    if is_formless(table):
+        return table
     table = draft.finish()
     index = [name for name in table.schema if name not in melted]
     read.refuse_repeats([*index, plain_text(names, "names="), plain_text(values, "values=")], "unpivot")
@@ -108,6 +112,8 @@ def explode(table: Table, *columns: Any) -> Table:
     names = read.column_names(draft, columns, "explode")
     if not names:
         raise TypeError("explode needs a column of lists")
+    if is_formless(table):
+        return table
     table = draft.finish()
     for name in names:
         if (kind := coarse_type(table.schema[name])) not in ("list", "null"):

@@ -56,7 +56,7 @@ def distinct(table: Table, *keys: Any, keep: Any = "first") -> Table:
     read.one_of(keep, ("first", "last", "none"), "keep")
     draft = Draft(table)
     items = list(read.flatten(draft, keys)) or list(table.schema)
-    names = [draft.find(item) if isinstance(item, str) else read.store(draft, draft.lift(item)) for item in items]
+    names = [read.store(draft, item) for item in items]
     if not names:
         return table
     if keep == "first" and set(names) == set(draft.table.schema):

@@ -108,6 +108,12 @@ def test_guessing_from_a_sample_never_shows(ply, usual, late, separator, columns
     findings._memo.clear()
 
 
+def test_rejects_finds_a_long_row_whose_first_surplus_field_is_empty(any_size, save, ply, tmp_path):
+    save("a.csv", f"{FILLER}77,2,y,,5\n1,2,z\n")
+    assert 77 not in ply('read_csv("a.csv", rejects="bad.csv") |> select(a)')["a"]
+    assert "77,2,y,,5" in (tmp_path / "bad.csv").read_text()
+
+
 def test_a_filter_does_not_hide_a_late_value(any_size, save, ply):
     save("a.csv", f"{FILLER}01067,2,y\n")
     assert ply('read_csv("a.csv") |> where(c == "x") |> select(a)')["a"].dtype == pl.String

@@ -165,3 +165,39 @@ def test_join_asof_matches_nothing_to_nan():
 def test_pivot_keeps_a_column_named_like_a_pattern():
     found = columns("pivot(names=k, values=v)", {"^i$": [1, 2], "k": ["a", "a"], "v": [3, 4]})
     assert found == {"^i$": [1, 2], "a": [3, 4]}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "where(x > 1 and s.startswith('a'), x == max(x), by=g)",
+        "mutate(one = 1, y = x * 2, x = year(day), n = row_number(), by=g, order=desc(d))",
+        "arrange(desc(x), g) |> distinct(g) |> distinct() |> head(1) |> tail(1) |> sample(1, seed=1)",
+        "rename(y = x) |> drop(g) |> check(y > 0)",
+        "join(u, on=g) |> join(u, on = k == g, how='left') |> join(u, how='cross') |> join_asof(u, on=v)",
+        "unpivot(x, y) |> explode(value) |> pivot(names=name, values=value)",
+        "concat(df [])",
+    ],
+)
+def test_a_table_of_no_columns_and_no_rows_has_any_column(steps):
+    u = pl.DataFrame(U)
+    assert columns(f"{steps} |> select(a, b = c + 1, one = 1)", [], u=u) == {"a": [], "b": [], "one": []}
+    totals = columns(f"{steps} |> summarize(n = count(), s = sum(a), m = max(b))", [], u=u)
+    assert totals == {"n": [0], "s": [0], "m": [None]}
+    groups = columns(f"{steps} |> group_by(a, b = b > 1) |> summarize(s = sum(c))", [], u=u)
+    assert groups == {"a": [], "b": [], "s": []}
+
+
+def test_a_table_of_no_columns_on_the_right_of_a_join():
+    for how in ("left", "full", "anti"):
+        assert columns(f"join(df [], on=g, how='{how}')", T) == T
+    for how in ("inner", "right", "semi"):
+        assert columns(f"join(df [], on=g, how='{how}') |> select(x)", T) == {"x": []}
+    assert columns("join(df u, on=g, how='full')", [], u=U) == U
+    assert columns("join_asof(df [], on=d)", T) == T
+    assert "no column `k`" in complaint("join(df [], on=k)", T)
+
+
+def test_an_empty_table_that_has_columns_has_no_others():
+    assert "no column `y`" in complaint("select(x) |> where(y > 1)", [])
+    assert "check failed" in complaint("check(count() > 0)", [])

@@ -225,16 +225,21 @@ def _by_polars(found: Input, start: Survey, options: Mapping[str, Any], nulls: N
     path, layout = readable(found, start, options)
     spellings, gaps, blank_rows = list(map(set, start.spellings)), start.gaps, start.blank_rows
     for batch in scan_text([path], layout, nulls).collect_batches():
-        empty = batch.select(~has_value(pl.col(name)).all() for name in batch.columns).row(0)
-        if all(empty):
+        has_gaps = _has_gaps(batch)
+        if all(has_gaps):
             rows = batch.filter(is_filled(batch.columns))
             blank_rows, batch = blank_rows or rows.height < batch.height, rows
-            empty = batch.select(~has_value(pl.col(name)).all() for name in batch.columns).row(0)
-        gaps = [before or now for before, now in zip(gaps, empty, strict=True)]
+            has_gaps = _has_gaps(batch)
+        gaps = [before or now for before, now in zip(gaps, has_gaps, strict=True)]
         spellings = [
             spellings_in(cells, nulls.among_values, known) for cells, known in zip(batch, spellings, strict=True)
         ]
     return start._replace(spellings=list(map(sorted, spellings)), gaps=gaps, blank_rows=blank_rows)
+
+
+def _has_gaps(batch: pl.DataFrame) -> tuple[bool, ...]:
+    """For each column, whether any of its cells is empty."""
+    return batch.select(~has_value(pl.col(name)).all() for name in batch.columns).row(0)
 
 
 def ending(found: Input, layout: Layout) -> str:
