@@ -14,9 +14,7 @@ from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_me
 
 
 def command(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Files, or folders whose .ply files are meant.")
-    ],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Files, or folders whose .ply files are meant.")],
     format: Annotated[Literal["text", "json"], typer.Option(help="With json, one object on standard output.")] = "text",
     params: Params = None,
     directory: Directory = None,

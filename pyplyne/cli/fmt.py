@@ -9,7 +9,7 @@ import typer
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(help="Files, or folders whose .ply files are meant.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Files, or folders whose .ply files are meant.")],
     check: Annotated[bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would change.")] = False,
 ) -> None:
     """Format programs in place, keeping their comments."""

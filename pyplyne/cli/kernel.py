@@ -3,13 +3,12 @@
 import json
 import sys
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.diagnostics import UsageError, hint_of, with_hint
 
 app = typer.Typer(help="Use PyPlyne in Jupyter.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -24,8 +23,12 @@ def install(
     """Register the kernel with Jupyter."""
     if user + sys_prefix + bool(prefix) > 1:
         raise UsageError("give only one of --user, --sys-prefix and --prefix")
-    if not find_spec("ipykernel"):
-        raise with_hint(UsageError("the kernel needs ipykernel"), "pip install 'pyplyne[jupyter]'")
+    from pyplyne.runtime.files.extras import require
+
+    try:
+        require("ipykernel", "jupyter")
+    except ImportError as error:
+        raise with_hint(UsageError(str(error)), hint_of(error)) from None
     from jupyter_client.kernelspec import KernelSpecManager
 
     prefix = sys.prefix if sys_prefix else prefix
