@@ -11,6 +11,7 @@ from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, load, require_params
 from pyplyne.runtime.engine.footprint import Footprint
+from pyplyne.runtime.files.paths import is_stream
 from pyplyne.runtime.library import Library
 from pyplyne.secrets import redact
 
@@ -68,8 +69,7 @@ def _key(loaded: Loaded, node: Node, access: Access, place: Place, values: Value
         return None if not parts or _varies(loaded, node, parts, values) else (place.label, str(access.span))
     if place.table is not None:
         return place.path, place.table
-    is_stream = os.path.exists(place.path) and not (os.path.isfile(place.path) or os.path.isdir(place.path))
-    return None if is_stream or place.path.startswith("/dev/std") else (_real(place.path), None)
+    return None if is_stream(place.path) or place.path.startswith("/dev/std") else (_real(place.path), None)
 
 
 def _real(path: str) -> str:

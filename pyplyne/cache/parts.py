@@ -8,7 +8,7 @@ from pyplyne.cache import values
 from pyplyne.cache.digests import digest
 from pyplyne.cache.fingerprints import Snapshot
 from pyplyne.cache.results import LARGEST_VALUE_BYTES, Results
-from pyplyne.cache.signatures import Signer, sources_of
+from pyplyne.cache.signatures import Signer, files_of, sources_of
 from pyplyne.runtime.engine.by_file import Partials, Shelf
 from pyplyne.runtime.engine.table import Table
 from pyplyne.secrets import holds_secret
@@ -23,7 +23,7 @@ class StoredParts(Shelf):
 
     def fetch(self, partial: Table, scan: Table) -> Partials:
         [source], fingerprints = sources_of(scan), self.results.fingerprints
-        snapshot = Snapshot(fingerprints, lambda: [file for each in sources_of(partial) for file in each.files])
+        snapshot = Snapshot(fingerprints, lambda: files_of(partial))
         signer = Signer(fingerprints)
         signer.stand_in(scan, digest(source.label))
         plan = signer.sign(partial)

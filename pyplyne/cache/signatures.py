@@ -85,10 +85,14 @@ def sources_of(table: Table) -> list[TableSource]:
     return [step.operation.source for step in ancestry([table]) if isinstance(step.operation, Scan)]
 
 
+def files_of(table: Table) -> list[str]:
+    return [file for source in sources_of(table) for file in source.files]
+
+
 def signature_of(value: object, fingerprints: Fingerprints) -> Signature | None:
     [table] = bare([as_table(value)])
     found = Signer(fingerprints).sign(table)
-    return Signature(found, [file for source in sources_of(table) for file in source.files]) if found else None
+    return Signature(found, files_of(table)) if found else None
 
 
 def is_database(value: object) -> bool:

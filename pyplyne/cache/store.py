@@ -91,9 +91,12 @@ class Store:
                 len(data) + (os.path.getsize(file) if file else 0),
             )
 
-    def new_file(self, suffix: str) -> str:
+    def _make_folder(self) -> None:
         state_folder(self.pipeline_folder)
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
+
+    def new_file(self, suffix: str) -> str:
+        self._make_folder()
         return os.path.join(self.folder, os.urandom(12).hex() + suffix)
 
     def commit(self) -> None:
@@ -155,14 +158,14 @@ class Store:
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
             if self.writable:
-                self.new_file("")
-                self._connection = sqlite3.connect(self._index, timeout=5, check_same_thread=False)
+                self._make_folder()
+            self._connection = sqlite3.connect(self._index, timeout=5, check_same_thread=False)
+            if self.writable:
                 self._connection.executescript(
                     "pragma synchronous = off; pragma auto_vacuum = full; create table if not exists"
                     " entries (key text primary key, data blob, file text, size integer, used real)"
                 )
             else:
-                self._connection = sqlite3.connect(self._index, timeout=5, check_same_thread=False)
                 self._connection.execute("pragma query_only = on")
         return self._connection
 

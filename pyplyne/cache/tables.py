@@ -10,7 +10,7 @@ import polars as pl
 from pyplyne.cache.files import remove_quietly
 from pyplyne.cache.fingerprints import Snapshot, stamp_of
 from pyplyne.cache.results import Results
-from pyplyne.cache.signatures import Signer, mentions_secret, sources_of
+from pyplyne.cache.signatures import Signer, files_of, mentions_secret
 from pyplyne.runtime.engine.blame import QUERY_ERRORS
 from pyplyne.runtime.engine.demand import demands
 from pyplyne.runtime.engine.lowering import Root, replaced
@@ -100,8 +100,7 @@ class KeptTables:
         path = ""
         history.refused = True
         try:
-            files = [file for source in sources_of(table) for file in source.files]
-            snapshot = Snapshot(self.results.fingerprints, lambda: files)
+            snapshot = Snapshot(self.results.fingerprints, lambda: files_of(table))
             path = self.store.new_file(".arrow")
             if shutil.disk_usage(self.store.folder).free > 4 * snapshot.size:  # outputs need room too
                 queries.run_as_given([root], [lambda frame: frame.sink_ipc(path, lazy=True)])

@@ -1,7 +1,6 @@
 """Whether a write and a read can touch the same data, going by their names alone."""
 
 import posixpath
-import re
 from fnmatch import fnmatchcase
 
 from pyplyne.dag.graph import Place
@@ -33,7 +32,3 @@ def may_meet(written: Place, other: Place) -> bool:
         # A view can hide which tables a query reads, so only another write is told apart by its table.
         return written.path == other.path and (not other.writes or written.table == other.table)
     return overlaps(written.path, other.path)
-
-
-def mentions_table(query: str, table: str) -> bool:
-    return re.search(rf"\b{re.escape(table.rpartition('.')[2])}\b", query, re.IGNORECASE) is not None

@@ -1,12 +1,10 @@
-"""A lock that the operating system releases when its process dies. Its file can hold a note on who has it.
-
-filelock takes longer to import than an up-to-date run takes.
-"""
+"""A lock that the operating system releases when its process dies. Its file can hold a note on who has it."""
 
 import os
-import sys
 import time
 from contextlib import suppress
+
+from pyplyne.runtime.flock import try_lock
 
 POLL_SECONDS = 0.02
 LONGEST_NOTE = 16 << 20
@@ -24,7 +22,8 @@ class Lock:
             foreign = os.path.exists(self.path) and not os.access(self.path, os.W_OK)  # another user's still locks
             descriptor = os.open(self.path, (os.O_RDONLY if foreign else os.O_RDWR) | os.O_CREAT, 0o666)
             try:
-                if _take(descriptor):
+                os.lseek(descriptor, LONGEST_NOTE, os.SEEK_SET)  # on Windows, locked bytes can't be read
+                if try_lock(descriptor):
                     with suppress(FileNotFoundError):  # its last holder may have removed the file since we opened it
                         if os.path.samestat(os.fstat(descriptor), os.stat(self.path)):
                             self._descriptor = descriptor
@@ -57,19 +56,3 @@ class Lock:
                 os.unlink(self.path)
             os.close(self._descriptor)
             self._descriptor = None
-
-
-def _take(descriptor: int) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            os.lseek(descriptor, LONGEST_NOTE, os.SEEK_SET)  # locked bytes can't be read
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True

@@ -24,7 +24,7 @@ from pyplyne.runtime.engine.footprint import Footprint
 from pyplyne.runtime.files import findings, paths
 from pyplyne.secrets import redact
 
-UNKNOWN = "?"
+INCOMPARABLE = "?"
 _OWN_EFFECTS = {"print": "prints", "sample": "is random", "now": "reads the clock", "env": "reads the environment"}
 _LOCAL_REASONS = ("code changed", "first run", "no stored result", "forced", "calls ", "reads ", "needed ")
 
@@ -39,8 +39,8 @@ def why_always(node: Node, places: list[Place]) -> str | None:
     for access, place in zip(node.accesses, places, strict=True):
         if place.path is None:
             return "its path is known only when it runs"
-        stream = os.path.exists(place.path) and not (os.path.isfile(place.path) or os.path.isdir(place.path))
-        if place.table is not None or paths.is_remote(place.path) or stream or access.verb == "write_delta":
+        unversioned = place.table is not None or paths.is_remote(place.path) or paths.is_stream(place.path)
+        if unversioned or access.verb == "write_delta":
             return f"{'writes' if place.writes else 'reads'} {place.label}"
     return "its value is changed in place" if node.changed_in_place and not node.cached else None
 
@@ -107,7 +107,7 @@ class Reuse:
             except (OSError, ValueError):
                 doubt = doubt or "an input is missing"
         causes = {name: _cause(name, origin) for name, origin in slot.origins.items()}
-        causes |= {name: f"{name} may have changed" for name, known in facts.variables.items() if known == UNKNOWN}
+        causes |= {name: f"{name} may have changed" for name, known in facts.variables.items() if known == INCOMPARABLE}
         if node.constant and (variables := sorted(name for name in node.ambient if name != "today")):
             causes[slot.name] = f"{variables[0]} changed"
         if doubt:
@@ -202,14 +202,14 @@ class Reuse:
         known = {slot.name: slot} if slot.node.constant else slot.origins
         for name, origin in known.items():
             identity = self._identity(origin, name, slot.node)
-            facts.variables[name] = identity or UNKNOWN
+            facts.variables[name] = identity or INCOMPARABLE
             if identity is None:
                 doubt = doubt or f"{name} may have changed"
             elif origin.node.constant and origin.node.kind != "import" and not origin.from_environment:
                 facts.shown[name] = _quoted(origin.value)
         if slot.node.kind == "param" and not slot.node.constant and slot.name in self.loaded.given:
-            given = facts.variables[slot.name] = values.digest_value(self.loaded.given[slot.name]) or UNKNOWN
-            doubt = doubt or (f"{slot.name} was given" if given == UNKNOWN else None)
+            given = facts.variables[slot.name] = values.digest_value(self.loaded.given[slot.name]) or INCOMPARABLE
+            doubt = doubt or (f"{slot.name} was given" if given == INCOMPARABLE else None)
         return doubt
 
     def _identity(self, origin: Slot, name: str, reader: Node) -> str | None:

@@ -22,6 +22,11 @@ def is_remote(path: object) -> bool:
     return isinstance(path, str) and re.match(r"(?!file:)[a-zA-Z][a-zA-Z0-9+]+://", path) is not None
 
 
+def is_stream(path: str) -> bool:
+    """Such as a pipe or /dev/stdout."""
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
 def checked(path: object) -> str:
     """The path as text, with `~` expanded."""
     if not isinstance(path, str | os.PathLike):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import IO
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.runtime.files.paths import STAGING_SUFFIX
+from pyplyne.runtime.files.paths import STAGING_SUFFIX, is_stream
 from pyplyne.runtime.flock import try_lock
 
 _MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc")
@@ -81,8 +81,7 @@ class Staged:
         # Redirected to a file, standard output must still be written to and not replaced.
         own = re.fullmatch(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)", destination)
         self.descriptor = own and int(own[2] or (1 if own[1] == "out" else 2))
-        is_plain = not os.path.exists(destination) or os.path.isfile(destination) or os.path.isdir(destination)
-        self.is_stream = bool(own) or not is_plain
+        self.is_stream = bool(own) or is_stream(destination)
         self.destination = destination if self.is_stream else os.path.realpath(destination)
         self.refuse_unsafe()
         self.parent, name = os.path.split(self.destination)
