@@ -1,6 +1,9 @@
-"""Keeps an aggregate's partial result for each batch of a glob's files, so that only new files are read."""
+"""Keeps an aggregate's partial result for each batch of a glob's files, so that only new files are read.
 
-from typing import cast
+The merged result of all the files is kept too. While files are only added, it is all that has to be loaded.
+"""
+
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -13,13 +16,20 @@ from pyplyne.runtime.engine.by_file import Partials, Shelf
 from pyplyne.runtime.engine.table import Table
 from pyplyne.secrets import holds_secret
 
-Kept = tuple[list[tuple[list[str], int]], pl.DataFrame]  # each batch's files and row count, and all their rows
+Members = list[str]  # a batch's files, each as a digest of its name, its contents and how it is read
+
+
+class _Lookup(NamedTuple):
+    plan: str
+    files: Members
+    batches: list[Members]  # those of earlier runs that are still whole
+    snapshot: Snapshot
 
 
 class StoredParts(Shelf):
     def __init__(self, results: Results) -> None:
-        self.results = results
-        self._seen: dict[Table, tuple[str | None, list[str], Snapshot]] = {}
+        self.results, self.store = results, results.store
+        self._lookups: dict[Table, _Lookup] = {}
 
     def fetch(self, partial: Table, scan: Table) -> Partials:
         [source], fingerprints = sources_of(scan), self.results.fingerprints
@@ -28,26 +38,37 @@ class StoredParts(Shelf):
         signer.stand_in(scan, digest(source.label))
         plan = signer.sign(partial)
         files = [digest(file, snapshot.digests[file], source.recipe(file)) for file in source.files]
-        self._seen[partial] = plan, files, snapshot
-        kept = self.results.load(f"part:{plan}") if plan and not self.results.force else []
-        if not kept:
-            return {}
-        batches, rows = cast(Kept, kept[0])
         positions = {file: position for position, file in enumerate(files)}
-        found, offset = {}, 0
-        for members, height in batches if len(positions) == len(files) else ():
+        if plan is None or len(positions) < len(files):
+            return {}
+
+        def is_whole(members: Members) -> bool:
             start = positions.get(members[0], 0)
-            if files[start : start + len(members)] == members:
-                found[start, start + len(members)] = rows.slice(offset, height)
-            offset += height
+            return files[start : start + len(members)] == members
+
+        index = (not self.results.force and self.store.get(f"parts:{plan}")) or {"all": [], "batches": []}
+        batches = list(filter(is_whole, index["batches"]))
+        self._lookups[partial] = _Lookup(plan, files, batches, snapshot)
+        offers = [("all", index["all"])] if index["all"] and is_whole(index["all"]) else []
+        found: Partials = {}
+        covered: set[str] = set()
+        for name, members in [*offers, *((digest(members), members) for members in batches)]:
+            kept = self.results.load(f"part:{plan}:{name}") if covered.isdisjoint(members) else []
+            for label, rows in cast(list[tuple[str, pl.DataFrame]], kept):
+                if label == digest(members):  # another run may have replaced "all" since the index was read
+                    found[positions[members[0]], positions[members[0]] + len(members)] = rows
+                    covered.update(members)
         return found
 
-    def keep(self, partial: Table, scan: Table, results: Partials) -> None:
-        plan, files, snapshot = self._seen.pop(partial)
-        kept: Kept = (
-            [(files[slice(*batch)], rows.height) for batch, rows in results.items()],
-            pl.concat(results.values()),
-        )
-        data = values.encode(kept, LARGEST_VALUE_BYTES) if plan and snapshot.holds() else None
-        if data and not holds_secret(data):
-            self.results.store.put_bytes(f"part:{plan}", data)
+    def keep(self, partial: Table, fresh: Partials, merged: pl.DataFrame) -> None:
+        lookup = self._lookups.pop(partial, None)
+        if lookup is None or not lookup.snapshot.holds():
+            return
+        plan, files, batches, _ = lookup
+        entries = [(digest(files[slice(*batch)]), files[slice(*batch)], rows) for batch, rows in fresh.items()]
+        for name, members, rows in [*entries, ("all", files, merged)]:
+            data = values.encode((digest(members), rows), LARGEST_VALUE_BYTES)
+            if data and not holds_secret(data):
+                self.store.put_bytes(f"part:{plan}:{name}", data)
+        known = {tuple(members) for members in (*batches, *(members for _, members, _ in entries))}
+        self.store.put(f"parts:{plan}", {"all": files, "batches": sorted(known)})

@@ -29,8 +29,8 @@ class Shelf:
     def fetch(self, partial: Table, scan: Table) -> Partials:
         return {}
 
-    def keep(self, partial: Table, scan: Table, results: Partials) -> None:
-        pass
+    def keep(self, partial: Table, fresh: Partials, merged: pl.DataFrame) -> None:
+        """`merged` is the partial result of all the files."""
 
 
 class ByFile:
@@ -76,19 +76,25 @@ class ByFile:
             return "it is joined with a table that is about as large"
         sides = _computed(reach.sides, asked, queries) if work else {}
         batches = sorted(work)
+        fresh: dict[Table, Partials] = {target.aggregate: {} for target in targets}
         for turn in filter(None, (batches[:1], batches[1:])):
             groups = (_queries(scan, batch, work[batch], sides) for batch in turn)
             for batch, results in zip(turn, queries.collect_groups(groups), strict=True):
                 for target, result in zip(work[batch], results, strict=True):
-                    found[target.aggregate][batch] = result
+                    fresh[target.aggregate][batch] = result
                 share = sum(result.estimated_size() for result in results) / max(1, sum(sizes[slice(*batch)]))
                 if turn[0] == batches[0] and share > LARGE_PARTIAL_SHARE and share * sum(sizes) > LARGE_PARTIAL_BYTES:
                     return "it has nearly as many groups as rows"
         read = len({position for batch in batches for position in range(*batch)})
         queries.note(f"{source.label} is aggregated file by file: {read} of {len(sizes)} files read")
-        for target in targets if work else ():
-            self.shelf.keep(target.partial, scan, found[target.aggregate])
-        return {t.aggregate: t.merged([rows for _, rows in sorted(found[t.aggregate].items())]) for t in targets}
+        return {t.aggregate: self._merged(t, found[t.aggregate], fresh[t.aggregate]) for t in targets}
+
+    def _merged(self, target: Target, kept: Partials, fresh: Partials) -> Table:
+        results = kept | fresh
+        merged = target.combined([results[batch] for batch in sorted(results)])
+        if fresh or len(results) > 1:
+            self.shelf.keep(target.partial, fresh, merged)
+        return target.merged([merged])
 
 
 def _files(table: Table) -> Sequence[str]:

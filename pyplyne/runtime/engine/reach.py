@@ -17,6 +17,12 @@ class Target(NamedTuple):
     split: Split
     partial: Table  # what to compute from each piece
 
+    def combined(self, results: list[pl.DataFrame], ordered: bool = True) -> pl.DataFrame:
+        """The partial result of these pieces together."""
+        assert isinstance(self.partial.operation, Aggregate)
+        merging = Aggregate(self.partial.operation.keys, self.split.merging)
+        return merging.apply(pl.concat(results).lazy(), ordered=ordered).collect()
+
     def merged(self, results: list[pl.DataFrame]) -> Table:
         """What stands in for the aggregate, given each piece's result in order."""
         operation = self.aggregate.operation

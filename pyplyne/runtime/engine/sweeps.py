@@ -7,7 +7,7 @@ import polars as pl
 
 from pyplyne.runtime.engine.demand import Demand, demands
 from pyplyne.runtime.engine.lowering import Root, lower, replaced
-from pyplyne.runtime.engine.operations import Aggregate, Data
+from pyplyne.runtime.engine.operations import Data
 from pyplyne.runtime.engine.queries import Queries
 from pyplyne.runtime.engine.reach import Target, reach_of
 from pyplyne.runtime.engine.table import Table, ancestry, place_of, rewrite
@@ -45,7 +45,5 @@ def _swept(table: Table, demand: Demand, targets: list[Target], queries: Queries
         for target, pieces, rows in zip(targets, results, partials(batch), strict=True):
             pieces.append(rows)
             if sum(piece.height for piece in pieces) > max(MOST_LOOSE_ROWS, 2 * pieces[0].height):
-                assert isinstance(target.partial.operation, Aggregate)
-                merging = Aggregate(target.partial.operation.keys, target.split.merging)
-                pieces[:] = queries.collect([merging.apply(pl.concat(pieces).lazy(), ordered=demand.ordered)])
+                pieces[:] = [target.combined(pieces, demand.ordered)]
     return {target.aggregate: target.merged(pieces) for target, pieces in zip(targets, results, strict=True)}

@@ -272,3 +272,10 @@ def test_a_clean_file_loads_no_detector(save):
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "polars" in loaded
     assert not {"clevercsv", "chardet", "chardetng_py", "boto3", "fastexcel"} & set(loaded)
+
+
+@pytest.mark.parametrize("name", ["n", "x", "d", "s"])
+def test_a_quoted_empty_field_far_down_is_null(project, name):
+    project.write(a_csv="n,x,d,s,z\n" + "1,1.5,2024-01-02,a,1\n" * 40_000 + '"","","","",1\n')
+    project.write(f'r = read_csv("a.csv") |> summarize(missing = count() - count({name}))')
+    assert project.value("r") == [{"missing": 1}]

@@ -36,13 +36,13 @@ class Scan:
         witnesses = [name for name in self.steady if name in self.used.values()] or self.steady
         self.filled = _has_value(witnesses[-1]) if witnesses else survey.is_filled(self.names)
 
-    def _frame(self, surplus: bool = False, undecoded: bool = False) -> pl.LazyFrame:
+    def _frame(self, surplus: bool = False, undecoded: bool = False, never_empty: Collection[str] = ()) -> pl.LazyFrame:
         readable = [
             (found.path, own.layout) if undecoded else survey.readable(found, own, self.options)
             for found, own in self.files
         ]
         paths = [path for path, _ in readable]
-        return survey.scan_text(paths, readable[0][1], Nulls.of(self.options), surplus, undecoded)
+        return survey.scan_text(paths, readable[0][1], Nulls.of(self.options), surplus, undecoded, never_empty)
 
     def trusting(self) -> pl.LazyFrame:
         """The text of each field, from files that have been surveyed whole."""
@@ -74,7 +74,12 @@ class Scan:
             is_text = name not in cells or not self.fields[name].reading.style
             if is_text and self.used[name] in plain and (undecoded or thorough):
                 proofs.append(text.str.len_bytes() == text.str.len_chars())
-        frame = self._frame(not whole_rows, undecoded).with_columns(cell.alias(name) for name, cell in cells.items())
+        # An empty number or date, quoted, fails to convert, which is proof enough.
+        typed = (self.used[name] for name in cells if name in self.used and _is_parsed(self.fields[name]))
+        never_empty = {SURPLUS, *(field for field in typed if field in self.steady)} if not thorough else ()
+        frame = self._frame(not whole_rows, undecoded, never_empty).with_columns(
+            cell.alias(name) for name, cell in cells.items()
+        )
         # One indivisible condition, so that Polars can't skip the proofs for rows that it drops.
         frame = frame.filter(self.filled.cast(pl.UInt8) > _insist(proofs))
         # This costs nothing, and no later filter can move below a column that is computed.
@@ -86,6 +91,10 @@ class Scan:
         if any(own.irregular or not _ONE_BYTE_ENCODINGS.fullmatch(own.layout.encoding) for own in surveys):
             return set()
         return {name for at, name in enumerate(self.names) if all(own.ascii[at] for own in surveys)}
+
+
+def _is_parsed(field: Field) -> bool:
+    return field.reading.dtype.is_numeric() or field.reading.dtype.is_temporal()
 
 
 def _has_value(field: str) -> pl.Expr:

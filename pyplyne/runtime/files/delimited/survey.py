@@ -177,7 +177,12 @@ def field_names(layout: Layout) -> list[str]:
 
 
 def scan_text(
-    paths: list[str], layout: Layout, nulls: Nulls, surplus: bool = False, lossy: bool = False
+    paths: list[str],
+    layout: Layout,
+    nulls: Nulls,
+    surplus: bool = False,
+    lossy: bool = False,
+    never_empty: Collection[str] = (),
 ) -> pl.LazyFrame:
     """Every field as text, in columns named by position. `surplus` adds a column for a field past the last."""
     names = [*field_names(layout), *([SURPLUS] if surplus else [])]
@@ -195,7 +200,9 @@ def scan_text(
         missing_columns="insert",
     )
     # For a quoted empty field. Among `null_values` it would slow the whole scan by a third.
-    return frame.with_columns(pl.when(pl.col(name) != "").then(pl.col(name)) for name in names)
+    return frame.with_columns(
+        pl.when(pl.col(name) != "").then(pl.col(name)) for name in names if name not in never_empty
+    )
 
 
 def has_value(field: pl.Expr) -> pl.Expr:
