@@ -1,5 +1,6 @@
 """Writes a workbook in which text stays text and nothing is cut short."""
 
+import io
 from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
@@ -19,7 +20,8 @@ def write_workbook(rows: pl.DataFrame, path: str, options: Mapping[str, Any]) ->
     rows = rows.with_columns(_storable(series) for series in rows)
     _refuse_what_wont_fit(rows)
     settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True, "use_zip64": True}
-    with open(path, "wb") as file, Workbook(file, settings | {"default_date_format": "yyyy-mm-dd"}) as book:
+    packed = io.BytesIO()  # if XlsxWriter fails on a file of its own, it prints a traceback later
+    with Workbook(packed, settings | {"default_date_format": "yyyy-mm-dd"}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # equal tables give equal bytes
         sheet = book.add_worksheet(options["worksheet"])
         # Even with strings_to_formulas off, XlsxWriter takes {=...} for an array formula.
@@ -31,6 +33,8 @@ def write_workbook(rows: pl.DataFrame, path: str, options: Mapping[str, Any]) ->
         }
         defaults: dict[str, Any] = {"autofit": True, "dtype_formats": {} if "float_precision" in options else plain}
         rows.write_excel(book, **{**defaults, **options, "worksheet": sheet})
+    with open(path, "wb") as file:
+        file.write(packed.getbuffer())
 
 
 def _storable(series: pl.Series) -> pl.Series:
