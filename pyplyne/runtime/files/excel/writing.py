@@ -21,7 +21,7 @@ def write_workbook(rows: pl.DataFrame, path: str, options: Mapping[str, Any]) ->
     _refuse_what_wont_fit(rows)
     settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True, "use_zip64": True}
     packed = io.BytesIO()  # if XlsxWriter fails on a file of its own, it prints a traceback later
-    with Workbook(packed, settings | {"default_date_format": "yyyy-mm-dd"}) as book:
+    with Workbook(packed, settings | {"default_date_format": "yyyy-mm-dd", "in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # equal tables give equal bytes
         sheet = book.add_worksheet(options["worksheet"])
         # Even with strings_to_formulas off, XlsxWriter takes {=...} for an array formula.
