@@ -2,11 +2,14 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # data can hold any character, whatever locale cron has set
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     if sys.argv[1:2] == ["send"]:  # editors call it at a keystroke, and it takes less time than loading typer does
         from pyplyne.cli.send import command
 

@@ -111,3 +111,10 @@ def test_watching_follows_paths_and_modules_that_only_the_run_reveals(project):
     project.write(a__b__c_py="def name(): return 'e.csv'")
     terminal.expect("33.*watching")
     terminal.close(force=True)
+
+
+def test_results_are_utf8_in_any_locale(project, cli):
+    project.write('r = "Köln"')
+    assert (
+        cli("p.ply", "-t", "r", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}).stdout == "Köln\n"
+    )
