@@ -62,17 +62,20 @@ class Results:
         if self.force:
             return Verdict(None, "forced")
         kept = self.store.get(f"result:{facts.key()}")
-        if kept is None:
-            return Verdict(None, self.what_changed(name, facts, causes) or "no stored result")
-        result = Result(**kept)
-        for path, contents in result.outputs.items():
-            if (now := self.fingerprints.of_output(path)) != contents:
-                state = "is missing" if now == MISSING else "was edited"
-                return Verdict(None, self.what_changed(name, facts, causes) or f"{_short(path)} {state}")
-        if (whole and not result.whole) or (value and not result.stored):
-            return Verdict(None, self.what_changed(name, facts, causes) or "no stored result")
+        result = None if kept is None else Result(**kept)
+        if lack := self._lack(result, whole=whole, value=value):
+            return Verdict(None, self.what_changed(name, facts, causes) or lack)
         self.note_facts(name, facts)
         return Verdict(result, UP_TO_DATE)
+
+    def _lack(self, result: Result | None, *, whole: bool, value: bool) -> str | None:
+        """Why the result under a node's key won't do, if it won't."""
+        for path, contents in result.outputs.items() if result else ():
+            if (now := self.fingerprints.of_output(path)) != contents:
+                return f"{_short(path)} {'is missing' if now == MISSING else 'was edited'}"
+        if result is None or (whole and not result.whole) or (value and not result.stored):
+            return "no stored result"
+        return None
 
     def what_changed(self, name: str, facts: Facts, causes: dict[str, str]) -> str | None:
         """Since the node last succeeded."""

@@ -21,17 +21,16 @@ _LITERALS = SimpleNamespace(auto=lambda value: value, param=lambda name, declare
 def link(
     nodes: list[Node],
     library: object = _LITERALS,
-    known: dict[int, object] | None = None,
     canonical: Callable[[str], str] = str,
 ) -> Graph:
-    """Of the program, only constant expressions are evaluated. `known` has any values already worked out.
+    """Of the program, only constant expressions are evaluated.
 
     `canonical` gives all spellings of a path one form.
     """
-    graph = Graph(nodes, [], [], dict(known or {}))
+    graph = Graph(nodes, [], [], {})
     constants = Constants(graph, library)
     for node in nodes:
-        if node.constant and node.kind != "import" and node.index not in graph.constants:
+        if node.constant and node.kind != "import":
             constants.record(node)
         graph.places.append([place_of(node, access, constants.value) for access in node.accesses])
         graph.needs.append({*node.reads.values(), *node.after, *node.mentions})

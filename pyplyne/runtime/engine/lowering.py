@@ -1,6 +1,7 @@
 """From plans to Polars queries, cut where one query would be too much for Polars' optimiser."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
@@ -48,7 +49,7 @@ def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame
     frames: dict[Table, pl.LazyFrame] = {}
     depths: dict[Table, int] = {}
     paths: dict[Table, int] = {}
-    sizes = estimate_bytes(tables)
+    sizes = cache(lambda: estimate_bytes(tables))  # it looks at every input file, and most plans never ask
     shared = _worth_sharing(tables, asked)
     for table in tables:
         frames[table] = _frame(table, [frames[parent] for parent in table.inputs], asked[table])
@@ -58,9 +59,9 @@ def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame
         too_branched = paths[table] > MAX_PATHS and asked[table].readers > 1
         if cut and (too_branched or depths[table] > MAX_DEPTH):
             frame = only(frames[table], table, asked[table].columns)
-            frames[table] = cut(frame, "too branched" if too_branched else "too deep", sizes[table])
+            frames[table] = cut(frame, "too branched" if too_branched else "too deep", sizes()[table])
             depths[table] = paths[table] = 1
-        elif table in shared and sizes[table] > SMALLEST_SHARED_BYTES:
+        elif table in shared and sizes()[table] > SMALLEST_SHARED_BYTES:
             frames[table] = only(frames[table], table, asked[table].columns).cache()
     return [only(frames[table], table, columns or asked[table].columns) for table, columns, _ in roots]
 

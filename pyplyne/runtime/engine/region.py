@@ -1,7 +1,5 @@
 """Gathers outputs, checks and wanted tables, and gets them all done in one pass."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from weakref import WeakSet
 
@@ -186,12 +184,3 @@ def current_region() -> Region:
     if region is None:
         _current.set(region := Region())
     return region
-
-
-@contextmanager
-def inside(region: Region) -> Iterator[None]:
-    token = _current.set(region)
-    try:
-        yield
-    finally:
-        _current.reset(token)

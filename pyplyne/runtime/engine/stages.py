@@ -8,7 +8,7 @@ from pyplyne.runtime.engine.lowering import Root, replaced
 from pyplyne.runtime.engine.operations import Aggregate, Data, Scan
 from pyplyne.runtime.engine.queries import Queries, Spill
 from pyplyne.runtime.engine.table import Table, ancestry, place_of
-from pyplyne.runtime.engine.traits import estimate_bytes
+from pyplyne.runtime.engine.traits import estimate_bytes, reads_rows_lazily
 
 LARGEST_SHARED_BYTES = 1 << 30  # of input
 
@@ -16,9 +16,9 @@ LARGEST_SHARED_BYTES = 1 << 30  # of input
 def run_in_stages(roots: list[Root], queries: Queries) -> list[Root]:
     """Computes the aggregates of such a table one at a time. Text is parsed only once, into a temporary file."""
     while True:
-        tables = ancestry(root.table for root in roots)
-        if not any(isinstance(table.operation, Scan | Data) and table.rows is None for table in tables):
+        if not reads_rows_lazily(*(root.table for root in roots)):
             return roots
+        tables = ancestry(root.table for root in roots)
         sizes, asked = estimate_bytes(tables), demands(tables, roots)
         shared = {
             t

@@ -59,8 +59,8 @@ def reads_outside(table: Table) -> bool:
     return any(isinstance(step.operation, Scan) or is_foreign(step) for step in ancestry([table]))
 
 
-def reads_rows_lazily(table: Table) -> bool:
-    return any(not step.inputs and step.rows is None for step in ancestry([table]))
+def reads_rows_lazily(*tables: Table) -> bool:
+    return any(not step.inputs and step.rows is None for step in ancestry(tables))
 
 
 def estimate_bytes(tables: list[Table]) -> dict[Table, float]:
