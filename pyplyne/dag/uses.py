@@ -280,6 +280,8 @@ class _Finder:
             if (effect is Effect.ANYTHING and variable and variable.foreign) or function.attr in mutators:
                 # Through a lambda's parameter, it may change anything that the statement reads.
                 uses.changes.add(root or "*" if root or self._is_parameter(function, context) else "")
+            if root and not variable and function.attr in mutators:  # list.append(xs, 2)
+                uses.changes.update(self._changeable(given[:1], context))
         elif variable and variable.imported and name.startswith("random."):
             uses.changes.add(root or "")
         if effect is Effect.ANYTHING and any(is_column(part) for argument in given for part in ast.walk(argument)):

@@ -176,6 +176,7 @@ TABLE = 'read_csv("a.csv")'
         (f"t = {TABLE}\nw = t\nt.extend(t * 2)\nr = w |> head(9)", ("* 2", "* 3")),
         (f"t = {TABLE}\nl = [t]\nl[0].extend(t * 2)\nr = t |> head(9)", ("* 2", "* 3")),
         ("import decimal\ndecimal.setcontext(decimal.Context(3))\nr = decimal.Decimal(1) / 3", ("(3)", "(28)")),
+        ("xs = [1]\nlist.append(xs, 2)\nr = sum(xs)", ("xs, 2", "xs, 5")),
         ("xs = [1]\nadd = xs.append\nadd(2)\nr = sum(xs)", ("add(2)", "add(5)")),
         ('import re\ng = re.finditer("a", "aa")\na = len(list(g))\nr = len(list(g))', ("r = ", "r = 0 + ")),
         ("g = (() => iter([1]))()\na = list(g)\nr = list(g)", ("r = ", "r = [] + ")),
