@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.harness import PYPLYNE, Cost, Row, process, side_by_side
+from pyplyne.executor.queries import Queries
+from pyplyne.optimizer.cluster import ClusterQueries
 from pyplyne.runner.cluster import connected
-from pyplyne.runtime.engine.cluster import ClusterQueries
-from pyplyne.runtime.engine.queries import Queries
 
 DAYS, TASKS, ROWS_A_DAY = 100, 200, 1000
 DAILY = """

@@ -3,11 +3,11 @@
 from itertools import groupby
 from pathlib import Path
 
-from pyplyne.verbs import Function, Verb, files, functions, sequences, tables
+from pyplyne.catalogue import Function, Verb, files, functions, sequences, tables
 
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\
-<!-- Generated from pyplyne/verbs/ by `python docs/reference.py`. -->
+<!-- Generated from pyplyne/catalogue/ by `python docs/reference.py`. -->
 # Verbs and functions
 
 A verb is a step of a pipeline, and takes the piped value as its first argument. A function goes inside a verb's

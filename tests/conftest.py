@@ -47,20 +47,20 @@ def sizes(request, monkeypatch):
     if getattr(request, "param", "all large") == "all large":
         for threshold in (
             "runner.passes.SMALL_BYTES",
-            "runtime.engine.queries.SPILL_BYTES",
-            "runtime.engine.jobs.SPILL_BYTES",
-            "runtime.engine.early_aggregation.SMALLEST_BYTES",
-            "runtime.engine.early_aggregation.SIZE_RATIO",
-            "runtime.engine.stages.LARGEST_SHARED_BYTES",
-            "runtime.engine.top_rows.SMALLEST_BYTES",
-            "runtime.engine.lowering.SMALLEST_SHARED_BYTES",
-            "runtime.engine.sweeps.SMALLEST_BYTES",
-            "runtime.engine.sweeps.MOST_LOOSE_ROWS",
+            "executor.queries.SPILL_BYTES",
+            "executor.jobs.SPILL_BYTES",
+            "optimizer.early_aggregation.SMALLEST_BYTES",
+            "optimizer.early_aggregation.SIZE_RATIO",
+            "optimizer.stages.LARGEST_SHARED_BYTES",
+            "optimizer.top_rows.SMALLEST_BYTES",
+            "plan.lowering.SMALLEST_SHARED_BYTES",
+            "optimizer.sweeps.SMALLEST_BYTES",
+            "optimizer.sweeps.MOST_LOOSE_ROWS",
             "cache.tables.SMALLEST_BYTES",
         ):
             monkeypatch.setattr(f"pyplyne.{threshold}", 0)
-        monkeypatch.setattr("pyplyne.runtime.engine.sweeps.BATCH_ROWS", 2)
-        monkeypatch.setattr("pyplyne.runtime.engine.lowering.MAX_DEPTH", 5)
+        monkeypatch.setattr("pyplyne.optimizer.sweeps.BATCH_ROWS", 2)
+        monkeypatch.setattr("pyplyne.plan.lowering.MAX_DEPTH", 5)
 
 
 @pytest.fixture

@@ -24,6 +24,8 @@ from pyplyne.analysis.values import (
     of_constant,
 )
 from pyplyne.analysis.verbs import RULES, literal_table
+from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS, VERBS, Verb
+from pyplyne.catalogue.synonyms import instead_of
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.dag.effects import PURE_BUILTINS, READS_EVERY_VARIABLE
@@ -31,8 +33,6 @@ from pyplyne.dag.graph import Effect, Graph, Node
 from pyplyne.dag.link import UNKNOWN
 from pyplyne.dag.lowered import helper_name, is_column, scope_method
 from pyplyne.diagnostics import did_you_mean, with_hint
-from pyplyne.verbs import BY_ATTRIBUTE, FUNCTIONS, VERBS, Verb
-from pyplyne.verbs.habits import instead_of
 
 MAX_COLUMNS = 5_000  # a wider table counts as unknown
 MAX_LAMBDA_CALLS = 50  # that are followed in one statement

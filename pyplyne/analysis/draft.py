@@ -4,7 +4,7 @@ import ast
 
 from pyplyne.analysis.frames import Frame, Mention
 from pyplyne.analysis.values import Table, Value
-from pyplyne.verbs import columns
+from pyplyne.catalogue import columns
 
 
 class Draft:

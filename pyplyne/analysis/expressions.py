@@ -9,8 +9,8 @@ from pyplyne.analysis import operations
 from pyplyne.analysis.draft import Draft
 from pyplyne.analysis.frames import Frame
 from pyplyne.analysis.values import ANY, Imported, Known, Origin, Value, as_value, made_from
+from pyplyne.catalogue import FUNCTIONS, columns, types
 from pyplyne.dag.link import UNKNOWN
-from pyplyne.verbs import FUNCTIONS, columns, types
 
 Evaluate = Callable[[ast.expr, Frame], Known]
 

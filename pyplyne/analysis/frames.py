@@ -7,10 +7,10 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne.analysis.values import Known, Table, Unread, Value, as_table
+from pyplyne.catalogue import Verb
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import Diagnostic, hint_of
 from pyplyne.source import Source, Span
-from pyplyne.verbs import Verb
 
 if TYPE_CHECKING:
     from pyplyne.analysis.draft import Draft

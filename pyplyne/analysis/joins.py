@@ -10,7 +10,7 @@ from pyplyne.analysis.arguments import VerbCall
 from pyplyne.analysis.draft import Draft
 from pyplyne.analysis.expressions import guarded
 from pyplyne.analysis.values import Table, Value, as_data, as_table, as_value, made_from, stored
-from pyplyne.verbs import columns
+from pyplyne.catalogue import columns
 
 
 class _Key(NamedTuple):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from pyplyne.analysis.frames import Findings
 from pyplyne.analysis.values import Origin, as_table
+from pyplyne.catalogue import columns
 from pyplyne.dag.graph import Graph, Node
 from pyplyne.diagnostics import UsageError, did_you_mean, hint_of, with_hint
-from pyplyne.verbs import columns
 
 
 class Lineage(NamedTuple):

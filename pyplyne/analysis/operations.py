@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import reduce
 
 from pyplyne.analysis.values import Known, Value, as_value, made_from
-from pyplyne.verbs import Function, columns, types
+from pyplyne.catalogue import Function, columns, types
 
 _METHODS = {
     (subject, name): result

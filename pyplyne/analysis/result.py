@@ -11,13 +11,13 @@ from pyplyne.analysis.frames import Findings
 from pyplyne.analysis.inputs import Schemas, header_reader
 from pyplyne.analysis.statements import Written, statements_of
 from pyplyne.analysis.values import Known
+from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Binding, Loader, Program
 from pyplyne.dag.extract import extract
 from pyplyne.dag.graph import Graph, Place
 from pyplyne.dag.link import link
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.source import Source, Span
-from pyplyne.verbs import Shape
 
 
 class Context(NamedTuple):

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pyplyne.catalogue import types
 from pyplyne.dag.link import UNKNOWN
-from pyplyne.verbs import types
 
 if TYPE_CHECKING:
     from pyplyne.analysis.frames import Frame

@@ -7,7 +7,7 @@ from pyplyne.analysis import joins, operations
 from pyplyne.analysis.arguments import VerbCall
 from pyplyne.analysis.expressions import guarded, require_condition
 from pyplyne.analysis.values import SAME_NAME, Origin, Table, Value, as_table, as_value, made_from, stored
-from pyplyne.verbs import columns
+from pyplyne.catalogue import columns
 
 
 def _where(call: VerbCall, verb: str = "where") -> Table:

@@ -55,7 +55,7 @@ def survey(folder: str, besides: str = "") -> list[tuple[str, Record]]:
 
 
 def clear_staging(outputs: Sequence[str]) -> None:
-    from pyplyne.runtime.files.staging import clear_leftovers
+    from pyplyne.stores.staging import clear_leftovers
 
     for path in outputs:
         clear_leftovers(*os.path.split(os.path.realpath(path)))

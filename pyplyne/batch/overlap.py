@@ -10,10 +10,10 @@ from pyplyne.dag.link import Constants
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, load, require_params
-from pyplyne.runtime.engine.footprint import Footprint
-from pyplyne.runtime.files.paths import is_stream
 from pyplyne.runtime.library import Library
 from pyplyne.secrets import redact
+from pyplyne.stores.paths import is_stream
+from pyplyne.stores.pathset import PathSet
 
 Values = Mapping[str, str]
 
@@ -26,7 +26,7 @@ def examine(request: Request, runs: Sequence[Values]) -> str | None:
     """Raises CompileError or UsageError if no run should start. Gives a place that links the runs, if any."""
     writers: dict[tuple[str, str | None], tuple[int, bool]] = {}  # the first run to write there, and if it appends
     readers: dict[str, set[int]] = {}
-    written, link = Footprint(), None
+    written, link = PathSet(), None
     for number, values in enumerate(runs):
         loaded = load(request.file, {**request.params, **values})
         nodes = select(loaded.graph, request.options.targets).nodes
@@ -99,7 +99,7 @@ def _appends(loaded: Loaded, node: Node, access: Access) -> bool:
 
 
 def _is_shared(
-    path: str, readers: set[int], writers: Mapping[tuple[str, str | None], tuple[int, bool]], written: Footprint
+    path: str, readers: set[int], writers: Mapping[tuple[str, str | None], tuple[int, bool]], written: PathSet
 ) -> bool:
     if (key := (_real(path), None)) in writers:
         return readers != {writers[key][0]}

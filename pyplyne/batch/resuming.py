@@ -12,8 +12,8 @@ from pyplyne.cache.store import Store
 from pyplyne.runner import imports
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.options import Options
-from pyplyne.runtime.engine.footprint import Footprint
-from pyplyne.runtime.files.paths import expand
+from pyplyne.stores.paths import expand
+from pyplyne.stores.pathset import PathSet
 
 
 class Work:
@@ -25,7 +25,7 @@ class Work:
             code = [code_digest(module, loaded.folder, imports.loaded) for module in modules]
         names = sorted({name[1:] for node in nodes for name in node.ambient if name.startswith("$")})
         with self._fingerprints() as fingerprints:
-            inputs = [(file, fingerprints.of_file(file)) for file in _inputs(loaded, Footprint(subject.outputs))]
+            inputs = [(file, fingerprints.of_file(file)) for file in _inputs(loaded, PathSet(subject.outputs))]
         where = os.path.realpath(loaded.path), os.getcwd()
         settings = subject.identity, sorted(options.targets), list(map(os.environ.get, names))
         self.key = digest(where, subject.sources, code, settings, inputs)
@@ -43,7 +43,7 @@ class Work:
             yield Fingerprints(store)
 
 
-def _inputs(loaded: Loaded, outputs: Footprint) -> list[str]:
+def _inputs(loaded: Loaded, outputs: PathSet) -> list[str]:
     files: list[str] = []
     for places in loaded.graph.places:
         for place in places:

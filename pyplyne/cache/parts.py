@@ -12,8 +12,8 @@ from pyplyne.cache.digests import digest
 from pyplyne.cache.fingerprints import Snapshot
 from pyplyne.cache.results import LARGEST_VALUE_BYTES, Results
 from pyplyne.cache.signatures import Signer, files_of, sources_of
-from pyplyne.runtime.engine.by_file import Partials, Shelf
-from pyplyne.runtime.engine.table import Table
+from pyplyne.optimizer.by_file import PartialResults, Partials
+from pyplyne.plan.table import Table
 from pyplyne.secrets import holds_secret
 
 Members = list[str]  # a batch's files, each as a digest of its name, its contents and how it is read
@@ -26,7 +26,7 @@ class _Lookup(NamedTuple):
     snapshot: Snapshot
 
 
-class StoredParts(Shelf):
+class StoredParts(PartialResults):
     def __init__(self, results: Results) -> None:
         self.results, self.store = results, results.store
         self._lookups: dict[Table, _Lookup] = {}

@@ -3,8 +3,8 @@
 from pyplyne.cache.parts import StoredParts
 from pyplyne.cache.results import Results
 from pyplyne.cache.tables import KeptTables
-from pyplyne.runtime.engine.by_file import ByFile
-from pyplyne.runtime.engine.queries import Rewriter
+from pyplyne.executor.queries import Rewriter
+from pyplyne.optimizer.by_file import ByFile
 
 
 def rewriters(results: Results) -> list[Rewriter]:

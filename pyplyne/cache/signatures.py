@@ -9,10 +9,11 @@ import polars as pl
 from pyplyne.cache import values
 from pyplyne.cache.digests import digest, software
 from pyplyne.cache.fingerprints import Fingerprints
-from pyplyne.runtime.engine.lowering import bare
-from pyplyne.runtime.engine.operations import Data, Opaque, Operation, Scan
-from pyplyne.runtime.engine.table import Table, ancestry, as_table
-from pyplyne.runtime.files.protocols import TableSource
+from pyplyne.plan.frames import as_table
+from pyplyne.plan.lowering import bare
+from pyplyne.plan.operations import Data, Opaque, Operation, Scan
+from pyplyne.plan.protocols import TableSource
+from pyplyne.plan.table import Table, ancestry
 from pyplyne.secrets import holds_secret
 
 LARGEST_HASHED_BYTES = 256 << 20

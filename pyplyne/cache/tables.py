@@ -11,13 +11,13 @@ from pyplyne.cache.files import remove_quietly
 from pyplyne.cache.fingerprints import Snapshot, stamp_of
 from pyplyne.cache.results import Results
 from pyplyne.cache.signatures import Signer, files_of, mentions_secret
-from pyplyne.runtime.engine.blame import QUERY_ERRORS
-from pyplyne.runtime.engine.demand import demands
-from pyplyne.runtime.engine.lowering import Root, replaced
-from pyplyne.runtime.engine.operations import Data, Join, Scan
-from pyplyne.runtime.engine.queries import Queries
-from pyplyne.runtime.engine.table import Table, ancestry, place_of
-from pyplyne.runtime.engine.traits import estimate_bytes
+from pyplyne.executor.blame import QUERY_ERRORS
+from pyplyne.executor.queries import Queries
+from pyplyne.plan.demand import demands
+from pyplyne.plan.lowering import Root, replaced
+from pyplyne.plan.operations import Data, Join, Scan
+from pyplyne.plan.properties import estimate_bytes
+from pyplyne.plan.table import Table, ancestry, place_of
 
 SMALLEST_BYTES = 2 << 20  # of input; anything less is computed in no time
 JOIN_BYTES_PER_SECOND = 50e6  # a join is kept once reruns have cost what writing it would, at this rate

@@ -8,7 +8,16 @@ from typing import Any
 from xxhash import xxh3_128
 
 # Their state is all there is to them. Python's containers, numbers and text need no listing.
-_DATA_MODULES = ("datetime", "decimal", "fractions", "zoneinfo", "collections", "pathlib", "numpy", "pyplyne.runtime")
+_DATA_MODULES = (
+    "datetime",
+    "decimal",
+    "fractions",
+    "zoneinfo",
+    "collections",
+    "pathlib",
+    "numpy",
+    "pyplyne.expressions",
+)
 _DATA_BUILTINS = (range, slice, complex, bytearray, list, dict, set, frozenset, tuple, int, float, str, bool, getattr)
 
 
@@ -70,7 +79,7 @@ class _Pickler(pickle.Pickler):
 def _frame(data: bytes, schema: Any, layouts: dict[str, str]) -> object:
     import polars as pl
 
-    from pyplyne.runtime.engine.table import with_layouts
+    from pyplyne.plan.frames import with_layouts
 
     frame = pl.read_ipc(io.BytesIO(data))
     return with_layouts(frame if frame.schema == schema else frame.cast(dict(schema)), layouts)

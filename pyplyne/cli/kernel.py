@@ -23,7 +23,7 @@ def install(
     """Register the kernel with Jupyter."""
     if user + sys_prefix + bool(prefix) > 1:
         raise UsageError("give only one of --user, --sys-prefix and --prefix")
-    from pyplyne.runtime.files.extras import require
+    from pyplyne.stores.extras import require
 
     try:
         require("ipykernel", "jupyter")

@@ -12,8 +12,8 @@ from pyplyne.cli.reporting import show_refusal
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner import imports
 from pyplyne.runner.loading import load
-from pyplyne.runtime.engine.footprint import Footprint
-from pyplyne.runtime.files.paths import expand
+from pyplyne.stores.paths import expand
+from pyplyne.stores.pathset import PathSet
 
 POLL_SECONDS = 0.2
 
@@ -44,7 +44,7 @@ def keep_running(file: str, params: Mapping[str, object], read: Collection[str],
             time.sleep(max(POLL_SECONDS, 5 * (time.monotonic() - start)))
 
 
-def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], Footprint]:
+def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], PathSet]:
     """The paths and patterns to look at, and the pipeline's own outputs, whose changes don't count."""
     folder = os.path.dirname(file)
     code = [file, os.path.join(folder, "*.ply"), os.path.join(folder, "*.py")]
@@ -52,14 +52,14 @@ def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], Footpr
         loaded = load(file, params)
     except (CompileError, UsageError) as refusal:
         broken = [found.source.name for found in getattr(refusal, "diagnostics", ()) if found.source]
-        return [*code, *broken], Footprint()
+        return [*code, *broken], PathSet()
     code += [source.name for source in loaded.program.modules.values()]
     places = [place for places in loaded.graph.places for place in places if place.path and place.table is None]
     inputs = [place.path for place in places if place.path and not place.writes]
-    return code + inputs, Footprint(place.path for place in places if place.writes and "://" not in (place.path or ""))
+    return code + inputs, PathSet(place.path for place in places if place.writes and "://" not in (place.path or ""))
 
 
-def _look(watched: Collection[str], outputs: Footprint) -> dict[str, object]:
+def _look(watched: Collection[str], outputs: PathSet) -> dict[str, object]:
     stamps: dict[str, object] = {}
     for path in watched:
         with suppress(OSError, ValueError):

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from functools import reduce
 from typing import Any
 
+from pyplyne.catalogue import FUNCTIONS
 from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.lowering import Lowerer, Role, is_language_call
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, function, scoped
 from pyplyne.compiler.operators import SYMBOLS
 from pyplyne.compiler.program import COLUMNS
-from pyplyne.verbs import FUNCTIONS
 
 _AGGREGATES = {name for name, entry in FUNCTIONS.items() if entry.kind == "aggregate"}
 _AGGREGATE_METHODS = {*_AGGREGATES, "len", "n_unique", "null_count", "product", "var", "implode"}

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from pyplyne.catalogue import VERBS
 from pyplyne.compiler import nodes
 from pyplyne.compiler.program import Binding
 from pyplyne.compiler.scopes import Scope
 from pyplyne.source import Span
-from pyplyne.verbs import VERBS
 
 # Gives the .ply module of a dotted name, or None for one of Python's. An error is located at the node.
 FindModule = Callable[[str, Scope, Any], Binding | None]

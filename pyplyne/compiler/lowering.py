@@ -9,10 +9,10 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any, NamedTuple
 
+from pyplyne.catalogue import FUNCTIONS, VERBS, Shape
 from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import UNKNOWN, Scope
-from pyplyne.verbs import FUNCTIONS, VERBS, Shape
 
 
 class Role(Enum):

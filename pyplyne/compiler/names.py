@@ -3,10 +3,10 @@
 import ast
 import builtins
 
+from pyplyne.catalogue import FUNCTIONS
 from pyplyne.compiler.lowering import Lowerer, Role
 from pyplyne.compiler.program import Binding
 from pyplyne.compiler.scopes import UNKNOWN
-from pyplyne.verbs import FUNCTIONS
 
 # Common names of columns, and of no use as a function to apply.
 _NEVER_BUILTIN = {"id", "input", "help", "license", "credits", "copyright", "exit", "quit"}

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
+from pyplyne.catalogue import Shape
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.source import Source, Span
-from pyplyne.verbs import Shape
 
 LIBRARY = "__ply__"  # the runtime library, in lowered code
 COLUMNS = "__c__"  # the parameter of a lowered table expression

@@ -5,11 +5,11 @@ from keyword import iskeyword
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+from pyplyne.catalogue import FUNCTIONS, VERBS
 from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.lowering import Lowerer, Role, is_language_call, is_plain_function
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, function, helper
-from pyplyne.verbs import FUNCTIONS, VERBS
 
 _TAKES_CALLBACKS = {name for name, verbs in VERBS.items() if any(v.takes == "seq" and v.name != "head" for v in verbs)}
 # Any other builtin is true of every row or fails on it, so in `filter` its name is a field.

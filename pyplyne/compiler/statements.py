@@ -2,13 +2,13 @@
 
 import ast
 
+from pyplyne.catalogue import FUNCTIONS, VERBS
 from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, holds_by_syntax
 from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import Scope
 from pyplyne.compiler.steps import lower_verb
-from pyplyne.verbs import FUNCTIONS, VERBS
 
 PARAM_TYPES = ("str", "int", "float", "bool", "date", "datetime")
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
+from pyplyne.catalogue import VERBS, Mode, Verb
 from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.columns import TableExprRewriter
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
@@ -12,7 +13,6 @@ from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.compiler.rows import lower_callback
 from pyplyne.diagnostics import CompileError, did_you_mean
-from pyplyne.verbs import VERBS, Mode, Verb
 
 MAX_DOUBTS = 4  # each such call within another's arguments doubles the code
 _SUBJECT = f"{COLUMNS}subject"

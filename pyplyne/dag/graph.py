@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from pyplyne.catalogue import Shape
 from pyplyne.source import Source, Span
-from pyplyne.verbs import Shape
 
 if TYPE_CHECKING:
     import networkx

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterable
 from typing import cast
 
+from pyplyne.catalogue import Mode
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.dag.graph import Node
 from pyplyne.dag.lowered import arguments, is_column, scope_method, unwrapped, verb_of
 from pyplyne.dag.plan import Step
-from pyplyne.verbs import Mode
 
 # They look only at the columns that they name, and pass the others on.
 _PASSING = frozenset({"where", "mutate", "group_by", "arrange", "head", "tail", "join", "join_asof", "rename", "drop"})

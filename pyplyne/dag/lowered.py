@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
+from pyplyne.catalogue import BY_ATTRIBUTE, Mode, Verb
 from pyplyne.compiler.program import COLUMNS, LIBRARY
-from pyplyne.verbs import BY_ATTRIBUTE, Mode, Verb
 
 
 def helper_name(node: ast.AST) -> str | None:

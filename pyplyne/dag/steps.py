@@ -8,9 +8,9 @@ import ast
 from copy import copy
 from typing import NamedTuple
 
+from pyplyne.catalogue import Mode
 from pyplyne.compiler.program import LIBRARY, Program
 from pyplyne.dag.lowered import arguments, helper_name, unwrapped, verb_of
-from pyplyne.verbs import Mode
 
 
 class _Step(NamedTuple):

@@ -5,12 +5,12 @@ import builtins
 import re
 from dataclasses import dataclass, field, replace
 
+from pyplyne.catalogue import FUNCTIONS, Mode, Verb
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.dag import effects
 from pyplyne.dag.graph import Access, Effect
 from pyplyne.dag.lowered import arguments, helper_name, is_column, plain, scope_method, verb_of
 from pyplyne.source import Source
-from pyplyne.verbs import FUNCTIONS, Mode, Verb
 
 
 @dataclass

@@ -4,11 +4,11 @@ import ast
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeGuard
 
+from pyplyne.catalogue import Mode, Verb
 from pyplyne.compiler.program import COLUMNS
 from pyplyne.emit import build
 from pyplyne.emit.columns import ColumnExpression, Unreadable
 from pyplyne.emit.native import NativeCondition
-from pyplyne.verbs import Mode, Verb
 
 if TYPE_CHECKING:
     from pyplyne.emit.translator import Translator

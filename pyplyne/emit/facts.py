@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from pyplyne.catalogue import FUNCTIONS
 from pyplyne.compiler.program import Statement
 from pyplyne.dag.lowered import helper_name, unwrapped, verb_of
 from pyplyne.source import Source
-from pyplyne.verbs import FUNCTIONS
 
 _ATTRIBUTES_OF_VALUES = {*dir(str), *dir(datetime), "dt", "str", "list", "struct", "cast"}
 _BUILTIN_RESULTS = {"len": "int", "int": "int", "float": "float", "str": "str", "bool": "bool", "range": "scalars"}

@@ -4,10 +4,10 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
+from pyplyne.catalogue import Mode
 from pyplyne.dag.graph import Effect, Node
 from pyplyne.dag.lowered import arguments, helper_name, verb_of
 from pyplyne.dag.select import Selection
-from pyplyne.verbs import Mode
 
 MAX_STAGES = 30  # of a plan, with those of the plans that it reads. Polars' optimiser is slow on longer ones
 MAX_REPEATED_STAGES = 10  # of one that each of several readers computes again

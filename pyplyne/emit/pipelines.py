@@ -4,11 +4,11 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from pyplyne.catalogue import Verb
 from pyplyne.dag.lowered import helper_name, verb_of
 from pyplyne.emit import build, native, sequences
 from pyplyne.emit.arguments import Arguments
 from pyplyne.emit.printer import Step
-from pyplyne.verbs import Verb
 
 if TYPE_CHECKING:
     from pyplyne.emit.translator import Translator

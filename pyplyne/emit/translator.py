@@ -5,6 +5,7 @@ from collections.abc import Callable
 from string import ascii_lowercase
 from typing import Any
 
+from pyplyne.catalogue import FUNCTIONS
 from pyplyne.compiler import surface
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.dag.lowered import helper_name, unwrapped
@@ -12,7 +13,6 @@ from pyplyne.emit import build, sequences
 from pyplyne.emit.facts import Columns
 from pyplyne.emit.names import Namespace
 from pyplyne.emit.pipelines import Pipeline, is_stage
-from pyplyne.verbs import FUNCTIONS
 
 _PRELUDE = {"records.lasting": "lasting", "records.named": "named", "records.Descending": "desc", "pick": "pick"}
 

@@ -11,6 +11,7 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any, NamedTuple
 
+from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Verb
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.extract import extract
 from pyplyne.dag.graph import Effect
@@ -21,7 +22,6 @@ from pyplyne.session import PyPlyneSession
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.source import Source
 from pyplyne.syntax.layout import Layout
-from pyplyne.verbs import FUNCTIONS, VERBS, Function, Verb
 
 _PLAIN = (str, int, float, Decimal, datetime.date, datetime.timedelta, type(None))
 _TOKENS = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`\n]*`|#.*|\|>|[][(){}"'`]""")

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from pyplyne.compiler.program import LIBRARY, Statement
 from pyplyne.dag.graph import Effect, Graph, Node, Place
 from pyplyne.dag.select import upstream
-from pyplyne.runtime.files.paths import expand, is_remote
 from pyplyne.session import PyPlyneSession
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.observer import graph_of
 from pyplyne.session.session import bound_names
 from pyplyne.source import Source
+from pyplyne.stores.paths import expand, is_remote
 
 CLOCK_RESOLUTION = 0.02  # of file times
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Statement
 from pyplyne.diagnostics import UsageError
 from pyplyne.interactive import recovery
@@ -15,7 +16,6 @@ from pyplyne.interactive.entries import is_command
 from pyplyne.interactive.interrupts import Interrupts
 from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
 from pyplyne.interactive.showing import repr_of, text_of
-from pyplyne.verbs import Shape
 
 
 class Worker(Console):

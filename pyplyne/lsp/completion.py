@@ -10,13 +10,13 @@ from lsprotocol.types import CompletionItemKind as Kind
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
 from pyplyne.analysis.values import Table
+from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS, Function, Shape, Verb
 from pyplyne.lsp.hover import describe, manual
 from pyplyne.lsp.positions import Point, holds, range_of
 from pyplyne.lsp.project import Project
 from pyplyne.source import Source, Span
 from pyplyne.syntax import comments, parse_recovering
 from pyplyne.syntax.limits import MAX_NESTING
-from pyplyne.verbs import BY_ATTRIBUTE, FUNCTIONS, Function, Shape, Verb
 
 _MARKER = "cursor__"
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

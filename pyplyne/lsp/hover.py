@@ -7,13 +7,13 @@ from lsprotocol import types as lsp
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
 from pyplyne.analysis.values import Closure, Known, Table, Value
+from pyplyne.catalogue import Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.dag.graph import Node
 from pyplyne.dag.render.picture import one_line
 from pyplyne.lsp.navigation import binding_of
 from pyplyne.lsp.positions import Point, range_of
 from pyplyne.lsp.words import Words
-from pyplyne.verbs import Function, Verb
 
 MAX_LISTED = 60
 

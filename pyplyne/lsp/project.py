@@ -13,9 +13,9 @@ from pyplyne.analysis.result import Context
 from pyplyne.diagnostics import Diagnostic, UsageError
 from pyplyne.runner.loading import file_loader, read_source
 from pyplyne.runner.schemas import files_of, read_header
-from pyplyne.runtime.files.findings import fingerprint
 from pyplyne.runtime.library import Library
 from pyplyne.source import Source
+from pyplyne.stores.findings import fingerprint
 
 _NOT_SOURCES = ("node_modules", "__pycache__", "site-packages")
 MAX_HEADERS = 1000

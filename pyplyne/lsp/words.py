@@ -6,11 +6,11 @@ from typing import NamedTuple
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
 from pyplyne.analysis.values import Table, Value
+from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.lsp.positions import Point, holds
 from pyplyne.source import Span
 from pyplyne.syntax import Lexeme, Node, parse_recovering
-from pyplyne.verbs import FUNCTIONS, VERBS, Function, Verb
 
 Meaning = Reference | Value | Stage | Verb | Function  # a Value is a column
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from pyplyne.runtime.sequences.records import Formula, Input, operand, value
+from pyplyne.verbs.sequences.records import Formula, Input, operand, value
 
 
 def field(name: str, *, required: bool = False) -> Input:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Mode, Verb, columns
 from pyplyne.prelude.records import as_callback
 from pyplyne.prelude.terms import Alias, ask, holds_term, resolve
 from pyplyne.runtime import display
 from pyplyne.runtime.library import Library
-from pyplyne.runtime.sequences import records
-from pyplyne.verbs import FUNCTIONS, VERBS, Function, Mode, Verb, columns
+from pyplyne.verbs.sequences import records
 
 _library = Library({})
 pick, lasting, named = _library.pick, records.lasting, records.named

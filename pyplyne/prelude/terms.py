@@ -172,7 +172,7 @@ def column_or(name: str, value: object) -> Term:
 
 def expr(value: object) -> Term:
     """A plain value or a Polars expression, as a column expression."""
-    from pyplyne.runtime.expressions.members import adopt
+    from pyplyne.expressions.members import adopt
 
     return Term(lambda scope: adopt(scope._draft, resolve(value, scope)))
 
@@ -209,6 +209,6 @@ def format(template: str, /, *values: object) -> Term:
 
 def exact(number: Any) -> Any:
     """A float that keeps its written digits in arithmetic, so that 0.06 + 0.01 is 0.07 beside a decimal column."""
-    from pyplyne.runtime.expressions.exact import Exact
+    from pyplyne.expressions.exact import Exact
 
     return Exact(number) if type(number) is float else number

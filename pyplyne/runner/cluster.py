@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from pyplyne.cache.store import state_folder
 from pyplyne.diagnostics import UsageError, hint_of, with_hint
-from pyplyne.runtime.files.extras import require
-from pyplyne.runtime.files.staging import Workspace
+from pyplyne.stores.extras import require
+from pyplyne.stores.staging import Workspace
 
 if TYPE_CHECKING:
-    from pyplyne.runtime.engine.region import Region
+    from pyplyne.executor.queue import JobQueue
 
 CONNECT_SECONDS = 10
 MOST_LOCAL_WORKERS = 4  # each one's Polars has threads of its own
@@ -60,17 +60,17 @@ def _local_cluster(distributed: Any, most: int) -> Iterator[Any]:
 
 
 @contextmanager
-def on_cluster(address: str, folder: str) -> Iterator["Callable[[Region], None]"]:
+def on_cluster(address: str, folder: str) -> Iterator["Callable[[JobQueue], None]"]:
     """Gives a run's `prepare_region`. Plans and tables pass through a folder beside the pipeline."""
     with connected(address) as client:
-        from pyplyne.runtime.engine.cluster import ClusterQueries
+        from pyplyne.optimizer.cluster import ClusterQueries
 
         try:
             exchange = Workspace(state_folder(folder), "cluster")
         except OSError as error:
             raise UsageError(f"a cluster needs to share files in {folder}: {error.strerror}") from None
 
-        def prepare(region: "Region") -> None:
+        def prepare(region: "JobQueue") -> None:
             region.queries = ClusterQueries(region.queries, client, exchange.folder)
 
         try:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from pyplyne.context import Site
 from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, hint_of
-from pyplyne.runtime.context import Site
 from pyplyne.source import Source, Span
 
 
@@ -43,7 +43,7 @@ def diagnose(
         span = source.span_of_bytes(*site.position)
     kind = type(error).__name__
     if type(error).__module__.startswith("polars") and isinstance(error, Exception):
-        from pyplyne.runtime.expressions.errors import explain
+        from pyplyne.plan.errors import explain
 
         error = explain(error)
     hint = hint_of(error) or _python_hint(error, sources, names or {})
@@ -64,7 +64,7 @@ def _python_hint(error: BaseException, sources: Mapping[str, Source], names: Map
     if frame and frame[0] not in sources and not re.match(r"(pyplyne|polars|importlib)\b", frame[2]):
         return f"it was raised at {frame[0]}:{frame[1]}"
     if isinstance(error, NameError) and error.name:
-        from pyplyne.verbs import FUNCTIONS, VERBS
+        from pyplyne.catalogue import FUNCTIONS, VERBS
 
         return did_you_mean(error.name, [*names, *VERBS, *FUNCTIONS])
     if isinstance(error, AttributeError) and error.name:

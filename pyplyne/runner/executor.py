@@ -8,21 +8,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pyplyne.context import Observer, Site
 from pyplyne.dag.graph import Effect
 from pyplyne.runner.ledger import Ledger
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.slots import Slot, State
 from pyplyne.runtime import runtime_globals
-from pyplyne.runtime.context import Observer, Site
 from pyplyne.secrets import redact
 
 if TYPE_CHECKING:
+    from pyplyne.executor.queue import JobQueue
     from pyplyne.runner.passes import Passes
-    from pyplyne.runtime.engine.region import Region
 
 
 class Executor(Observer):
-    def __init__(self, loaded: Loaded, ledger: Ledger, prepare_region: "Callable[[Region], None]") -> None:
+    def __init__(self, loaded: Loaded, ledger: Ledger, prepare_region: "Callable[[JobQueue], None]") -> None:
         self.graph, self.ledger, self.prepare_region = loaded.graph, ledger, prepare_region
         self.variables = runtime_globals(loaded.given)
         self.passes: Passes | None = None  # until there is a table, so that Polars isn't loaded for nothing
@@ -97,7 +97,7 @@ class Executor(Observer):
         finally:
             self.current, self.replaying = before
 
-    def region(self) -> "Region":
+    def region(self) -> "JobQueue":
         if self.passes is None:
             from pyplyne.runner.passes import Passes
 

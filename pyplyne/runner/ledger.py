@@ -4,12 +4,12 @@ import time
 from bisect import bisect_right
 from collections.abc import Collection
 
+from pyplyne.context import Site
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord, Status
 from pyplyne.runner.slots import Slot, State
-from pyplyne.runtime.context import Site
 from pyplyne.secrets import redact
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds before a retry; each is twice the last

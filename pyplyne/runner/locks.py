@@ -4,7 +4,7 @@ import os
 import time
 from contextlib import suppress
 
-from pyplyne.runtime.flock import try_lock
+from pyplyne.stores.flock import try_lock
 
 POLL_SECONDS = 0.02
 LONGEST_NOTE = 16 << 20

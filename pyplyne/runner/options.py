@@ -8,7 +8,7 @@ from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner.record import NodeRecord
 
 if TYPE_CHECKING:
-    from pyplyne.runtime.engine.region import Region
+    from pyplyne.executor.queue import JobQueue
 
 
 class Listener:
@@ -40,4 +40,4 @@ class Options:
     retries: int = 0
     paths_read: set[str] = field(default_factory=set)  # the run adds what its readers are given, for --watch
     listener: Listener = field(default_factory=Listener)
-    prepare_region: "Callable[[Region], None] | None" = None  # lets an executor take over queries
+    prepare_region: "Callable[[JobQueue], None] | None" = None  # lets an executor take over queries

@@ -8,7 +8,7 @@ from pyplyne.dag.plan import read_before_calls
 from pyplyne.runner.lifecycle import Lifecycle
 from pyplyne.runner.reuse import why_always
 from pyplyne.runner.slots import Slot, State
-from pyplyne.runtime.engine.footprint import Footprint
+from pyplyne.stores.pathset import PathSet
 
 if TYPE_CHECKING:
     from pyplyne.dag.liveness import Words
@@ -30,7 +30,7 @@ class Ordering:
         if (node.effect is Effect.ANYTHING and not node.cached) or any(i.local for i in node.imports.values()):
             self._protect(slot)
         elif written := [place.path for place in slot.places if place.writes]:
-            targets = Footprint(written)
+            targets = PathSet(written)
             self.life.wake([s for s in self._still_read(node) if s.state is State.DORMANT and s.reads(targets)], slot)
         self.life.wake(slot.origins.values(), slot)
         if node.effect >= Effect.PRINTS or node.kind == "import":
@@ -42,7 +42,7 @@ class Ordering:
 
     def _protect(self, slot: Slot) -> None:
         """A Python call may change any file, so tables that would read theirs later do so now."""
-        early, named = read_before_calls(slot.node), Footprint(self.life.graph.handed[slot.node.index])
+        early, named = read_before_calls(slot.node), PathSet(self.life.graph.handed[slot.node.index])
         protected: list[Slot] = []
         for other in self._still_read(slot.node):
             if other.step.readers[-1] is not slot.node or other.name not in early:

@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterable
 
 from pyplyne.dag.graph import Effect
 from pyplyne.dag.liveness import Words, live_columns
+from pyplyne.executor import boundary
+from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
+from pyplyne.executor.queue import JobQueue, Skipped, Supervisor
+from pyplyne.optimizer.early_aggregation import aggregate_early
+from pyplyne.optimizer.stages import run_in_stages
+from pyplyne.optimizer.sweeps import sweep
+from pyplyne.optimizer.top_rows import bet_on_no_ties
+from pyplyne.plan.frames import cloned
+from pyplyne.plan.properties import SMALL_BYTES, is_foreign, reads_outside, size_of
+from pyplyne.plan.table import Table, ancestry, refuse_grouping
 from pyplyne.runner.ledger import Ledger
 from pyplyne.runner.slots import Slot, State
-from pyplyne.runtime.engine import boundary
-from pyplyne.runtime.engine.early_aggregation import aggregate_early
-from pyplyne.runtime.engine.jobs import Check, Collect, Drain, Job, Pin, Publish
-from pyplyne.runtime.engine.region import Region, Skipped, Supervisor
-from pyplyne.runtime.engine.stages import run_in_stages
-from pyplyne.runtime.engine.sweeps import sweep
-from pyplyne.runtime.engine.table import Table, ancestry, cloned, refuse_grouping
-from pyplyne.runtime.engine.top_rows import bet_on_no_ties
-from pyplyne.runtime.engine.traits import SMALL_BYTES, is_foreign, reads_outside, size_of
 
 MOST_PENDING = 128  # each output holds files open during its pass
 
@@ -23,7 +24,7 @@ MOST_PENDING = 128  # each output holds files open during its pass
 class Passes(Supervisor):
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self.region = Region(self)
+        self.region = JobQueue(self)
         self.region.eager = False
         # Plain execution has none of these, so that it can vouch for them.
         self.region.queries.rewriters = [bet_on_no_ties, aggregate_early, sweep, run_in_stages]

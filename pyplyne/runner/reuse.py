@@ -20,9 +20,9 @@ from pyplyne.runner.executor import Executor
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.options import Options
 from pyplyne.runner.slots import Slot, State
-from pyplyne.runtime.engine.footprint import Footprint
-from pyplyne.runtime.files import findings, paths
 from pyplyne.secrets import redact
+from pyplyne.stores import findings, paths
+from pyplyne.stores.pathset import PathSet
 
 INCOMPARABLE = "?"
 _OWN_EFFECTS = {"print": "prints", "sample": "is random", "now": "reads the clock", "env": "reads the environment"}
@@ -53,7 +53,7 @@ class Reuse:
         self.fingerprints = self.results.fingerprints
         self._contents: dict[tuple[Slot, str], str | None] = {}
         self._holding: dict[Slot, bool] = {}
-        self._would_write = Footprint()
+        self._would_write = PathSet()
 
     @contextmanager
     def opened(self, slots: Iterable[Slot]) -> Iterator[None]:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from pyplyne import context
 from pyplyne.cache.results import Result, Verdict
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.link import Constants, place_of
@@ -22,10 +23,9 @@ from pyplyne.runner.ordering import Ordering
 from pyplyne.runner.record import RunRecord
 from pyplyne.runner.reuse import Reuse, why_always
 from pyplyne.runner.slots import Slot, State, make_slots
-from pyplyne.runtime import context
 
 if TYPE_CHECKING:
-    from pyplyne.runtime.engine.region import Region
+    from pyplyne.executor.queue import JobQueue
 
 
 def run(loaded: Loaded, options: Options) -> RunRecord:
@@ -90,7 +90,7 @@ class _Run:
         record.seconds = time.perf_counter() - self.started
         return record
 
-    def _prepare_region(self, region: "Region") -> None:
+    def _prepare_region(self, region: "JobQueue") -> None:
         if self.reuse:
             from pyplyne.cache.plans import rewriters
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pyplyne import context
 from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Findings
@@ -13,12 +14,11 @@ from pyplyne.analysis.inputs import Header, Reading
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, file_loader, read_source
-from pyplyne.runtime import context
-from pyplyne.runtime.files import paths
 from pyplyne.runtime.library import Library
+from pyplyne.stores import paths
 
 if TYPE_CHECKING:
-    from pyplyne.runtime.files.protocols import TableSource
+    from pyplyne.plan.protocols import TableSource
 
 
 class _Observer(context.Observer):
@@ -45,8 +45,8 @@ def files_of(reading: Reading) -> list[str]:
 def read_header(reading: Reading, *, whole: bool = False, opened: "list[TableSource] | None" = None) -> Header | None:
     if not files_of(reading):
         return None
-    from pyplyne.runtime.expressions.dtypes import coarse_type
-    from pyplyne.runtime.files.sources import open_source
+    from pyplyne.formats.sources import open_source
+    from pyplyne.plan.dtypes import coarse_type
 
     token = context.observer.set(_Observer(reading))
     try:

@@ -9,10 +9,10 @@ from pyplyne.cache.results import Facts, Result
 from pyplyne.dag.graph import Graph, Place
 from pyplyne.dag.plan import Step
 from pyplyne.runner.record import NodeRecord
-from pyplyne.runtime.engine.footprint import Footprint
+from pyplyne.stores.pathset import PathSet
 
 if TYPE_CHECKING:
-    from pyplyne.runtime.engine.jobs import Job
+    from pyplyne.executor.jobs import Job
 
 
 class State(Enum):
@@ -65,7 +65,7 @@ class Slot:
             found.add(frozenset([self]))
         self.sources = found.pop() if len(found) == 1 else frozenset().union(*found)
 
-    def reads(self, files: Footprint) -> bool:
+    def reads(self, files: PathSet) -> bool:
         """Whether it or anything upstream reads any of these."""
         return any(not p.writes and files.touches(p.path) for source in self.sources for p in source.places)
 

@@ -1,4 +1,4 @@
-"""The values and verbs that lowered code works with. Importing the package itself doesn't load Polars."""
+"""What lowered code calls. Importing the package itself doesn't load Polars."""
 
 from collections.abc import Mapping
 from typing import Any

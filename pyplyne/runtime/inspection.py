@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from pyplyne.verbs import Shape
+from pyplyne.catalogue import Shape
 
 
 def is_data_frame(value: object) -> bool:

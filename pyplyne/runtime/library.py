@@ -10,11 +10,11 @@ from typing import Any
 from pyplyne.runtime import parameters
 
 _HELPERS = {
-    "as_df": "tables.convert:as_df",
-    "as_seq": "sequences.convert:as_seq",
-    "defer": "engine.boundary:defer",
-    "functions": "scalars",
-    "records": "sequences.records",
+    "as_df": "verbs.tables.convert:as_df",
+    "as_seq": "verbs.sequences.convert:as_seq",
+    "defer": "executor.boundary:defer",
+    "functions": "expressions.scalars",
+    "records": "verbs.sequences.records",
 }
 
 
@@ -27,13 +27,13 @@ class Library:
     def __getattr__(self, name: str) -> Any:
         home = _HELPERS.get(name)
         if home is None:
-            from pyplyne.verbs import BY_ATTRIBUTE
+            from pyplyne.catalogue import BY_ATTRIBUTE
 
             if name not in BY_ATTRIBUTE:
                 raise AttributeError(name)
             home = BY_ATTRIBUTE[name].implementation
         module, _, attribute = home.partition(":")
-        found = import_module(f"pyplyne.runtime.{module}")
+        found = import_module(f"pyplyne.{module}")
         found = getattr(found, attribute) if attribute else found
         setattr(self, name, found)
         return found
@@ -59,7 +59,7 @@ class Library:
         """Computes a plan, where it leaves the verbs. Any other value passes."""
         if "polars" not in sys.modules:
             return value
-        from pyplyne.runtime.engine.boundary import concrete
+        from pyplyne.executor.boundary import concrete
 
         return concrete(value)
 

@@ -8,11 +8,11 @@ from datetime import date
 from typing import Any
 
 from pyplyne.compiler.program import LIBRARY, Program, Statement
+from pyplyne.context import Observer, Site
 from pyplyne.dag.extract import extract
 from pyplyne.dag.graph import Graph
 from pyplyne.dag.link import link
 from pyplyne.diagnostics import Diagnostic
-from pyplyne.runtime.context import Observer, Site
 from pyplyne.session.origins import SOURCES
 from pyplyne.source import Source
 

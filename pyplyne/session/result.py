@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from pyplyne.catalogue import Shape
 from pyplyne.diagnostics import Diagnostic, Phase
-from pyplyne.verbs import Shape
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
+from pyplyne import context
+from pyplyne.catalogue import Shape
 from pyplyne.compiler import compile_program
 from pyplyne.compiler.program import LIBRARY, Program, Statement
 from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, with_hint
 from pyplyne.runner.errors import diagnose
 from pyplyne.runner.imports import beside
 from pyplyne.runner.loading import file_loader, read_source
-from pyplyne.runtime import context, runtime_globals
+from pyplyne.runtime import runtime_globals
 from pyplyne.runtime.inspection import is_data_frame, is_table, shape_of
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.modules import Modules, main_statements
@@ -25,7 +27,6 @@ from pyplyne.session.result import PyPlyneExecutionResult
 from pyplyne.session.variables import Variables, binding_of
 from pyplyne.source import Source
 from pyplyne.syntax import parse_source
-from pyplyne.verbs import Shape
 
 if TYPE_CHECKING:
     import polars

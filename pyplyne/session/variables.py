@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
+from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.runtime.inspection import is_table, shape_of
 from pyplyne.runtime.library import hides_function
-from pyplyne.verbs import Shape
 
 
 def binding_of(value: object) -> Binding:

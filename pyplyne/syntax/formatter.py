@@ -5,6 +5,7 @@ from collections import deque
 from itertools import pairwise
 from typing import Any
 
+from pyplyne.catalogue import VERBS, Mode
 from pyplyne.diagnostics import CompileError, Diagnostic, PyPlyneParseError
 from pyplyne.source import Source
 from pyplyne.syntax.gaps import Gaps
@@ -12,7 +13,6 @@ from pyplyne.syntax.operators import COMPARISON, LEVELS, POWER
 from pyplyne.syntax.parser import comments, parse_source
 from pyplyne.syntax.pretty import INDENT, NOTHING, SPACE, Break, Doc, Group, Indent, render
 from pyplyne.syntax.tree import Comment, Lexeme, Node
-from pyplyne.verbs import VERBS, Mode
 
 LONG_PIPELINE = 3  # a statement with this many stages has one on each line, even if they would fit on one
 LONG_CHAIN = 2  # with this many methods called on calls, a chain that doesn't fit breaks before them

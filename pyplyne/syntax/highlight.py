@@ -6,7 +6,7 @@ from pygments.lexer import bygroups, inherit, words
 from pygments.lexers.python import PythonLexer
 from pygments.token import Keyword, Name, Operator, Whitespace
 
-from pyplyne.verbs import FUNCTIONS, VERBS
+from pyplyne.catalogue import FUNCTIONS, VERBS
 
 _START = r"(?<![\w.@])"
 _VALUE_FOLLOWS = r"""(?=\{|[ \t]+(?!(?:if|else|for|in|is|not|and|or|as|import)\b)(?:[\w"'`(\[{]|@\w))"""

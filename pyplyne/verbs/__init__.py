@@ -1,12 +1,1 @@
-"""The catalogue: one entry for each verb and function, read by the compiler, checker, editor and reference."""
-
-from pyplyne.verbs import files, functions, sequences, tables
-from pyplyne.verbs.entry import Function, Mode, Shape, Verb
-
-__all__ = ["BY_ATTRIBUTE", "FUNCTIONS", "VERBS", "Function", "Mode", "Shape", "Verb"]
-
-BY_ATTRIBUTE: dict[str, Verb] = {verb.attribute: verb for verb in (*tables.VERBS, *sequences.VERBS, *files.VERBS)}
-FUNCTIONS: dict[str, Function] = {function.name: function for function in functions.FUNCTIONS}
-VERBS: dict[str, list[Verb]] = {}
-for _verb in BY_ATTRIBUTE.values():
-    VERBS.setdefault(_verb.name, []).append(_verb)
+"""The implementations of the verbs in the catalogue."""

@@ -5,7 +5,7 @@ import ast
 import polars as pl
 
 from pyplyne import runtime_globals
-from pyplyne.runtime.expressions.dtypes import coarse_type
+from pyplyne.plan.dtypes import coarse_type
 
 
 def execute(analysis, params=None):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from pyplyne import analyze
+from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS
 from pyplyne.runner.schemas import analyze_file, read_header
-from pyplyne.verbs import BY_ATTRIBUTE, FUNCTIONS
 from tests.analysis.oracle import compare_tables, execute
 
 PIPELINES = Path(__file__).parents[2] / "pipelines"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pyplyne import analyze
 from pyplyne.analysis.edits import Baseline
+from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS
 from pyplyne.dag.render import to_dot
 from pyplyne.source import Source
-from pyplyne.verbs import BY_ATTRIBUTE, FUNCTIONS
 from tests.analysis.test_checker import MISTAKES, RIGHT, TABLES
 
 SCHEMAS = {"s.csv": {"region": "str", "amount": "float"}}

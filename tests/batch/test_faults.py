@@ -22,7 +22,7 @@ rows |> summarize(n = count(), version = max(version)) |> write_json("out/c.json
 # Loads Polars once, which starts no query, then forks a run for each line. That run kills itself at its Nth step.
 KILLER = """
 import os, signal, sys
-import polars, pyplyne.cli.running, pyplyne.runner.passes, pyplyne.runtime.files.writers
+import polars, pyplyne.cli.running, pyplyne.runner.passes, pyplyne.verbs.writers
 
 STEPS = ("os.rename", "os.mkdir", "os.rmdir", "os.remove", "os.chmod", "os.truncate", "sqlite3.connect")
 

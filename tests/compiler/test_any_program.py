@@ -5,8 +5,8 @@ import random
 import sys
 import warnings
 
+from pyplyne.catalogue import FUNCTIONS, VERBS
 from pyplyne.compiler import compile_program
-from pyplyne.verbs import FUNCTIONS, VERBS
 
 ATOMS = [
     *("t", "xs", "f", "x", "_", "_1", "_2", "`a b`", "`x`", "@x", "0.5", "'s'", "None", "m", "m.t", "m.f", "é"),

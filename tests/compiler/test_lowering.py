@@ -232,5 +232,5 @@ def test_an_expression_means_what_it_does_in_python_also_over_fields(text):
     if expected is not SyntaxError:
         assert _outcome(value, f"a = 3\nb = -1\nxs = [1, 2]\n[{text}]") == expected
         for rows in (1, 2):
-            with mock.patch("pyplyne.runtime.sequences.records.INLINE_ROWS", rows):
+            with mock.patch("pyplyne.verbs.sequences.records.INLINE_ROWS", rows):
                 assert _outcome(value, f"seq [dict(a=3, b=-1, xs=[1, 2])] |> map({text})") == expected

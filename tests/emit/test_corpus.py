@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pyplyne.verbs import BY_ATTRIBUTE, FUNCTIONS
+from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS
 from tests.emit.running import compare, files_in
 from tests.examples import PAGES, ROOT, blocks_of
 from tests.test_cases import CASES, prepare

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
+from pyplyne.catalogue import BY_ATTRIBUTE
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.graph import Graph, Node, Place
 from pyplyne.secrets import redact
-from pyplyne.verbs import BY_ATTRIBUTE
 
 Statuses = Mapping[int, tuple[str, str]]  # node index -> status and note
 ColumnTypes = Mapping[int, Mapping[str, str | None]]  # node index -> column -> type, where it is known

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Collection
 from typing import Any
 
+from pyplyne.catalogue import FUNCTIONS
 from pyplyne.dag.lowered import scope_method
 from pyplyne.emit.build import text_of
 from pyplyne.emit.columns.logic import Logic
 from pyplyne.emit.columns.operators import NEVER_FLOAT, Piece, Sort, Unreadable
-from pyplyne.verbs import FUNCTIONS
 
 _OURS = {"is_in", "contains"}  # methods of the prelude's expressions, which hide any of Polars'
 _TESTS = {"startswith", "endswith", "is_null", "is_not_null", "is_between", "isdigit", "isalpha"}

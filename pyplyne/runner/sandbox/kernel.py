@@ -12,7 +12,7 @@ from importlib.util import find_spec
 import pyplyne
 from pyplyne.diagnostics import UsageError, hint_of, with_hint
 from pyplyne.runner.sandbox.policy import Policy
-from pyplyne.runtime.files.extras import require
+from pyplyne.stores.extras import require
 
 OLDEST_LANDLOCK = 3  # Linux 6.2. Before it, any file could be truncated.
 

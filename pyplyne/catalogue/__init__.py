@@ -1,0 +1,12 @@
+"""The catalogue: one entry for each verb and function, read by the compiler, checker, editor and reference."""
+
+from pyplyne.catalogue import files, functions, sequences, tables
+from pyplyne.catalogue.entry import Function, Mode, Shape, Verb
+
+__all__ = ["BY_ATTRIBUTE", "FUNCTIONS", "VERBS", "Function", "Mode", "Shape", "Verb"]
+
+BY_ATTRIBUTE: dict[str, Verb] = {verb.attribute: verb for verb in (*tables.VERBS, *sequences.VERBS, *files.VERBS)}
+FUNCTIONS: dict[str, Function] = {function.name: function for function in functions.FUNCTIONS}
+VERBS: dict[str, list[Verb]] = {}
+for _verb in BY_ATTRIBUTE.values():
+    VERBS.setdefault(_verb.name, []).append(_verb)

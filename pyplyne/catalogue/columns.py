@@ -1,0 +1,59 @@
+"""Which column a name means, and what is said when it means none. The runtime and the static checker share these."""
+
+from collections.abc import Collection, Iterable
+
+from pyplyne.catalogue.synonyms import instead_of
+from pyplyne.diagnostics import did_you_mean, with_hint
+
+SHOWN_COLUMNS = 20
+
+
+def spelling_of(name: str, columns: Collection[str]) -> str | None:
+    """The column of exactly this name, else the only one that differs in case."""
+    if name in columns:
+        return name
+    alike = [known for known in columns if known.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def unknown(name: str, columns: Collection[str], where: str = "", kind: type[NameError] = NameError) -> NameError:
+    listed = ", ".join(list(columns)[:SHOWN_COLUMNS]) + (", ..." if len(columns) > SHOWN_COLUMNS else "")
+    hint = instead_of(name, called=False) or did_you_mean(name, columns)
+    hint = hint or (f"the columns are {listed}" if columns else "the table has no columns")
+    return with_hint(kind(f"there is no column `{name}`{where}"), hint)
+
+
+def swapped_keys(left: str, right: str, kind: type[NameError] = NameError) -> NameError:
+    error = kind(f"there is no column `{left}` in the left table")
+    return with_hint(error, f"the piped table goes on the left: on = {right} == {left}")
+
+
+def also_a_variable(name: str) -> NameError:
+    error = NameError(f"`{name}` is both a column and a variable")
+    return with_hint(error, f"write `{name}` in backticks for the column, or @{name} for the variable")
+
+
+def overwritten(name: str) -> NameError:
+    error = NameError(f"`{name}` is read after an earlier argument overwrote it")
+    return with_hint(error, "read it first for the old value, or in a second mutate(...) for the new one")
+
+
+def not_aggregated(name: str) -> TypeError:
+    error = TypeError(f"`{name}` isn't aggregated, so it has many values in each group")
+    return with_hint(error, f"wrap it, as in sum({name}) or first({name}), or add it to group_by")
+
+
+def text_for_column(function: str, text: str) -> TypeError:
+    error = TypeError(f"{function} was given the text {text!r}, not a column")
+    if text == "*":
+        return with_hint(error, "count() counts rows")
+    return with_hint(error, f"name a column bare or in backticks: {function}(`{text}`)")
+
+
+def on_both_sides(names: Iterable[str]) -> ValueError:
+    error = ValueError(f"both tables have {', '.join(f'`{name}`' for name in names)}")
+    return with_hint(error, 'add suffix="_right" to keep both, or drop or rename one')
+
+
+def repeated(name: str, verb: str) -> ValueError:
+    return with_hint(ValueError(f"{verb} would give two columns named `{name}`"), "rename or drop one of them")

@@ -1,0 +1,102 @@
+"""The verbs that read and write files and databases."""
+
+from pyplyne.catalogue.entry import Mode, Verb
+
+_TABLE = 'df {"code": ["0870", "12"], "n": [5, 1]}'
+_PRINTS = "[{'code': '0870', 'n': 5}, {'code': '12', 'n': 1}]"
+_REJECTS = {"rejects": Mode.PATH}
+_PARTITIONS = {"partition_by": Mode.COLUMN}
+_FILE = (Mode.PATH,)
+_DATABASE = (Mode.VALUE, Mode.VALUE)
+
+
+def _pair(
+    reader: tuple[str, str],
+    writer: tuple[str, str],
+    read_from: str,
+    write_to: str | None = None,
+    arguments: tuple[Mode, ...] = _FILE,
+    reader_options: dict[str, Mode] | None = None,
+    writer_options: dict[str, Mode] | None = None,
+) -> list[Verb]:
+    """A format's reader and writer, each given as signature and doc. They share one example."""
+    read, write = (signature.partition("(")[0] for signature, _ in (reader, writer))
+    example = f"{_TABLE} |> {write}({write_to or read_from})\n{read}({read_from}) |> to_rows() |> print"
+    reading = Verb(read, f"verbs.readers:{read}", *reader, example, _PRINTS, None, "df", access="reads")
+    writing = Verb(write, f"verbs.writers:{write}", *writer, example, _PRINTS, "any", "same", access="writes")
+    return [
+        verb._replace(arguments=arguments, required=len(arguments), named=Mode.VALUE, options=options or {})
+        for verb, options in ((reading, reader_options), (writing, writer_options))
+    ]
+
+
+VERBS: list[Verb] = [
+    *_pair(
+        (
+            "read_csv(path, rejects=, exclude=, ...)",
+            "Reads delimited text from a file or a glob. It finds the encoding, separator, header row and column "
+            "types by itself, and options such as `separator=` and `schema_overrides=` win over what it finds.",
+        ),
+        ("write_csv(path, ...)", "Replaces a CSV file and passes its input on. Further options go to Polars."),
+        '"out/a.csv"',
+        reader_options=_REJECTS,
+    ),
+    *_pair(
+        ("read_parquet(path, exclude=, ...)", "Reads a Parquet file, a glob, or a folder of partitions."),
+        (
+            "write_parquet(path, partition_by=, ...)",
+            "Replaces a Parquet file and passes its input on. With `partition_by=` it replaces a folder that has one "
+            "subfolder for each value.",
+        ),
+        '"out/a.parquet"',
+        writer_options=_PARTITIONS,
+    ),
+    *_pair(
+        (
+            "read_excel(path, sheet=, exclude=, ...)",
+            "Reads one sheet of a workbook, by name or by number from 1. It finds the header row and the column types.",
+        ),
+        ("write_excel(path, sheet=, ...)", "Replaces a workbook and passes its input on. Text is never a formula."),
+        '"out/a.xlsx"',
+    ),
+    *_pair(
+        ("read_json(path, exclude=, ...)", "Reads a JSON list of records from a file or a glob."),
+        ("write_json(path)", "Replaces a file with a JSON list of records and passes its input on."),
+        '"out/a.json"',
+    ),
+    *_pair(
+        ("read_jsonl(path, rejects=, exclude=, ...)", "Reads one JSON record a line from a file or a glob."),
+        ("write_jsonl(path, ...)", "Replaces a file with one JSON record a line and passes its input on."),
+        '"out/a.jsonl"',
+        reader_options=_REJECTS,
+    ),
+    *_pair(
+        ("read_ipc(path, exclude=, ...)", "Reads an Arrow IPC (Feather) file or a glob."),
+        ("write_ipc(path, ...)", "Replaces an Arrow IPC (Feather) file and passes its input on."),
+        '"out/a.arrow"',
+    ),
+    *_pair(
+        ("read_delta(path, version=, ...)", "Reads a Delta table. Needs the `delta` extra."),
+        (
+            'write_delta(path, mode="replace", partition_by=, ...)',
+            'Commits a new version of a Delta table and passes its input on. `mode` is "replace", "append" or "fail".',
+        ),
+        '"out/a"',
+        writer_options=_PARTITIONS,
+    ),
+    *_pair(
+        (
+            "read_database(query, uri, params=)",
+            "Runs a query on SQLite or PostgreSQL. `params=` binds values to `?` in SQLite and to `$1`, `$2` in "
+            "PostgreSQL. Needs the `database` extra.",
+        ),
+        (
+            'write_database(table, uri, mode="replace")',
+            'Writes a database table in one transaction and passes its input on. `mode` is "replace", "append" or '
+            '"fail".',
+        ),
+        '"select * from stock", "sqlite:///shop.db"',
+        '"stock", "sqlite:///shop.db"',
+        _DATABASE,
+    ),
+]

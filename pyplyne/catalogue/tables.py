@@ -1,0 +1,240 @@
+"""The verbs that work on tables."""
+
+from typing import Any
+
+from pyplyne.catalogue.entry import Mode, Verb
+
+_SALES = 'df {"shop": ["a", "b", "a"], "n": [5, 1, 7]}'
+_WINDOW = {"by": Mode.COLUMN, "order": Mode.COLUMN}
+
+
+def _verb(module: str, signature: str, doc: str, steps: str, prints: str, table: str = _SALES, **modes: Any) -> Verb:
+    name = signature.partition("(")[0]
+    example = f"{table}\n  |> {steps}\n  |> to_rows() |> print"
+    return Verb(name, f"verbs.tables.{module}:{name}", signature, doc, example, prints, "df", "df", **modes)
+
+
+VERBS: list[Verb] = [
+    _verb(
+        "rows",
+        "where(condition, ..., by=, order=)",
+        "Keeps the rows for which every condition is true. Aggregates and windows look at each `by=` group.",
+        "where(n == max(n), by=shop)",
+        "[{'shop': 'b', 'n': 1}, {'shop': 'a', 'n': 7}]",
+        arguments=(Mode.EXPRESSION,),
+        rest=Mode.EXPRESSION,
+        options=_WINDOW,
+        required=1,
+    ),
+    _verb(
+        "columns",
+        "mutate(name = expression, ..., by=, order=)",
+        "Adds or replaces columns. An argument sees the columns that earlier ones added. Aggregates and windows "
+        "look at each `by=` group, sorted by `order=`, and the rows stay where they are.",
+        "mutate(total = sum(n), rest = total - n, by=shop) |> head(1)",
+        "[{'shop': 'a', 'n': 5, 'total': 12, 'rest': 7}]",
+        rest=Mode.EXPRESSION,
+        named=Mode.EXPRESSION,
+        options=_WINDOW,
+    ),
+    _verb(
+        "columns",
+        "select(column, name = expression, ...)",
+        "Keeps these columns, in this order.",
+        "select(twice = n * 2, shop) |> head(1)",
+        "[{'twice': 10, 'shop': 'a'}]",
+        rest=Mode.COLUMN,
+        named=Mode.EXPRESSION,
+    ),
+    _verb(
+        "columns",
+        "rename(new = old, ...)",
+        "Renames columns, which keep their places.",
+        "rename(sold = n) |> head(1)",
+        "[{'shop': 'a', 'sold': 5}]",
+        named=Mode.COLUMN,
+    ),
+    _verb(
+        "columns",
+        "drop(column, ...)",
+        "Removes columns.",
+        "drop(shop)",
+        "[{'n': 5}, {'n': 1}, {'n': 7}]",
+        rest=Mode.COLUMN,
+    ),
+    _verb(
+        "groups",
+        "group_by(column, name = expression, ...)",
+        "Names the groups for the `summarize` that must follow. Groups come in order of first appearance.",
+        "group_by(large = n > 4) |> summarize(rows = count())",
+        "[{'large': True, 'rows': 2}, {'large': False, 'rows': 1}]",
+        rest=Mode.COLUMN,
+        named=Mode.EXPRESSION,
+    ),
+    _verb(
+        "groups",
+        "summarize(name = aggregate, ...)",
+        "Gives one row for each group, or one for the whole table. Inside an aggregate a name is an input column. "
+        "Outside, it is an earlier summary or a group key.",
+        "group_by(shop) |> summarize(total = sum(n), each = total / count())",
+        "[{'shop': 'a', 'total': 12, 'each': 6.0}, {'shop': 'b', 'total': 1, 'each': 1.0}]",
+        rest=Mode.EXPRESSION,
+        named=Mode.EXPRESSION,
+    ),
+    _verb(
+        "rows",
+        "arrange(column, desc(column), ..., descending=False)",
+        "Sorts rows. Ties keep their order, and nulls come last.",
+        "arrange(shop, desc(n))",
+        "[{'shop': 'a', 'n': 7}, {'shop': 'a', 'n': 5}, {'shop': 'b', 'n': 1}]",
+        rest=Mode.COLUMN,
+        options={"descending": Mode.VALUE},
+    ),
+    _verb(
+        "rows",
+        'distinct(key, ..., keep="first")',
+        'Keeps one row for each value of the keys, or of all columns. `keep` is "first", "last", or "none" to drop '
+        "every row that has a duplicate.",
+        'distinct(shop, keep="last")',
+        "[{'shop': 'b', 'n': 1}, {'shop': 'a', 'n': 7}]",
+        rest=Mode.COLUMN,
+        options={"keep": Mode.VALUE},
+    ),
+    _verb(
+        "rows",
+        "head(n=5)",
+        "Keeps the first `n` rows.",
+        "head(1)",
+        "[{'shop': 'a', 'n': 5}]",
+        arguments=(Mode.VALUE,),
+        options={"n": Mode.VALUE},
+    ),
+    _verb(
+        "rows",
+        "tail(n=5)",
+        "Keeps the last `n` rows.",
+        "tail(1)",
+        "[{'shop': 'a', 'n': 7}]",
+        arguments=(Mode.VALUE,),
+        options={"n": Mode.VALUE},
+    ),
+    _verb(
+        "rows",
+        "sample(n, seed=None)",
+        "Keeps `n` rows chosen at random, in their own order, or all rows if there are fewer. "
+        "The same `seed` picks the same rows.",
+        "sample(2, seed=1) |> summarize(rows = count())",
+        "[{'rows': 2}]",
+        arguments=(Mode.VALUE,),
+        options={"n": Mode.VALUE, "seed": Mode.VALUE},
+    ),
+    _verb(
+        "joins",
+        'join(other, on=, how="inner", validate=None, suffix=None)',
+        "Pairs rows that have equal keys: `on=id`, `on=[a, b]` or `on = a == b and c == d`, with this table on the "
+        "left of `==`. `how` is inner, left, right, full, semi, anti or cross. Null keys match nothing. `suffix` "
+        'renames the other table\'s columns where names clash. `validate` is "1:1", "m:1", "1:m" or "m:m", and '
+        "fails if a key is repeated on a side marked 1.",
+        'join(df {"shop": ["b"], "city": ["Oslo"]}, on=shop, validate="m:1")',
+        "[{'shop': 'b', 'n': 1, 'city': 'Oslo'}]",
+        arguments=(Mode.TABLE,),
+        options={"on": Mode.JOIN_KEYS, "how": Mode.VALUE, "validate": Mode.VALUE, "suffix": Mode.VALUE},
+        required=1,
+    ),
+    _verb(
+        "joins",
+        'join_asof(other, on=, by=None, direction="backward", tolerance=None, suffix=None)',
+        "Gives each row the other table's latest row at or before its `on` key, among those with equal `by` keys. "
+        '`direction` may also be "forward" or "nearest", and `tolerance` limits the distance. Neither table needs '
+        "to be sorted, and every row stays in its place.",
+        'join_asof(df {"n": [0, 6], "band": ["low", "high"]}, on=n) |> select(band)',
+        "[{'band': 'low'}, {'band': 'low'}, {'band': 'high'}]",
+        arguments=(Mode.TABLE,),
+        options={
+            "on": Mode.JOIN_KEYS,
+            "by": Mode.JOIN_KEYS,
+            "direction": Mode.VALUE,
+            "tolerance": Mode.VALUE,
+            "suffix": Mode.VALUE,
+        },
+        required=1,
+    ),
+    _verb(
+        "reshape",
+        "concat(table, ...)",
+        "Appends other tables' rows, matching columns by name. A column that a table lacks is null there.",
+        'concat(df {"n": [9]}) |> tail(2)',
+        "[{'shop': 'a', 'n': 7}, {'shop': None, 'n': 9}]",
+        rest=Mode.TABLE,
+    ),
+    _verb(
+        "reshape",
+        "pivot(names=, values=, fill=None)",
+        "Makes a column for each value of `names`. The remaining columns identify a row. `values` is a column, or "
+        "an aggregate where several rows share a cell. Empty cells hold `fill`.",
+        "pivot(names=shop, values=sum(n))",
+        "[{'a': 12, 'b': 1}]",
+        options={"names": Mode.COLUMN, "values": Mode.COLUMN, "fill": Mode.VALUE},
+    ),
+    _verb(
+        "reshape",
+        'unpivot(column, ..., names="name", values="value")',
+        "Turns these columns into rows, with each column's name under `names` and its value under `values`.",
+        'unpivot(jan, feb, names="month")',
+        "[{'id': 1, 'month': 'jan', 'value': 5}, {'id': 1, 'month': 'feb', 'value': 7}]",
+        'df {"id": [1], "jan": [5], "feb": [7]}',
+        rest=Mode.COLUMN,
+        options={"names": Mode.COLUMN, "values": Mode.COLUMN},
+    ),
+    _verb(
+        "reshape",
+        "explode(column, ...)",
+        "Gives each item of a list its own row. An empty or null list leaves one row with a null.",
+        "explode(tags)",
+        "[{'id': 1, 'tags': 'x'}, {'id': 1, 'tags': 'y'}]",
+        'df {"id": [1], "tags": [["x", "y"]]}',
+        rest=Mode.COLUMN,
+    ),
+    _verb(
+        "checks",
+        "check(condition, message, warn=False, by=, order=)",
+        "Passes the table on. If the condition is false or null for any row, the run fails with the count and the "
+        "first such rows, and nothing downstream is published. The condition may be an aggregate. "
+        "`warn=True` only reports.",
+        'check(n > 0, "nothing sold") |> check(count() <= 2, "too many sales", by=shop) |> head(1)',
+        "[{'shop': 'a', 'n': 5}]",
+        arguments=(Mode.EXPRESSION, Mode.VALUE),
+        options={"message": Mode.VALUE, "warn": Mode.VALUE, **_WINDOW},
+        required=1,
+    ),
+    Verb(
+        "collect",
+        "verbs.tables.convert:collect",
+        "collect()",
+        "Computes a deferred plan.",
+        f"plan = defer {_SALES} |> where(n > 1)\nprint((plan |> collect()).height)",
+        "2",
+        takes="any",
+        gives="same",
+    ),
+    Verb(
+        "to_rows",
+        "verbs.tables.convert:to_rows",
+        "to_rows()",
+        "Turns a table into a list of dicts.",
+        'df {"n": [1, 2]} |> to_rows() |> print',
+        "[{'n': 1}, {'n': 2}]",
+        takes="df",
+        gives="seq",
+    ),
+    Verb(
+        "to_table",
+        "verbs.tables.convert:to_table",
+        "to_table()",
+        "Turns records into a table, with types that fit all of them.",
+        'seq [{"n": 1}, {"n": 2.5}] |> to_table() |> to_rows() |> print',
+        "[{'n': 1.0}, {'n': 2.5}]",
+        takes="seq",
+        gives="df",
+    ),
+]

@@ -1,0 +1,122 @@
+"""The things that a pass has to get done, each with one query."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from pyplyne.context import current_site
+from pyplyne.executor.queries import SPILL_BYTES, Spill, discard_rows
+from pyplyne.plan.frames import Frame, with_layouts
+from pyplyne.plan.lowering import Root
+from pyplyne.plan.properties import size_of
+from pyplyne.plan.protocols import TableSink
+from pyplyne.plan.provenance import date_layouts
+from pyplyne.plan.table import Table
+
+
+class Job:
+    def __init__(self, table: Table, owner: object) -> None:
+        self.table = table
+        self.owner = owner  # whatever the runner uses for the statement that asked
+        self.site = table.site
+        self.done = False
+        self.error: BaseException | None = None
+
+    def root(self) -> Root:
+        return Root.whole(self.table)
+
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        return frame
+
+    def finish(self, result: pl.DataFrame) -> None:
+        """Called in program order, once the whole pass has run."""
+
+    def _hold(self, frame: Frame, backing: object = None) -> None:
+        self.table.hold(with_layouts(frame, date_layouts(self.table)), backing)
+
+    def abandon(self) -> None:
+        """Clears away whatever `query` left that `finish` hasn't used."""
+
+    def explain(self, error: BaseException) -> BaseException:
+        """For a failure of `query` itself, rather than of the plan."""
+        return error
+
+
+class Collect(Job):
+    def finish(self, result: pl.DataFrame) -> None:
+        self._hold(result)
+
+
+class Drain(Job):
+    """For a table that nothing reads, whose errors must still show."""
+
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        return discard_rows(frame)
+
+
+class Pin(Job):
+    """Computes a table whose files may be about to change. Columns that will never be read are left null."""
+
+    def __init__(self, table: Table, owner: object, columns: Collection[str] | None) -> None:
+        super().__init__(table, owner)
+        self.columns = columns
+        self.spill: Spill | None = None
+
+    def root(self) -> Root:
+        return Root.whole(self.table) if self.columns is None else Root(self.table, self.columns)
+
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        self.spill = Spill() if size_of(self.table) > SPILL_BYTES else None
+        return self.spill.sink(frame) if self.spill else frame
+
+    def finish(self, result: pl.DataFrame) -> None:
+        if self.table.rows is not None:  # another job of the pass has collected it
+            return None
+        frame = self.spill.scan() if self.spill else result.lazy()
+        kept = frame.collect_schema()
+        if len(kept) < len(self.table.schema):
+            frame = frame.match_to_schema(self.table.schema, missing_columns="insert")
+        elif not self.spill:
+            return self._hold(result)
+        self._hold(frame, self)
+
+    def abandon(self) -> None:
+        if self.spill:
+            self.spill.file.close()
+
+
+class Check(Job):
+    """One guard of a verb's result. It is looked up late, since the verb may be called again before the pass."""
+
+    def __init__(self, table: Table, owner: object, position: int) -> None:
+        super().__init__(table, owner)
+        self.position = position
+        self.judged = False
+
+    def root(self) -> Root:
+        return Root.whole(self.table.guards[self.position][1])
+
+    def finish(self, result: pl.DataFrame) -> None:
+        self.judged = True
+        self.table.guards[self.position][0].judge(result)
+
+
+class Publish(Job):
+    def __init__(self, table: Table, owner: object, sink: TableSink) -> None:
+        super().__init__(table, owner)
+        self.sink = sink
+        self.site = current_site()
+
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        return self.sink.query(frame)
+
+    def finish(self, result: pl.DataFrame) -> None:
+        self.sink.stage(result)
+        self.sink.publish()
+
+    def abandon(self) -> None:
+        self.sink.discard()
+
+    def explain(self, error: BaseException) -> BaseException:
+        cause = str(error).partition("\n")[0]
+        return (OSError if isinstance(error, OSError) else ValueError)(f"can't write {self.sink.label}: {cause}")

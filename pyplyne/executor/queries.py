@@ -1,0 +1,113 @@
+"""Runs one pass: any number of plans, as one set of Polars queries."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO
+
+import polars as pl
+
+from pyplyne.plan.lowering import Root, bare, lower
+
+SPILL_BYTES = 128 << 20
+GROUPS_AT_ONCE = 4
+LOST_BET = "__lost_bet"  # in the error of a query whose rewriter assumed what turned out to be false
+
+Finish = Callable[[pl.LazyFrame], pl.LazyFrame]  # turns a plan's frame into the query to run, such as a sink
+Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the same results; it may run passes itself
+
+
+class Queries:
+    def __init__(self) -> None:
+        self.rewriters: list[Rewriter] = []
+        self.may_bet = True
+        self.timers: list[Callable[[float], None]] = []  # a rewriter's, to hear how long its plans then took
+        self.explanation: list[str] | None = None  # filled in for --explain
+
+    def note(self, text: str) -> None:
+        if self.explanation is not None:
+            self.explanation.append(text)
+
+    def run(self, roots: Sequence[Root], finishes: Sequence[Finish | None]) -> list[pl.DataFrame]:
+        try:
+            return self._run(roots, finishes)
+        except pl.exceptions.InvalidOperationError as error:
+            if LOST_BET not in str(error) or not self.may_bet:
+                raise
+        self.may_bet = False
+        self.note("rows tie, so the pass is run again")
+        return self._run(roots, finishes)
+
+    def _run(self, roots: Sequence[Root], finishes: Sequence[Finish | None]) -> list[pl.DataFrame]:
+        plans = [Root(table, root.columns) for table, root in zip(bare([r.table for r in roots]), roots, strict=True)]
+        self.timers = []
+        for rewriter in self.rewriters:
+            plans = rewriter(plans, self)
+        start = time.perf_counter()
+        results = self.run_as_given(plans, finishes)
+        for timer in self.timers:
+            timer(time.perf_counter() - start)
+        return results
+
+    def run_as_given(self, roots: Sequence[Root], finishes: Sequence[Finish | None] = ()) -> list[pl.DataFrame]:
+        frames = lower(roots, self._cut)
+        self._explain(frames)
+        finishes = finishes or [None] * len(frames)
+        return self.collect(
+            [finish(frame) if finish else frame for frame, finish in zip(frames, finishes, strict=True)]
+        )
+
+    def frame_of(self, root: Root) -> pl.LazyFrame:
+        """For a rewriter that runs the query in its own way."""
+        self._explain(frames := lower([root], self._cut))
+        return frames[0]
+
+    def collect(self, queries: list[pl.LazyFrame]) -> list[pl.DataFrame]:
+        return pl.collect_all(queries) if len(queries) != 1 else [queries[0].collect()]
+
+    def collect_groups(self, groups: Iterable[list[pl.LazyFrame]]) -> list[list[pl.DataFrame]]:
+        """For small groups of queries that share nothing. A few run at once, as none keeps every core busy."""
+        with ThreadPoolExecutor(GROUPS_AT_ONCE) as pool:
+            started: list[Future[list[pl.DataFrame]]] = []
+            for group in groups:
+                started.append(pool.submit(self.collect, group))
+                if len(started) > GROUPS_AT_ONCE:
+                    started[-GROUPS_AT_ONCE - 1].result()
+            return [future.result() for future in started]
+
+    def _cut(self, frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:
+        self.note(f"cut, as the plan is {reason}: keeps {', '.join(frame.collect_schema())}")
+        if size <= SPILL_BYTES:
+            return self.collect([frame])[0].lazy()
+        spill = Spill()
+        self.collect([spill.sink(frame)])
+        return spill.scan()
+
+    def _explain(self, frames: list[pl.LazyFrame]) -> None:
+        if self.explanation is not None:
+            self.note(
+                "Polars' optimised plan:\n" + (pl.explain_all(frames) if len(frames) > 1 else frames[0].explain())
+            )
+
+
+class Spill:
+    """A table kept on disk. The file has no name, so nothing is left behind however the process ends."""
+
+    def __init__(self) -> None:
+        self.file: IO[bytes] = tempfile.TemporaryFile(prefix="pyplyne-")  # noqa: SIM115 (the scan outlives us)
+
+    def sink(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        return frame.sink_ipc(self.file, lazy=True)
+
+    def scan(self) -> pl.LazyFrame:
+        with self.file:  # Polars keeps a descriptor of its own
+            self.file.seek(0)
+            return pl.scan_ipc(self.file)
+
+
+def discard_rows(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """A query that computes every cell and keeps none."""
+    query = frame.sink_batches(lambda _: None, maintain_order=False, lazy=True)
+    assert query is not None
+    return query

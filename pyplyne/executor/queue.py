@@ -1,0 +1,186 @@
+"""Gathers outputs, checks and wanted tables, and gets them all done in one pass."""
+
+from contextvars import ContextVar
+from weakref import WeakSet
+
+import polars as pl
+
+from pyplyne.context import observer, on_behalf_of
+from pyplyne.executor.blame import QUERY_ERRORS, blame
+from pyplyne.executor.jobs import Check, Collect, Job, Publish
+from pyplyne.executor.queries import Finish, Queries
+from pyplyne.plan import retype
+from pyplyne.plan.table import Table
+from pyplyne.stores.pathset import PathSet
+
+
+class Supervisor:
+    """Follows a region's work for the runner. By default the first failure ends it."""
+
+    def queued(self, job: Job) -> None:
+        pass
+
+    def starting(self, jobs: list[Job]) -> None:
+        pass
+
+    def wants(self, job: Job) -> bool:
+        return True
+
+    def retries(self, job: Job, error: BaseException) -> bool:
+        return False
+
+    def finished(self, job: Job) -> None:
+        pass
+
+    def failed(self, job: Job, error: BaseException) -> None:
+        raise error
+
+    def ended(self, jobs: list[Job]) -> None:
+        pass
+
+
+class JobQueue:
+    """The results are those of doing each job when it was added: only the time differs."""
+
+    def __init__(self, supervisor: Supervisor | None = None) -> None:
+        self.supervisor = supervisor or Supervisor()
+        self.queries = Queries()
+        self.pending: list[Job] = []
+        self.writing = PathSet()  # of the pending outputs
+        self.scans: WeakSet[Table] = WeakSet()  # the reads that are still to happen, or to happen again
+        self.owner: object = None
+        self.eager = True  # jobs are done as they come
+        self.replaying = False  # the statement's outputs and checks stand from an earlier run
+
+    def queue(self, job: Job) -> None:
+        self.pending.append(job)
+        self.supervisor.queued(job)
+
+    def add(self, job: Job) -> None:
+        if self.replaying and isinstance(job, Check):
+            return
+        self.queue(job)
+        if self.eager:
+            self.flush()
+            _raise_if_failed(job)
+
+    def collect(self, table: Table) -> pl.DataFrame:
+        if table.rows is None:
+            job = Collect(table, self.owner)
+            self.queue(job)
+            self.flush()
+            _raise_if_failed(job)
+        else:
+            self.flush()
+        assert table.rows is not None
+        return table.rows
+
+    def flush(self) -> None:
+        jobs = [job for job in self.pending if self.supervisor.wants(job)]
+        self.pending, self.writing = [], PathSet()
+        if not jobs:
+            return
+        self.supervisor.starting(jobs)
+        owner = self.owner
+        try:
+            try:
+                results = self._compute(jobs)
+            except QUERY_ERRORS as error:
+                self._recover(jobs, error)
+            else:
+                for job, result in zip(jobs, results, strict=True):
+                    self._finish(job, result)
+        finally:
+            self.owner = owner
+            for job in jobs:
+                job.abandon()
+            self.supervisor.ended(jobs)
+
+    def _compute(self, jobs: list[Job]) -> list[pl.DataFrame]:
+        retype.prepare([job.table for job in jobs])
+        # A table that is coming into memory anyway is written from there.
+        collected = {job.table: job for job in reversed(jobs) if isinstance(job, Collect)}
+        first = [job for job in jobs if not isinstance(job, Collect | Publish) or collected.get(job.table, job) is job]
+        results = dict(
+            zip(first, self.queries.run([job.root() for job in first], list(map(_query, first))), strict=True)
+        )
+        writes = [job for job in jobs if job not in results and isinstance(job, Publish)]
+        queries = [_query(job)(results[collected[job.table]].lazy()) for job in writes]
+        results.update(zip(writes, self.queries.collect(queries) if writes else [], strict=True))
+        return [results[job if job in results else collected[job.table]] for job in jobs]
+
+    def _recover(self, jobs: list[Job], error: BaseException) -> None:
+        """After a failed pass: does the jobs one at a time, which tells whose failure it was."""
+        for job in jobs:
+            job.abandon()
+        for job in jobs:
+            self._finish(job, error if len(jobs) == 1 else None)
+
+    def _finish(self, job: Job, outcome: pl.DataFrame | BaseException | None) -> None:
+        self.owner = job.owner
+        while self.supervisor.wants(job):
+            try:
+                with on_behalf_of(job.site):
+                    job.finish(outcome if isinstance(outcome, pl.DataFrame) else self._compute_alone(job, outcome))
+            except Exception as error:
+                job.abandon()
+                outcome = None
+                if self.supervisor.retries(job, error):
+                    continue
+                job.error = error
+                self.supervisor.failed(job, error)
+            else:
+                job.done = True
+                self.supervisor.finished(job)
+            return
+
+    def _compute_alone(self, job: Job, error: BaseException | None) -> pl.DataFrame:
+        while True:
+            if error is None:
+                try:
+                    return self._compute([job])[0]
+                except QUERY_ERRORS as found:
+                    error = found
+            job.abandon()
+            if not retype.settle([job.table]):
+                raise _traced(job, error) from None
+            error = None
+
+
+def _query(job: Job) -> Finish:
+    def finish(frame: pl.LazyFrame) -> pl.LazyFrame:
+        with on_behalf_of(job.site):
+            return job.query(frame)
+
+    return finish
+
+
+def _traced(job: Job, error: BaseException) -> BaseException:
+    from pyplyne.plan.errors import explain
+
+    if hasattr(error, "ply_site"):
+        return error
+    cause, site = blame(job.root(), error) or (job.explain(error), job.site)
+    explained = explain(cause if isinstance(cause, Exception) else RuntimeError(f"Polars crashed: {cause}"))
+    explained.ply_site = site or job.site  # type: ignore[attr-defined]
+    return explained
+
+
+class Skipped(Exception):
+    """A table can't be had, because of a failure that has been reported already."""
+
+
+def _raise_if_failed(job: Job) -> None:
+    if not job.done:
+        raise job.error or Skipped()
+
+
+_current: ContextVar[JobQueue | None] = ContextVar("region", default=None)
+
+
+def current_queue() -> JobQueue:
+    """The runner's, or else one that does each job as it comes."""
+    region = observer.get().region() or _current.get()
+    if region is None:
+        _current.set(region := JobQueue())
+    return region

@@ -1,0 +1,1 @@
+"""A verb's arguments, turned into Polars expressions that follow the language's rules."""

@@ -1,0 +1,120 @@
+"""Functions that reduce a group of rows to one value."""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.expressions.arithmetic import bits, widened
+from pyplyne.expressions.column import Column
+from pyplyne.expressions.comparison import truth
+from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.literals import unify
+from pyplyne.plan.operations import Measure, MeasureKind
+
+
+def each_row(draft: Draft, x: Any) -> Column:
+    """The argument of an aggregate or window."""
+    if isinstance(x, list | tuple):
+        raise TypeError("expected one column, not a list of them")
+    value = draft.lift(x)
+    if draft.is_aggregated(value.expr):
+        error = TypeError("this is already an aggregate, so it has one value for the whole group")
+        raise with_hint(error, "summarize first, then aggregate the result in a second step")
+    if not value.expr.meta.root_names():
+        return draft.keep(value.expr)  # a constant counts once for each row
+    # Inside a group, Polars evaluates both branches of a conditional on every row.
+    conditional = draft.fallible and not draft.inline and "when(" in str(value.expr)
+    return draft.keep(draft.per_row(value)) if conditional else value
+
+
+def addends(x: Column) -> pl.Expr:
+    """In a type that no total can overflow."""
+    if x.kind in ("int", "bool"):
+        return x.to(pl.Int64) if bits(x) <= 32 else widened(x)
+    return x.to(pl.Int64 if x.kind == "null" else pl.Float64 if x.kind == "float" else x.dtype)
+
+
+def checked_total(total: Column) -> pl.Expr:
+    return total.to(pl.Int64) if total.kind == "int" else total.expr
+
+
+def _amounts(x: Column) -> pl.Expr:
+    return x.to(pl.Float64) if x.kind in ("float", "bool", "null") else x.expr
+
+
+def _over_all(draft: Draft, aggregate: pl.Expr) -> pl.Expr:
+    """One that needs all of a group's values at once, in any order."""
+    return draft.measure(Measure("other", aggregate, order_blind=not draft.uses_polars))
+
+
+def count(draft: Draft, x: Any = ...) -> pl.Expr:
+    return draft.measure(Measure("rows", pl.len()) if x is ... else Measure("count", each_row(draft, x).expr))
+
+
+def n_distinct(draft: Draft, x: Any) -> pl.Expr:
+    values = each_row(draft, x).expr
+    return _over_all(draft, values.n_unique().cast(pl.Int64) - values.is_null().any().cast(pl.Int64))
+
+
+def sum_(draft: Draft, x: Any) -> pl.Expr:
+    if isinstance(x, list | tuple):
+        return draft.lift(reduce(operator.add, x))
+    return checked_total(draft.measure(Measure("sum", addends(each_row(draft, x)))))
+
+
+def mean(draft: Draft, x: Any) -> pl.Expr:
+    return draft.measure(Measure("mean", _amounts(each_row(draft, x))))
+
+
+def median(draft: Draft, x: Any) -> pl.Expr:
+    return _over_all(draft, _amounts(each_row(draft, x)).median())
+
+
+def quantile(draft: Draft, x: Any, q: Any) -> pl.Expr:
+    if not isinstance(q, int | float) or not 0 <= q <= 1:
+        raise with_hint(ValueError("quantile takes a fraction from 0 to 1"), "the 95th percentile is quantile(x, 0.95)")
+    return _over_all(draft, _amounts(each_row(draft, x)).quantile(float(q), "linear"))
+
+
+def std(draft: Draft, x: Any) -> pl.Expr:
+    value = each_row(draft, x)
+    if value.kind == "duration":
+        return _over_all(draft, value.expr.to_physical().std().round().cast(pl.Int64).cast(value.dtype))
+    return _over_all(draft, _amounts(value).std())
+
+
+def sortable(x: Column) -> pl.Expr:
+    """Categories go alphabetically, and an enum by its levels."""
+    return x.text if x.dtype == pl.Categorical else x.expr
+
+
+def _extreme(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
+    def function(draft: Draft, x: Any, *others: Any) -> pl.Expr:
+        if others or isinstance(x, list | tuple):
+            return across(unify([draft.lift(value) for value in ((x, *others) if others else x)], kind))
+        value = each_row(draft, x)
+        return draft.measure(Measure(kind, sortable(value)))
+
+    return function
+
+
+def _end(kind: MeasureKind) -> Callable[..., pl.Expr]:
+    return lambda draft, x: draft.measure(Measure(kind, each_row(draft, x).expr))
+
+
+def _logical(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
+    def function(draft: Draft, condition: Any) -> pl.Expr:
+        if isinstance(condition, list | tuple):
+            return across(truth(draft.lift(value), kind) for value in condition)
+        return draft.measure(Measure(kind, truth(each_row(draft, condition), kind)))
+
+    return function
+
+
+min_, max_ = _extreme("min", pl.min_horizontal), _extreme("max", pl.max_horizontal)
+first, last = _end("first"), _end("last")
+any_, all_ = _logical("any", pl.any_horizontal), _logical("all", pl.all_horizontal)

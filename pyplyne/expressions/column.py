@@ -1,0 +1,123 @@
+"""What a name stands for inside a verb."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.plan.dtypes import coarse_type, converted
+
+if TYPE_CHECKING:
+    from pyplyne.expressions.draft import Draft
+
+VARIES: Any = object()
+FOR_EACH_ROW = "use a Polars method, as in x.sqrt(), or call Python for each row with `to_rows() |> set_fields(...)`"
+_UFUNCS = {
+    **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%"},
+    **{"power": "**", "equal": "==", "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|"},
+    **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
+}
+
+
+def _operator(symbol: str, reflected: bool = False) -> Callable[..., Any]:
+    def apply(self: "Column", *other: object) -> Any:
+        from pyplyne.expressions.operators import operate
+
+        return operate(self.draft, symbol, *((*other, self) if reflected else (self, *other)))
+
+    return apply
+
+
+class Column(pl.Expr):
+    """A Polars expression that knows its type, and whose operators follow the language's rules.
+
+    Python functions may take it for any other expression. `expr` is the same without our rules.
+    """
+
+    whole_days = False  # of a duration: adding it to a date gives a date
+    table: Any = None  # gives the program's table of the same name, for `vip.height`
+    meant_as: str | None = None  # of `1 & y`, which in `x > 1 & y > 2` stands for `and`
+    in_decimals: "Callable[[], Column] | None" = None  # of `0.9 if c else 1`: builds it again with exact literals
+
+    def __init__(self, draft: "Draft", expr: pl.Expr, dtype: pl.DataType | None = None, value: Any = VARIES) -> None:
+        self._pyexpr = expr._pyexpr
+        self.draft = draft
+        self.expr = expr
+        self.value = value  # the plain value, if it is one
+        if dtype is not None:
+            self.dtype = dtype
+
+    @classmethod
+    def _from_pyexpr(cls, pyexpr: Any) -> pl.Expr:
+        return pl.Expr._from_pyexpr(pyexpr)
+
+    @cached_property
+    def dtype(self) -> pl.DataType:
+        return self.draft.dtype_of(self.expr)
+
+    @property
+    def kind(self) -> str | None:
+        return coarse_type(self.dtype)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.value is not VARIES
+
+    def to(self, dtype: Any) -> pl.Expr:
+        return converted(self.expr, self.dtype, dtype)
+
+    @property
+    def text(self) -> pl.Expr:
+        """As a plain string, which categories and all-null columns are not."""
+        return self.to(pl.String)
+
+    def call_function(self, name: str, /, *arguments: Any, **options: Any) -> Any:
+        """For a function of the language that the program's own function calls on a column."""
+        from pyplyne.expressions.scope import Scope
+
+        return Scope(self.draft).function(name, *arguments, **options)
+
+    def __array_ufunc__(self, ufunc: Callable[..., Any], method: str, *inputs: Any, **options: Any) -> Any:
+        """A NumPy number on the left of an operator comes here, and not to the reflected operator."""
+        from pyplyne.expressions.operators import operate
+
+        if method == "__call__" and ufunc.__name__ in _UFUNCS and not options:
+            return operate(self.draft, _UFUNCS[ufunc.__name__], *inputs)
+        plain = (each.expr if isinstance(each, Column) else each for each in inputs)
+        return self.expr.__array_ufunc__(ufunc, method, *plain, **options)
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        error = TypeError("a whole column was used where Python needs one value")
+        raise with_hint(error, FOR_EACH_ROW)
+
+    def __hash__(self) -> NoReturn:
+        error = TypeError("a whole column was used where Python needs one key")
+        raise with_hint(error, "to look a column's values up in a dict, write codes.get(x)")
+
+    __bool__ = __str__ = __repr__ = __format__ = __iter__ = __len__ = __contains__ = _refuse
+    __int__ = __float__ = __index__ = __array__ = _refuse
+
+    __add__, __radd__ = _operator("+"), _operator("+", True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", True)
+    __pow__, __rpow__ = _operator("**"), _operator("**", True)
+    __lshift__, __rlshift__ = _operator("<<"), _operator("<<", True)
+    __rshift__, __rrshift__ = _operator(">>"), _operator(">>", True)
+    __and__, __rand__ = _operator("&"), _operator("&", True)
+    __or__, __ror__ = _operator("|"), _operator("|", True)
+    __xor__, __rxor__ = _operator("^"), _operator("^", True)
+    __eq__, __ne__ = _operator("=="), _operator("!=")
+    __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
+    __neg__, __pos__, __invert__, __abs__, __round__ = map(_operator, ("neg", "pos", "~", "abs", "round"))
+    __getitem__ = _operator("[]")
+
+
+class Descending(NamedTuple):
+    """`desc(x)`."""
+
+    key: Column

@@ -1,0 +1,291 @@
+"""The plan that one verb is building, and what its names mean."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import polars as pl
+
+from pyplyne.catalogue import columns as rules
+from pyplyne.expressions import names
+from pyplyne.expressions.column import Column
+from pyplyne.expressions.literals import literal
+from pyplyne.plan.operations import Aggregate, Data, Measure, Project, column
+from pyplyne.plan.properties import is_row_local, schema_for
+from pyplyne.plan.table import Table
+
+LONG_EXPRESSION = 1500  # characters
+_NO_ROWS = "__no_rows"
+_REGROUPS = re.compile(r"\.(over|rolling)\(|int_range\(")  # Polars' own, which must see the aggregates inside them
+
+
+class _Regrouped(BaseException):
+    """A working column was made for the verb's groups, but the expression around it names others."""
+
+
+class Draft:
+    """Aggregates and windows become working columns, so the expressions around them work row by row.
+
+    An aggregate is only noted at first, as its verb may either reduce the table to it or broadcast it.
+
+    A `formless` table takes any name for an empty column of nulls.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self._formless = table if is_formless(table) else None
+        if self._formless:  # with no column at all, Polars would make a row for a constant
+            table = Table(Data(pl.DataFrame(schema={_NO_ROWS: pl.Null})))
+        self._table = table
+        self._pending: dict[str, pl.Expr] = {}  # columns that the next projection will add
+        self._stored = set(table.schema)
+        self.schema = pl.Schema(table.schema, check_dtypes=False)  # of everything an expression may refer to
+        # The program's name for a column, and the stored one
+        self.visible = {} if self._formless else {name: name for name in table.schema}
+        self.read: dict[str, None] = {}  # the names that arguments have used, in order
+        self.overwritten: set[str] = set()
+        self.results: dict[str, Column] = {}  # of earlier arguments
+        self.measures: dict[str, Measure] = {}
+        self.labels: dict[str, str] = {}  # the function that made each measure
+        self._windows: set[str] = set()
+        self._evaluating = self._shielded = False
+        self.inline = False  # aggregates and windows stay inside the expression
+        self.by: list[str] = []
+        self.order: list[tuple[pl.Expr, bool]] = []  # keys, and whether each descends
+        self._position: pl.Expr | None = None
+        self._sees_order = False  # some working column depends on the order of the rows
+        self.uses_window = False
+        self.uses_polars = False  # some expression was made by Polars' own methods, so it may span rows
+        self.fallible = 0  # counts conversions that fail on bad data
+
+    def evaluate(self, argument: Callable[[], Any]) -> Any:
+        """As in `x.sum().over(g)`, an aggregate may turn out not to be the verb's. Then the argument is built again."""
+        try:
+            self._evaluating = True
+            return argument()
+        except _Regrouped:
+            self.inline = True
+            value = argument()
+            return value.expr if isinstance(value, Column) else value
+        finally:
+            self._evaluating = self.inline = False
+
+    def shielded(self, branch: Callable[[], Any]) -> Column:
+        """For an operand that counts only in the rows that a condition lets through."""
+        outer, self._shielded = self._shielded, True
+        try:
+            return self.lift(branch())
+        finally:
+            self._shielded = outer
+
+    def _check_grouping(self, expr: pl.Expr) -> None:
+        spanning = self._windows.union(self.measures)
+        if not self.inline and spanning.intersection(expr.meta.root_names()) and _REGROUPS.search(str(expr)):
+            raise _Regrouped
+
+    def find(self, name: str) -> str:
+        """The stored column that the program means."""
+        if name in self.overwritten:
+            raise rules.overwritten(name)
+        self.assume(name)
+        spelling = names.resolve(name, self.visible)
+        if spelling != name:
+            self.visible = {name if known == spelling else known: stored for known, stored in self.visible.items()}
+        self.read[name] = None
+        return self.visible[name]
+
+    def assume(self, name: str) -> None:
+        """Gives a formless table this column."""
+        if self._formless and name not in self.schema:
+            self.add({name: column(_NO_ROWS)})
+            self.visible[name] = name
+
+    def stored(self, name: str) -> Column:
+        return Column(self, column(name), self.schema[name])
+
+    def column_or_value(self, given: Any) -> Column:
+        """Where text stands for a column's name."""
+        return self.stored(self.find(given)) if isinstance(given, str) else self.lift(given)
+
+    def dtype_of(self, expr: pl.Expr) -> pl.DataType:
+        return pl.dtype_of(expr).collect_dtype(self._schema_for(expr))
+
+    def _schema_for(self, expr: pl.Expr) -> pl.Schema:
+        for name in expr.meta.root_names():
+            if name not in self.schema:  # from pl.col
+                if not self._formless:
+                    raise rules.unknown(name, self.visible, kind=names.ColumnNotFoundError)
+                self.assume(name)
+        return schema_for(expr, self.schema)
+
+    def wrap(self, expr: pl.Expr) -> Column:
+        """For expressions that we built."""
+        return expr if isinstance(expr, Column) else Column(self, expr)
+
+    def lift(self, value: Any) -> Column:
+        """For anything that the program gives."""
+        if isinstance(value, Column):
+            return value
+        if not isinstance(value, pl.Expr):
+            return literal(self, value)
+        self.uses_polars = True
+        if self._evaluating:
+            self._check_grouping(value)
+        schema = self._schema_for(value)
+        if value.meta.is_scalar(schema=schema) and not value.meta.is_row_separable(schema=schema):
+            measured = self.measure(Measure("other", value))
+            name = value.meta.output_name(raise_if_undetermined=False)
+            return Column(self, measured.expr.alias(name), measured.dtype) if name else measured
+        return Column(self, value)
+
+    def measure(self, measure: Measure) -> Column:
+        self.uses_window = True
+        if self.inline:
+            return Column(self, measure.expression())
+        self._broadcast(measure.argument)  # for one aggregate inside another
+        for name, known in self.measures.items():
+            if known.kind == measure.kind and known.argument.meta.eq(measure.argument):
+                return self.stored(name)
+        name = self.unused_name()
+        self.schema[name] = self.dtype_of(measure.expression())
+        self.measures[name] = measure
+        return self.stored(name)
+
+    def window(self, expr: pl.Expr, ordered: bool = True) -> Column:
+        self.uses_window = True
+        if self.inline:
+            return Column(self, expr)
+        self._broadcast(expr)
+        result = self.keep(self._over(expr, ordered))
+        self._windows.add(result.expr.meta.output_name())
+        return result
+
+    def row_inputs(self, expr: pl.Expr) -> list[str]:
+        """The columns that it reads outside any aggregate."""
+        return [name for name in expr.meta.root_names() if name not in self.measures]
+
+    def is_aggregated(self, expr: pl.Expr) -> bool:
+        return bool(expr.meta.root_names()) and not self.row_inputs(expr)
+
+    def per_row(self, value: Column) -> pl.Expr:
+        """An argument's finished expression, with a value for each row."""
+        self._broadcast(value.expr)
+        if self.uses_polars and (self.by or self.order) and not is_row_local([value.expr], self.schema):
+            return self.window(value.expr).expr
+        return value.expr
+
+    def reusable(self, value: Column) -> Column:
+        """For an operand that a rule repeats. Nested rules would otherwise grow exponentially."""
+        # A working column is computed for every row, even those that a condition shields from it.
+        longest = LONG_EXPRESSION * (100 if self._shielded and self.fallible else 1)
+        return value if value.is_plain or len(str(value.expr)) < longest else self._stored_if_by_row(value)
+
+    def guarded(self, value: Column) -> Column:
+        """For a conditional with a branch that may fail: inside a group, Polars evaluates both on every row."""
+        return self._stored_if_by_row(value) if self.by and not (self._shielded or self.inline) else value
+
+    def _stored_if_by_row(self, value: Column) -> Column:
+        by_row = set(self.row_inputs(value.expr)) - set(self.by) and is_row_local([value.expr], self.schema)
+        return self.keep(self.per_row(value)) if by_row else value
+
+    def keep(self, expr: pl.Expr) -> Column:
+        """Stores a working column."""
+        name = self.unused_name()
+        self.add({name: expr})
+        return self.stored(name)
+
+    def add(self, columns: dict[str, pl.Expr]) -> None:
+        """Stores columns, all computed from what is there before."""
+        needed = {name for expr in columns.values() for name in expr.meta.root_names()}
+        if self._pending.keys() & (needed | columns.keys()):
+            self._flush()
+        self.schema.update({name: self.dtype_of(expr) for name, expr in columns.items()})
+        self._pending.update(columns)
+        self._stored.update(columns)
+
+    def unused_name(self) -> str:
+        number = len(self.schema)
+        while f"__{number}" in self.schema:
+            number += 1
+        return f"__{number}"
+
+    @property
+    def table(self) -> Table:
+        """With its working columns."""
+        self._flush()
+        return self._table
+
+    def rebase(self, table: Table) -> None:
+        """Goes on from a table that has the same rows and more columns."""
+        self._table = table
+        self.schema.update(table.schema)
+        self._stored.update(table.schema)
+
+    def finish(self, table: Table | None = None) -> Table:
+        """The table as the program knows it, without working columns. A formless one stays so, for later verbs."""
+        return self._formless or renamed(table or self.table, self.visible)
+
+    def summarize(self, columns: dict[str, pl.Expr]) -> Table:
+        """One row for each group, with these expressions over its keys and aggregates."""
+        # An aggregate that needs no further work takes its final name at once.
+        used = [name for expr in columns.values() for name in expr.meta.root_names()]
+        measures, final = {}, dict(columns)
+        for name, expr in columns.items():
+            for root in filter(self.measures.__contains__, expr.meta.root_names()):
+                direct = expr.meta.is_column() and used.count(root) == 1 and name not in self.by
+                measures[name if direct else root] = self.measures[root]
+                if direct:
+                    final[name] = column(name)
+        if not measures and not self.by:
+            measures[self.unused_name()] = Measure("rows", pl.len())
+        return project(Table(Aggregate(tuple(self.by), measures), self.table), final)
+
+    def _flush(self) -> None:
+        if self._pending:
+            step = Project(self._pending, keep=True, order_blind=not (self._sees_order or self.uses_polars))
+            self._table, self._pending = Table(step, self._table), {}
+
+    def _broadcast(self, expr: pl.Expr) -> None:
+        for name in expr.meta.root_names() if self.measures else ():
+            if name in self.measures and name not in self._stored:
+                measure = self.measures[name]
+                ordered = measure.kind in ("first", "last", "other") and not measure.order_blind
+                self.add({name: self._over(measure.expression(), ordered)})
+
+    def _over(self, expr: pl.Expr, ordered: bool) -> pl.Expr:
+        self._sees_order |= ordered
+        groups = [column(name) for name in self.by] or None
+        if not (ordered and self.order):
+            return expr.over(groups) if groups else expr
+        keys, descending = zip(*self.order, strict=True)
+        if groups and len(set(descending)) == 1:
+            if self._position is None:  # for ties, as the sort in Polars' windows isn't stable
+                self._position = self.keep(pl.int_range(pl.len()) * (-1 if descending[0] else 1)).expr
+            return expr.over(groups, order_by=[*keys, self._position], descending=descending[0], nulls_last=True)
+        if self._position is None:  # Polars' windows can't mix directions
+            rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
+            self._position = self.keep(rows.arg_sort()).expr
+        return expr.over(groups, order_by=self._position)
+
+
+def is_formless(table: Table) -> bool:
+    """Like `df []`, it has no columns and no rows, so nothing says which columns its rows would have had."""
+    return not table.schema and (table.rows is None or not table.rows.height)
+
+
+def project(table: Table, columns: dict[str, pl.Expr]) -> Table:
+    """Just these columns, adding no step if that changes nothing."""
+    if list(columns) == table.schema.names() and all(expr.meta.eq(column(name)) for name, expr in columns.items()):
+        return table
+    return Table(Project(columns, keep=False), table)
+
+
+def renamed(table: Table, columns: dict[str, str]) -> Table:
+    """`project`, for new names and the columns that they stand for."""
+    if list(columns) == list(columns.values()) == table.schema.names():
+        return table
+    schema = pl.Schema({name: table.schema[stored] for name, stored in columns.items()}, check_dtypes=False)
+    return Table(Project({name: column(stored) for name, stored in columns.items()}, keep=False), table, schema=schema)
+
+
+def pick(table: Table, columns: Iterable[str]) -> Table:
+    return renamed(table, {name: name for name in columns})

@@ -1,0 +1,190 @@
+"""The language's functions on dates, times and durations."""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import polars as pl
+
+from pyplyne.catalogue import types
+from pyplyne.diagnostics import with_hint
+from pyplyne.expressions import scalars
+from pyplyne.expressions.arithmetic import add_months
+from pyplyne.expressions.column import Column
+from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.file_text import file_text
+from pyplyne.expressions.literals import plain_text
+from pyplyne.expressions.text import to_convert
+from pyplyne.plan.dtypes import USUAL, zone_of
+
+DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
+_EVERY = dict(zip(scalars.UNITS, ("1y", "1q", "1mo", "1w", "1d", "1h", "1m", "1s"), strict=True))
+_ISO_DAY = r"\d{4}-\d\d-\d\d"
+_ISO_MOMENT = "%Y-%m-%d %H:%M:%S%.f"
+
+
+class ColumnOfMonths(scalars.Months):
+    """`months(n)` where `n` is a column."""
+
+    def __add__(self, other: Any) -> Any:
+        count: Any = self.count
+        return add_months(count.draft.lift(other), count)
+
+    __radd__ = __add__
+
+
+def _moment(x: Column) -> pl.Expr:
+    return x.to(USUAL["datetime"]) if x.kind == "null" else x.expr
+
+
+def _numbers(draft: Draft, name: str, parts: tuple[Any, ...]) -> list[pl.Expr]:
+    columns = [draft.lift(part) for part in parts]
+    if len(parts) < 3 or any(part.kind not in ("int", "null") for part in columns):
+        raise TypeError(f"{name} takes one date or ISO text, or whole numbers for the year, month and day")
+    draft.fallible += 1
+    return [part.to(pl.Int64) for part in columns]
+
+
+def _single(draft: Draft, x: Any) -> Column:
+    value = draft.lift(x)
+    if value.kind not in (*types.MOMENTS, "str", "null"):
+        raise with_hint(TypeError(f"can't make a date from {types.describe(value.kind)}"), types.PARSE_DATE)
+    return value
+
+
+def _read(text: pl.Expr, dtype: Any, format: str, century: str | None) -> pl.Expr:
+    if century:  # Polars would read 03-04-24 as the year 3
+        text = pl.when(text.str.contains(century)).then(text).otherwise(text + "?")
+    return text.str.strptime(dtype, format)
+
+
+def date(draft: Draft, year: Any, month: Any = ..., day: Any = ...) -> pl.Expr:
+    if month is not ...:
+        return pl.date(*_numbers(draft, "date", (year, month) if day is ... else (year, month, day)))
+    x = _single(draft, year)
+    if x.kind != "str":
+        return _moment(x).dt.date()
+    return _read(to_convert(x).str.replace(rf"^({_ISO_DAY})[T ]\d\d:\d\d.*", "$1"), pl.Date, "%Y-%m-%d", r"^\d{4}")
+
+
+def datetime(
+    draft: Draft,
+    year: Any,
+    month: Any = ...,
+    day: Any = ...,
+    hour: Any = 0,
+    minute: Any = 0,
+    second: Any = 0,
+    microsecond: Any = 0,
+) -> pl.Expr:
+    if month is not ...:
+        parts = (year, month) if day is ... else (year, month, day, hour, minute, second, microsecond)
+        return pl.datetime(*_numbers(draft, "datetime", parts))
+    x = _single(draft, year)
+    if x.kind != "str":
+        return x if x.kind == "datetime" else x.to(USUAL["datetime"])
+    return read_iso(x)
+
+
+def read_iso(x: Column, zone: str | None = None) -> pl.Expr:
+    """Text with an offset is moved to `zone`, or to UTC, since a column's type can't wait for its values."""
+    text = to_convert(x).str.replace(rf"^({_ISO_DAY})$", "$1 00:00").str.replace(rf"^({_ISO_DAY})T", "$1 ")
+    text = text.str.replace(rf"^({_ISO_DAY} \d\d:\d\d)($|[-+Z ])", "$1:00$2")
+    has_offset = text.str.contains(r":[\d.]+ ?(Z|[-+][\d:]+)$")
+    local = _read(pl.when(~has_offset).then(text), USUAL["datetime"], _ISO_MOMENT, r"^\d{4}")
+    moved = pl.when(has_offset).then(text).str.strptime(pl.Datetime("us"), f"{_ISO_MOMENT}%#z")
+    if zone:
+        return pl.coalesce(local.dt.replace_time_zone(zone), moved.dt.convert_time_zone(zone))
+    return pl.coalesce(local, moved.dt.replace_time_zone(None))
+
+
+def parse_date(draft: Draft, x: Column, format: Any) -> pl.Expr:
+    format = plain_text(format, "the format")
+    if "%" not in format:
+        raise with_hint(ValueError(f"{format!r} isn't a date format"), 'write it like "%d/%m/%Y"')
+    timed = scalars.has_time_of_day(format)
+    x = x if x.kind == "str" else file_text(x)
+    if x.kind in types.MOMENTS:  # already read, from text that allowed one reading only
+        return (datetime if timed else date)(draft, x)
+    spelt = format.replace(".%f", "%.f").replace("%z", "%#z")
+    text = to_convert(x)
+    if not timed and not re.search("%-?[dejFDxUWV]", format):  # a month or a year stands for its first day
+        missing = " %d" if re.search("%-?[mbBh]", format) else " %d %m"
+        text, spelt = text + re.sub("%.", "1", missing), spelt + missing
+    if timed and not re.search("%-?[MRTXcrs+]", format):  # Polars takes no hour without its minute
+        text, spelt = text + " 0", spelt + " %M"
+    return _read(text, pl.Datetime("us") if timed else pl.Date, spelt, r"\d{4}" if "%Y" in format else None)
+
+
+def _part(name: str) -> Callable[[Draft, Column], pl.Expr]:
+    def function(draft: Draft, x: Column) -> pl.Expr:
+        part: pl.Expr = getattr(_moment(x).dt, name)()
+        return part.cast(pl.Int64)
+
+    return function
+
+
+PARTS = {name: _part(name) for name in ("year", "month", "day", "hour", "minute", "second")}
+year, month, day, hour, minute, _ = PARTS.values()
+
+
+def weekday(draft: Draft, x: Column) -> pl.Expr:
+    return _moment(x).dt.weekday().cast(pl.Int64) - 1
+
+
+def isoweekday(draft: Draft, x: Column) -> pl.Expr:
+    return weekday(draft, x) + 1
+
+
+def strftime(draft: Draft, x: Column, format: Any) -> pl.Expr:
+    moment = x.to(USUAL["datetime"]) if x.kind == "date" else x.expr
+    return moment.dt.to_string(plain_text(format, "the format").replace("%f", "%6f"))
+
+
+def isoformat(draft: Draft, x: Column, sep: Any = "T") -> pl.Expr:
+    if x.kind == "date":
+        return x.text
+    layout = "%H:%M:%S%.6f" if x.kind == "time" else f"%Y-%m-%d{plain_text(sep, 'sep')}%H:%M:%S%.6f"
+    zone = "%:z" if zone_of(x.dtype) else ""
+    return x.expr.dt.to_string(layout + zone).str.replace(".000000", "", literal=True)
+
+
+def replace(draft: Draft, x: Column, **parts: Any) -> pl.Expr:
+    return x.expr.dt.replace(**parts)
+
+
+METHODS: dict[str, Callable[..., pl.Expr]] = {
+    method.__name__: method for method in (date, weekday, isoweekday, strftime, isoformat, replace)
+}
+
+
+def trunc(draft: Draft, x: Column, unit: Any) -> pl.Expr:
+    scalars.check_unit(plain_text(unit, "the unit"))
+    if x.kind == "date" and unit in ("day", "hour", "minute", "second"):
+        return x
+    if x.kind == "date" and unit in ("month", "year"):  # several times quicker than Polars' own way
+        days = draft.reusable(x).expr
+        return (days.to_physical() - (days.dt.day() if unit == "month" else days.dt.ordinal_day()) + 1).cast(pl.Date)
+    return _moment(x).dt.truncate(_EVERY[unit])
+
+
+def _length(unit: timedelta) -> Callable[[Draft, Column], pl.Expr]:
+    def function(draft: Draft, n: Column) -> pl.Expr:
+        length: Column = n * unit if n.kind != "null" else draft.wrap(n.to(USUAL["duration"]))
+        return length
+
+    return function
+
+
+seconds, minutes, hours, days, weeks = map(_length, (SECOND, 60 * SECOND, 3600 * SECOND, DAY, 7 * DAY))
+
+
+def months(draft: Draft, n: Any) -> ColumnOfMonths:
+    if n.kind not in ("int", "null"):
+        raise with_hint(TypeError("months and years take whole numbers"), "convert with int(x) or round(x)")
+    return ColumnOfMonths(n)
+
+
+def years(draft: Draft, n: Column) -> ColumnOfMonths:
+    return months(draft, n * 12)

@@ -1,0 +1,97 @@
+"""Conversions, rounding and other functions of one row's values."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import reduce
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.expressions import formatting
+from pyplyne.expressions.arithmetic import widened
+from pyplyne.expressions.column import Column
+from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.literals import adapt, unify, whole_number
+from pyplyne.expressions.rounding import WHOLE_FLOATS, for_each, scaled_to_whole
+from pyplyne.expressions.text import to_convert
+from pyplyne.plan.dtypes import MAX_DIGITS, common_type, decimal_type, scale_of
+from pyplyne.verbs.tables.convert import series
+
+
+def coalesce(draft: Draft, first: Any, *others: Any) -> pl.Expr:
+    choices = unify([draft.lift(value) for value in (first, *others)], "coalesce")
+    if not draft.fallible:
+        return pl.coalesce(choices)
+    # A later argument may fail on rows that never get to it.
+    return reduce(lambda later, choice: pl.when(choice.is_null()).then(later).otherwise(choice), reversed(choices))
+
+
+def look_up(draft: Draft, mapping: Mapping[Any, Any], key: Any, default: Any = None) -> Column:
+    """`mapping.get(key, default)`."""
+    key = draft.lift(key)
+    keys, found = series("keys", (adapt(each, key.dtype) for each in mapping)), series("values", mapping.values())
+    dtype = common_type((key.dtype, keys.dtype), "the lookup")
+    positions = key.to(dtype).replace_strict(keys.cast(dtype), range(len(keys)), default=None, return_dtype=pl.UInt32)
+    value = Column(draft, positions.replace_strict(range(len(keys)), found, default=None), found.dtype)
+    present, missing = unify([value, draft.lift(default)], "the lookup")
+    return Column(draft, pl.when(positions.is_not_null()).then(present).otherwise(missing))
+
+
+def abs_(draft: Draft, x: Column) -> pl.Expr:
+    return widened(x).abs().cast(pl.Int64) if x.kind == "int" else x if x.kind == "null" else x.expr.abs()
+
+
+def round_(draft: Draft, x: Column, digits: Any = None) -> pl.Expr:
+    if digits is None:
+        draft.fallible += 1
+        return (x.expr.round() if x.kind in ("float", "decimal") else x.expr).cast(pl.Int64)
+    places = whole_number(digits, "the number of digits")
+    if abs(places) > MAX_DIGITS:
+        raise ValueError(f"round takes at most {MAX_DIGITS} digits")
+    if x.kind == "float":
+        value = draft.reusable(x).to(pl.Float64)
+        if places < 0:
+            return (value / for_each(10.0**-places, value)).round() * 10.0**-places
+        rounded = scaled_to_whole(value, places) / for_each(10.0**places, value)
+        return pl.when(value.abs() * 10.0**places < WHOLE_FLOATS).then(rounded).otherwise(value)
+    scale = scale_of(x.dtype)
+    if places >= scale or x.kind == "null":
+        return x
+    if places >= 0:
+        return x.expr.round(places).cast(decimal_type(places))
+    shrunk = x.to(decimal_type(scale - places)) * pl.lit(Decimal(1).scaleb(places))
+    return (shrunk.round() * pl.lit(int(10**-places))).cast(pl.Int64 if x.kind == "int" else decimal_type(0))
+
+
+def int_(draft: Draft, x: Column) -> pl.Expr:
+    if x.kind == "str":
+        return to_convert(x).cast(pl.Int64)
+    draft.fallible += x.dtype != pl.Int64
+    return (x.expr.truncate() if x.kind == "decimal" else x.expr).cast(pl.Int64)
+
+
+def float_(draft: Draft, x: Column) -> pl.Expr:
+    return to_convert(x).cast(pl.Float64) if x.kind == "str" else x.to(pl.Float64)
+
+
+def decimal(draft: Draft, x: Column, scale: Any = None) -> pl.Expr:
+    if scale is None and x.kind in ("str", "float"):
+        raise with_hint(TypeError("decimal needs the number of decimal places"), "write decimal(x, 2)")
+    places = scale_of(x.dtype) if scale is None else whole_number(scale, "the scale", least=0)
+    if places > MAX_DIGITS:
+        raise ValueError(f"a decimal has at most {MAX_DIGITS} digits")
+    # A float goes by its shortest spelling, as a plain one does: 2.675 is what the file said.
+    return (to_convert(x) if x.kind in ("str", "float") else x.expr).cast(decimal_type(places))
+
+
+def str_(draft: Draft, x: Any) -> pl.Expr:
+    return formatting.spell(draft.lift(x))
+
+
+def len_(draft: Draft, x: Any) -> Any:
+    if isinstance(x, list | tuple):
+        return len(x)
+    if x.kind == "list":
+        return (x.expr.arr.len() if x.dtype == pl.Array else x.expr.list.len()).cast(pl.Int64)
+    return x.text.str.len_chars().cast(pl.Int64)

@@ -1,0 +1,229 @@
+"""From the spellings in a column to its type, and to the expressions that convert its text."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from pyplyne.formats.cells.spellings import (
+    BOOKED,
+    BOOKED_PATTERN,
+    DAY_FIRST,
+    FLAGS,
+    GROUPING,
+    MARKER,
+    MARKERS,
+    MONTH_FIRST,
+    TEXT,
+    date_format,
+    spelling,
+    spellings_in,
+)
+
+_TYPES: dict[tuple[str, ...], pl.DataType] = {
+    **dict.fromkeys([("integer",), ("long",), ("integer", "long")], pl.Int64()),
+    **dict.fromkeys([("float",), ("float", "integer")], pl.Float64()),
+    **dict.fromkeys([("datetime",), ("date", "datetime")], pl.Datetime("us")),
+    ("date",): pl.Date(),
+    ("instant",): pl.Datetime("us", "UTC"),
+    ("time",): pl.Time(),
+    ("boolean",): pl.Boolean(),
+}
+_UNGROUPED = {".": {"integer", "long", "1e3", "1.5", "1.234"}, ",": {"integer", "long", "1e3", "1,5", "1,234"}}
+_ISO_DATE = "%Y-%m-%d|"
+
+
+class Habits(NamedTuple):
+    """What a file tells about its columns, beyond their own values."""
+
+    mark: str | None = "."  # of decimals, where a column's values leave it open
+    mark_is_given: bool = False
+    dates: bool = True
+
+
+class Reading(NamedTuple):
+    """How one column's text becomes values."""
+
+    dtype: pl.DataType
+    style: str = ""  # the decimal mark, or the order of day and month
+    spellings: frozenset[str] = frozenset({TEXT})
+    markers: tuple[str, ...] = MARKERS
+    doubt: str = ""  # why it stays text, though more values could settle that
+    forced: bool = False  # the type is the program's choice
+
+    @property
+    def _names(self) -> list[str]:
+        return sorted(self.spellings - FLAGS)
+
+    @property
+    def orders_dates(self) -> bool:
+        return any("{}" in name or name.startswith(("%d/", "%m/", "%d-%m", "%m-")) for name in self.spellings)
+
+    @property
+    def date_layout(self) -> str | None:
+        """The format of its dates, if they have just one and no zone."""
+        names = self._names
+        if self.dtype not in (pl.Date, pl.Datetime("us")) or len(names) != 1 or "|" not in names[0]:
+            return None
+        layout = date_format(names[0], self.style)
+        return None if layout.endswith(("%#z", "UTC")) else layout
+
+    def refuses(self, text: pl.Expr) -> pl.Expr:
+        return self._bare(text).is_not_null() & self.convert(text, strict=False).is_null()
+
+    def _bare(self, text: pl.Expr) -> pl.Expr:
+        if not self.spellings & FLAGS and not self.forced:
+            return text
+        text = text.str.strip_chars()
+        text = text.str.replace(BOOKED_PATTERN, "-${1}${2}") if BOOKED in self.spellings else text
+        return pl.when(~text.is_in(["", *self.markers])).then(text)
+
+    def convert(self, text: pl.Expr, strict: bool = True) -> pl.Expr:
+        if self.dtype in (pl.String, pl.Categorical) or isinstance(self.dtype, pl.Enum):
+            return text.cast(self.dtype, strict=strict)
+        text = self._bare(text)
+        if self.dtype.is_numeric():
+            return self._number(text).cast(self.dtype, strict=strict)
+        if self.dtype == pl.Boolean:
+            words = {"true": "1", "false": "0"} | ({"1": "1", "0": "0"} if self.forced else {})
+            digit = text.str.to_lowercase().replace_strict(words, default="neither true nor false")
+            return pl.when(text.is_not_null()).then(digit).cast(pl.Int8, strict=strict) == 1
+        if self.dtype == pl.Time:
+            return text.str.to_time("%H:%M:%S%.f", strict=strict)
+        return self._moment(text, strict)
+
+    def _number(self, text: pl.Expr) -> pl.Expr:
+        names = set(self._names)
+        # With text among them, no spelling vouches for the groups, so only the decimal mark is read.
+        if names <= _UNGROUPED.get(self.style, set()) or TEXT in names:
+            return text.str.replace(",", ".", literal=True) if self.style == "," else text
+        swaps = {".": "", ",": "."} if self.style == "," else {",": ""}
+        return text.str.replace_many(swaps | dict.fromkeys(GROUPING, "") | {"−": "-"})
+
+    def _moment(self, text: pl.Expr, strict: bool) -> pl.Expr:
+        names = [name for name in self._names if "|" in name] or [_ISO_DATE]
+        zone = getattr(self.dtype, "time_zone", None)
+
+        def parsed(name: str) -> pl.Expr:
+            own = pl.when(_matches(text, [name])).then(text) if len(names) > 1 else text
+            layout = date_format(name, self.style)
+            if self.dtype == pl.Date and name.endswith("|"):
+                return own.str.to_date(layout, strict=strict, cache=layout != "%Y-%m-%d")  # ISO has a quicker way
+            own_zone = "UTC" if layout.endswith(("%#z", "UTC")) else zone
+            unit: Any = getattr(self.dtype, "time_unit", "us")
+            return own.str.to_datetime(layout, time_unit=unit, time_zone=own_zone, strict=strict).cast(self.dtype)
+
+        return pl.coalesce(map(parsed, names)) if len(names) > 1 else parsed(names[0])
+
+    def holds(self, text: pl.Expr, value: pl.Expr) -> pl.Expr | None:
+        """For a guess: false in a row that would change it, though `convert` gives it a value. Null counts as true."""
+        if TEXT in self.spellings or (self.dtype == pl.String and self._names and not self.doubt):
+            return None
+        if self.doubt or not self._names:
+            return text.is_in(self.markers) if MARKER in self.spellings and not self._names else text.is_null()
+        if self.spellings == {_ISO_DATE}:
+            return text.str.len_bytes() == 10
+        if not self.spellings <= _UNGROUPED.get(self.style, set()):
+            return _matches(self._bare(text), self._names)
+        # These find a leading zero or plus, several times sooner than a pattern would.
+        if self.dtype.is_integer():
+            return _any(text >= "1", text == "0", (text >= "-1") & (text < "."))
+        unpadded = _any(text >= "0:", (text >= "-0:") & (text < "00"), (text >= "-") & (text < "-00"))
+        if self.style == ",":
+            unpadded &= ~text.str.contains(".", literal=True)
+        return unpadded & (value.cast(pl.Float64).abs() < 1e15)
+
+
+def _any(*tests: pl.Expr) -> pl.Expr:
+    """Unlike `|`, leaves out the later tests for a batch of rows that the earlier ones pass."""
+    return reduce(lambda rest, test: pl.when(test).then(True).otherwise(rest), reversed(tests))
+
+
+def _matches(text: pl.Expr, names: Sequence[str]) -> pl.Expr:
+    return text.str.contains(f"^(?:{'|'.join(spelling(name).pattern for name in names)})$")
+
+
+def styles_of(spellings: Collection[str]) -> set[str]:
+    """The styles in which all these spellings mean something."""
+    if TEXT in spellings or not set(spellings) - FLAGS:
+        return set()
+    return reduce(set.intersection, (set(spelling(name).kinds) for name in spellings if name not in FLAGS))
+
+
+def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | None:
+    """The mark that a file's clearest columns use, or else the one that goes with its separator."""
+    clear = {*(mark for column in columns if len(marks := styles_of(column)) == 1 for mark in marks)}
+    clear &= {"."} | ({","} if any({"1,5", "1.234,5"} & set(column) for column in columns) else set())
+    if clear == {","} and separator == ",":  # beside commas, "1,2" may be a list, so it proves nothing of 1.234
+        return ";"
+    return clear.pop() if len(clear) == 1 else {",": ".", ";": ";"}.get(separator)
+
+
+def choose(spellings: Collection[str], habits: Habits, markers: tuple[str, ...] = MARKERS) -> Reading:
+    """The one reading that fits. With none or several, the column is text."""
+    text = Reading(pl.String(), "", frozenset(spellings), markers)
+    names, styles = set(spellings) - FLAGS, styles_of(spellings)
+    if habits.mark_is_given:
+        styles -= {".", ","} - {habits.mark}
+    if not styles or (not habits.dates and styles & {DAY_FIRST, MONTH_FIRST}):
+        return text
+    if styles == {DAY_FIRST, MONTH_FIRST}:
+        if any("{}" in name for name in names):
+            return text._replace(doubt="order")
+        styles = {DAY_FIRST}
+    if names == {"1 234"} or (names == {"1.234.567"} and habits.mark not in (",", ";")):
+        return text._replace(doubt="groups")  # as likely phone numbers or addresses
+    if styles == {".", ","}:
+        mark = _likely_mark(names, habits.mark)
+        if mark is None:
+            return text._replace(doubt="mark")
+        styles = {mark}
+    style = styles.pop()
+    dtype = _TYPES.get(tuple(sorted({spelling(name).kinds[style] for name in names})))
+    return text if dtype is None else text._replace(dtype=dtype, style=style)
+
+
+def _likely_mark(names: set[str], habit: str | None) -> str | None:
+    """For values such as 1.234, which are numbers with either mark. A habit of ";" is a semicolon file's."""
+    comma = bool(names & {"1,234", "−1,234"})
+    if not comma and "1.234" not in names:
+        return "."
+    if habit in (".", ","):
+        return habit
+    if habit == ";":
+        return "," if comma else None
+    return None if comma else "."
+
+
+def as_dtype(wanted: Any) -> pl.DataType:
+    """A Polars type, given one or a Python type."""
+    return pl.DataFrame(schema={"column": wanted}).schema["column"]
+
+
+def forced(wanted: Any, spellings: Collection[str], habits: Habits, markers: tuple[str, ...] = MARKERS) -> Reading:
+    """The reading for a type that the program has named."""
+    dtype = as_dtype(wanted)
+    found = choose(spellings, habits._replace(dates=True), markers)
+    if dtype.is_nested() or dtype in (pl.Duration, pl.Binary, pl.Object):
+        raise TypeError(f"text can't be read as {dtype}")
+    if (dtype.is_numeric() and found.doubt == "mark") or (dtype.is_temporal() and found.doubt == "order"):
+        raise ValueError(DOUBTS[found.doubt])
+    if found.dtype == pl.String or found.dtype.is_numeric() != dtype.is_numeric():
+        comma = habits.mark in (",", ";")
+        found = Reading(dtype, "," if comma else ".", found.spellings if found.doubt else frozenset({TEXT}), markers)
+    return found._replace(dtype=dtype, doubt="", forced=True)
+
+
+DOUBTS: Mapping[str, str] = {
+    "mark": "its values, like 1.234 or 1,234, could be decimals or thousands: pass decimal_comma=True or False",
+    "order": 'its dates could have the day or the month first: read it with parse_date(x, "%d/%m/%Y")',
+    "groups": "its values could be numbers or codes: parse_number reads them as numbers",
+}
+
+
+def typed_texts(texts: Sequence[str | None], wanted: Any = None) -> pl.Series:
+    values = pl.Series("texts", texts, pl.String)
+    spellings = spellings_in(values, ())
+    reading = choose(spellings, Habits(), ()) if wanted is None else forced(wanted, spellings, Habits(), ())
+    return values.to_frame().select(reading.convert(pl.first())).to_series()

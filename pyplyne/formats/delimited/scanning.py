@@ -1,0 +1,107 @@
+"""One Polars scan over delimited files that are alike. While their types are a guess, it also proves that guess."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from pyplyne.formats.cells.table import Field, Nulls
+from pyplyne.formats.delimited import survey
+from pyplyne.formats.delimited.survey import SURPLUS, Survey
+from pyplyne.formats.inputs import Input
+from pyplyne.plan.operations import column
+
+_ONE_BYTE_ENCODINGS = re.compile(r"cp125\d|iso8859-\d+")
+
+
+class Scan:
+    """`used` has the columns that the query reads."""
+
+    def __init__(
+        self,
+        files: Sequence[tuple[Input, Survey]],
+        fields: Mapping[str, Field],
+        used: Collection[str],
+        options: Mapping[str, Any],
+    ) -> None:
+        self.files, self.fields, self.options = files, fields, options
+        self.surveys = surveys = [own for _, own in files]
+        self.names = survey.field_names(surveys[0].layout)
+        self.used = {name: self.names[fields[name].position] for name in used if name in fields}
+        self.texts = {name: pl.col(field) for name, field in self.used.items()}
+        self.blank_rows = any(own.blank_rows for own in surveys)
+        # A column that is never empty shows a blank row, with no need to read the others.
+        self.steady = [name for at, name in enumerate(self.names) if not any(own.gaps[at] for own in surveys)]
+        witnesses = [name for name in self.steady if name in self.used.values()] or self.steady
+        self.filled = _has_value(witnesses[-1]) if witnesses else survey.is_filled(self.names)
+
+    def _frame(self, surplus: bool = False, undecoded: bool = False, never_empty: Collection[str] = ()) -> pl.LazyFrame:
+        readable = [
+            (found.path, own.layout) if undecoded else survey.readable(found, own, self.options)
+            for found, own in self.files
+        ]
+        paths = [path for path, _ in readable]
+        return survey.scan_text(paths, readable[0][1], Nulls.of(self.options), surplus, undecoded, never_empty)
+
+    def trusting(self) -> pl.LazyFrame:
+        """The text of each field, from files that have been surveyed whole."""
+        return self._frame().filter(self.filled) if self.blank_rows else self._frame()
+
+    def proving(self, cells: dict[str, pl.Expr], whole_rows: bool, thorough: bool) -> pl.LazyFrame:
+        """These cells, in a query that fails if a row isn't like the sample.
+
+        `thorough` makes every proof that any other query could make.
+        """
+        whole_rows = whole_rows or thorough or self.names[-1] not in self.steady
+        named = {self.names[field.position] for field in self.fields.values()}
+        proofs = [pl.col(name).is_null() for name in self.names if name not in named]
+        is_blank = pl.all_horizontal(pl.col(name).is_null() for name in self.names)  # which reads whole rows
+        if self.steady:
+            # An empty last field may be a missing one, which deserves a warning.
+            witnesses = self.steady if thorough else self.names[-1:] if whole_rows else []
+            complete = pl.all_horizontal(self.filled, *(_has_value(name) for name in witnesses if name in self.steady))
+            proofs.append(complete | is_blank if self.blank_rows or (whole_rows and not thorough) else complete)
+        if not whole_rows:
+            proofs.append(pl.col(SURPLUS).is_null())
+        for name, text in self.texts.items():
+            if name in cells and (holds := self.fields[name].reading.holds(text, column(name))) is not None:
+                proofs.append(holds)
+        # If the columns in use are ASCII, Polars can read a Windows file as it is, with no decoded copy.
+        plain = self._ascii_fields()
+        undecoded = bool(plain) and plain >= set(self.used.values())
+        for name, text in self.texts.items():
+            is_text = name not in cells or not self.fields[name].reading.style
+            if is_text and self.used[name] in plain and (undecoded or thorough):
+                proofs.append(text.str.len_bytes() == text.str.len_chars())
+        # An empty number or date, quoted, fails to convert, which is proof enough.
+        typed = (self.used[name] for name in cells if name in self.used and _is_parsed(self.fields[name]))
+        never_empty = {SURPLUS, *(field for field in typed if field in self.steady)} if not thorough else ()
+        frame = self._frame(not whole_rows, undecoded, never_empty).with_columns(
+            cell.alias(name) for name, cell in cells.items()
+        )
+        # One indivisible condition, so that Polars can't skip the proofs for rows that it drops.
+        frame = frame.filter(self.filled.cast(pl.UInt8) > _insist(proofs))
+        # This costs nothing, and no later filter can move below a column that is computed.
+        return frame.with_columns(column(name).fill_null(pl.lit(None)) for name in cells)
+
+    def _ascii_fields(self) -> set[str]:
+        """In files of one byte a character, the fields whose samples are ASCII."""
+        surveys = self.surveys
+        if any(own.irregular or not _ONE_BYTE_ENCODINGS.fullmatch(own.layout.encoding) for own in surveys):
+            return set()
+        return {name for at, name in enumerate(self.names) if all(own.ascii[at] for own in surveys)}
+
+
+def _is_parsed(field: Field) -> bool:
+    return field.reading.dtype.is_numeric() or field.reading.dtype.is_temporal()
+
+
+def _has_value(field: str) -> pl.Expr:
+    return survey.has_value(pl.col(field))
+
+
+def _insist(proofs: list[pl.Expr]) -> pl.Expr:
+    """0 in every row, or an error if one of the proofs is false in any."""
+    holds = pl.all_horizontal(proofs).fill_null(True) if proofs else pl.lit(True)
+    return (holds.cast(pl.Int8) - 1).cast(pl.UInt8)

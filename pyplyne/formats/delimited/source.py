@@ -1,0 +1,208 @@
+"""CSV and its kin. Types are guessed from a sample, and the scan itself proves the guess for the columns in use."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby, islice
+from typing import Any
+
+import polars as pl
+
+from pyplyne.formats import decoding
+from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
+from pyplyne.formats.delimited import survey
+from pyplyne.formats.delimited.scanning import Scan
+from pyplyne.formats.delimited.survey import Survey, Walk
+from pyplyne.formats.errors import naming, refuse_unknown
+from pyplyne.formats.inputs import COMMON_OPTIONS, Input, find_inputs
+from pyplyne.formats.rejects import rejects_file
+from pyplyne.plan.operations import column
+from pyplyne.plan.protocols import text_name
+from pyplyne.stores import findings
+
+_LAYOUT_OPTIONS = {
+    *("encoding", "separator", "quote_char", "comment_prefix", "eol_char", "has_header", "skip_rows", "skip_lines"),
+    *("skip_rows_after_header", "truncate_ragged_lines", "null_values", "rejects"),
+}
+_FEW_FILES = 8
+_MOST_PROVED_COLUMNS = 150  # the time that Polars takes to plan the proof grows with the square of this
+# Polars counts a row's fields only when it reads them all. In more data than this, the scan reads just the columns
+# in use and one field past the last, where a row that is too long shows.
+WHOLE_ROWS_BYTES = 64 << 20
+
+
+class CsvSource(TextTable):
+    parses_text = True
+
+    def __init__(self, path: object, **options: Any) -> None:
+        refuse_unknown("read_csv", options, COMMON_OPTIONS | TYPING_OPTIONS | _LAYOUT_OPTIONS)
+        _refuse_long_marks(options)
+        super().__init__(path, find_inputs(path, options), options)
+        self.surveying = "csv" + repr(sorted((name, options[name]) for name in _LAYOUT_OPTIONS & set(options)))
+        self.size = sum(os.path.getsize(found.path) for found in self.inputs)
+        self.surveys: dict[str, Survey] = {}
+        self.settled = False
+        self.guessing = True  # scans prove the types as they go, even once those are known to hold
+        needs_all = any(options.get(name) for name in ("rejects", "truncate_ragged_lines", "n_rows", "ignore_errors"))
+        is_small = len(self.inputs) <= _FEW_FILES and self.size <= survey.SAMPLE_BYTES * _FEW_FILES
+        if needs_all or is_small or findings.is_remembered(self.inputs[0].path, self._misled) or not self._guess():
+            self._survey_all()
+
+    @property
+    def _misled(self) -> str:
+        """Marks a first file whose sample wasn't enough, so that later runs go straight to the kept surveys."""
+        return f"{self.surveying} misled {self.label}"
+
+    def _survey(self, found: Input, whole: bool) -> Survey:
+        usual = self.surveys[self.inputs[0].path].layout.separator if found is not self.inputs[0] else ","
+
+        def compute() -> Survey:
+            return survey.sample(found, self.options, self.nulls, usual, whole)
+
+        with naming("read", found.name):
+            return Survey.from_json(findings.remembered(found.path, f"{self.surveying}{usual}{whole}", compute))
+
+    def _guess(self) -> bool:
+        """A file that starts as the first one does is taken to be like it. False if a guess won't do."""
+        first = self.surveys[self.inputs[0].path] = self._survey(self.inputs[0], whole=False)
+        if len(first.layout.header) > _MOST_PROVED_COLUMNS:
+            return False
+        start = None
+        if first.layout.encoding == decoding.UTF8 and first.layout.skip and not first.irregular:
+            with decoding.open_bytes(self.inputs[0].path) as file:
+                start = b"".join(islice(file, first.layout.skip))
+        for found in self.inputs:
+            with naming("read", found.name):
+                if found is self.inputs[0] or (start and _starts_with(found, start)):
+                    own = first
+                else:
+                    own = self._survey(found, whole=False)
+                ending = survey.ending(found, own.layout)
+            if ending in ("cut", "total"):
+                return False
+            self.surveys[found.path] = own._replace(blank_rows=True) if ending == "blank" else own
+        self._decide()
+        # What is worth a warning is worth being sure of.
+        return not self.warnings
+
+    def _survey_all(self) -> None:
+        for found in self.inputs:
+            self.surveys[found.path] = self._survey(found, whole=True)
+        self.settled, self.guessing = True, False
+        self._decide()
+
+    def _decide(self) -> None:
+        self.decide(
+            {
+                path: Evidence(
+                    own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator, own.ends_with_total
+                )
+                for path, own in self.surveys.items()
+            }
+        )
+        guessed = {own.layout.encoding for own in self.surveys.values() if "encoding" not in self.options}
+        for encoding in sorted(guessed & decoding.LIKE_CP1252):
+            self.warnings.append(f'{self.label}: read as {encoding}, a guess; encoding="cp1252" or another settles it')
+        header = "".join(self.surveys[self.inputs[0].path].layout.header)
+        if "separator" not in self.options and (rival := next((mark for mark in ";\t" if mark in header), None)):
+            self.warnings.append(
+                f"{self.inputs[0].name}: the header holds {rival!r}; separator= says what parts fields"
+            )
+        short = [(found, rows) for found in self.inputs if (rows := self.surveys[found.path].short_rows)]
+        for found, (count, line) in short[:3]:
+            self.warnings.append(
+                f"{found.name}, line {line}: {count} row(s) have fewer fields than the header; the rest are null"
+            )
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        layouts = dict.fromkeys(own.layout.describe() for own in self.surveys.values())
+        return [
+            *layouts,
+            f"{'types' if self.settled else 'types, as guessed from a sample'}: {self.describe_columns()}",
+        ]
+
+    def settle(self) -> bool:
+        if not self.guessing:
+            self.refuse_misfits()
+            return False
+        if self._guess_holds():
+            guess, self.settled = self.schema, True
+            self._decide()
+            return self.schema != guess
+        self._survey_all()
+        findings.remembered(self.inputs[0].path, self._misled, lambda: True)
+        if self.reporting:
+            self.report()
+        return True
+
+    def _guess_holds(self) -> bool:
+        """One scan of all the files is far quicker than a survey of each."""
+        claims = {found: f"holds {self.surveys[found.path]}{self.recipe(found.path)}" for found in self.inputs}
+        unproved = {
+            found: findings.fingerprint(found.path)
+            for found, claim in claims.items()
+            if not findings.is_remembered(found.path, claim)
+        }
+        try:
+            if unproved:
+                for _ in self.scan_files(list(unproved), list(self.data_schema), thorough=True).collect_batches():
+                    pass
+        except (pl.exceptions.PolarsError, OSError):
+            return False
+        for found, before in unproved.items():
+            if before and before == findings.fingerprint(found.path):
+                findings.remembered(found.path, claims[found], lambda: True)
+        return True
+
+    def report(self) -> None:
+        super().report()
+        if target := self.options.get("rejects"):
+            with rejects_file(target, self.label) as rejects:
+                for found in self.inputs:
+                    if (own := self.surveys[found.path]).irregular:
+                        walk = Walk(found, own.layout, self.options)
+                        walk.reject = rejects.add
+                        rejects.header = own.layout.header_line() if self.options.get("has_header", True) else ""
+                        walk.finish()
+
+    def scan_files(
+        self, inputs: list[Input], columns: list[str], texts: Collection[str] = (), thorough: bool = False
+    ) -> pl.LazyFrame:
+        def likeness(found: Input) -> object:
+            own = self.surveys[found.path]
+            origin = self.options.get("include_file_paths") and found.name
+            return own.layout._replace(encoding=""), own.irregular, self.fields[found.path], origin
+
+        frames = []
+        for _, group in groupby(inputs, likeness):
+            files = [(found, self.surveys[found.path]) for found in group]
+            first, fields = files[0][0], self.fields[files[0][0].path]
+            scan = Scan(files, fields, [*columns, *texts], self.options)
+            cells = {name: self.cell(name, fields.get(name), scan.texts.get(name)) for name in columns}
+            cells |= {text_name(name): scan.texts.get(name, pl.lit(None, pl.String)) for name in texts}
+            if self.guessing:
+                frame = scan.proving(cells, self.size <= WHOLE_ROWS_BYTES or len(scan.used) == len(fields), thorough)
+                frames.append(self.with_cells(frame, {name: column(name) for name in cells}, first))
+            else:
+                frames.append(self.with_cells(scan.trusting(), cells, first))
+        return pl.concat(frames)
+
+    def locate(self, found: Input, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
+        own = self.surveys[found.path]
+        path, layout = survey.readable(found, own, self.options)
+        names = survey.field_names(layout)
+        rows = survey.scan_text([path], layout, self.nulls).filter(survey.is_filled(names))
+        text = pl.col(names[position])
+        first = rows.with_row_index().filter(misfit(text)).select("index", text).head(1).collect()
+        return (survey.line_of(found, own.layout, self.options, first[0, 0]), first[0, 1]) if first.height else None
+
+
+def _starts_with(found: Input, start: bytes) -> bool:
+    with decoding.open_bytes(found.path) as file:
+        return file.read(len(start)) == start
+
+
+def _refuse_long_marks(options: dict[str, Any]) -> None:
+    for name in ("separator", "quote_char"):
+        if (mark := options.get(name)) is not None and not (isinstance(mark, str) and len(mark) == 1):
+            raise ValueError(f"{name}= is one character, not {mark!r}")

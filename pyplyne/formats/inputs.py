@@ -1,0 +1,157 @@
+"""What the readers of files share: finding the files, and the options that every format takes."""
+
+import os
+import shutil
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from pyplyne.diagnostics import did_you_mean
+from pyplyne.formats.errors import bad_file, naming
+from pyplyne.formats.views import View
+from pyplyne.plan.operations import column
+from pyplyne.plan.protocols import TableSource, text_name
+from pyplyne.secrets import redact
+from pyplyne.stores import paths
+from pyplyne.stores.buckets import Bucket
+from pyplyne.stores.copies import copy_of
+from pyplyne.stores.staging import clear_leftovers
+
+COMMON_OPTIONS = {
+    *("exclude", "storage_options", "columns", "n_rows", "row_index_name", "row_index_offset", "include_file_paths"),
+    *("glob", "low_memory", "rechunk", "cache"),  # these change no result
+}
+
+
+class Input(NamedTuple):
+    name: str  # for messages
+    path: str  # where Polars finds it
+    is_local: bool = True
+
+
+def find_inputs(path: object, options: dict[str, Any], download: bool = True) -> list[Input]:
+    exclude = options.get("exclude") or []
+    exclude = [exclude] if isinstance(exclude, str | os.PathLike) else list(exclude)
+    exclude += [options["rejects"]] if options.get("rejects") else []
+    if isinstance(path, list | tuple) and path:
+        return [found for each in path for found in find_inputs(each, options, download)]
+    text = paths.checked(path)
+    if not paths.is_remote(text):
+        if not os.path.exists(text):
+            clear_leftovers(*os.path.split(os.path.realpath(text)))
+        return [_local(file) for file in paths.expand(text, exclude)]
+    with naming("read", text):
+        if text.startswith(("http://", "https://")):
+            from urllib.request import urlopen
+
+            return [Input(redact(text), _saved(text, lambda: urlopen(text, timeout=60)), False)]
+        bucket = Bucket(text, options.get("storage_options"))
+        found = bucket.expand(exclude).items()
+        return [Input(url, bucket.fetch(url, version) if download else url, False) for url, version in found]
+
+
+def _local(file: str) -> Input:
+    if os.path.isfile(file):
+        return Input(file, os.path.abspath(file))
+    with naming("read", file):  # a pipe, such as /dev/stdin, can be read only once
+        return Input(file, _saved(file, lambda: open(file, "rb"), "once"), False)
+
+
+def _saved(name: str, opened: Any, version: object = None) -> str:
+    def write(path: str) -> None:
+        with opened() as stream, open(path, "wb") as saved:
+            shutil.copyfileobj(stream, saved)
+            if getattr(stream, "length", None):
+                raise OSError("the download was cut off")
+
+    return copy_of(name, "download", write, version or object())
+
+
+def spellings_by_file(headers: Iterable[Sequence[str]]) -> list[dict[str, str]]:
+    """For each file, its own spelling of each column. The first file's spelling stands for those in another case."""
+    first: dict[str, str] = {}
+    known: set[str] = set()
+    result = []
+    for names in headers:
+        own, taken = {}, set(names)
+        for name in names:
+            earlier = first.get(name.casefold(), name)
+            shared = name if name in known or earlier in taken else earlier
+            first.setdefault(name.casefold(), name)
+            known.add(shared)
+            taken.add(shared)
+            own[shared] = name
+        result.append(own)
+    return result
+
+
+class FileSet(TableSource):
+    """The files of one reader's call, as one table."""
+
+    def __init__(self, path: object, inputs: list[Input], options: dict[str, Any]) -> None:
+        self.label = redact(", ".join(map(str, path)) if isinstance(path, list | tuple) else str(path))
+        self.inputs = inputs
+        self.options = options
+        self.files = tuple(found.path for found in inputs) if all(found.is_local for found in inputs) else ()
+        self.splits = bool(self.files) and options.get("n_rows") is None and not options.get("row_index_name")
+        self.names = {found.path: found.name for found in inputs}
+
+    @abstractmethod
+    def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
+        """These columns of the data, the files' own text for `texts`, and the column of `include_file_paths`."""
+
+    def has_text(self, column: str) -> bool:
+        return False
+
+    def set_schema(self, data: dict[str, pl.DataType]) -> None:
+        chosen = self.options.get("columns") or list(data)
+        chosen = [chosen] if isinstance(chosen, str) else chosen
+        names = [list(data)[name] if isinstance(name, int) else self.find_column(name, data) for name in chosen]
+        self.data_schema = {name: data[name] for name in names}
+        index, origin = self.options.get("row_index_name"), self.options.get("include_file_paths")
+        if clash := next((name for name in (index, origin) if name in self.data_schema), None):
+            raise bad_file(self.label, f"it has a column {clash} already", "give the new column another name")
+        self.schema = pl.Schema(
+            ({index: pl.Int64()} if index else {}) | self.data_schema | ({origin: pl.String()} if origin else {})
+        )
+
+    def find_column(self, name: str, known: Collection[str]) -> str:
+        """The column that an option names, which may differ in case."""
+        alike = [name] if name in known else [each for each in known if each.casefold() == str(name).casefold()]
+        if len(alike) != 1:
+            raise bad_file(self.label, f"there is no column {name}", did_you_mean(str(name), known))
+        return alike[0]
+
+    def scan(self, columns: Collection[str]) -> pl.LazyFrame:
+        return self.scan_some(self.inputs, columns)
+
+    def scan_some(self, inputs: list[Input], columns: Collection[str], texts: Collection[str] = ()) -> pl.LazyFrame:
+        columns = set(columns)
+        with naming("read", self.label):
+            frame = self.scan_files(inputs, [name for name in self.data_schema if name in columns], texts)
+        if (limit := self.options.get("n_rows")) is not None:
+            frame = frame.head(limit)
+        if index := self.options.get("row_index_name"):
+            frame = frame.with_row_index(index, self.options.get("row_index_offset", 0)).cast({index: pl.Int64})
+        names = [*(name for name in self.schema if name in columns), *map(text_name, texts)]
+        return frame.select(map(column, names)) if names else frame
+
+    def with_cells(self, frame: pl.LazyFrame, cells: dict[str, pl.Expr], found: Input) -> pl.LazyFrame:
+        """Just these columns, with as many rows as `frame` even if each is a constant."""
+        if origin := self.options.get("include_file_paths"):
+            cells = {**cells, origin: pl.lit(found.name)}
+        cells = cells or {"row": pl.lit(True)}
+        return frame.with_columns(cell.alias(name) for name, cell in cells.items()).select(map(column, cells))
+
+    def as_text(self, column: str) -> TableSource | None:
+        return View(self, self.inputs).as_text(column)
+
+    def part(self, start: int, stop: int) -> TableSource | None:
+        return View(self, self.inputs[start:stop]) if self.splits else None
+
+    def recipe(self, file: str) -> str:
+        options = {name: value for name, value in self.options.items() if name not in ("exclude", "storage_options")}
+        origin = self.names[file] if "include_file_paths" in options else ""
+        return f"{type(self).__name__}{self.schema}{sorted(options.items())}{origin}"

@@ -1,0 +1,131 @@
+"""JSON and JSON Lines. The whole of every file decides the types, so a field may first appear in the last record."""
+
+import glob
+from collections.abc import Collection
+from functools import reduce
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+
+from pyplyne.formats.cells.readings import Habits, Reading, as_dtype, choose, forced
+from pyplyne.formats.errors import bad_file, naming, refuse_unknown
+from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, Input, find_inputs, spellings_by_file
+from pyplyne.formats.records.survey import MIXED, Lines, Survey, merged, type_of
+from pyplyne.formats.rejects import rejects_file
+from pyplyne.plan.operations import column
+from pyplyne.plan.protocols import text_name
+from pyplyne.stores.findings import remembered
+
+_OPTIONS = COMMON_OPTIONS | {"encoding", "schema", "schema_overrides", "infer_schema_length", "try_parse_dates"}
+
+
+def open_json(path: object, **options: Any) -> "RecordSource":
+    refuse_unknown("read_json", options, _OPTIONS)
+    return RecordSource("read_json", path, options)
+
+
+def open_jsonl(path: object, **options: Any) -> "RecordSource":
+    refuse_unknown("read_jsonl", options, _OPTIONS | {"rejects", "batch_size"})
+    return RecordSource("read_jsonl", path, options)
+
+
+class RecordSource(FileSet):
+    parses_text = True
+
+    def __init__(self, verb: str, path: object, options: dict[str, Any]) -> None:
+        super().__init__(path, find_inputs(path, options), options)
+        self.verb = verb
+        self.surveys = {found.path: self._survey(found) for found in self.inputs}
+        spelled = spellings_by_file(list(own.fields) for own in self.surveys.values())
+        self.keys = dict(zip(self.surveys, spelled, strict=True))  # each file's own name for each column
+        names = list(options.get("schema") or dict.fromkeys(name for own in spelled for name in own))
+        wanted = dict(options.get("schema") or {})
+        wanted |= {
+            self.find_column(name, names): dtype for name, dtype in (options.get("schema_overrides") or {}).items()
+        }
+        self.parsed: dict[str, pl.DataType] = {}  # as Polars is to read it
+        self.readings: dict[str, Reading] = {}  # for those that are then converted from text
+        for name in names:
+            self._decide(name, wanted.get(name))
+        self.set_schema(self.parsed | {name: reading.dtype for name, reading in self.readings.items()})
+        self.notes = ["types: " + ", ".join(f"{name} {dtype}" for name, dtype in self.data_schema.items())]
+
+    def _survey(self, found: Input) -> Survey:
+        recipe = f"{self.verb} {self.options.get('encoding')} {bool(self.options.get('rejects'))}"
+        with naming("read", found.name):
+            return Survey(*remembered(found.path, recipe, lambda: Lines(found, self.verb, self.options).survey()))
+
+    def _decide(self, name: str, wanted: Any) -> None:
+        holders = [(self.surveys[path], keys[name]) for path, keys in self.keys.items() if name in keys]
+        shape = reduce(merged, (own.fields[key] for own, key in holders), "NoneType")
+        spellings = {each for own, key in holders for each in own.spellings[key]}
+        habits = Habits(".", dates=self.options.get("try_parse_dates") is not False)
+        self.parsed[name] = type_of(shape)
+        if wanted is not None and as_dtype(wanted).is_nested():
+            self.parsed[name] = as_dtype(wanted)
+        elif wanted is not None:
+            self.parsed[name], self.readings[name] = pl.String(), forced(wanted, spellings, habits)
+        elif shape == "NoneType":
+            self.parsed[name] = pl.Null()
+        elif shape in ("str", MIXED):
+            reading = choose(spellings, habits)
+            # JSON has no dates, but it has numbers: those in quotes are meant as text.
+            if reading.dtype.is_temporal() or (shape == MIXED and reading.dtype != pl.String):
+                self.readings[name] = reading
+
+    def has_text(self, column: str) -> bool:
+        return column in self.readings
+
+    def date_layouts(self) -> dict[str, str]:
+        return {name: layout for name, reading in self.readings.items() if (layout := reading.date_layout)}
+
+    def _lines(self, found: Input) -> Lines:
+        return Lines(found, self.verb, self.options, self.surveys[found.path].encoding)
+
+    def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
+        def likeness(found: Input) -> object:
+            respelled = {name: key for name, key in self.keys[found.path].items() if name != key}
+            return respelled, self.options.get("include_file_paths") and found.name
+
+        frames = []
+        for _, group in groupby(inputs, likeness):
+            alike = list(group)
+            keys = {name: self.keys[alike[0].path].get(name, name) for name in (*columns, *texts)}
+            schema = {key: self.parsed[name] for name, key in keys.items()} or {"": pl.String()}
+            paths = [self._lines(found).readable(self.surveys[found.path].irregular) for found in alike]
+            cells = {name: self._converted(name, column(keys[name])) for name in columns}
+            cells |= {text_name(name): column(keys[name]) for name in texts}
+            frames.append(
+                self.with_cells(pl.scan_ndjson(list(map(glob.escape, paths)), schema=schema), cells, alike[0])
+            )
+        return pl.concat(frames)
+
+    def _converted(self, name: str, value: pl.Expr) -> pl.Expr:
+        return self.readings[name].convert(value) if name in self.readings else value
+
+    def settle(self) -> bool:
+        """The types are certain, so this only looks for a value that isn't of a type which the program asked for."""
+        for name, reading in self.readings.items():
+            for found in self.inputs if reading.forced else ():
+                text = column(text_name(name))
+                rows = self.scan_files([found], [], [name]).with_row_index("record", 1)
+                first = rows.filter(reading.refuses(text)).select("record", text).head(1).collect()
+                for number, value in first.rows():
+                    raise bad_file(
+                        found.name, f"record {number}: {value!r:.80} in {name} can't be read as {reading.dtype}"
+                    )
+        return False
+
+    def report(self) -> None:
+        if target := self.options.get("rejects"):
+            with rejects_file(target, self.label) as rejects:
+                for found in self.inputs:
+                    lines = self._lines(found)
+                    lines.reject = rejects.add
+                    for piece in lines.pieces() if self.surveys[found.path].irregular else ():
+                        list(lines.records(*piece))
+
+    def recipe(self, file: str) -> str:
+        styles = {name: reading.style for name, reading in self.readings.items()}
+        return f"{super().recipe(file)}{self.verb}{self.keys[file]}{styles}"

@@ -1,0 +1,186 @@
+"""Goes through a JSON or JSON Lines file once, a piece at a time, for its fields and their types."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from pyplyne.formats import decoding
+from pyplyne.formats.cells.spellings import MARKERS, TEXT, spellings_in
+from pyplyne.formats.errors import BadFile, bad_file
+from pyplyne.formats.inputs import Input
+from pyplyne.formats.magic import refuse_other_format
+from pyplyne.stores.copies import copy_of
+
+# A name from `_SCALARS`, a list of one shape, or a shape for each field. Unlike a Polars type, it can be stored.
+Shape = Any
+MIXED = "mixed"  # values of several kinds, which are read as text
+_SCALARS = {"NoneType": pl.Null, "bool": pl.Boolean, "int": pl.Int64, "float": pl.Float64, "str": pl.String}
+_PIECE_BYTES = 4 << 20
+_REJECTS_HINT = 'mend the line, or set such lines aside with rejects="bad.jsonl"'
+
+
+class Survey(NamedTuple):
+    encoding: str
+    fields: dict[str, Shape]
+    spellings: dict[str, list[str]]  # of each field's values as text
+    irregular: bool  # Polars can read only a repaired copy
+
+
+def shape_of(value: object) -> Shape:
+    if isinstance(value, dict):
+        return {name: shape_of(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [reduce(merged, map(shape_of, value), "NoneType")]
+    return "str" if isinstance(value, int) and not -(2**63) <= value < 2**63 else type(value).__name__
+
+
+def _shape_of_type(dtype: Any) -> Shape:
+    if isinstance(dtype, pl.Struct):
+        return {field.name: _shape_of_type(field.dtype) for field in dtype.fields}
+    if isinstance(dtype, pl.List):
+        return [_shape_of_type(dtype.inner)]
+    return next((name for name, scalar in _SCALARS.items() if dtype == scalar), "str")
+
+
+def merged(first: Shape, second: Shape) -> Shape:
+    if first == second or "NoneType" in (first, second):
+        return second if first == "NoneType" else first
+    if isinstance(first, dict) and isinstance(second, dict):
+        return {name: merged(first.get(name, "NoneType"), second.get(name, "NoneType")) for name in first | second}
+    if isinstance(first, list) and isinstance(second, list):
+        return [merged(first[0], second[0])]
+    return "float" if (first, second) in (("int", "float"), ("float", "int")) else MIXED
+
+
+def type_of(shape: Shape) -> pl.DataType:
+    if isinstance(shape, dict) and shape:
+        return pl.Struct({name: type_of(each) for name, each in shape.items()})
+    if isinstance(shape, list):
+        return pl.List(type_of(shape[0]))
+    return pl.String() if shape in ({}, MIXED, "NoneType") else _SCALARS[shape]()
+
+
+class Lines:
+    """A file as JSON Lines."""
+
+    def __init__(self, found: Input, verb: str, options: Mapping[str, Any], encoding: str | None = None) -> None:
+        refuse_other_format(found, verb)
+        given = options.get("encoding") and decoding.given_encoding(options["encoding"])
+        self.found, self.verb = found, verb
+        self.encoding: str = encoding or given or decoding.encoding_of_file(found.path)
+        self.reject: Callable[[str], None] | None = (lambda _: None) if options.get("rejects") else None
+
+    def pieces(self) -> Iterator[tuple[int, list[str]]]:
+        """Some lines at a time, with the number of the first."""
+        try:
+            with decoding.open_text(self.found.path, self.encoding) as file:
+                if self.verb == "read_json":
+                    lines = self._document(file.read())
+                    yield from ((1 + start, lines[start : start + 20_000]) for start in range(0, len(lines), 20_000))
+                    return
+                number = 1
+                while lines := file.readlines(_PIECE_BYTES):
+                    yield number, lines
+                    number += len(lines)
+        except UnicodeDecodeError:
+            raise decoding.undecodable(self.found, self.encoding) from None
+
+    def _document(self, text: str) -> list[str]:
+        try:
+            value = _parsed(text)
+        except json.JSONDecodeError as error:
+            if error.msg == "Extra data" and text.lstrip().startswith("{") and "\n" not in text[: error.pos].strip():
+                return text.split("\n")
+            raise self._broken(error, text, error.lineno) from None
+        if isinstance(value, dict):
+            lengths = {len(each) if isinstance(each, list) else None for each in value.values()}
+            is_columns = len(value) > 1 and len(lengths) == 1 and None not in lengths
+            rows = zip(*value.values(), strict=True) if is_columns else [value.values()]
+            value = [dict(zip(value, row, strict=True)) for row in rows]
+        if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+            raise bad_file(self.found.name, 'it is not a list of records, such as [{"a": 1}, {"a": 2}]')
+        return list(map(_dumped, value))
+
+    def _broken(self, error: json.JSONDecodeError, text: str, line: int, hint: str | None = None) -> BadFile:
+        if not text.strip():
+            return bad_file(self.found.name, "the file is empty")
+        cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cause = (
+            "the JSON is cut off" if cut else f"invalid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+        )
+        return bad_file(self.found.name, cause, hint, line)
+
+    def records(self, first: int, lines: list[str]) -> Iterator[dict[str, Any]]:
+        for number, line in enumerate(lines, first):
+            if not line.strip():
+                continue
+            is_document = number == 1 and (line.strip()[0] == "[" or line.strip() == "{")
+            hint = "try read_json" if is_document else _REJECTS_HINT
+            try:
+                record = _parsed(line.strip())
+                fault = None if isinstance(record, dict) else bad_file(self.found.name, "it is no record", hint, number)
+            except json.JSONDecodeError as error:
+                fault = self._broken(error, line.strip(), number, hint)
+            if fault is None:
+                yield record
+            elif self.reject and not is_document:
+                self.reject(line)
+            else:
+                raise fault
+
+    def survey(self) -> Survey:
+        fields: dict[str, Shape] = {}
+        spellings: dict[str, set[str]] = {}
+        with decoding.open_bytes(self.found.path) as file:
+            irregular = self.verb == "read_json" or self.encoding != decoding.UTF8 or file.read(1) != b"{"
+        for first, lines in self.pieces():
+            data = "".join(lines).encode() if self.verb == "read_jsonl" else "\n".join(lines).encode()
+            try:
+                frame = pl.read_ndjson(data, infer_schema_length=None)
+                shape = {name: _shape_of_type(dtype) for name, dtype in frame.schema.items()}
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+                records = list(self.records(first, lines))
+                shape, irregular = reduce(merged, map(shape_of, records), {}), True
+                frame = _read("".join(_dumped(record) + "\n" for record in records).encode(), shape)
+            for name, kind in shape.items():
+                known = spellings.get(name, set())
+                if isinstance(kind, str):
+                    spellings[name] = spellings_in(frame[name].cast(pl.String), MARKERS, known)
+                else:
+                    spellings[name] = {TEXT}
+                # Polars makes text of numbers among text. Such a field is numeric, unlike one that is all quoted.
+                if kind == "str" and TEXT not in spellings[name] and fields.get(name) != MIXED:
+                    shape[name] = MIXED if _has_numbers(lines, name) else kind
+            fields = merged(fields, shape)
+        return Survey(self.encoding, fields, {name: sorted(found) for name, found in spellings.items()}, irregular)
+
+    def readable(self, irregular: bool) -> str:
+        """The path of the file, or of a copy, that Polars can read."""
+
+        def write(path: str) -> None:
+            with open(path, "w", encoding=decoding.UTF8, errors="replace") as copy:
+                for piece in self.pieces():
+                    copy.writelines(_dumped(record) + "\n" for record in self.records(*piece))
+
+        return copy_of(self.found.path, f"{self.verb} {self.encoding}", write) if irregular else self.found.path
+
+
+def _has_numbers(lines: list[str], name: str) -> bool:
+    key = pl.escape_regex(json.dumps(name, ensure_ascii=False))
+    return bool(pl.Series(lines).str.contains(rf"{key}\s*:\s*[-0-9]").any())
+
+
+def _read(data: bytes, shape: dict[str, Shape]) -> pl.DataFrame:
+    schema = {name: type_of(each) for name, each in shape.items()}
+    return pl.read_ndjson(data, schema=schema) if schema else pl.DataFrame()
+
+
+def _parsed(text: str) -> Any:
+    return json.loads(text, parse_constant=lambda _: None)  # Python writes NaN, which JSON doesn't have
+
+
+def _dumped(record: object) -> str:
+    return json.dumps(record, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,142 @@
+"""Writers of files, on this machine or in a bucket."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.formats.errors import naming
+from pyplyne.plan.protocols import TableSink
+from pyplyne.secrets import redact, remember_options
+from pyplyne.stores import buckets
+from pyplyne.stores.copies import scratch_path
+from pyplyne.stores.paths import checked, is_remote
+from pyplyne.stores.staging import EMPTY_PARTITION, Staged, StagedFolder
+
+
+class FileSink(TableSink):
+    """Stages one file. `sink` streams a plan into it; if the format can't stream, `write` is given the rows."""
+
+    staging = Staged
+
+    def __init__(
+        self,
+        path: object,
+        storage_options: Mapping[str, Any] | None = None,
+        *,
+        sink: Callable[[pl.LazyFrame, str], pl.LazyFrame] | None = None,
+        write: Callable[[pl.DataFrame, str], object] | None = None,
+    ) -> None:
+        remember_options(storage_options)
+        self.target = checked(path)
+        self.label = redact(self.target)
+        self.path = None if is_remote(self.target) else os.path.abspath(self.target)
+        self.storage_options = storage_options
+        self.sink, self.write = sink, write
+        self.staged: Staged | buckets.Upload | None = None
+
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        self.discard()
+        with naming("write", self.label):
+            if self.target.endswith(("/", os.sep)) and self.staging is Staged:
+                raise with_hint(IsADirectoryError("it names a folder"), "add the file's name to the path")
+            self.staged = self.staging(self.path) if self.path else buckets.Upload(self.target, self.storage_options)
+            return self.sink(frame, self.staged.path) if self.sink else frame
+
+    def stage(self, result: pl.DataFrame) -> None:
+        if self.write and self.staged:
+            with naming("write", self.label):
+                self.write(result, self.staged.path)
+
+    def publish(self) -> None:
+        assert self.staged
+        with naming("write", self.label):
+            self.staged.publish()
+        self.discard()
+
+    def discard(self) -> None:
+        if self.staged:
+            self.staged.discard()
+            self.staged = None
+
+
+class PartitionSink(FileSink):
+    """A folder with a subfolder for each value of the keys. The files hold the keys too, which keeps their types."""
+
+    staging = StagedFolder
+
+    def __init__(self, path: object, storage_options: Any, keys: list[str], options: Mapping[str, Any]) -> None:
+        super().__init__(path, storage_options, sink=self._sink, write=self._keep_columns)
+        self.keys, self.options = keys, options
+
+    def _sink(self, frame: pl.LazyFrame, folder: str) -> pl.LazyFrame:
+        if not frame.collect_schema():  # a table of no columns, such as `df []`, takes any name for one
+            frame = pl.LazyFrame(schema=dict.fromkeys(self.keys, pl.String))
+        self.schema = frame.collect_schema()
+        refuse_missing_keys(self.keys, self.schema)
+        os.mkdir(folder)
+        partitions = pl.PartitionBy(folder, key=self.keys, include_key=True)
+        return frame.sink_parquet(partitions, mkdir=True, lazy=True, **self.options)
+
+    def _keep_columns(self, _: pl.DataFrame, folder: str) -> None:
+        if not os.listdir(folder):
+            pl.DataFrame(schema=self.schema).write_parquet(os.path.join(folder, EMPTY_PARTITION))
+
+
+class SpooledSink(TableSink):
+    """For a place with transactions of its own. The rows wait in a scratch file until the pass has succeeded."""
+
+    spool: str | None = None
+
+    def prepared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        return frame
+
+    @abstractmethod
+    def load(self, rows: pl.LazyFrame) -> None:
+        """Writes all the rows or none."""
+
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        self.discard()
+        with naming("write", self.label):
+            self.spool = scratch_path()
+            return self.prepared(frame).sink_ipc(self.spool, compression="lz4", lazy=True)
+
+    def stage(self, result: pl.DataFrame) -> None:
+        pass
+
+    def publish(self) -> None:
+        assert self.spool
+        with naming("write", self.label):
+            self.load(pl.scan_ipc(self.spool, glob=False))
+        self.discard()
+
+    def discard(self) -> None:
+        if self.spool:
+            with suppress(FileNotFoundError):
+                os.remove(self.spool)
+            self.spool = None
+
+
+def refuse_lossy(new: Mapping[str, pl.DataType], held: Mapping[str, pl.DataType]) -> None:
+    """Rows that are added to a table take its types, which mustn't round them."""
+    for name, dtype in new.items():
+        if name not in held:
+            raise with_hint(ValueError(f"the table has no column {name}"), did_you_mean(name, held))
+        rounded = held[name].is_integer() and (dtype.is_float() or dtype.is_decimal())
+        if rounded or (held[name] == pl.Date and dtype == pl.Datetime):
+            error = ValueError(f"the table's column {name} is {held[name]}, which can't hold {dtype} values")
+            raise with_hint(error, "convert the column first")
+
+
+def no_columns() -> ValueError:
+    return with_hint(ValueError("a new table needs columns, and there are none"), "name them with select")
+
+
+def refuse_missing_keys(keys: list[str], schema: pl.Schema) -> None:
+    for key in keys:
+        if key not in schema:
+            raise with_hint(ValueError(f"there is no column {key} to partition by"), did_you_mean(key, schema))

@@ -1,0 +1,1 @@
+"""Rewrites plans into cheaper ones that give the same rows."""

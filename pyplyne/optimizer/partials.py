@@ -1,0 +1,58 @@
+"""Computes an aggregate in two steps: over any parts of its input, then over the parts' results."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from pyplyne.plan.operations import Aggregate, Measure, MeasureKind, Operation, Project, column
+from pyplyne.plan.properties import is_row_local, schema_for
+from pyplyne.plan.table import Table
+
+_MERGED_BY: dict[MeasureKind, MeasureKind] = {
+    **{kind: kind for kind in ("sum", "min", "max", "first", "last", "any", "all")},
+    **{"count": "sum", "rows": "sum"},
+}
+
+
+class Split(NamedTuple):
+    partial: dict[str, Measure]  # over the input
+    merging: dict[str, Measure]  # over the partial results, under the same names
+    results: dict[str, pl.Expr]  # over the merged results
+
+    def merge(self, aggregate: Aggregate, partials: Table, like: Table) -> Table:
+        """The same table as the aggregate `like`, less any measures that weren't split."""
+        keys = aggregate.keys
+        merged = derived(Aggregate(keys, self.merging), partials, like=like) if aggregate.complete else partials
+        results = {name: expression.cast(like.schema[name]) for name, expression in self.results.items()}
+        return derived(Project({key: column(key) for key in keys} | results, keep=False), merged, like=like)
+
+
+def split(aggregate: Aggregate, schema: pl.Schema, prefix: str = "__part") -> Split | None:
+    """None if a measure needs all of a group's rows at once, as a median does."""
+    found = Split({}, {}, {})
+
+    def part(measure: Measure) -> pl.Expr:
+        name = f"{prefix}{len(found.partial)}"
+        found.partial[name], found.merging[name] = measure, Measure(_MERGED_BY[measure.kind], column(name))
+        return column(name)
+
+    for name, measure in aggregate.measures.items():
+        if measure.kind == "other" or not (measure.kind == "rows" or is_row_local([measure.argument], schema)):
+            return None
+        if measure.kind != "mean":
+            found.results[name] = part(measure)
+            continue
+        dtype = pl.dtype_of(measure.argument).collect_dtype(schema_for(measure.argument, schema))
+        if not dtype.is_numeric():
+            return None
+        addend = measure.argument.cast(pl.Int128) if dtype.is_integer() else measure.argument
+        total, count = part(Measure("sum", addend)), part(Measure("count", measure.argument))
+        found.results[name] = pl.when(count > 0).then(total.cast(pl.Float64) / count)
+    return found
+
+
+def derived(operation: Operation, *inputs: Table, like: Table) -> Table:
+    """A step that the engine adds, for which the verb behind `like` answers."""
+    table = Table(operation, *inputs)
+    table.site = like.site
+    return table

@@ -1,0 +1,1 @@
+"""Table plans: their operations and types, what is asked of each, and their Polars queries."""

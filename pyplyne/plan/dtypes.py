@@ -1,0 +1,92 @@
+"""Polars' types, seen through the language's."""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+import polars as pl
+
+from pyplyne.catalogue import types
+from pyplyne.diagnostics import with_hint
+
+MAX_DIGITS = 38
+SHORTEN_FACTOR = "shorten a factor with round(x, 6), or use float(x)"
+# The bits that each integer type needs, counting a sign.
+BITS: dict[Any, int] = {
+    **{pl.Boolean: 2, pl.Int8: 8, pl.Int16: 16, pl.Int32: 32, pl.Int64: 64, pl.Int128: 128},
+    **{pl.UInt8: 9, pl.UInt16: 17, pl.UInt32: 33, pl.UInt64: 65, pl.UInt128: 129},
+}
+_COARSE: dict[Any, str] = {
+    **dict.fromkeys(BITS, "int"),
+    **dict.fromkeys((pl.Float16, pl.Float32, pl.Float64), "float"),
+    **dict.fromkeys((pl.String, pl.Categorical, pl.Enum), "str"),
+    **dict.fromkeys((pl.List, pl.Array), "list"),
+    **{pl.Boolean: "bool", pl.Decimal: "decimal", pl.Struct: "struct", pl.Null: "null"},
+    **{pl.Date: "date", pl.Datetime: "datetime", pl.Duration: "duration", pl.Time: "time"},
+}
+USUAL: dict[str, pl.DataType] = {
+    **{"int": pl.Int64(), "float": pl.Float64(), "str": pl.String(), "bool": pl.Boolean(), "null": pl.Null()},
+    **{"date": pl.Date(), "datetime": pl.Datetime("us"), "duration": pl.Duration("us"), "time": pl.Time()},
+}
+
+
+def coarse_type(dtype: pl.DataType) -> str | None:
+    return _COARSE.get(dtype.base_type())
+
+
+def scale_of(dtype: pl.DataType) -> int:
+    return dtype.scale if isinstance(dtype, pl.Decimal) else 0
+
+
+def decimal_type(scale: int) -> pl.Decimal:
+    return pl.Decimal(MAX_DIGITS, scale)
+
+
+def converted(expr: pl.Expr, source: pl.DataType, target: Any) -> pl.Expr:
+    """A cast, except that a local time stays what the clock shows, and structs' fields are matched by name."""
+    if source == target:
+        return expr
+    if getattr(target, "time_zone", None) and coarse_type(source) in types.MOMENTS and not zone_of(source):
+        return expr.cast(pl.Datetime(target.time_unit)).dt.replace_time_zone(target.time_zone)
+    if isinstance(source, pl.Struct) and isinstance(target, pl.Struct):
+        have: Any = source.to_schema()
+        fields = {
+            name: converted(expr.struct.field(name), have[name], dtype) if name in have else pl.lit(None, dtype)
+            for name, dtype in target.to_schema().items()
+        }
+        return pl.when(expr.is_not_null()).then(pl.struct(field.alias(name) for name, field in fields.items()))
+    if isinstance(source, pl.List) and isinstance(target, pl.List) and target.inner.is_nested():
+        return expr.list.eval(converted(pl.element(), source.inner, target.inner))  # type: ignore[arg-type]
+    return expr.cast(target)
+
+
+def zone_of(dtype: pl.DataType) -> str | None:
+    return dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+
+
+def mixed_zones(where: str) -> TypeError:
+    error = TypeError(f"{where} mixes datetimes with and without a time zone")
+    return with_hint(error, 'say which zone the other is in, as in x.dt.replace_time_zone("UTC")')
+
+
+def common_type(dtypes: Iterable[pl.DataType], where: str) -> pl.DataType:
+    """The type that holds values of all these. `where` names the place in the error if there is none."""
+
+    def widen(left: pl.DataType, right: pl.DataType) -> pl.DataType:
+        if left == right or pl.Null in (left, right):
+            return right if left == pl.Null else left
+        kind = types.common(coarse_type(left), coarse_type(right), where)
+        if kind == "decimal":
+            return decimal_type(max(scale_of(left), scale_of(right)))
+        if kind in ("float", "str"):
+            return USUAL[kind]
+        if isinstance(left, pl.List | pl.Array) and isinstance(right, pl.List | pl.Array):
+            return pl.List(widen(left.inner, right.inner))  # type: ignore[arg-type]
+        if isinstance(left, pl.Datetime) and isinstance(right, pl.Datetime) and left.time_zone != right.time_zone:
+            if not (left.time_zone and right.time_zone):
+                raise mixed_zones(where)
+            return left
+        frames = [pl.LazyFrame(schema={"x": dtype}) for dtype in (left, right)]
+        return pl.concat(frames, how="vertical_relaxed").collect_schema()["x"]
+
+    return reduce(widen, dtypes)

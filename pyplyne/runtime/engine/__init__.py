@@ -1,1 +1,0 @@
-"""Turns the plans that verbs build into passes of Polars queries."""

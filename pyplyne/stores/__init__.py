@@ -1,0 +1,1 @@
+"""Where data is kept: paths, buckets, and staging for atomic writes."""

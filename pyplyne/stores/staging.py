@@ -1,0 +1,222 @@
+"""An output is made in a hidden folder beside its destination, then moved into place in one step."""
+
+import errno
+import filecmp
+import os
+import re
+import shutil
+import stat
+import sys
+import tempfile
+from contextlib import suppress
+from typing import IO
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.stores.flock import try_lock
+from pyplyne.stores.paths import STAGING_SUFFIX, is_stream
+
+_MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc")
+EMPTY_PARTITION = "no-rows.parquet"
+_new_folders: set[str] = set()  # made for outputs that may yet fail; several outputs can share one
+
+
+class Workspace:
+    """A private folder, locked for as long as its process lives. Whoever finds it unlocked clears it away."""
+
+    def __init__(self, parent: str, name: str) -> None:
+        clear_leftovers(parent, name)
+        self.lock: IO[bytes] | None = None
+        while True:
+            self.folder = tempfile.mkdtemp(STAGING_SUFFIX, _prefix(name), parent)
+            lock = os.path.join(self.folder, "lock")
+            try:
+                self.lock = _locked(lock)
+                os.stat(lock)
+                return
+            except (FileNotFoundError, BlockingIOError):  # another run took it for a leftover before it was locked
+                self.remove()
+            except OSError:
+                self.remove()
+                raise
+
+    def remove(self) -> None:
+        if self.lock:
+            self.lock.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _locked(path: str) -> IO[bytes]:
+    """The lock lasts until the file is closed."""
+    file = open(path, "ab")  # noqa: SIM115
+    try:
+        if not try_lock(file.fileno()):
+            raise BlockingIOError(f"another run has {path}")
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP):  # a file system without locks
+            file.close()
+            raise
+    return file
+
+
+def _prefix(name: str) -> str:
+    return f".{name[:50]}."
+
+
+def clear_leftovers(parent: str, name: str) -> None:
+    """Removes what killed runs staged for this destination, and puts back a folder that one had moved aside."""
+    ours = re.compile(rf"{re.escape(_prefix(name))}\w{{8}}{re.escape(STAGING_SUFFIX)}")
+    with suppress(OSError):
+        for folder in [os.path.join(parent, entry) for entry in os.listdir(parent) if ours.fullmatch(entry)]:
+            with suppress(OSError), _locked(os.path.join(folder, "lock")):
+                aside, destination = os.path.join(folder, "old", name), os.path.join(parent, name)
+                if os.path.isdir(aside) and not os.path.lexists(destination):
+                    os.rename(aside, destination)
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+class Staged:
+    """The next version of a local file. Write it at `path`."""
+
+    def __init__(self, destination: str) -> None:
+        # Redirected to a file, standard output must still be written to and not replaced.
+        own = re.fullmatch(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)", destination)
+        self.descriptor = own and int(own[2] or (1 if own[1] == "out" else 2))
+        self.is_stream = bool(own) or is_stream(destination)
+        self.destination = destination if self.is_stream else os.path.realpath(destination)
+        self.refuse_unsafe()
+        self.parent, name = os.path.split(self.destination)
+        try:
+            _make_folders(self.parent)
+            self.workspace = Workspace(tempfile.gettempdir() if self.is_stream else self.parent, name)
+        except OSError:
+            _remove_new_folders(self.parent)
+            raise
+        self.path = os.path.join(self.workspace.folder, "new")
+
+    def refuse_unsafe(self) -> None:
+        if os.path.isdir(self.destination):
+            raise with_hint(IsADirectoryError("it is a folder"), "add the file's name to the path")
+        if os.path.exists(self.destination) and not os.access(self.destination, os.W_OK):
+            raise PermissionError("the file is read-only")
+
+    def publish(self) -> None:
+        if self.is_stream:
+            sys.stdout.flush()
+            target = os.dup(self.descriptor) if self.descriptor else self.destination
+            with open(self.path, "rb") as source, open(target, "ab") as stream:
+                shutil.copyfileobj(source, stream)
+        elif not _same_bytes(self.path, self.destination):
+            _sync(self.path)
+            _copy_access(self.destination, self.path)
+            os.replace(self.path, self.destination)
+            _sync(self.parent)
+
+    def discard(self) -> None:
+        self.workspace.remove()
+        _remove_new_folders(self.parent)
+
+
+class StagedFolder(Staged):
+    """The next version of a folder of partitions."""
+
+    def refuse_unsafe(self) -> None:
+        if os.path.lexists(self.destination) and not os.path.isdir(self.destination):
+            raise with_hint(NotADirectoryError("it is a file"), "partition_by= writes a folder")
+        refuse_foreign(files_under(self.destination))
+
+    def publish(self) -> None:
+        self.refuse_unsafe()
+        names = files_under(self.path)
+        pairs = [(os.path.join(self.path, name), os.path.join(self.destination, name)) for name in names]
+        if names == files_under(self.destination) and all(_same_bytes(*pair) for pair in pairs):
+            return
+        for new, old in pairs:
+            _sync(new)
+            _copy_access(old, new)
+        _copy_access(self.destination, self.path)
+        if not os.path.exists(self.destination):
+            os.rename(self.path, self.destination)
+        elif not _exchange(self.path, self.destination):
+            aside = os.path.join(self.workspace.folder, "old", os.path.basename(self.destination))
+            os.mkdir(os.path.dirname(aside))
+            try:
+                os.rename(self.destination, aside)
+                os.rename(self.path, self.destination)
+            finally:
+                if not os.path.exists(self.destination):
+                    os.rename(aside, self.destination)
+        _sync(self.parent)
+
+
+def files_under(folder: str) -> list[str]:
+    """Relative paths with forward slashes. A link to a folder counts as a file."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        found += [os.path.relpath(os.path.join(parent, name), folder).replace(os.sep, "/") for name in names + links]
+    return sorted(found)
+
+
+def refuse_foreign(files: list[str]) -> None:
+    """Replacing a folder deletes what it held, so that must be nothing but partitions."""
+    for file in files:
+        *folders, name = file.split("/")
+        is_partition = name.endswith(".parquet") if folders else name == EMPTY_PARTITION
+        if not (all("=" in folder for folder in folders) and (is_partition or _MARKERS.fullmatch(name))):
+            error = FileExistsError(f"the folder holds {file}, which is not a partition and would be deleted")
+            raise with_hint(error, "give the partitions a folder of their own")
+
+
+def _exchange(first: str, second: str) -> bool:
+    """Swaps two paths in one step, where the system can."""
+    import ctypes
+
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    return swap is not None and swap(here, os.fsencode(first), here, os.fsencode(second), exchange) == 0
+
+
+def _same_bytes(new: str, old: str) -> bool:
+    filecmp.clear_cache()
+    return os.path.isfile(old) and os.access(old, os.R_OK) and filecmp.cmp(new, old, shallow=False)
+
+
+def _copy_access(old: str, new: str) -> None:
+    with suppress(FileNotFoundError):
+        status = os.stat(old)
+        for owner in (-1, status.st_uid):  # the group may be ours to give even if the owner isn't
+            with suppress(OSError, AttributeError):
+                os.chown(new, owner, status.st_gid)
+        os.chmod(new, stat.S_IMODE(status.st_mode))
+
+
+def _sync(path: str) -> None:
+    is_folder = os.path.isdir(path)
+    try:
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if not is_folder and error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+
+
+def _make_folders(folder: str) -> None:
+    missing = folder
+    while not os.path.lexists(missing):
+        _new_folders.add(missing)
+        missing = os.path.dirname(missing)
+    if not os.path.isdir(missing):
+        raise NotADirectoryError(f"{os.path.relpath(missing)} is a file, not a folder")
+    os.makedirs(folder, exist_ok=True)
+
+
+def _remove_new_folders(folder: str) -> None:
+    with suppress(OSError):  # the first that isn't empty ends it
+        while folder in _new_folders:
+            if os.path.exists(folder):
+                os.rmdir(folder)
+            _new_folders.discard(folder)
+            folder = os.path.dirname(folder)

@@ -1,0 +1,81 @@
+"""From Python's values to sequences, and from records to their fields."""
+
+import dataclasses
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from itertools import chain, tee
+from traceback import walk_stack
+from typing import Any
+
+from pyplyne.compiler.program import LIBRARY
+from pyplyne.diagnostics import with_hint
+
+_TABLES = [
+    *(("polars", "DataFrame"), ("polars", "LazyFrame"), ("pyplyne.plan.table", "Table")),
+    *(("pandas", "DataFrame"), ("pyarrow", "Table"), ("pyarrow", "RecordBatch")),
+]
+
+
+def as_seq(value: Any) -> Any:
+    """`seq value`. An iterator becomes a list, so that it can be read twice."""
+    items = as_iterable(value)
+    return list(items) if isinstance(items, Iterator) else items
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if type(value) is list else list(as_iterable(value))
+
+
+def as_iterable(value: Any) -> Iterable[Any]:
+    if type(value) is list:
+        return value
+    if is_any_table(value):
+        from pyplyne.verbs.tables.convert import as_df, to_rows
+
+        return to_rows(as_df(value))
+    if isinstance(value, Mapping):
+        raise _not_a_sequence("mapping", "use its .items(), .keys() or .values(), or put one record in a list")
+    if isinstance(value, str | bytes):
+        raise _not_a_sequence(type(value).__name__, "use .split() or .splitlines(), or list(text) for its characters")
+    if not isinstance(value, Iterable) and not hasattr(type(value), "__getitem__"):
+        raise _not_a_sequence(type(value).__name__, "give a list, such as seq [1, 2, 3]")
+    items: Iterable[Any] = value
+    return _from_the_start(items) if isinstance(items, Iterator) else items
+
+
+def _from_the_start(iterator: Iterator[Any]) -> Iterator[Any]:
+    """Where a variable holds the iterator, each `seq` of it sees all its items, and reads no further than it must."""
+    variables = next((frame.f_globals for frame, _ in walk_stack(sys._getframe()) if LIBRARY in frame.f_globals), {})
+    name = next((name for name, value in variables.items() if value is iterator), None)
+    if name is None:
+        return iterator
+    replays = vars(variables[LIBRARY]).setdefault("replays", {})  # they last as long as the run or session
+    if name not in replays or replays[name][0] is not iterator:
+        replays[name] = iterator, tee(chain(iterator), 1)[0]  # `chain` stays exhausted, which a file may not
+    return copy(replays[name][1])  # type: ignore[no-any-return]
+
+
+def is_any_table(value: object) -> bool:
+    """Of Polars, pandas or Arrow, or a plan of ours. None of those can exist before its module is loaded."""
+    return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for module, name in _TABLES)
+
+
+def _not_a_sequence(found: str, hint: str) -> TypeError:
+    return with_hint(TypeError(f"seq annotation expects iterable data, got {found}"), hint)
+
+
+def fields_of(record: Any) -> Mapping[Any, Any] | None:
+    """A mapping's items or an object's public attributes. None for what is no record."""
+    if isinstance(record, Mapping):
+        return record
+    if isinstance(record, tuple):
+        return record._asdict() if hasattr(record, "_asdict") else None
+    if isinstance(record, type):
+        return None
+    if dataclasses.is_dataclass(record):
+        return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    slots = getattr(record, "__slots__", ())
+    names = getattr(record, "__dict__", None) or ([slots] if isinstance(slots, str) else slots)
+    fields = {name: getattr(record, name) for name in names if not name.startswith("_") and hasattr(record, name)}
+    return fields if fields and not callable(record) else None

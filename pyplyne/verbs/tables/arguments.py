@@ -1,0 +1,116 @@
+"""Reads a verb's arguments, as lowered code passes them."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from pyplyne.catalogue import columns as rules
+from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.expressions.column import Column, Descending
+from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.scope import Scope
+
+
+def evaluate(draft: Draft, argument: Any) -> Any:
+    return draft.evaluate(lambda: argument(Scope(draft))) if callable(argument) else argument
+
+
+def is_named(argument: object) -> bool:
+    return type(argument) is tuple and len(argument) == 2 and isinstance(argument[0], str) and callable(argument[1])
+
+
+def flatten(draft: Draft, argument: Any) -> Iterator[str | Column | Descending]:
+    """What stands where columns are wanted: names, expressions, selectors, and lists of these."""
+    value = evaluate(draft, argument)
+    if isinstance(value, str | Descending):
+        yield value
+    elif isinstance(value, pl.Expr):
+        yield from outputs(draft, value)
+    elif isinstance(value, Iterable):
+        for item in value:
+            yield from flatten(draft, item)
+    else:
+        hint = "a column's name goes in backticks if it has spaces, or is an option's such as `by` or `order`"
+        raise with_hint(TypeError(f"expected a column, got {value!r}"), hint)
+
+
+def outputs(draft: Draft, expr: pl.Expr) -> Iterator[Column]:
+    """A Polars selector, such as `pl.all()`, stands for several columns."""
+    if isinstance(expr, Column) or not expr.meta.has_multiple_outputs():
+        yield draft.lift(expr)
+        return
+    blank = draft.finish().blank
+    names = blank.select(expr).collect_schema().names()
+    if expr.meta.is_column_selection():
+        yield from (draft.stored(draft.find(name)) for name in names)
+        return
+    fields = draft.lift(pl.struct(expr).meta.undo_aliases())
+    yield from (draft.wrap(fields.expr.struct.field(name)) for name in names)
+
+
+def column_names(draft: Draft, arguments: Iterable[Any], verb: str) -> list[str]:
+    """Existing columns, as the program spells them."""
+    found = []
+    for item in flatten(draft, list(arguments)):
+        if isinstance(item, Descending) or (isinstance(item, Column) and not item.expr.meta.is_column()):
+            raise with_hint(TypeError(f"{verb} takes columns' names here"), "compute the column with mutate first")
+        name = item if isinstance(item, str) else output_name(draft, item)
+        draft.find(name)
+        found.append(name)
+    return list(dict.fromkeys(found))
+
+
+def output_name(draft: Draft, value: Column | Descending) -> str:
+    """The name that Polars would give an argument that has none."""
+    name = draft.lift(value).expr.meta.output_name(raise_if_undetermined=False)
+    spelling = next((known for known, stored in draft.visible.items() if stored == name), name)
+    if spelling is None or spelling == "literal" or (spelling in draft.schema and spelling not in draft.visible):
+        raise with_hint(TypeError("this argument needs a name"), "write name = expression; drop(x) leaves a column out")
+    return spelling
+
+
+def sort_keys(draft: Draft, arguments: Any) -> list[tuple[pl.Expr, bool]]:
+    keys = []
+    for item in flatten(draft, arguments):
+        key = item.key if isinstance(item, Descending) else draft.column_or_value(item)
+        expr = draft.per_row(key)
+        keys.append((expr.cast(pl.String) if key.dtype == pl.Categorical else expr, isinstance(item, Descending)))
+    return keys
+
+
+def set_window(draft: Draft, by: Any, order: Any) -> None:
+    keys = [] if by is None else list(flatten(draft, by))
+    draft.order = [] if order is None else sort_keys(draft, order)
+    draft.by = [store(draft, key) for key in keys]
+    draft.uses_window = False
+
+
+def store(draft: Draft, key: str | Column | Descending) -> str:
+    """The stored column that holds the key, which is made if there is none."""
+    if isinstance(key, str):
+        return draft.find(key)
+    expr = draft.per_row(draft.lift(key))
+    return (expr if expr.meta.is_column() else draft.keep(expr).expr).meta.output_name()
+
+
+def require_window(draft: Draft, verb: str) -> None:
+    if (draft.by or draft.order) and not draft.uses_window:
+        option = "by" if draft.by else "order"
+        error = TypeError(f"{option}= has no window or aggregate to apply to in this {verb}")
+        raise with_hint(error, f"for a column of that name, write `{option}` in backticks")
+
+
+def one_of(value: object, choices: Collection[str], option: str) -> Any:
+    if not isinstance(value, str) or value not in choices:
+        error = ValueError(f"{option}= is one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise with_hint(error, did_you_mean(str(value), choices))
+    return value
+
+
+def refuse_repeats(names: Iterable[str], verb: str) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise rules.repeated(name, verb)
+        seen.add(name)

@@ -1,0 +1,97 @@
+"""Verbs that choose and compute columns."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.expressions.column import Column
+from pyplyne.expressions.draft import Draft, project, renamed
+from pyplyne.expressions.scope import Scope
+from pyplyne.plan.table import Table
+from pyplyne.verbs.tables import arguments as read
+from pyplyne.verbs.tables.decorator import table_verb
+
+
+def named_columns(draft: Draft, arguments: Iterable[Any], verb: str) -> Iterator[tuple[str, Column]]:
+    """Each argument's name and value. One is evaluated only when the one before it has been dealt with."""
+    for argument in arguments:
+        if read.is_named(argument):
+            yield argument[0], draft.lift(read.evaluate(draft, argument[1]))
+        elif verb in ("select", "group_by"):
+            for item in read.flatten(draft, argument):
+                if isinstance(item, str):
+                    yield item, Scope(draft)[item]
+                else:
+                    yield read.output_name(draft, item), draft.lift(item)
+        else:
+            value = read.evaluate(draft, argument)
+            for each in read.outputs(draft, value if isinstance(value, pl.Expr) else draft.lift(value)):
+                aliased = not each.expr.meta.eq(each.expr.meta.undo_aliases())
+                if isinstance(value, Column) and not aliased:
+                    raise with_hint(TypeError(f"each argument of {verb} needs a name"), "write name = expression")
+                yield read.output_name(draft, each), each
+
+
+@table_verb
+def mutate(table: Table, *arguments: Any, by: Any = None, order: Any = None) -> Table:
+    draft = Draft(table)
+    read.set_window(draft, by, order)
+    replacements: dict[str, pl.Expr] = {}  # wait until the end, as by= and order= go on meaning the old values
+    for name, value in named_columns(draft, arguments, "mutate"):
+        expr = draft.per_row(value)
+        if name in draft.visible:
+            replacements[draft.visible[name]] = expr
+            draft.overwritten.add(name)
+        else:
+            stored = draft.unused_name() if name in draft.schema else name
+            draft.add({stored: expr})
+            draft.visible[name] = stored
+    read.require_window(draft, "mutate")
+    draft.add(replacements)
+    return draft.finish()
+
+
+@table_verb
+def select(table: Table, *arguments: Any) -> Table:
+    draft = Draft(table)
+    for name, value in named_columns(draft, arguments, "select"):
+        if name in draft.results and not value.expr.meta.eq(draft.results[name].expr):
+            read.refuse_repeats([name, name], "select")
+        draft.results[name] = draft.reusable(value)
+    if not draft.results:
+        raise TypeError("select needs at least one column")
+    values = draft.results
+    if not any(draft.row_inputs(value.expr) for value in values.values()):
+        if draft.measures:
+            return draft.summarize({name: value.expr for name, value in values.items()})
+        values = {name: draft.keep(value.expr) for name, value in values.items()}  # constants fill every row
+    columns = {name: draft.per_row(value) for name, value in values.items()}
+    return project(draft.table, columns)
+
+
+@table_verb
+def rename(table: Table, *pairs: Any) -> Table:
+    draft = Draft(table)
+    new_names: dict[str, str] = {}
+    for pair in pairs:
+        old = read.column_names(draft, pair[1:], "rename") if type(pair) is tuple else []
+        if len(old) != 1:
+            raise with_hint(TypeError("rename takes pairs of names"), "write rename(new = old)")
+        if draft.visible[old[0]] in new_names:
+            raise with_hint(ValueError(f"`{old[0]}` is renamed twice"), "to copy a column, use mutate")
+        new_names[draft.visible[old[0]]] = pair[0]
+    names = [new_names.get(name, name) for name in table.schema]
+    read.refuse_repeats(names, "rename")
+    return renamed(table, dict(zip(names, table.schema, strict=True)))
+
+
+@table_verb
+def drop(table: Table, *columns: Any) -> Table:
+    draft = Draft(table)
+    for name in read.column_names(draft, columns, "drop"):
+        draft.visible.pop(name, None)
+    if table.schema and not draft.visible:
+        raise ValueError("drop would leave no columns")
+    return draft.finish()

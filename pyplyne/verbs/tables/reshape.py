@@ -1,0 +1,129 @@
+"""Verbs that stack tables, or turn rows into columns and back."""
+
+from typing import Any
+
+import polars as pl
+
+from pyplyne.catalogue import types
+from pyplyne.diagnostics import with_hint
+from pyplyne.executor.boundary import collect
+from pyplyne.expressions.draft import Draft, is_formless, pick, project
+from pyplyne.expressions.formatting import spell
+from pyplyne.expressions.literals import plain_text, unify
+from pyplyne.plan.dtypes import coarse_type, common_type, converted
+from pyplyne.plan.frames import as_table
+from pyplyne.plan.operations import Concat, Measure, Opaque, Project, column
+from pyplyne.plan.table import Table
+from pyplyne.verbs.tables import arguments as read
+from pyplyne.verbs.tables.checks import SHOWN_ROWS, show_rows
+from pyplyne.verbs.tables.decorator import table_verb
+from pyplyne.verbs.tables.groups import aggregated
+from pyplyne.verbs.tables.joins import other_table
+
+MAX_PIVOT_COLUMNS = 10_000
+_NAME, _VALUE, _ROWS = "__name", "__value", "__rows"
+
+
+@table_verb
+def concat(table: Table, *others: Any) -> Table:
+    listed = [each for other in others for each in (other if isinstance(other, list | tuple) else [other])]
+    tables = [table, *map(other_table, listed)]
+    tables = [each for each in tables if each.schema] or [table]
+    dtypes = {
+        name: common_type((each.schema[name] for each in tables if name in each.schema), f"the column `{name}`")
+        for name in dict.fromkeys(name for each in tables for name in each.schema)
+    }
+
+    def conform(part: Table) -> Table:
+        changes = {
+            name: converted(column(name), part.schema[name], dtype) if name in part.schema else pl.lit(None, dtype)
+            for name, dtype in dtypes.items()
+            if part.schema.get(name) != dtype
+        }
+        return pick(Table(Project(changes, keep=True), part) if changes else part, dtypes)
+
+    return Table(Concat(), *map(conform, tables))
+
+
+@table_verb
+def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None) -> Table:
+    if names is None or values is None:
+        raise with_hint(TypeError("pivot needs names= and values="), "write pivot(names=month, values=amount)")
+    if is_formless(table):
+        return table
+    draft = Draft(table)
+    given = [[*read.flatten(draft, argument)] for argument in (names, values)]
+    if any(len(items) != 1 for items in given):
+        raise TypeError("pivot takes one column for names= and one for values=")
+    label, value = (draft.column_or_value(x) for [x] in given)
+    index = [name for name in draft.visible if name not in draft.read]
+    draft.add({_NAME: draft.per_row(draft.wrap(spell(label).fill_null("null")))})
+    draft.by = [*index, _NAME]
+    single = not draft.measures
+    if single:
+        value = draft.measure(Measure("first", column(read.store(draft, value))))
+    cell, empty = unify([value, draft.lift(fill)], "fill=")
+    cells = {_VALUE: aggregated(draft, draft.wrap(cell)), _ROWS: draft.measure(Measure("rows", pl.len())).expr}
+    long = collect(draft.summarize({**{name: column(name) for name in draft.by}, **cells}))
+
+    if single and (repeated := long.filter(column(_ROWS) > 1)).height:
+        rows = show_rows(repeated.head(SHOWN_ROWS).drop(_VALUE).rename({_NAME: "(column)", _ROWS: "(rows)"}))
+        error = ValueError(f"pivot found duplicate rows for one cell\n{rows}")
+        raise with_hint(error, "say how to combine them, as in values=sum(x), or use distinct first")
+    headers = long[_NAME].unique(maintain_order=True).to_list()
+    if len(headers) > MAX_PIVOT_COLUMNS:
+        error = ValueError(f"pivot would make {len(headers):,} columns, and the limit is {MAX_PIVOT_COLUMNS:,}")
+        raise with_hint(error, "names= should be a column with few different values")
+    read.refuse_repeats([*index, *headers], "pivot")
+    # Polars would take a name like `*` for a pattern. A constant stands in where there is no other column.
+    keys = {name: f"{_ROWS}{position}" for position, name in enumerate(index)}
+    long = long.rename(keys).with_columns(pl.lit(0).alias(_ROWS))
+    wide = long.pivot(_NAME, headers, index=[_ROWS, *keys.values()], values=_VALUE)
+    filled = {name: column(name) if fill is None else column(name).fill_null(empty) for name in headers}
+    return project(as_table(wide), {**{name: column(key) for name, key in keys.items()}, **filled})
+
+
+@table_verb
+def unpivot(table: Table, *columns: Any, names: Any = "name", values: Any = "value") -> Table:
+    draft = Draft(table)
+    melted = read.column_names(draft, columns, "unpivot")
+    if not melted:
+        raise with_hint(TypeError("unpivot needs the columns to turn into rows"), "write unpivot(jan, feb, mar)")
+    if is_formless(table):
+        return table
+    table = draft.finish()
+    index = [name for name in table.schema if name not in melted]
+    read.refuse_repeats([*index, plain_text(names, "names="), plain_text(values, "values=")], "unpivot")
+    dtype = common_type((table.schema[name] for name in melted), "unpivot")
+    cells = {name: converted(column(name), table.schema[name], dtype) for name in melted}
+    pairs = [pl.struct(pl.lit(name).alias(_NAME), cell.alias(_VALUE)) for name, cell in cells.items()]
+
+    def lengthen(frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Row by row, where Polars' own goes column by column."""
+        frame = frame.select(*map(column, index), pl.concat_list(pairs).alias(_ROWS)).explode(_ROWS)
+        pair = column(_ROWS).struct
+        return frame.select(*map(column, index), pair.field(_NAME).alias(names), pair.field(_VALUE).alias(values))
+
+    return Table(Opaque(f"unpivot({melted}, {names!r}, {values!r})", lengthen), table)
+
+
+@table_verb
+def explode(table: Table, *columns: Any) -> Table:
+    draft = Draft(table)
+    names = read.column_names(draft, columns, "explode")
+    if not names:
+        raise TypeError("explode needs a column of lists")
+    if is_formless(table):
+        return table
+    table = draft.finish()
+    for name in names:
+        if (kind := coarse_type(table.schema[name])) not in ("list", "null"):
+            error = TypeError(f"explode needs a list, but `{name}` is {types.describe(kind)}")
+            raise with_hint(error, f'split it first: mutate({name} = {name}.split(","))' if kind == "str" else None)
+    names = [name for name in names if table.schema[name] != pl.Null]
+    step = Opaque(
+        f"explode({names})",
+        lambda frame: frame.explode(pl.selectors.by_name(names), empty_as_null=True),
+        reads=frozenset(names),
+    )
+    return Table(step, table) if names else table

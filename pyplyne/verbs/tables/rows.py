@@ -1,0 +1,96 @@
+"""Verbs that choose and order rows."""
+
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.expressions.column import Column
+from pyplyne.expressions.comparison import truth
+from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.literals import whole_number
+from pyplyne.expressions.scope import Scope
+from pyplyne.plan.operations import Aggregate, Filter, Head, Opaque, Sort, column
+from pyplyne.plan.table import Table
+from pyplyne.verbs.tables import arguments as read
+from pyplyne.verbs.tables.decorator import table_verb
+
+MAX_ROWS = 2**32 - 1  # the most that Polars can index
+
+
+@table_verb
+def where(table: Table, *conditions: Any, by: Any = None, order: Any = None) -> Table:
+    if not conditions or any(map(read.is_named, conditions)):
+        raise with_hint(TypeError("where takes conditions"), "to compare, write ==")
+    draft = Draft(table)
+    read.set_window(draft, by, order)
+
+    def test(condition: Any) -> Column:
+        return Column(draft, truth(draft.lift(read.evaluate(draft, condition)), "where"), pl.Boolean())
+
+    passes = test(conditions[0])
+    for condition in conditions[1:]:
+        passes = Scope(draft).and_(passes, partial(test, condition))
+    step = Filter(draft.per_row(passes))
+    read.require_window(draft, "where")
+    return draft.finish(Table(step, draft.table, schema=draft.table.schema))
+
+
+@table_verb
+def arrange(table: Table, *keys: Any, descending: Any = False) -> Table:
+    draft = Draft(table)
+    found = read.sort_keys(draft, keys)
+    if not found:
+        raise TypeError("arrange needs at least one column")
+    flags = list(descending) if isinstance(descending, list | tuple) else [descending] * len(found)
+    if len(flags) != len(found) or not all(isinstance(flag, bool) for flag in flags):
+        raise with_hint(TypeError("descending= is True, False, or one of them for each key"), "or write desc(x)")
+    directions = tuple(flag or reverse for flag, (_, reverse) in zip(flags, found, strict=True))
+    step = Sort(tuple(key for key, _ in found), directions)
+    return draft.finish(Table(step, draft.table, schema=draft.table.schema))
+
+
+@table_verb
+def distinct(table: Table, *keys: Any, keep: Any = "first") -> Table:
+    read.one_of(keep, ("first", "last", "none"), "keep")
+    draft = Draft(table)
+    items = list(read.flatten(draft, keys)) or list(table.schema)
+    names = [read.store(draft, item) for item in items]
+    if not names:
+        return table
+    if keep == "first" and set(names) == set(draft.table.schema):
+        return draft.finish(Table(Aggregate(tuple(draft.table.schema), {}), draft.table))
+    subset, position = list(map(column, dict.fromkeys(names))), draft.unused_name()
+
+    def deduplicate(frame: pl.LazyFrame) -> pl.LazyFrame:
+        if keep == "first":
+            return frame.unique(subset, keep=keep, maintain_order=True)
+        # Asked to keep the order itself, Polars would hold every row in memory.
+        return frame.with_row_index(position).unique(subset, keep=keep).sort(position).drop(position)
+
+    return draft.finish(Table(Opaque(f"distinct({names}, {keep})", deduplicate, frozenset(names)), draft.table))
+
+
+def _row_count(n: object) -> int:
+    return min(whole_number(n, "the number of rows", least=0), MAX_ROWS)
+
+
+@table_verb
+def head(table: Table, n: Any = 5) -> Table:
+    return Table(Head(_row_count(n)), table, schema=table.schema)
+
+
+@table_verb
+def tail(table: Table, n: Any = 5) -> Table:
+    count = _row_count(n)
+    return Table(Opaque(f"tail({count})", lambda frame: frame.tail(count), reads=frozenset()), table)
+
+
+@table_verb
+def sample(table: Table, n: Any, seed: Any = None) -> Table:
+    count = _row_count(n)
+    seed = None if seed is None else whole_number(seed, "the seed", least=0)
+    chosen = pl.int_range(pl.len()).shuffle(seed) < count
+    step = Opaque(f"sample({count}, {seed})", lambda frame: frame.filter(chosen), frozenset(), volatile=seed is None)
+    return Table(step, table)

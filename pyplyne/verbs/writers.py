@@ -1,0 +1,111 @@
+"""The verbs that write. Each passes its input on."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.executor import io
+from pyplyne.formats.errors import refuse_unknown
+from pyplyne.formats.sinks import FileSink, PartitionSink
+from pyplyne.plan.protocols import TableSink
+from pyplyne.plan.table import Table
+
+_SET_BY_US = {"self", "path", "workbook", "lazy", "mkdir", "check_extension", "engine", "optimizations"}
+
+
+def write_csv(subject: object, path: object, **options: Any) -> object:
+    return _write(subject, _streamed("write_csv", pl.LazyFrame.sink_csv, path, options, compresses_by_name=True))
+
+
+def write_jsonl(subject: object, path: object, **options: Any) -> object:
+    return _write(subject, _streamed("write_jsonl", pl.LazyFrame.sink_ndjson, path, options, compresses_by_name=True))
+
+
+def write_ipc(subject: object, path: object, **options: Any) -> object:
+    return _write(subject, _streamed("write_ipc", pl.LazyFrame.sink_ipc, path, options))
+
+
+def write_parquet(subject: object, path: object, partition_by: object = None, **options: Any) -> object:
+    if not (keys := _names(partition_by)):
+        return _write(subject, _streamed("write_parquet", pl.LazyFrame.sink_parquet, path, options))
+    _check_options("write_parquet", options, pl.LazyFrame.sink_parquet)
+    return _write(subject, PartitionSink(path, options.pop("storage_options", None), keys, options))
+
+
+def write_json(subject: object, path: object, **options: Any) -> object:
+    refuse_unknown("write_json", options, ["storage_options"])
+    return _write(subject, FileSink(path, **options, write=_write_json_array))
+
+
+def write_excel(subject: object, path: object, sheet: str | None = None, **options: Any) -> object:
+    from pyplyne.formats.excel.writing import write_workbook
+
+    storage_options = options.pop("storage_options", None)
+    _check_options("write_excel", options, pl.DataFrame.write_excel, "sheet")
+    options = {"worksheet": sheet, **options}
+    return _write(subject, FileSink(path, storage_options, write=lambda rows, to: write_workbook(rows, to, options)))
+
+
+def write_delta(
+    subject: object, path: object, mode: str = "replace", partition_by: object = None, **options: Any
+) -> object:
+    from pyplyne.formats.delta import DeltaSink
+
+    refuse_unknown("write_delta", options, ["mode", "partition_by", "storage_options", "delta_write_options"])
+    return _write(subject, DeltaSink(path, _mode(mode), _names(partition_by), **options))
+
+
+def write_database(subject: object, table: str, uri: str, mode: str = "replace", **options: Any) -> object:
+    from pyplyne.formats.databases.common import DatabaseSink
+
+    refuse_unknown("write_database", options, ["mode"])
+    return _write(subject, DatabaseSink(table, uri, _mode(mode)))
+
+
+def _write(subject: object, sink: TableSink) -> object:
+    if isinstance(subject, Table | pl.DataFrame | pl.LazyFrame):
+        return io.write(subject, sink)
+    from pyplyne.verbs.tables.convert import as_df
+
+    rows = list(subject) if isinstance(subject, Iterator) else subject
+    io.write(as_df(rows), sink)
+    return rows
+
+
+def _streamed(
+    verb: str, method: Callable[..., Any], path: object, options: dict[str, Any], compresses_by_name: bool = False
+) -> FileSink:
+    _check_options(verb, options, method)
+    storage_options = options.pop("storage_options", None)
+    if compresses_by_name:
+        by_name = {"gz": "gzip", "zst": "zstd"}.get(str(path).rpartition(".")[2], "uncompressed")
+        options = {"compression": by_name, **options, "check_extension": False}
+    return FileSink(path, storage_options, sink=lambda frame, to: method(frame, to, lazy=True, **options))
+
+
+def _write_json_array(rows: pl.DataFrame, path: str) -> None:
+    with open(path, "wb") as file:
+        rows.write_json(file)
+
+
+def _check_options(verb: str, options: Mapping[str, Any], method: Callable[..., Any], *ours: str) -> None:
+    if options:
+        refuse_unknown(verb, options, {*inspect.signature(method).parameters, *ours} - _SET_BY_US)
+
+
+def _names(columns: object) -> list[str]:
+    if isinstance(columns, list | tuple):
+        return [name for each in columns for name in _names(each)]
+    if columns is not None and not isinstance(columns, str):
+        raise with_hint(TypeError("partition_by= takes column names"), "compute the key with mutate first")
+    return [] if columns is None else [columns]
+
+
+def _mode(mode: str) -> str:
+    mode = {"overwrite": "replace", "error": "fail"}.get(mode, mode)  # Polars' names for Delta
+    if mode not in ("replace", "append", "fail"):
+        raise ValueError(f'mode= is "replace", "append" or "fail", not {mode!r}')
+    return mode

@@ -1,0 +1,88 @@
+from datetime import UTC, date, datetime, time
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pyplyne.formats.cells.readings import Habits, choose
+from pyplyne.formats.cells.spellings import MARKERS, spellings_in
+
+TEXT = object()
+JAN_2, APR_25 = date(2024, 1, 2), date(2024, 4, 25)
+
+
+def reading_of(texts, mark="."):
+    return choose(spellings_in(texts, MARKERS), Habits(mark))
+
+
+def converted(texts, reading, strict=True):
+    return pl.DataFrame({"x": texts}).select(reading.convert(pl.col("x"), strict)).to_series()
+
+
+@pytest.mark.parametrize(
+    ("texts", "mark", "values"),
+    [
+        (["1", "-2", "+3", " 4 ", "−5", "n/a"], ".", [1, -2, 3, 4, -5, None]),
+        (["1", "2.5", ".5", "1e3", "NaN"], ".", [1.0, 2.5, 0.5, 1000.0, None]),
+        (["1,234.50", "1,234", "7"], ".", [1234.5, 1234.0, 7.0]),
+        (["1,234", "12"], ".", [1234, 12]),
+        (["1,234", "12"], ";", [1.234, 12.0]),
+        (["1,234", "12"], None, TEXT),
+        (["1.234", "12"], ";", TEXT),
+        (["1.234", "12"], ",", [1234, 12]),
+        (["1.234", "1,5"], ".", [1234.0, 1.5]),
+        (["1.234", "1.5"], ",", [1.234, 1.5]),
+        (["1 234,5", "1\u00a0000", "1'000"], ";", [1234.5, 1000.0, 1000.0]),
+        (["(1,234.50)", "7-", "2"], ".", [-1234.5, -7.0, 2.0]),
+        (["2019-", "2020"], ".", TEXT),
+        (["1.5", "1,5"], ";", TEXT),
+        (["0870", "1"], ".", TEXT),
+        (["01.5", "1.5"], ".", TEXT),
+        (["9223372036854775807"], ".", [2**63 - 1]),
+        (["9223372036854775808"], ".", TEXT),
+        (["9007199254740993", "0.5"], ".", TEXT),
+        (["+491701234567"], ".", TEXT),
+        (["192.168.100.200"], ".", TEXT),
+        (["NA", "DE"], ".", TEXT),
+        (["NA"], ".", TEXT),
+        (["TRUE", "false", "NULL"], ".", [True, False, None]),
+        (["2024-01-02", "2024/4/25", "2 Jan 2024", "April 25, 2024"], ".", [JAN_2, APR_25, JAN_2, APR_25]),
+        (["02/01/2024", "25/04/2024"], ".", [JAN_2, APR_25]),
+        (["1/2/24", "4/25/24"], ".", [JAN_2, APR_25]),
+        (["02.01.2024"], ".", [JAN_2]),
+        (["02/01/2024", "03/04/2024"], ".", TEXT),
+        (["25/04/2024", "04/25/2024"], ".", TEXT),
+        (["2024-02-30"], ".", TEXT),
+        (["1.2.10"], ".", TEXT),
+        (["2024-01-02", "2024-01-02T10:30"], ".", [datetime(2024, 1, 2), datetime(2024, 1, 2, 10, 30)]),
+        (["4/25/2024 1:05 PM"], ".", [datetime(2024, 4, 25, 13, 5)]),
+        (["2024-01-02 12:00:00+02:00", "2024-01-02T10:00:00Z"], ".", [datetime(2024, 1, 2, 10, tzinfo=UTC)] * 2),
+        (["2024-01-02T10:00:00Z", "2024-01-02T10:00:00"], ".", TEXT),
+        (["10:30:00"], ".", [time(10, 30)]),
+    ],
+)
+def test_a_column_takes_the_one_reading_that_fits(texts, mark, values):
+    found = converted(texts, reading_of(texts, mark)).to_list()
+    expected = texts if values is TEXT else values
+    assert (found, list(map(type, found))) == (expected, list(map(type, expected)))
+
+
+def test_many_values_are_judged_like_few():
+    many = [str(number) for number in range(2000)]
+    for odd in ("2.5", " 7", "007", "n/a", "1,000", "99999999999999999999"):
+        assert reading_of(pl.Series([*many, odd]))[:2] == reading_of([*many, odd])[:2]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(["1", "1.5", "1,5", "1,234.5", "2024-01-02", "25/04/2024", "03/04/2024", "true", "NA", "10:30:00"]),
+    st.text("0019.,-+e/ ", min_size=1, max_size=6)
+    | st.sampled_from(["03-04-24", "04/25/2024", "1" * 17, "1" * 25, "nan", "-007", "x", "0870", "+49170123456"]),
+)
+def test_a_value_that_passes_a_guess_would_not_have_changed_it(first, late):
+    guess, truth = reading_of([first]), reading_of([first, late])
+    value = converted([late], guess, strict=False)
+    holds = guess.holds(pl.lit(late), pl.lit(value))
+    if value[0] is not None and (holds is None or pl.select(holds).item() is not False):
+        assert (truth.dtype, converted([late], truth)[0]) == (guess.dtype, value[0])
