@@ -7,8 +7,8 @@ from pyplyne.catalogue import FUNCTIONS
 from pyplyne.executor.boundary import collect
 from pyplyne.expressions.draft import Draft, project
 from pyplyne.expressions.scope import Scope
+from pyplyne.plan.conversion import series
 from pyplyne.plan.frames import as_table
-from pyplyne.verbs.tables.convert import series
 
 
 def apply_to_values(name: str, values: Any, *arguments: Any, **options: Any) -> Any:

@@ -83,6 +83,11 @@ def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def hides_function(variable: object) -> bool:
+    """Whether a program's variable takes the place of the language's function of the same name."""
+    return callable(variable) and variable not in (dt.date, dt.datetime)
+
+
 def env(name: str, default: Any = _REQUIRED) -> Any:
     value = os.environ.get(name, default)
     if value is _REQUIRED:

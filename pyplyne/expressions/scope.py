@@ -14,13 +14,13 @@ import polars as pl
 from pyplyne.catalogue import FUNCTIONS, Function, types
 from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import with_hint
+from pyplyne.executor.boundary import concrete
 from pyplyne.expressions import comparison, formatting, members, scalars
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.exact import Exact
 from pyplyne.expressions.literals import from_literals, holds_column, unify
 from pyplyne.plan.table import Table
-from pyplyne.runtime.library import Library, hides_function
 
 _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
     **comparison.OPERATORS,
@@ -54,13 +54,13 @@ class Scope:
             if gives_way or type(value).__name__ in ("DataFrame", "Table"):  # pandas' and Arrow's
                 found = Column(self._draft, self[name].expr, self[name].dtype)
                 if isinstance(value, Table | pl.DataFrame):
-                    found.table = lambda: Library.auto(value)
+                    found.table = lambda: concrete(value)
                 return found
             raise rules.also_a_variable(name)
         if gives_way and any(known.casefold() == name.casefold() for known in self._draft.visible):
             return self[name]
         if isinstance(value, Table):
-            return Library.auto(value)
+            return concrete(value)
         return Exact(value) if type(value) is float else members.adopt(self._draft, value)
 
     def builtin(self, name: str) -> Any:
@@ -155,7 +155,7 @@ class Scope:
         return members.call(self._draft, function, arguments, options)
 
     def either(self, name: str, variable: Any, /, *arguments: Any, **options: Any) -> Any:
-        if hides_function(variable):
+        if scalars.hides_function(variable):
             return self.call(variable, *arguments, **options)
         return self.function(name, *arguments, **options)
 

@@ -15,8 +15,8 @@ from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import adapt, unify, whole_number
 from pyplyne.expressions.rounding import WHOLE_FLOATS, for_each, scaled_to_whole
 from pyplyne.expressions.text import to_convert
+from pyplyne.plan.conversion import series
 from pyplyne.plan.dtypes import MAX_DIGITS, common_type, decimal_type, scale_of
-from pyplyne.verbs.tables.convert import series
 
 
 def coalesce(draft: Draft, first: Any, *others: Any) -> pl.Expr:

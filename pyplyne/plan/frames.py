@@ -5,6 +5,7 @@ from typing import TypeVar
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
+from pyplyne.plan.conversion import as_df
 from pyplyne.plan.operations import Data
 from pyplyne.plan.table import Table
 
@@ -35,8 +36,6 @@ def as_table(value: object) -> Table:
     if isinstance(value, pl.LazyFrame):
         return getattr(value, "ply_table", None) or Table(Data(value))
     if hasattr(value, "__arrow_c_stream__"):  # a pandas or Arrow table from Python
-        from pyplyne.verbs.tables.convert import as_df
-
         return as_table(as_df(value))
     raise with_hint(
         TypeError(f"a df verb expects a table, got {type(value).__name__}"), "put `df` before the value to convert it"

@@ -41,7 +41,7 @@ def as_csv(value: Any, name: str = "value") -> str:
     """Rows become a table, and anything else a single column."""
     import polars as pl
 
-    from pyplyne.verbs.tables.convert import as_df, series
+    from pyplyne.plan.conversion import as_df, series
 
     if not is_data_frame(value):
         items = list(value) if isinstance(value, list | tuple | set | range) else [value]

@@ -1,7 +1,6 @@
 """`__ply__`: everything that lowered code calls."""
 
 import builtins
-import datetime
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -10,7 +9,7 @@ from typing import Any
 from pyplyne.runtime import parameters
 
 _HELPERS = {
-    "as_df": "verbs.tables.convert:as_df",
+    "as_df": "plan.conversion:as_df",
     "as_seq": "verbs.sequences.convert:as_seq",
     "defer": "executor.boundary:defer",
     "functions": "expressions.scalars",
@@ -43,7 +42,9 @@ class Library:
 
     def pick(self, name: str, variable: object) -> Any:
         """The program's function of this name if it is one, else the language's."""
-        return variable if hides_function(variable) else getattr(self.functions, name, None) or getattr(builtins, name)
+        if self.functions.hides_function(variable):
+            return variable
+        return getattr(self.functions, name, None) or getattr(builtins, name)
 
     def step(self, function: Any) -> Any:
         """A lambda's twin for plans. A function that was put in its place from outside gets rows."""
@@ -62,7 +63,3 @@ class Library:
         from pyplyne.executor.boundary import concrete
 
         return concrete(value)
-
-
-def hides_function(variable: object) -> bool:
-    return callable(variable) and variable not in (datetime.date, datetime.datetime)

@@ -6,8 +6,8 @@ from typing import Any
 
 from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Binding, Holds
+from pyplyne.expressions.scalars import hides_function
 from pyplyne.runtime.inspection import is_table, shape_of
-from pyplyne.runtime.library import hides_function
 
 
 def binding_of(value: object) -> Binding:

@@ -68,7 +68,7 @@ def write_database(subject: object, table: str, uri: str, mode: str = "replace",
 def _write(subject: object, sink: TableSink) -> object:
     if isinstance(subject, Table | pl.DataFrame | pl.LazyFrame):
         return io.write(subject, sink)
-    from pyplyne.verbs.tables.convert import as_df
+    from pyplyne.plan.conversion import as_df
 
     rows = list(subject) if isinstance(subject, Iterator) else subject
     io.write(as_df(rows), sink)

@@ -1,6 +1,5 @@
-"""From Python's values to sequences, and from records to their fields."""
+"""From Python's values to sequences."""
 
-import dataclasses
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
@@ -31,7 +30,8 @@ def as_iterable(value: Any) -> Iterable[Any]:
     if type(value) is list:
         return value
     if is_any_table(value):
-        from pyplyne.verbs.tables.convert import as_df, to_rows
+        from pyplyne.plan.conversion import as_df
+        from pyplyne.verbs.tables.convert import to_rows
 
         return to_rows(as_df(value))
     if isinstance(value, Mapping):
@@ -63,19 +63,3 @@ def is_any_table(value: object) -> bool:
 
 def _not_a_sequence(found: str, hint: str) -> TypeError:
     return with_hint(TypeError(f"seq annotation expects iterable data, got {found}"), hint)
-
-
-def fields_of(record: Any) -> Mapping[Any, Any] | None:
-    """A mapping's items or an object's public attributes. None for what is no record."""
-    if isinstance(record, Mapping):
-        return record
-    if isinstance(record, tuple):
-        return record._asdict() if hasattr(record, "_asdict") else None
-    if isinstance(record, type):
-        return None
-    if dataclasses.is_dataclass(record):
-        return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
-    slots = getattr(record, "__slots__", ())
-    names = getattr(record, "__dict__", None) or ([slots] if isinstance(slots, str) else slots)
-    fields = {name: getattr(record, name) for name in names if not name.startswith("_") and hasattr(record, name)}
-    return fields if fields and not callable(record) else None

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from pyplyne.context import warn
 from pyplyne.diagnostics import did_you_mean, with_hint
-from pyplyne.verbs.sequences.convert import as_list, fields_of
+from pyplyne.plan.record_fields import fields_of
+from pyplyne.verbs.sequences.convert import as_list
 
 ABSENT: Any = object()
 ROWS_FOR_A_HINT = 100

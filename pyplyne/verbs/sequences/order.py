@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Any
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.verbs.sequences.convert import fields_of
+from pyplyne.plan.record_fields import fields_of
 from pyplyne.verbs.sequences.fields import Rows
 from pyplyne.verbs.sequences.records import Descending, Formula, apply
 

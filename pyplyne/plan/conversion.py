@@ -1,0 +1,80 @@
+"""From Python's values to Polars' frames and series."""
+
+import dataclasses
+import datetime
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.plan.record_fields import fields_of
+from pyplyne.plan.table import Table
+
+_SIMPLE = (int, float, str, bool)
+
+
+def as_df(value: Any) -> Table | pl.DataFrame | pl.LazyFrame:
+    """`df value`."""
+    if isinstance(value, Table | pl.DataFrame | pl.LazyFrame):
+        return value
+    if type(value).__module__.startswith("pandas") and hasattr(value, "columns"):
+        return pl.from_pandas(value, include_index=any(name is not None for name in value.index.names))
+    if hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__"):
+        return pl.DataFrame(value)
+    if isinstance(value, Mapping):
+        return _from_columns(value) if all(map(_is_list, value.values())) else _from_rows([value])
+    if dataclasses.is_dataclass(value) or (isinstance(value, tuple) and hasattr(value, "_fields")):
+        return _from_rows([value])
+    if not _is_list(value):
+        raise _not_a_table(type(value).__name__)
+    return _from_rows(value)
+
+
+def series(name: str, values: Iterable[Any]) -> pl.Series:
+    """With the type that fits all the values, where Polars would go by the first."""
+    if isinstance(values, pl.Series) or hasattr(values, "dtype"):
+        return pl.Series(name, values)
+    items = list(values)
+    kinds = set(map(type, items)) - {type(None)}
+    if len(kinds) > 1 and all(issubclass(kind, datetime.date) for kind in kinds):
+        items = [_at_midnight(item) for item in items]
+    if len(kinds) <= 1 and kinds <= set(_SIMPLE):
+        try:
+            return pl.Series(name, items)
+        except (OverflowError, TypeError):  # integers past 64 bits
+            pass
+    return pl.from_dicts([{name: item} for item in items], infer_schema_length=None).to_series()
+
+
+def _at_midnight(day: datetime.date | None) -> datetime.datetime | None:
+    return day if isinstance(day, datetime.datetime | None) else datetime.datetime.combine(day, datetime.time())
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def _not_a_table(found: str) -> TypeError:
+    error = TypeError(f"df annotation expects table-shaped data, got {found}")
+    return with_hint(error, 'give a list of dicts, or a dict of lists such as {"x": [1, 2]}')
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
+    found = [series(str(name), values) for name, values in columns.items()]
+    if len({len(values) for values in found}) > 1:
+        sizes = ", ".join(f"{values.name} has {len(values)}" for values in found)
+        raise _not_a_table(f"lists of different lengths: {sizes}")
+    return pl.DataFrame(found)
+
+
+def _from_rows(records: Iterable[Any]) -> pl.DataFrame:
+    rows = list(records)
+    for position, row in enumerate(rows):
+        if type(row) is not dict:
+            fields = fields_of(row)
+            if fields is None:
+                raise _not_a_table(f"{type(records).__name__} whose item {position} is {type(row).__name__}")
+            rows[position] = dict(fields)
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pl.DataFrame([series(str(name), [row.get(name) for row in rows]) for name in names])
