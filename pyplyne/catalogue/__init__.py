@@ -1,9 +1,9 @@
 """The catalogue: one entry for each verb and function, read by the compiler, checker, editor and reference."""
 
 from pyplyne.catalogue import files, functions, sequences, tables
-from pyplyne.catalogue.entry import Function, Mode, Shape, Verb
+from pyplyne.catalogue.entry import ColumnRule, Format, Function, Mode, Shape, Store, Verb
 
-__all__ = ["BY_ATTRIBUTE", "FUNCTIONS", "VERBS", "Function", "Mode", "Shape", "Verb"]
+__all__ = ["BY_ATTRIBUTE", "FUNCTIONS", "VERBS", "ColumnRule", "Format", "Function", "Mode", "Shape", "Store", "Verb"]
 
 BY_ATTRIBUTE: dict[str, Verb] = {verb.attribute: verb for verb in (*tables.VERBS, *sequences.VERBS, *files.VERBS)}
 FUNCTIONS: dict[str, Function] = {function.name: function for function in functions.FUNCTIONS}

@@ -21,6 +21,42 @@ class Mode(Enum):
     PATH = "the path of a file"
 
 
+class ColumnRule(Enum):
+    """How the columns of a verb's result follow from its input's."""
+
+    UNKNOWN = "only a run can tell"
+    KEEP = "the same columns"
+    ADD = "each named argument adds or replaces one"
+    SELECT = "one for each argument"
+    RENAME = "each named argument gives one a new name"
+    DROP = "all but the arguments"
+    GROUP = "the same columns, with the arguments as keys for the next verb"
+    SUMMARIZE = "the keys, and one for each named argument, which sees the earlier ones"
+    JOIN = "those of both tables, as `how=` and `suffix=` say; without a `how=` option, as in a left join"
+    STACK = "those of all the tables, matched by name"
+    WIDEN = "those that the options don't read, and others whose names are in the data"
+    LENGTHEN = "all but the arguments, and two named by `names=` and `values=`"
+    RETYPE = "the same columns, of which the arguments get other types"
+
+
+class Store(Enum):
+    """The kind of place that a format is kept in."""
+
+    FILE = "a file, a glob, or a folder that is replaced whole"
+    VERSIONED_FOLDER = "a folder to which each write commits a version, as its `mode=` says"
+    DATABASE = "a table or query, then a URI; a write has a `mode=`"
+
+
+class Format(NamedTuple):
+    """What a reader and its writer share."""
+
+    source: str  # "module:name" under pyplyne: what makes a `TableSource` of the reader's arguments
+    store: Store = Store.FILE
+    log: str | None = None  # of a versioned folder: the subfolder that changes with each version
+    keeps: Literal["types", "names"] | None = None  # what the reader is sure to give back of a table that was written
+    has_header: bool = False  # a sample of it shows every column
+
+
 class Verb(NamedTuple):
     """A step of a pipeline. One name may have an entry for each shape, as `head` does."""
 
@@ -38,6 +74,18 @@ class Verb(NamedTuple):
     options: Mapping[str, Mode] = MappingProxyType({})
     required: int = 0  # how many of `arguments` must be given
     access: Literal["reads", "writes"] | None = None  # of files or a database
+    format: Format | None = None  # for every verb with an `access`
+    columns: ColumnRule = ColumnRule.UNKNOWN
+    conditions: bool = False  # its positional expressions or its callback must be true or false
+    keys: bool = False  # its `FIELD` arguments may also be callbacks, or desc(key)
+    combines: bool = False  # its callback takes two values, where others take one item
+    keeps_items: bool = False  # it gives some of a sequence's own items
+    stops_early: bool = False  # it reads only the start of a sequence, which may be endless
+    guards: bool = False  # it passes its input on, or stops the run
+    computes: bool = False  # it gives rows for a plan
+    costly: bool = False  # its result is worth keeping for a second reader
+    random_unless: str | None = None  # it gives other rows each time, unless it has this option
+    counterpart: str | None = None  # the verb that does its job for the other shape
 
     @property
     def attribute(self) -> str:

@@ -1,21 +1,19 @@
 """The verbs that read and write files and databases."""
 
-from pyplyne.catalogue.entry import Mode, Verb
+from pyplyne.catalogue.entry import Format, Mode, Store, Verb
 
 _TABLE = 'df {"code": ["0870", "12"], "n": [5, 1]}'
 _PRINTS = "[{'code': '0870', 'n': 5}, {'code': '12', 'n': 1}]"
 _REJECTS = {"rejects": Mode.PATH}
 _PARTITIONS = {"partition_by": Mode.COLUMN}
-_FILE = (Mode.PATH,)
-_DATABASE = (Mode.VALUE, Mode.VALUE)
 
 
 def _pair(
+    format: Format,
     reader: tuple[str, str],
     writer: tuple[str, str],
     read_from: str,
     write_to: str | None = None,
-    arguments: tuple[Mode, ...] = _FILE,
     reader_options: dict[str, Mode] | None = None,
     writer_options: dict[str, Mode] | None = None,
 ) -> list[Verb]:
@@ -24,14 +22,16 @@ def _pair(
     example = f"{_TABLE} |> {write}({write_to or read_from})\n{read}({read_from}) |> to_rows() |> print"
     reading = Verb(read, f"verbs.readers:{read}", *reader, example, _PRINTS, None, "df", access="reads")
     writing = Verb(write, f"verbs.writers:{write}", *writer, example, _PRINTS, "any", "same", access="writes")
+    place = (Mode.VALUE, Mode.VALUE) if format.store is Store.DATABASE else (Mode.PATH,)
     return [
-        verb._replace(arguments=arguments, required=len(arguments), named=Mode.VALUE, options=options or {})
+        verb._replace(format=format, arguments=place, required=len(place), named=Mode.VALUE, options=options or {})
         for verb, options in ((reading, reader_options), (writing, writer_options))
     ]
 
 
 VERBS: list[Verb] = [
     *_pair(
+        Format("formats.delimited.source:CsvSource", keeps="names", has_header=True),
         (
             "read_csv(path, rejects=, exclude=, ...)",
             "Reads delimited text from a file or a glob. It finds the encoding, separator, header row and column "
@@ -42,6 +42,7 @@ VERBS: list[Verb] = [
         reader_options=_REJECTS,
     ),
     *_pair(
+        Format("formats.columnar:open_parquet", keeps="types", has_header=True),
         ("read_parquet(path, exclude=, ...)", "Reads a Parquet file, a glob, or a folder of partitions."),
         (
             "write_parquet(path, partition_by=, ...)",
@@ -52,6 +53,7 @@ VERBS: list[Verb] = [
         writer_options=_PARTITIONS,
     ),
     *_pair(
+        Format("formats.excel.reading:ExcelSource", has_header=True),
         (
             "read_excel(path, sheet=, exclude=, ...)",
             "Reads one sheet of a workbook, by name or by number from 1. It finds the header row and the column types.",
@@ -60,22 +62,26 @@ VERBS: list[Verb] = [
         '"out/a.xlsx"',
     ),
     *_pair(
+        Format("formats.records.source:open_json"),
         ("read_json(path, exclude=, ...)", "Reads a JSON list of records from a file or a glob."),
         ("write_json(path)", "Replaces a file with a JSON list of records and passes its input on."),
         '"out/a.json"',
     ),
     *_pair(
+        Format("formats.records.source:open_jsonl"),
         ("read_jsonl(path, rejects=, exclude=, ...)", "Reads one JSON record a line from a file or a glob."),
         ("write_jsonl(path, ...)", "Replaces a file with one JSON record a line and passes its input on."),
         '"out/a.jsonl"',
         reader_options=_REJECTS,
     ),
     *_pair(
+        Format("formats.columnar:open_ipc", keeps="types", has_header=True),
         ("read_ipc(path, exclude=, ...)", "Reads an Arrow IPC (Feather) file or a glob."),
         ("write_ipc(path, ...)", "Replaces an Arrow IPC (Feather) file and passes its input on."),
         '"out/a.arrow"',
     ),
     *_pair(
+        Format("formats.delta:DeltaSource", Store.VERSIONED_FOLDER, log="_delta_log", has_header=True),
         ("read_delta(path, version=, ...)", "Reads a Delta table. Needs the `delta` extra."),
         (
             'write_delta(path, mode="replace", partition_by=, ...)',
@@ -85,6 +91,7 @@ VERBS: list[Verb] = [
         writer_options=_PARTITIONS,
     ),
     *_pair(
+        Format("formats.databases.common:DatabaseSource", Store.DATABASE),
         (
             "read_database(query, uri, params=)",
             "Runs a query on SQLite or PostgreSQL. `params=` binds values to `?` in SQLite and to `$1`, `$2` in "
@@ -97,6 +104,5 @@ VERBS: list[Verb] = [
         ),
         '"select * from stock", "sqlite:///shop.db"',
         '"stock", "sqlite:///shop.db"',
-        _DATABASE,
     ),
 ]

@@ -34,6 +34,9 @@ VERBS: list[Verb] = [
         "filter(qty > 1)",
         "[{'id': 1, 'qty': 3}]",
         **_ONE_CALLBACK,
+        conditions=True,
+        keeps_items=True,
+        counterpart="where",
     ),
     _verb(
         "verbs:flat_map",
@@ -55,6 +58,7 @@ VERBS: list[Verb] = [
         arguments=(Mode.CALLBACK, Mode.VALUE),
         options={"initial": Mode.VALUE},
         required=1,
+        combines=True,
     ),
     _verb(
         "reshape:set_fields",
@@ -64,6 +68,7 @@ VERBS: list[Verb] = [
         "set_fields(twice = qty * 2) |> head(1)",
         "[{'id': 1, 'qty': 3, 'twice': 6}]",
         named=Mode.CALLBACK,
+        counterpart="mutate",
     ),
     _verb(
         "reshape:keep_fields",
@@ -73,6 +78,7 @@ VERBS: list[Verb] = [
         "keep_fields(id)",
         "[{'id': 1}, {'id': 2}]",
         rest=Mode.FIELD,
+        counterpart="select",
     ),
     _verb(
         "reshape:drop_fields",
@@ -82,6 +88,7 @@ VERBS: list[Verb] = [
         "drop_fields(id)",
         "[{'qty': 3}, {'qty': 1}]",
         rest=Mode.FIELD,
+        counterpart="drop",
     ),
     _verb(
         "verbs:head_items",
@@ -92,6 +99,8 @@ VERBS: list[Verb] = [
         "[3, 1]",
         arguments=(Mode.VALUE,),
         options={"n": Mode.VALUE},
+        keeps_items=True,
+        stops_early=True,
     ),
     _verb(
         "order:arrange_items",
@@ -103,6 +112,8 @@ VERBS: list[Verb] = [
         "[2, 1]",
         rest=Mode.FIELD,
         options={"descending": Mode.VALUE},
+        keys=True,
+        keeps_items=True,
     ),
     _verb(
         "order:distinct_items",
@@ -114,5 +125,7 @@ VERBS: list[Verb] = [
         "[3, 1]",
         rest=Mode.FIELD,
         options={"keep": Mode.VALUE},
+        keys=True,
+        keeps_items=True,
     ),
 ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pyplyne.catalogue.entry import Mode, Verb
+from pyplyne.catalogue.entry import ColumnRule, Mode, Verb
 
 _SALES = 'df {"shop": ["a", "b", "a"], "n": [5, 1, 7]}'
 _WINDOW = {"by": Mode.COLUMN, "order": Mode.COLUMN}
@@ -25,6 +25,9 @@ VERBS: list[Verb] = [
         rest=Mode.EXPRESSION,
         options=_WINDOW,
         required=1,
+        columns=ColumnRule.KEEP,
+        conditions=True,
+        counterpart="filter",
     ),
     _verb(
         "columns",
@@ -36,6 +39,8 @@ VERBS: list[Verb] = [
         rest=Mode.EXPRESSION,
         named=Mode.EXPRESSION,
         options=_WINDOW,
+        columns=ColumnRule.ADD,
+        counterpart="set_fields",
     ),
     _verb(
         "columns",
@@ -45,6 +50,8 @@ VERBS: list[Verb] = [
         "[{'twice': 10, 'shop': 'a'}]",
         rest=Mode.COLUMN,
         named=Mode.EXPRESSION,
+        columns=ColumnRule.SELECT,
+        counterpart="keep_fields",
     ),
     _verb(
         "columns",
@@ -53,6 +60,7 @@ VERBS: list[Verb] = [
         "rename(sold = n) |> head(1)",
         "[{'shop': 'a', 'sold': 5}]",
         named=Mode.COLUMN,
+        columns=ColumnRule.RENAME,
     ),
     _verb(
         "columns",
@@ -61,6 +69,8 @@ VERBS: list[Verb] = [
         "drop(shop)",
         "[{'n': 5}, {'n': 1}, {'n': 7}]",
         rest=Mode.COLUMN,
+        columns=ColumnRule.DROP,
+        counterpart="drop_fields",
     ),
     _verb(
         "groups",
@@ -70,6 +80,7 @@ VERBS: list[Verb] = [
         "[{'large': True, 'rows': 2}, {'large': False, 'rows': 1}]",
         rest=Mode.COLUMN,
         named=Mode.EXPRESSION,
+        columns=ColumnRule.GROUP,
     ),
     _verb(
         "groups",
@@ -80,6 +91,8 @@ VERBS: list[Verb] = [
         "[{'shop': 'a', 'total': 12, 'each': 6.0}, {'shop': 'b', 'total': 1, 'each': 1.0}]",
         rest=Mode.EXPRESSION,
         named=Mode.EXPRESSION,
+        columns=ColumnRule.SUMMARIZE,
+        costly=True,
     ),
     _verb(
         "rows",
@@ -89,6 +102,8 @@ VERBS: list[Verb] = [
         "[{'shop': 'a', 'n': 7}, {'shop': 'a', 'n': 5}, {'shop': 'b', 'n': 1}]",
         rest=Mode.COLUMN,
         options={"descending": Mode.VALUE},
+        columns=ColumnRule.KEEP,
+        costly=True,
     ),
     _verb(
         "rows",
@@ -99,6 +114,8 @@ VERBS: list[Verb] = [
         "[{'shop': 'b', 'n': 1}, {'shop': 'a', 'n': 7}]",
         rest=Mode.COLUMN,
         options={"keep": Mode.VALUE},
+        columns=ColumnRule.KEEP,
+        costly=True,
     ),
     _verb(
         "rows",
@@ -108,6 +125,7 @@ VERBS: list[Verb] = [
         "[{'shop': 'a', 'n': 5}]",
         arguments=(Mode.VALUE,),
         options={"n": Mode.VALUE},
+        columns=ColumnRule.KEEP,
     ),
     _verb(
         "rows",
@@ -117,6 +135,7 @@ VERBS: list[Verb] = [
         "[{'shop': 'a', 'n': 7}]",
         arguments=(Mode.VALUE,),
         options={"n": Mode.VALUE},
+        columns=ColumnRule.KEEP,
     ),
     _verb(
         "rows",
@@ -127,6 +146,9 @@ VERBS: list[Verb] = [
         "[{'rows': 2}]",
         arguments=(Mode.VALUE,),
         options={"n": Mode.VALUE, "seed": Mode.VALUE},
+        columns=ColumnRule.KEEP,
+        costly=True,
+        random_unless="seed",
     ),
     _verb(
         "joins",
@@ -140,6 +162,7 @@ VERBS: list[Verb] = [
         arguments=(Mode.TABLE,),
         options={"on": Mode.JOIN_KEYS, "how": Mode.VALUE, "validate": Mode.VALUE, "suffix": Mode.VALUE},
         required=1,
+        columns=ColumnRule.JOIN,
     ),
     _verb(
         "joins",
@@ -158,6 +181,7 @@ VERBS: list[Verb] = [
             "suffix": Mode.VALUE,
         },
         required=1,
+        columns=ColumnRule.JOIN,
     ),
     _verb(
         "reshape",
@@ -166,6 +190,7 @@ VERBS: list[Verb] = [
         'concat(df {"n": [9]}) |> tail(2)',
         "[{'shop': 'a', 'n': 7}, {'shop': None, 'n': 9}]",
         rest=Mode.TABLE,
+        columns=ColumnRule.STACK,
     ),
     _verb(
         "reshape",
@@ -175,6 +200,8 @@ VERBS: list[Verb] = [
         "pivot(names=shop, values=sum(n))",
         "[{'a': 12, 'b': 1}]",
         options={"names": Mode.COLUMN, "values": Mode.COLUMN, "fill": Mode.VALUE},
+        columns=ColumnRule.WIDEN,
+        costly=True,
     ),
     _verb(
         "reshape",
@@ -185,6 +212,7 @@ VERBS: list[Verb] = [
         'df {"id": [1], "jan": [5], "feb": [7]}',
         rest=Mode.COLUMN,
         options={"names": Mode.COLUMN, "values": Mode.COLUMN},
+        columns=ColumnRule.LENGTHEN,
     ),
     _verb(
         "reshape",
@@ -194,6 +222,7 @@ VERBS: list[Verb] = [
         "[{'id': 1, 'tags': 'x'}, {'id': 1, 'tags': 'y'}]",
         'df {"id": [1], "tags": [["x", "y"]]}',
         rest=Mode.COLUMN,
+        columns=ColumnRule.RETYPE,
     ),
     _verb(
         "checks",
@@ -206,6 +235,10 @@ VERBS: list[Verb] = [
         arguments=(Mode.EXPRESSION, Mode.VALUE),
         options={"message": Mode.VALUE, "warn": Mode.VALUE, **_WINDOW},
         required=1,
+        columns=ColumnRule.KEEP,
+        conditions=True,
+        guards=True,
+        costly=True,
     ),
     Verb(
         "collect",
@@ -216,6 +249,8 @@ VERBS: list[Verb] = [
         "2",
         takes="any",
         gives="same",
+        columns=ColumnRule.KEEP,
+        computes=True,
     ),
     Verb(
         "to_rows",
@@ -236,5 +271,6 @@ VERBS: list[Verb] = [
         "[{'n': 1.0}, {'n': 2.5}]",
         takes="seq",
         gives="df",
+        columns=ColumnRule.KEEP,
     ),
 ]

@@ -1,31 +1,31 @@
-"""The verbs that read."""
+"""The verbs that read. Each is made from its entry in the catalogue, which names the source to open."""
 
 from collections.abc import Callable
 from typing import Any
 
+from pyplyne.catalogue import BY_ATTRIBUTE, Store
 from pyplyne.executor import io
 from pyplyne.formats.sources import open_source
 from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.table import Table
 
 
-def _reader(verb: str) -> Callable[..., Table]:
-    def read(path: object, **options: Any) -> Table:
-        def opened() -> TableSource:
-            source = open_source(verb, path, **options)
-            source.report()
-            return source
+def __getattr__(verb: str) -> Callable[..., Table]:
+    entry = BY_ATTRIBUTE.get(verb)
+    if not (entry and entry.format):
+        raise AttributeError(verb)
 
-        return io.read(path, opened)
+    def opened(*arguments: object, **options: Any) -> TableSource:
+        source = open_source(verb, *arguments, **options)
+        source.report()
+        return source
 
-    read.__name__ = read.__qualname__ = verb
+    def read_file(path: object, **options: Any) -> Table:
+        return io.read(path, lambda: opened(path, **options))
+
+    def read_query(query: str, uri: str, **options: Any) -> Table:
+        return io.read(None, lambda: opened(query, uri, **options))
+
+    read: Callable[..., Table] = read_query if entry.format.store is Store.DATABASE else read_file
+    read.__name__ = read.__qualname__ = verb  # for Python's message about a missing argument
     return read
-
-
-read_csv, read_parquet, read_excel, read_json, read_jsonl, read_ipc, read_delta = map(
-    _reader, ("read_csv", "read_parquet", "read_excel", "read_json", "read_jsonl", "read_ipc", "read_delta")
-)
-
-
-def read_database(query: str, uri: str, **options: Any) -> Table:
-    return io.read(None, lambda: open_source("read_database", query, uri, **options))
