@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pyplyne.source import Source, Span
 
 if TYPE_CHECKING:
-    from pyplyne.syntax import Node
+    from pyplyne.syntax import SyntaxNode
 
 
 class Written(NamedTuple):
@@ -24,7 +24,7 @@ def statements_of(source: Source) -> list[Written]:
     return sorted([*map(_written, tree.children), *(Written(*each) for each in broken.items())])
 
 
-def _written(statement: "Node") -> Written:
+def _written(statement: "SyntaxNode") -> Written:
     from pyplyne.compiler.modules import names_bound
 
     is_lambda = statement.data == "assignment" and statement.children[2].data in ("arrow", "lambda")

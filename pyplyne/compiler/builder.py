@@ -11,7 +11,7 @@ from pyplyne.compiler.operators import BINARY, COMPARISONS
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.source import Source, Span
-from pyplyne.syntax import Lexeme, Node
+from pyplyne.syntax import Lexeme, SyntaxNode
 
 _LOAD, _STORE = ast.Load(), ast.Store()
 _GENERATED = re.compile(f"({LIBRARY}|{COLUMNS})_*")
@@ -30,7 +30,7 @@ class AstBuilder:
         self.source, self.is_ascii = source, source.text.isascii()
         self.has_tight_annotation = False
 
-    def build(self, node: Node) -> Any:
+    def build(self, node: SyntaxNode) -> Any:
         if node.data == "group":
             return self.build(node.children[1])
         return self.place(_BUILDERS[node.data](self, node), node.first, node.last)
@@ -44,15 +44,15 @@ class AstBuilder:
             built.end_col_offset = self.source.byte_offset(last.end_line, last.end_column)
         return built
 
-    def error(self, message: str, where: Node | Lexeme, hint: str) -> CompileError:
+    def error(self, message: str, where: SyntaxNode | Lexeme, hint: str) -> CompileError:
         return CompileError(Diagnostic(message, "compile", self.source, where.span, hint))
 
     # Statements
 
-    def _import(self, node: Node) -> ast.stmt:
+    def _import(self, node: SyntaxNode) -> ast.stmt:
         return ast.Import([self.build(alias) for alias in node.nodes])
 
-    def _from_import(self, node: Node) -> ast.stmt:
+    def _from_import(self, node: SyntaxNode) -> ast.stmt:
         module, *aliases = node.nodes
         aliases = aliases[0].nodes if aliases[0].data == "imported" else aliases
         if _dotted(module) == "__future__":
@@ -62,22 +62,22 @@ class AstBuilder:
                 raise self.error("an imported name can't have a dot", alias, "write `from a.b import c`")
         return ast.ImportFrom(_dotted(module), [self.build(alias) for alias in aliases], 0)
 
-    def _alias(self, node: Node) -> ast.alias:
+    def _alias(self, node: SyntaxNode) -> ast.alias:
         renamed = len(node.children) > 1
         bound = self.bound(node.last if renamed else node.first)
         return ast.alias(_dotted(node.children[0]), bound if renamed else None)
 
-    def _assignment(self, node: Node) -> ast.stmt:
+    def _assignment(self, node: SyntaxNode) -> ast.stmt:
         return ast.Assign([self.stored(node.first)], self.build(node.children[2]), lineno=node.first.line)
 
-    def _param(self, node: Node) -> ast.stmt:
+    def _param(self, node: SyntaxNode) -> ast.stmt:
         _, name, *rest = node.children
         annotation = None
         if rest and rest[0].type == "COLON":
             annotation = self.place(ast.Name(rest[1].meaning, _LOAD), rest[1], rest[1])
         return surface.Param(self.stored(name), annotation, self.build(rest[-1]) if node.nodes else None)
 
-    def _bare(self, node: Node) -> ast.stmt:
+    def _bare(self, node: SyntaxNode) -> ast.stmt:
         return ast.Expr(self.build(node.children[0]))
 
     def bound(self, name: Lexeme) -> str:
@@ -90,38 +90,38 @@ class AstBuilder:
 
     # Pipes and lambdas
 
-    def _pipeline(self, node: Node) -> ast.expr:
+    def _pipeline(self, node: SyntaxNode) -> ast.expr:
         subject, *stages = node.children[::2]
         return surface.Pipe(self.build(subject), [self.stage(stage) for stage in stages])
 
-    def stage(self, node: Node) -> Any:
+    def stage(self, node: SyntaxNode) -> Any:
         built = self.build(node)
         return self.place(surface.Bracketed(built), node.first, node.last) if node.data == "group" else built
 
-    def _piped(self, node: Node) -> ast.expr:
+    def _piped(self, node: SyntaxNode) -> ast.expr:
         return ast.Attribute(self.place(surface.Piped(), node.first, node.first), node.last.meaning, _LOAD)
 
-    def _shaped(self, node: Node) -> ast.expr:
+    def _shaped(self, node: SyntaxNode) -> ast.expr:
         return surface.Annotate(node.first.value, self.build(node.children[1]))
 
-    def _prefixed(self, node: Node) -> ast.expr:
+    def _prefixed(self, node: SyntaxNode) -> ast.expr:
         return surface.Prefixed(node.first.value, self.build(node.children[1]))
 
-    def _lambda(self, node: Node) -> ast.expr:
+    def _lambda(self, node: SyntaxNode) -> ast.expr:
         *parameters, body = node.nodes
         return ast.Lambda(self.parameters(parameters), self.build(body))
 
-    def _arrow(self, node: Node) -> ast.expr:
+    def _arrow(self, node: SyntaxNode) -> ast.expr:
         head, body = node.nodes
         parameters = head.nodes if head.data in ("group", "tuple") else [head]
         for parameter in parameters:
             if (parameter.children[1] if parameter.data == "starred" else parameter).data != "name":
                 hint = "write x => ... or (a, b) => ...; to compare, write >="
                 raise self.error("only names can stand before `=>`", parameter, hint)
-        parameters = [Node("parameter", list(parameter.tokens())) for parameter in parameters]
+        parameters = [SyntaxNode("parameter", list(parameter.tokens())) for parameter in parameters]
         return ast.Lambda(self.parameters(parameters), self.build(body))
 
-    def parameters(self, nodes: list[Node]) -> ast.arguments:
+    def parameters(self, nodes: list[SyntaxNode]) -> ast.arguments:
         built = ast.arguments([], [], None, [], [], None, [])
         seen: set[str] = set()
         star = None
@@ -157,16 +157,16 @@ class AstBuilder:
 
     # Operators
 
-    def _conditional(self, node: Node) -> ast.expr:
+    def _conditional(self, node: SyntaxNode) -> ast.expr:
         body, _, test, _, otherwise = node.children
         return ast.IfExp(self.build(test), self.build(body), self.build(otherwise))
 
-    def _unary(self, node: Node) -> ast.expr:
+    def _unary(self, node: SyntaxNode) -> ast.expr:
         return ast.UnaryOp(_UNARY[node.first.value], self.build(node.children[1]))
 
-    def _operation(self, node: Node) -> Any:
+    def _operation(self, node: SyntaxNode) -> Any:
         children = node.children
-        places = [at for at, child in enumerate(children) if isinstance(child, Node)]
+        places = [at for at, child in enumerate(children) if isinstance(child, SyntaxNode)]
         operators = [" ".join(children[left + 1 : right]) for left, right in pairwise(places)]
         operands = list(map(self.build, node.nodes))
         if operators[0] in _LOGIC:
@@ -180,19 +180,19 @@ class AstBuilder:
 
     # Names, calls and subscripts
 
-    def _name(self, node: Node) -> ast.expr:
+    def _name(self, node: SyntaxNode) -> ast.expr:
         return ast.Name(own_name(node.first.meaning), _LOAD)
 
-    def _column(self, node: Node) -> ast.expr:
+    def _column(self, node: SyntaxNode) -> ast.expr:
         return surface.ColumnName(node.first.meaning)
 
-    def _variable(self, node: Node) -> ast.expr:
+    def _variable(self, node: SyntaxNode) -> ast.expr:
         return surface.VariableName(own_name(node.last.meaning))
 
-    def _attribute(self, node: Node) -> ast.expr:
+    def _attribute(self, node: SyntaxNode) -> ast.expr:
         return ast.Attribute(self.build(node.children[0]), node.last.meaning, _LOAD)
 
-    def _call(self, node: Node) -> ast.expr:
+    def _call(self, node: SyntaxNode) -> ast.expr:
         function, arguments = node.children
         built, seen = ast.Call(self.build(function), [], []), set()
         for argument in arguments.nodes:
@@ -211,30 +211,30 @@ class AstBuilder:
             self.offer_annotation(built.func, items[0] if alone else ast.Tuple(items, _LOAD), arguments)
         return built
 
-    def offer_annotation(self, word: Any, operand: ast.expr, brackets: Node) -> None:
+    def offer_annotation(self, word: Any, operand: ast.expr, brackets: SyntaxNode) -> None:
         word.operand = operand if hasattr(operand, "lineno") else self.place(operand, brackets.first, brackets.last)
         self.has_tight_annotation = True
 
-    def _keyword(self, node: Node) -> ast.keyword:
+    def _keyword(self, node: SyntaxNode) -> ast.keyword:
         kind = surface.ColumnKeyword if node.first.type == "COLUMN" else ast.keyword
         return kind(self.bound(node.first), self.build(node.children[2]))
 
-    def _double_starred(self, node: Node) -> ast.keyword:
+    def _double_starred(self, node: SyntaxNode) -> ast.keyword:
         return ast.keyword(None, self.build(node.children[1]))
 
-    def _subscript(self, node: Node) -> ast.expr:
+    def _subscript(self, node: SyntaxNode) -> ast.expr:
         value, index = node.children
         inside = index.children[1:-1]
         single = len(inside) == 1 and inside[0].data != "starred"
-        owner, key = self.build(value), self.build(inside[0] if single else Node("tuple", inside))
+        owner, key = self.build(value), self.build(inside[0] if single else SyntaxNode("tuple", inside))
         if _is_shape_word(value) and all(item.data != "slice" for item in index.nodes):
             self.offer_annotation(owner, ast.List([key] if single else key.elts, _LOAD), index)
         return ast.Subscript(owner, key, _LOAD)
 
-    def _slice(self, node: Node) -> ast.expr:
+    def _slice(self, node: SyntaxNode) -> ast.expr:
         bounds: list[ast.expr | None] = [None]
         for child in node.children:
-            if isinstance(child, Node):
+            if isinstance(child, SyntaxNode):
                 bounds[-1] = self.build(child)
             else:
                 bounds.append(None)
@@ -242,43 +242,43 @@ class AstBuilder:
 
     # Collections
 
-    def item(self, node: Node) -> Any:
+    def item(self, node: SyntaxNode) -> Any:
         if node.data != "starred":
             return self.build(node)
         return self.place(ast.Starred(self.build(node.children[1]), _LOAD), node.first, node.last)
 
-    def _starred(self, node: Node) -> ast.expr:
+    def _starred(self, node: SyntaxNode) -> ast.expr:
         raise self.error("`*` can't spread values here", node, "use it in a call, a list or a tuple: [*xs]")
 
-    def _tuple(self, node: Node) -> ast.expr:
+    def _tuple(self, node: SyntaxNode) -> ast.expr:
         return ast.Tuple(list(map(self.item, node.nodes)), _LOAD)
 
     _bare_tuple = _tuple
 
-    def _generator(self, node: Node) -> ast.expr:
+    def _generator(self, node: SyntaxNode) -> ast.expr:
         element, clauses = self.comprehension(node.children[1])
         return ast.GeneratorExp(self.build(element), clauses)
 
-    def _list(self, node: Node) -> ast.expr:
+    def _list(self, node: SyntaxNode) -> ast.expr:
         if not _holds_comprehension(node):
             return ast.List(list(map(self.item, node.nodes)), _LOAD)
         element, clauses = self.comprehension(node.children[1])
         return ast.ListComp(self.build(element), clauses)
 
-    def _set(self, node: Node) -> ast.expr:
+    def _set(self, node: SyntaxNode) -> ast.expr:
         if not _holds_comprehension(node):
             return ast.Set(list(map(self.item, node.nodes)))
         element, clauses = self.comprehension(node.children[1])
         return ast.SetComp(self.build(element), clauses)
 
-    def _dict(self, node: Node) -> ast.expr:
+    def _dict(self, node: SyntaxNode) -> ast.expr:
         if _holds_comprehension(node):
             pair, clauses = self.comprehension(node.children[1])
             return ast.DictComp(self.build(pair.children[0]), self.build(pair.children[2]), clauses)
         keys = [self.build(entry.children[0]) if entry.data == "pair" else None for entry in node.nodes]
         return ast.Dict(keys, [self.build(entry.children[-1]) for entry in node.nodes])
 
-    def comprehension(self, node: Node) -> tuple[Node, list[ast.comprehension]]:
+    def comprehension(self, node: SyntaxNode) -> tuple[SyntaxNode, list[ast.comprehension]]:
         clauses: list[ast.comprehension] = []
         for clause in node.children[1:]:
             if clause.data == "for_clause":
@@ -289,7 +289,7 @@ class AstBuilder:
                 clauses[-1].ifs.append(self.build(clause.children[1]))
         return node.children[0], clauses
 
-    def target(self, node: Node, *, may_spread: bool = False) -> Any:
+    def target(self, node: SyntaxNode, *, may_spread: bool = False) -> Any:
         built: ast.expr
         if node.data == "name":
             return self.stored(node.first)
@@ -307,23 +307,23 @@ class AstBuilder:
 
     # Literals
 
-    def _constant(self, node: Node) -> ast.expr:
+    def _constant(self, node: SyntaxNode) -> ast.expr:
         return ast.Constant(_CONSTANTS.get(node.first.type, node.first.meaning))
 
-    def _strings(self, node: Node) -> ast.expr:
+    def _strings(self, node: SyntaxNode) -> ast.expr:
         texts = [child.meaning for child in node.children if isinstance(child, Lexeme)]
         count = sum(isinstance(text, bytes) for text in texts)
         if 0 < count < len(node.children):
             raise self.error("bytes and text can't be joined", node, "give every part a `b`, or none")
         if len(texts) == len(node.children):
             return ast.Constant(texts[0][:0].join(texts), "u" if node.first.startswith("u") else None)
-        parts = [child.children[1:-1] if isinstance(child, Node) else [child] for child in node.children]
+        parts = [child.children[1:-1] if isinstance(child, SyntaxNode) else [child] for child in node.children]
         return ast.JoinedStr(self.string_parts([part for group in parts for part in group]))
 
-    def _format_spec(self, node: Node) -> ast.expr:
+    def _format_spec(self, node: SyntaxNode) -> ast.expr:
         return ast.JoinedStr(self.string_parts(node.children[1:]))
 
-    def string_parts(self, parts: list[Node | Lexeme]) -> list[ast.expr]:
+    def string_parts(self, parts: list[SyntaxNode | Lexeme]) -> list[ast.expr]:
         """Fields, and between them one constant for each run of text."""
         built: list[ast.expr] = []
         run: list[tuple[str, Lexeme]] = []
@@ -341,7 +341,7 @@ class AstBuilder:
             built += [] if part is None else [self.build(part)]
         return built
 
-    def _field(self, node: Node) -> ast.expr:
+    def _field(self, node: SyntaxNode) -> ast.expr:
         value, *spec = node.nodes
         letter = next((child for child in node.children if isinstance(child, Lexeme) and child.type == "NAME"), None)
         if letter and letter.value not in ("r", "s", "a"):
@@ -350,7 +350,7 @@ class AstBuilder:
         return ast.FormattedValue(self.build(value), conversion, self.build(spec[0]) if spec else None)
 
 
-_BUILDERS: dict[str, Callable[[AstBuilder, Node], ast.AST]] = {
+_BUILDERS: dict[str, Callable[[AstBuilder, SyntaxNode], ast.AST]] = {
     name[1:]: method for name, method in vars(AstBuilder).items() if name[0] == "_" != name[1]
 }
 
@@ -360,17 +360,17 @@ def own_name(name: str) -> str:
     return f"{name}_" if name.startswith("__") and _GENERATED.fullmatch(name) else name
 
 
-def _is_shape_word(node: Node) -> bool:
+def _is_shape_word(node: SyntaxNode) -> bool:
     return node.data == "name" and node.first.meaning in ("df", "seq")
 
 
-def _dotted(node: Node) -> str:
+def _dotted(node: SyntaxNode) -> str:
     return "".join(token.meaning for token in node.children)
 
 
-def _holds_comprehension(brackets: Node) -> bool:
+def _holds_comprehension(brackets: SyntaxNode) -> bool:
     return len(brackets.children) == 3 and brackets.children[1].data == "comprehension"
 
 
-def _shows_source(field: Node) -> bool:
+def _shows_source(field: SyntaxNode) -> bool:
     return isinstance(field.children[2], Lexeme) and field.children[2].type == "EQUAL"

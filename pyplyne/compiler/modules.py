@@ -12,7 +12,7 @@ from pyplyne.compiler.scopes import Scope, SharedNames
 from pyplyne.compiler.statements import foresee, lower_statement
 from pyplyne.diagnostics import CompileError, Diagnostic, hint_of
 from pyplyne.source import Source, Span
-from pyplyne.syntax import Node, Root, parse_recovering
+from pyplyne.syntax import SyntaxNode, SyntaxTree, parse_recovering
 
 MAX_IMPORT_DEPTH = 50
 
@@ -34,7 +34,7 @@ def compile_program(
 
 
 def compile_ast(
-    tree: Root,
+    tree: SyntaxTree,
     filename: str | None = None,
     *,
     loader: Loader | None = None,
@@ -56,12 +56,12 @@ class _Linker:
         self.modules: dict[str, Binding | None] = {}  # None for one of Python's
         self.route: list[str] = []  # the modules being compiled
 
-    def parse(self, source: Source) -> Root:
+    def parse(self, source: Source) -> SyntaxTree:
         tree, diagnostics = parse_recovering(source)
         self.program.diagnostics.extend(diagnostics)
         return tree
 
-    def compile_main(self, tree: Root, given: Mapping[str, Binding] | None, in_session: bool) -> Program:
+    def compile_main(self, tree: SyntaxTree, given: Mapping[str, Binding] | None, in_session: bool) -> Program:
         program = self.program
         scope = Scope(program.source, "", {} if given is None else given, self.names)
         file = _File(self, scope, tree)
@@ -114,7 +114,7 @@ class _Linker:
 class _File:
     """A statement with an error is reported and left out, and the rest are compiled as if it had worked."""
 
-    def __init__(self, linker: _Linker, scope: Scope, tree: Root) -> None:
+    def __init__(self, linker: _Linker, scope: Scope, tree: SyntaxTree) -> None:
         self.linker, self.scope, self.tree = linker, scope, tree
         self.built = [self.build(node) for node in tree.children]
         self.names = [names_bound(node) for node in tree.children]
@@ -123,7 +123,7 @@ class _File:
             for name, span in reversed(names):
                 scope.upcoming.setdefault(name, []).append((span, Binding(None, foresee(statement, name))))
 
-    def build(self, node: Node) -> tuple[ast.stmt | None, bool]:
+    def build(self, node: SyntaxNode) -> tuple[ast.stmt | None, bool]:
         builder = AstBuilder(self.scope.source)
         try:
             return builder.build(node), builder.has_tight_annotation
@@ -150,7 +150,7 @@ class _File:
         return statements
 
     def lower(
-        self, statement: ast.stmt, node: Node, names: list[tuple[str, Span]]
+        self, statement: ast.stmt, node: SyntaxNode, names: list[tuple[str, Span]]
     ) -> list[tuple[ast.stmt, Binding]] | None:
         try:
             if isinstance(statement, ast.Import | ast.ImportFrom):
@@ -160,7 +160,7 @@ class _File:
             self.report(error, node)
             return None
 
-    def report(self, error: CompileError | RecursionError, node: Node) -> None:
+    def report(self, error: CompileError | RecursionError, node: SyntaxNode) -> None:
         if isinstance(error, CompileError):
             found = error.diagnostic
         else:
@@ -170,7 +170,7 @@ class _File:
         self.linker.program.diagnostics.append(found._replace(node=name))
 
 
-def names_bound(statement: Node) -> list[tuple[str, Span]]:
+def names_bound(statement: SyntaxNode) -> list[tuple[str, Span]]:
     if statement.data == "bare":
         return []
     if statement.data in ("assignment", "param"):

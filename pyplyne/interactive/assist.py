@@ -21,7 +21,7 @@ from pyplyne.runtime.inspection import columns_of, is_table, shape_of, without_r
 from pyplyne.session import PyPlyneSession
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.source import Source
-from pyplyne.syntax.layout import Layout
+from pyplyne.syntax.layout import LineStarts
 
 _PLAIN = (str, int, float, Decimal, datetime.date, datetime.timedelta, type(None))
 _TOKENS = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`\n]*`|#.*|\|>|[][(){}"'`]""")
@@ -115,7 +115,7 @@ def _spelled(columns: dict[str, str]) -> dict[str, str]:
 
 
 def _last_statement(text: str) -> str:
-    layout = Layout(Source(text))
+    layout = LineStarts(Source(text))
     first = layout.next_code(1)
     while first < layout.end:
         following = layout.next_code(layout.last_line(first, layout.indent(first)) + 1)

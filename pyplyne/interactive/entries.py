@@ -7,7 +7,7 @@ from typing import Literal
 from pyplyne.diagnostics import PyPlyneParseError
 from pyplyne.source import Source
 from pyplyne.syntax import parse_source
-from pyplyne.syntax.layout import Layout
+from pyplyne.syntax.layout import LineStarts
 
 Completeness = Literal["complete", "incomplete", "invalid"]
 _ENDS_GROUPED = re.compile(r"\|>\s*group_by\([^|\n]*\)[ \t]*\Z")
@@ -33,7 +33,7 @@ def _by_syntax(text: str) -> Completeness:
 
 def goes_on(first_line: str, following: str) -> bool:
     """Whether the first code in `following` belongs to the statement, whatever came between."""
-    layout = Layout(Source(f"{first_line}\n{following}"))
+    layout = LineStarts(Source(f"{first_line}\n{following}"))
     return layout.continues(layout.next_code(2), layout.indent(1))
 
 

@@ -22,7 +22,7 @@ class PyPlyneError(Exception):
 
 def register(shell: Any) -> None:
     session = PyPlyneSession()
-    session.variables = Variables(shell.user_ns)  # the very same names, for both languages
+    session.variables = Variables(shell.user_ns, shell.user_ns_hidden)  # the same names, for both languages
 
     def ply(line: str, cell: str | None = None) -> object:
         """Runs PyPlyne on the notebook's variables: `%%ply` for a cell, `%ply` for a line."""

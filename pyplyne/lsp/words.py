@@ -10,7 +10,7 @@ from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.lsp.positions import Point, holds
 from pyplyne.source import Span
-from pyplyne.syntax import Lexeme, Node, parse_recovering
+from pyplyne.syntax import Lexeme, SyntaxNode, parse_recovering
 
 Meaning = Reference | Value | Stage | Verb | Function  # a Value is a column
 
@@ -23,7 +23,7 @@ class Word(NamedTuple):
 class Words:
     def __init__(self, analysis: Analysis) -> None:
         source, findings = analysis.program.source, analysis.findings
-        self.statements: list[Node] = parse_recovering(source)[0].children
+        self.statements: list[SyntaxNode] = parse_recovering(source)[0].children
         self._columns = {source.span_of(each.code): each.value for each in findings.mentions if each.source is source}
         self._stages = {source.span_of(each.code)[:2]: each for each in findings.stages if each.source is source}
         self._variables = {each.span[2:]: each for each in analysis.program.references if each.source is source}
@@ -40,17 +40,17 @@ class Words:
     def is_column(self, span: Span) -> bool:
         return span in self._columns
 
-    def _within(self, statement: Node) -> Iterator[Word]:
+    def _within(self, statement: SyntaxNode) -> Iterator[Word]:
         called: set[Span] = set()
         made: dict[Span, Value] = {}
         for node in statement.iter_subtrees():
-            if isinstance(node, Node) and node.data == "call" and node.children[0].data == "name":
+            if isinstance(node, SyntaxNode) and node.data == "call" and node.children[0].data == "name":
                 called.add(node.first.span)
                 made |= self._new_columns(node)
         for token in statement.tokens():
             yield Word(token, made.get(token.span) or self._meaning(token, token.span in called))
 
-    def _new_columns(self, call: Node) -> dict[Span, Value]:
+    def _new_columns(self, call: SyntaxNode) -> dict[Span, Value]:
         """The names left of `=` in a verb."""
         stage = self._stages.get(call.span[:2])
         if not (stage and isinstance(stage.result, Table) and stage.inputs):

@@ -144,7 +144,7 @@ class PyPlyneSession:
     def get_seq(self, name: str) -> list[Any]:
         """Any other kind of sequence is made a list."""
         value = self.get(name)
-        declared = self.variables.bindings([name])[name].shape == "seq" and hasattr(value, "__iter__")
+        declared = self.symbol_kinds.get(name) == "seq" and hasattr(value, "__iter__")
         if is_table(value) or isinstance(value, str | bytes | Mapping) or not (declared or shape_of(value) == "seq"):
             raise TypeError(f"{name!r} is not a sequence")
         return value if isinstance(value, list) else list(value)

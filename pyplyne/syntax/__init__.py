@@ -1,6 +1,6 @@
 """From text to a positioned Lark tree."""
 
 from pyplyne.syntax.parser import comments, parse_recovering, parse_source
-from pyplyne.syntax.tree import Comment, Lexeme, Node, Root
+from pyplyne.syntax.tree import Comment, Lexeme, SyntaxNode, SyntaxTree
 
-__all__ = ["Comment", "Lexeme", "Node", "Root", "comments", "parse_recovering", "parse_source"]
+__all__ = ["Comment", "Lexeme", "SyntaxNode", "SyntaxTree", "comments", "parse_recovering", "parse_source"]

@@ -12,7 +12,7 @@ from pyplyne.syntax.gaps import Gaps
 from pyplyne.syntax.operators import COMPARISON, LEVELS, POWER
 from pyplyne.syntax.parser import comments, parse_source
 from pyplyne.syntax.pretty import INDENT, NOTHING, SPACE, Break, Doc, Group, Indent, render
-from pyplyne.syntax.tree import Comment, Lexeme, Node
+from pyplyne.syntax.tree import Comment, Lexeme, SyntaxNode
 
 LONG_PIPELINE = 3  # a statement with this many stages has one on each line, even if they would fit on one
 LONG_CHAIN = 2  # with this many methods called on calls, a chain that doesn't fit breaks before them
@@ -54,10 +54,10 @@ def _hangs_below(comment: Comment, column: int, line: int, source: Source) -> bo
     return alone and comment.span.line == line + 1 and comment.span.column > column
 
 
-def _check_unchanged(statement: Node, formatted: str, source: Source) -> None:
+def _check_unchanged(statement: SyntaxNode, formatted: str, source: Source) -> None:
     """Where "C:\\data\\" ends depends on the other quotes in its line, so a new layout could change it."""
 
-    def meaning(node: Node) -> list[tuple[str, Any]]:
+    def meaning(node: SyntaxNode) -> list[tuple[str, Any]]:
         skipped = ("COMMA", "FSTRING_START", "FSTRING_END")
         return [(token.type, token.meaning) for token in node.tokens() if token.type not in skipped]
 
@@ -75,15 +75,15 @@ def _check_unchanged(statement: Node, formatted: str, source: Source) -> None:
 class _Printer:
     def __init__(self, source: Source, gaps: Gaps) -> None:
         self.source, self.gaps = source, gaps
-        self.main: Node | None = None
+        self.main: SyntaxNode | None = None
 
-    def statement(self, node: Node) -> Doc:
+    def statement(self, node: SyntaxNode) -> Doc:
         self.main = node
         while self.main.data in ("assignment", "bare", "prefixed", "arrow", "lambda"):
             self.main = self.main.children[-1]
         return self.doc(node)
 
-    def doc(self, node: Node | Lexeme, *, own_line: bool = False) -> Doc:
+    def doc(self, node: SyntaxNode | Lexeme, *, own_line: bool = False) -> Doc:
         """`own_line` says that it starts a line in brackets, so that its further lines need no more indentation."""
         if isinstance(node, Lexeme):
             return _requoted(node.value) if node.type == "STRING" else str(node.value)
@@ -106,13 +106,13 @@ class _Printer:
             return Group(head, Indent(rest))
         return [head, *rest]
 
-    def joined(self, node: Node, separator: str | None = None) -> list[Doc]:
+    def joined(self, node: SyntaxNode, separator: str | None = None) -> list[Doc]:
         parts = [self.doc(node.children[0])]
         for left, right in pairwise(node.children):
             parts += [self.gaps.before(right, separator or _separator(node, left, right)), self.doc(right)]
         return parts
 
-    def conditional(self, node: Node, own_line: bool) -> Doc:
+    def conditional(self, node: SyntaxNode, own_line: bool) -> Doc:
         """A chain of conditionals has one case on each line."""
         parts: list[Doc] = []
         while node.data == "conditional":
@@ -122,7 +122,7 @@ class _Printer:
         parts.append(self.doc(node))
         return Group(parts) if own_line else Group(parts[:5], Indent(parts[5:]))
 
-    def chain(self, node: Node) -> Doc:
+    def chain(self, node: SyntaxNode) -> Doc:
         """Attributes, calls and subscripts, one after another."""
         links = []
         while node.data in _POSTFIX:
@@ -143,7 +143,7 @@ class _Printer:
                 parts.append(self.brackets(following, target.first.meaning if target.data == "name" else ""))
         return Group(head, Indent(tail)) if tail else head
 
-    def brackets(self, node: Node, function: str = "") -> Doc:
+    def brackets(self, node: SyntaxNode, function: str = "") -> Doc:
         items, opener, closer = node.nodes, node.first.value, node.last.value
         comments_at_edges = self.gaps.has_comment(node.last) or (items and self.gaps.has_comment(items[0]))
         if not comments_at_edges and (not items or (node.data == "arguments" and _is_one_collection(items))):
@@ -164,7 +164,7 @@ class _Printer:
         return Group(opener, Indent(parts), self.gaps.before_closer(node.last, comma), closer)
 
 
-def _separator(node: Node, left: Node | Lexeme, right: Node | Lexeme) -> str | Break:
+def _separator(node: SyntaxNode, left: SyntaxNode | Lexeme, right: SyntaxNode | Lexeme) -> str | Break:
     """What goes between two children of a node that isn't in brackets."""
     left_kind = left.type if isinstance(left, Lexeme) else ""
     right_kind = right.type if isinstance(right, Lexeme) else ""
@@ -179,24 +179,24 @@ def _separator(node: Node, left: Node | Lexeme, right: Node | Lexeme) -> str | B
     return SPACE if left_kind == "COMMA" and node.data != "lambda" else " "
 
 
-def _is_unbreakable(operation: Node) -> bool:
+def _is_unbreakable(operation: SyntaxNode) -> bool:
     return LEVELS[operation.children[1].value] in (COMPARISON, POWER)
 
 
-def _follows_call(link: Node) -> bool:
+def _follows_call(link: SyntaxNode) -> bool:
     return link.data == "attribute" and link.children[0].data == "call"
 
 
-def _is_one_collection(items: list[Node]) -> bool:
+def _is_one_collection(items: list[SyntaxNode]) -> bool:
     return len(items) == 1 and items[0].data in ("list", "dict", "set")
 
 
-def _is_short_literal(node: Node) -> bool:
+def _is_short_literal(node: SyntaxNode) -> bool:
     node = node.children[1] if node.data == "unary" else node
     return node.data in ("constant", "strings") and node.first is node.last and len(node.first) <= 20
 
 
-def _is_definition(function: str, keyword: Node) -> bool:
+def _is_definition(function: str, keyword: SyntaxNode) -> bool:
     """`mutate(net = a - b)` and `on = a == b` have spaces around `=`, and an option such as `how="left"` has none."""
     value = keyword.children[2]
     compares = value.data == "operation" and LEVELS[value.children[1].value] <= COMPARISON

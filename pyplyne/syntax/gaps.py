@@ -3,11 +3,11 @@
 from collections import deque
 
 from pyplyne.syntax.pretty import NEWLINE, Break, Doc, Indent
-from pyplyne.syntax.tree import Comment, Lexeme, Node
+from pyplyne.syntax.tree import Comment, Lexeme, SyntaxNode
 
 
 class Gaps:
-    def __init__(self, statement: Node, comments: deque[Comment]) -> None:
+    def __init__(self, statement: SyntaxNode, comments: deque[Comment]) -> None:
         """Takes the comments that lie before the statement's last token."""
         self._before: dict[int, tuple[str, list[str]]] = {}  # what ends the line above, and whole lines
         trailing = ""
@@ -25,10 +25,10 @@ class Gaps:
                 self._before[id(token)] = trailing, lines
                 trailing, lines = "", []
 
-    def has_comment(self, following: Node | Lexeme) -> bool:
+    def has_comment(self, following: SyntaxNode | Lexeme) -> bool:
         return id(_first(following)) in self._before
 
-    def before(self, following: Node | Lexeme, plain: str | Break) -> Doc:
+    def before(self, following: SyntaxNode | Lexeme, plain: str | Break) -> Doc:
         """What goes before a token or node: `plain`, unless there are comments."""
         if not self.has_comment(following):
             return plain
@@ -47,5 +47,5 @@ class Gaps:
         return [Indent([Break("", text, always=True) for text in endings[:-1]]), Break("", endings[-1], always=True)]
 
 
-def _first(child: Node | Lexeme) -> Lexeme:
-    return child.first if isinstance(child, Node) else child
+def _first(child: SyntaxNode | Lexeme) -> Lexeme:
+    return child.first if isinstance(child, SyntaxNode) else child

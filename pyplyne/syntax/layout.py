@@ -3,7 +3,7 @@
 from pyplyne.source import Source
 
 
-class Layout:
+class LineStarts:
     def __init__(self, source: Source) -> None:
         self.lines = source.lines
         self.end = len(self.lines) + 1

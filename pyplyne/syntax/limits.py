@@ -1,6 +1,6 @@
 """How large a program may be. Within these limits no later pass runs out of stack."""
 
-from pyplyne.syntax.tree import Mistake, Node
+from pyplyne.syntax.tree import Mistake, SyntaxNode
 
 MAX_CHARACTERS = 5_000_000
 MAX_NESTING = 50  # brackets within brackets
@@ -11,7 +11,7 @@ MAX_DIGITS = 3_000
 _CHAINS = {"operation", "comprehension"}  # flat in the tree, but nested once compiled
 
 
-def check_depth(statement: Node) -> None:
+def check_depth(statement: SyntaxNode) -> None:
     stages = 0
     pending = [(statement, 0)]
     while pending:

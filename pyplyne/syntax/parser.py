@@ -13,11 +13,11 @@ from pyplyne.diagnostics import Diagnostic, PyPlyneParseError
 from pyplyne.source import Source, Span
 from pyplyne.syntax.explain import explain, unclosed
 from pyplyne.syntax.keywords import mark_soft_keywords
-from pyplyne.syntax.layout import Layout
+from pyplyne.syntax.layout import LineStarts
 from pyplyne.syntax.limits import MAX_CHARACTERS, MAX_DEPTH, check_depth
 from pyplyne.syntax.scanner import Scanner
 from pyplyne.syntax.tables import statement_parser
-from pyplyne.syntax.tree import Comment, Mistake, Node, Root, lexeme
+from pyplyne.syntax.tree import Comment, Mistake, SyntaxNode, SyntaxTree, lexeme
 
 MEMO_CHARACTERS = 1_000_000
 _BOUND = re.compile(
@@ -26,7 +26,7 @@ _BOUND = re.compile(
 )
 
 
-def parse_source(source: str | Source, filename: str = "<pyplyne>") -> Root:
+def parse_source(source: str | Source, filename: str = "<pyplyne>") -> SyntaxTree:
     """The program's tree, or `PyPlyneParseError` for its first mistake."""
     source = Source(source, filename) if isinstance(source, str) else source
     tree = _empty_tree(source)
@@ -39,7 +39,7 @@ def parse_source(source: str | Source, filename: str = "<pyplyne>") -> Root:
     return tree
 
 
-def parse_recovering(source: Source) -> tuple[Root, list[Diagnostic]]:
+def parse_recovering(source: Source) -> tuple[SyntaxTree, list[Diagnostic]]:
     """The tree of every statement that parses, and one diagnostic for each that doesn't."""
     tree, diagnostics = _empty_tree(source), []
     for outcome in _parse_statements(source):
@@ -55,7 +55,7 @@ def comments(source: Source) -> list[Comment]:
     """Every comment, in order."""
     if "#" not in source.text:
         return []
-    layout = Layout(source)
+    layout = LineStarts(source)
     scanner, line = Scanner(source, layout), 1
     while line < layout.end:
         code = layout.code(line)
@@ -83,16 +83,16 @@ class _Memo:
     """Recent statements by their text. An editor parses the same ones again at each keystroke."""
 
     def __init__(self) -> None:
-        self._statements: dict[str, Node] = {}
+        self._statements: dict[str, SyntaxNode] = {}
         self._characters = 0
 
-    def recall(self, text: str, line: int) -> Node | None:
+    def recall(self, text: str, line: int) -> SyntaxNode | None:
         statement = self._statements.get(text)
         if statement is not None and statement.first.line != line:
             statement = self._statements[text] = statement.moved(line - statement.first.line)
         return statement
 
-    def keep(self, text: str, statement: Node) -> None:
+    def keep(self, text: str, statement: SyntaxNode) -> None:
         self._characters += len(text)
         if self._characters > MEMO_CHARACTERS:
             self._statements, self._characters = {}, 0
@@ -103,24 +103,24 @@ class _Memo:
 _memo = _Memo()
 
 
-def _empty_tree(source: Source) -> Root:
-    tree = Root("start", [])
+def _empty_tree(source: Source) -> SyntaxTree:
+    tree = SyntaxTree("start", [])
     tree.source, tree.broken = source, []
     return tree
 
 
-def _append(tree: Root, statement: Node) -> None:
+def _append(tree: SyntaxTree, statement: SyntaxNode) -> None:
     tree.children.append(statement)
     tree.first, tree.last = tree.children[0].first, statement.last
 
 
-def _parse_statements(source: Source) -> Iterator[Node | _Broken]:
+def _parse_statements(source: Source) -> Iterator[SyntaxNode | _Broken]:
     if len(source.text) > MAX_CHARACTERS:
         message = f"this program is too large: the limit is {MAX_CHARACTERS:,} characters"
         start = Span(1, 1, 1, 2)
         yield _Broken(Mistake(message, start, "keep data in files of its own, or split the program"), start, [])
         return
-    layout = Layout(source)
+    layout = LineStarts(source)
     scanner = Scanner(source, layout)
     last = 0
     while (first := layout.next_code(last + 1)) < layout.end:
@@ -144,7 +144,7 @@ def _parse_statements(source: Source) -> Iterator[Node | _Broken]:
             yield statement
 
 
-def _parse_statement(source: Source, scanner: Scanner, first: int, seeming_last: int) -> Node:
+def _parse_statement(source: Source, scanner: Scanner, first: int, seeming_last: int) -> SyntaxNode:
     unreadable = None
     try:
         scanner.scan(first)
@@ -160,7 +160,7 @@ def _parse_statement(source: Source, scanner: Scanner, first: int, seeming_last:
             raise unreadable
         if opened:
             raise unclosed(opened[-1], incomplete=scanner.at_end)
-        statement: Node = state.feed_token(lexeme("$END", "", "", first, 1, first, 1), is_end=True)
+        statement: SyntaxNode = state.feed_token(lexeme("$END", "", "", first, 1, first, 1), is_end=True)
     except UnexpectedToken as error:
         still_open = [bracket for bracket in opened if bracket.line <= seeming_last and bracket.value in "([{"]
         if still_open and error.token.line > seeming_last:

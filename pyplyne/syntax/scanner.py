@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from pyplyne.source import Source, Span
 from pyplyne.syntax import literals
-from pyplyne.syntax.layout import Layout
+from pyplyne.syntax.layout import LineStarts
 from pyplyne.syntax.limits import MAX_NESTING
 from pyplyne.syntax.tables import terminal_names
 from pyplyne.syntax.tree import Comment, Lexeme, Mistake, lexeme
@@ -65,7 +65,7 @@ def _fstring_text(quote: str, raw: bool, in_spec: bool) -> re.Pattern[str]:
 class Scanner:
     """After `scan`, whether it raised or not, `tokens` and `opened` say how far it got."""
 
-    def __init__(self, source: Source, layout: Layout) -> None:
+    def __init__(self, source: Source, layout: LineStarts) -> None:
         self.comments: list[Comment] = []
         self.tokens: list[Lexeme] = []
         self.opened: list[Lexeme] = []  # brackets and f-strings

@@ -11,7 +11,7 @@ from zlib import crc32
 import lark
 
 from pyplyne.syntax.operators import nest_operators, pipeline
-from pyplyne.syntax.tree import Node
+from pyplyne.syntax.tree import SyntaxNode
 
 
 class _Reductions:
@@ -24,7 +24,7 @@ class _Reductions:
 @cache
 def statement_parser() -> lark.Lark:
     grammar = files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
-    options: dict[str, Any] = {"keep_all_tokens": True, "maybe_placeholders": False, "tree_class": Node}
+    options: dict[str, Any] = {"keep_all_tokens": True, "maybe_placeholders": False, "tree_class": SyntaxNode}
     level = lark.logger.level
     lark.logger.setLevel(logging.CRITICAL)  # Lark logs a damaged or unwritable cache, and then does without it
     try:
@@ -34,7 +34,7 @@ def statement_parser() -> lark.Lark:
             parser="lalr",
             lexer="basic",
             transformer=_Reductions(),
-            cache=_cache_file(grammar),
+            cache=_cache_file(f"{grammar}{options}"),
             **options,
         )
     finally:
@@ -47,7 +47,7 @@ def terminal_names() -> dict[str, str]:
     return {terminal.pattern.value: str(terminal.name) for terminal in statement_parser().terminals}
 
 
-def _cache_file(grammar: str) -> str | bool:
+def _cache_file(recipe: str) -> str | bool:
     """The tables are a pickle, so they are only kept in a folder where nobody else can write."""
     try:
         from platformdirs import user_cache_path
@@ -59,4 +59,4 @@ def _cache_file(grammar: str) -> str | bool:
             return False
     except (ImportError, OSError, RuntimeError):
         return False
-    return str(folder / f"{crc32(grammar.encode()):08x}-lark-{lark.__version__}-{sys.implementation.cache_tag}")
+    return str(folder / f"{crc32(recipe.encode()):08x}-lark-{lark.__version__}-{sys.implementation.cache_tag}")

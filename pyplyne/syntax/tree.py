@@ -35,7 +35,7 @@ def lexeme(kind: str, text: str, meaning: Any, line: int, column: int, end_line:
     return token
 
 
-class Node(Tree[Any]):
+class SyntaxNode(Tree[Any]):
     """A rule of the grammar, which reaches from its `first` token to its `last`."""
 
     children: list[Any]
@@ -46,8 +46,8 @@ class Node(Tree[Any]):
         self.data, self.children, self._meta = str(data), children, meta
         if children:
             first, last = children[0], children[-1]
-            self.first = first.first if isinstance(first, Node) else first
-            self.last = last.last if isinstance(last, Node) else last
+            self.first = first.first if isinstance(first, SyntaxNode) else first
+            self.last = last.last if isinstance(last, SyntaxNode) else last
 
     @property
     def span(self) -> Span:
@@ -64,31 +64,31 @@ class Node(Tree[Any]):
         return self._meta
 
     @property
-    def nodes(self) -> list["Node"]:
+    def nodes(self) -> list["SyntaxNode"]:
         """The children that aren't tokens."""
-        return [child for child in self.children if isinstance(child, Node)]
+        return [child for child in self.children if isinstance(child, SyntaxNode)]
 
     def tokens(self) -> Iterator[Lexeme]:
-        pending: list[Node | Lexeme] = [self]
+        pending: list[SyntaxNode | Lexeme] = [self]
         while pending:
             child = pending.pop()
-            if isinstance(child, Node):
+            if isinstance(child, SyntaxNode):
                 pending += reversed(child.children)
             else:
                 yield child
 
-    def moved(self, lines: int) -> "Node":
+    def moved(self, lines: int) -> "SyntaxNode":
         """A copy that lies so many lines further down."""
         children = [
             it.moved(lines)
-            if isinstance(it, Node)
+            if isinstance(it, SyntaxNode)
             else lexeme(it.type, it.value, it.meaning, it.line + lines, it.column, it.end_line + lines, it.end_column)
             for it in self.children
         ]
-        return Node(self.data, children)
+        return SyntaxNode(self.data, children)
 
 
-class Root(Node):
+class SyntaxTree(SyntaxNode):
     """A program: its children are statements. `broken` has the name and place of each that didn't parse."""
 
     source: Source

@@ -3,17 +3,13 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
+from functools import lru_cache
 from itertools import chain, tee
 from traceback import walk_stack
 from typing import Any
 
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.diagnostics import with_hint
-
-_TABLES = [
-    *(("polars", "DataFrame"), ("polars", "LazyFrame"), ("pyplyne.plan.table", "Table")),
-    *(("pandas", "DataFrame"), ("pyarrow", "Table"), ("pyarrow", "RecordBatch")),
-]
 
 
 def as_seq(value: Any) -> Any:
@@ -57,8 +53,30 @@ def _from_the_start(iterator: Iterator[Any]) -> Iterator[Any]:
 
 
 def is_any_table(value: object) -> bool:
-    """Of Polars, pandas or Arrow, or a plan of ours. None of those can exist before its module is loaded."""
-    return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for module, name in _TABLES)
+    """A plan, or a table that Arrow can read, such as Polars' or pandas'."""
+    return _is_table_type(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache
+def _is_table_type(kind: type) -> bool:
+    if hasattr(kind, "columns") and (hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "__dataframe__")):
+        return True
+    if "polars" not in sys.modules:  # so no plan can exist
+        return False
+    from polars import LazyFrame
+
+    from pyplyne.plan.table import Table
+
+    return issubclass(kind, Table | LazyFrame)
+
+
+def computed(value: object) -> object:
+    """A plan's rows. Any other value passes."""
+    if not is_any_table(value):
+        return value
+    from pyplyne.executor.boundary import concrete
+
+    return concrete(value)
 
 
 def _not_a_sequence(found: str, hint: str) -> TypeError:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import compress
+from numbers import Number
 from typing import Any
 
 from pyplyne.diagnostics import with_hint
@@ -17,15 +18,14 @@ def arrange_items(items: Any, *keys: Any, descending: Any = False) -> list[Any]:
     for values, reverse in reversed(list(_columns(rows, keys, "arrange"))):  # each sort is stable
         nulls = [position for position in order if values[position] is None]
         known = [position for position in order if values[position] is not None]
-        # NaN can't be compared, and counts as the greatest number, as it does in a table.
+        # NaN can't be compared, and comes after every number in both directions, as it does in a table.
         nans = [position for position in known if _is_nan(values[position])]
         known = [position for position in known if not _is_nan(values[position])] if nans else known
-        reverse = reverse != bool(descending)
         try:
-            known.sort(key=values.__getitem__, reverse=reverse)
+            known.sort(key=values.__getitem__, reverse=reverse != bool(descending))
         except TypeError as error:
             raise with_hint(error, "name a key whose values have one type, as in arrange(str(id))") from None
-        order = [*nans, *known, *nulls] if reverse else [*known, *nans, *nulls]
+        order = [*known, *nans, *nulls]
     return [rows.items[position] for position in order]
 
 
@@ -59,7 +59,7 @@ def _columns(rows: Rows, keys: Iterable[Any], verb: str, reverse: bool = False) 
 
 
 def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and value != value
+    return type(value) not in (int, str) and isinstance(value, float | Number) and bool(value != value)
 
 
 def _identity(value: Any) -> object:

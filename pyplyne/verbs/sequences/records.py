@@ -7,8 +7,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from pyplyne.diagnostics import hint_of, with_hint
-from pyplyne.runtime.library import Library
-from pyplyne.verbs.sequences.convert import is_any_table
+from pyplyne.verbs.sequences.convert import computed, is_any_table
 from pyplyne.verbs.sequences.fields import ABSENT, Missing, MissingFieldError, Rows, read
 from pyplyne.verbs.sequences.loops import calculator
 
@@ -17,7 +16,7 @@ Thunk = Callable[[], Any]
 is_function = callable
 
 
-class Input(NamedTuple):
+class RecordName(NamedTuple):
     """A name in a record expression. It is the field if any row has one, else the variable or the function."""
 
     name: str
@@ -28,7 +27,7 @@ class Input(NamedTuple):
 
 class Formula(NamedTuple):
     calculate: Callable[..., Any]  # takes one argument for each input
-    inputs: tuple[Input, ...]
+    inputs: tuple[RecordName, ...]
     inline: str = ""  # the function's body, if it has only operators, so that trying it and starting again is harmless
 
 
@@ -36,16 +35,16 @@ class Descending(NamedTuple):
     key: Any
 
 
-def formula(calculate: Callable[..., Any], *inputs: Input, inline: str = "") -> Formula:
+def formula(calculate: Callable[..., Any], *inputs: RecordName, inline: str = "") -> Formula:
     return Formula(calculate, inputs, inline)
 
 
-def operand(name: str, variable: Thunk | None = None, function: Thunk | None = None) -> Input:
-    return Input(name, Missing(name), variable, function)
+def operand(name: str, variable: Thunk | None = None, function: Thunk | None = None) -> RecordName:
+    return RecordName(name, Missing(name), variable, function)
 
 
-def value(name: str, variable: Thunk | None = None, function: Thunk | None = None) -> Input:
-    return Input(name, None, variable, function)
+def value(name: str, variable: Thunk | None = None, function: Thunk | None = None) -> RecordName:
+    return RecordName(name, None, variable, function)
 
 
 def named(values: Mapping[str, Any]) -> list[tuple[str, Callable[[Any], Any]]]:
@@ -120,7 +119,7 @@ def _results(formula: Formula, constants: list[Any], rows: Rows) -> Iterable[Any
     return map(formula.calculate, *columns)
 
 
-def _resolve(source: Input, rows: Rows) -> Any:
+def _resolve(source: RecordName, rows: Rows) -> Any:
     """The one value that a name has for all rows, or ABSENT for a field."""
     fallback = source.variable or source.function
     try:
@@ -128,7 +127,7 @@ def _resolve(source: Input, rows: Rows) -> Any:
     except NameError:
         return ABSENT
     if found is ABSENT or not rows.has(source.name):
-        return Library.auto(found)
+        return computed(found)
     if callable(found) or isinstance(found, ModuleType) or is_any_table(found):
         return ABSENT
     error = NameError(f"`{source.name}` is both a field and a variable")

@@ -141,6 +141,7 @@ def test_steps(step, expected, capsys):
         ("seq [Item(1), Item(2)] |> filter(twice > 2) |> keep_fields(qty, twice)", [{"qty": 2, "twice": 4}]),
         ("seq [defaultdict(int), {'a': 1}] |> keep_fields(a)", [{}, {"a": 1}]),
         ("seq [2.0, None, float('nan'), 1.0] |> arrange() |> map(str)", ["1.0", "2.0", "nan", "None"]),
+        ("seq [2.0, None, float('nan'), 1.0] |> arrange(desc(_)) |> map(str)", ["2.0", "1.0", "nan", "None"]),
         ("seq [{'a': [1]}, {'a': [1]}, Item(1), Item(1)] |> distinct() |> len", 2),
         ("seq df {'a': [1]}", [{"a": 1}]),
         ("import pandas\nseq pandas.DataFrame({'a': [1]})", [{"a": 1}]),
