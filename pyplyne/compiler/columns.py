@@ -6,10 +6,10 @@ from functools import reduce
 from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS
-from pyplyne.compiler import nodes, surface
+from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.lowering import Lowerer, Role, is_language_call
 from pyplyne.compiler.names import VerbExpression, is_builtin
-from pyplyne.compiler.nodes import constant, function, scoped
+from pyplyne.compiler.nodes import constant, delayed, scoped
 from pyplyne.compiler.operators import SYMBOLS
 from pyplyne.compiler.program import COLUMNS
 
@@ -24,15 +24,16 @@ class TableExprRewriter(VerbExpression):
         self.summaries = summaries  # what earlier arguments of summarize have named; none inside an aggregate
 
     def rewrite(self, node: ast.expr) -> ast.expr:
-        return nodes.at(node, function(self.lower(node), COLUMNS))
+        return nodes.at(node, nodes.function(self.lower(node), COLUMNS, kind=facts.TableExpression))
 
     def column(self, node: ast.expr, name: str) -> ast.expr:
         if name in self.summaries:
-            return scoped(node, "summary", constant(node, name))
-        return nodes.at(node, ast.Subscript(nodes.name(node, COLUMNS), constant(node, name), nodes.LOAD))
+            return scoped(facts.SummaryRead, node, "summary", constant(node, name))
+        scope = nodes.name(node, COLUMNS, facts.RuntimeName)
+        return nodes.at(node, facts.ColumnRead(scope, constant(node, name), nodes.LOAD))
 
     def builtin(self, node: ast.Name, role: Role) -> ast.expr:
-        return scoped(node, "builtin", constant(node, node.id))
+        return scoped(facts.ColumnOrBuiltin, node, "builtin", constant(node, node.id))
 
     def lower_ColumnName(self, node: surface.ColumnName, role: Role) -> ast.expr:
         return self.column(node, node.name)
@@ -43,7 +44,8 @@ class TableExprRewriter(VerbExpression):
             return self.scope.read(node, name)
         variable = self.variable(name, role)
         if variable and (name not in self.summaries or variable.holds == "value"):
-            return scoped(node, "name", constant(node, name), function(self.scope.read(node, name, True)))
+            read = delayed(self.scope.read(node, name, True))
+            return scoped(facts.ColumnOrVariable, node, "name", constant(node, name), read)
         if role is Role.ARGUMENT and name not in self.summaries and is_builtin(name):
             return self.builtin(node, role)
         if name == "_":
@@ -89,33 +91,36 @@ class TableExprRewriter(VerbExpression):
 
     def call(self, node: ast.Call, *piped: ast.expr) -> ast.expr:
         target = node.func
+        kind: type[facts.Invocation]
         if isinstance(target, ast.Attribute) and not self.module_member(target):
-            method, head = "method", [self.owner(target), constant(target, target.attr)]
+            kind, method, head = facts.ScopeMethodCall, "method", [self.owner(target), constant(target, target.attr)]
         elif isinstance(target, ast.Name) and is_language_call(node, self.scope):
-            method, head = "function", [constant(target, target.id)]
+            kind, method, head = facts.ScopeFunctionCall, "function", [constant(target, target.id)]
             binding = self.scope.find(target.id)
             if binding and binding.holds == "unknown" and self.scope.exists(target.id):
-                method, head = "either", [*head, self.scope.read(target, target.id)]
+                kind, method, head = facts.ScopePickedCall, "either", [*head, self.scope.read(target, target.id)]
         else:
-            method, head = "call", [self.callee(target)]
+            kind, method, head = facts.ScopePythonCall, "call", [self.callee(target)]
         given, keywords = self.arguments(node)
-        return scoped(node, method, *head, *given, keywords=keywords)
+        return scoped(kind, node, method, *head, *given, keywords=keywords)
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
-        return scoped(node, "attribute", self.owner(node), constant(node, node.attr))
+        return scoped(facts.ScopeAttribute, node, "attribute", self.owner(node), constant(node, node.attr))
 
     # What Python doesn't let an object overload
 
     def lower_BoolOp(self, node: ast.BoolOp, role: Role) -> Any:
         method = "and_" if isinstance(node.op, ast.And) else "or_"
-        return reduce(lambda left, right: scoped(node, method, left, function(right)), map(self.lower, node.values))
+        operands = map(self.lower, node.values)
+        return reduce(lambda left, right: scoped(facts.Connective, node, method, left, delayed(right)), operands)
 
     def lower_UnaryOp(self, node: ast.UnaryOp, role: Role) -> Any:
-        return scoped(node, "not_", self.lower(node.operand)) if isinstance(node.op, ast.Not) else self.parts(node)
+        self.parts(node)
+        return scoped(facts.Negation, node, "not_", node.operand) if isinstance(node.op, ast.Not) else node
 
     def lower_IfExp(self, node: ast.IfExp, role: Role) -> ast.expr:
         self.parts(node)
-        return scoped(node, "if_else", node.test, function(node.body), function(node.orelse))
+        return scoped(facts.Conditional, node, "if_else", node.test, delayed(node.body), delayed(node.orelse))
 
     def lower_Compare(self, node: ast.Compare, role: Role) -> ast.expr:
         self.parts(node)
@@ -123,7 +128,8 @@ class TableExprRewriter(VerbExpression):
         if len(symbols) == 1 and not symbols[0][0].isalpha():
             return node
         links = zip(symbols, node.comparators, strict=True)
-        return scoped(node, "compare", node.left, *(x for s, right in links for x in (constant(node, s), right)))
+        rest = (part for symbol, right in links for part in (constant(node, symbol), right))
+        return scoped(facts.ComparisonChain, node, "compare", node.left, *rest)
 
     def lower_BinOp(self, node: ast.BinOp, role: Role) -> ast.expr:
         left, right = self.lower(node.left), self.lower(node.right)
@@ -133,12 +139,12 @@ class TableExprRewriter(VerbExpression):
     def lower_JoinedStr(self, node: ast.JoinedStr, role: Role) -> ast.expr:
         if all(isinstance(part, ast.Constant) for part in node.values):
             return node.values[0] if node.values else constant(node, "")
-        return scoped(node, "format", *map(self.lower, node.values))
+        return scoped(facts.Interpolation, node, "format", *map(self.lower, node.values))
 
     def lower_FormattedValue(self, node: ast.FormattedValue, role: Role) -> ast.expr:
         conversion = constant(node, chr(node.conversion) if node.conversion > 0 else "")
-        value = self.lower(node.value)
-        return nodes.pair(node, value, conversion, self.lower(node.format_spec or constant(node, "")))
+        value, spec = self.lower(node.value), self.lower(node.format_spec or constant(node, ""))
+        return nodes.pair(node, value, conversion, spec, kind=facts.InterpolatedField)
 
 
 def _exact(operand: ast.expr, other: ast.expr) -> ast.expr:
@@ -146,5 +152,4 @@ def _exact(operand: ast.expr, other: ast.expr) -> ast.expr:
     number = operand.operand if isinstance(operand, ast.UnaryOp) else operand
     if not (isinstance(number, ast.Constant) and type(number.value) is float):
         return operand
-    is_column = isinstance(other, ast.Subscript) and isinstance(other.value, ast.Name) and other.value.id == COLUMNS
-    return operand if is_column else scoped(operand, "exact", operand)
+    return operand if isinstance(other, facts.ColumnRead) else scoped(facts.ExactNumber, operand, "exact", operand)

@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Shape
-from pyplyne.compiler import nodes, surface
+from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import UNKNOWN, Scope
 
@@ -35,7 +35,7 @@ class Flow(NamedTuple):
     broken: bool = False  # it comes from a statement with an error, so any shape will do
 
     def concrete(self, helper: str = "auto") -> ast.expr:
-        return nodes.helper(self.code, helper, self.code) if self.plan else self.code
+        return nodes.boundary(self.code, helper, self.code) if self.plan else self.code
 
 
 # Lowers a verb's call, given the piped value if there is one and the helper by which a plan leaves the verbs.
@@ -86,11 +86,11 @@ class Lowerer:
                     flow = self.stage(flow, stage, leave)
                 return flow
             case surface.Annotate():
-                code = nodes.helper(node, f"as_{node.shape}", self.flow(node.value, leave).code)
+                code = nodes.boundary(node, node.shape, self.flow(node.value, leave).code)
                 return Flow(code, "df", "table", plan=True) if node.shape == "df" else Flow(code, "seq", "value")
             case surface.Prefixed():
                 inner = self.flow(node.value, "defer" if node.keyword == "defer" else leave)
-                code = nodes.helper(node, node.keyword, inner.code)
+                code = nodes.boundary(node, node.keyword, inner.code)
                 return inner._replace(code=code, plan=inner.plan and node.keyword == "cache")
             case ast.Call() if self.is_verb(node.func):
                 return self.verb(self, node, None, leave)
@@ -148,7 +148,7 @@ class Lowerer:
     def lower_Name(self, node: ast.Name, role: Role) -> ast.expr:
         if self.scope.find(node.id) is None:
             if role is Role.ARGUMENT and is_plain_function(node.id):
-                return nodes.member(node, f"functions.{node.id}")
+                return _library_function(node)
             if surface.PLACEHOLDER.fullmatch(node.id):
                 message = f"`{node.id}` is a placeholder only in the callback of a sequence verb"
                 raise self.scope.error(node, message, "write a lambda here: x => ...")
@@ -183,8 +183,7 @@ class Lowerer:
         return nodes.name(node, member.stands_for)
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
-        node.value = self.owner(node)
-        return node
+        return nodes.at(node, facts.PlainAttribute(self.owner(node), node.attr, nodes.LOAD))
 
     def owner(self, node: ast.Attribute | ast.Subscript) -> Any:
         return self.lower(node.value, Role.OWNER)
@@ -201,7 +200,10 @@ class Lowerer:
     def call(self, node: ast.Call, *piped: ast.expr) -> ast.expr:
         function = self.callee(node.func)
         given, keywords = self.arguments(node)
-        return nodes.at(node, ast.Call(function, [*piped, *given], keywords))
+        kind: type[facts.Invocation] = facts.PythonCall
+        if isinstance(function, facts.AttributeRead | facts.FunctionRead):
+            kind = facts.MethodCall if isinstance(function, facts.AttributeRead) else facts.FunctionCall
+        return nodes.at(node, kind(function, [*piped, *given], keywords))
 
     def callee(self, node: ast.expr) -> Any:
         """The program's function, else the language's, else Python's."""
@@ -211,11 +213,12 @@ class Lowerer:
         if name not in FUNCTIONS or (binding and binding.holds == "function"):
             return self.scope.read(node, name)
         if binding and self.scope.exists(name) and (binding.holds == "unknown" or not is_plain_function(name)):
-            return nodes.helper(node, "pick", nodes.constant(node, name), self.scope.read(node, name))
+            variable = self.scope.read(node, name)
+            return nodes.helper(facts.PickedFunction, node, "pick", nodes.constant(node, name), variable)
         if not (is_plain_function(name) or hasattr(builtins, name)):
             hint = f"use it as in {FUNCTIONS[name].example.partition('|> ')[2].splitlines()[0]}"
             raise self.scope.error(node, f"{name} has no meaning here", hint)
-        return nodes.member(node, f"functions.{name}") if is_plain_function(name) else self.scope.builtin(node, name)
+        return _library_function(node) if is_plain_function(name) else self.scope.builtin(node, name)
 
     def argument_role(self, node: ast.Call) -> Role:
         return Role.RESULT if is_language_call(node, self.scope) else Role.ARGUMENT
@@ -256,6 +259,10 @@ class Lowerer:
             return self.parts(node)
 
     lower_SetComp = lower_DictComp = lower_GeneratorExp = lower_ListComp
+
+
+def _library_function(node: ast.Name) -> ast.expr:
+    return nodes.member(node, f"functions.{node.id}", kind=facts.LibraryFunction)
 
 
 def holds_by_syntax(node: ast.expr) -> Holds:

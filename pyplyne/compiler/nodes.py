@@ -4,9 +4,11 @@ import ast
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from pyplyne.compiler import facts
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 
 N = TypeVar("N", bound=ast.AST)
+C = TypeVar("C", bound=ast.Call)
 LOAD = ast.Load()
 
 
@@ -17,8 +19,8 @@ def at(origin: Any, node: N) -> N:
     return node
 
 
-def name(origin: Any, identifier: str) -> ast.expr:
-    return at(origin, ast.Name(identifier, LOAD))
+def name(origin: Any, identifier: str, kind: type[ast.Name] = facts.VariableRead) -> ast.Name:
+    return at(origin, kind(identifier, LOAD))
 
 
 def constant(origin: Any, value: Any) -> ast.expr:
@@ -29,32 +31,44 @@ def assignment(origin: Any, identifier: str, value: ast.expr) -> ast.stmt:
     return at(origin, ast.Assign([at(origin, ast.Name(identifier, ast.Store()))], value, lineno=origin.lineno))
 
 
-def pair(origin: Any, *items: ast.expr) -> ast.expr:
-    return at(origin, ast.Tuple(list(items), LOAD))
+def pair(origin: Any, *items: ast.expr, kind: type[ast.Tuple] = ast.Tuple) -> ast.expr:
+    return at(origin, kind(list(items), LOAD))
 
 
-def function(body: ast.expr, *parameters: str) -> ast.expr:
+def function(body: ast.expr, *parameters: str, kind: type[ast.Lambda] = ast.Lambda) -> ast.expr:
     signature = ast.arguments([], [at(body, ast.arg(each)) for each in parameters], None, [], [], None, [])
-    return at(body, ast.Lambda(signature, body))
+    return at(body, kind(signature, body))
 
 
-def member(origin: Any, path: str, root: str = LIBRARY) -> ast.expr:
+def delayed(body: ast.expr) -> ast.expr:
+    return function(body, kind=facts.Delayed)
+
+
+def member(origin: Any, path: str, root: str = LIBRARY, kind: type[ast.Attribute] = facts.RuntimeMember) -> ast.expr:
     """It has no width, since Python reports a method call on the line where its attribute ends."""
-    line, column = origin.lineno, origin.col_offset
-    found: ast.expr = ast.Name(root, LOAD, lineno=line, col_offset=column, end_lineno=line, end_col_offset=column)
-    for part in path.split("."):
-        found = at(found, ast.Attribute(found, part, LOAD))
-    return found
+    found: ast.expr = name(origin, root, facts.RuntimeName)
+    found.end_lineno, found.end_col_offset = start(origin)
+    *owners, last = path.split(".")
+    for owner in owners:
+        found = at(found, facts.RuntimeMember(found, owner, LOAD))
+    return at(found, kind(found, last, LOAD))
 
 
-def helper(origin: Any, path: str, *arguments: ast.expr, keywords: Iterable[ast.keyword] = ()) -> ast.expr:
+def helper(kind: type[C], origin: Any, path: str, *arguments: ast.expr, keywords: Iterable[ast.keyword] = ()) -> C:
     """A call into the runtime library."""
-    return at(origin, ast.Call(member(origin, path), list(arguments), list(keywords)))
+    return at(origin, kind(member(origin, path), list(arguments), list(keywords)))
 
 
-def scoped(origin: Any, method: str, *arguments: ast.expr, keywords: Iterable[ast.keyword] = ()) -> ast.expr:
+def scoped(kind: type[C], origin: Any, method: str, *arguments: ast.expr, keywords: Iterable[ast.keyword] = ()) -> C:
     """A call on the scope of a table expression."""
-    return at(origin, ast.Call(member(origin, method, COLUMNS), list(arguments), list(keywords)))
+    return at(origin, kind(member(origin, method, COLUMNS), list(arguments), list(keywords)))
+
+
+_BOUNDARIES = {"df": "as_df", "seq": "as_seq", "lasting": "records.lasting"}
+
+
+def boundary(origin: Any, kind: str, value: ast.expr) -> ast.expr:
+    return helper(facts.Boundary, origin, _BOUNDARIES.get(kind, kind), value)
 
 
 def start(node: Any) -> tuple[int, int]:

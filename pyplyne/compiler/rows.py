@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyplyne.catalogue import FUNCTIONS, VERBS
-from pyplyne.compiler import nodes, surface
+from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.lowering import Lowerer, Role, is_language_call, is_plain_function
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, function, helper
@@ -141,16 +141,17 @@ class RowExprRewriter(VerbExpression):
             for use in uses:
                 use.id = parameter
             fallback = self.fallbacks.get(source)
-            keywords = [nodes.at(fallback, ast.keyword(source.otherwise, function(fallback)))] if fallback else []
-            readers.append(helper(uses[0], f"records.{source.reader}", constant(uses[0], name), keywords=keywords))
+            keywords = [nodes.at(fallback, ast.keyword(source.otherwise, nodes.delayed(fallback)))] if fallback else []
+            reader = f"records.{source.reader}"
+            readers.append(helper(facts.FormulaInput, uses[0], reader, constant(uses[0], name), keywords=keywords))
         calculation = function(body, *(uses[0].id for uses in self.inputs.values()))
         inlines = own and len(parts) <= MAX_INLINED and all(map(_is_repeatable, parts))
         inline = [nodes.at(node, ast.keyword("inline", constant(node, ast.unparse(body))))] if inlines else []
-        return helper(node, "records.formula", calculation, *readers, keywords=inline)
+        return helper(facts.RecordFormula, node, "records.formula", calculation, *readers, keywords=inline)
 
     def field(self, node: ast.expr, name: str, role: Role, otherwise: str = "", fallback: Any = None) -> ast.expr:
         source = _Input(name, "operand" if role in (Role.OPERAND, Role.OWNER) else "value", otherwise)
-        use = nodes.at(node, ast.Name(name, nodes.LOAD))
+        use = nodes.name(node, name, facts.FieldRead)
         self.inputs.setdefault(source, []).append(use)
         if fallback:
             self.fallbacks[source] = fallback

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from pyplyne.compiler import nodes
+from pyplyne.compiler import facts, nodes
 from pyplyne.compiler.program import Binding, Reference
 from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean
 from pyplyne.source import Source, Span
@@ -104,7 +104,7 @@ class Scope:
         if name in self.parameters:
             if definition := self.parameters[name]:
                 self.shared.references.append(Reference(self.source, span, definition, name))
-            return nodes.name(node, name)
+            return nodes.name(node, name, facts.LocalRead)
         binding = self.find(name)
         if binding is None and hasattr(builtins, name):
             return self.builtin(node, name)
@@ -118,8 +118,8 @@ class Scope:
         """A module's `max` stays Python's, whatever the main file calls `max`."""
         if self.module and name[0] != "_" and (self.shared.main is None or name in self.shared.main):
             self.builtins_apart.setdefault(name, node)
-            name = self.builtin_apart(name)
-        return nodes.name(node, name)
+            return nodes.name(node, self.builtin_apart(name))
+        return nodes.name(node, name, facts.BuiltinRead)
 
     def builtin_apart(self, name: str) -> str:
         return self.qualified(f"builtin_{name}" if name in self.upcoming else name)

@@ -3,12 +3,12 @@
 import ast
 
 from pyplyne.catalogue import FUNCTIONS, VERBS
-from pyplyne.compiler import nodes, surface
+from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, holds_by_syntax
 from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import Scope
-from pyplyne.compiler.steps import lower_verb
+from pyplyne.compiler.verbs import lower_verb
 
 PARAM_TYPES = ("str", "int", "float", "bool", "date", "datetime")
 
@@ -44,9 +44,9 @@ def _value(lowerer: Lowerer, written: ast.expr, is_kept: bool) -> Flow:
     prefix = written.keyword if isinstance(written, surface.Prefixed) else None
     code = flow.code
     if is_kept and (flow.shape, flow.holds) == ("seq", "unknown") and isinstance(written, surface.Pipe):
-        code = helper(written, "records.lasting", code)  # a function may have given an iterator
+        code = nodes.boundary(written, "lasting", code)  # a function may have given an iterator
     if prefix != "defer" and (prefix or flow.plan or flow.holds in ("table", "unknown")):
-        code = helper(written, "auto", code)
+        code = nodes.boundary(written, "auto", code)
     return flow._replace(code=code)
 
 
@@ -60,5 +60,7 @@ def _param(lowerer: Lowerer, statement: surface.Param) -> ast.expr:
         hint = f"the types are {', '.join(PARAM_TYPES)}"
         raise scope.error(annotation, f"a parameter can't have the type {annotation.id}", hint)
     declared = constant(statement, annotation and annotation.id)
-    usual = nodes.function(lowerer.lower(default)) if default else constant(statement, None)
-    return helper(statement, "param", constant(statement.target, scope.qualified(name)), declared, usual)
+    usual = nodes.delayed(lowerer.lower(default)) if default else constant(statement, None)
+    return helper(
+        facts.ParamValue, statement, "param", constant(statement.target, scope.qualified(name)), declared, usual
+    )

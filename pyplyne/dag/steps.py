@@ -9,7 +9,8 @@ from copy import copy
 from typing import NamedTuple
 
 from pyplyne.catalogue import Mode
-from pyplyne.compiler.program import LIBRARY, Program
+from pyplyne.compiler import nodes
+from pyplyne.compiler.program import Program
 from pyplyne.dag.lowered import arguments, helper_name, unwrapped, verb_of
 
 
@@ -73,14 +74,10 @@ def _rewrite(top: ast.Call, steps: dict[str, _Step]) -> None:
             if not (isinstance(part, ast.Call) and isinstance(part.func, ast.Name) and part.func.id in steps):
                 continue
             plans = steps[part.func.id].plans
-            part.func = _helper("step", part.func)
+            part.func = nodes.helper(ast.Call, part.func, "step", part.func)
             for position in plans if not any(isinstance(given, ast.Starred) for given in part.args) else ():
                 if position < len(part.args):
-                    part.args[position] = _helper("as_df", unwrapped(part.args[position], "auto"))
+                    part.args[position] = nodes.boundary(
+                        part.args[position], "df", unwrapped(part.args[position], "auto")
+                    )
                     waiting.append(part.args[position])
-
-
-def _helper(name: str, argument: ast.expr) -> ast.Call:
-    library = ast.copy_location(ast.Name(LIBRARY, ast.Load()), argument)
-    function = ast.copy_location(ast.Attribute(library, name, ast.Load()), argument)
-    return ast.copy_location(ast.Call(function, [argument], []), argument)

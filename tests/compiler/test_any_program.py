@@ -1,12 +1,13 @@
 """What holds of every program, however odd."""
 
 import ast
+import pickle
 import random
 import sys
 import warnings
 
 from pyplyne.catalogue import FUNCTIONS, VERBS
-from pyplyne.compiler import compile_program
+from pyplyne.compiler import compile_program, facts
 
 ATOMS = [
     *("t", "xs", "f", "x", "_", "_1", "_2", "`a b`", "`x`", "@x", "0.5", "'s'", "None", "m", "m.t", "m.f", "é"),
@@ -30,6 +31,13 @@ def expression(chance, depth):
     return chance.choice(FORMS).format(*parts, verb=chance.choice([*VERBS]), function=chance.choice([*FUNCTIONS]))
 
 
+def views(node):
+    """Its class, and what each of its properties gives."""
+    kind = type(node)
+    found = [getattr(node, name) for name in dir(kind) if isinstance(getattr(kind, name), property)]
+    return kind, [type(each) if isinstance(each, ast.AST | list) else each for each in found]
+
+
 def check_program(seed):
     chance = random.Random(seed)
     starts = ["", "x = ", "year = ", "param max = "]
@@ -41,8 +49,12 @@ def check_program(seed):
     for statement in program.statements:
         with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
             compile(ast.Module([statement.code], []), "p", "exec")
+        restored = pickle.loads(pickle.dumps(statement.code))
+        assert list(map(views, ast.walk(restored))) == list(map(views, ast.walk(statement.code))), text
         for node in ast.walk(statement.code):
-            assert type(node).__module__ == "ast", text
+            assert type(node).__module__ in ("ast", facts.__name__), text
+            reads_name = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+            assert isinstance(node, facts.Fact) or not (reads_name or isinstance(node, ast.Call | ast.Attribute)), text
             if isinstance(node, ast.expr):
                 assert statement.span.line <= node.lineno <= node.end_lineno <= statement.span.end_line
 

@@ -6,11 +6,11 @@ from copy import deepcopy
 from typing import Any
 
 from pyplyne.catalogue import VERBS, Mode, Verb
-from pyplyne.compiler import nodes, surface
+from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.columns import TableExprRewriter
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
 from pyplyne.compiler.nodes import constant, helper
-from pyplyne.compiler.program import COLUMNS, LIBRARY
+from pyplyne.compiler.program import COLUMNS
 from pyplyne.compiler.rows import lower_callback
 from pyplyne.diagnostics import CompileError, did_you_mean
 
@@ -26,7 +26,7 @@ def lower_verb(lowerer: Lowerer, call: ast.Call, subject: Flow | None, leave: st
     binding = lowerer.scope.find(name)
     if binding and binding.holds == "unknown" and binding.shape is None and lowerer.scope.exists(name):
         return _verb_or_function(lowerer, call, subject, leave)
-    return _Step(lowerer, call, name).lower(subject, leave)
+    return _VerbLowerer(lowerer, call, name).lower(subject, leave)
 
 
 def _verb_or_function(lowerer: Lowerer, call: ast.Call, subject: Flow | None, leave: str) -> Flow:
@@ -35,28 +35,28 @@ def _verb_or_function(lowerer: Lowerer, call: ast.Call, subject: Flow | None, le
     if scope.doubts >= MAX_DOUBTS:
         raise scope.error(call.func, f"`{name}` is both a verb and a variable", "rename the variable")
     references, known = scope.shared.references, len(scope.shared.references)
-    piped = subject and subject._replace(code=nodes.name(call, _SUBJECT))
+    piped = subject and subject._replace(code=nodes.name(call, _SUBJECT, facts.LocalRead))
     as_function = as_verb = None
     scope.doubts += 1
     with suppress(CompileError):
         code = lowerer.call(deepcopy(call), *([piped.code] if piped else []))
         if all(each.definition or each.name in scope.given for each in references[known:]):  # no name is a column's
             as_function, known = code, len(references)
-            as_verb = _Step(lowerer, deepcopy(call), name).lower(piped, leave)
+            as_verb = _VerbLowerer(lowerer, deepcopy(call), name).lower(piped, leave)
     scope.doubts -= 1
     del references[known:]
     if as_function is None:
-        return _Step(lowerer, call, name).lower(subject, leave)
+        return _VerbLowerer(lowerer, call, name).lower(subject, leave)
     if as_verb:
-        test = helper(call, "records.is_function", scope.read(call.func, name))
+        test = helper(facts.IsFunction, call, "records.is_function", scope.read(call.func, name))
         del references[known:]
         code = nodes.at(call, ast.IfExp(test, as_function, as_verb.concrete(leave)))
     if subject:
-        code = nodes.at(call, ast.Call(nodes.function(code, _SUBJECT), [subject.concrete(leave)], []))
+        code = nodes.at(call, facts.PythonCall(nodes.function(code, _SUBJECT), [subject.concrete(leave)], []))
     return Flow(code, as_verb.shape if as_verb else subject.shape if subject else None)
 
 
-class _Step:
+class _VerbLowerer:
     def __init__(self, lowerer: Lowerer, call: ast.Call, name: str) -> None:
         self.lowerer, self.scope, self.call, self.name = lowerer, lowerer.scope, call, name
         self.verb = VERBS[name][0]
@@ -107,6 +107,7 @@ class _Step:
 
     def build(self, arguments: list[ast.expr], given: list[ast.expr]) -> ast.expr:
         verb, keywords, position = self.verb, [], 0
+        modes: list[Mode] = []
         written: list[Any] = sorted([*given, *self.call.keywords], key=nodes.start) if self.call.keywords else given
         for argument in written:
             if not isinstance(argument, ast.keyword):
@@ -118,15 +119,19 @@ class _Step:
                 elif mode is None:
                     raise self.error(argument, f"too many arguments for {verb.name}")
                 arguments.append(self.argument(argument, mode))
+                modes.append(mode)
                 position += 1
             elif option := self.option(argument):
                 keywords.append(nodes.at(argument, ast.keyword(argument.arg, self.argument(argument.value, option))))
             else:
                 arguments.append(self.named(argument))
+                modes.append(verb.named if argument.arg and verb.named else Mode.VALUE)
         by_name = sum(keyword.arg not in verb.options for keyword in keywords)
         if position + by_name < verb.required and not any(isinstance(each, ast.Starred) for each in given):
             raise self.error(self.call, f"{verb.name} needs {'an argument' if not position else 'more arguments'}")
-        return helper(self.call, verb.attribute, *arguments, keywords=keywords)
+        call = helper(facts.VerbCall, self.call, verb.attribute, *arguments, keywords=keywords)
+        call.modes = tuple(modes)
+        return call
 
     def option(self, keyword: ast.keyword) -> Mode | None:
         """How to read a named argument that stays a keyword. None if it names a column."""
@@ -143,12 +148,12 @@ class _Step:
 
     def named(self, keyword: ast.keyword) -> ast.expr:
         if keyword.arg is None:
-            pairs = helper(keyword, "records.named", self.argument(keyword.value, Mode.VALUE))
+            pairs = helper(facts.SpreadFields, keyword, "records.named", self.argument(keyword.value, Mode.VALUE))
             return nodes.at(keyword, ast.Starred(pairs, nodes.LOAD))
         value = self.argument(keyword.value, self.verb.named or Mode.VALUE)
         if self.verb.name == "summarize":
             self.summaries.add(keyword.arg)
-        return nodes.pair(keyword, constant(keyword, keyword.arg), value)
+        return nodes.pair(keyword, constant(keyword, keyword.arg), value, kind=facts.NamedArgument)
 
     def argument(self, node: ast.expr, mode: Mode) -> Any:
         match mode:
@@ -203,7 +208,7 @@ class _Step:
         if self.name not in ("arrange", "distinct"):
             return self.lowerer.lower(node)
         if key := self.descending_key(node):
-            return helper(node, "records.Descending", self.argument(key, Mode.FIELD))
+            return helper(facts.DescendingKey, node, "records.Descending", self.argument(key, Mode.FIELD))
         return lower_callback(self.lowerer, node, self.name)
 
     def join_keys(self, node: ast.expr) -> Any:
@@ -228,9 +233,11 @@ class _Step:
 
 def _streamlined(subject: ast.expr, verb: Verb) -> ast.expr:
     """Spares a sequence the work that the next verb would throw away."""
-    match verb.attribute, subject:
-        case "keep_fields", ast.Call(func=ast.Attribute(value=ast.Name(id=root), attr="set_fields")) if root == LIBRARY:
-            subject.keywords.append(nodes.at(subject, ast.keyword("pending", constant(subject, True))))
-        case "head_items", ast.Call(func=ast.Attribute(value=ast.Name(id=root), attr="as_seq")) if root == LIBRARY:
-            return subject.args[0]  # it may never end
+    match subject:
+        case facts.VerbCall(verb=Verb(name="set_fields")) if verb.name == "keep_fields":
+            subject.keywords.append(
+                nodes.at(subject, ast.keyword("pending", nodes.at(subject, facts.RuntimeFlag(True))))
+            )
+        case facts.Boundary(kind="seq") if (verb.name, verb.takes) == ("head", "seq"):
+            return subject.value  # it may never end
     return subject
