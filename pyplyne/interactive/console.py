@@ -9,7 +9,7 @@ from pyplyne.compiler.program import LIBRARY, Statement
 from pyplyne.dag.lowered import helper_name
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 from pyplyne.interactive import assist
-from pyplyne.interactive.history import History
+from pyplyne.interactive.history import RecentStatements
 from pyplyne.interactive.showing import summary_of
 from pyplyne.session import PyPlyneSession
 from pyplyne.session.session import bound_names
@@ -29,7 +29,7 @@ COMMANDS = (":help", ":vars", ":shapes", ":graph", ":paste", ":quit")
 class Console:
     def __init__(self, params: Mapping[str, object] | None = None) -> None:
         self.session = PyPlyneSession(params=params)
-        self.history = History()
+        self.history = RecentStatements()
         self.session.on_statement = self.note
         self._previous: Statement | None = None
 

@@ -11,7 +11,7 @@ from pyplyne.session.observer import graph_of
 MOST_STATEMENTS = 1000
 
 
-class History:
+class RecentStatements:
     """The latest statements that succeeded."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ import pyplyne
 from pyplyne.interactive.assist import describe
 from pyplyne.interactive.console import Console
 from pyplyne.interactive.entries import completeness, is_command
-from pyplyne.interactive.interrupts import Interrupts
+from pyplyne.processes import signals
 from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
 from pyplyne.interactive.showing import text_of
 from pyplyne.runtime.inspection import is_data_frame, is_table
@@ -34,8 +34,8 @@ class PyPlyneKernel(Kernel):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        signals.ignore_interrupts()
         self.console = Console()
-        self.interrupts = Interrupts()
         self.formatter = DisplayFormatter()
         builtins.input, getpass.getpass = self.raw_input, self.getpass  # the process is ours
 
@@ -61,7 +61,7 @@ class PyPlyneKernel(Kernel):
     ) -> dict[str, Any]:
         self._allow_stdin = allow_stdin
         try:
-            with self.interrupts.allowed():
+            with signals.interruptible():
                 outcome = self._command(code) if is_command(code) else self._cell(code, silent)
         except KeyboardInterrupt:
             outcome = INTERRUPTED
@@ -102,7 +102,7 @@ class PyPlyneKernel(Kernel):
         self.send_response(self.iopub_socket, kind, content)
 
     async def do_complete(self, code: str, cursor_pos: int) -> dict[str, Any]:
-        with self.interrupts.allowed():
+        with signals.interruptible():
             start, matches = self.console.complete(code[:cursor_pos])
         types = [{"start": start, "end": cursor_pos, "text": text, "type": note} for text, note in matches.items()]
         found = {"matches": list(matches), "metadata": {"_jupyter_types_experimental": types}}

@@ -19,7 +19,8 @@ from prompt_toolkit.styles import Style
 
 import pyplyne
 from pyplyne.interactive.entries import completeness, goes_on, pasted
-from pyplyne.interactive.interpreter import Interpreter, Unanswered
+from pyplyne.interactive.interpreter import CallFailed, Interpreter
+from pyplyne.processes.child import ChildGone
 from pyplyne.secrets import redact
 from pyplyne.syntax.highlight import PyPlyneLexer
 
@@ -115,11 +116,11 @@ class _Completer(Completer):
         self.interpreter = interpreter
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        deadline = Timer(SECONDS_TO_COMPLETE, self.interpreter.interrupt)
+        deadline = Timer(SECONDS_TO_COMPLETE, self.interpreter.child.interrupt)
         deadline.start()
         try:
             start, matches = self.interpreter.call("complete", document.text_before_cursor)
-        except Unanswered:  # if it has died, the next entry finds that out
+        except (CallFailed, ChildGone):  # if it has died, the next entry finds that out
             return
         finally:
             deadline.cancel()

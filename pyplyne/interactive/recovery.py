@@ -22,7 +22,7 @@ from pyplyne.stores.paths import expand, is_remote
 CLOCK_RESOLUTION = 0.02  # of file times
 
 
-class Step(NamedTuple):
+class JournalEntry(NamedTuple):
     statement: Statement
     repeatable: bool  # for all that is known without looking at its code
     started: float
@@ -58,12 +58,12 @@ def _placeholder(names: list[str]) -> ast.stmt:
     return ast.Assign([ast.Name(names[0], ast.Store())], value) if names else ast.Expr(value)
 
 
-def _steps(journal: bytes) -> Iterator[Step]:
+def _steps(journal: bytes) -> Iterator[JournalEntry]:
     stream, source = io.BytesIO(journal), Source("")
     while stream.tell() < len(journal):
         new_source, code, repeatable, rest, started, folder = pickle.load(stream)
         source = new_source or source
-        yield Step(Statement(code, source, *rest), repeatable, started, folder)
+        yield JournalEntry(Statement(code, source, *rest), repeatable, started, folder)
 
 
 def names_in(journal: bytes) -> list[str]:
@@ -112,7 +112,7 @@ def _spread(graph: Graph, obstacles: dict[int, str]) -> None:
             obstacles.setdefault(index, obstacles[min(blocked)])
 
 
-def _obstacle(graph: Graph, node: Node, step: Step) -> str | None:
+def _obstacle(graph: Graph, node: Node, step: JournalEntry) -> str | None:
     """Why running it again might do harm or give another value."""
     if not step.repeatable:
         return "depends on a statement that can't be repeated"

@@ -1,28 +1,29 @@
 """Reads entries, from a terminal or a pipe, and shows what the interpreter makes of them."""
 
 import queue
-import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from pyplyne.interactive.entries import entries_in
 from pyplyne.interactive.interpreter import Interpreter
 from pyplyne.interactive.outcome import Outcome
+from pyplyne.processes.signals import exit_on_signal, handling
 
-PATIENCE = 1.0  # seconds that an interrupted entry gets to stop
-PAUSE = 0.25  # seconds after which piped input counts as waiting for our answer
+STOP_SECONDS = 1.0  # that an interrupted entry gets to stop
+PAUSE_SECONDS = 0.25  # after which piped input counts as waiting for our answer
 
 
 def repl(files: Sequence[str], params: Mapping[str, object]) -> int | str:
     """Gives the exit status. On a terminal, mistakes don't count against it."""
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    with closing(Interpreter(params, reads_input=terminal)) as interpreter:
+    with ExitStack() as cleanup:
+        cleanup.enter_context(handling(terminate=exit_on_signal))
+        interpreter = cleanup.enter_context(closing(Interpreter(params, reads_input=terminal)))
         ctrl_c = _CtrlC(interpreter)
         if terminal:
-            signal.signal(signal.SIGINT, ctrl_c.pressed)
+            cleanup.enter_context(handling(interrupt=ctrl_c.pressed))
             from pyplyne.interactive.prompt import typed_entries
         for file in files:
             if not (loaded := _show(ctrl_c.run("load", file))).ok and not terminal:
@@ -52,12 +53,12 @@ class _CtrlC:
         self.timer: threading.Timer | None = None
         self.running = self.stuck = False
 
-    def pressed(self, *_: object) -> None:
+    def pressed(self, number: int) -> None:
         if self.stuck:
             self.timer, self.stuck = None, False
-            self.interpreter.kill()
+            self.interpreter.child.kill()
         elif self.running and not self.timer:
-            self.timer = threading.Timer(PATIENCE, self._announce)
+            self.timer = threading.Timer(STOP_SECONDS, self._announce)
             self.timer.start()
 
     def _announce(self) -> None:
@@ -87,7 +88,7 @@ def _piped_entries() -> Iterator[str]:
     def with_pauses() -> Iterator[str]:
         while True:
             try:
-                line = lines.get(timeout=PAUSE)
+                line = lines.get(timeout=PAUSE_SECONDS)
             except queue.Empty:
                 yield ""
                 line = lines.get()

@@ -5,20 +5,22 @@ import errno
 import json
 import os
 import secrets
-import signal
 import socket
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from pyplyne.diagnostics import UsageError, with_hint
-from pyplyne.interactive.guard import Guard, is_loopback
-from pyplyne.interactive.interpreter import Interpreter, Unanswered
+from pyplyne.interactive.access import AccessRules, is_loopback
+from pyplyne.interactive.interpreter import CallFailed, Interpreter
+from pyplyne.processes.child import ChildGone
+from pyplyne.processes.signals import exit_on_signal, handling
 from pyplyne.interactive.outcome import Outcome
 from pyplyne.interactive.tokens import keep_token, token_path
 
@@ -27,8 +29,8 @@ MOST_WAITING = 256
 
 
 class Routes:
-    def __init__(self, interpreter: Interpreter, guard: Guard, shapes: Mapping[str, str]) -> None:
-        self.interpreter, self.guard = interpreter, guard
+    def __init__(self, interpreter: Interpreter, access: AccessRules, shapes: Mapping[str, str]) -> None:
+        self.interpreter, self.access = interpreter, access
         self.known_shapes = shapes  # as of the last snippet, so that asking never waits for the next
         self.turns = ThreadPoolExecutor(1)
         self.waiting = 0
@@ -41,9 +43,9 @@ class Routes:
 
     @web.middleware
     async def screen(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if reason := self.guard.foreign(request.headers, request.get_extra_info("sockname", [None])[0]):
+        if reason := self.access.foreign(request.headers, request.get_extra_info("sockname", [None])[0]):
             raise web.HTTPForbidden(text=f"{reason}\n")
-        if request.path != "/health" and not self.guard.admits(request.headers.get("Authorization", "")):
+        if request.path != "/health" and not self.access.admits(request.headers.get("Authorization", "")):
             text = "this server needs its token: set PYPLYNE_TOKEN, or send `Authorization: Bearer TOKEN`\n"
             raise web.HTTPUnauthorized(text=text, headers={"WWW-Authenticate": "Bearer"})
         if (size := request.content_length or 0) > MOST_BYTES:
@@ -59,7 +61,7 @@ class Routes:
 
     async def interrupt(self, request: web.Request) -> web.Response:
         if self.waiting:
-            self.interpreter.interrupt()
+            self.interpreter.child.interrupt()
         return web.Response(text="interrupted\n" if self.waiting else "nothing is running\n")
 
     async def run(self, request: web.Request) -> web.Response:
@@ -89,7 +91,7 @@ class Routes:
         outcome = self.interpreter.run("run", source, filename)
         shapes = outcome.shapes
         if shapes is None:
-            with suppress(Unanswered):
+            with suppress(CallFailed, ChildGone):
                 shapes = self.interpreter.call("shapes")
         self.known_shapes = shapes or {}
         return outcome._replace(shapes=self.known_shapes, filename=outcome.filename or filename)
@@ -112,8 +114,7 @@ def serve(
         raise with_hint(UsageError(f"--no-token would let anyone who can reach {host} run code"), "use 127.0.0.1")
     given = os.environ.get("PYPLYNE_TOKEN", "").strip()
     token = None if open_ else given or secrets.token_urlsafe(32)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    with ExitStack() as cleanup:
+    with handling(terminate=exit_on_signal), ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(host, port))
         port = listener.getsockname()[1]
         if token and not given:
@@ -124,7 +125,7 @@ def serve(
             if not (loaded := interpreter.run("load", file)).ok:
                 print(loaded.message, file=sys.stderr)
                 return 1 if loaded.phase == "runtime" else 2
-        routes = Routes(interpreter, Guard.at(host, token, allowed), interpreter.call("shapes"))
+        routes = Routes(interpreter, AccessRules.at(host, token, allowed), interpreter.call("shapes"))
         cleanup.callback(routes.turns.shutdown, wait=False, cancel_futures=True)
         access = "no token" if open_ else "the token in PYPLYNE_TOKEN" if given else f"the token in {path}"
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
@@ -151,12 +152,12 @@ def _publish(token: str, path: str) -> str:
 
 async def _until_stopped(application: web.Application, listener: socket.socket, greeting: str) -> int:
     stops: asyncio.Queue[int] = asyncio.Queue()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stops.put_nowait, 128 + number)
+    stop = partial(asyncio.get_running_loop().call_soon_threadsafe, stops.put_nowait)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2)
     await runner.setup()
     await web.SockSite(runner, listener).start()
-    print(greeting, file=sys.stderr, flush=True)
-    status = await stops.get()
-    await runner.cleanup()
-    return status
+    with handling(interrupt=stop, terminate=stop):
+        print(greeting, file=sys.stderr, flush=True)
+        number = await stops.get()
+        await runner.cleanup()
+    return 128 + number

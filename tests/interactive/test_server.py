@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from pyplyne.interactive.guard import Guard
+from pyplyne.interactive.access import AccessRules
 from pyplyne.interactive.server import MOST_BYTES
 from tests.conftest import PYPLYNE
 from tests.interactive.front_ends import PATIENCE, Server
@@ -82,7 +82,7 @@ def test_health_needs_no_token_and_the_token_is_private(server):
 
 
 def test_a_server_on_another_address_knows_its_own_names():
-    guard = Guard.at("0.0.0.0", "token", ["Data.Example"])
+    guard = AccessRules.at("0.0.0.0", "token", ["Data.Example"])
     hosts = ["192.0.2.1:8765", "data.example", socket.gethostname(), "192.0.2.2", "other.example", "[", ""]
     assert [not guard.foreign({"Host": host}, "192.0.2.1") for host in hosts] == [True] * 3 + [False] * 4
 

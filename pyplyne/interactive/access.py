@@ -15,12 +15,12 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-class Guard(NamedTuple):
+class AccessRules(NamedTuple):
     token: str | None
     names: Collection[str]  # that the server goes by, besides those of loopback
 
     @classmethod
-    def at(cls, host: str, token: str | None, allowed: Collection[str]) -> "Guard":
+    def at(cls, host: str, token: str | None, allowed: Collection[str]) -> "AccessRules":
         own = () if is_loopback(host) else (host, socket.gethostname())
         return cls(token, {name.lower() for name in (*own, *allowed)})
 

@@ -1,11 +1,10 @@
-"""The child process in which the REPL and the server run snippets."""
+"""The console in the child process of the REPL and the server."""
 
 import shutil
 import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from multiprocessing.connection import Connection
 
 from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Statement
@@ -13,41 +12,38 @@ from pyplyne.diagnostics import UsageError
 from pyplyne.interactive import recovery
 from pyplyne.interactive.console import Console
 from pyplyne.interactive.entries import is_command
-from pyplyne.interactive.interrupts import Interrupts
+from pyplyne.processes import signals
+from pyplyne.processes.child import Parent
 from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
 from pyplyne.interactive.showing import repr_of, text_of
 
 
-class Worker(Console):
+class RemoteConsole(Console):
     """`Interpreter.call` reaches its methods by name."""
 
-    def __init__(self, connection: Connection, params: Mapping[str, object]) -> None:
+    def __init__(self, parent: Parent, params: Mapping[str, object]) -> None:
         super().__init__(params)
-        self.connection = connection
+        self.parent = parent
         self.journal = recovery.Journal()
-        self.interrupts = Interrupts()
         self.rebuilding = False
 
     def serve(self) -> None:
-        while request := self.connection.recv():
-            method, arguments = request
+        for method, arguments in self.parent:
             self.journal.started = time.time()
             try:
-                with self.interrupts.allowed():
+                with signals.interruptible():
                     message = "answer", getattr(self, method)(*arguments)
             except KeyboardInterrupt:
                 message = "failure", INTERRUPTED
             except Exception as error:
                 message = "failure", failure_of(error)
-            with suppress(OSError, ValueError):  # a snippet may have closed it
-                sys.stdout.flush()
-            self.connection.send(message)
+            self.parent.send(message)
 
     def note(self, statement: Statement, succeeded: bool) -> None:
-        with self.interrupts.postponed():  # half a message would spoil the connection
+        with signals.postponing_interrupts():  # half a message would spoil the connection
             super().note(statement, succeeded)
             if not self.rebuilding:  # the journal has it already
-                self.connection.send(("journal", self.journal.entry(statement, succeeded)))
+                self.parent.send(("journal", self.journal.entry(statement, succeeded)))
 
     def enter(self, text: str) -> Outcome:
         """For the REPL. What the entry prints goes straight to the terminal."""
@@ -72,9 +68,10 @@ class Worker(Console):
         return self.session.symbol_kinds
 
     def rebuild(self, journal: bytes) -> recovery.Rebuilt:
-        self.rebuilding, self.interrupts.armed = True, False  # a Ctrl-C too many mustn't cost the session
+        self.rebuilding = True
         try:
-            return recovery.rebuild(self.session, journal)
+            with signals.handling(interrupt=lambda number: None):  # a Ctrl-C too many mustn't cost the session
+                return recovery.rebuild(self.session, journal)
         finally:
             self.rebuilding, self._previous = False, None
 

@@ -1,0 +1,1 @@
+"""Child processes and signals. Nothing else in the package starts the one or handles the other."""

@@ -1,0 +1,201 @@
+"""What SIGINT, SIGTERM and a timeout do to this process."""
+
+import faulthandler
+import os
+import signal
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+from typing import Self
+
+GRACE_SECONDS = 5.0  # for code that doesn't give way, before the process is ended without it
+REPEAT_SECONDS = 0.25
+LONGEST_TIMEOUT = 1e9  # timers overflow not far above this
+_TIMEOUT, _OVER = 255, 254  # sent down the pipe that Python writes signal numbers to
+
+Handler = Callable[[int], object]  # is given the signal's number
+_interrupt_handlers: list[Handler] = []  # the last is in force
+
+
+@contextmanager
+def handling(*, interrupt: Handler | None = None, terminate: Handler | None = None) -> Iterator[None]:
+    """Handles SIGINT and SIGTERM for the length of a block in the main thread."""
+    with ExitStack() as undo:
+        if interrupt:
+            _take_interrupts()
+            undo.callback(_interrupt_handlers.__delitem__, slice(len(_interrupt_handlers), None))
+            _interrupt_handlers.append(interrupt)
+        if terminate:
+            before = signal.signal(signal.SIGTERM, lambda number, _: terminate(number))
+            undo.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
+@cache
+def _take_interrupts() -> None:
+    """Once and for good: Polars puts its own handler in front when it loads, and setting ours again would undo that."""
+
+    def dispatch(number: int, frame: object) -> None:
+        if not _interrupt_handlers:
+            raise KeyboardInterrupt
+        _interrupt_handlers[-1](number)
+
+    signal.signal(signal.SIGINT, dispatch)
+    if sys.platform != "win32":  # or a signal for a process that the program forks would stop the run
+        os.register_at_fork(after_in_child=lambda: Stopper.active._undo.close() if Stopper.active else None)
+
+
+def exit_on_signal(number: int) -> None:
+    """Unwinds the process once, and it exits as a shell expects."""
+    if not isinstance(sys.exception(), SystemExit):
+        sys.exit(128 + number)
+
+
+def exiting_on_signals() -> AbstractContextManager[None]:
+    """For a process that only hands out work."""
+    return handling(interrupt=exit_on_signal, terminate=exit_on_signal)
+
+
+@contextmanager
+def holding_interrupts() -> Iterator[None]:
+    """A child that starts now inherits this, so Ctrl-C can't end it before it has called `ignore_interrupts`."""
+    with ExitStack() as undo:
+        if sys.platform != "win32":
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, signal.pthread_sigmask(signal.SIG_BLOCK, []))
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        yield
+
+
+def ignore_interrupts() -> None:
+    """Except within `handling`. Call it before Polars is loaded."""
+    _take_interrupts()
+    _interrupt_handlers.append(lambda number: None)
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
+def interruptible() -> AbstractContextManager[None]:
+    """The first Ctrl-C raises KeyboardInterrupt. Others would break the cleaning up, and are ignored."""
+    unspent = [KeyboardInterrupt]
+
+    def raise_once(number: int) -> None:
+        if unspent:
+            raise unspent.pop()
+
+    return handling(interrupt=raise_once)
+
+
+@contextmanager
+def postponing_interrupts() -> Iterator[None]:
+    missed: list[int] = []
+    with handling(interrupt=missed.append):
+        yield
+    if missed:
+        signal.raise_signal(signal.SIGINT)
+
+
+class Stopped(KeyboardInterrupt):
+    """Like Ctrl-C, it passes through the program's `except Exception`."""
+
+    def __init__(self, message: str, status: str, exit: int) -> None:
+        super().__init__(message)
+        self.status, self.exit = status, exit
+
+
+class Stopper:
+    """Raises Stopped in the main thread. If that doesn't end the block, calls `last_words` and ends the process.
+
+    Python runs signal handlers only between its own instructions, and a Polars query gives way to SIGINT alone. So a
+    thread watches for every cause and turns it into SIGINT.
+    """
+
+    active: "Stopper | None" = None
+
+    def __init__(self, timeout: float | None, last_words: Callable[[Stopped], object]) -> None:
+        self.timeout, self.last_words = timeout and min(timeout, LONGEST_TIMEOUT), last_words
+        self._cause: int | None = None
+        self._raised: weakref.ref[Stopped] | None = None
+        self._over = threading.Event()
+
+    def stopped(self) -> Stopped | None:
+        if self._cause is None:
+            return None
+        if self._cause == _TIMEOUT:
+            return Stopped(f"timed out after {self.timeout:g} s", "timed out", 1)
+        return Stopped(f"stopped by {signal.Signals(self._cause).name}", "stopped", 128 + self._cause)
+
+    def disarm(self) -> None:
+        """What is left of the block runs to its end."""
+        self._over.set()
+
+    def __enter__(self) -> Self:
+        self._undo = undo = ExitStack()
+        self._listening, self._telling = os.pipe()
+        undo.callback(os.close, self._listening)
+        undo.callback(os.close, self._telling)
+        self._threads = [threading.Thread(target=self._watch, daemon=True)]
+        if self.timeout:
+            self._threads.append(threading.Thread(target=self._count_down, daemon=True))
+            # This one needs no turn at the interpreter, which a long C call may never give up.
+            faulthandler.dump_traceback_later(self.timeout + 2 * GRACE_SECONDS, file=2, exit=True)
+        Stopper.active = self
+        undo.callback(setattr, Stopper, "active", None)
+        undo.enter_context(handling(interrupt=self._interrupt, terminate=self._interrupt))
+        if sys.platform != "win32":
+            os.set_blocking(self._telling, False)
+            undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(self._telling))
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disarm()
+        os.write(self._telling, bytes([_OVER]))
+        for thread in self._threads:
+            thread.join()
+        if self.timeout:
+            faulthandler.cancel_dump_traceback_later()
+        self._undo.close()
+
+    def _count_down(self) -> None:
+        if not self._over.wait(self.timeout):
+            os.write(self._telling, bytes([_TIMEOUT]))
+
+    def _watch(self) -> None:
+        while (cause := os.read(self._listening, 1)[0]) not in (signal.SIGINT, signal.SIGTERM, _TIMEOUT, _OVER):
+            pass
+        if self._over.is_set():
+            return
+        self._cause = self._cause or cause
+        for _ in range(int(GRACE_SECONDS / REPEAT_SECONDS)):  # a query that starts after a signal never sees it
+            if sys.platform == "win32":
+                signal.raise_signal(signal.SIGINT)
+            else:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            if self._over.wait(REPEAT_SECONDS):
+                return
+        stop = self.stopped()
+        assert stop
+        try:
+            self.last_words(stop)
+        finally:
+            os._exit(stop.exit)
+
+    def _interrupt(self, number: int) -> None:
+        """A second exception would cut short the clearing up, so there is one only if the first was swallowed."""
+        if self._over.is_set() or (self._raised and self._raised()):
+            return
+        self._cause = self._cause or number
+        if isinstance(raised_by_polars := sys.exception(), KeyboardInterrupt):
+            raised_by_polars.__cause__ = self._new_stop()
+        else:
+            raise self._new_stop()
+
+    def _new_stop(self) -> Stopped:
+        stop = self.stopped()
+        assert stop
+        self._raised = weakref.ref(stop)
+        return stop
