@@ -1,7 +1,13 @@
-"""Keeps passwords and keys out of everything that is shown or stored."""
+"""Keeps passwords and keys out of everything that is shown or stored.
+
+Text is masked where it leaves the process, not where it is made. Half a secret can't be recognised there, so text from
+the program or its data is cut only by `shorten`.
+"""
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 MASK = "***"
 SHORTEST = 4  # a shorter secret is masked only where its place shows it to be one
@@ -26,6 +32,7 @@ _PLACES = (
 )
 _KEY_OPTIONS = (b"secret_access_key", b"SECRET_ACCESS_KEY", b"aws_session_token", b"AWS_SESSION_TOKEN")
 _TRIGGER = re.compile(r"://|pass|pwd|secret|token|credential|sig|key")
+_PRINTED_FIELDS = ("__notes__", "filename", "filename2", "strerror", "msg", "text", "reason")  # besides `args`
 _known: set[str] = set()
 
 
@@ -54,6 +61,40 @@ def redact(text: str) -> str:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join(pieces) + text[done:]
+
+
+def redact_data(data: Any) -> Any:
+    """For what is about to become JSON, whose escapes would hide a secret and whose quotes a mask could break."""
+    if isinstance(data, dict):
+        return {key: redact_data(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [redact_data(item) for item in data]
+    return redact(data) if isinstance(data, str) else data
+
+
+def redact_error(raised: BaseException) -> None:
+    """For an exception that goes to Python code. It keeps its type, and those that led to it are masked too."""
+    waiting: list[BaseException | None] = [raised]
+    seen = set()
+    while waiting:
+        if (error := waiting.pop()) is None or id(error) in seen:
+            continue
+        seen.add(id(error))
+        waiting += [
+            error.__cause__,
+            error.__context__,
+            *(error.exceptions if isinstance(error, ExceptionGroup) else ()),
+        ]
+        error.args = tuple(redact(part) if type(part) is str else part for part in error.args)
+        for field in _PRINTED_FIELDS:
+            if isinstance(text := getattr(error, field, None), str | list):
+                with suppress(AttributeError):  # a library's own read-only property
+                    setattr(error, field, redact_data(text))
+
+
+def shorten(text: str, width: int) -> str:
+    text = redact(text)
+    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def holds_secret(data: bytes) -> bool:

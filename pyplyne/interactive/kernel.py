@@ -13,9 +13,9 @@ import pyplyne
 from pyplyne.interactive.assist import describe
 from pyplyne.interactive.console import Console
 from pyplyne.interactive.entries import completeness, is_command
-from pyplyne.processes import signals
 from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
 from pyplyne.interactive.showing import text_of
+from pyplyne.processes import signals
 from pyplyne.runtime.inspection import is_data_frame, is_table
 
 

@@ -1,10 +1,8 @@
 """The console in the child process of the REPL and the server."""
 
 import shutil
-import sys
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 
 from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Statement
@@ -12,10 +10,10 @@ from pyplyne.diagnostics import UsageError
 from pyplyne.interactive import recovery
 from pyplyne.interactive.console import Console
 from pyplyne.interactive.entries import is_command
-from pyplyne.processes import signals
-from pyplyne.processes.child import Parent
 from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
 from pyplyne.interactive.showing import repr_of, text_of
+from pyplyne.processes import signals
+from pyplyne.processes.child import Parent
 
 
 class RemoteConsole(Console):

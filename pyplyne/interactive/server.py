@@ -10,7 +10,6 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -19,10 +18,10 @@ from aiohttp.typedefs import Handler
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.interactive.access import AccessRules, is_loopback
 from pyplyne.interactive.interpreter import CallFailed, Interpreter
-from pyplyne.processes.child import ChildGone
-from pyplyne.processes.signals import exit_on_signal, handling
 from pyplyne.interactive.outcome import Outcome
 from pyplyne.interactive.tokens import keep_token, token_path
+from pyplyne.processes.child import ChildGone
+from pyplyne.processes.signals import exit_on_signal, handling
 
 MOST_BYTES = 5_000_000  # of a request's body
 MOST_WAITING = 256
@@ -152,7 +151,11 @@ def _publish(token: str, path: str) -> str:
 
 async def _until_stopped(application: web.Application, listener: socket.socket, greeting: str) -> int:
     stops: asyncio.Queue[int] = asyncio.Queue()
-    stop = partial(asyncio.get_running_loop().call_soon_threadsafe, stops.put_nowait)
+    loop = asyncio.get_running_loop()
+
+    def stop(number: int) -> None:
+        loop.call_soon_threadsafe(stops.put_nowait, number)
+
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2)
     await runner.setup()
     await web.SockSite(runner, listener).start()
