@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pyplyne.diagnostics import Diagnostic
+from pyplyne.runner.events import Event, Reported
 from pyplyne.runner.loading import load
-from pyplyne.runner.options import Listener, Options
+from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord
 from pyplyne.runner.run import run
 
@@ -15,10 +15,9 @@ if TYPE_CHECKING:
     import networkx
 
 
-class _Warner(Listener):
-    def report(self, diagnostic: Diagnostic) -> None:
-        if diagnostic.severity == "warning":
-            print(diagnostic.display(), file=sys.stderr)
+def _show_warning(event: Event) -> None:
+    if isinstance(event, Reported) and event.diagnostic.severity == "warning":
+        print(event.diagnostic.display(), file=sys.stderr)
 
 
 class Pipeline:
@@ -53,7 +52,7 @@ class Pipeline:
         `inputs` replace nodes by values, and what only those nodes needed doesn't run.
         """
         names = [targets] if isinstance(targets, str) else list(targets or ())
-        options = Options(names, inputs or {}, cache=cache, force=force, from_python=True, listener=_Warner())
+        options = Options(names, inputs or {}, cache=cache, force=force, from_python=True, listener=_show_warning)
         self.record = record = run(load(self.path, params), options)
         for error, diagnostic in record.failures:
             if diagnostic:

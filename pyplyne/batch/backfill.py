@@ -5,41 +5,40 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import islice
 
-from pyplyne.batch import records
+from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.overlap import Values
-from pyplyne.batch.performer import Request
 from pyplyne.batch.worker import Reply, Worker
+from pyplyne.runner.record import RunRecord
 
 MOST_SUBMITTED = 256  # to a cluster, when --jobs doesn't say
-Submit = Callable[[Request], Future[Reply]]
+Submit = Callable[[RunRequest], Future[Reply]]
 
 # One for each thread that hands out runs, here or in a Dask worker, with the backfill that it last served.
 _workers: dict[int, tuple[str, Worker]] = {}
 
 
 def backfill(
-    request: Request, runs: Sequence[Values], jobs: int | None, *, chained: bool
+    request: RunRequest, runs: Sequence[Values], jobs: int | None, *, chained: bool
 ) -> Generator[tuple[Values, Reply]]:
     """Gives each reply as it comes. Runs that are `chained` go one at a time, and the first failure ends them."""
     jobs = 1 if chained else min(jobs or (MOST_SUBMITTED if request.scheduler else 1), len(runs))
     # A run that a lost worker had started may hold its lock for a moment longer.
-    each = replace(
-        request, scheduler=None, trigger="backfill", resume=True, wait=request.wait or bool(request.scheduler)
+    each = request._replace(
+        scheduler=None, trigger="backfill", resume=True, wait=request.wait or bool(request.scheduler)
     )
     waiting, started = iter(runs), dict[Future[Reply], Values]()
     with _on_cluster(request.scheduler, jobs) if request.scheduler else _here(jobs) as submit:
         while True:
             for values in islice(waiting, jobs - len(started)):
-                started[submit(replace(each, params={**request.params, **values}))] = values
+                started[submit(each._replace(params={**request.params, **values}))] = values
             if not started:
                 return
             for future in wait(started, return_when=FIRST_COMPLETED).done:
                 reply = _reply_of(future)
                 yield started.pop(future), reply
-                if chained and not reply.record["ok"]:
+                if chained and not reply.record.ok:
                     return
 
 
@@ -47,10 +46,10 @@ def _reply_of(future: Future[Reply]) -> Reply:
     try:
         return future.result()
     except Exception as error:  # such as a cluster that has gone
-        return Reply(records.killed(f"the run was lost: {type(error).__name__}: {error}"))
+        return Reply(RunRecord.killed(f"the run was lost: {type(error).__name__}: {error}"))
 
 
-def _run(request: Request, directory: str, owner: str, polars_threads: int | None = None) -> Reply:
+def _run(request: RunRequest, directory: str, owner: str, polars_threads: int | None = None) -> Reply:
     """Never in the calling process: a run owns the working directory, the signals and standard output."""
     thread = threading.get_ident()
     last_owner, worker = _workers.get(thread) or (owner, Worker(polars_threads))

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from pyplyne.batch import state
-from pyplyne.batch.records import Record
 from pyplyne.cache.digests import digest
+from pyplyne.runner.record import RunRecord
 from pyplyne.secrets import redact
 
 VERSION = 1
@@ -35,47 +35,61 @@ create table if not exists programs (digest text primary key, sources text not n
 """
 
 
-class Entry(NamedTuple):
-    """What is known of a run before it has ended."""
-
+class RunStart(NamedTuple):
     pipeline: str
     started: float
-    trigger: str  # "run", "backfill", or a job and its tick
-    sources: dict[str, str] | None = None  # by module, and the pipeline's own under ""
-    work: str | None = None
+    trigger: str
 
 
-class History:
+class HistoryEntry(NamedTuple):
+    id: int | None  # None while it runs
+    start: RunStart
+    record: RunRecord
+
+    @property
+    def local_time(self) -> datetime:
+        return datetime.fromtimestamp(self.start.started, UTC).astimezone()
+
+    def as_json(self) -> dict[str, Any]:
+        started = datetime.fromtimestamp(self.start.started, UTC).isoformat(timespec="milliseconds")
+        return {"id": self.id, "started": started, "trigger": self.start.trigger, **self.record.as_json()}
+
+
+class RunHistory:
     def __init__(self, folder: str) -> None:
         self.path = os.path.join(folder, "history.db")
 
-    def add(self, entry: Entry, record: Record, products: dict[str, str] | None = None) -> None:
-        summary = json.dumps({name: value for name, value in record.items() if name != "nodes"})
-        program = entry.sources and digest(entry.sources)
+    def add(
+        self,
+        start: RunStart,
+        record: RunRecord,
+        sources: dict[str, str] | None = None,
+        work: str | None = None,
+        products: dict[str, str] | None = None,
+    ) -> None:
+        summary = record.as_json()
+        nodes, program = summary.pop("nodes"), digest(sources) if sources else None
         with self._open() as connection:
             connection.execute(
                 "insert or ignore into runs values"
                 " (?1, 1 + coalesce((select max(id) from runs where pipeline = ?1), 0), ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-                [*entry[:3], summary, json.dumps(record["nodes"]), program, entry.work, json.dumps(products)],
+                [*start, json.dumps(summary), json.dumps(nodes), program, work, json.dumps(products)],
             )
-            if (
-                entry.sources
-                and not connection.execute("select 1 from programs where digest = ?", [program]).fetchone()
-            ):
-                sources = {name: redact(text) for name, text in entry.sources.items()}
+            if sources and not connection.execute("select 1 from programs where digest = ?", [program]).fetchone():
+                sources = {name: redact(text) for name, text in sources.items()}
                 connection.execute("insert into programs values (?, ?)", [program, json.dumps(sources)])
-            _prune(connection, entry.pipeline)
+            _prune(connection, start.pipeline)
 
-    def runs(self, pipeline: str, limit: int = -1, until: int | None = None) -> list[Record]:
+    def runs(self, pipeline: str, limit: int = -1, until: int | None = None) -> list[HistoryEntry]:
         """Newest first. `until` is the id to start from."""
         query = "select * from runs where pipeline = ? and id <= ? order by id desc limit ?"
-        return list(map(_record, self._select(query, pipeline, 1 << 62 if until is None else until, limit)))
+        return list(map(_entry, self._select(query, pipeline, 1 << 62 if until is None else until, limit)))
 
-    def triggered_by(self, pipeline: str, trigger: str) -> list[Record]:
+    def triggered_by(self, pipeline: str, trigger: str) -> list[HistoryEntry]:
         query = "select * from runs where pipeline = ? and trigger = ? order by id desc"
-        return list(map(_record, self._select(query, pipeline, trigger)))
+        return list(map(_entry, self._select(query, pipeline, trigger)))
 
-    def sources(self, pipeline: str, id: int) -> dict[str, str] | None:
+    def sources(self, pipeline: str, id: int | None) -> dict[str, str] | None:
         query = "select sources from runs join programs on program = digest where pipeline = ? and id = ?"
         return next((json.loads(row[0]) for row in self._select(query, pipeline, id)), None)
 
@@ -94,14 +108,9 @@ class History:
         return state.database(self.path, _SCHEMA, VERSION)
 
 
-def described(entry: Entry, record: Record, id: int | None = None) -> Record:
-    started = datetime.fromtimestamp(entry.started, UTC).isoformat(timespec="milliseconds")
-    return {"id": id, "started": started, "trigger": entry.trigger, **record}
-
-
-def _record(row: sqlite3.Row) -> Record:
-    record = {**json.loads(row["summary"]), "nodes": json.loads(row["nodes"] or "[]")}
-    return described(Entry(row["pipeline"], row["started"], row["trigger"]), record, row["id"])
+def _entry(row: sqlite3.Row) -> HistoryEntry:
+    record = RunRecord.from_json({**json.loads(row["summary"]), "nodes": json.loads(row["nodes"] or "[]")})
+    return HistoryEntry(row["id"], RunStart(row["pipeline"], row["started"], row["trigger"]), record)
 
 
 def _prune(connection: sqlite3.Connection, pipeline: str) -> None:

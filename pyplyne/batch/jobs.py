@@ -22,7 +22,7 @@ _PLACEHOLDERS: dict[str, Callable[[datetime], str]] = {
 
 
 @dataclass
-class Job:
+class ScheduledJob:
     name: str
     folder: str  # the configuration's, and the working directory of its runs
     pipeline: str
@@ -66,7 +66,7 @@ _KEYS: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def read_jobs(folder: str) -> list[Job]:
+def read_jobs(folder: str) -> list[ScheduledJob]:
     try:
         with open(os.path.join(folder, CONFIG), encoding="utf-8-sig") as file:
             config = tomllib.loads(file.read())
@@ -82,7 +82,7 @@ def read_jobs(folder: str) -> list[Job]:
     return [_job(name, folder, settings) for name, settings in jobs.items()]
 
 
-def _job(name: str, folder: str, settings: object) -> Job:
+def _job(name: str, folder: str, settings: object) -> ScheduledJob:
     where = f"jobs.{name}"
     if not isinstance(settings, dict):
         raise _mistake(where, "must be a table", "a job starts with [jobs.NAME]")
@@ -95,7 +95,7 @@ def _job(name: str, folder: str, settings: object) -> Job:
     for key in ("pipeline", "cron"):
         if key not in settings:
             raise _mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")
-    job = Job(name, folder, **settings)
+    job = ScheduledJob(name, folder, **settings)
     job.params = _params(f"{where}.params", job.params)
     if not os.path.isfile(os.path.join(folder, job.pipeline)):
         raise _mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file")

@@ -4,7 +4,7 @@ import ast
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from pyplyne.batch.performer import Request
+from pyplyne.batch.execution import RunRequest
 from pyplyne.dag.graph import Access, Node, Place
 from pyplyne.dag.link import Constants
 from pyplyne.dag.select import select
@@ -22,7 +22,7 @@ def label(values: Values) -> str:
     return redact(" ".join(f"{name}={value}" for name, value in values.items()))
 
 
-def examine(request: Request, runs: Sequence[Values]) -> str | None:
+def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
     """Raises CompileError or UsageError if no run should start. Gives a place that links the runs, if any."""
     writers: dict[tuple[str, str | None], tuple[int, bool]] = {}  # the first run to write there, and if it appends
     readers: dict[str, set[int]] = {}

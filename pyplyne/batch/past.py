@@ -1,41 +1,40 @@
 """One pipeline's history, for reading."""
 
-from pyplyne.batch import claims
-from pyplyne.batch.history import History
-from pyplyne.batch.records import Record
+from pyplyne.batch.history import HistoryEntry, RunHistory
+from pyplyne.batch.run_lock import survey
 from pyplyne.batch.supervisor import home_of
 from pyplyne.dag.graph import Graph
 from pyplyne.runner.loading import read_source
 from pyplyne.source import Source
 
 
-class Past:
+class PipelineHistory:
     def __init__(self, file: str) -> None:
         folder, self.name = home_of(file, create=False)
-        self.history = History(folder)
-        running = [record for pipeline, record in claims.survey(folder) if pipeline == self.name]
-        self.running = sorted(running, key=lambda record: record["started"], reverse=True)
+        self.history = RunHistory(folder)
+        running = [entry for entry in survey(folder) if entry.start.pipeline == self.name]
+        self.running = sorted(running, key=lambda entry: entry.start.started, reverse=True)
         if not self.runs(1):  # a pipeline that has been removed still has its past
             read_source(file)
 
-    def runs(self, limit: int, until: int | None = None) -> list[Record]:
+    def runs(self, limit: int, until: int | None = None) -> list[HistoryEntry]:
         return self.history.runs(self.name, limit, until)
 
-    def graph_of(self, run: Record) -> Graph | None:
+    def graph_of(self, run: HistoryEntry) -> Graph | None:
         """As the program was then. None if that is no longer known, or it didn't compile."""
         from pyplyne.compiler import compile_program
         from pyplyne.dag.extract import extract
         from pyplyne.dag.link import link
         from pyplyne.runtime.library import Library
 
-        sources = self.history.sources(self.name, run["id"])
+        sources = self.history.sources(self.name, run.id)
         if not sources:
             return None
         modules = {name: Source(text, f"{name.replace('.', '/')}.ply") for name, text in sources.items() if name}
         program = compile_program(Source(sources[""], self.name), modules.get)
         if any(diagnostic.severity == "error" for diagnostic in program.diagnostics):
             return None
-        return link(extract(program), Library({name: _as_given(value) for name, value in run["params"].items()}))
+        return link(extract(program), Library({name: _as_given(value) for name, value in run.record.params.items()}))
 
 
 def _as_given(value: object) -> str | None:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from pyplyne.batch import state
-from pyplyne.batch.jobs import Job
+from pyplyne.batch.jobs import ScheduledJob
 
 VERSION = 1
 STARTED = "started"
@@ -28,7 +28,7 @@ class Mark(NamedTuple):
     deaths: int = 0
 
 
-def mark_of(job: Job) -> Mark | None:
+def mark_of(job: ScheduledJob) -> Mark | None:
     if not os.path.exists(_path(job, create=False)):
         return None
     with _open(job) as connection:
@@ -36,21 +36,21 @@ def mark_of(job: Job) -> Mark | None:
     return Mark(datetime.fromisoformat(row["tick"]), row["status"], row["deaths"]) if row else None
 
 
-def set_mark(job: Job, mark: Mark) -> None:
+def set_mark(job: ScheduledJob, mark: Mark) -> None:
     with _open(job) as connection:
         connection.execute("replace into jobs values (?, ?, ?, ?)", [job.name, mark.tick.isoformat(), *mark[1:]])
 
 
-def next_due(job: Job, mark: Mark | None, now: datetime) -> datetime | None:
+def next_due(job: ScheduledJob, mark: Mark | None, now: datetime) -> datetime | None:
     if mark and mark.status == STARTED and mark.tick <= now:
         return mark.tick
     tick = next(job.clock.after(mark.tick), None) if mark and job.catch_up else job.clock.latest(now)
     return tick if tick and tick <= now and not (mark and tick <= mark.tick) else None
 
 
-def _path(job: Job, *, create: bool) -> str:
+def _path(job: ScheduledJob, *, create: bool) -> str:
     return os.path.join(state.folder_for(job.folder, create=create), "schedule.db")
 
 
-def _open(job: Job) -> AbstractContextManager[sqlite3.Connection]:
+def _open(job: ScheduledJob) -> AbstractContextManager[sqlite3.Connection]:
     return state.database(_path(job, create=True), _SCHEMA, VERSION)

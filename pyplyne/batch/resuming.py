@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
-from pyplyne.batch.performer import Subject
+from pyplyne.batch.execution import PreparedRun
 from pyplyne.cache.code import code_digest
 from pyplyne.cache.digests import digest
 from pyplyne.cache.fingerprints import Fingerprints
@@ -17,7 +17,7 @@ from pyplyne.stores.pathset import PathSet
 
 
 class Work:
-    def __init__(self, loaded: Loaded, subject: Subject, options: Options) -> None:
+    def __init__(self, loaded: Loaded, subject: PreparedRun, options: Options) -> None:
         self.folder, self.cache = loaded.folder, options.cache
         nodes = loaded.graph.nodes
         modules = sorted({found.module for node in nodes for found in node.imports.values() if found.local})

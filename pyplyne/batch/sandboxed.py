@@ -13,12 +13,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import IO, Any
 
-from pyplyne.batch import records
-from pyplyne.batch.performer import Performer, Subject
-from pyplyne.batch.records import Record, Unstarted
+from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.supervisor import home_of
 from pyplyne.dag import select as selection
 from pyplyne.diagnostics import CompileError, UsageError
+from pyplyne.runner.record import ErrorRecord, RunRecord
 from pyplyne.runner.sandbox import kernel
 from pyplyne.runner.sandbox.policy import Policy, refuse_violations
 from pyplyne.runner.stopping import GRACE_SECONDS, Stopper
@@ -29,14 +28,14 @@ _SET_PARENT_DEATH_SIGNAL = 1
 
 
 @contextmanager
-def sandboxed(inner: Performer, policy: Policy) -> Iterator[Performer]:
+def sandboxed(inner: Execution, policy: Policy) -> Iterator[Execution]:
     """Call it before any thread has started."""
     from pyplyne.syntax import parse_source
 
     kernel.require_support()
     _refuse_links(home_of(inner.request.file, create=False)[0])
     parse_source("0")  # the parser's tables are in the user's cache, which the child can't read
-    inner.request = replace(inner.request, options=replace(inner.request.options, cache=False))
+    inner.request = inner.request._replace(options=replace(inner.request.options, cache=False))
     with tempfile.TemporaryDirectory(prefix="pyplyne-sandbox-") as scratch:
         (orders, to_child), (replies, to_parent) = os.pipe(), os.pipe()
         sys.stdout.flush()
@@ -58,23 +57,21 @@ def sandboxed(inner: Performer, policy: Policy) -> Iterator[Performer]:
                 parent.end_child()
 
 
-class _Parent(Performer):
-    def __init__(self, inner: Performer, child: int, orders: IO[bytes], replies: IO[bytes]) -> None:
-        super().__init__(inner.request, inner.witness)
+class _Parent(Execution):
+    def __init__(self, inner: Execution, child: int, orders: IO[bytes], replies: IO[bytes]) -> None:
+        super().__init__(inner.request, inner.listener)
         self.child, self.orders, self.replies = child, orders, replies
         self.status: int | None = None
 
-    def prepare(self) -> Subject:
+    def prepare(self) -> PreparedRun | RunRecord:
         reply = self._ask("prepare")
-        if isinstance(reply, dict):
-            raise Unstarted(reply)
-        return Subject(*reply)
+        return RunRecord.from_json(reply) if isinstance(reply, dict) else PreparedRun(*reply)
 
-    def perform(self) -> Record:
-        record: Record = self._ask("perform")
-        if any("Permission denied" in error["message"] for error in record["errors"]):
+    def execute(self) -> RunRecord:
+        record = RunRecord.from_json(self._ask("execute"))
+        if any("Permission denied" in error.message for error in record.errors):
             message = "the sandbox has no network, and reads and writes only what --allow-read and --allow-write name"
-            record["errors"].append(records.trouble(message, "SandboxError").as_dict())
+            record.errors.append(ErrorRecord.unlocated(message, "SandboxError"))
         return record
 
     def present(self) -> None:
@@ -92,7 +89,7 @@ class _Parent(Performer):
                 self.orders.write(f"{step}\n".encode())
             line = self.replies.readline(LONGEST_REPLY)
         except KeyboardInterrupt:
-            if step != "perform":
+            if step != "execute":
                 self.end_child()
                 raise
             os.kill(self.child, signal.SIGTERM)
@@ -102,38 +99,38 @@ class _Parent(Performer):
         try:
             return json.loads(line)  # never pickle: the child isn't trusted
         except ValueError:
-            return records.crashed(self.end_child())
+            return RunRecord.crashed(self.end_child()).as_json()
 
 
 class _Child:
-    def __init__(self, inner: Performer, policy: Policy, scratch: str, replies: int) -> None:
+    def __init__(self, inner: Execution, policy: Policy, scratch: str, replies: int) -> None:
         self.inner, self.policy, self.scratch, self.replies = inner, policy, scratch, replies
 
     def serve(self, orders: int) -> None:
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
-        steps = {"prepare": self._prepare, "perform": self._perform, "present": self.inner.present}
+        steps = {"prepare": self._prepare, "execute": self._execute, "present": self.inner.present}
         with open(orders) as lines, open(self.replies, "w") as replies:
             for line in lines:
                 reply = steps[line.strip()]()
                 with suppress(OSError):
                     sys.stdout.flush()
-                print(json.dumps(reply), file=replies, flush=True)
+                print(json.dumps(reply, default=RunRecord.as_json), file=replies, flush=True)
 
-    def _prepare(self) -> Subject | Record:
+    def _prepare(self) -> PreparedRun | RunRecord:
         options = self.inner.request.options
         try:
             self._enter()
-            subject = self.inner.prepare()
+            prepared = self.inner.prepare()
+            if isinstance(prepared, RunRecord):
+                return prepared
             loaded = self.inner.loaded
             refuse_violations(self.policy, loaded, selection.select(loaded.graph, options.targets).nodes)
-        except Unstarted as early:
-            return early.record
         except (CompileError, UsageError) as refusal:
-            return records.refused(refusal)
+            return RunRecord.refused(refusal)
         # It can't set permissions, and what replaces a private file has to be private.
-        for path in filter(os.path.exists, subject.outputs):
+        for path in filter(os.path.exists, prepared.outputs):
             os.umask(os.umask(0o777) | (0o077 if not os.stat(path).st_mode & 0o004 else 0))
-        return subject
+        return prepared
 
     def _enter(self) -> None:
         for folder in () if self.inner.request.options.dry_run else self.policy.writes:
@@ -149,9 +146,9 @@ class _Child:
         sys.dont_write_bytecode = True
         kernel.confine(self.policy, self.scratch)
 
-    def _perform(self) -> Record:
+    def _execute(self) -> RunRecord:
         with Stopper(None, lambda stop: None):
-            return self.inner.perform()
+            return self.inner.execute()
 
 
 def _refuse_links(folder: str) -> None:

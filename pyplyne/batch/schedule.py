@@ -14,17 +14,17 @@ from datetime import datetime
 from multiprocessing.process import BaseProcess
 from typing import Protocol
 
-from pyplyne.batch import records, state
-from pyplyne.batch.history import History
-from pyplyne.batch.jobs import Job
-from pyplyne.batch.performer import Request
+from pyplyne.batch import state
+from pyplyne.batch.execution import RunRequest
+from pyplyne.batch.history import RunHistory
+from pyplyne.batch.jobs import ScheduledJob
 from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due, set_mark
-from pyplyne.batch.records import Record
 from pyplyne.batch.supervisor import home_of
 from pyplyne.batch.worker import Reply, Worker
 from pyplyne.cache.digests import digest
 from pyplyne.runner.locks import Lock
 from pyplyne.runner.options import Options
+from pyplyne.runner.record import BUSY, RunRecord
 from pyplyne.runner.stopping import exiting_on_signals
 
 MOST_DEATHS = 3  # a tick that takes its scheduler down this often counts as failed
@@ -41,7 +41,7 @@ class Dispatcher:
         self.log = log
         self.running: dict[str, BaseProcess] = {}
 
-    def start_due(self, jobs: list[Job], now: datetime) -> None:
+    def start_due(self, jobs: list[ScheduledJob], now: datetime) -> None:
         self.running = {name: process for name, process in self.running.items() if process.is_alive()}
         for job in jobs:
             if job.name not in self.running and next_due(job, mark_of(job), now):
@@ -54,7 +54,7 @@ class Dispatcher:
         for process in self.running.values():
             process.join()
         statuses = {process.exitcode for process in self.running.values()} - {0}
-        return 0 if not statuses else records.BUSY if statuses == {records.BUSY} else 1
+        return 0 if not statuses else BUSY if statuses == {BUSY} else 1
 
     def close(self) -> None:
         for process in self.running.values():
@@ -62,13 +62,13 @@ class Dispatcher:
         self.wait()
 
 
-def _serve(job: Job, now: datetime, log: Log) -> None:
+def _serve(job: ScheduledJob, now: datetime, log: Log) -> None:
     lock = Lock(os.path.join(state.folder_for(job.folder), "locks", f"{digest(job.name)}.job"))
     try:
         os.makedirs(os.path.dirname(lock.path), exist_ok=True)
         if not lock.acquire():
             log.note("job_busy", f"{job.name} is still running; a later tick will go on from there", job=job.name)
-            sys.exit(records.BUSY)
+            sys.exit(BUSY)
         with exiting_on_signals(), closing(Worker()) as worker:
             sys.exit(0 if _catch_up(job, now, worker, log) else 1)
     except (state.StateError, OSError) as error:
@@ -78,35 +78,35 @@ def _serve(job: Job, now: datetime, log: Log) -> None:
         lock.release()
 
 
-def _catch_up(job: Job, now: datetime, worker: Worker, log: Log) -> bool:
+def _catch_up(job: ScheduledJob, now: datetime, worker: Worker, log: Log) -> bool:
     ok = True
     while tick := next_due(job, mark := mark_of(job), now):
         when = tick.astimezone(job.clock.zone).isoformat()
         trigger = f"{job.name} at {when}"
         reply = _attempt(job, mark if mark and mark.tick == tick else Mark(tick, ""), trigger, worker)
-        if reply.record["status"] != "stopped":
-            if not reply.record["ok"] and job.on_failure:
-                _call_hook(job, reply.record | {"job": job.name, "tick": when}, log)
-            set_mark(job, Mark(tick, reply.record["status"]))
+        if reply.record.status != "stopped":
+            if not reply.record.ok and job.on_failure:
+                _call_hook(job, reply.record, when, log)
+            set_mark(job, Mark(tick, reply.record.status))
         with suppress(OSError):  # whoever was reading may have died with the scheduler
             log(trigger, reply)
-        ok &= reply.record["ok"]
-        if reply.record["status"] == "stopped":
+        ok &= reply.record.ok
+        if reply.record.status == "stopped":
             break
     return ok
 
 
-def _attempt(job: Job, mark: Mark, trigger: str, worker: Worker) -> Reply:
+def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: Worker) -> Reply:
     if mark.status == STARTED:  # the run itself may have ended before its scheduler did
         folder, name = home_of(os.path.join(job.folder, job.pipeline), create=False)
         with suppress(state.StateError):
-            for record in History(folder).triggered_by(name, trigger):
-                if record["status"] not in ("stopped", "killed"):
+            for _, _, record in RunHistory(folder).triggered_by(name, trigger):
+                if record.status not in ("stopped", "killed"):
                     return Reply(record)
         if mark.deaths >= MOST_DEATHS:
-            return Reply(records.killed(f"the scheduler died during each of {mark.deaths} attempts"))
+            return Reply(RunRecord.killed(f"the scheduler died during each of {mark.deaths} attempts"))
     options = Options(job.targets, keep_going=job.keep_going, retries=job.retries)
-    request = Request(job.pipeline, job.params_at(mark.tick), options, job.timeout, wait=True, trigger=trigger)
+    request = RunRequest(job.pipeline, job.params_at(mark.tick), options, job.timeout, wait=True, trigger=trigger)
     set_mark(job, Mark(mark.tick, STARTED, mark.deaths + 1))
     try:
         return worker.run(request, job.folder)
@@ -114,11 +114,10 @@ def _attempt(job: Job, mark: Mark, trigger: str, worker: Worker) -> Reply:
         set_mark(job, Mark(mark.tick, STARTED, mark.deaths))
 
 
-def _call_hook(job: Job, record: Record, log: Log) -> None:
+def _call_hook(job: ScheduledJob, record: RunRecord, tick: str, log: Log) -> None:
+    text = json.dumps(record.as_json() | {"job": job.name, "tick": tick})
     try:
-        subprocess.run(
-            job.on_failure, input=json.dumps(record).encode(), cwd=job.folder, timeout=HOOK_SECONDS, check=True
-        )
+        subprocess.run(job.on_failure, input=text.encode(), cwd=job.folder, timeout=HOOK_SECONDS, check=True)
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         # Not the whole command, whose arguments may hold a key.
         cause = error.strerror if isinstance(error, OSError) else str(error).rpartition("' ")[2]

@@ -15,18 +15,16 @@ import threading
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from pyplyne.batch import records
-from pyplyne.batch.performer import Performer, Request
-from pyplyne.batch.records import Record
+from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.batch.supervisor import supervise
-from pyplyne.batch.witness import Witness
-from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner import imports
+from pyplyne.runner.events import Event, Reported
+from pyplyne.runner.record import ErrorRecord, RunRecord
 from pyplyne.runner.stopping import GRACE_SECONDS
 
 
 class Reply(NamedTuple):
-    record: Record
+    record: RunRecord
     printed: bytes = b""
 
 
@@ -35,7 +33,7 @@ class Worker:
         self.settings = {"POLARS_MAX_THREADS": str(polars_threads)} if polars_threads else {}
         self.process: subprocess.Popen[bytes] | None = None
 
-    def run(self, request: Request, directory: str) -> Reply:
+    def run(self, request: RunRequest, directory: str) -> Reply:
         if self.process is None or self.process.poll() is not None:
             command = [sys.executable, "-P", "-m", __name__]
             self.process = subprocess.Popen(
@@ -49,8 +47,8 @@ class Worker:
             reply = Reply(*pickle.load(process.stdout))
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self.close()
-            return Reply(records.crashed(process.returncode))
-        if reply.record["status"] in ("stopped", "timed out"):  # whatever hung may still be there
+            return Reply(RunRecord.crashed(process.returncode))
+        if reply.record.status in ("stopped", "timed out"):  # whatever hung may still be there
             self.close()
         return reply
 
@@ -69,12 +67,10 @@ class Worker:
             process.wait()
 
 
-class _Warnings(Witness):
+def _show_warning(event: Event) -> None:
     """Errors are in the record, and so are the warnings of nodes. This adds any others."""
-
-    def report(self, diagnostic: Diagnostic) -> None:
-        if diagnostic.severity == "warning" and diagnostic.source is None:
-            print(diagnostic.display(), file=sys.stderr)
+    if isinstance(event, Reported) and event.node is None and event.diagnostic.severity == "warning":
+        print(event.diagnostic.display(), file=sys.stderr)
 
 
 def _serve() -> None:
@@ -82,7 +78,7 @@ def _serve() -> None:
     printed = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (for as long as the process lives)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(printed.fileno(), 1)
-    waiting: queue.SimpleQueue[tuple[Request, str] | None] = queue.SimpleQueue()
+    waiting: queue.SimpleQueue[tuple[RunRequest, str] | None] = queue.SimpleQueue()
     running = threading.Event()
 
     def listen() -> None:
@@ -94,7 +90,7 @@ def _serve() -> None:
             os.kill(os.getpid(), signal.SIGTERM)
             threading.Event().wait(1)
 
-    def reply(record: Record) -> None:
+    def reply(record: RunRecord) -> None:
         running.clear()
         with suppress(OSError):
             sys.stdout.flush()
@@ -109,10 +105,12 @@ def _serve() -> None:
         try:
             os.chdir(directory)
         except OSError as error:
-            reply(records.blank("refused", 2, [records.trouble(f"can't use {directory}: {error.strerror}", "OSError")]))
+            reply(
+                RunRecord("refused", 2, [ErrorRecord.unlocated(f"can't use {directory}: {error.strerror}", "OSError")])
+            )
             continue
         running.set()
-        reply(supervise(Performer(request, _Warnings()), reply))
+        reply(supervise(Execution(request, _show_warning), reply))
         _reset(environment)
 
 

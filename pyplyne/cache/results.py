@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pyplyne.cache import values
 from pyplyne.cache.digests import digest, software
@@ -42,7 +42,7 @@ class Result:
     content: str | None = None  # the digest of its value
     rows: int | None = None
     warnings: list[str] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[tuple[str, int]] = field(default_factory=list)
 
 
 class Verdict(NamedTuple):

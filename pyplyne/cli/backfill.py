@@ -36,13 +36,13 @@ def command(
     Values that an earlier backfill has finished are left out.
     """
     from pyplyne.batch.backfill import backfill
+    from pyplyne.batch.execution import RunRequest
     from pyplyne.batch.overlap import examine, label
-    from pyplyne.batch.performer import Request
     from pyplyne.batch.ranges import combinations
-    from pyplyne.batch.records import BUSY
     from pyplyne.cli.outcomes import Outcomes
     from pyplyne.cli.reporting import is_live, listed
     from pyplyne.runner.options import Options
+    from pyplyne.runner.record import BUSY
     from pyplyne.runner.stopping import exiting_on_signals
 
     change_directory(directory)
@@ -50,7 +50,7 @@ def command(
     for name in params.keys() & runs[0].keys():
         raise UsageError(f"{name} is set by both --param and --over")
     options = Options(target or (), cache=not no_cache, force=force, keep_going=keep_going, retries=retries)
-    request = Request(file, params, options, timeout, wait, scheduler)
+    request = RunRequest(file, params, options, timeout, wait, scheduler)
     outcomes, counts, failed, start = Outcomes(log_format, quiet), Counter[str](), set[str](), time.perf_counter()
     if (link := examine(request, runs)) and (scheduler or (jobs or 1) > 1):
         outcomes.note("in_order", f"the runs share {link}, so they go one at a time")
@@ -60,8 +60,8 @@ def command(
         closing(backfill(request, runs, jobs, chained=link is not None)) as replies,
     ):
         for values, reply in replies:
-            counts[reply.record["status"]] += 1
-            failed.update(() if reply.record["ok"] else [label(values)])
+            counts[reply.record.status] += 1
+            failed.update(() if reply.record.ok else [label(values)])
             with advancing():
                 outcomes(label(values), reply)
     counts["not started"] = len(runs) - counts.total()

@@ -9,8 +9,9 @@ from typing import Annotated, Literal
 import typer
 
 from pyplyne.cli.options import Directory, Params, change_directory, parse_params
-from pyplyne.cli.reporting import diagnostics_of, show_diagnostic
+from pyplyne.cli.reporting import show_diagnostic
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, with_hint
+from pyplyne.runner.record import diagnostics_of
 
 
 def command(

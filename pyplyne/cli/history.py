@@ -1,7 +1,6 @@
 """`pyplyne history`."""
 
 import json
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,7 +9,7 @@ from pyplyne.cli.listing import ListFormat, print_rows
 from pyplyne.cli.options import Directory, File, change_directory
 
 if TYPE_CHECKING:
-    from pyplyne.batch.records import Record
+    from pyplyne.batch.history import HistoryEntry
 
 USUAL_LIMITS = {"text": 20, "json": 1000}
 WIDEST = 80
@@ -25,25 +24,25 @@ def command(
     directory: Directory = None,
 ) -> None:
     """List a pipeline's runs, newest first."""
-    from pyplyne.batch.past import Past
+    from pyplyne.batch.past import PipelineHistory
 
     change_directory(directory)
-    past, limit = Past(file), limit or USUAL_LIMITS[format]
+    past, limit = PipelineHistory(file), limit or USUAL_LIMITS[format]
     runs = [*past.running, *past.runs(limit)][:limit]
-    print(json.dumps(runs, indent=2)) if format == "json" else print_rows(list(map(_row, runs)), f"{file} has no runs")
+    print(json.dumps([run.as_json() for run in runs], indent=2)) if format == "json" else print_rows(
+        list(map(_row, runs)), f"{file} has no runs"
+    )
 
 
-def _row(run: "Record") -> dict[str, object]:
-    from pyplyne.batch.records import shown_params, tally
-
+def _row(run: "HistoryEntry") -> dict[str, object]:
     return {
-        "run": run["id"],
-        "started": f"{datetime.fromisoformat(run['started']).astimezone():%Y-%m-%d %H:%M:%S}",
-        "status": run["status"],
-        "seconds": run["seconds"] and f"{run['seconds']:.2f}",
-        "by": run["trigger"],
-        "parameters": _short(shown_params(run)),
-        "outcome": _short(run["errors"][0]["message"] if run["errors"] else tally(run)),
+        "run": run.id,
+        "started": f"{run.local_time:%Y-%m-%d %H:%M:%S}",
+        "status": run.record.status,
+        "seconds": run.record.seconds and f"{run.record.seconds:.2f}",
+        "by": run.start.trigger,
+        "parameters": _short(run.record.params_text()),
+        "outcome": _short(run.record.errors[0].message if run.record.errors else run.record.tally()),
     }
 
 

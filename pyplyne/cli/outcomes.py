@@ -3,7 +3,6 @@
 import sys
 from dataclasses import dataclass
 
-from pyplyne.batch.records import tally
 from pyplyne.batch.worker import Reply
 from pyplyne.cli.reporting import log_event, painted, say, show_error
 
@@ -17,17 +16,17 @@ class Outcomes:
         record = reply.record
         sys.stdout.buffer.write(reply.printed)
         sys.stdout.flush()
-        if self.quiet and record["ok"]:
+        if self.quiet and record.ok:
             return
         if self.log_format == "json":
-            return log_event("run_finished", run=label, **record)
-        if record["status"] != "done":
-            counts = f"{tally(record)} " if record["nodes"] else ""
-            say(f"{painted(record['status'])}: {label}: {counts}in {record['seconds']:.2f} s")
-        for node in () if self.quiet else record["nodes"]:
-            for warning in node["warnings"]:
-                say(f"{painted('warning')} in {node['name']}: {warning}")
-        for error in record["errors"]:
+            return log_event("run_finished", run=label, **record.as_json())
+        if record.status != "done":
+            counts = f"{record.tally()} " if record.nodes else ""
+            say(f"{painted(record.status)}: {label}: {counts}in {record.seconds:.2f} s")
+        for node in () if self.quiet else record.nodes:
+            for warning in node.warnings:
+                say(f"{painted('warning')} in {node.name}: {warning}")
+        for error in record.errors:
             show_error(error)
 
     def note(self, event: str, text: str, *, urgent: bool = False, **fields: object) -> None:

@@ -5,15 +5,13 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
-from pyplyne.batch.records import Record, tally
-from pyplyne.batch.records import diagnostics_of as diagnostics_of
-from pyplyne.batch.witness import Witness
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
-from pyplyne.runner.record import NodeRecord
+from pyplyne.runner import events
+from pyplyne.runner.record import ErrorRecord, RunRecord, diagnostics_of
+from pyplyne.runner.recorder import Recorder
 from pyplyne.secrets import redact
 
 MOST_LINES, MOST_NAMES = 12, 8
@@ -39,9 +37,8 @@ def show_diagnostic(diagnostic: Diagnostic) -> None:
     say(diagnostic.display().replace(diagnostic.severity, painted(diagnostic.severity), 1))
 
 
-def show_error(error: Mapping[str, Any]) -> None:
-    """One of a record's."""
-    say(error["display"].replace("error", painted("error"), 1))
+def show_error(error: ErrorRecord) -> None:
+    say(error.display.replace("error", painted("error"), 1))
 
 
 def show_refusal(refusal: CompileError | UsageError) -> None:
@@ -59,12 +56,25 @@ def reporter_for(log_format: str, quiet: bool) -> "Reporter":
     return Reporter() if quiet else TextReporter()
 
 
-class Reporter(Witness):
-    """Says only what went wrong."""
+class Reporter:
+    """A listener that says only what went wrong."""
 
-    def report(self, diagnostic: Diagnostic) -> None:
-        if diagnostic.severity == "error":
-            show_diagnostic(diagnostic)
+    def __init__(self) -> None:
+        self.so_far = Recorder({})
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
+            self.so_far = Recorder(event.params)
+        self.so_far(event)
+        self.show(event)
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.Reported(_, diagnostic) if diagnostic.severity == "error":
+                show_diagnostic(diagnostic)
+            case events.RunFinished(record):
+                for error in _unreported(record):
+                    show_error(error)
 
     def note(self, kind: str, text: str) -> None:
         """Something that was asked for."""
@@ -73,94 +83,90 @@ class Reporter(Witness):
     def pause(self) -> None:
         """Something else is about to write to the terminal."""
 
-    def ended(self, record: Record) -> None:
-        for error in _unreported(record):
-            show_error(error)
+    def working_on(self) -> list[str]:
+        return [self.so_far.nodes[index].name for index in self.so_far.working_on]
 
 
-def _unreported(record: Record) -> list[dict[str, Any]]:
+def _unreported(record: RunRecord) -> list[ErrorRecord]:
     """A node's error is reported when it happens."""
-    return [error for error in record["errors"] if record["status"] == "refused" or not error["filename"]]
+    return [error for error in record.errors if record.status == "refused" or not error.filename]
 
 
 class JsonReporter(Reporter):
     def __init__(self, quiet: bool) -> None:
+        super().__init__()
         self.quiet = quiet
+
+    def show(self, event: events.Event) -> None:
+        nodes = self.so_far.nodes
+        match event:
+            case events.WaitingForLock(holder):
+                self._log("waiting", holder=holder)
+            case events.RunStarted(params):
+                self._log("run_started", params=params)
+            case events.NodeStarted() | events.PassStarted():
+                self._log("working", nodes=self.working_on())
+            case events.NodeFinished(index, status) if nodes[index].kind != "import" or status == "failed":
+                self._log("node_finished", **nodes[index].as_json())
+            case events.Retrying(index, text, seconds):
+                self._log("retrying", name=nodes[index].name, error=redact(text), seconds=seconds)
+            case events.Reported(_, diagnostic):
+                self._log(diagnostic.severity, node=diagnostic.node, **diagnostic.as_dict())
+            case events.RunFinished(record):
+                for error in _unreported(record):
+                    self._log("error", node=None, **error._asdict())
+                shown = record.as_json()
+                self._log("run_finished", **{key: shown[key] for key in ("ok", "status", "exit", "seconds", "outputs")})
+
+    def note(self, kind: str, text: str) -> None:
+        log_event(kind, text=text)
 
     def _log(self, event: str, **fields: object) -> None:
         if event == "error" or not self.quiet:
             log_event(event, **fields)
 
-    def waiting(self, holder: str) -> None:
-        self._log("waiting", holder=holder)
-
-    def started(self, params: Mapping[str, Any]) -> None:
-        self._log("run_started", params=params)
-
-    def working_on(self, names: Sequence[str], *, python: bool = False) -> None:
-        super().working_on(names)
-        self._log("working", nodes=list(names))
-
-    def finished(self, node: NodeRecord) -> None:
-        self._log("node_finished", **node.as_json())
-
-    def retrying(self, node: NodeRecord, error: BaseException, seconds: float) -> None:
-        self._log("retrying", name=node.name, error=redact(f"{type(error).__name__}: {error}"), seconds=seconds)
-
-    def report(self, diagnostic: Diagnostic) -> None:
-        self._log(diagnostic.severity, node=diagnostic.node, **diagnostic.as_dict())
-
-    def note(self, kind: str, text: str) -> None:
-        log_event(kind, text=text)
-
-    def ended(self, record: Record) -> None:
-        for error in _unreported(record):
-            self._log("error", node=None, **error)
-        self._log("run_finished", **{name: record[name] for name in ("ok", "status", "exit", "seconds", "outputs")})
-
 
 class TextReporter(Reporter):
     def __init__(self) -> None:
+        super().__init__()
         self.progress = _Progress() if is_live() else None
 
-    def waiting(self, holder: str) -> None:
-        say(f"waiting for {holder}")
-
-    def working_on(self, names: Sequence[str], *, python: bool = False) -> None:
-        super().working_on(names)
-        if self.progress:
-            self.progress.show(None if python else listed(names))
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.WaitingForLock(holder):
+                say(f"waiting for {holder}")
+            case events.NodeStarted(may_print=True):
+                self.pause()
+            case events.NodeStarted() | events.PassStarted() if self.progress:
+                self.progress.show(listed(self.working_on()))
+            case events.Retrying(index, error, seconds):
+                self.pause()
+                say(redact(f"{self.so_far.nodes[index].name} failed ({error}); trying again in {seconds:g} s"))
+            case events.Reported(_, diagnostic):
+                self.pause()
+                show_diagnostic(diagnostic)
+            case events.RunFinished(record):
+                self.pause()
+                super().show(event)
+                if record.nodes or record.ok:
+                    say(_summary(record))
 
     def pause(self) -> None:
         if self.progress:
             self.progress.show(None)
 
-    def retrying(self, node: NodeRecord, error: BaseException, seconds: float) -> None:
-        self.pause()
-        say(redact(f"{node.name} failed ({type(error).__name__}: {error}); trying again in {seconds:g} s"))
 
-    def report(self, diagnostic: Diagnostic) -> None:
-        self.pause()
-        show_diagnostic(diagnostic)
-
-    def ended(self, record: Record) -> None:
-        self.pause()
-        super().ended(record)
-        if record["nodes"] or record["ok"]:
-            say(_summary(record))
-
-
-def _summary(record: Record) -> str:
+def _summary(record: RunRecord) -> str:
     groups: dict[tuple[str, str], list[str]] = {}
-    for node in record["nodes"]:
-        if node["status"] in ("ran", "failed", "skipped"):
-            groups.setdefault((node["status"], node["reason"]), []).append(node["name"])
-    lines = [f"{painted(f'{status:7}')} {listed(names)} ({why})" for (status, why), names in groups.items()]
+    for node in record.nodes:
+        if node.status in ("ran", "failed", "skipped"):
+            groups.setdefault((node.status, node.reason), []).append(node.name)
+    lines = [f"{painted(f'{status:7}')} {listed(names)} ({redact(why)})" for (status, why), names in groups.items()]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 1 :] = ["        and more, which --summary FILE lists"]
-    if record["outputs"]:
-        lines.append(f"outputs {listed(record['outputs'])}")
-    last = f"{painted(record['status'])}: {tally(record) or 'nothing to do'} in {record['seconds']:.2f} s"
+    if record.outputs:
+        lines.append(f"outputs {listed(record.outputs)}")
+    last = f"{painted(record.status)}: {record.tally() or 'nothing to do'} in {record.seconds:.2f} s"
     return "\n".join([*lines, last])
 
 

@@ -7,15 +7,15 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from pyplyne.batch import records
-from pyplyne.batch.performer import Performer, Request
-from pyplyne.batch.records import Record
+from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.batch.supervisor import supervise
 from pyplyne.cli.arguments import change_directory, parse_params
 from pyplyne.cli.reporting import Reporter, reporter_for
 from pyplyne.cli.results import print_plan, print_values, printing_aside
 from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.runner.events import RunFinished
 from pyplyne.runner.options import Options
+from pyplyne.runner.record import RunRecord
 from pyplyne.secrets import redact
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def run_command(
         keep_going=keep_going,
         retries=retries,
     )
-    request = Request(file, parse_params(param), options, timeout, wait, scheduler)
+    request = RunRequest(file, parse_params(param), options, timeout, wait, scheduler)
     once = partial(_run_once, request, reporter_for(log_format, quiet), _Showing(format, summary, traceback), policy)
     if watch:
         from pyplyne.cli.watch import keep_running
@@ -90,25 +90,25 @@ def run_command(
     return once()
 
 
-def _run_once(request: Request, reporter: Reporter, showing: _Showing, policy: "Policy | None") -> int:
-    def conclude(record: Record) -> int:
-        reporter.ended(record)
+def _run_once(request: RunRequest, reporter: Reporter, showing: _Showing, policy: "Policy | None") -> int:
+    def conclude(record: RunRecord) -> int:
+        reporter(RunFinished(record))
         if showing.summary:
             from pyplyne.cli.output import write_output
 
-            write_output(json.dumps(record, indent=2).encode(), showing.summary, request.file)
-        return int(record["exit"])
+            write_output(json.dumps(record.as_json(), indent=2).encode(), showing.summary, request.file)
+        return record.exit or 0
 
     try:
-        with _performer(_Foreground(request, reporter, showing), policy) as performer:
-            record = supervise(performer, conclude)
-            performer.present()
+        with _execution(_Foreground(request, reporter, showing), policy) as execution:
+            record = supervise(execution, conclude)
+            execution.present()
     except UsageError as refusal:
-        record = records.refused(refusal)
+        record = RunRecord.refused(refusal)
     return conclude(record)
 
 
-def _performer(plain: Performer, policy: "Policy | None") -> AbstractContextManager[Performer]:
+def _execution(plain: Execution, policy: "Policy | None") -> AbstractContextManager[Execution]:
     if policy is None:
         return nullcontext(plain)
     from pyplyne.batch.sandboxed import sandboxed
@@ -116,20 +116,22 @@ def _performer(plain: Performer, policy: "Policy | None") -> AbstractContextMana
     return sandboxed(plain, policy)
 
 
-class _Foreground(Performer):
-    def __init__(self, request: Request, reporter: Reporter, showing: _Showing) -> None:
+class _Foreground(Execution):
+    def __init__(self, request: RunRequest, reporter: Reporter, showing: _Showing) -> None:
         super().__init__(request, reporter)
         self.reporter, self.showing = reporter, showing
+        self.result: RunRecord | None = None
 
-    def perform(self) -> Record:
+    def execute(self) -> RunRecord:
         try:
             with nullcontext() if self.showing.format == "table" else printing_aside():
-                return super().perform()
+                self.result = super().execute()
+                return self.result
         finally:
             self.reporter.pause()
 
     def present(self) -> None:
-        if (result := self.result) is None:
+        if (result := self.result) is None or result.status == "refused":
             return
         if self.showing.traceback:
             from traceback import format_exception

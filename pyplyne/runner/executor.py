@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 
 from pyplyne.context import Observer, Site
 from pyplyne.dag.graph import Effect
+from pyplyne.runner import events
 from pyplyne.runner.ledger import Ledger
 from pyplyne.runner.loading import Loaded
+from pyplyne.runner.record import CheckRecord
 from pyplyne.runner.slots import Slot, State
 from pyplyne.runtime import runtime_globals
 from pyplyne.secrets import redact
@@ -32,7 +34,7 @@ class Executor(Observer):
     def execute(self, slot: Slot, *, replaying: bool) -> None:
         """With `replaying`, only for its value: its outputs, checks and warnings stand from an earlier run."""
         node = slot.node
-        self.ledger.listener.working_on([slot.record.name], python=node.effect >= Effect.PRINTS)
+        self.ledger.emit(events.NodeStarted(node.index, node.effect >= Effect.PRINTS))
         start = self._clock()
         try:
             with self.acting_for(slot, replaying=replaying):
@@ -126,7 +128,8 @@ class Executor(Observer):
 
     def checked(self, message: str, failures: int, site: Site | None) -> None:
         if slot := self._speaker():
-            slot.record.checks.append({"message": redact(message), "failures": failures})
+            slot.record.checks.append(CheckRecord(redact(message), failures))
+            self.ledger.emit(events.CheckJudged(slot.node.index, message, failures))
 
     def _speaker(self) -> Slot | None:
         if self.passes and self.passes.busy:

@@ -6,9 +6,11 @@ from collections.abc import Collection
 
 from pyplyne.context import Site
 from pyplyne.diagnostics import Diagnostic
+from pyplyne.runner import events
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.options import Options
-from pyplyne.runner.record import RunRecord, Status
+from pyplyne.runner.record import NodeStatus
+from pyplyne.runner.recorder import Recorder
 from pyplyne.runner.slots import Slot, State
 from pyplyne.secrets import redact
 
@@ -18,24 +20,27 @@ FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds before a retry; each is twice th
 class Ledger:
     def __init__(self, loaded: Loaded, slots: Collection[Slot], options: Options) -> None:
         self.graph, self.slots, self.options = loaded.graph, slots, options
-        self.listener = options.listener
-        self.record = RunRecord(dict(loaded.params))
+        self.emit = Recorder(loaded.params, options.listener)
+        self.emit(
+            events.NodesSelected(
+                tuple(events.SelectedNode(s.node.index, s.record.name, s.node.line, s.node.kind) for s in slots)
+            )
+        )
+        self.failures: list[tuple[BaseException, Diagnostic | None]] = []
+        self.values: dict[str, object] = {}
+        self.explanation: list[str] = []
         self.sources = {source.name: source for source in (loaded.program.source, *loaded.program.modules.values())}
         self.stopped = False
 
-    def finish(self, slot: Slot, status: Status, reason: str | None = None) -> None:
+    def finish(self, slot: Slot, status: NodeStatus, reason: str | None = None) -> None:
         slot.record.status, slot.record.reason = status, reason or slot.record.reason
-        if slot.node.kind != "import" or status == "failed":
-            self.listener.finished(slot.record)
-
-    def add_output(self, label: str) -> None:
-        if label not in self.record.outputs:
-            self.record.outputs.append(label)
+        it = slot.record
+        self.emit(events.NodeFinished(it.index, status, it.reason, it.seconds, it.rows, it.attempts, it.error))
 
     def add_outputs(self, slot: Slot) -> None:
         for place in slot.places:
             if place.writes:
-                self.add_output(place.label)
+                self.emit(events.OutputReady(slot.node.index, place.label, False))
 
     def warn(self, slot: Slot, message: str, site: Site | None = None) -> None:
         source, span = slot.node.source, slot.node.span
@@ -43,7 +48,7 @@ class Ledger:
             source = self.sources[site.filename]
             span = source.span_of_bytes(*site.position)
         warning = Diagnostic(message, "runtime", source, span, None, _label(slot), "Warning", "warning")
-        self.listener.report(warning)
+        self.emit(events.Reported(slot.node.index, warning))
         slot.record.warnings.append(redact(message))
 
     def retries(self, slot: Slot, error: BaseException) -> bool:
@@ -51,7 +56,7 @@ class Ledger:
         if slot.record.attempts > self.options.retries:
             return False
         seconds = min(FIRST_WAIT * 2 ** (slot.record.attempts - 1), LONGEST_WAIT)
-        self.listener.retrying(slot.record, error, seconds)
+        self.emit(events.Retrying(slot.node.index, f"{type(error).__name__}: {error}", seconds))
         time.sleep(seconds)
         slot.record.attempts += 1
         return True
@@ -66,8 +71,8 @@ class Ledger:
         names = {name: None for other in self.slots for name in other.node.binds}
         found = diagnose(error, self.sources, (culprit.node.source, culprit.node.span), names)
         found = found._replace(node=_label(culprit))
-        self.record.failures.append((error, found))
-        self.listener.report(found)
+        self.failures.append((error, found))
+        self.emit(events.Reported(culprit.node.index, found))
         culprit.state, culprit.record.error = State.STOPPED, redact(found.message)
         self.finish(culprit, "failed")
         lost = {culprit.node.index}

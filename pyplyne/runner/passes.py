@@ -15,6 +15,7 @@ from pyplyne.optimizer.top_rows import bet_on_no_ties
 from pyplyne.plan.frames import cloned
 from pyplyne.plan.properties import SMALL_BYTES, is_foreign, reads_outside, size_of
 from pyplyne.plan.table import Table, ancestry, refuse_grouping
+from pyplyne.runner import events
 from pyplyne.runner.ledger import Ledger
 from pyplyne.runner.slots import Slot, State
 
@@ -28,9 +29,9 @@ class Passes(Supervisor):
         self.region.eager = False
         # Plain execution has none of these, so that it can vouch for them.
         self.region.queries.rewriters = [bet_on_no_ties, aggregate_early, sweep, run_in_stages]
-        self.region.queries.explanation = ledger.record.explanation if ledger.options.explain else None
+        self.region.queries.explanation = ledger.explanation if ledger.options.explain else None
         self.worked_for: set[Slot] = set()  # since the runner last looked
-        self.seconds = 0.0
+        self.seconds, self.count = 0.0, 0
         self.before_pass: Callable[[], None] = lambda: None
         self._starts: list[float] = []  # a failed check computes its rows in a pass within the pass
 
@@ -73,6 +74,7 @@ class Passes(Supervisor):
 
     def _note_rows(self, slot: Slot, table: Table) -> None:
         slot.computed, slot.record.rows, slot.result.whole = table.rows, boundary.height_of(table.rows), True
+        self.ledger.emit(events.TaskFinished(slot.node.index, "collect", rows=slot.record.rows))
 
     def protect(self, slot: Slot, words: Words) -> None:
         """Has the next pass take what the node's plan needs from files that may then change."""
@@ -100,14 +102,13 @@ class Passes(Supervisor):
         self.before_pass()
         self._starts.append(time.perf_counter())
         if len(self._starts) == 1:
-            record = self.ledger.record
-            record.passes += 1
+            self.count += 1
             owners = list(dict.fromkeys(map(_owner, jobs)))
             fused = _fused(owners)
-            for slot in fused:
-                slot.record.passes.append(record.passes)
-            self.region.queries.note(f"pass {record.passes} fuses {', '.join(slot.record.name for slot in fused)}")
-            self.ledger.listener.working_on([slot.record.name for slot in owners])
+            self.region.queries.note(f"pass {self.count} fuses {', '.join(slot.record.name for slot in fused)}")
+            self.ledger.emit(
+                events.PassStarted(self.count, tuple(s.node.index for s in fused), tuple(s.node.index for s in owners))
+            )
 
     def wants(self, job: Job) -> bool:
         return not self.ledger.stopped and _owner(job).state is not State.STOPPED
@@ -118,7 +119,7 @@ class Passes(Supervisor):
     def finished(self, job: Job) -> None:
         slot = _owner(job)
         if isinstance(job, Publish):
-            self.ledger.add_output(job.sink.label)
+            self.ledger.emit(events.OutputReady(slot.node.index, job.sink.label, True))
         if job.table is slot.value and isinstance(job, Collect):
             for holder in (slot, *(origin for origin in slot.origins.values() if origin.value is job.table)):
                 self._note_rows(holder, job.table)
@@ -134,8 +135,7 @@ class Passes(Supervisor):
         self.worked_for |= owners
         if not self._starts:
             self.seconds += seconds
-            for slot in owners:
-                slot.record.seconds += seconds
+            self.ledger.emit(events.PassFinished(self.count, seconds))
 
 
 def _owner(job: Job) -> Slot:

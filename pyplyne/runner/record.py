@@ -1,13 +1,46 @@
-"""What a run did."""
+"""What a run did, and the JSON in which that is shown and stored. Secrets are masked on the way to JSON."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
-from pyplyne.diagnostics import Diagnostic
+from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
 from pyplyne.secrets import redact
 
-Status = Literal["ran", "cached", "failed", "skipped", "would_run"]
 FORMAT = 1
+BUSY = 75  # the exit status of a run that found its lock taken
+NodeStatus = Literal["ran", "cached", "failed", "skipped", "would_run"]
+# A run that is "busy", or "done" by the backfill that is being resumed, didn't start.
+RunStatus = Literal["running", "ok", "failed", "refused", "timed out", "stopped", "killed", "busy", "done"]
+
+
+class CheckRecord(NamedTuple):
+    message: str
+    failures: int
+
+
+class ErrorRecord(NamedTuple):
+    """A diagnostic as text, which no longer needs its source."""
+
+    phase: str
+    error_type: str
+    message: str
+    filename: str | None
+    line: int | None
+    column: int | None
+    source: str
+    caret: str
+    hint: str | None
+    display: str
+
+    @classmethod
+    def of(cls, diagnostic: Diagnostic) -> Self:
+        return cls(**diagnostic.as_dict())
+
+    @classmethod
+    def unlocated(cls, message: str, error_type: str, hint: str | None = None) -> Self:
+        return cls.of(Diagnostic(message, "runtime", hint=hint, error_type=error_type))
 
 
 @dataclass
@@ -16,50 +49,101 @@ class NodeRecord:
     name: str
     line: int
     kind: str
-    status: Status = "skipped"
+    status: NodeStatus = "skipped"
     reason: str = "the run stopped before it"
     seconds: float = 0.0  # its own, and that of the whole pass that computed it
     rows: int | None = None  # where they were counted anyway
     passes: list[int] = field(default_factory=list)
     attempts: int = 1
-    checks: list[dict[str, Any]] = field(default_factory=list)  # each with its "message" and "failures"
+    checks: list[CheckRecord] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return {**vars(self), "seconds": round(self.seconds, 4), "reason": redact(self.reason)}
+        return vars(self) | {
+            "reason": redact(self.reason),
+            "seconds": round(self.seconds, 4),
+            "checks": [{"message": redact(message), "failures": failures} for message, failures in self.checks],
+            "warnings": list(map(redact, self.warnings)),
+            "error": self.error and redact(self.error),
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(**{**data, "checks": [CheckRecord(**check) for check in data["checks"]]})
 
 
 @dataclass
 class RunRecord:
-    params: dict[str, object]
+    status: RunStatus = "running"
+    exit: int | None = None  # the command's status
+    errors: list[ErrorRecord] = field(default_factory=list)
+    params: dict[str, object] = field(default_factory=dict)
     nodes: list[NodeRecord] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     seconds: float = 0.0
-    passes: int = 0
-    failures: list[tuple[BaseException, Diagnostic | None]] = field(default_factory=list)  # None where it was stopped
+
+    # Only in the process that ran it:
     values: dict[str, object] = field(default_factory=dict)  # of the names that were asked for
+    failures: list[tuple[BaseException, Diagnostic | None]] = field(default_factory=list)  # None where it was stopped
     explanation: list[str] = field(default_factory=list)
+
+    @classmethod
+    def refused(cls, refusal: CompileError | UsageError) -> Self:
+        return cls("refused", 2, list(map(ErrorRecord.of, diagnostics_of(refusal))), failures=[(refusal, None)])
+
+    @classmethod
+    def killed(cls, message: str) -> Self:
+        return cls("killed", 1, [ErrorRecord.unlocated(message, "Killed")])
+
+    @classmethod
+    def crashed(cls, status: int) -> Self:
+        """`status` is a process's: negative for a signal."""
+        return cls.killed(f"the run's process ended with {f'signal {-status}' if status < 0 else f'status {status}'}")
 
     @property
     def ok(self) -> bool:
-        return not self.failures
+        return self.status in ("ok", "done")
+
+    def tally(self) -> str:
+        counts = Counter(node.status.replace("_", " ") for node in self.nodes)
+        return ", ".join(f"{count} {status}" for status, count in counts.items())
+
+    def params_text(self) -> str:
+        return " ".join(f"{name}={value}" for name, value in shown_params(self.params).items())
 
     def as_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
             "ok": self.ok,
             "seconds": round(self.seconds, 4),
-            "params": {name: _shown(value) for name, value in self.params.items()},
+            "params": shown_params(self.params),
             "nodes": [node.as_json() for node in self.nodes],
             "outputs": self.outputs,
-            "errors": [
-                diagnostic.as_dict()
-                if diagnostic
-                else {"error_type": type(error).__name__, "message": redact(str(error))}
-                for error, diagnostic in self.failures
-            ],
+            "errors": [error._asdict() for error in self.errors],
+            "status": self.status,
+            "exit": self.exit,
         }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        errors = [ErrorRecord(**error) for error in data["errors"]]
+        nodes = list(map(NodeRecord.from_json, data["nodes"]))
+        return cls(data["status"], data["exit"], errors, data["params"], nodes, data["outputs"], data["seconds"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets what is in the JSON, as only this one knows which secrets to mask."""
+        return self.from_json, (self.as_json(),)
+
+
+def diagnostics_of(refusal: CompileError | UsageError) -> tuple[Diagnostic, ...]:
+    if isinstance(refusal, CompileError):
+        return refusal.diagnostics
+    return (Diagnostic(str(refusal), "compile", hint=hint_of(refusal), error_type="UsageError"),)
+
+
+def shown_params(params: Mapping[str, object]) -> dict[str, object]:
+    return {name: _shown(value) for name, value in params.items()}
 
 
 def _shown(value: object) -> object:

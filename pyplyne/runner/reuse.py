@@ -173,7 +173,11 @@ class Reuse:
         if slot.key:
             result, record = slot.result, slot.record
             result.outputs = result.outputs or {path: self.fingerprints.of_output(path) for path in slot.facts.outputs}
-            result.rows, result.warnings, result.checks = record.rows, record.warnings, record.checks
+            result.rows, result.warnings, result.checks = (
+                record.rows,
+                record.warnings,
+                [(a, b) for a, b in record.checks],
+            )
             self.results.keep(slot.key, result, data)
 
     def drop_spoilt(self, slots: Iterable[Slot]) -> None:

@@ -1,6 +1,5 @@
 """Runs the selected nodes in program order, leaving out what is up to date and leaving tables lazy."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,14 +12,14 @@ from pyplyne.dag.link import Constants, place_of
 from pyplyne.dag.plan import plan
 from pyplyne.dag.select import results_of, select
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
-from pyplyne.runner import imports
+from pyplyne.runner import events, imports
 from pyplyne.runner.executor import Executor
 from pyplyne.runner.ledger import Ledger
 from pyplyne.runner.lifecycle import Lifecycle, Refused
 from pyplyne.runner.loading import Loaded, require_params
 from pyplyne.runner.options import Options
 from pyplyne.runner.ordering import Ordering
-from pyplyne.runner.record import RunRecord
+from pyplyne.runner.record import CheckRecord, RunRecord
 from pyplyne.runner.reuse import Reuse, why_always
 from pyplyne.runner.slots import Slot, State, make_slots
 
@@ -39,7 +38,6 @@ def dry_run(loaded: Loaded, targets: Sequence[str] = ()) -> RunRecord:
 
 class _Run:
     def __init__(self, loaded: Loaded, options: Options) -> None:
-        self.started = time.perf_counter()
         self.loaded, self.options = loaded, options
         self.graph = replace(loaded.graph, constants=dict(loaded.graph.constants))
         self.given = _given(loaded, options)
@@ -59,12 +57,12 @@ class _Run:
         self.cleanup = ExitStack()
 
     def run(self) -> RunRecord:
-        record = self.ledger.record
+        ledger = self.ledger
         with self.cleanup, imports.beside(self.loaded.folder):
             self.cleanup.callback(context.observer.reset, context.observer.set(self.executor))
             if self.options.explain:
                 notes = (slot.step.explanation(self.graph.name_of) for slot in self.slots.values())
-                record.explanation += filter(None, notes)
+                ledger.explanation += filter(None, notes)
             if self.reuse:
                 self.cleanup.enter_context(self.reuse.opened(self.slots.values()))
             try:
@@ -79,16 +77,13 @@ class _Run:
                 raise refused.__cause__ from None
             except BaseException as error:  # an interruption, or the program's own sys.exit
                 if not (isinstance(error, SystemExit) and not error.code):
-                    record.failures.append((error, None))
+                    ledger.failures.append((error, None))
             self.life.settle(last=True)
             if self.reuse and self.life.disturbed:
                 self.reuse.drop_spoilt(self.slots.values())
-        for slot in self.slots.values():
-            if slot.record.status == "skipped" and slot.state is not State.STOPPED:
-                slot.record.reason = "the run stopped before it"
-        record.nodes = [s.record for s in self.slots.values() if s.node.kind != "import" or s.record.status == "failed"]
-        record.seconds = time.perf_counter() - self.started
-        return record
+        for text in ledger.explanation:
+            ledger.emit(events.Explained(text))
+        return ledger.emit.finish(ledger.values, ledger.failures)
 
     def _prepare_region(self, region: "JobQueue") -> None:
         if self.reuse:
@@ -149,7 +144,8 @@ class _Run:
             slot.places = [place_of(node, access, self.constants.value) for access in node.accesses]
         if node.index in known:
             slot.values[slot.name] = known[node.index]
-            self.ledger.record.params |= slot.values if node.kind == "param" else {}
+            if node.kind == "param":
+                self.ledger.emit(events.ParameterResolved(slot.name, slot.value))
         slot.find_sources()
         if passes and any(passes.region.writing.touches(place.path) for place in slot.places):
             self.life.flush()
@@ -164,7 +160,9 @@ class _Run:
 
     def _reuse(self, slot: Slot, result: Result) -> None:
         slot.result, slot.state = result, State.DONE if slot.values else State.DORMANT
-        slot.record.rows, slot.record.checks = result.rows, result.checks
+        slot.record.rows, slot.record.checks = result.rows, [CheckRecord(*check) for check in result.checks]
+        for check in slot.record.checks:
+            self.ledger.emit(events.CheckJudged(slot.node.index, *check))
         for message in result.warnings:
             self.ledger.warn(slot, message)
         self.ledger.add_outputs(slot)
@@ -179,7 +177,7 @@ class _Run:
             if slot.node.deferred and self.executor.passes and not self.options.from_python:
                 self.executor.passes.materialise(slot)
             names = (name for name, node in self.selection.shown.items() if node is slot.node)
-            self.ledger.record.values |= {name: slot.values.get(name, slot.value) for name in names}
+            self.ledger.values |= {name: slot.values.get(name, slot.value) for name in names}
 
 
 def _given(loaded: Loaded, options: Options) -> dict[int, object]:

@@ -1,83 +1,74 @@
-"""What to run, and the part of a run that evaluates the program."""
+"""What to run, and the part of a run that evaluates the program. A sandbox moves that part to another process."""
 
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
-from pyplyne.batch import records
-from pyplyne.batch.records import Record, Unstarted
-from pyplyne.batch.witness import Witness
 from pyplyne.cache.digests import digest
 from pyplyne.diagnostics import CompileError, UsageError
+from pyplyne.runner.events import Listener
 from pyplyne.runner.loading import Loaded, load
 from pyplyne.runner.options import Options
-from pyplyne.runner.record import RunRecord
+from pyplyne.runner.record import RunRecord, shown_params
 from pyplyne.runner.run import run
 
 
-@dataclass
-class Request:
+class RunRequest(NamedTuple):
     file: str
-    params: Mapping[str, object] = field(default_factory=dict)
-    options: Options = field(default_factory=Options)
+    params: Mapping[str, object]
+    options: Options
     timeout: float | None = None
-    wait: bool = False
+    wait: bool = False  # for the lock
     scheduler: str | None = None
-    trigger: str = "run"
+    trigger: str = "run"  # or "backfill", or a job and its tick
     resume: bool = False  # work that the history shows as done isn't done again
 
 
-class Subject(NamedTuple):
+class PreparedRun(NamedTuple):
     """What the lock and the history need to know of a loaded program."""
 
     identity: str  # of its parameters' values
-    params: dict[str, Any]
-    outputs: list[str]
-    sources: dict[str, str]
+    params: dict[str, object]  # as they are shown
+    outputs: list[str]  # local files
+    sources: dict[str, str]  # by module, and the pipeline's own under ""
 
 
-class Performer:
+class Execution:
     loaded: Loaded
-    result: RunRecord | None = None
 
-    def __init__(self, request: Request, witness: Witness) -> None:
-        self.request, self.witness = request, witness
+    def __init__(self, request: RunRequest, listener: Listener) -> None:
+        self.request, self.listener = request, listener
 
-    def prepare(self) -> Subject:
-        """Raises Unstarted."""
+    def prepare(self) -> PreparedRun | RunRecord:
+        """Gives a record if the run is refused."""
         try:
             loaded = self.loaded = load(self.request.file, self.request.params)
         except (CompileError, UsageError) as refusal:
-            raise Unstarted(records.refused(refusal)) from None
+            return RunRecord.refused(refusal)
         written = (p.path for places in loaded.graph.places for p in places if p.writes and p.table is None)
-        return Subject(
+        return PreparedRun(
             digest(sorted({**loaded.given, **loaded.params}.items())),
-            RunRecord(loaded.params).as_json()["params"],
+            shown_params(loaded.params),
             [os.path.abspath(os.path.expanduser(path)) for path in written if path and "://" not in path],
             {"": loaded.program.source.text} | {name: source.text for name, source in loaded.program.modules.items()},
         )
 
-    def perform(self) -> Record:
-        options = replace(self.request.options, listener=self.witness)
+    def execute(self) -> RunRecord:
+        options = replace(self.request.options, listener=self.listener)
         try:
             with ExitStack() as stack:
                 if self.request.scheduler and not options.dry_run:
                     from pyplyne.runner.cluster import on_cluster
 
                     options.prepare_region = stack.enter_context(on_cluster(self.request.scheduler, self.loaded.folder))
-                result = self.result = run(self.loaded, options)
+                record = run(self.loaded, options)
         except (CompileError, UsageError) as refusal:
-            return records.refused(refusal)
-        if any(isinstance(error, KeyboardInterrupt) for error, _ in result.failures):
-            for node in result.nodes:
-                if node.status == "skipped" and node.name in self.witness.current:
-                    node.status = "failed"
-                    node.reason = node.error = "the run was stopped during it"
+            return RunRecord.refused(refusal)
         if options.dry_run:
-            result.outputs.clear()
-        return records.of_run(result)
+            record.outputs.clear()
+        return record
 
     def present(self) -> None:
         """Shows the results, once the lock is free."""

@@ -1,0 +1,131 @@
+"""What happens during a run, in order. The terminal, the JSON log and the run's record are all made from these.
+
+An event names a node by its index in the graph. Its text isn't masked yet.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from pyplyne.diagnostics import Diagnostic
+from pyplyne.runner.record import NodeStatus, RunRecord
+
+
+class WaitingForLock(NamedTuple):
+    holder: str
+
+
+class RunStarted(NamedTuple):
+    params: Mapping[str, object]  # those known before anything runs
+
+
+class SelectedNode(NamedTuple):
+    node: int
+    name: str
+    line: int
+    kind: str
+
+
+class NodesSelected(NamedTuple):
+    """Comes before any other event about a node."""
+
+    nodes: tuple[SelectedNode, ...]
+
+
+class ParameterResolved(NamedTuple):
+    name: str
+    value: object
+
+
+class NodeStarted(NamedTuple):
+    node: int
+    may_print: bool
+
+
+class PassStarted(NamedTuple):
+    number: int  # from 1
+    fused: tuple[int, ...]  # the nodes whose plans are part of it
+    asked: tuple[int, ...]  # those whose jobs it does
+
+
+class PassFinished(NamedTuple):
+    number: int
+    seconds: float
+
+
+class TaskFinished(NamedTuple):
+    """A part of a statement, such as one job of a pass. It can come after its node has finished."""
+
+    node: int
+    label: str
+    ok: bool = True
+    rows: int | None = None  # of the node's value, if this task counted them
+
+
+class NodeFinished(NamedTuple):
+    """A node that was "cached" may finish again, if another turns out to need its value."""
+
+    node: int
+    status: NodeStatus
+    reason: str
+    seconds: float = 0.0  # in its own code, without passes
+    rows: int | None = None
+    attempts: int = 1
+    error: str | None = None
+    changed: bool = False  # it is shown to differ from the last run with these parameters, and not merely unknown
+
+
+class CheckJudged(NamedTuple):
+    node: int
+    message: str
+    failures: int
+
+
+class OutputReady(NamedTuple):
+    node: int
+    label: str
+    written: bool  # or else it was found up to date
+
+
+class Retrying(NamedTuple):
+    node: int
+    error: str  # with its type, as in "OSError: no route to host"
+    seconds: float  # until the next attempt
+
+
+class Reported(NamedTuple):
+    """A warning or an error."""
+
+    node: int | None
+    diagnostic: Diagnostic
+
+
+class Explained(NamedTuple):
+    text: str
+
+
+class RunFinished(NamedTuple):
+    record: RunRecord
+
+
+Event = (
+    WaitingForLock
+    | RunStarted
+    | NodesSelected
+    | ParameterResolved
+    | NodeStarted
+    | PassStarted
+    | PassFinished
+    | TaskFinished
+    | NodeFinished
+    | CheckJudged
+    | OutputReady
+    | Retrying
+    | Reported
+    | Explained
+    | RunFinished
+)
+Listener = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The listener of a run that nobody watches."""
