@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from pyplyne.plan import thresholds
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -45,22 +47,10 @@ def cli(tmp_path):
 def sizes(request, monkeypatch):
     """With "all large", tiny tables take the paths that are meant for large ones."""
     if getattr(request, "param", "all large") == "all large":
-        for threshold in (
-            "runner.passes.SMALL_BYTES",
-            "executor.queries.SPILL_BYTES",
-            "executor.jobs.SPILL_BYTES",
-            "optimizer.early_aggregation.SMALLEST_BYTES",
-            "optimizer.early_aggregation.SIZE_RATIO",
-            "optimizer.stages.LARGEST_SHARED_BYTES",
-            "optimizer.top_rows.SMALLEST_BYTES",
-            "plan.lowering.SMALLEST_SHARED_BYTES",
-            "optimizer.sweeps.SMALLEST_BYTES",
-            "optimizer.sweeps.MOST_LOOSE_ROWS",
-            "cache.tables.SMALLEST_BYTES",
-        ):
+        for name in filter(str.isupper, vars(thresholds)):
+            monkeypatch.setattr(thresholds, name, {"BATCH_ROWS": 2, "PLAN_DEPTH": 5, "PLAN_PATHS": 4}.get(name, 0))
+        for threshold in ("runner.passes.SMALL_BYTES", "cache.tables.SMALLEST_BYTES"):
             monkeypatch.setattr(f"pyplyne.{threshold}", 0)
-        monkeypatch.setattr("pyplyne.optimizer.sweeps.BATCH_ROWS", 2)
-        monkeypatch.setattr("pyplyne.plan.lowering.MAX_DEPTH", 5)
 
 
 @pytest.fixture

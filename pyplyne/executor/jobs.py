@@ -5,7 +5,8 @@ from collections.abc import Collection
 import polars as pl
 
 from pyplyne.context import current_site
-from pyplyne.executor.queries import SPILL_BYTES, Spill, discard_rows
+from pyplyne.executor.queries import Spill, discard_rows
+from pyplyne.plan import thresholds
 from pyplyne.plan.frames import Frame, with_layouts
 from pyplyne.plan.lowering import Root
 from pyplyne.plan.properties import size_of
@@ -66,7 +67,7 @@ class Pin(Job):
         return Root.whole(self.table) if self.columns is None else Root(self.table, self.columns)
 
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        self.spill = Spill() if size_of(self.table) > SPILL_BYTES else None
+        self.spill = Spill() if size_of(self.table) > thresholds.SPILL_BYTES else None
         return self.spill.sink(frame) if self.spill else frame
 
     def finish(self, result: pl.DataFrame) -> None:

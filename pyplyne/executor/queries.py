@@ -8,11 +8,11 @@ from typing import IO
 
 import polars as pl
 
+from pyplyne.plan import thresholds
 from pyplyne.plan.lowering import Root, bare, lower
+from pyplyne.plan.rewrites import SPECULATIVE, Rewrite
 
-SPILL_BYTES = 128 << 20
 GROUPS_AT_ONCE = 4
-LOST_BET = "__lost_bet"  # in the error of a query whose rewriter assumed what turned out to be false
 
 Finish = Callable[[pl.LazyFrame], pl.LazyFrame]  # turns a plan's frame into the query to run, such as a sink
 Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the same results; it may run passes itself
@@ -21,7 +21,8 @@ Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the
 class Queries:
     def __init__(self) -> None:
         self.rewriters: list[Rewriter] = []
-        self.may_bet = True
+        self.rewrites: list[Rewrite] = []  # those of the latest attempt at a pass
+        self.withdrawn: set[Rewrite] = set()  # not to be tried again in this pass
         self.timers: list[Callable[[float], None]] = []  # a rewriter's, to hear how long its plans then took
         self.explanation: list[str] | None = None  # filled in for --explain
 
@@ -29,15 +30,22 @@ class Queries:
         if self.explanation is not None:
             self.explanation.append(text)
 
+    def applied(self, rewrite: Rewrite, **details: object) -> None:
+        self.rewrites.append(rewrite)
+        self.note(rewrite.value.format(**details))
+
     def run(self, roots: Sequence[Root], finishes: Sequence[Finish | None]) -> list[pl.DataFrame]:
-        try:
-            return self._run(roots, finishes)
-        except pl.exceptions.InvalidOperationError as error:
-            if LOST_BET not in str(error) or not self.may_bet:
-                raise
-        self.may_bet = False
-        self.note("rows tie, so the pass is run again")
-        return self._run(roots, finishes)
+        self.withdrawn = set()
+        while True:
+            self.rewrites = []
+            try:
+                return self._run(roots, finishes)
+            except pl.exceptions.PolarsError:
+                suspect = next((rewrite for rewrite in SPECULATIVE if rewrite in self.rewrites), None)
+                if suspect is None:
+                    raise
+            self.withdrawn.add(suspect)
+            self.applied(Rewrite.RERUN, without=SPECULATIVE[suspect])
 
     def _run(self, roots: Sequence[Root], finishes: Sequence[Finish | None]) -> list[pl.DataFrame]:
         plans = [Root(table, root.columns) for table, root in zip(bare([r.table for r in roots]), roots, strict=True)]
@@ -77,8 +85,8 @@ class Queries:
             return [future.result() for future in started]
 
     def _cut(self, frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:
-        self.note(f"cut, as the plan is {reason}: keeps {', '.join(frame.collect_schema())}")
-        if size <= SPILL_BYTES:
+        self.applied(Rewrite.CUT, reason=reason, columns=", ".join(frame.collect_schema()))
+        if size <= thresholds.SPILL_BYTES:
             return self.collect([frame])[0].lazy()
         spill = Spill()
         self.collect([spill.sink(frame)])

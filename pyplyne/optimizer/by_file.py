@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from pyplyne.executor.queries import Queries
-from pyplyne.optimizer.piecewise import Piecewise, Target, piecewise_from
+from pyplyne.optimizer.piecewise import Obstacle, Piecewise, Target, piecewise_from
 from pyplyne.plan.demand import Demand, demands
 from pyplyne.plan.lowering import Root, lower, replaced
 from pyplyne.plan.operations import Data, Scan
 from pyplyne.plan.properties import estimate_bytes, file_size
 from pyplyne.plan.protocols import TableSource
+from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, rewrite
 
 # Small files are read in batches, as each query costs a millisecond or two.
@@ -45,26 +46,26 @@ class ByFile:
             if scan is None or source.part(0, 1) is None:
                 continue
             asked = demands(tables, roots)
-            reach = piecewise_from(scan, tables, asked, roots)
-            outcome = reach if isinstance(reach, str) else self._compute(scan, reach, asked, queries)
+            pieces = piecewise_from(scan, tables, asked, roots)
+            outcome = pieces if isinstance(pieces, Obstacle) else self._compute(scan, pieces, asked, queries)
             if isinstance(outcome, dict):
                 roots = replaced(roots, outcome)
-            elif outcome and not self.only_if_kept:
-                queries.note(f"{source.label} is read in full, because {outcome}")
+            elif not self.only_if_kept:
+                queries.note(f"{source.label} is read in full, because {outcome.reason}")
         return roots
 
     def _compute(
-        self, scan: Table, reach: Piecewise, asked: dict[Table, Demand], queries: Queries
-    ) -> dict[Table, Table] | str:
+        self, scan: Table, pieces: Piecewise, asked: dict[Table, Demand], queries: Queries
+    ) -> dict[Table, Table] | Obstacle:
         """What replaces each aggregate, or else why nothing does."""
-        source, targets = _source(scan), reach.targets
+        source, targets = _source(scan), pieces.targets
         found = {target.aggregate: self.partials.fetch(target.partial, scan) for target in targets}
         if self.only_if_kept and not all(found.values()):
-            return ""
+            return Obstacle("no partial results are kept")
         sizes = list(map(file_size, source.files))
-        side_sizes = estimate_bytes(ancestry(reach.sides))
+        side_sizes = estimate_bytes(ancestry(pieces.sides))
         least = SIDE_RATIO * sum(
-            side_sizes[side] for side in reach.sides if side_sizes[side] > BATCH_BYTES / SIDE_RATIO
+            side_sizes[side] for side in pieces.sides if side_sizes[side] > BATCH_BYTES / SIDE_RATIO
         )
         work: dict[Batch, list[Target]] = {}
         for target in targets:
@@ -73,8 +74,8 @@ class ByFile:
             ):
                 work.setdefault(batch, []).append(target)
         if least > sum(sizes) and not any(found.values()):
-            return "it is joined with a table that is about as large"
-        sides = _computed(reach.sides, asked, queries) if work else {}
+            return Obstacle("it is joined with a table that is about as large")
+        sides = _computed(pieces.sides, asked, queries) if work else {}
         batches = sorted(work)
         fresh: dict[Table, Partials] = {target.aggregate: {} for target in targets}
         for turn in filter(None, (batches[:1], batches[1:])):
@@ -84,9 +85,9 @@ class ByFile:
                     fresh[target.aggregate][batch] = result
                 share = sum(result.estimated_size() for result in results) / max(1, sum(sizes[slice(*batch)]))
                 if turn[0] == batches[0] and share > LARGE_PARTIAL_SHARE and share * sum(sizes) > LARGE_PARTIAL_BYTES:
-                    return "it has nearly as many groups as rows"
+                    return Obstacle("it has nearly as many groups as rows")
         read = len({position for batch in batches for position in range(*batch)})
-        queries.note(f"{source.label} is aggregated file by file: {read} of {len(sizes)} files read")
+        queries.applied(Rewrite.BY_FILE, source=source.label, read=read, files=len(sizes))
         return {t.aggregate: self._merged(t, found[t.aggregate], fresh[t.aggregate]) for t in targets}
 
     def _merged(self, target: Target, kept: Partials, fresh: Partials) -> Table:

@@ -15,6 +15,7 @@ from pyplyne.optimizer.by_file import ByFile, PartialResults
 from pyplyne.plan.lowering import Root, lower
 from pyplyne.plan.operations import Data, Scan
 from pyplyne.plan.properties import is_volatile
+from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry
 from pyplyne.secrets import holds_secret
 
@@ -49,7 +50,7 @@ class ClusterQueries(Queries):
         return self._spread(groups, [True] * len(groups))
 
     def _cut_remotely(self, frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:
-        self.note(f"cut, as the plan is {reason}: keeps {', '.join(frame.collect_schema())}")
+        self.applied(Rewrite.CUT, reason=reason, columns=", ".join(frame.collect_schema()))
         path = self._new_path()
         self.collect_groups([[frame.sink_ipc(path, lazy=True)]])
         return pl.scan_ipc(path, glob=False)

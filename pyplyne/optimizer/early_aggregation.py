@@ -1,9 +1,13 @@
-"""Aggregates a large table by its join keys before the join, where only aggregates read the result."""
+"""Aggregates a large table by its join keys before the join, where only aggregates read the result.
+
+The measures then see rows that the join would drop. If one of those fails, the pass is run again without this rewrite.
+"""
 
 from dataclasses import replace
 
 from pyplyne.executor.queries import Queries
 from pyplyne.optimizer.partials import Split, derived, split
+from pyplyne.plan import thresholds
 from pyplyne.plan.demand import (
     ORDER_BLIND_MEASURES,
     Demand,
@@ -16,13 +20,13 @@ from pyplyne.plan.demand import (
 from pyplyne.plan.lowering import Root, replaced
 from pyplyne.plan.operations import Aggregate, Filter, Join, Measure, Operation, Project, column
 from pyplyne.plan.properties import estimate_bytes, is_row_local
+from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, place_of
-
-SMALLEST_BYTES = 32 << 20
-SIZE_RATIO = 3  # a table this much larger than the one it is joined with has several rows for each key
 
 
 def aggregate_early(roots: list[Root], queries: Queries) -> list[Root]:
+    if Rewrite.EARLY_AGGREGATION in queries.withdrawn:
+        return roots
     tables = ancestry(root.table for root in roots)
     joins = [t for t in tables if isinstance(t.operation, Join) and t.operation.how in ("inner", "left")]
     sizes = estimate_bytes(tables) if joins else {}
@@ -30,9 +34,9 @@ def aggregate_early(roots: list[Root], queries: Queries) -> list[Root]:
         facts, other = join.inputs
         # A filter on the other table would drop most rows before they are aggregated at all.
         filtered = any(isinstance(table.operation, Filter) for table in ancestry([other]))
-        pays = sizes[facts] > max(SMALLEST_BYTES, SIZE_RATIO * sizes[other]) and not filtered
-        if pays and join in tables and (replacements := _rewritten(join, tables, roots)):
-            queries.note(f"aggregates before the join{place_of(join)}")
+        pays = sizes[facts] > max(thresholds.LARGE_TABLE_BYTES, thresholds.JOIN_SIZE_RATIO * sizes[other])
+        if pays and not filtered and join in tables and (replacements := _rewritten(join, tables, roots)):
+            queries.applied(Rewrite.EARLY_AGGREGATION, place=place_of(join))
             roots = replaced(roots, replacements)
             tables = ancestry(root.table for root in roots)
     return roots
@@ -54,7 +58,9 @@ def _rewritten(join: Table, tables: list[Table], roots: list[Root]) -> dict[Tabl
     for step in reversed(steps[1:]):
         read = columns_read(_only(step.operation, needed[step]), needed[step])
         needed[step.inputs[0]].update(step.inputs[0].schema if read is None else read)
-    if not needed[join] & facts.schema.keys() <= set(join.operation.left_keys):
+    # Equal floats can still be told apart, as 0.0 and -0.0 are.
+    exact_keys = {key for key in join.operation.left_keys if not facts.schema[key].is_float()}
+    if not needed[join] & facts.schema.keys() <= exact_keys:
         return None
     partials: dict[str, Measure] = {}
     for parts in splits.values():

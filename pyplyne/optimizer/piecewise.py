@@ -35,10 +35,17 @@ class Piecewise(NamedTuple):
     sides: list[Table]  # the tables that the pieces are joined with
 
 
-def piecewise_from(start: Table, tables: list[Table], asked: dict[Table, Demand], roots: list[Root]) -> Piecewise | str:
-    """Or else the step that needs all the rows at once."""
+class Obstacle(NamedTuple):
+    """Why a table isn't computed in pieces."""
+
+    reason: str  # for --explain, after "because"
+
+
+def piecewise_from(
+    start: Table, tables: list[Table], asked: dict[Table, Demand], roots: list[Root]
+) -> Piecewise | Obstacle:
     piecewise, in_order, merged = {start}, {start}, set[Table]()
-    reach = Piecewise([], [])
+    found = Piecewise([], [])
     for table in tables:
         inside = [parent for parent in table.inputs if parent in piecewise]
         if not inside:
@@ -52,25 +59,25 @@ def piecewise_from(start: Table, tables: list[Table], asked: dict[Table, Demand]
             )
             parts = split(operation, parent.schema) if blind or parent in in_order else None
             if parts is None:
-                return _blamed(table, "an aggregate that can't be merged from parts")
+                return _needs_all_rows(table, "an aggregate that can't be merged from parts")
             partial = derived(Aggregate(operation.keys, parts.partial), parent, like=table)
-            reach.targets.append(Target(table, parts, partial))
+            found.targets.append(Target(table, parts, partial))
             merged.add(table)
             continue
         if isinstance(operation, Join) and not others and merged.isdisjoint(table.inputs):
             on_left = parent is table.inputs[0]
             if operation.how not in (("inner", "left", "semi", "anti", "cross") if on_left else ("inner", "right")):
-                return _blamed(table, f"a {operation.how} join")
-            reach.sides.append(table.inputs[on_left])
+                return _needs_all_rows(table, f"a {operation.how} join")
+            found.sides.append(table.inputs[on_left])
         elif isinstance(operation, Filter | Project) and is_row_local(operation.expressions(), parent.schema):
             on_left = True
         else:
-            return _blamed(table, _described(table))
+            return _needs_all_rows(table, _described(table))
         piecewise.add(table)
         if on_left and parent in in_order:
             in_order.add(table)
     whole = next((root.table for root in roots if root.table in piecewise), None)
-    return _blamed(whole, "a table whose rows are all wanted") if whole else reach
+    return _needs_all_rows(whole, "a table whose rows are all wanted") if whole else found
 
 
 def _described(table: Table) -> str:
@@ -86,5 +93,5 @@ def _described(table: Table) -> str:
     return type(table.operation).__name__.lower()
 
 
-def _blamed(table: Table, step: str) -> str:
-    return f"of {step}{place_of(table)}"
+def _needs_all_rows(table: Table, step: str) -> Obstacle:
+    return Obstacle(f"of {step}{place_of(table)}")

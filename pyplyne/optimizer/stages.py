@@ -4,13 +4,13 @@ Polars feeds such branches one after the other, and holds the table's rows in th
 """
 
 from pyplyne.executor.queries import Queries, Spill
+from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands
 from pyplyne.plan.lowering import Root, replaced
 from pyplyne.plan.operations import Aggregate, Data, Scan
 from pyplyne.plan.properties import estimate_bytes, reads_rows_lazily
+from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, place_of
-
-LARGEST_SHARED_BYTES = 1 << 30  # of input
 
 
 def run_in_stages(roots: list[Root], queries: Queries) -> list[Root]:
@@ -23,7 +23,7 @@ def run_in_stages(roots: list[Root], queries: Queries) -> list[Root]:
         shared = {
             t
             for t in tables
-            if asked[t].readers > 1 and t.rows is None and LARGEST_SHARED_BYTES < sizes[t] < float("inf")
+            if asked[t].readers > 1 and t.rows is None and thresholds.STAGED_TABLE_BYTES < sizes[t] < float("inf")
         }
         below: set[Table] = set()
         for table in tables:
@@ -34,10 +34,10 @@ def run_in_stages(roots: list[Root], queries: Queries) -> list[Root]:
             return roots
         first = next(table for table in ancestry([aggregate]) if table in shared)
         if any(isinstance(t.operation, Scan) and t.operation.source.parses_text for t in ancestry([first])):
-            queries.note(f"parses the table{place_of(first)} once, into a temporary file")
+            queries.applied(Rewrite.PARSED_ONCE, place=place_of(first))
             roots = replaced(roots, {first: _spilled(first, asked[first], sizes[first], queries)})
         else:
-            queries.note(f"computes the aggregate{place_of(aggregate)} by itself, to bound memory")
+            queries.applied(Rewrite.STAGED_AGGREGATE, place=place_of(aggregate))
             [rows] = queries.run_as_given([Root(aggregate, asked[aggregate].columns, asked[aggregate].ordered)])
             roots = replaced(roots, {aggregate: Table(Data(rows), schema=aggregate.schema)})
 

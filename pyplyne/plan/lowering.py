@@ -6,15 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands, pruned
 from pyplyne.plan.operations import Concat, Join, Project, Scan, column
 from pyplyne.plan.properties import estimate_bytes
 from pyplyne.plan.table import PASSING, Table, ancestry, rewrite
-
-# The optimiser's time grows with the cube of a plan's depth, and with the number of paths through it.
-MAX_DEPTH = 40
-MAX_PATHS = 24
-SMALLEST_SHARED_BYTES = 1 << 20
 
 
 class Root(NamedTuple):
@@ -56,12 +52,12 @@ def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame
         depths[table] = 1 + max((depths[parent] for parent in table.inputs), default=0)
         # Only a table that is read twice makes paths multiply.
         paths[table] = max(asked[table].readers > 1, sum(paths[parent] for parent in table.inputs))
-        too_branched = paths[table] > MAX_PATHS and asked[table].readers > 1
-        if cut and (too_branched or depths[table] > MAX_DEPTH):
+        too_branched = paths[table] > thresholds.PLAN_PATHS and asked[table].readers > 1
+        if cut and (too_branched or depths[table] > thresholds.PLAN_DEPTH):
             frame = only(frames[table], table, asked[table].columns)
             frames[table] = cut(frame, "too branched" if too_branched else "too deep", sizes()[table])
             depths[table] = paths[table] = 1
-        elif table in shared and sizes()[table] > SMALLEST_SHARED_BYTES:
+        elif table in shared and sizes()[table] > thresholds.SHARED_TABLE_BYTES:
             frames[table] = only(frames[table], table, asked[table].columns).cache()
     return [only(frames[table], table, columns or asked[table].columns) for table, columns, _ in roots]
 

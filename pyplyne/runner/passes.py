@@ -9,9 +9,9 @@ from pyplyne.executor import boundary
 from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.executor.queue import JobQueue, Skipped, Supervisor
 from pyplyne.optimizer.early_aggregation import aggregate_early
+from pyplyne.optimizer.shared_scans import share_scans
 from pyplyne.optimizer.stages import run_in_stages
-from pyplyne.optimizer.sweeps import sweep
-from pyplyne.optimizer.top_rows import bet_on_no_ties
+from pyplyne.optimizer.top_rows import find_top_rows_unordered
 from pyplyne.plan.frames import cloned
 from pyplyne.plan.properties import SMALL_BYTES, is_foreign, reads_outside, size_of
 from pyplyne.plan.table import Table, ancestry, refuse_grouping
@@ -28,7 +28,7 @@ class Passes(Supervisor):
         self.region = JobQueue(self)
         self.region.eager = False
         # Plain execution has none of these, so that it can vouch for them.
-        self.region.queries.rewriters = [bet_on_no_ties, aggregate_early, sweep, run_in_stages]
+        self.region.queries.rewriters = [find_top_rows_unordered, aggregate_early, share_scans, run_in_stages]
         self.region.queries.explanation = ledger.explanation if ledger.options.explain else None
         self.worked_for: set[Slot] = set()  # since the runner last looked
         self.seconds, self.count = 0.0, 0

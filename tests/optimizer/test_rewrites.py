@@ -40,6 +40,19 @@ def test_aggregating_before_a_join(explained, steps, fires):
     assert ("aggregates before the join" in explained(f"r = facts |> {steps}")) == fires
 
 
+@pytest.mark.parametrize("measure", ["max(v * 1152921504606846976)", "max(v + 9223372036854775800)"])
+def test_a_row_that_the_join_drops_cannot_fail_an_early_aggregate(explained, measure):
+    plan = explained(f"r = facts |> join(shops, on=k) |> group_by(town) |> summarize(s = {measure} > 0)")
+    assert "again without early aggregation" in plan
+
+
+def test_an_early_aggregate_does_not_merge_the_two_zeros(explained):
+    source = """
+zeros = df {"z": [0.0, -0.0], "v": [1, 2]}
+r = zeros |> join(df {"z": [0.0]}, on=z) |> group_by(s = str(z)) |> summarize(n = sum(v))"""
+    assert "aggregates before the join" not in explained(source)
+
+
 def test_a_very_large_shared_table_is_read_in_stages(explained):
     source = "a = {0} |> summarize(n = n_distinct(k))\nr = {0} |> summarize(n = max(k)) |> concat(a)"
     assert "by itself, to bound memory" in explained(source.format("facts"))
@@ -54,12 +67,12 @@ def test_a_deep_plan_is_cut_and_keeps_only_the_columns_in_use(explained):
 @pytest.mark.parametrize(("amount", "ties"), [("sum(v) / 2", False), ("count() / 2", True)])
 def test_top_groups_are_found_unordered_unless_they_tie(explained, amount, ties):
     plan = explained(f"r = facts |> group_by(k) |> summarize(a = {amount}) |> arrange(desc(a)) |> head(2)")
-    assert "finds the top rows at p.ply:4 unordered" in plan and ("rows tie" in plan) == ties
+    assert "finds the top rows at p.ply:4 unordered" in plan and ("again without unordered top rows" in plan) == ties
 
 
-def test_aggregates_share_one_sweep(explained):
+def test_aggregates_share_one_scan(explained):
     source = """
 kept = facts |> where(v != 2)
 a = kept |> group_by(k) |> summarize(x = mean(v), y = first(v))
 r = kept |> where(k > 1) |> summarize(x = max(v), y = last(v)) |> concat(a)"""
-    assert "one sweep of the table at p.ply:5 feeds 2 aggregates" in explained(source)
+    assert "one scan of the table at p.ply:5 feeds 2 aggregates" in explained(source)

@@ -6,44 +6,42 @@ Polars would compute one of them and hold the table's rows for the others, or el
 import polars as pl
 
 from pyplyne.executor.queries import Queries
-from pyplyne.optimizer.piecewise import Target, piecewise_from
+from pyplyne.optimizer.piecewise import Piecewise, Target, piecewise_from
+from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands
 from pyplyne.plan.lowering import Root, lower, replaced
 from pyplyne.plan.operations import Data
 from pyplyne.plan.properties import estimate_bytes, reads_rows_lazily
+from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, place_of, rewrite
 
-SMALLEST_BYTES = 32 << 20
-BATCH_ROWS = 500_000
-MOST_LOOSE_ROWS = 2_000_000  # of partial results, before they are merged to make room
 
-
-def sweep(roots: list[Root], queries: Queries) -> list[Root]:
+def share_scans(roots: list[Root], queries: Queries) -> list[Root]:
     tables = ancestry(root.table for root in roots)
     sizes = estimate_bytes(tables)
-    large = [table for table in tables if sizes[table] > SMALLEST_BYTES]
+    large = [table for table in tables if sizes[table] > thresholds.LARGE_TABLE_BYTES]
     asked = demands(tables, roots) if large else {}
     for table in large:
         if table in asked and asked[table].readers > 1 and reads_rows_lazily(table):
-            reach = piecewise_from(table, tables, asked, roots)
-            if not isinstance(reach, str) and not reach.sides:
-                queries.note(f"one sweep of the table{place_of(table)} feeds {len(reach.targets)} aggregates")
-                roots = replaced(roots, _swept(table, asked[table], reach.targets, queries))
+            pieces = piecewise_from(table, tables, asked, roots)
+            if isinstance(pieces, Piecewise) and not pieces.sides:
+                queries.applied(Rewrite.SHARED_SCAN, place=place_of(table), aggregates=len(pieces.targets))
+                roots = replaced(roots, _in_batches(table, asked[table], pieces.targets, queries))
                 tables = ancestry(root.table for root in roots)
                 asked = demands(tables, roots)
     return roots
 
 
-def _swept(table: Table, demand: Demand, targets: list[Target], queries: Queries) -> dict[Table, Table]:
+def _in_batches(table: Table, demand: Demand, targets: list[Target], queries: Queries) -> dict[Table, Table]:
     def partials(rows: pl.DataFrame) -> list[pl.DataFrame]:
         plans = rewrite((target.partial for target in targets), known={table: Table(Data(rows), schema=table.schema)})
         return queries.collect(lower([Root(plan, plan.schema.names(), demand.ordered) for plan in plans]))
 
     frame = queries.frame_of(Root(table, demand.columns, demand.ordered))
     results = [[rows] for rows in partials(pl.DataFrame(schema=frame.collect_schema()))]
-    for batch in frame.collect_batches(chunk_size=BATCH_ROWS, maintain_order=demand.ordered):
+    for batch in frame.collect_batches(chunk_size=thresholds.BATCH_ROWS, maintain_order=demand.ordered):
         for target, pieces, rows in zip(targets, results, partials(batch), strict=True):
             pieces.append(rows)
-            if sum(piece.height for piece in pieces) > max(MOST_LOOSE_ROWS, 2 * pieces[0].height):
+            if sum(piece.height for piece in pieces) > max(thresholds.UNMERGED_ROWS, 2 * pieces[0].height):
                 pieces[:] = [target.combined(pieces, demand.ordered)]
     return {target.aggregate: target.merged(pieces) for target, pieces in zip(targets, results, strict=True)}

@@ -1,0 +1,21 @@
+"""The ways in which a pass may depart from its plans as written."""
+
+from enum import Enum
+
+
+class Rewrite(Enum):
+    """Each value is the wording for --explain."""
+
+    TOP_ROWS = "finds the top rows{place} unordered, and again in order if any of them tie"
+    EARLY_AGGREGATION = "aggregates before the join{place}"
+    SHARED_SCAN = "one scan of the table{place} feeds {aggregates} aggregates"
+    PARSED_ONCE = "parses the table{place} once, into a temporary file"
+    STAGED_AGGREGATE = "computes the aggregate{place} by itself, to bound memory"
+    BY_FILE = "{source} is aggregated file by file: {read} of {files} files read"
+    CUT = "cut, as the plan is {reason}: keeps {columns}"
+    RERUN = "the pass failed, so it is run again without {without}"
+
+
+# These can fail where the plan as written would not: on a tie, and on a row that the join drops. They never give
+# other rows, so a pass that fails is run again without them, dropping them in this order.
+SPECULATIVE = {Rewrite.TOP_ROWS: "unordered top rows", Rewrite.EARLY_AGGREGATION: "early aggregation"}

@@ -1,0 +1,16 @@
+"""The sizes from which a shortcut pays. No result depends on them, so tests lower them to reach every path.
+
+Read them as `thresholds.NAME`, which sees such a change.
+"""
+
+SHARED_TABLE_BYTES = 1 << 20  # a table with several readers is computed once
+LARGE_TABLE_BYTES = 32 << 20  # a plan is worth rewriting
+SPILL_BYTES = 128 << 20  # rows that have to be kept go to disk
+STAGED_TABLE_BYTES = 1 << 30  # of input; the branches that share it run one at a time
+JOIN_SIZE_RATIO = 3  # a table this much larger than the one it is joined with has several rows for each key
+BATCH_ROWS = 500_000  # of a shared scan
+UNMERGED_ROWS = 2_000_000  # of a shared scan's partial results, before they are merged to make room
+
+# The time that Polars' optimiser takes grows with the cube of a plan's depth, and with the number of paths through it.
+PLAN_DEPTH = 40
+PLAN_PATHS = 24
