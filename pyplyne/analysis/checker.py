@@ -26,6 +26,7 @@ from pyplyne.analysis.values import (
 from pyplyne.analysis.verbs import RULES, literal_table
 from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS, VERBS, Verb
 from pyplyne.catalogue.synonyms import instead_of
+from pyplyne.compiler import facts
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.dag.effects import PURE_BUILTINS, READS_EVERY_VARIABLE
@@ -230,6 +231,8 @@ class Checker:
         return known
 
     def _first_call(self, code: ast.Call, frame: Frame) -> Known:
+        if isinstance(code, facts.StepCall):
+            code = ast.copy_location(ast.Call(code.callee, code.arguments, code.keywords), code)
         helper = helper_name(code) or ""
         if helper in BY_ATTRIBUTE:
             return self._verb(code, BY_ATTRIBUTE[helper], ANY, frame)

@@ -130,6 +130,13 @@ class FunctionCall(Invocation):
     variable: ast.Name | None = _view(lambda call: call.func.variable)
 
 
+class StepCall(PythonCall):
+    """A call of a variable that holds a step. It may give a plan."""
+
+    callee, arguments = _argument(0), _view(lambda call: call.args[1:])
+    plans: tuple[int, ...]  # the positions of the arguments that may be plans
+
+
 class ScopePythonCall(PythonCall):
     callee, arguments, in_table = _argument(0), _view(lambda call: call.args[1:]), True
 
@@ -149,11 +156,14 @@ class ScopePickedCall(ScopeFunctionCall):
 
 # Statements and verbs
 
-BoundaryKind = Literal["auto", "defer", "cache", "df", "seq", "lasting"]
+BoundaryKind = Literal["auto", "defer", "cache", "df", "seq", "lasting", "step"]
 
 
 class Boundary(Fact, ast.Call):
-    """`auto` computes a plan, and `lasting` lists an iterator. The other kinds are the language's own words."""
+    """`auto` computes a plan, `lasting` lists an iterator, and `step` makes a function of a lambda that gives a plan.
+
+    The other kinds are the language's own words.
+    """
 
     kind: BoundaryKind = _view(lambda call: call.func.attr.removeprefix("as_"))
     value: ast.expr = _argument(0)

@@ -37,6 +37,10 @@ class Flow(NamedTuple):
     def concrete(self, helper: str = "auto") -> ast.expr:
         return nodes.boundary(self.code, helper, self.code) if self.plan else self.code
 
+    def passed(self, code: ast.expr) -> "Flow":
+        """Through a function or method, which is taken to keep its shape."""
+        return Flow(code, self.shape, broken=self.broken)
+
 
 # Lowers a verb's call, given the piped value if there is one and the helper by which a plan leaves the verbs.
 VerbLowering = Callable[["Lowerer", ast.Call, Flow | None, str], Flow]
@@ -94,6 +98,8 @@ class Lowerer:
                 return inner._replace(code=code, plan=inner.plan and node.keyword == "cache")
             case ast.Call() if self.is_verb(node.func):
                 return self.verb(self, node, None, leave)
+            case ast.Call() if step := self.step(node, None, leave):
+                return step
             case ast.IfExp():
                 test = self.lower(node.test, Role.OPERAND)
                 yes, no = self.flow(node.body, leave, role), self.flow(node.orelse, leave, role)
@@ -125,11 +131,27 @@ class Lowerer:
     def stage(self, subject: Flow, stage: Any, leave: str) -> Flow:
         if piped := surface.piped_in(stage):
             piped.code = subject.concrete(leave)
-            return Flow(self.lower(stage), subject.shape, broken=subject.broken)
+            return subject.passed(self.lower(stage))
         call = surface.as_call(stage)
         if self.is_verb(call.func):
             return self.verb(self, call, subject, leave)
-        return Flow(self.call(call, subject.concrete(leave)), subject.shape, broken=subject.broken)
+        return self.step(call, subject, leave) or subject.passed(self.call(call, subject.concrete(leave)))
+
+    def step(self, call: ast.Call, subject: Flow | None, leave: str) -> Flow | None:
+        """Lowers the call of a step, unless it is one that may run later, or whose result has to be rows."""
+        function, scope = call.func, self.scope
+        binding = scope.find(function.id) if isinstance(function, ast.Name) else self.module_member(function)
+        if binding is None or binding.plans is None or scope.in_stored_lambda or type(self) is not Lowerer:
+            return None
+        if leave != "auto" or (subject and subject.shape == "seq") or any(type(x) is ast.Starred for x in call.args):
+            return None
+        callee = self.callee(function)
+        piped = [subject.concrete()] if subject else []
+        given, keywords = self.arguments(call)
+        given = [facts.inside(each, "auto") if at in binding.plans else each for at, each in enumerate(piped + given)]
+        code = nodes.helper(facts.StepCall, call, "call_step", callee, *given, keywords=keywords)
+        code.plans = binding.plans
+        return (subject.passed(code) if subject else Flow(code))._replace(plan=True)
 
     def is_verb(self, function: ast.expr) -> bool:
         if type(function) is not ast.Name or function.id not in VERBS:

@@ -24,6 +24,7 @@ class Binding(NamedTuple):
     # Set for a name that is no variable at run time: `orders` stands for "clean.orders", and `clean` for its module.
     stands_for: str | None = None
     members: Mapping[str, "Binding"] | None = None  # of a .ply module, or of a folder of them
+    plans: tuple[int, ...] | None = None  # of a step: the positions of the parameters that may be plans
 
 
 class Reference(NamedTuple):

@@ -8,6 +8,7 @@ from pyplyne.compiler.lowering import Flow, Lowerer, Role, holds_by_syntax
 from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import Scope
+from pyplyne.compiler.steps import as_step
 from pyplyne.compiler.verbs import lower_verb
 
 PARAM_TYPES = ("str", "int", "float", "bool", "date", "datetime")
@@ -24,9 +25,10 @@ def lower_statement(scope: Scope, statement: ast.stmt) -> tuple[ast.stmt, Bindin
             assert isinstance(statement, ast.Expr)
             flow = _value(lowerer, statement.value, is_kept=False)
             return nodes.at(statement, ast.Expr(flow.code)), Binding(flow.shape, flow.holds)
-    binding = Binding(flow.shape, flow.holds)
+    code, plans = as_step(flow.code)
+    binding = Binding(flow.shape, flow.holds, plans=plans)
     scope.bind(target.id, binding, scope.source.span_of(target), flow.broken)
-    return nodes.at(statement, nodes.assignment(target, scope.qualified(target.id), flow.code)), binding
+    return nodes.at(statement, nodes.assignment(target, scope.qualified(target.id), code)), binding
 
 
 def foresee(statement: ast.stmt | None, name: str) -> Holds:

@@ -71,7 +71,7 @@ class _Extractor:
         node.after |= self.changers.get("sys", set()) | self.changers.get("os", set())
 
     def _value(self, node: Node, code: ast.Assign | ast.Expr) -> None:
-        value = code.value
+        value = unwrapped(code.value, "step")
         uses, later = find_uses(value, node.source, self.variables)
         inherited = self._follow_lambdas(uses)
         names = self.variables if uses.reads_everything else uses.names

@@ -51,7 +51,6 @@ class Node:
     span: Span
     module: str = ""
     digest: str = ""  # of its syntax, once it has been loaded for a run
-    twin: ast.Lambda | None = None  # for a lambda that is a step: its form for plans
     binds: tuple[str, ...] = ()
     shape: Shape | None = None
     holds_table: bool = False  # certainly, where `shape` only says how it may be piped

@@ -60,13 +60,13 @@ def plain(node: ast.expr) -> ast.expr:
             return variable
         case "builtin", [ast.Constant(value=str(name))]:
             return ast.Name(name, ast.Load())
-        case ("pick", [_, variable]) | ("step", [variable]):
+        case "pick", [_, variable]:
             return variable
         case "attribute", [base, ast.Constant(value=str(name))]:
             return ast.Attribute(base, name, ast.Load())
         case "method", [base, ast.Constant(value=str(name)), *rest]:
             return ast.Call(ast.Attribute(base, name, ast.Load()), rest, node.keywords)
-        case ("call", [function, *rest]) | ("either", [_, function, *rest]):
+        case ("call" | "call_step", [function, *rest]) | ("either", [_, function, *rest]):
             return ast.Call(function, rest, node.keywords)
     return node
 

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from pyplyne.catalogue import FUNCTIONS, Mode, Verb
+from pyplyne.compiler import facts
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.dag import effects
 from pyplyne.dag.graph import Access, Effect
@@ -195,6 +196,11 @@ class _Finder:
         helper, original = helper_name(node), plain(node)
         if verb := verb_of(node):
             self._verb(node, verb, context)
+        elif isinstance(node, facts.StepCall):
+            others = [each for at, each in enumerate(node.arguments) if at not in node.plans]
+            self._python_call(ast.Call(node.callee, others, node.keywords), context)
+            for plan in (each for at, each in enumerate(node.arguments) if at in node.plans):
+                self._push(plan, context, lazy=True)
         elif original is not node and not isinstance(original, ast.Call):
             self._push(original, context)
         elif helper in ("auto", "defer", "as_df", "cache"):

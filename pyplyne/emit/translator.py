@@ -6,7 +6,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS
-from pyplyne.compiler import surface
+from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.dag.lowered import helper_name, unwrapped
 from pyplyne.emit import build, sequences
@@ -37,6 +37,10 @@ class Translator:
         name = target.id.removeprefix(self.names.prefix)
         is_new = target.id not in self._mentioned
         self._mentioned.add(target.id)
+        match code.value:
+            case facts.Boundary(kind="step", value=ast.Lambda() as step):
+                whole = ast.Lambda(step.args, nodes.boundary(step.body, "auto", step.body))
+                return [build.at(code, self._function(name, build.at(step, whole)))]
         if isinstance(code.value, ast.Lambda):
             return [build.at(code, self._function(name, code.value))]
 
@@ -100,7 +104,8 @@ class Translator:
             case ast.Name():
                 return self.names.prelude("runtime") if node.id == LIBRARY else self.names.variable(node)
             case ast.Call():
-                return self.call(node, [self.value(argument) for argument in node.args])
+                given = node.arguments if isinstance(node, facts.StepCall) else node.args
+                return self.call(node, [self.value(argument) for argument in given])
             case ast.Attribute(value=ast.Attribute(value=ast.Name(id=root), attr="functions")) if root == LIBRARY:
                 return self.names.prelude(node.attr)
             case ast.Lambda():
@@ -109,7 +114,7 @@ class Translator:
         return made
 
     def call(self, node: ast.Call, arguments: list[ast.expr]) -> ast.Call:
-        function: Any = node.func
+        function: Any = node.callee if isinstance(node, facts.StepCall) else node.func
         name = (helper_name(node) or "").removeprefix("functions.")
         if helper_name(function) == "pick":
             hides = self.facts.hides_function(getattr(function.args[1], "id", ""))

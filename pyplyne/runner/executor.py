@@ -66,8 +66,6 @@ class Executor(Observer):
             slot.values = {name: self.variables[name] for name in node.binds}
             return
         value = eval(compile(ast.Expression(slot.step.expression), node.source.name, "eval"), self.variables)
-        if node.twin:
-            value.ply_twin = eval(compile(ast.Expression(node.twin), node.source.name, "eval"), self.variables)
         if "polars" in sys.modules:
             self.region()
             assert self.passes

@@ -118,7 +118,6 @@ def _compiled(path: str) -> tuple[Program, list[Node]]:
     from pyplyne.compiler import compile_program
     from pyplyne.dag.extract import extract
     from pyplyne.dag.keys import syntax_of
-    from pyplyne.dag.steps import with_lazy_steps
 
     asked: set[str] = set()
     loader = file_loader(folder)
@@ -131,10 +130,9 @@ def _compiled(path: str) -> tuple[Program, list[Node]]:
     if errors := [diagnostic for diagnostic in program.diagnostics if diagnostic.severity == "error"]:
         raise CompileError(*errors)
     packages = {name.partition(".")[0] for name in asked}
-    twins = with_lazy_steps(program)
     nodes = extract(program, {name for name in packages if _is_local_python(folder, name)})
     for node in nodes:
-        node.digest, node.twin = digest(syntax_of(node.code)), twins.get(node.index)
+        node.digest = digest(syntax_of(node.code))
     programs.keep(source, {name: _module_state(folder, name) for name in asked | packages}, (program, nodes))
     return program, nodes
 

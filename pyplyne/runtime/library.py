@@ -46,9 +46,15 @@ class Library:
             return variable
         return getattr(self.functions, name, None) or getattr(builtins, name)
 
-    def step(self, function: Any) -> Any:
-        """A lambda's twin for plans. A function that was put in its place from outside gets rows."""
-        return getattr(function, "ply_twin", lambda *given, **named: function(*map(self.auto, given), **named))
+    @staticmethod
+    def step(plan: Callable[..., object]) -> "StepFunction":
+        return StepFunction(plan)
+
+    def call_step(self, function: Any, /, *given: object, **named: object) -> object:
+        """Plans pass through a step. A function that was put in its place from outside gets rows."""
+        if isinstance(function, StepFunction):
+            return function.__wrapped__(*given, **named)
+        return function(*map(self.auto, given), **named)
 
     @staticmethod
     def cache(value: object) -> object:
@@ -63,3 +69,16 @@ class Library:
         from pyplyne.executor.boundary import concrete
 
         return concrete(value)
+
+
+class StepFunction:
+    """A lambda that ends in a table verb. Python code that calls it gets rows, as from any other lambda."""
+
+    def __init__(self, plan: Callable[..., object]) -> None:
+        self.__wrapped__, self.__name__ = plan, plan.__name__  # as `inspect` and other libraries expect of a function
+
+    def __call__(self, /, *given: object, **named: object) -> object:
+        return Library.auto(self.__wrapped__(*given, **named))
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)

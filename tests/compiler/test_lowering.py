@@ -234,3 +234,26 @@ def test_an_expression_means_what_it_does_in_python_also_over_fields(text):
         for rows in (1, 2):
             with mock.patch("pyplyne.verbs.sequences.records.INLINE_ROWS", rows):
                 assert _outcome(value, f"seq [dict(a=3, b=-1, xs=[1, 2])] |> map({text})") == expected
+
+
+STEP = 'above = (t, n) => df t |> where(x > n)\ns = df {"x": [1, 2, 3]}\n'
+
+
+def test_plans_pass_into_and_out_of_a_step():
+    assert "auto(ply.head(ply.call_step(above, ply.head(s, 2), 1), 1))" in lowered(
+        STEP + "s |> head(2) |> above(1) |> head(1)"
+    )
+    assert value(STEP + "s |> head(2) |> above(1)") == [{"x": 2}]
+
+
+def test_python_code_gets_rows_from_a_step():
+    assert value(STEP + "[each.height for each in [above(s, 1), (f => f(s, n=2))(above)]]") == [2, 1]
+    assert value(STEP + "import inspect\nlist(inspect.signature(above).parameters)") == ["t", "n"]
+    assert value(STEP + "defer s |> above(1) |> (t => type(t).__name__)") == "DataFrame"
+
+
+def test_a_step_gets_rows_where_it_could_tell():
+    assert value(STEP + "f = (t, u) => df t |> mutate(n = u.height) |> head(1)\nf(s, s |> head(2))") == [
+        {"x": 1, "n": 2}
+    ]
+    assert "call_step(f, s, ply.auto(" in lowered(STEP + "f = (t, unused) => df t |> head(1)\nf(s, s |> head(2))")
