@@ -75,7 +75,9 @@ class RecordedRun:
                 clear_staging(self.prepared.outputs)
             if self.recorded and record.status not in ("busy", "done"):
                 products = self.work.products(record.outputs) if self.work and record.ok else None
-                self.history.add(self.entry, record, self.prepared.sources, self.work.key if self.work else None, products)
+                self.history.add(
+                    self.entry, record, self.prepared.sources, self.work.key if self.work else None, products
+                )
         except state.StateError as error:
             self._warn(f"this run isn't in the history: {error}")
         finally:
