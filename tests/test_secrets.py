@@ -1,3 +1,6 @@
+import os
+import traceback
+
 import pytest
 
 from pyplyne import secrets
@@ -32,3 +35,15 @@ def test_a_remembered_secret_is_masked_anywhere():
     assert secrets.holds_secret(b"..abcd1234efgh..")
     assert secrets.holds_secret(b"\x80postgresql://me:unseen@host/db\x94")
     assert not secrets.holds_secret(b"postgres")
+
+
+def test_an_exception_is_masked_with_all_that_it_prints():
+    secrets.remember_if_secret("token", "abcd1234efgh")
+    with pytest.raises(KeyError) as raised:
+        try:
+            os.stat("abcd1234efgh")
+        except OSError as error:
+            raise KeyError("abcd1234efgh") from ExceptionGroup("several", [error])
+    secrets.redact_error(raised.value)
+    shown = "".join(traceback.format_exception_only(raised.value))
+    assert shown == "KeyError: '***'\n" and str(raised.value.__context__).endswith(": '***'")

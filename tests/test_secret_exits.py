@@ -1,0 +1,138 @@
+"""Plants secrets of each documented kind, and searches everything that leaves the process or stays on disk."""
+
+import functools
+import json
+import re
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.interactive.front_ends import Server
+
+# Each is longer than any text that gets cut short, and made of one marker, so that half of it shows too.
+SECRET = {kind: f"zq{kind}" * 12 for kind in ("env", "param", "default", "uri", "typed", "query", "option")}
+LEAK = re.compile(rf".{{0,80}}(?:{'|'.join(f'zq{kind}' for kind in SECRET)}).{{0,20}}".encode())
+
+START = """
+param api_token = "none"
+param password = "{default}"
+key = env("SHOP_SECRET")
+"""
+GOOD = """
+local = read_csv("sales.csv") |> mutate(key = @key, given = api_token)
+local |> check(amount > 1, f"small, says {{key}}", warn=True) |> select(shop) |> write_csv("out/shops.csv")
+remote = read_csv("http://{address}/sales.csv?token={query}")
+remote |> write_csv("out/remote.csv")
+joined = cache str.upper(api_token).lower() + password
+"""
+BAD = """
+a = int(api_token + password)
+b = {{}}[key]
+c = read_csv("sales.csv") |> mutate(note = @key) |> check(note == "", key) |> write_csv("out/c.csv")
+d = read_database("select '" + key + "'", env("SHOP_URI"))
+e = read_database("select 1", "postgresql://me:{typed}@{address}/shop?connect_timeout=2&sslmode=require")
+f = read_csv("http://{address}/missing.csv?token={query}")
+g = read_delta("s3://bucket/t", storage_options={{"aws_secret_access_key": "{option}", "aws_access_key_id": "dummy",
+  "aws_endpoint_url": "http://{address}", "aws_allow_http": "true", "aws_region": "us-east-1"}})
+h = open(key)
+i = read_csv(f"{{api_token}}.csv")
+"""
+WRONG = 'rows = read_database("select 1", "postgresql://me:{typed}@{address}/shop") |> where(x >)\n'
+
+FROM_PYTHON = """
+import sys, traceback, pyplyne
+params = {"api_token": sys.argv[1]}
+pipeline = pyplyne.Pipeline.load("bad.ply")
+for attempt in [
+    *(lambda name=name: pipeline.run(name, params) for name in "abcdefghi"),
+    lambda: pyplyne.run_file("bad.ply", params=params),
+    lambda: pyplyne.run_file("wrong.ply"),
+    lambda: pyplyne.Pipeline.load("wrong.ply"),
+]:
+    try:
+        attempt()
+    except Exception as error:
+        print("raised", *traceback.format_exception_only(error), repr(error), error.__cause__, error.__context__)
+        print(pipeline.record and pipeline.record.as_json(), repr(pipeline.record))
+result = pyplyne.run_file("bad.ply", params=params, raise_on_error=False)
+print(result, result.traceback, result.diagnostic.display(), result.diagnostic.message)
+print(pyplyne.run_file("good.ply", params=params).stderr, pipeline.graph.nodes(data=True), pipeline._repr_svg_())
+"""
+
+
+class Quiet(SimpleHTTPRequestHandler):
+    timeout = 0.2  # the database driver waits for an answer that isn't HTTP
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """After the test, it searches what PyPlyne has stored."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=tmp_path)) as files:
+        threading.Thread(target=files.serve_forever, args=[0.01], daemon=True).start()
+        address = f"127.0.0.1:{files.server_port}"
+        for name, text in {"good": START + GOOD, "bad": START + BAD, "wrong": WRONG}.items():
+            (tmp_path / f"{name}.ply").write_text(text.format(address=address, **SECRET))
+        (tmp_path / "sales.csv").write_text("shop,amount\nnorth,5\nsouth,1\n")
+        monkeypatch.setenv("SHOP_SECRET", SECRET["env"])
+        monkeypatch.setenv("SHOP_URI", f"postgresql://me:{SECRET['uri']}@{address}/shop?sslmode=require")
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
+        yield tmp_path
+        files.shutdown()
+    stored = [path for place in (".pyplyne", "home", "out") for path in (tmp_path / place).rglob("*") if path.is_file()]
+    assert {path.name: found[:3] for path in stored if (found := LEAK.findall(path.read_bytes()))} == {}
+
+
+def assert_masked(text):
+    assert LEAK.findall(text.encode()) == []
+    assert "***" in text
+
+
+def test_commands(folder, cli):
+    given, other = (f"api_token={SECRET['param']}{end}" for end in ("", "2"))
+    (folder / "pyplyne.toml").write_text(
+        f'[jobs.j]\npipeline = "bad.ply"\ncron = "@daily"\nkeep_going = true\non_failure = ["cat"]\n'
+        f'params = {{ api_token = "{SECRET["param"]}" }}\n'
+    )
+    commands = [
+        (0, f"run good.ply -p {given} --explain --summary out/good.json"),
+        (0, f"run good.ply -p {other} --dry-run"),
+        (0, f"run good.ply -p {other} --log-format json"),
+        (1, f"run bad.ply -p {given} --keep-going --traceback --explain --summary out/bad.json"),
+        (1, f"run bad.ply -p {given} -t a --retries 1 --log-format json --traceback"),
+        (2, "run wrong.ply"),
+        (2, "check wrong.ply --format json"),
+        (1, "schedule tick"),
+        (0, "history bad.ply --format json"),
+        (0, "report bad.ply -o out/bad.html"),
+        (0, f"graph bad.ply -p {given} --format json"),
+        (0, f"graph bad.ply -p {given} --format dot"),
+    ]
+    for status, command in commands:
+        done = cli(*command.split())
+        assert done.returncode == status, done.stderr
+        assert_masked(f"{command.split()[:2]} {done.stdout}{done.stderr}" + "***" * ("out/" in command))
+        assert "--log-format" not in command or all(map(json.loads, done.stderr.splitlines()))
+
+
+def test_python_callers(folder):
+    done = subprocess.run([sys.executable, "-c", FROM_PYTHON, SECRET["param"]], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.count("raised ") >= 12, done.stderr
+    assert_masked(done.stdout + done.stderr)
+
+
+def test_the_server_and_the_repl(folder, cli):
+    program, param = (folder / "bad.ply").read_text(), f"api_token={SECRET['param']}"
+    with closing(Server(folder, "--param", param)) as server:
+        replies = [server.run(snippet) for snippet in re.split(r"\n(?=\w =)", program)]
+    assert [reply["ok"] for reply in replies] == [True] + [False] * 9
+    assert_masked(json.dumps(replies))
+    done = cli("repl", "--param", param, input=f"{program}\n:vars\n:graph\n:help key\n")
+    assert_masked(done.stdout + done.stderr)
