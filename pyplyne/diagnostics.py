@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from pyplyne.secrets import redact
+from pyplyne.secrets import redact, redact_error
 from pyplyne.source import Source, Span
 
 Phase = Literal["parse", "compile", "runtime"]
@@ -23,15 +23,20 @@ class Diagnostic(NamedTuple):
     error_type: str = "SyntaxError"
     severity: Literal["error", "warning"] = "error"
 
+    def masked(self) -> "Diagnostic":
+        """With no secrets in its own words."""
+        return self._replace(message=redact(self.message), hint=self.hint and redact(self.hint))
+
     def excerpt(self) -> tuple[str, str]:
         """The source line, and a line of carets that marks the span in it."""
         if self.source is None or self.span is None:
             return "", ""
         line = self.source.line(self.span.line)
         end = self.span.end_column - 1 if self.span.end_line == self.span.line else len(line)
-        start, end = (_offset_after_redaction(line, offset) for offset in (self.span.column - 1, end))
+        shown = redact(line)
+        start, end = (_offset_after_redaction(line, shown, offset) for offset in (self.span.column - 1, end))
         left = max(0, start - EXCERPT_WIDTH // 2) if end > EXCERPT_WIDTH else 0
-        line = redact(line)[left : left + EXCERPT_WIDTH].replace("\t", " ")
+        line = shown[left : left + EXCERPT_WIDTH].replace("\t", " ")
         before, marked = line[: start - left], line[start - left : end - left]
         return line, " " * _width(before) + "^" * max(1, _width(marked))
 
@@ -39,27 +44,27 @@ class Diagnostic(NamedTuple):
         place = f"{self.source.name}:" if self.source else ""
         place += f"{self.span.line}:{self.span.column}:" if self.span else ""
         within = f" in {self.node}" if self.node else ""
-        lines = [redact(f"{place} {self.severity}{within}: {self.message}".lstrip())]
+        lines = [f"{place} {self.severity}{within}: {self.message}".lstrip()]
         if self.source and self.span:
             text, caret = self.excerpt()
             number = str(self.span.line)
             lines += [f"  {number} | {text}", f"  {' ' * len(number)} | {caret}"]
         if self.hint:
-            lines.append(f"  {HINT}{redact(self.hint)}")
-        return "\n".join(lines)
+            lines.append(f"  {HINT}{self.hint}")
+        return redact("\n".join(lines))
 
     def as_dict(self) -> dict[str, Any]:
-        text, caret = self.excerpt()
+        (text, caret), masked = self.excerpt(), self.masked()
         return {
             "phase": self.phase,
             "error_type": self.error_type,
-            "message": redact(self.message),
+            "message": masked.message,
             "filename": self.source.name if self.source else None,
             "line": self.span.line if self.span else None,
             "column": self.span.column if self.span else None,
             "source": text,
             "caret": caret,
-            "hint": self.hint and redact(self.hint),
+            "hint": masked.hint,
             "display": self.display(),
         }
 
@@ -70,11 +75,11 @@ class CompileError(SyntaxError):
     def __init__(self, *diagnostics: Diagnostic) -> None:
         self.diagnostics = diagnostics
         self.diagnostic = first = diagnostics[0]
-        super().__init__(redact(first.message))
+        super().__init__(first.message)
         if first.source and first.span:
-            self.filename, self.text = first.source.name, redact(first.source.line(first.span.line))
+            self.filename, self.text = first.source.name, first.source.line(first.span.line)
             self.lineno, self.offset, self.end_lineno, self.end_offset = first.span
-        with_hint(self, first.hint)
+        redact_error(with_hint(self, first.hint))  # every function of the Python API may raise it
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.diagnostics
@@ -93,7 +98,7 @@ class UsageError(ValueError):
 def with_hint(error: E, hint: str | None) -> E:
     """Attaches advice to an exception, which keeps its own type: `raise with_hint(TypeError(...), "try ...")`."""
     if hint:
-        error.add_note(HINT + redact(hint))
+        error.add_note(HINT + hint)
     return error
 
 
@@ -110,9 +115,8 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
     return f"did you mean `{by_lower_case[matches[0]]}`?" if matches else None
 
 
-def _offset_after_redaction(line: str, offset: int) -> int:
+def _offset_after_redaction(line: str, shown: str, offset: int) -> int:
     """Masking a secret changes the line's length, and the carets have to follow."""
-    shown = redact(line)
     if shown[:offset] == line[:offset]:
         return offset
     return max(0, len(shown) - len(redact(line[offset:])))

@@ -97,6 +97,10 @@ def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def contains_secret(text: str) -> bool:
+    return redact(text) != text
+
+
 def holds_secret(data: bytes) -> bool:
     """Whether something about to be stored contains a secret. It may be stored before any reader has been given it."""
     if any(name in data for name in _KEY_OPTIONS) or re.search(_PLACES[0].encode(), data):

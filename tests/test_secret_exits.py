@@ -123,7 +123,9 @@ def test_commands(folder, cli):
 
 
 def test_python_callers(folder):
-    done = subprocess.run([sys.executable, "-c", FROM_PYTHON, SECRET["param"]], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", FROM_PYTHON, SECRET["param"]], cwd=folder, capture_output=True, text=True
+    )
     assert done.returncode == 0 and done.stdout.count("raised ") >= 12, done.stderr
     assert_masked(done.stdout + done.stderr)
 

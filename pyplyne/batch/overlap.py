@@ -11,7 +11,6 @@ from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, load, require_params
 from pyplyne.runtime.library import Library
-from pyplyne.secrets import redact
 from pyplyne.stores.paths import is_stream
 from pyplyne.stores.pathset import PathSet
 
@@ -19,7 +18,7 @@ Values = Mapping[str, str]
 
 
 def label(values: Values) -> str:
-    return redact(" ".join(f"{name}={value}" for name, value in values.items()))
+    return " ".join(f"{name}={value}" for name, value in values.items())
 
 
 def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:

@@ -11,7 +11,7 @@ from pyplyne.cache.digests import digest, sealed, software, unsealed
 from pyplyne.cache.files import read_quietly, remove_quietly, write_quietly
 from pyplyne.compiler.program import Program
 from pyplyne.dag.graph import Node
-from pyplyne.secrets import redact
+from pyplyne.secrets import contains_secret
 from pyplyne.source import Source
 
 Compiled = tuple[Program, list[Node]]
@@ -28,7 +28,7 @@ def recall(source: Source, module_state: Callable[[str], object]) -> Compiled | 
 
 def keep(source: Source, module_states: Mapping[str, object], compiled: Compiled) -> None:
     program, nodes = compiled
-    if any(redact(other.text) != other.text for other in (source, *program.modules.values())):
+    if any(contains_secret(other.text) for other in (source, *program.modules.values())):
         return
     path = _path(source)
     with suppress(RecursionError, OSError):  # a very long pipeline is a very deep tree

@@ -7,11 +7,13 @@ import typer
 
 from pyplyne.cli.listing import ListFormat, print_rows
 from pyplyne.cli.options import Directory, File, change_directory
+from pyplyne.secrets import shorten
 
 if TYPE_CHECKING:
     from pyplyne.batch.history import HistoryEntry
 
 USUAL_LIMITS = {"text": 20, "json": 1000}
+
 WIDEST = 80
 
 
@@ -41,10 +43,9 @@ def _row(run: "HistoryEntry") -> dict[str, object]:
         "status": run.record.status,
         "seconds": run.record.seconds and f"{run.record.seconds:.2f}",
         "by": run.start.trigger,
-        "parameters": _short(run.record.params_text()),
-        "outcome": _short(run.record.errors[0].message if run.record.errors else run.record.tally()),
+        "parameters": shorten(run.record.params_text(), WIDEST),
+        "outcome": shorten(run.record.errors[0].message if run.record.errors else run.record.tally(), WIDEST),
     }
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= WIDEST else text[: WIDEST - 1] + "…"
+

@@ -12,7 +12,7 @@ from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.runner import events
 from pyplyne.runner.record import ErrorRecord, RunRecord, diagnostics_of
 from pyplyne.runner.recorder import Recorder
-from pyplyne.secrets import redact
+from pyplyne.secrets import redact, redact_data, shorten
 
 MOST_LINES, MOST_NAMES = 12, 8
 _RED, _YELLOW, _GREEN, _FAINT = 31, 33, 32, 2
@@ -29,6 +29,10 @@ def painted(word: str) -> str:
 
 
 def say(text: str) -> None:
+    _write(redact(text))
+
+
+def _write(text: str) -> None:
     sys.stdout.flush()
     print(f"{text}\n", end="", file=sys.stderr, flush=True)  # in one write, as other processes share the stream
 
@@ -47,7 +51,8 @@ def show_refusal(refusal: CompileError | UsageError) -> None:
 
 
 def log_event(event: str, **fields: object) -> None:
-    say(json.dumps({"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "event": event, **fields}))
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    _write(json.dumps({"time": now, "event": event, **redact_data(fields)}))
 
 
 def reporter_for(log_format: str, quiet: bool) -> "Reporter":
@@ -109,7 +114,7 @@ class JsonReporter(Reporter):
             case events.NodeFinished(index, status) if nodes[index].kind != "import" or status == "failed":
                 self._log("node_finished", **nodes[index].as_json())
             case events.Retrying(index, text, seconds):
-                self._log("retrying", name=nodes[index].name, error=redact(text), seconds=seconds)
+                self._log("retrying", name=nodes[index].name, error=text, seconds=seconds)
             case events.Reported(_, diagnostic):
                 self._log(diagnostic.severity, node=diagnostic.node, **diagnostic.as_dict())
             case events.RunFinished(record):
@@ -141,7 +146,7 @@ class TextReporter(Reporter):
                 self.progress.show(listed(self.working_on()))
             case events.Retrying(index, error, seconds):
                 self.pause()
-                say(redact(f"{self.so_far.nodes[index].name} failed ({error}); trying again in {seconds:g} s"))
+                say(f"{self.so_far.nodes[index].name} failed ({error}); trying again in {seconds:g} s")
             case events.Reported(_, diagnostic):
                 self.pause()
                 show_diagnostic(diagnostic)
@@ -161,7 +166,7 @@ def _summary(record: RunRecord) -> str:
     for node in record.nodes:
         if node.status in ("ran", "failed", "skipped"):
             groups.setdefault((node.status, node.reason), []).append(node.name)
-    lines = [f"{painted(f'{status:7}')} {listed(names)} ({redact(why)})" for (status, why), names in groups.items()]
+    lines = [f"{painted(f'{status:7}')} {listed(names)} ({why})" for (status, why), names in groups.items()]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 1 :] = ["        and more, which --summary FILE lists"]
     if record.outputs:
@@ -200,5 +205,5 @@ class _Progress:
                 if self.text and seconds > 0.1:
                     line = f"{'⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏'[int(seconds * 10) % 10]} {seconds:.1f} s  {self.text}"
                     width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-                    print(f"\r\x1b[K{line[: width - 1]}", end="", file=sys.stderr, flush=True)
+                    print(f"\r\x1b[K{shorten(line, width - 1)}", end="", file=sys.stderr, flush=True)
                     self.drawn = True

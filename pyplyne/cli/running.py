@@ -16,7 +16,6 @@ from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner.events import RunFinished
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord
-from pyplyne.secrets import redact
 
 if TYPE_CHECKING:
     from pyplyne.runner.sandbox.policy import Policy
@@ -137,9 +136,9 @@ class _Foreground(Execution):
             from traceback import format_exception
 
             for error, _ in result.failures:
-                self.reporter.note("traceback", redact("".join(format_exception(error)).rstrip()))
+                self.reporter.note("traceback", "".join(format_exception(error)).rstrip())
         if result.explanation:
-            self.reporter.note("explanation", redact("\n".join(result.explanation)))
+            self.reporter.note("explanation", "\n".join(result.explanation))
         if self.request.options.dry_run:
             print_plan(result)
         elif result.ok or result.values:

@@ -9,7 +9,7 @@ import polars as pl
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.sinks import SpooledSink, no_columns, refuse_lossy, refuse_missing_keys
 from pyplyne.plan.protocols import TableSource
-from pyplyne.secrets import redact, remember_options
+from pyplyne.secrets import remember_options
 from pyplyne.stores import buckets
 from pyplyne.stores.extras import require
 from pyplyne.stores.paths import checked, is_remote, missing
@@ -21,7 +21,7 @@ class DeltaSource(TableSource):
     def __init__(self, path: object, **options: Any) -> None:
         refuse_unknown("read_delta", options, ["version", "storage_options", "delta_table_options"])
         deltalake, place = require("deltalake", "delta"), checked(path)
-        self.label = redact(place)
+        self.label = place
         if not is_remote(place) and not os.path.exists(place):
             raise missing(place)
         with naming("read", self.label):
@@ -47,7 +47,7 @@ class DeltaSink(SpooledSink):
         remember_options(storage_options)
         self.deltalake, place = require("deltalake", "delta"), checked(path)
         self.path = None if is_remote(place) else os.path.abspath(place)
-        self.label, self.place, self.keys = redact(place), self.path or place, keys
+        self.label, self.place, self.keys = place, self.path or place, keys
         self.options: dict[str, Any] = {
             "mode": {"replace": "overwrite", "append": "append", "fail": "error"}[mode],
             "schema_mode": "overwrite" if mode == "replace" else None,

@@ -1,4 +1,4 @@
-"""Errors that name the file and the cause, and hold no secret."""
+"""Errors that name the file and the cause. They are masked here, as exported Python gets them with nothing between."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator

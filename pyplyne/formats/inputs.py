@@ -46,6 +46,7 @@ def find_inputs(path: object, options: dict[str, Any], download: bool = True) ->
         if text.startswith(("http://", "https://")):
             from urllib.request import urlopen
 
+            # Its name can become a column, and so reach an output.
             return [Input(redact(text), _saved(text, lambda: urlopen(text, timeout=60)), False)]
         bucket = Bucket(text, options.get("storage_options"))
         found = bucket.expand(exclude).items()
@@ -91,7 +92,7 @@ class FileSet(TableSource):
     """The files of one reader's call, as one table."""
 
     def __init__(self, path: object, inputs: list[Input], options: dict[str, Any]) -> None:
-        self.label = redact(", ".join(map(str, path)) if isinstance(path, list | tuple) else str(path))
+        self.label = ", ".join(map(str, path)) if isinstance(path, list | tuple) else str(path)
         self.inputs = inputs
         self.options = options
         self.files = tuple(found.path for found in inputs) if all(found.is_local for found in inputs) else ()

@@ -11,7 +11,7 @@ import polars as pl
 from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.formats.errors import naming
 from pyplyne.plan.protocols import TableSink
-from pyplyne.secrets import redact, remember_options
+from pyplyne.secrets import remember_options
 from pyplyne.stores import buckets
 from pyplyne.stores.copies import scratch_path
 from pyplyne.stores.paths import checked, is_remote
@@ -32,8 +32,7 @@ class FileSink(TableSink):
         write: Callable[[pl.DataFrame, str], object] | None = None,
     ) -> None:
         remember_options(storage_options)
-        self.target = checked(path)
-        self.label = redact(self.target)
+        self.label = self.target = checked(path)
         self.path = None if is_remote(self.target) else os.path.abspath(self.target)
         self.storage_options = storage_options
         self.sink, self.write = sink, write

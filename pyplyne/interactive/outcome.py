@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyplyne.diagnostics import Diagnostic, Phase, UsageError, hint_of
-from pyplyne.secrets import redact
 
 if TYPE_CHECKING:
     from pyplyne.session import PyPlyneExecutionResult
@@ -33,11 +32,8 @@ class Outcome(NamedTuple):
 
 def failure(error_type: str, message: str, hint: str | None = None, phase: Phase = "runtime") -> Outcome:
     """One that has no place in the source."""
-    diagnostic = Diagnostic(message, phase, hint=hint, error_type=error_type)
-    return Outcome(False, error=redact(f"{error_type}: {message}"), phase=phase, diagnostic=diagnostic.as_dict())
-
-
-INTERRUPTED = failure("KeyboardInterrupt", "interrupted")
+    diagnostic = Diagnostic(message, phase, hint=hint, error_type=error_type).masked()
+    return Outcome(False, error=error_line(diagnostic), phase=phase, diagnostic=diagnostic.as_dict())
 
 
 def failure_of(error: Exception) -> Outcome:
@@ -49,11 +45,14 @@ def failure_of(error: Exception) -> Outcome:
 def _bare_message(diagnostic: Diagnostic) -> str:
     """A message from Python code starts with its type, which here has a field of its own."""
     kind, _, rest = diagnostic.message.partition(": ")
-    return redact(rest if kind == diagnostic.error_type else diagnostic.message)
+    return rest if kind == diagnostic.error_type else diagnostic.message
 
 
 def error_line(diagnostic: Diagnostic) -> str:
     return f"{diagnostic.error_type}: {_bare_message(diagnostic)}"
+
+
+INTERRUPTED = failure("KeyboardInterrupt", "interrupted")
 
 
 def outcome_of(result: "PyPlyneExecutionResult", shown: str | None = None) -> Outcome:

@@ -21,7 +21,7 @@ import pyplyne
 from pyplyne.interactive.entries import completeness, goes_on, pasted
 from pyplyne.interactive.interpreter import CallFailed, Interpreter
 from pyplyne.processes.child import ChildGone
-from pyplyne.secrets import redact
+from pyplyne.secrets import contains_secret
 from pyplyne.syntax.highlight import PyPlyneLexer
 
 PROMPT, MORE = "ply> ", "...> "
@@ -130,7 +130,7 @@ class _Completer(Completer):
 
 class _SecretFreeHistory(FileHistory):
     def store_string(self, string: str) -> None:
-        if redact(string) == string:
+        if not contains_secret(string):
             with suppress(OSError):
                 super().store_string(string)
 

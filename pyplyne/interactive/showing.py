@@ -4,10 +4,11 @@ from collections.abc import Sized
 
 from pyplyne.runtime.display import as_text
 from pyplyne.runtime.inspection import columns_of, is_data_frame, is_table
-from pyplyne.secrets import redact
+from pyplyne.secrets import shorten
 
 MOST_ITEMS = 100
 SUMMARY_WIDTH = 70
+LONGEST_LOOKED_AT = 100_000  # far enough to see the end of any secret that starts in the summary
 
 
 def text_of(value: object, width: int = 100) -> str:
@@ -39,8 +40,8 @@ def summary_of(value: object) -> str:
     elif callable(value):
         text = "function"
     else:
-        text = " ".join(redact(repr_of(value[:1000] if isinstance(value, str | bytes) else value)).split())
-    return text if len(text) <= SUMMARY_WIDTH else text[: SUMMARY_WIDTH - 1] + "…"
+        text = repr_of(value[:LONGEST_LOOKED_AT] if isinstance(value, str | bytes) else value)
+    return " ".join(shorten(text, SUMMARY_WIDTH).split())
 
 
 def _count(number: int, noun: str) -> str:

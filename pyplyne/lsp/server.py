@@ -16,7 +16,6 @@ from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.lsp import completion, hover, navigation, outline
 from pyplyne.lsp.positions import Point, point_of, range_of
 from pyplyne.lsp.project import Project
-from pyplyne.secrets import redact
 from pyplyne.source import Source, Span
 from pyplyne.syntax.formatter import format_source
 
@@ -115,18 +114,17 @@ def _publish(name: str, early: bool = False) -> None:
 
 
 def _diagnostic(diagnostic: Diagnostic, source: Source) -> lsp.Diagnostic:
+    diagnostic = diagnostic.masked()
     message = diagnostic.message + (f"\n{diagnostic.hint}" if diagnostic.hint else "")
     span, related = diagnostic.span or Span(1, 1, 1, 1), None
     if diagnostic.source and diagnostic.source is not source:  # in a module, so shown at the top of this file
         where = lsp.Location(_uri(diagnostic.source), range_of(diagnostic.source, span))
-        related = [lsp.DiagnosticRelatedInformation(where, redact(diagnostic.message))]
+        related = [lsp.DiagnosticRelatedInformation(where, diagnostic.message)]
         message, span = f"{diagnostic.source.name}:{span.line}: {message}", Span(1, 1, 1, len(source.line(1)) + 1)
     # The editor doesn't know which folder the pipeline will run in.
     is_error = diagnostic.severity == "error" and diagnostic.error_type != "FileNotFoundError"
     severity = lsp.DiagnosticSeverity.Error if is_error else lsp.DiagnosticSeverity.Warning
-    return lsp.Diagnostic(
-        range_of(source, span), redact(message), severity, source="pyplyne", related_information=related
-    )
+    return lsp.Diagnostic(range_of(source, span), message, severity, source="pyplyne", related_information=related)
 
 
 # Requests

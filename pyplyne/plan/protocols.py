@@ -9,7 +9,7 @@ import polars as pl
 class TableSource(ABC):
     """One call of a reader. Opening it reads no more than headers, metadata and a sample."""
 
-    label: str  # the path or table as the program names it, with no secrets
+    label: str  # the path or table as the program names it
     files: tuple[str, ...] = ()  # the local files that a scan will read, in order
     schema: pl.Schema
     settled = True  # False while the types rest on a sample
@@ -62,7 +62,7 @@ def text_name(column: str) -> str:
 class TableSink(ABC):
     """One call of a writer. Nothing shows at the destination until `publish`."""
 
-    label: str  # the path or table as the program names it, with no secrets
+    label: str  # the path or table as the program names it
     path: str | None = None  # the local file or folder that it replaces
 
     @abstractmethod

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
-from pyplyne.secrets import redact
+from pyplyne.secrets import redact_data
 
 FORMAT = 1
 BUSY = 75  # the exit status of a run that found its lock taken
@@ -60,13 +60,8 @@ class NodeRecord:
     error: str | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "reason": redact(self.reason),
-            "seconds": round(self.seconds, 4),
-            "checks": [{"message": redact(message), "failures": failures} for message, failures in self.checks],
-            "warnings": list(map(redact, self.warnings)),
-            "error": self.error and redact(self.error),
-        }
+        data = vars(self) | {"seconds": round(self.seconds, 4), "checks": [check._asdict() for check in self.checks]}
+        return {**redact_data(data), "kind": self.kind, "status": self.status}  # our words, whatever a secret is
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -119,7 +114,7 @@ class RunRecord:
             "seconds": round(self.seconds, 4),
             "params": shown_params(self.params),
             "nodes": [node.as_json() for node in self.nodes],
-            "outputs": self.outputs,
+            "outputs": redact_data(self.outputs),
             "errors": [error._asdict() for error in self.errors],
             "status": self.status,
             "exit": self.exit,
@@ -149,4 +144,4 @@ def shown_params(params: Mapping[str, object]) -> dict[str, object]:
 def _shown(value: object) -> object:
     if value is None or isinstance(value, int) or (isinstance(value, float) and value - value == 0):
         return value
-    return redact(value.isoformat() if hasattr(value, "isoformat") else str(value))
+    return redact_data(value.isoformat() if hasattr(value, "isoformat") else str(value))

@@ -19,6 +19,7 @@ from pyplyne.runner.imports import beside
 from pyplyne.runner.loading import file_loader, read_source
 from pyplyne.runtime import runtime_globals
 from pyplyne.runtime.inspection import is_data_frame, is_table, shape_of
+from pyplyne.secrets import redact_error
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.modules import Modules, main_statements
 from pyplyne.session.observer import SnippetObserver
@@ -85,7 +86,8 @@ class PyPlyneSession:
             except KeyboardInterrupt:
                 raise
             except BaseException as caught:  # also SystemExit, and a panic in Polars
-                error, diagnostic = caught, self._diagnose(caught)
+                error, diagnostic = caught, self._diagnose(caught).masked()
+                redact_error(error)
             finally:
                 self._running = outer
             result = PyPlyneExecutionResult(

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from pyplyne.catalogue import BY_ATTRIBUTE
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.graph import Graph, Node, Place
-from pyplyne.secrets import redact
+from pyplyne.secrets import redact, shorten
 
 Statuses = Mapping[int, tuple[str, str]]  # node index -> status and note
 ColumnTypes = Mapping[int, Mapping[str, str | None]]  # node index -> column -> type, where it is known
@@ -69,8 +69,8 @@ class Box:
     @property
     def tooltip(self) -> str:
         note = f"\n\n{self.status[1]}" if self.status and self.status[1] else ""
-        text = redact(f"{self.node.source.name}:{self.node.line}\n{self.node.text}{note}")
-        return _UNPRINTABLE.sub(" ", text[:MAX_TOOLTIP])
+        text = f"{self.node.source.name}:{self.node.line}\n{self.node.text}{note}"
+        return _UNPRINTABLE.sub(" ", shorten(text, MAX_TOOLTIP))
 
     def as_dict(self) -> dict[str, object]:
         statement = self.place is None
@@ -124,7 +124,7 @@ class _Sketch:
         places = self.graph.places[node.index]
         needs = sorted(self.graph.needs[node.index] & self.statements.keys())
         inputs = [self._input(place, node, needs) for place in places if not place.writes]
-        outputs = [Box(redact(place.label), "output", node, place) for place in places if place.writes]
+        outputs = [Box(place.label, "output", node, place) for place in places if place.writes]
         if outputs and not node.binds:
             box = outputs[-1]  # a bare writer is its output
         else:
@@ -148,7 +148,7 @@ class _Sketch:
     def _input(self, place: Place, node: Node, needs: list[int]) -> Box:
         if known := self.files.get(_identity(place)):
             return known
-        box = Box(redact(place.label), "input", node, place)
+        box = Box(place.label, "input", node, place)
         self.boxes.append(box)
         writers = [output for index in needs for output in self.outputs[index] if _feeds(output.place, place)]
         self.arrows.update(((writer, box), "data") for writer in writers)
@@ -205,5 +205,4 @@ def one_line(text: str) -> str:
 
 
 def _shorten(text: str) -> str:
-    text = one_line(text)
-    return text if len(text) <= MAX_LINE else text[: MAX_LINE - 1] + "…"
+    return shorten(one_line(text), MAX_LINE)

@@ -13,7 +13,7 @@ from pyplyne.formats.cells.headers import column_names
 from pyplyne.formats.errors import naming, refuse_unknown
 from pyplyne.formats.sinks import SpooledSink, no_columns, refuse_lossy
 from pyplyne.plan.protocols import TableSource
-from pyplyne.secrets import redact, remember_if_secret
+from pyplyne.secrets import remember_if_secret, shorten
 
 Params = Sequence[Any] | Mapping[str, Any]
 _URIS = "a URI looks like sqlite:///shop.db or postgresql://user:password@host/shop"
@@ -70,8 +70,7 @@ def _label(what: object, uri: object) -> str:
     remember_if_secret("uri", uri)
     if re.match(r"[\w+]+://", what):
         raise with_hint(ValueError("the URI comes second"), "give the query or the table first")
-    shown = " ".join(redact(what).split())
-    return f"{shown[:60]}{'...' * (len(shown) > 60)} in {redact(uri)}"
+    return f"{' '.join(shorten(what, 60).split())} in {uri}"
 
 
 class DatabaseSource(TableSource):

@@ -11,7 +11,7 @@ from pyplyne.expressions.draft import Draft, renamed
 from pyplyne.expressions.literals import plain_text
 from pyplyne.plan.operations import Aggregate, Filter, Guard, Head, Measure, column
 from pyplyne.plan.table import Table
-from pyplyne.secrets import redact
+from pyplyne.secrets import shorten
 from pyplyne.verbs.tables import arguments as read
 from pyplyne.verbs.tables.decorator import table_verb
 
@@ -87,6 +87,5 @@ def show_rows(rows: pl.DataFrame) -> str:
 
 
 def _cell(value: object) -> str:
-    text = "null" if value is None else redact(str(value))
-    text = text if text.isprintable() and text == text.strip() and text else repr(text)
-    return text if len(text) <= CELL_WIDTH else text[: CELL_WIDTH - 1] + "…"
+    text = "null" if value is None else str(value)
+    return shorten(text if text.isprintable() and text == text.strip() and text else repr(text), CELL_WIDTH)
