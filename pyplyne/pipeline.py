@@ -10,6 +10,7 @@ from pyplyne.runner.loading import load
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord
 from pyplyne.runner.run import run
+from pyplyne.secrets import redact_error
 
 if TYPE_CHECKING:
     import networkx
@@ -53,10 +54,12 @@ class Pipeline:
         """
         names = [targets] if isinstance(targets, str) else list(targets or ())
         options = Options(names, inputs or {}, cache=cache, force=force, from_python=True, listener=_show_warning)
-        self.record = record = run(load(self.path, params), options)
+        record = run(load(self.path, params), options)
+        self.record = RunRecord.from_json(record.as_json())  # which has no secrets
         for error, diagnostic in record.failures:
             if diagnostic:
                 error.add_note(diagnostic._replace(hint=None).display())
+            redact_error(error)
             raise error
         return record.values
 

@@ -17,10 +17,10 @@ from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.supervisor import home_of
 from pyplyne.dag import select as selection
 from pyplyne.diagnostics import CompileError, UsageError
+from pyplyne.processes.signals import GRACE_SECONDS, Stopper
 from pyplyne.runner.record import ErrorRecord, RunRecord
 from pyplyne.runner.sandbox import kernel
 from pyplyne.runner.sandbox.policy import Policy, refuse_violations
-from pyplyne.runner.stopping import GRACE_SECONDS, Stopper
 from pyplyne.secrets import MASK, redact, remember_if_secret
 
 LONGEST_REPLY = 64 << 20

@@ -22,10 +22,10 @@ from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due, set_mark
 from pyplyne.batch.supervisor import home_of
 from pyplyne.batch.worker import Reply, Worker
 from pyplyne.cache.digests import digest
+from pyplyne.processes.signals import exiting_on_signals
 from pyplyne.runner.locks import Lock
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import BUSY, RunRecord
-from pyplyne.runner.stopping import exiting_on_signals
 
 MOST_DEATHS = 3  # a tick that takes its scheduler down this often counts as failed
 HOOK_SECONDS = 300

@@ -10,9 +10,9 @@ from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.history import RunHistory, RunStart
 from pyplyne.batch.run_lock import LockNote, RunLock, clear_staging
 from pyplyne.diagnostics import Diagnostic
+from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
 from pyplyne.runner.record import BUSY, ErrorRecord, RunRecord
-from pyplyne.runner.stopping import Stopped, Stopper
 
 if TYPE_CHECKING:
     from pyplyne.batch.resuming import Work

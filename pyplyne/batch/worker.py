@@ -17,10 +17,10 @@ from typing import IO, NamedTuple
 
 from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.batch.supervisor import supervise
+from pyplyne.processes.signals import GRACE_SECONDS
 from pyplyne.runner import imports
 from pyplyne.runner.events import Event, Reported
 from pyplyne.runner.record import ErrorRecord, RunRecord
-from pyplyne.runner.stopping import GRACE_SECONDS
 
 
 class Reply(NamedTuple):

@@ -41,9 +41,9 @@ def command(
     from pyplyne.batch.ranges import combinations
     from pyplyne.cli.outcomes import Outcomes
     from pyplyne.cli.reporting import is_live, listed
+    from pyplyne.processes.signals import exiting_on_signals
     from pyplyne.runner.options import Options
     from pyplyne.runner.record import BUSY
-    from pyplyne.runner.stopping import exiting_on_signals
 
     change_directory(directory)
     runs, params = combinations(over), parse_params(param)

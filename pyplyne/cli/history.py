@@ -46,6 +46,3 @@ def _row(run: "HistoryEntry") -> dict[str, object]:
         "parameters": shorten(run.record.params_text(), WIDEST),
         "outcome": shorten(run.record.errors[0].message if run.record.errors else run.record.tally(), WIDEST),
     }
-
-
-

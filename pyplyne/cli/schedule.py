@@ -47,7 +47,7 @@ def tick(directory: Directory = None, now: Now = None, quiet: Quiet = False, log
     from pyplyne.batch.jobs import read_jobs
     from pyplyne.batch.schedule import Dispatcher
     from pyplyne.cli.outcomes import Outcomes
-    from pyplyne.runner.stopping import exiting_on_signals
+    from pyplyne.processes.signals import exiting_on_signals
 
     change_directory(directory)
     with exiting_on_signals(), closing(Dispatcher(Outcomes(log_format, quiet))) as dispatcher:
@@ -61,7 +61,7 @@ def run(directory: Directory = None, quiet: Quiet = False, log_format: LogFormat
     from pyplyne.batch.jobs import read_jobs
     from pyplyne.batch.schedule import Dispatcher
     from pyplyne.cli.outcomes import Outcomes
-    from pyplyne.runner.stopping import exiting_on_signals
+    from pyplyne.processes.signals import exiting_on_signals
 
     change_directory(directory)
     jobs, log, complaint = read_jobs(os.getcwd()), Outcomes(log_format, quiet), ""

@@ -69,7 +69,7 @@ def test_code_that_swallows_the_interruption_is_stopped_again(project, cli):
 def test_code_that_never_gives_way_loses_its_process(project, start):
     deaf = "import time\ndef f():\n    while True:\n        try: time.sleep(60)\n        except BaseException: pass\n"
     project.write("import m\nm.f()\n", m_py=deaf)
-    script = "import pyplyne.runner.stopping as s, pyplyne.cli as c; s.GRACE_SECONDS = 1; c.main()"
+    script = "import pyplyne.processes.signals as s, pyplyne.cli as c; s.GRACE_SECONDS = 1; c.main()"
     run = start("-c", script, "run", "p.ply", "--timeout", "1.5", program=sys.executable)
     assert "timed out" in run.communicate(timeout=30)[1] and run.returncode == 1
     assert statuses(project.folder) == ["timed out"]
