@@ -54,6 +54,17 @@ def remember_options(options: object) -> None:
             remember_if_secret(str(name), str(value))
 
 
+def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
+    for name, value in environment.items():
+        remember_if_secret(name, value)
+    shown = {name: redact(value) for name, value in environment.items()}
+    return {
+        name: text
+        for name, text in environment.items()
+        if shown[name] != MASK and ("://" not in text or shown[name] == text)
+    }
+
+
 def redact(text: str) -> str:
     pieces, done = [], 0
     for start, end in sorted(_places(text) + _mentions(text)):
@@ -123,4 +134,7 @@ def _mentions(text: str) -> list[tuple[int, int]]:
                 pattern = re.escape(spelling)
                 pattern = pattern if len(secret) >= SHORTEST_IN_WORDS else rf"(?<![^\W_]){pattern}(?![^\W_])"
                 spans += [match.span() for match in re.finditer(pattern, text)]
+            if len(secret) > SHORTEST_IN_WORDS and spelling[:SHORTEST_IN_WORDS] in text:  # Polars cuts long text short
+                for match in re.finditer(rf"{re.escape(spelling[:SHORTEST_IN_WORDS])}.{{0,200}}?(?=…|\.\.\.)", text):
+                    spans += [match.span()] * spelling.startswith(match[0])
     return spans

@@ -37,6 +37,11 @@ def test_a_remembered_secret_is_masked_anywhere():
     assert not secrets.holds_secret(b"postgres")
 
 
+def test_the_start_of_a_secret_that_a_library_cut_short_is_masked():
+    secrets.remember_if_secret("CREDENTIALS", "/home/ann/keys/main.json")
+    assert secrets.redact('["/home/ann/keys/m…"] in /home/ann/a.csv...') == '["***…"] in /home/ann/a.csv...'
+
+
 def test_an_exception_is_masked_with_all_that_it_prints():
     secrets.remember_if_secret("token", "abcd1234efgh")
     with pytest.raises(KeyError) as raised:

@@ -9,14 +9,14 @@ from itertools import islice
 
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.overlap import Values
-from pyplyne.batch.worker import Reply, Worker
+from pyplyne.batch.worker import Reply, RunWorker
 from pyplyne.runner.record import RunRecord
 
 MOST_SUBMITTED = 256  # to a cluster, when --jobs doesn't say
 Submit = Callable[[RunRequest], Future[Reply]]
 
 # One for each thread that hands out runs, here or in a Dask worker, with the backfill that it last served.
-_workers: dict[int, tuple[str, Worker]] = {}
+_workers: dict[int, tuple[str, RunWorker]] = {}
 
 
 def backfill(
@@ -52,7 +52,7 @@ def _reply_of(future: Future[Reply]) -> Reply:
 def _run(request: RunRequest, directory: str, owner: str, polars_threads: int | None = None) -> Reply:
     """Never in the calling process: a run owns the working directory, the signals and standard output."""
     thread = threading.get_ident()
-    last_owner, worker = _workers.get(thread) or (owner, Worker(polars_threads))
+    last_owner, worker = _workers.get(thread) or (owner, RunWorker(polars_threads))
     if last_owner != owner:  # what it has imported may have been updated since
         worker.close()
     _workers[thread] = owner, worker

@@ -5,13 +5,11 @@ scheduler alone is killed, the job finishes and is recorded.
 """
 
 import json
-import multiprocessing
 import os
 import subprocess
 import sys
 from contextlib import closing, suppress
 from datetime import datetime
-from multiprocessing.process import BaseProcess
 from typing import Protocol
 
 from pyplyne.batch import state
@@ -20,8 +18,10 @@ from pyplyne.batch.history import RunHistory
 from pyplyne.batch.jobs import ScheduledJob
 from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due, set_mark
 from pyplyne.batch.supervisor import home_of
-from pyplyne.batch.worker import Reply, Worker
+from pyplyne.batch.worker import Reply, RunWorker
 from pyplyne.cache.digests import digest
+from pyplyne.processes.child import Child, Parent
+from pyplyne.processes.process import Process
 from pyplyne.processes.signals import exiting_on_signals
 from pyplyne.runner.locks import Lock
 from pyplyne.runner.options import Options
@@ -31,29 +31,25 @@ MOST_DEATHS = 3  # a tick that takes its scheduler down this often counts as fai
 HOOK_SECONDS = 300
 
 
-class Log(Protocol):
+class JobLog(Protocol):
     def __call__(self, label: str, reply: Reply) -> None: ...
     def note(self, event: str, text: str, *, urgent: bool = False, **fields: object) -> None: ...
 
 
 class Dispatcher:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: JobLog) -> None:
         self.log = log
-        self.running: dict[str, BaseProcess] = {}
+        self.running: dict[str, Child] = {}
 
     def start_due(self, jobs: list[ScheduledJob], now: datetime) -> None:
-        self.running = {name: process for name, process in self.running.items() if process.is_alive()}
+        self.running = {name: process for name, process in self.running.items() if process.poll() is None}
         for job in jobs:
             if job.name not in self.running and next_due(job, mark_of(job), now):
-                process = multiprocessing.get_context("spawn").Process(target=_serve, args=(job, now, self.log))
-                process.start()
-                self.running[job.name] = process
+                self.running[job.name] = Child(_serve, job, now, self.log, outlives_parent=True)
 
     def wait(self) -> int:
         """Gives the exit status."""
-        for process in self.running.values():
-            process.join()
-        statuses = {process.exitcode for process in self.running.values()} - {0}
+        statuses = {process.wait() for process in self.running.values()} - {0}
         return 0 if not statuses else BUSY if statuses == {BUSY} else 1
 
     def close(self) -> None:
@@ -62,14 +58,14 @@ class Dispatcher:
         self.wait()
 
 
-def _serve(job: ScheduledJob, now: datetime, log: Log) -> None:
+def _serve(parent: Parent, job: ScheduledJob, now: datetime, log: JobLog) -> None:
     lock = Lock(os.path.join(state.folder_for(job.folder), "locks", f"{digest(job.name)}.job"))
     try:
         os.makedirs(os.path.dirname(lock.path), exist_ok=True)
         if not lock.acquire():
             log.note("job_busy", f"{job.name} is still running; a later tick will go on from there", job=job.name)
             sys.exit(BUSY)
-        with exiting_on_signals(), closing(Worker()) as worker:
+        with exiting_on_signals(), closing(RunWorker()) as worker:
             sys.exit(0 if _catch_up(job, now, worker, log) else 1)
     except (state.StateError, OSError) as error:
         log.note("error", f"error: the progress of {job.name} can't be kept: {error}", urgent=True, job=job.name)
@@ -78,7 +74,7 @@ def _serve(job: ScheduledJob, now: datetime, log: Log) -> None:
         lock.release()
 
 
-def _catch_up(job: ScheduledJob, now: datetime, worker: Worker, log: Log) -> bool:
+def _catch_up(job: ScheduledJob, now: datetime, worker: RunWorker, log: JobLog) -> bool:
     ok = True
     while tick := next_due(job, mark := mark_of(job), now):
         when = tick.astimezone(job.clock.zone).isoformat()
@@ -96,7 +92,7 @@ def _catch_up(job: ScheduledJob, now: datetime, worker: Worker, log: Log) -> boo
     return ok
 
 
-def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: Worker) -> Reply:
+def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: RunWorker) -> Reply:
     if mark.status == STARTED:  # the run itself may have ended before its scheduler did
         folder, name = home_of(os.path.join(job.folder, job.pipeline), create=False)
         with suppress(state.StateError):
@@ -114,11 +110,18 @@ def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: Worker) -> Rep
         set_mark(job, Mark(mark.tick, STARTED, mark.deaths))
 
 
-def _call_hook(job: ScheduledJob, record: RunRecord, tick: str, log: Log) -> None:
+def _call_hook(job: ScheduledJob, record: RunRecord, tick: str, log: JobLog) -> None:
     text = json.dumps(record.as_json() | {"job": job.name, "tick": tick})
     try:
-        subprocess.run(job.on_failure, input=text.encode(), cwd=job.folder, timeout=HOOK_SECONDS, check=True)
-    except (OSError, ValueError, subprocess.SubprocessError) as error:
-        # Not the whole command, whose arguments may hold a key.
-        cause = error.strerror if isinstance(error, OSError) else str(error).rpartition("' ")[2]
+        hook = Process(job.on_failure, stdin=subprocess.PIPE, cwd=job.folder)
+        try:
+            hook.communicate(text.encode(), HOOK_SECONDS)
+        finally:
+            hook.end_within(0)
+        cause = hook.ending() if hook.returncode else None
+    except subprocess.TimeoutExpired:
+        cause = f"timed out after {HOOK_SECONDS} s"
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else str(error)
+    if cause:  # not with the whole command, whose arguments may hold a key
         log.note("error", f"error: jobs.{job.name}.on_failure: {job.on_failure[0]}: {cause}", urgent=True, job=job.name)

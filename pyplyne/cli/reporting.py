@@ -188,6 +188,10 @@ class _Progress:
         self.since, self.drawn, self.lock = 0.0, False, threading.Lock()
         self.thread = threading.Thread(target=self._tick, daemon=True)
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """A sandbox's process gets one of its own."""
+        return _Progress, ()
+
     def show(self, text: str | None) -> None:
         if text and self.thread.ident is None:  # no sooner, as a sandbox has to come before any thread
             self.thread.start()

@@ -91,11 +91,6 @@ class RunRecord:
     def killed(cls, message: str) -> Self:
         return cls("killed", 1, [ErrorRecord.unlocated(message, "Killed")])
 
-    @classmethod
-    def crashed(cls, status: int) -> Self:
-        """`status` is a process's: negative for a signal."""
-        return cls.killed(f"the run's process ended with {f'signal {-status}' if status < 0 else f'status {status}'}")
-
     @property
     def ok(self) -> bool:
         return self.status in ("ok", "done")

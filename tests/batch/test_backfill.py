@@ -119,7 +119,7 @@ def test_it_resumes_after_being_stopped(project, start, backfill, number):
     until(lambda: lines(project.folder / "holding"))
     run.send_signal(number)
     run.communicate(timeout=30)  # its worker shares the pipes, so that has ended too
-    assert run.returncode in (143, -9) and statuses(project.folder) == ["stopped", "ok"]
+    assert (run.returncode, statuses(project.folder)) in [(143, ["stopped", "ok"]), (-9, ["killed", "ok"])]
     (project.folder / "go").touch()
     backfill("--over", "n=1..3")
     assert lines(project.folder / "log") == ["1", "2", "3"]

@@ -94,7 +94,7 @@ def test_a_worker_is_killed_during_a_backfill(project, start, client):
     run = start("backfill", "p.ply", "--over", "n=1..6", "--scheduler", client.scheduler.address)
     until(lambda: len(lines(project.folder / "holding")) == 2)
     kill_a_busy_worker(client)
-    until(lambda: "stopped" in command("history", "p.ply", cwd=project.folder).stdout)
+    until(lambda: "killed" in command("history", "p.ply", cwd=project.folder).stdout)
     (project.folder / "go").touch()
     assert run.wait(60) == 0, run.stderr.read()
     assert outputs(project.folder) == {f"out/{n}.csv": b"n\n%d\n" % n for n in range(1, 7)}
