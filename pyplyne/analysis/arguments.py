@@ -4,27 +4,27 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pyplyne.analysis.draft import Draft
-from pyplyne.analysis.expressions import Evaluate
-from pyplyne.analysis.frames import Frame
-from pyplyne.analysis.values import Known, Table, Value, as_data, as_table, as_value, made_from, stored
-from pyplyne.compiler.program import COLUMNS
-from pyplyne.dag.link import UNKNOWN
+from pyplyne.analysis.frames import Evaluate, Frame
+from pyplyne.analysis.namespace import Namespace
+from pyplyne.analysis.values import UNKNOWN, Known, KnownTable, Value, as_data, as_table, as_value, made_from, stored
+from pyplyne.catalogue import Mode
+from pyplyne.compiler.facts import TableExpression, VerbCall
 
 
-class VerbCall:
-    def __init__(self, evaluate: Evaluate, code: ast.Call, table: Table, frame: Frame) -> None:
+class TableCall:
+    def __init__(self, evaluate: Evaluate, code: VerbCall, table: KnownTable, frame: Frame) -> None:
         self._evaluate = evaluate
-        self.code = code
-        self.arguments = code.args[1:]
-        self.options = {keyword.arg: keyword.value for keyword in code.keywords}
-        self.draft = Draft(table)
+        self.code, self.verb = code, code.verb
+        given = code.arguments
+        self.arguments = [each for each in given if not each.is_option]
+        self.options = {each.name: each for each in given if each.is_option}
+        self.namespace = Namespace(table)
         self.outside = frame
-        self.frame = frame._replace(draft=self.draft)
+        self.frame = frame._replace(namespace=self.namespace)
         self.inputs = [table]
 
     def known(self, code: ast.expr) -> Known:
-        if isinstance(code, ast.Lambda) and [argument.arg for argument in code.args.args] == [COLUMNS]:
+        if isinstance(code, TableExpression):
             return self._evaluate(code.body, self.frame)
         return self._evaluate(code, self.outside)
 
@@ -34,51 +34,52 @@ class VerbCall:
     def option(self, name: str, default: object = None) -> Any:
         """Its plain value, or UNKNOWN."""
         if name in self.options:
-            return as_data(self.known(self.options[name]))
+            return as_data(self.known(self.options[name].value))
         return UNKNOWN if None in self.options else default
 
-    def tables(self) -> list[Table]:
+    def read_options(self) -> list[Value]:
+        """Checks them all, and gives the columns that they name."""
+        for option in self.options.values():
+            if option.mode is not Mode.COLUMN:
+                self.known(option.value)
+        return list(self.columns(each.value for each in self.options.values() if each.mode is Mode.COLUMN))
+
+    def tables(self) -> list[KnownTable]:
         """The other tables that it is given."""
-        for code in self.arguments:
+        for code, *_ in self.arguments:
             known = self.known(code.value if isinstance(code, ast.Starred) else code)
             items = known.items if isinstance(known, Value) else None
             self.inputs += map(as_table, [known] if items is None else items)
         return self.inputs[1:]
 
-    def columns(self, codes: Iterable[ast.expr | None]) -> Iterator[Value]:
+    def listed(self) -> list[Value]:
+        """The columns that its arguments name."""
+        return list(self.columns(each.value for each in self.arguments))
+
+    def columns(self, codes: Iterable[ast.expr]) -> Iterator[Value]:
         """What stands where columns are wanted. One with no `name` may be any number of them."""
-        for code in filter(None, codes):
+        for code in codes:
             if isinstance(code, ast.List | ast.Tuple):
                 yield from self.columns(code.elts)
                 continue
             value = self.value(code.value if isinstance(code, ast.Starred) else code)
             for item in map(as_value, [value] if value.items is None else value.items):
                 if isinstance(item.constant, str):
-                    yield self.draft.column(item.constant, code, self.frame)
+                    yield self.frame.column(item.constant, code)
                 elif item.constant is not None:
                     yield item
 
-    def named(self, *, takes_names: bool) -> Iterator[tuple[str | None, Value, ast.expr]]:
+    def named(self) -> Iterator[tuple[str | None, Value, ast.expr]]:
         """Each argument's name, if that is known, its value and its code."""
-        for code in self.arguments:
-            if pair := as_pair(code):
-                yield pair[0], self.value(pair[1]), pair[1]
-            elif takes_names:
+        for code, _, name, _ in self.arguments:
+            if name is None and self.verb.rest is Mode.COLUMN:
                 yield from ((value.name, value, code) for value in self.columns([code]))
             else:
-                yield None, self.value(code), code
+                yield name, self.value(code), code
 
-    def window(self) -> None:
-        list(self.columns(map(self.options.get, ("by", "order"))))
+    def new_table(self, columns: dict[str, Value], unnamed: list[Value]) -> KnownTable:
+        rest = made_from(unnamed).origins | as_value(self.namespace.table).origins if unnamed else frozenset()
+        return KnownTable({name: stored(value) for name, value in columns.items()}, not unnamed, rest)
 
-    def new_table(self, columns: dict[str, Value], unnamed: list[Value]) -> Table:
-        rest = made_from(unnamed).origins | as_value(self.draft.table).origins if unnamed else frozenset()
-        return Table({name: stored(value) for name, value in columns.items()}, not unnamed, rest)
-
-
-def as_pair(code: ast.expr) -> tuple[str, ast.expr] | None:
-    """`name = argument`."""
-    match code:
-        case ast.Tuple(elts=[ast.Constant(value=str(name)), ast.Lambda() as argument]):
-            return name, argument
-    return None
+    def unknown(self) -> KnownTable:
+        return as_table(made_from(self.inputs))

@@ -1,21 +1,23 @@
 """Follows lowered statements in order, with what is known of each value in place of the value."""
 
 import ast
-import builtins
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 
 from pyplyne.analysis import operations
-from pyplyne.analysis.arguments import VerbCall
-from pyplyne.analysis.expressions import ScopeCall, guarded
+from pyplyne.analysis.arguments import TableCall
+from pyplyne.analysis.expressions import ColumnChecker
 from pyplyne.analysis.frames import Findings, Frame, Stage
 from pyplyne.analysis.inputs import HeaderReader, Inputs
 from pyplyne.analysis.values import (
     ANY,
+    UNKNOWN,
     Closure,
     Imported,
     Known,
-    Table,
+    KnownTable,
     Unread,
     Value,
     as_table,
@@ -24,23 +26,19 @@ from pyplyne.analysis.values import (
     of_constant,
 )
 from pyplyne.analysis.verbs import RULES, literal_table
-from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS, VERBS, Verb
-from pyplyne.catalogue.synonyms import instead_of
+from pyplyne.catalogue import BY_ATTRIBUTE, ColumnRule, Mode
+from pyplyne.catalogue.synonyms import undefined
 from pyplyne.compiler import facts
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
-from pyplyne.compiler.program import COLUMNS, LIBRARY
-from pyplyne.dag.effects import PURE_BUILTINS, READS_EVERY_VARIABLE
+from pyplyne.dag.effects import READS_EVERY_VARIABLE
 from pyplyne.dag.graph import Effect, Graph, Node
-from pyplyne.dag.link import UNKNOWN
-from pyplyne.dag.lowered import helper_name, is_column, scope_method
-from pyplyne.diagnostics import did_you_mean, with_hint
 
 MAX_COLUMNS = 5_000  # a wider table counts as unknown
 MAX_LAMBDA_CALLS = 50  # that are followed in one statement
 MAX_SUGGESTED = 300  # of the latest names
 
 _LEAVE_INPUTS_ALONE = ("open", "write", "input", "logging", "warnings")  # unless they are handed one
-_PASSES_ON = ("auto", "defer", "cache", "collect", "step")
+_BUILTIN_RESULTS = {"len": "int", "int": "int", "float": "float", "str": "str", "bool": "bool"}
 
 
 class Checker:
@@ -50,7 +48,7 @@ class Checker:
         self.before_run = before_run
         self.inputs = Inputs(graph, read_header)
         self.findings = Findings()
-        self.names = {name for node in graph.nodes for name in node.binds}
+        self.names = Counter(name for node in graph.nodes for name in node.binds)  # how often each is bound
         self.given: Mapping[str, Known] = {}  # bound before the first statement
         self.lost: set[str] = set()  # names whose latest binding didn't compile
         self._any_name = False  # something like `exec` may have bound it
@@ -77,7 +75,7 @@ class Checker:
     def pass_over(self, names: Iterable[str], text: str) -> None:
         """For a statement that didn't compile. What it was meant to do must not be missed by later ones."""
         self.lost.update(names)
-        if "write_" in text:
+        if any(word in BY_ATTRIBUTE and BY_ATTRIBUTE[word].access == "writes" for word in re.findall(r"\w+", text)):
             self.inputs.disturb()
 
     def _note_python(self, node: Node) -> None:
@@ -92,19 +90,29 @@ class Checker:
     def _forget_changed(self, node: Node) -> None:
         values = self.findings.values
         for changed in [values.get(index) for index in node.mutates]:
-            if isinstance(changed, Table | Unread):
+            if isinstance(changed, KnownTable | Unread):
                 values.update({index: as_value(changed) for index, known in values.items() if known is changed})
 
     def evaluate(self, code: ast.expr, frame: Frame) -> Known:
+        known = self._evaluate(code, frame)
+        self.findings.known.setdefault(code, known)  # a lambda is looked at first where it is written
+        return known
+
+    def _evaluate(self, code: ast.expr, frame: Frame) -> Known:
         match code:
-            case ast.Call():
-                return self._call(code, frame)
             case ast.Constant():
                 return of_constant(code.value)
+            case ast.Call():
+                return self._call(code, frame)
+            case facts.ColumnRead() if frame.namespace:
+                return frame.column(code.name, code)
+            case facts.VariableRead():
+                return self._variable(code, frame, is_called=False) or ANY
+            case facts.LocalRead():
+                return frame.locals.get(code.id, ANY)
             case ast.Name():
-                return self._name(code, frame)
-            case ast.Subscript(slice=ast.Constant(value=str(name))) if frame.draft and is_column(code):
-                return frame.draft.column(name, code, frame)
+                self._any_name |= code.id in READS_EVERY_VARIABLE
+                return ANY
             case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
                 return self._binary(code, self._value(left, frame), self._value(right, frame), frame)
             case ast.UnaryOp():
@@ -121,14 +129,14 @@ class Checker:
                 self._walk([code.args], frame)
                 parameters = (part.arg for part in ast.walk(code.args) if isinstance(part, ast.arg))
                 self.evaluate(code.body, _with_locals(frame, parameters)._replace(runs_later=True, may_not_run=True))
-                return Closure(code, frame)
+                return Closure(code, frame.source, frame.locals)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 targets = (part for clause in code.generators for part in ast.walk(clause.target))
                 inner = _with_locals(frame, (part.id for part in targets if isinstance(part, ast.Name)))
                 return self._walk(ast.iter_child_nodes(code), inner._replace(runs_later=True, may_not_run=True))
             case ast.IfExp() | ast.BoolOp():
                 return self._walk(ast.iter_child_nodes(code), frame._replace(may_not_run=True))
-        result = self._walk(ast.iter_child_nodes(code), frame)
+        result = self._walk(facts.parts(code), frame)
         return result._replace(type="str") if isinstance(code, ast.JoinedStr) else result
 
     def _value(self, code: ast.expr, frame: Frame) -> Value:
@@ -145,11 +153,10 @@ class Checker:
         ]
         return Value(origins=made_from(found).origins)
 
-    def _name(self, code: ast.Name, frame: Frame, is_called: bool = False) -> Known:
+    def _variable(self, code: ast.Name, frame: Frame, *, is_called: bool) -> Known | None:
+        """None if nothing binds it."""
         name = code.id
-        if name in frame.locals:
-            return frame.locals[name]
-        if name in self.lost or name in (LIBRARY, COLUMNS):
+        if name in self.lost or (frame.runs_later and frame.may_not_run and self.names[name] > 1):
             return ANY
         if name in frame.node.reads:
             origin = self.graph.nodes[frame.node.reads[name]]
@@ -158,20 +165,14 @@ class Checker:
             return self.findings.values.get(origin.index, ANY)
         if name in self.given:
             return self.given[name]
-        self._any_name |= name in READS_EVERY_VARIABLE
-        is_pythons = hasattr(builtins, name) or name.endswith("__")
-        if not (is_pythons or self._any_name or (frame.runs_later and name in self.names)) and frame.is_listening:
-            frame.insist(self._undefined(name, frame.node, is_called or bool(frame.draft)), code)
-        return ANY
-
-    def _undefined(self, name: str, node: Node, is_called: bool) -> NameError:
-        earlier = self.graph.nodes[max(0, node.index - MAX_SUGGESTED) : node.index]
-        known = [*self.given][-MAX_SUGGESTED:] + [bound.rpartition(".")[2] for each in earlier for bound in each.binds]
-        known += [*VERBS, *FUNCTIONS, *PURE_BUILTINS, "print"] if is_called else []
-        spelt = name.rpartition(".")[2]
-        hint = "it is bound further down: move that statement up" if name in self.names else None
-        hint = hint or instead_of(spelt, called=is_called) or did_you_mean(spelt, known)
-        return with_hint(NameError(f"name {spelt!r} is not defined"), hint)
+        if name.endswith("__") or self._any_name or (frame.runs_later and name in self.names):
+            return ANY
+        if self.findings.wants(name):
+            earlier = self.graph.nodes[max(0, frame.node.index - MAX_SUGGESTED) : frame.node.index]
+            known = [*self.given][-MAX_SUGGESTED:] + [bound for each in earlier for bound in each.binds]
+            is_called = is_called or bool(frame.namespace)
+            frame.insist(undefined(name, known, called=is_called, comes_later=name in self.names), code, name)
+        return None
 
     # Operators and collections
 
@@ -183,7 +184,7 @@ class Checker:
             rule = partial(operations.arithmetic, symbol)
         else:
             return operations.bitwise(left, right)
-        return guarded(frame, code, lambda: rule(left, right), left, right)
+        return frame.guarded(code, lambda: rule(left, right), left, right)
 
     def _unary(self, code: ast.UnaryOp, operand: Value) -> Value:
         if isinstance(code.op, ast.Not):
@@ -202,7 +203,7 @@ class Checker:
 
     def _subscript(self, code: ast.Subscript, frame: Frame) -> Value:
         subject, index = self.evaluate(code.value, frame), self._value(code.slice, frame)
-        if isinstance(subject, Table) and isinstance(index.constant, str) and index.constant in subject.columns:
+        if isinstance(subject, KnownTable) and isinstance(index.constant, str) and index.constant in subject.columns:
             return Value(origins=subject.columns[index.constant].origins)
         value = as_value(subject)
         return made_from([value, index], "str" if value.type == "str" else None)._replace(ungrouped=None)
@@ -210,50 +211,52 @@ class Checker:
     # Calls
 
     def _call(self, code: ast.Call, frame: Frame) -> Known:
-        if frame.draft and (method := scope_method(code)):
-            return ScopeCall(self.evaluate, code, frame, frame.draft).result(method)
+        if frame.namespace and (known := ColumnChecker(self.evaluate, frame, frame.namespace).result(code)):
+            return known
         # A long pipeline is a deep tree, so its stages are gathered without recursion.
-        stages: list[tuple[ast.Call, str]] = []
-        subject: ast.expr = code
-        while isinstance(subject, ast.Call) and subject.args and _takes_subject(helper := helper_name(subject) or ""):
-            stages.append((subject, helper))
-            subject = subject.args[0]
+        stages: list[facts.Boundary | facts.VerbCall] = []
+        subject: ast.expr | None = code
+        while isinstance(subject, facts.Boundary | facts.VerbCall):
+            stages.append(subject)
+            subject = subject.value if isinstance(subject, facts.Boundary) else subject.subject
         if not stages:
-            return self._first_call(code, frame)
-        known = self.evaluate(subject, frame)
-        for call, helper in reversed(stages):
-            if helper in ("as_df", "to_table") and isinstance(known, Value):
-                known = literal_table(known, f"{frame.source.name}:{call.lineno}")
-            elif helper in BY_ATTRIBUTE and helper not in (*_PASSES_ON, "to_table"):
-                known = self._verb(call, BY_ATTRIBUTE[helper], known, frame)
-            elif helper == "as_seq" and not isinstance(known, Value):
+            return self._other_call(code, frame)
+        known = self.evaluate(subject, frame) if subject else ANY
+        for stage in reversed(stages):
+            if isinstance(stage, facts.VerbCall):
+                known = self._verb(stage, known, frame)
+            elif stage.kind == "df":
+                known = _as_df(known, stage, frame)
+            elif stage.kind in ("seq", "lasting"):
                 known = as_value(known)
+            self.findings.known.setdefault(stage, known)
         return known
 
-    def _first_call(self, code: ast.Call, frame: Frame) -> Known:
-        if isinstance(code, facts.StepCall):
-            code = ast.copy_location(ast.Call(code.callee, code.arguments, code.keywords), code)
-        helper = helper_name(code) or ""
-        if helper in BY_ATTRIBUTE:
-            return self._verb(code, BY_ATTRIBUTE[helper], ANY, frame)
-        if isinstance(code.func, ast.Name):
-            function = self._name(code.func, frame, is_called=True)
-        else:
-            function = ANY if helper else self.evaluate(code.func, frame)
-        given = [self.evaluate(argument, frame) for argument in code.args]
+    def _other_call(self, code: ast.Call, frame: Frame) -> Known:
+        if not isinstance(code, facts.Invocation):
+            parts = self._walk(facts.parts(code), frame._replace(runs_later=True, may_not_run=True))
+            return Value(code.declared, guessed=True) if isinstance(code, facts.ParamValue) else parts  # it may be None
+        callee = code.callee if isinstance(code, facts.PythonCall) else code.func
+        if not isinstance(callee, facts.VariableRead):
+            function = self.evaluate(callee, frame)
+        elif found := self._variable(callee, frame, is_called=True):
+            function = found
+        else:  # it may be a misspelt verb, in which only the subject would be plain Python
+            self._note_python(frame.node)
+            return self._walk(code.arguments[:1], frame)
+        given = [self.evaluate(argument, frame) for argument in code.arguments]
         options = self._options(code, frame)
-        spelt_out = "**" not in options and not any(isinstance(argument, ast.Starred) for argument in code.args)
-        if helper == "param":
-            return Value(as_value(given[1]).constant, guessed=True)  # it may be None
-        if (entry := FUNCTIONS.get(helper.removeprefix("functions."))) and entry.kind == "value" and spelt_out:
+        spelt_out = "**" not in options and not any(isinstance(argument, ast.Starred) for argument in code.arguments)
+        if not (isinstance(code, facts.FunctionCall) and code.variable is None):
+            if isinstance(function, Closure) and spelt_out and self._calls_left:
+                return self._follow(function, given, options, frame)
+            self._note_python(frame.node)
+        elif (entry := code.function).kind == "value" and spelt_out:
             arguments = list(map(as_value, given))
             plain = {name: as_value(value) for name, value in options.items()}
-            return guarded(frame, code, lambda: operations.function(entry, arguments, plain), *arguments)
-        if isinstance(function, Closure) and spelt_out and self._calls_left:
-            return self._follow(function, given, options, frame)
-        if not helper:
-            self._note_python(frame.node)
-        return Value(origins=made_from([function, *given, *options.values()]).origins)
+            return frame.guarded(code, lambda: operations.function(entry, arguments, plain), *arguments)
+        kind = _BUILTIN_RESULTS.get(callee.id) if isinstance(callee, facts.BuiltinRead) else None
+        return Value(kind, made_from([function, *given, *options.values()]).origins)
 
     def _follow(self, function: Closure, given: list[Known], options: Mapping[str, Known], frame: Frame) -> Known:
         """A reusable step is checked with the table that it is given."""
@@ -262,44 +265,48 @@ class Checker:
         positional = (argument.arg for argument in (*signature.posonlyargs, *signature.args))
         parameters = {part.arg: ANY for part in ast.walk(signature) if isinstance(part, ast.arg)}
         passed = dict(zip(positional, given, strict=False)) | {n: v for n, v in options.items() if n in parameters}
-        home = function.frame
-        inner = frame._replace(source=home.source, locals={**home.locals, **parameters, **passed}, draft=home.draft)
-        return self.evaluate(function.code.body, inner._replace(runs_later=True))
+        bound = {**function.locals, **parameters, **passed}
+        inner = frame._replace(source=function.source, locals=bound, namespace=None, runs_later=True)
+        return self.evaluate(function.code.body, inner)
 
-    def _verb(self, code: ast.Call, verb: Verb, subject: Known, frame: Frame) -> Known:
-        inputs: list[Table] = []
+    def _verb(self, code: facts.VerbCall, subject: Known, frame: Frame) -> Known:
+        verb, inputs = code.verb, []
         result: Known
-        if verb.takes == "df" and verb.name in RULES:
-            call = VerbCall(self.evaluate, code, as_table(subject), frame)
-            result, inputs = RULES[verb.name](call), call.inputs
-            result = result if len(result.columns) <= MAX_COLUMNS else as_table(as_value(result))
-        elif verb.access:
-            result = self._access(code, verb, subject, frame)
+        if verb.access:
+            result = self._access(code, subject, frame)
+        elif verb.takes == "df" and verb.gives != "seq":
+            call = TableCall(self.evaluate, code, as_table(subject), frame)
+            result, inputs = RULES[verb.columns](call), call.inputs
+            result = result if len(result.columns) <= MAX_COLUMNS else call.unknown()
         else:
-            given = self._walk([*code.args[1:], *code.keywords], frame)
-            result = Value("list" if verb.gives == "seq" else None, as_value(subject).origins | given.origins)
+            given = self._walk((each.value for each in code.arguments), frame)
+            if verb.columns is ColumnRule.KEEP:
+                result = _as_df(subject, code, frame) if verb.gives == "df" else subject
+            else:
+                result = Value("list" if verb.gives == "seq" else None, as_value(subject).origins | given.origins)
         self.findings.stages.append(Stage(frame.source, code, verb, tuple(inputs), result))
         return result
 
-    def _access(self, code: ast.Call, verb: Verb, subject: Known, frame: Frame) -> Known:
-        self._walk(code.args[1:] if verb.takes else code.args, frame)
-        options = self._options(code, frame)
-        if "partition_by" in options and isinstance(subject, Table | Unread):
-            call = VerbCall(self.evaluate, code, as_table(subject), frame)
-            list(call.columns([call.options["partition_by"]]))
+    def _access(self, code: facts.VerbCall, subject: Known, frame: Frame) -> Known:
+        verb, is_table = code.verb, isinstance(subject, KnownTable | Unread)
+        options: dict[str, Known] = {}
+        for argument, mode, name, is_option in code.arguments:
+            if mode is Mode.COLUMN and is_table:
+                list(TableCall(self.evaluate, code, as_table(subject), frame).columns([argument]))
+            known = self.evaluate(argument, frame)
+            options |= {name or "**": known} if is_option else {}
         result, node = subject, frame.node
         for access, place in zip(node.accesses, self.graph.places[node.index], strict=True):
             if access.call is code and place.writes:
-                as_it_is = verb.takes and not options and not frame.may_not_run and isinstance(subject, Table | Unread)
-                self.inputs.write(place, verb.name, subject if as_it_is else None)
+                as_it_is = verb.takes and not options and not frame.may_not_run and is_table
+                self.inputs.write(place, verb.format, subject if as_it_is else None)
             elif access.call is code:
-                result = self.inputs.read(access, place, options, frame)
+                result = self.inputs.read(verb, access, place, options, frame)
         return as_table(result) if isinstance(result, Unread) and not self.before_run else result
 
 
-def _takes_subject(helper: str) -> bool:
-    verb = BY_ATTRIBUTE.get(helper)
-    return bool(verb.takes) if verb else helper in (*_PASSES_ON, "as_df", "as_seq")
+def _as_df(known: Known, code: ast.expr, frame: Frame) -> Known:
+    return literal_table(known, f"{frame.source.name}:{code.lineno}") if isinstance(known, Value) else known
 
 
 def _with_locals(frame: Frame, names: Iterable[str]) -> Frame:

@@ -1,19 +1,17 @@
 """Where the checker is, and what it has found so far."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from pyplyne.analysis.values import Known, Table, Unread, Value, as_table
-from pyplyne.catalogue import Verb
+from pyplyne.analysis.namespace import Namespace
+from pyplyne.analysis.values import Known, KnownTable, Origins, Unread, Value, as_table, as_value, made_from
+from pyplyne.catalogue import Verb, columns
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import Diagnostic, hint_of
-from pyplyne.source import Source, Span
-
-if TYPE_CHECKING:
-    from pyplyne.analysis.draft import Draft
+from pyplyne.source import Source
 
 MAX_MISTAKES = 200
 
@@ -33,25 +31,36 @@ class Stage(NamedTuple):
     source: Source
     code: ast.Call
     verb: Verb
-    inputs: tuple[Table, ...]  # the piped table first
+    inputs: tuple[KnownTable, ...]  # the piped table first
     result: Known
+
+
+class Problem(NamedTuple):
+    diagnostic: Diagnostic
+    kind: type[Exception]  # what the run would raise
+    text: Origins  # of the operands that were text, where types don't go together
 
 
 @dataclass
 class Findings:
     values: dict[int, Known] = field(default_factory=dict)  # by node
+    known: dict[ast.expr, Known] = field(default_factory=dict)  # by expression; in a lambda, whatever it is given
     mentions: list[Mention] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)
-    mistakes: dict[tuple[str, Span, str], Diagnostic] = field(default_factory=dict)
+    problems: dict[Hashable, Problem] = field(default_factory=dict)  # by cause, so that each is reported once
 
-    def table(self, node: Node) -> Table | None:
+    def table(self, node: Node) -> KnownTable | None:
         known = self.values.get(node.index)
-        return as_table(known) if isinstance(known, Table | Unread) else None
+        return as_table(known) if isinstance(known, KnownTable | Unread) else None
 
     def column_types(self) -> dict[int, dict[str, str | None]]:
         """By node, for the picture."""
-        tables = ((index, known) for index, known in self.values.items() if isinstance(known, Table))
+        tables = ((index, known) for index, known in self.values.items() if isinstance(known, KnownTable))
         return {index: table.types() for index, table in tables if table.columns}
+
+    def wants(self, cause: Hashable) -> bool:
+        """Suggestions are slow to find, so none is looked for where it wouldn't be shown."""
+        return len(self.problems) < MAX_MISTAKES and cause not in self.problems
 
 
 class Frame(NamedTuple):
@@ -59,23 +68,59 @@ class Frame(NamedTuple):
     node: Node  # the statement that runs
     source: Source  # of the code, which for a lambda may be another statement's
     locals: Mapping[str, Known] = MappingProxyType({})
-    draft: "Draft | None" = None  # inside a table verb
+    namespace: Namespace | None = None  # inside a table verb
     may_not_run: bool = False  # a branch may rightly name a column that isn't there
     runs_later: bool = False  # a lambda may read a name that is bound further down
 
-    def report(self, error: Exception, code: ast.expr) -> None:
-        if not self.may_not_run and not (self.draft and self.draft.table.doubtful):
-            self.insist(error, code)
-
-    def insist(self, error: Exception, code: ast.expr) -> None:
-        """For a mistake that is one whether or not the code runs."""
-        span, mistakes = self.source.span_of(code), self.findings.mistakes
-        if len(mistakes) < MAX_MISTAKES:
-            node = self.node.binds[0] if self.node.binds else None
-            mistake = Diagnostic(str(error), "compile", self.source, span, hint_of(error), node, type(error).__name__)
-            mistakes.setdefault((self.source.name, span, mistake.message), mistake)
-
     @property
-    def is_listening(self) -> bool:
-        """Suggestions are slow to find, so none is looked for where it wouldn't be shown."""
-        return len(self.findings.mistakes) < MAX_MISTAKES
+    def is_certain(self) -> bool:
+        """What is wrong here would stop a run."""
+        return not self.may_not_run and not (self.namespace and self.namespace.table.doubtful)
+
+    def report(self, error: Exception, code: ast.expr, text: Origins = frozenset()) -> None:
+        if self.is_certain:
+            self.insist(error, code, (code, str(error)), text)
+
+    def insist(self, error: Exception, code: ast.expr, cause: Hashable, text: Origins = frozenset()) -> None:
+        """For a mistake that is one whether or not the code runs."""
+        if self.findings.wants(cause):
+            span, node = self.source.span_of(code), self.node.binds[0] if self.node.binds else None
+            mistake = Diagnostic(str(error), "compile", self.source, span, hint_of(error), node, type(error).__name__)
+            self.findings.problems[cause] = Problem(mistake, type(error), text)
+
+    def guarded(self, code: ast.expr, rule: Callable[[], Value], *operands: Value) -> Value:
+        """After a mistake the type is unknown, so that it causes no others."""
+        try:
+            return rule()
+        except TypeError as error:
+            self.report(error, code, made_from(each for each in operands if each.type == "str").origins)
+            return made_from(operands)._replace(ungrouped=None)
+
+    def column(self, name: str, code: ast.expr) -> Value:
+        """One that isn't there has no `name`, as we can't tell which was meant."""
+        names = self.namespace
+        assert names
+        if name in names.results and name not in names.visible:
+            return self.summary(name, code)
+        if name in names.overwritten:
+            self.report(columns.overwritten(name), code)
+        value = names.find(name)
+        self.findings.mentions.append(Mention(self.source, code, name, value or Value(is_column=True)))
+        if value is None:
+            # A column that was misnamed or dropped is missed by every later verb on the same data.
+            cause = name, as_value(names.table).origins
+            if self.is_certain and self.findings.wants(cause):
+                self.insist(columns.unknown(name, names.visible | names.results, names.where), code, cause)
+            return Value(is_column=True)
+        ungrouped = name if name in names.visible and name not in (names.table.keys or ()) else None
+        return Value(value.type, value.origins, value.guessed, True, name=name, ungrouped=ungrouped)
+
+    def summary(self, name: str, code: ast.expr) -> Value:
+        assert self.namespace
+        if (value := self.namespace.results.get(name)) is None:
+            return self.column(name, code)
+        self.findings.mentions.append(Mention(self.source, code, name, value))
+        return value
+
+
+Evaluate = Callable[[ast.expr, Frame], Known]

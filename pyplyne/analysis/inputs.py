@@ -5,20 +5,30 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from pyplyne.analysis.frames import Frame
-from pyplyne.analysis.values import SAME_NAME, Known, Origin, Table, Unread, Value, as_data, as_table
+from pyplyne.analysis.values import (
+    SAME_NAME,
+    UNKNOWN,
+    Known,
+    KnownTable,
+    SourceColumn,
+    Unread,
+    Value,
+    as_data,
+    as_table,
+)
+from pyplyne.catalogue import Format, Verb
 from pyplyne.dag.graph import Access, Effect, Graph, Place
-from pyplyne.dag.link import UNKNOWN
 from pyplyne.dag.places import may_meet, normalise
 
-_KEEPS_TYPES = ("read_parquet", "read_ipc")
 _ONLY_TYPES = ("schema_overrides", "null_values")  # options that change no column's name
 _TYPES = ("int", "float", "decimal", "str", "bool", "date", "datetime", "duration", "time", "list", "struct", "null")
 
 
-class Reading(NamedTuple):
+class ReaderCall(NamedTuple):
     """One call of a reader."""
 
-    verb: str
+    verb: Verb
+    label: str  # as in its columns' origins
     path: str
     options: Mapping[str, Any]
     later_outputs: Callable[[], list[str]]  # which a glob passes over
@@ -33,7 +43,7 @@ class Header(NamedTuple):
 
 
 # None where it can't tell. An OSError, ValueError or TypeError says why the input can't be read.
-HeaderReader = Callable[[Reading], Header | None]
+HeaderReader = Callable[[ReaderCall], Header | None]
 Schemas = HeaderReader | Mapping[str, Mapping[str, str | None] | Iterable[str]]
 
 
@@ -53,7 +63,7 @@ def header_reader(schemas: Schemas | None) -> HeaderReader:
 
 class _Write(NamedTuple):
     place: Place
-    verb: str
+    format: Format | None
     table: Known | None  # None where the file won't simply hold a table's columns
 
 
@@ -68,32 +78,36 @@ class Inputs:
     def disturb(self, *, distrust: bool = True) -> None:
         self.disturbed, self.distrusted = True, self.distrusted or distrust
 
-    def write(self, place: Place, verb: str, table: Known | None) -> None:
+    def write(self, place: Place, format: Format | None, table: Known | None) -> None:
         self.writes.pop((place.path, place.table), None)
-        self.writes[place.path, place.table] = _Write(place, verb, table)
+        self.writes[place.path, place.table] = _Write(place, format, table)
 
-    def read(self, access: Access, place: Place, options: Mapping[str, Known], frame: Frame) -> Unread | Table:
-        unknown = Table({}, False, frozenset([Origin(place.label, SAME_NAME)]))
+    def read(
+        self, verb: Verb, access: Access, place: Place, options: Mapping[str, Known], frame: Frame
+    ) -> Unread | KnownTable:
+        unknown = KnownTable({}, False, frozenset([SourceColumn(place.label, SAME_NAME)]))
         if place.path is None or place.table is not None:
             return unknown
         # A Python call that is handed the path is among the reader's needs.
         needs = (self.graph.nodes[index] for index in (frame.node.index, *self.graph.needs[frame.node.index]))
         doubtful = self.distrusted or (self.disturbed and any(n.effect is Effect.ANYTHING for n in needs))
         if written := next((write for write in reversed(self.writes.values()) if may_meet(write.place, place)), None):
-            same = written.place.path == place.path and written.verb.replace("write", "read") == access.verb
-            if not same or options or written.table is None:
+            same = written.place.path == place.path and written.format == verb.format
+            if not same or options or written.table is None or written.format is None:
                 return unknown
-            return self._read_back(as_table(written.table), access.verb, doubtful)
+            return self._read_back(as_table(written.table), written.format, doubtful)
         settings = {name: as_data(value) for name, value in options.items()}
         open_ended = {name for name, value in settings.items() if value is UNKNOWN}
         if not open_ended.issubset(_ONLY_TYPES):
             return unknown
         settings = {name: value for name, value in settings.items() if name not in open_ended}
-        reading = Reading(access.verb, place.path, settings, partial(self.graph.outputs_from, frame.node.index))
+        reading = ReaderCall(
+            verb, place.label, place.path, settings, partial(self.graph.outputs_from, frame.node.index)
+        )
         disturbed = self.disturbed
 
         @cache
-        def table() -> Table:
+        def table() -> KnownTable:
             try:
                 header = self.read_header(reading)
             except (OSError, ValueError, TypeError) as error:
@@ -104,17 +118,17 @@ class Inputs:
                 return unknown
             guessed, complete = header.guessed or doubtful, header.complete and not doubtful
             columns = {
-                name: Value(None if open_ended else kind, frozenset([Origin(place.label, name)]), guessed, True)
+                name: Value(None if open_ended else kind, frozenset([SourceColumn(place.label, name)]), guessed, True)
                 for name, kind in header.columns.items()
             }
-            return Table(columns, complete, frozenset() if complete else unknown.rest, doubtful)
+            return KnownTable(columns, complete, frozenset() if complete else unknown.rest, doubtful)
 
         return Unread(table)
 
-    def _read_back(self, table: Table, verb: str, doubtful: bool) -> Table:
+    def _read_back(self, table: KnownTable, format: Format, doubtful: bool) -> KnownTable:
         """Other formats are typed afresh, and may lose columns (JSON with no rows) or change names."""
-        if verb in _KEEPS_TYPES and not doubtful:
+        if format.keeps == "types" and not doubtful:
             return table
         columns = {name: value._replace(type=None) for name, value in table.columns.items()}
-        keeps_names = verb == "read_csv" and all(name.isidentifier() for name in columns) and not doubtful
-        return Table(columns, table.complete and keeps_names, table.rest, table.doubtful or not keeps_names)
+        keeps_names = format.keeps == "names" and all(name.isidentifier() for name in columns) and not doubtful
+        return KnownTable(columns, table.complete and keeps_names, table.rest, table.doubtful or not keeps_names)

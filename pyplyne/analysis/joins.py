@@ -1,4 +1,4 @@
-"""The columns of `join` and `join_asof`."""
+"""The columns of two tables that are joined."""
 
 import ast
 from collections.abc import Iterator
@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pyplyne.analysis import operations
-from pyplyne.analysis.arguments import VerbCall
-from pyplyne.analysis.draft import Draft
-from pyplyne.analysis.expressions import guarded
-from pyplyne.analysis.values import Table, Value, as_data, as_table, as_value, made_from, stored
-from pyplyne.catalogue import columns
+from pyplyne.analysis.arguments import TableCall
+from pyplyne.analysis.namespace import Namespace
+from pyplyne.analysis.values import KnownTable, Value, as_data, as_value, stored
+from pyplyne.catalogue import Mode, columns
 
 
 class _Key(NamedTuple):
@@ -20,15 +19,7 @@ class _Key(NamedTuple):
     right_code: ast.expr
 
 
-def join(call: VerbCall) -> Table:
-    return _joined(call, ["on"], call.option("how", "inner"))
-
-
-def join_asof(call: VerbCall) -> Table:
-    return _joined(call, ["on", "by"], "left")
-
-
-def _keys(call: VerbCall, code: ast.expr) -> Iterator[_Key]:
+def _keys(call: TableCall, code: ast.expr) -> Iterator[_Key]:
     if isinstance(code, ast.List):
         for item in code.elts:
             if isinstance(item, ast.Tuple) and len(item.elts) == 2:
@@ -42,20 +33,23 @@ def _keys(call: VerbCall, code: ast.expr) -> Iterator[_Key]:
         yield from (_Key(name, name, code, code) for name in (names if isinstance(names, list) else [names]))
 
 
-def _joined(call: VerbCall, options: list[str], how: object) -> Table:
+def join(call: TableCall) -> KnownTable:
     others = call.tables()
-    keys = [key for option in options if option in call.options for key in _keys(call, call.options[option])]
+    keys = [key for each in call.options.values() if each.mode is Mode.JOIN_KEYS for key in _keys(call, each.value)]
+    how = call.option("how", "inner") if "how" in call.verb.options else "left"
     suffix = call.option("suffix")
     names_known = all(isinstance(key.left, str) and isinstance(key.right, str) for key in keys)
     if len(others) != 1 or not names_known or not isinstance(how, str) or bool(keys) == (how == "cross"):
-        return as_table(made_from(call.inputs))
-    ours, theirs = Draft(call.draft.table, " in the left table"), Draft(others[0], " in the right table")
+        return call.unknown()
+    ours, theirs = Namespace(call.namespace.table, " in the left table"), Namespace(others[0], " in the right table")
     merged = _match_keys(call, keys, ours, theirs, how)
+    if merged is None:
+        return call.unknown()
     left, right = ours.finish(), theirs.finish()
     if how in ("semi", "anti"):
         return left
     if not (suffix is None or isinstance(suffix, str)):
-        return as_table(made_from(call.inputs))
+        return call.unknown()
     clashes = [name for name in right.columns if name in left.columns and name not in merged]
     if clashes and suffix is None and not right.doubtful:
         call.frame.report(columns.on_both_sides(clashes), call.code)
@@ -71,20 +65,26 @@ def _joined(call: VerbCall, options: list[str], how: object) -> Table:
         rest = frozenset(origin._replace(certain=False) for origin in rest)
     elif suffix is not None and not (left.complete and right.complete):
         rest |= as_value(right).origins
-    return Table(result, left.complete and right.complete, rest, left.doubtful or right.doubtful)
+    return KnownTable(result, left.complete and right.complete, rest, left.doubtful or right.doubtful)
 
 
-def _match_keys(call: VerbCall, keys: list[_Key], ours: Draft, theirs: Draft, how: str) -> dict[str, Value]:
-    """The keys that the two tables share, each of which becomes one column."""
+def _match_keys(
+    call: TableCall, keys: list[_Key], ours: Namespace, theirs: Namespace, how: str
+) -> dict[str, Value] | None:
+    """The keys that the two tables share, each of which becomes one column. None if a key is missing."""
     merged = {}
+    on_left, on_right = call.frame._replace(namespace=ours), call.frame._replace(namespace=theirs)
     for a, b, a_code, b_code in keys:
         swapped = not columns.spelling_of(a, ours.visible) and a in theirs.visible and b in ours.visible
         if swapped and ours.table.complete:
             call.frame.report(columns.swapped_keys(a, b), a_code)
-            continue
-        pair = ours.column(a, a_code, call.frame), theirs.column(b, b_code, call.frame)
+            return None
+        left = on_left.column(a, a_code)
+        pair = left, on_right.column(b, b_code) if left.name or a != b else left
+        if not all(key.name is not None for key in pair):
+            return None
         where = f"the key `{a}`" if a == b else f"`{a} == {b}`"
-        both = guarded(call.frame, b_code, partial(operations.either, pair, where), *pair)
+        both = call.frame.guarded(b_code, partial(operations.either, pair, where), *pair)
         if a == b:
             origins = {"left": pair[0], "right": pair[1]}.get(how, both).origins
             merged[a] = stored(both._replace(origins=origins))

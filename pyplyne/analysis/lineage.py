@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pyplyne.analysis.frames import Findings
-from pyplyne.analysis.values import Origin, as_table
+from pyplyne.analysis.values import SourceColumn, as_table
 from pyplyne.catalogue import columns
 from pyplyne.dag.graph import Graph, Node
 from pyplyne.diagnostics import UsageError, did_you_mean, hint_of, with_hint
@@ -13,7 +13,7 @@ class Lineage(NamedTuple):
     node: str
     column: str
     type: str | None
-    origins: list[Origin]
+    origins: list[SourceColumn]
 
 
 def find_column(graph: Graph, target: str) -> tuple[Node, str]:

@@ -1,7 +1,6 @@
 """The types of operators, functions and methods. Each raises a TypeError where the run is certain to."""
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -25,12 +24,6 @@ _METHODS = {
     for name in names.split()
 }
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
-_TOTALS = {"bool": "int", "int": "int", "float": "float", "decimal": "decimal", "duration": "duration"}
-_AVERAGES = {**dict.fromkeys((*types.NUMBERS, "bool"), "float"), "duration": "duration", "datetime": "datetime"}
-_RESULTS = {
-    **dict.fromkeys(("sum", "cumsum", "rolling_sum"), _TOTALS),
-    **dict.fromkeys(("mean", "median", "quantile", "std"), _AVERAGES),
-}
 
 
 def _apply(rule: Callable[[], str | None], operands: Sequence[Value], fallback: str | None = None) -> Value:
@@ -123,9 +116,9 @@ def method(subject: Value, name: str, arguments: Sequence[Known]) -> Value:
 def function(entry: Function, arguments: Sequence[Value], options: Mapping[str, Value]) -> Value:
     name, first = entry.name, arguments[0] if arguments else None
     result = made_from([*arguments, *options.values()])
-    if name == "desc":
+    if entry.sort_key:
         return Value(origins=result.origins)
-    if name == "coalesce" or (name in ("min", "max") and len(arguments) > 1):
+    if entry.chooses and (entry.kind == "value" or len(arguments) > 1):
         return either(arguments, name) if arguments else result
     if entry.kind != "value":
         if first and not first.is_column:  # Python's own, perhaps, or one across a list of columns
@@ -136,25 +129,15 @@ def function(entry: Function, arguments: Sequence[Value], options: Mapping[str, 
     if first is None:
         return result._replace(type=None if entry.returns == "same" else entry.returns)
     if first.type == "list" and not first.is_column:
-        return Value("int" if name == "len" else None, result.origins)
+        return Value(entry.returns if "list" in entry.accepts else None, result.origins)
     kind = _apply(lambda: types.call(entry, first.type), [first]).type
-    if name in _RESULTS:
-        kind = _RESULTS[name].get(first.type or "")
-    elif name == "round":
-        kind = first.type if (len(arguments) > 1 or options) and first.type != "bool" else "int"
-    elif name == "parse_date":
-        kind = _parsed_type([*arguments, *options.values()][-1].constant)
-    elif name in ("lag", "lead") and (default := [*arguments[2:], options.get("default")][0]):
+    if entry.returns_for:
+        kind = entry.returns_for(first.type, [each.constant for each in (*arguments[1:], *options.values())])
+    elif entry.default_at and (default := [*arguments[entry.default_at :], options.get("default")][0]):
         kind = None
         with suppress(TypeError):
             kind = either([first, default], "default=").type
     kind = None if kind == "null" else kind
-    whole_days = name in ("months", "years") or (name in ("days", "weeks") and first.type == "int")
     may_be_none = not result.is_column and first.sure_type in (None, "null")  # a plain None gives None
     guessed = may_be_none or (result.guessed and entry.returns in (None, "same"))
-    return result._replace(type=kind, whole_days=whole_days, guessed=guessed)
-
-
-def _parsed_type(format: object) -> str | None:
-    directives = set(re.findall(r"%-?(.)", format)) if isinstance(format, str) else set()
-    return "datetime" if "H" in directives else "date" if directives and directives <= set("aAbBdejmyY") else None
+    return result._replace(type=kind, whole_days=first.type in entry.whole_days, guessed=guessed)

@@ -100,12 +100,12 @@ def analyze(
             if context.disturbed:
                 checker.inputs.disturb()
             for place in context.written:
-                checker.inputs.write(place, "", None)
+                checker.inputs.write(place, None, None)
         _check(checker, program)
     except Exception as error:  # a fault of ours, or of the caller's `loader` or `schemas`
         message = f"the analysis stopped: {type(error).__name__}: {error}"
         failures.append(Diagnostic(message, "compile", source, Span(1, 1, 1, 1), error_type="InternalError"))
-    found = [*program.diagnostics, *findings.mistakes.values(), *failures]
+    found = [*program.diagnostics, *(each.diagnostic for each in findings.problems.values()), *failures]
     found.sort(key=lambda each: (each.source is source, each.source.name if each.source else "", each.span or ()))
     return Analysis(program, graph, findings, found)
 

@@ -2,16 +2,14 @@
 
 import ast
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pyplyne.catalogue import types
-from pyplyne.dag.link import UNKNOWN
-
-if TYPE_CHECKING:
-    from pyplyne.analysis.frames import Frame
+from pyplyne.dag.link import UNKNOWN as UNKNOWN
+from pyplyne.source import Source
 
 
-class Origin(NamedTuple):
+class SourceColumn(NamedTuple):
     """A column of a file, of a query, or of data written in the program."""
 
     source: str
@@ -19,13 +17,13 @@ class Origin(NamedTuple):
     certain: bool = True
 
 
-Origins = frozenset[Origin]
+Origins = frozenset[SourceColumn]
 
 
 class Value(NamedTuple):
     """A plain value, a column, or an expression over columns. Every default says that nothing is known."""
 
-    type: str | None = None  # as in `verbs.types`
+    type: str | None = None  # as in `catalogue.types`
     origins: Origins = frozenset()
     guessed: bool = False  # the type may turn out otherwise, so it proves no mistake
     is_column: bool = False
@@ -42,7 +40,7 @@ class Value(NamedTuple):
         return None if self.guessed else self.type
 
 
-class Table(NamedTuple):
+class KnownTable(NamedTuple):
     columns: Mapping[str, Value]
     complete: bool = True  # it has no other columns
     rest: Origins = frozenset()  # where any others come from; `SAME_NAME` stands for each one's name
@@ -61,19 +59,20 @@ class Table(NamedTuple):
 class Unread(NamedTuple):
     """A reader's table, whose file is opened only if its columns matter."""
 
-    read: Callable[[], Table]
+    read: Callable[[], KnownTable]
 
 
 class Closure(NamedTuple):
     code: ast.Lambda
-    frame: "Frame"
+    source: Source
+    locals: "Mapping[str, Known]"
 
 
 class Imported(NamedTuple):
     dotted: str
 
 
-Known = Value | Table | Unread | Closure | Imported
+Known = Value | KnownTable | Unread | Closure | Imported
 
 ANY = Value()
 SAME_NAME = "\0"
@@ -85,16 +84,16 @@ def of_constant(constant: object) -> Value:
 
 def as_value(known: Known) -> Value:
     """Of a table that Python code gets, all that stays known is where it came from."""
-    if isinstance(known, Table):
+    if isinstance(known, KnownTable):
         origins = known.rest.union(*(value.origins for value in known.columns.values()))
-        return Value(origins=frozenset(Origin(origin.source, None, False) for origin in origins))
+        return Value(origins=frozenset(SourceColumn(origin.source, None, False) for origin in origins))
     return known if isinstance(known, Value) else ANY
 
 
-def as_table(known: Known) -> Table:
+def as_table(known: Known) -> KnownTable:
     if isinstance(known, Unread):
         return known.read()
-    return known if isinstance(known, Table) else Table({}, False, as_value(known).origins)
+    return known if isinstance(known, KnownTable) else KnownTable({}, False, as_value(known).origins)
 
 
 def made_from(parts: Iterable[Known], type: str | None = None) -> Value:

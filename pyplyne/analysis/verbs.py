@@ -1,56 +1,55 @@
-"""The columns that each table verb gives. A verb with no rule here gives unknown ones."""
+"""The catalogue's column rules: the columns that a table verb gives."""
 
-import ast
 from collections.abc import Callable
 
 from pyplyne.analysis import joins, operations
-from pyplyne.analysis.arguments import VerbCall
-from pyplyne.analysis.expressions import guarded, require_condition
-from pyplyne.analysis.values import SAME_NAME, Origin, Table, Value, as_table, as_value, made_from, stored
-from pyplyne.catalogue import columns
+from pyplyne.analysis.arguments import TableCall
+from pyplyne.analysis.expressions import require_condition
+from pyplyne.analysis.values import SAME_NAME, KnownTable, SourceColumn, Value, as_table, as_value, made_from, stored
+from pyplyne.catalogue import ColumnRule, Mode, columns
 
 
-def _where(call: VerbCall, verb: str = "where") -> Table:
-    call.window()
-    for position, code in enumerate(call.arguments):
-        value = call.value(code)
-        if (verb == "where" or position == 0) and not isinstance(code, ast.Starred):
-            require_condition(value, verb, code, call.frame)
-    return call.draft.finish()
+def _unknown(call: TableCall) -> KnownTable:
+    """Nor is it known which columns its arguments can see."""
+    call.frame = call.frame._replace(may_not_run=True)
+    for code, mode, _, _ in (*call.arguments, *call.options.values()):
+        known = call.known(code)
+        call.inputs += [as_table(known)] if mode is Mode.TABLE else []
+    return call.unknown()
 
 
-def _check(call: VerbCall) -> Table:
-    return _where(call, "check")
+def _keep(call: TableCall) -> KnownTable:
+    call.read_options()
+    if call.verb.rest is Mode.COLUMN:
+        call.listed()
+        return call.namespace.finish()
+    for code, mode, _, _ in call.arguments:
+        if mode is Mode.COLUMN:
+            list(call.columns([code]))
+        elif mode is Mode.EXPRESSION and call.verb.conditions:
+            require_condition(call.value(code), call.verb.name, code, call.frame)
+        else:
+            call.known(code)
+    return call.namespace.finish()
 
 
-def _by_keys(call: VerbCall) -> Table:
-    list(call.columns(call.arguments))
-    return call.draft.finish()
-
-
-def _some_rows(call: VerbCall) -> Table:
-    for code in (*call.arguments, *call.options.values()):
-        call.known(code)
-    return call.draft.table
-
-
-def _mutate(call: VerbCall) -> Table:
-    draft = call.draft
-    call.window()
-    for name, value, _ in call.named(takes_names=False):
+def _add(call: TableCall) -> KnownTable:
+    namespace = call.namespace
+    call.read_options()
+    for name, value, _ in call.named():
         if name is None:  # it may add or replace any column
-            draft.table = draft.table._replace(complete=False, rest=draft.table.rest | value.origins)
-            draft.visible = {name: value._replace(guessed=True) for name, value in draft.visible.items()}
+            namespace.table = namespace.table._replace(complete=False, rest=namespace.table.rest | value.origins)
+            namespace.visible = {name: value._replace(guessed=True) for name, value in namespace.visible.items()}
             continue
-        if name in draft.visible:
-            draft.overwritten.add(name)
-        draft.visible[name] = stored(value)
-    return draft.finish()
+        if name in namespace.visible:
+            namespace.overwritten.add(name)
+        namespace.visible[name] = stored(value)
+    return namespace.finish()
 
 
-def _select(call: VerbCall) -> Table:
-    results, unnamed = call.draft.results, []
-    for name, value, _ in call.named(takes_names=True):
+def _select(call: TableCall) -> KnownTable:
+    results, unnamed = call.namespace.results, []
+    for name, value, _ in call.named():
         if name is None:
             unnamed.append(value)
         else:
@@ -58,59 +57,61 @@ def _select(call: VerbCall) -> Table:
     return call.new_table(results, unnamed)
 
 
-def _rename(call: VerbCall) -> Table:
+def _rename(call: TableCall) -> KnownTable:
     new_names: dict[str, tuple[str, Value]] = {}
-    for code in call.arguments:
-        pair = code.elts if isinstance(code, ast.Tuple) and len(code.elts) == 2 else None
-        old = list(call.columns(pair[1:] if pair else [code]))
-        if not (pair and isinstance(pair[0], ast.Constant) and len(old) == 1 and old[0].name):
-            return _unknown(call)
-        new_names[old[0].name] = str(pair[0].value), stored(old[0])
-    table = call.draft.finish()
+    for code, _, name, _ in call.arguments:
+        old = list(call.columns([code]))
+        if not (name is not None and len(old) == 1 and old[0].name):
+            call.listed()
+            return call.unknown()
+        new_names[old[0].name] = name, stored(old[0])
+    table = call.namespace.finish()
     renamed = [new_names.pop(name, (name, value)) for name, value in table.columns.items()]
     result = dict([*renamed, *new_names.values()])
     if len(result) < len(renamed):
         names = [name for name, _ in renamed]
-        call.frame.report(columns.repeated(next(name for name in names if names.count(name) > 1), "rename"), call.code)
+        call.frame.report(
+            columns.repeated(next(name for name in names if names.count(name) > 1), call.verb.name), call.code
+        )
     return table._replace(columns=result)
 
 
-def _drop(call: VerbCall) -> Table:
-    dropped = {value.name for value in call.columns(call.arguments)}
-    table = call.draft.finish()
+def _drop(call: TableCall) -> KnownTable:
+    dropped = {value.name for value in call.listed()}
+    table = call.namespace.finish()
     kept = {name: value for name, value in table.columns.items() if name not in dropped}
-    return _unknown(call) if None in dropped else table._replace(columns=kept)
+    return call.unknown() if None in dropped else table._replace(columns=kept)
 
 
-def _group_by(call: VerbCall) -> Table:
+def _group(call: TableCall) -> KnownTable:
     keys: dict[str, Value] = {}
     all_named = True
-    for name, value, _ in call.named(takes_names=True):
+    for name, value, _ in call.named():
         if name is None:
             all_named = False
         else:
             keys[name] = stored(value)
-            call.draft.visible.setdefault(name, keys[name])
+            call.namespace.visible.setdefault(name, keys[name])
     # SAME_NAME marks that there are further keys, whose names aren't known.
-    return call.draft.finish()._replace(keys=keys if all_named else keys | {SAME_NAME: Value()})
+    return call.namespace.finish()._replace(keys=keys if all_named else keys | {SAME_NAME: Value()})
 
 
-def _summarize(call: VerbCall) -> Table:
-    draft = call.draft
-    keys = dict(draft.table.keys or {})
+def _summarize(call: TableCall) -> KnownTable:
+    namespace = call.namespace
+    keys = dict(namespace.table.keys or {})
     unnamed = [keys.pop(SAME_NAME)] if SAME_NAME in keys else []
-    for name, value, code in call.named(takes_names=False):
+    for name, value, code in call.named():
         if name is None:
             unnamed.append(value)
             continue
         if value.ungrouped and not unnamed:
             call.frame.report(columns.not_aggregated(value.ungrouped), code)
-        draft.results[name] = stored(value)
-    return call.new_table(keys | draft.results, unnamed)
+        namespace.results[name] = stored(value)
+    return call.new_table(keys | namespace.results, unnamed)
 
 
-def _concat(call: VerbCall) -> Table:
-    tables = [call.draft.table, *call.tables()]
+def _stack(call: TableCall) -> KnownTable:
+    tables = [call.namespace.table, *call.tables()]
     complete, doubtful = all(table.complete for table in tables), any(table.doubtful for table in tables)
     result = {}
     for name in dict.fromkeys(name for table in tables for name in table.columns):
@@ -120,48 +121,44 @@ def _concat(call: VerbCall) -> Table:
             if name in table.columns or not table.complete
         ]
         result[name] = _common(call, parts, f"the column `{name}`")
-    return Table(result, complete, frozenset().union(*(table.rest for table in tables)), doubtful)
+    return KnownTable(result, complete, frozenset().union(*(table.rest for table in tables)), doubtful)
 
 
-def _pivot(call: VerbCall) -> Table:
+def _widen(call: TableCall) -> KnownTable:
     """The new columns' names are in the data."""
-    given = list(call.columns(map(call.options.get, ("names", "values"))))
+    given = call.read_options()
     if not all(value.is_column for value in given):
-        return _unknown(call)
-    table = call.draft.finish()
-    index = {name: value for name, value in table.columns.items() if name not in call.draft.read}
+        return call.unknown()
+    table = call.namespace.finish()
+    index = {name: value for name, value in table.columns.items() if name not in call.namespace.read}
     # Polars' own expressions read columns without our seeing it, and those leave the table too.
     doubtful = table.doubtful or not all(value.name or value.type for value in given)
-    return Table(index, False, table.rest | made_from(given).origins, doubtful)
+    return KnownTable(index, False, table.rest | made_from(given).origins, doubtful)
 
 
-def _unpivot(call: VerbCall) -> Table:
-    melted = list(call.columns(call.arguments))
+def _lengthen(call: TableCall) -> KnownTable:
+    melted = call.listed()
     label, cell = call.option("names", "name"), call.option("values", "value")
     names = {value.name for value in melted}
     if not (melted and None not in names and isinstance(label, str) and isinstance(cell, str)):
-        return _unknown(call)
-    table, values = call.draft.finish(), _common(call, melted, "unpivot")
+        return call.unknown()
+    table, values = call.namespace.finish(), _common(call, melted, call.verb.name)
     index = {name: value for name, value in table.columns.items() if name not in names}
     return table._replace(columns=index | {label: Value("str", values.origins, is_column=True), cell: values})
 
 
-def _explode(call: VerbCall) -> Table:
-    names = {value.name for value in call.columns(call.arguments)}
-    table = call.draft.finish()
+def _retype(call: TableCall) -> KnownTable:
+    names = {value.name for value in call.listed()}
+    table = call.namespace.finish()
     items = {name: value._replace(type=None) for name, value in table.columns.items() if names & {name, None}}
     return table._replace(columns={**table.columns, **items})
 
 
-def _common(call: VerbCall, parts: list[Value], where: str) -> Value:
-    return stored(guarded(call.frame, call.code, lambda: operations.either(parts, where), *parts))
+def _common(call: TableCall, parts: list[Value], where: str) -> Value:
+    return stored(call.frame.guarded(call.code, lambda: operations.either(parts, where), *parts))
 
 
-def _unknown(call: VerbCall) -> Table:
-    return as_table(as_value(call.draft.table))
-
-
-def literal_table(data: Value, source: str) -> Table:
+def literal_table(data: Value, source: str) -> KnownTable:
     """`df` of rows or columns that the program spells out."""
     cells: dict[str, list[Value]] = {}
     guessed = False
@@ -183,25 +180,22 @@ def literal_table(data: Value, source: str) -> Table:
         kinds = {value.type for value in values} - {"null"} or {"null"}
         kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else None
         whole = made_from(values)
-        result[name] = Value(kind, whole.origins | {Origin(source, name)}, guessed or whole.guessed, True)
-    return Table(result)
+        result[name] = Value(kind, whole.origins | {SourceColumn(source, name)}, guessed or whole.guessed, True)
+    return KnownTable(result)
 
 
-RULES: dict[str, Callable[[VerbCall], Table]] = {
-    "where": _where,
-    "check": _check,
-    "mutate": _mutate,
-    "select": _select,
-    "rename": _rename,
-    "drop": _drop,
-    "group_by": _group_by,
-    "summarize": _summarize,
-    **dict.fromkeys(("arrange", "distinct"), _by_keys),
-    **dict.fromkeys(("head", "tail", "sample"), _some_rows),
-    "join": joins.join,
-    "join_asof": joins.join_asof,
-    "concat": _concat,
-    "pivot": _pivot,
-    "unpivot": _unpivot,
-    "explode": _explode,
+RULES: dict[ColumnRule, Callable[[TableCall], KnownTable]] = {
+    ColumnRule.UNKNOWN: _unknown,
+    ColumnRule.KEEP: _keep,
+    ColumnRule.ADD: _add,
+    ColumnRule.SELECT: _select,
+    ColumnRule.RENAME: _rename,
+    ColumnRule.DROP: _drop,
+    ColumnRule.GROUP: _group,
+    ColumnRule.SUMMARIZE: _summarize,
+    ColumnRule.JOIN: joins.join,
+    ColumnRule.STACK: _stack,
+    ColumnRule.WIDEN: _widen,
+    ColumnRule.LENGTHEN: _lengthen,
+    ColumnRule.RETYPE: _retype,
 }

@@ -1,6 +1,6 @@
 """What the catalogue says about a verb or a function."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from types import MappingProxyType
 from typing import Literal, NamedTuple
@@ -108,3 +108,9 @@ class Function(NamedTuple):
     accepts: tuple[str, ...] = ()  # the types that its first argument may have; empty for any
     outside_verbs: bool = False  # it also takes plain values, and Python has no builtin of this name
     volatile: bool = False  # it reads the clock or the environment
+    # For the checker, where `returns` can't say: from the first argument's type and the others' values, if constant
+    returns_for: Callable[[str | None, Sequence[object]], str | None] | None = None
+    chooses: bool = False  # given several arguments, it gives one of them for each row
+    default_at: int | None = None  # the position of its `default`, which it may give in place of a value
+    whole_days: tuple[str | None, ...] = ()  # the types of first argument for which its duration is whole days
+    sort_key: bool = False  # it gives no value, but an order

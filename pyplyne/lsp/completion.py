@@ -9,11 +9,11 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
-from pyplyne.analysis.values import Table
+from pyplyne.analysis.values import KnownTable
 from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS, Function, Shape, Verb
 from pyplyne.lsp.hover import describe, manual
 from pyplyne.lsp.positions import Point, holds, range_of
-from pyplyne.lsp.project import Project
+from pyplyne.lsp.workspace import Workspace
 from pyplyne.source import Source, Span
 from pyplyne.syntax import comments, parse_recovering
 from pyplyne.syntax.limits import MAX_NESTING
@@ -23,7 +23,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _KEYWORDS = ("df", "seq", "defer", "cache", "param", "import", "from", "True", "False", "None")
 
 
-def complete(project: Project, source: Source, point: Point) -> list[lsp.CompletionItem]:
+def complete(workspace: Workspace, source: Source, point: Point) -> list[lsp.CompletionItem]:
     line, column = point
     text = source.line(line)[: column - 1]
     typed = _typed(text)
@@ -33,7 +33,7 @@ def complete(project: Project, source: Source, point: Point) -> list[lsp.Complet
     # A backtick that the editor closed by itself is replaced too.
     end = column + (typed.startswith("`") and source.line(line)[column - 1 : column] == "`")
     replaced = range_of(source, Span(line, column - len(typed), line, end))
-    items = list(_items(project, source.name, before, typed, (line, column - len(typed))))
+    items = list(_items(workspace, source.name, before, typed, (line, column - len(typed))))
     for position, item in enumerate(items):
         item.sort_text = f"{position:05}"
         item.text_edit = lsp.TextEdit(replaced, item.insert_text or item.label)
@@ -56,15 +56,15 @@ def _is_prose(cut: Source, line: int) -> bool:
     return any(each.span and each.span.line == line and "string" in each.message for each in parse_recovering(cut)[1])
 
 
-def _items(project: Project, name: str, before: str, typed: str, point: Point) -> Iterator[lsp.CompletionItem]:
+def _items(workspace: Workspace, name: str, before: str, typed: str, point: Point) -> Iterator[lsp.CompletionItem]:
     if before.rstrip().endswith("|>"):
-        analysis = project.analyze(_closed(before + _MARKER, name))
+        analysis = workspace.analyze(_closed(before + _MARKER, name))
         yield from _verbs(_shape_at(analysis, point))
         yield from _variables(analysis, only_functions=True)
     elif owner := re.search(r"(?<![\w.])([^\W\d][\w.]{0,200})\.$", before[-250:]):
-        yield from _variables(project.analyze(Source(before, name)), within=f"{owner[1]}.")
+        yield from _variables(workspace.analyze(Source(before, name)), within=f"{owner[1]}.")
     elif not before.endswith("."):
-        analysis = project.analyze(_closed(before + _MARKER, name))
+        analysis = workspace.analyze(_closed(before + _MARKER, name))
         stage = _stage_at(analysis, point)
         tables = stage.inputs if stage else ()
         if typed.startswith("@"):
@@ -116,7 +116,7 @@ def _entry(entry: Verb | Function) -> lsp.CompletionItem:
     return lsp.CompletionItem(entry.name, kind=Kind.Function, detail=entry.signature, documentation=documentation)
 
 
-def _columns(tables: tuple[Table, ...], analysis: Analysis, *, quoted: bool) -> Iterator[lsp.CompletionItem]:
+def _columns(tables: tuple[KnownTable, ...], analysis: Analysis, *, quoted: bool) -> Iterator[lsp.CompletionItem]:
     for name, kind in {name: kind for table in tables for name, kind in table.types().items()}.items():
         binding = analysis.program.bindings.get(name)
         clashes = binding is not None and binding.holds not in ("table", "function", "module")
@@ -126,7 +126,11 @@ def _columns(tables: tuple[Table, ...], analysis: Analysis, *, quoted: bool) -> 
 
 
 def _variables(
-    analysis: Analysis, tables: tuple[Table, ...] = (), mark: str = "", within: str = "", only_functions: bool = False
+    analysis: Analysis,
+    tables: tuple[KnownTable, ...] = (),
+    mark: str = "",
+    within: str = "",
+    only_functions: bool = False,
 ) -> Iterator[lsp.CompletionItem]:
     """`within` is a module's name and a dot."""
     nodes = {name: node for node in analysis.graph.nodes for name in node.binds}

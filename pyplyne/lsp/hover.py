@@ -6,7 +6,7 @@ from lsprotocol import types as lsp
 
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
-from pyplyne.analysis.values import Closure, Known, Table, Value
+from pyplyne.analysis.values import Closure, Known, KnownTable, Value
 from pyplyne.catalogue import Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.dag.graph import Node
@@ -67,7 +67,7 @@ def _column(name: str, value: Value) -> str:
 
 
 def _columns(known: Known | None) -> list[str]:
-    if not isinstance(known, Table) or not known.columns:
+    if not isinstance(known, KnownTable) or not known.columns:
         return []
     lines = [f"{name}: {kind}" if kind else name for name, kind in known.types().items()]
     if len(lines) > MAX_LISTED:

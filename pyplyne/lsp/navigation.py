@@ -11,8 +11,8 @@ from pyplyne.compiler.surface import PLACEHOLDER
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import UsageError
 from pyplyne.lsp.positions import Point, holds
-from pyplyne.lsp.project import Project
 from pyplyne.lsp.words import Words
+from pyplyne.lsp.workspace import Workspace
 from pyplyne.source import Source, Span
 from pyplyne.syntax.keywords import SOFT_KEYWORDS
 
@@ -36,9 +36,9 @@ def definition(analysis: Analysis, point: Point) -> Place | None:
     return reference.definition or ((module, Span(1, 1, 1, 1)) if module else None)
 
 
-def references(project: Project, analysis: Analysis, point: Point, with_definitions: bool) -> list[Place]:
+def references(workspace: Workspace, analysis: Analysis, point: Point, with_definitions: bool) -> list[Place]:
     start = _reference_at(analysis, point)
-    found = (each for _, each in _uses(project, analysis, start)) if start and start.definition else ()
+    found = (each for _, each in _uses(workspace, analysis, start)) if start and start.definition else ()
     return [each[:2] for each in found if with_definitions or each.definition != each[:2]]
 
 
@@ -52,7 +52,7 @@ def renamable(analysis: Analysis, point: Point) -> Reference | None:
     return None if aliases and all(alias.asname != reference.name for alias in aliases) else reference
 
 
-def rename(project: Project, analysis: Analysis, point: Point, new: str) -> list[tuple[Source, Span, str]]:
+def rename(workspace: Workspace, analysis: Analysis, point: Point, new: str) -> list[tuple[Source, Span, str]]:
     start = renamable(analysis, point)
     if start is None:
         raise UsageError("only the program's own variables can be renamed")
@@ -62,7 +62,7 @@ def rename(project: Project, analysis: Analysis, point: Point, new: str) -> list
     # `from clean import orders as o` gives it a second name, which is this file's alone.
     uses = [
         (owner, each)
-        for owner, each in _uses(project, analysis, start)
+        for owner, each in _uses(workspace, analysis, start)
         if each.name == start.name and (start.name == variable.name or each.source.name == start.source.name)
     ]
     columns: set[str] = set()
@@ -114,11 +114,11 @@ def _variable(analysis: Analysis, reference: Reference) -> _Variable:
     return _Variable(source.name, written if written.isidentifier() else reference.name, None)
 
 
-def _uses(project: Project, analysis: Analysis, start: Reference) -> Iterator[tuple[Analysis, Reference]]:
+def _uses(workspace: Workspace, analysis: Analysis, start: Reference) -> Iterator[tuple[Analysis, Reference]]:
     """Each with the analysis of its own file."""
     variable = _variable(analysis, start)
-    for name in [variable.file] if variable.parameter else project.mentioning(variable.name, variable.file):
-        owner = project.analysis(name)
+    for name in [variable.file] if variable.parameter else workspace.mentioning(variable.name, variable.file):
+        owner = workspace.analysis(name)
         words, found = Words(owner), {}
         for each in owner.program.references:
             source, span = each.definition or (None, None)

@@ -15,7 +15,7 @@ from pyplyne.analysis import Analysis
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.lsp import completion, hover, navigation, outline
 from pyplyne.lsp.positions import Point, point_of, range_of
-from pyplyne.lsp.project import Project
+from pyplyne.lsp.workspace import Workspace
 from pyplyne.source import Source, Span
 from pyplyne.syntax.formatter import format_source
 
@@ -36,7 +36,7 @@ class _Protocol(LanguageServerProtocol):
 
 # Whole texts are sent, as pygls would misplace an edit after a character that only Python takes for a line end.
 server = LanguageServer("pyplyne", __version__, lsp.TextDocumentSyncKind.Full, protocol_cls=_Protocol)
-project = Project()
+workspace = Workspace()
 _uris: dict[str, str] = {}  # of open files, as the editor spells them
 _published: dict[str, list[lsp.Diagnostic]] = {}
 _timers: list[asyncio.TimerHandle] = []
@@ -51,7 +51,7 @@ def _uri(source: Source) -> str:
 
 
 def _analysis(params: Any) -> Analysis:
-    return project.analysis(_name(params.text_document.uri))
+    return workspace.analysis(_name(params.text_document.uri))
 
 
 def _place(params: Any) -> tuple[Analysis, Point]:
@@ -65,7 +65,7 @@ def _place(params: Any) -> tuple[Analysis, Point]:
 @server.feature(lsp.INITIALIZE)
 def _initialize(params: lsp.InitializeParams) -> None:
     folders = [folder.uri for folder in params.workspace_folders or ()] or [params.root_uri or ""]
-    project.roots = [_name(uri) for uri in folders if uri.startswith("file:")]
+    workspace.roots = [_name(uri) for uri in folders if uri.startswith("file:")]
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
@@ -73,20 +73,20 @@ def _initialize(params: lsp.InitializeParams) -> None:
 def _changed(params: Any) -> None:
     uri = params.text_document.uri
     _uris[_name(uri)] = uri
-    project.changed(_name(uri), server.workspace.get_text_document(uri).source)
+    workspace.changed(_name(uri), server.workspace.get_text_document(uri).source)
     _publish_soon(_name(uri))
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_SAVE)
 def _saved(params: lsp.DidSaveTextDocumentParams) -> None:
-    project.changed(_name(params.text_document.uri))
+    workspace.changed(_name(params.text_document.uri))
     _publish_soon(_name(params.text_document.uri))
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)
 def _closed(params: lsp.DidCloseTextDocumentParams) -> None:
     name = _name(params.text_document.uri)
-    project.closed(name)
+    workspace.closed(name)
     _uris.pop(name, None)
     _published.pop(name, None)
     server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(params.text_document.uri, []))
@@ -98,15 +98,15 @@ def _publish_soon(edited: str) -> None:
     for timer in _timers:
         timer.cancel()
     later = asyncio.get_running_loop().call_later
-    _timers[:] = [later(PAUSE_SECONDS, _publish, name) for name in project.open]
-    if edited in project.open:
+    _timers[:] = [later(PAUSE_SECONDS, _publish, name) for name in workspace.open]
+    if edited in workspace.open:
         _timers.append(later(SETTLE_SECONDS, _publish, edited, True))
 
 
 def _publish(name: str, early: bool = False) -> None:
-    mistakes = project.early_diagnostics(name) if early else None
-    mistakes = project.analysis(name).diagnostics if mistakes is None else mistakes
-    found = sorted((_diagnostic(each, project.open[name]) for each in mistakes), key=lambda each: each.range.start)
+    mistakes = workspace.early_diagnostics(name) if early else None
+    mistakes = workspace.analysis(name).diagnostics if mistakes is None else mistakes
+    found = sorted((_diagnostic(each, workspace.open[name]) for each in mistakes), key=lambda each: each.range.start)
     if early or found != _published.get(name):
         _published[name], uri = found, _uris[name]
         version = server.workspace.get_text_document(uri).version
@@ -137,8 +137,8 @@ def _hover(params: lsp.HoverParams) -> lsp.Hover | None:
 
 @server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=["(", "`", "@", "."]))
 def _completion(params: lsp.CompletionParams) -> list[lsp.CompletionItem]:
-    source = project.source(_name(params.text_document.uri))
-    return completion.complete(project, source, point_of(source, params.position))
+    source = workspace.source(_name(params.text_document.uri))
+    return completion.complete(workspace, source, point_of(source, params.position))
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DEFINITION)
@@ -149,7 +149,7 @@ def _definition(params: lsp.DefinitionParams) -> lsp.Location | None:
 
 @server.feature(lsp.TEXT_DOCUMENT_REFERENCES)
 def _references(params: lsp.ReferenceParams) -> list[lsp.Location]:
-    found = navigation.references(project, *_place(params), params.context.include_declaration)
+    found = navigation.references(workspace, *_place(params), params.context.include_declaration)
     return [lsp.Location(_uri(source), range_of(source, span)) for source, span in found]
 
 
@@ -162,7 +162,7 @@ def _prepare_rename(params: lsp.PrepareRenameParams) -> lsp.Range | None:
 @server.feature(lsp.TEXT_DOCUMENT_RENAME)
 def _rename(params: lsp.RenameParams) -> lsp.WorkspaceEdit:
     try:
-        edits = navigation.rename(project, *_place(params), params.new_name)
+        edits = navigation.rename(workspace, *_place(params), params.new_name)
     except UsageError as refusal:
         raise JsonRpcException(str(refusal), lsp.LSPErrorCodes.RequestFailed.value) from None
     changes: dict[str, list[lsp.TextEdit]] = {}
@@ -183,7 +183,7 @@ def _semantic_tokens(params: lsp.SemanticTokensParams) -> lsp.SemanticTokens:
 
 @server.feature(lsp.TEXT_DOCUMENT_FORMATTING)
 def _formatting(params: lsp.DocumentFormattingParams) -> list[lsp.TextEdit]:
-    source = project.source(_name(params.text_document.uri))
+    source = workspace.source(_name(params.text_document.uri))
     text = server.workspace.get_text_document(params.text_document.uri).source
     try:
         formatted = format_source(text, source.name)

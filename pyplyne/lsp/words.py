@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
-from pyplyne.analysis.values import Table, Value
+from pyplyne.analysis.values import KnownTable, Value
 from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.lsp.positions import Point, holds
@@ -53,7 +53,7 @@ class Words:
     def _new_columns(self, call: SyntaxNode) -> dict[Span, Value]:
         """The names left of `=` in a verb."""
         stage = self._stages.get(call.span[:2])
-        if not (stage and isinstance(stage.result, Table) and stage.inputs):
+        if not (stage and isinstance(stage.result, KnownTable) and stage.inputs):
             return {}
         names = (argument.first for argument in call.children[1].nodes if argument.data == "keyword")
         columns = stage.result.columns

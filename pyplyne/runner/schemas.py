@@ -10,10 +10,11 @@ from pyplyne import context
 from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Findings
-from pyplyne.analysis.inputs import Header, Reading
+from pyplyne.analysis.inputs import Header, ReaderCall
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, file_loader, read_source
+from pyplyne.runner.modules import missing_modules
 from pyplyne.runtime.library import Library
 from pyplyne.stores import paths
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class _Observer(context.Observer):
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReaderCall) -> None:
         self.reading = reading
 
     def warn(self, message: str, site: context.Site | None) -> None:
@@ -32,7 +33,7 @@ class _Observer(context.Observer):
         return frozenset(map(os.path.abspath, self.reading.later_outputs()))
 
 
-def files_of(reading: Reading) -> list[str]:
+def files_of(reading: ReaderCall) -> list[str]:
     """Empty for what can't be looked at without harm: a remote source, or a pipe, which can be read only once."""
     token = context.observer.set(_Observer(reading))
     try:
@@ -42,26 +43,34 @@ def files_of(reading: Reading) -> list[str]:
     return files if all(os.path.isfile(file) and not file.startswith("/dev/") for file in files) else []
 
 
-def read_header(reading: Reading, *, whole: bool = False, opened: "list[TableSource] | None" = None) -> Header | None:
+def _open(reading: ReaderCall, *, whole: bool) -> "TableSource | None":
     if not files_of(reading):
         return None
     from pyplyne.formats.sources import open_source
-    from pyplyne.plan.dtypes import coarse_type
 
     token = context.observer.set(_Observer(reading))
     try:
-        source = open_source(reading.verb, reading.path, **reading.options)
+        source = open_source(reading.verb.attribute, reading.path, **reading.options)
         if whole and not source.settled:
             source.settle()
+        return source
     except ImportError:  # of an extra, which the machine that runs the program may have
         return None
     finally:
         context.observer.reset(token)
-    if opened is not None:
-        opened.append(source)
+
+
+def _header_of(source: "TableSource", reading: ReaderCall) -> Header:
+    from pyplyne.plan.dtypes import coarse_type
+
     columns = {name: coarse_type(dtype) for name, dtype in source.schema.items()}
-    # A JSON record further down may bring a new field.
-    return Header(columns, not source.settled, source.settled or "json" not in reading.verb)
+    format = reading.verb.format
+    return Header(columns, not source.settled, source.settled or bool(format and format.has_header))
+
+
+def read_header(reading: ReaderCall) -> Header | None:
+    source = _open(reading, whole=False)
+    return _header_of(source, reading) if source else None
 
 
 class _Headers:
@@ -70,47 +79,47 @@ class _Headers:
     def __init__(self, *, reports_inputs: bool) -> None:
         self.reports_inputs = reports_inputs
         self.whole = False
-        self.sources: list[TableSource] = []
-        self.rests_on_guess: set[str] = set()  # the kinds of error
+        self.sources: dict[str, TableSource] = {}
+        self.rests_on_guess: set[type[Exception]] = set()
 
-    def __call__(self, reading: Reading) -> Header | None:
+    def __call__(self, reading: ReaderCall) -> Header | None:
         try:
-            header = read_header(reading, whole=self.whole, opened=self.sources)
+            source = _open(reading, whole=self.whole)
         except (OSError, ValueError, TypeError):
             if self.reports_inputs:
                 raise
             return None
-        if header is None or self.whole or not header.guessed:
+        if source is None:
+            return None
+        self.sources[reading.label], header = source, _header_of(source, reading)
+        if self.whole or not header.guessed:
             return header
-        self.rests_on_guess |= {"TypeError"} if header.complete else {"TypeError", "NameError"}
+        self.rests_on_guess |= {TypeError} if header.complete else {TypeError, NameError}
         return Header(header.columns)
 
-    def must_look_again(self, mistakes: Iterable[Diagnostic]) -> bool:
-        self.whole = any(mistake.error_type in self.rests_on_guess for mistake in mistakes)
-        self.sources = [] if self.whole else self.sources
+    def must_look_again(self, findings: Findings) -> bool:
+        self.whole = any(problem.kind in self.rests_on_guess for problem in findings.problems.values())
         return self.whole
 
-    def with_cause(self, mistake: Diagnostic) -> Diagnostic:
+    def explained(self, findings: Findings) -> dict[Diagnostic, Diagnostic]:
         """One stray cell makes a whole column text, so the hint says which."""
-        if mistake.error_type != "TypeError" or "text" not in mistake.message:
-            return mistake
-        line = mistake.excerpt()[0].casefold()
-        columns = ((source, name) for source in self.sources for name in source.schema if name.casefold() in line)
-        cause = next(filter(None, (source.why_text(name) for source, name in columns)), None)
-        return mistake._replace(hint=cause or mistake.hint)
+        found = {}
+        for mistake, _, text in findings.problems.values():
+            columns = sorted((each.source, each.column) for each in text if each.column and each.source in self.sources)
+            causes = (self.sources[label].why_text(column) for label, column in columns)
+            found[mistake] = mistake._replace(hint=next(filter(None, causes), mistake.hint))
+        return found
 
 
 def analyze_file(path: str, params: Mapping[str, object]) -> Analysis:
-    from pyplyne.runner.modules import missing_modules
-
     folder, headers = os.path.dirname(path), _Headers(reports_inputs=True)
     attempt = partial(analyze, read_source(path), loader=file_loader(folder), schemas=headers, library=Library(params))
     analysis = attempt()
-    if headers.must_look_again(analysis.diagnostics):
+    if headers.must_look_again(analysis.findings):
         analysis = attempt()
-    return analysis._replace(
-        diagnostics=[*missing_modules(analysis.graph, folder), *map(headers.with_cause, analysis.diagnostics)]
-    )
+    explained = headers.explained(analysis.findings)
+    mistakes = (explained.get(each, each) for each in analysis.diagnostics)
+    return analysis._replace(diagnostics=[*missing_modules(analysis.graph, folder), *mistakes])
 
 
 def findings_of(loaded: Loaded, nodes: Iterable[Node]) -> Findings:
@@ -127,15 +136,15 @@ def precheck(loaded: Loaded, nodes: Sequence[Node]) -> None:
     """
     headers = _Headers(reports_inputs=False)
 
-    def attempt() -> list[Diagnostic]:
+    def attempt() -> Findings:
         checker = Checker(loaded.graph, headers, before_run=True)
         with suppress(Exception):  # the check only saves time, so a fault in it must not stop a run
             for node in nodes:
                 checker.check(node)
-        return list(checker.findings.mistakes.values())
+        return checker.findings
 
-    mistakes = attempt()
-    if headers.must_look_again(mistakes):
-        mistakes = attempt()
-    if mistakes:
-        raise CompileError(*map(headers.with_cause, mistakes))
+    findings = attempt()
+    if headers.must_look_again(findings):
+        findings = attempt()
+    if findings.problems:
+        raise CompileError(*headers.explained(findings).values())

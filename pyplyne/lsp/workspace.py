@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.edits import Baseline
-from pyplyne.analysis.inputs import Header, Reading
+from pyplyne.analysis.inputs import Header, ReaderCall
 from pyplyne.analysis.result import Context
 from pyplyne.diagnostics import Diagnostic, UsageError
 from pyplyne.runner.loading import file_loader, read_source
@@ -22,7 +22,7 @@ MAX_HEADERS = 1000
 LONG_FILE = 8_000  # characters
 
 
-class Project:
+class Workspace:
     """A source's name is its absolute path, or its URI if it has never been saved."""
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ class Project:
                 return self.open.get(found.name, found) if isinstance(found, Source) else found
         return None
 
-    def _header(self, reading: Reading, folders: list[str]) -> Header | None:
+    def _header(self, reading: ReaderCall, folders: list[str]) -> Header | None:
         missing = None
         for folder in folders:
             try:
@@ -102,10 +102,10 @@ class Project:
             raise missing
         return None
 
-    def _header_here(self, reading: Reading) -> Header | None:
+    def _header_here(self, reading: ReaderCall) -> Header | None:
         """A file is looked at again only once it has changed."""
         states = tuple(map(fingerprint, files_of(reading)))
-        key = reading.verb, reading.path, repr(reading.options), states
+        key = reading.verb.name, reading.path, repr(reading.options), states
         if key not in self._headers or None in states:
             if len(self._headers) >= MAX_HEADERS:
                 self._headers.clear()
