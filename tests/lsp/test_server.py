@@ -134,7 +134,7 @@ async def test_a_long_file_is_checked_in_part_and_then_in_whole(editor):
     text = READ + "".join(f"t{n} = t |> where(amount > {n}) |> select(région)\n" for n in range(200))
     assert await editor.type(text) == []
     assert len(await editor.type("\n" + text.replace("amount > 7)", "amont > 7)"))) == 1
-    early = await editor.type(text.replace('.csv")', '.csv") |> drop(amount)'))
+    early = await editor.type(text.replace('.csv")', '.csv") |> mutate(amount = "text")'))
     assert 50 < len(early) < len(await editor.diagnostics("main.ply")) == 200
 
 

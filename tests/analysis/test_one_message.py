@@ -1,0 +1,69 @@
+"""One mistake gives one message, which names it, in `check`, `run` and the editor."""
+
+import pytest
+
+from pyplyne import Pipeline
+from pyplyne.diagnostics import CompileError
+from pyplyne.lsp.workspace import Workspace
+from pyplyne.runner.schemas import analyze_file
+
+START = 't = read_csv("s.csv")\nxs = seq [{"qty": 1}]\n'
+MISTAKES = [
+    # program, the text that is marked
+    ("t |> wher(amount > 10) |> select(region, other)", "wher"),
+    ("wher(t, amount > 10)", "wher"),
+    ("u = t |> mutat(net = amount * 2)\nprint(u |> where(net > 1))", "mutat"),
+    ("t |> groupby(region) |> summarize(n = sum(amount))", "groupby"),
+    ("t |> group_by(region) |> summarise(n = sum(amount), m = n_distinct(region))", "summarise"),
+    ("xs |> filtr(qty > 1) |> map(qty)", "filtr"),
+    ("step = x => x |> wher(amount > 1)\nt |> step\nt |> step", "wher"),
+    ('t |> write_cvs("o.csv")\nread_csv("o.csv") |> select(amount)', "write_cvs"),
+    ("t |> mutate(x = rond(amount)) |> where(x)", "rond"),
+    ("totl = 1\nprint(total)\nprint(total + 1)", "total"),
+    ("u = t |> mutate(nett = amount)\nu |> where(net > 1) |> select(net)\nu |> arrange(net)", "net"),
+    ('t |> select(amount, regon) |> where(region == "n")', "regon"),
+    ("t |> group_by(regon) |> summarize(n = count(), r = region) |> select(region)", "regon"),
+    ("t |> unpivot(amont) |> where(value > 1)", "amont"),
+    ("t |> join(t, on=regon) |> select(other)", "regon"),
+    ("t |> mutate(x = amount + region) |> where(x > 1) |> summarize(s = sum(x))", "amount + region"),
+]
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "s.csv").write_text("region,amount\nn,1\n")
+
+    def write(program):
+        (tmp_path / "p.ply").write_text(START + program)
+        return str(tmp_path / "p.ply")
+
+    return write
+
+
+@pytest.mark.parametrize(("program", "marked"), MISTAKES)
+def test_one_mistake_gives_one_message(program, marked, write):
+    path = write(program)
+    with pytest.raises(CompileError) as refusal:
+        Pipeline(path).run()
+    for found in analyze_file(path, {}).diagnostics, refusal.value.diagnostics, Workspace().analysis(path).diagnostics:
+        assert [each.source.excerpt(each.span) for each in found] == [marked]
+
+
+@pytest.mark.parametrize(
+    ("program", "marked"),
+    [
+        ("t |> where(amont > 1) |> mutat(x = amount)", ["amont", "mutat"]),
+        ("t |> summarize(x = summ(amont))", ["summ", "amont"]),
+        ('t |> select(id)\ndf {"n": [1]} |> select(id)', ["id", "id"]),
+        ("prnt(totl)", ["prnt", "totl"]),
+    ],
+)
+def test_two_mistakes_give_two(program, marked, write):
+    assert [each.source.excerpt(each.span) for each in analyze_file(write(program), {}).diagnostics] == marked
+
+
+def test_the_cell_that_made_a_column_text_is_named_after_a_rename(write, tmp_path):
+    (tmp_path / "s.csv").write_text("region,amount\n" + "n,1\n" * 30 + "s,about 2\n")
+    [mistake] = analyze_file(write("u = t |> rename(x = amount)\nu |> summarize(s = sum(x))"), {}).diagnostics
+    assert "'about 2' in s.csv, line 32" in mistake.hint
