@@ -71,7 +71,7 @@ def redact(text: str) -> str:
         if start >= done:
             pieces += [text[done:start], MASK]
         done = max(done, end)
-    return "".join(pieces) + text[done:]
+    return "".join(pieces) + text[done:] if pieces else text
 
 
 def redact_data(data: Any) -> Any:

@@ -12,10 +12,10 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Verb
+from pyplyne.compiler.facts import inside
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.extract import extract
 from pyplyne.dag.graph import Effect
-from pyplyne.dag.lowered import unwrapped
 from pyplyne.interactive.showing import summary_of
 from pyplyne.runtime.inspection import columns_of, is_table, shape_of, without_rows
 from pyplyne.session import PyPlyneSession
@@ -187,6 +187,6 @@ def _columns_after(session: PyPlyneSession, subject: str) -> dict[str, str]:
             env = {name: session.env[name] for name in names if isinstance(session.env[name], _PLAIN)}
             env |= {name: without_rows(session.env[name]) for name in names if is_table(session.env[name])}
             env[LIBRARY] = session.env[LIBRARY]
-            plan = unwrapped(node.code.value, "auto", "defer")
+            plan = inside(node.code.value, "auto", "defer")
             return columns_of(env[LIBRARY].defer(eval(compile(ast.Expression(plan), "<completion>", "eval"), env)))
     return {}

@@ -5,8 +5,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from pyplyne.compiler.facts import Boundary
 from pyplyne.compiler.program import LIBRARY, Statement
-from pyplyne.dag.lowered import helper_name
+from pyplyne.dag.render import render
+from pyplyne.dag.render.picture import picture_of
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 from pyplyne.interactive import assist
 from pyplyne.interactive.history import RecentStatements
@@ -43,7 +45,8 @@ class Console:
         if not (text.lstrip().startswith("|>") and previous and isinstance(previous.code, ast.Assign)):
             return text
         [name] = bound_names(previous)
-        deferred = "defer " if helper_name(previous.code.value) == "defer" else ""
+        value = previous.code.value
+        deferred = "defer " if isinstance(value, Boundary) and value.kind == "defer" else ""
         return f"{'' if name == '_' else f'{name} = '}{deferred}{name} {text.lstrip()}"
 
     def begin(self, text: str) -> str:
@@ -81,14 +84,10 @@ class Console:
         raise with_hint(UsageError(f"there is no command {line.strip()}"), did_you_mean(name, COMMANDS) or "see :help")
 
     def picture(self, format: str = "svg") -> bytes:
-        from pyplyne.dag.render import render
-
         graph, nodes = self.history.graph(self.session.env[LIBRARY])
         return render(graph, format, nodes)
 
     def _outline(self) -> str:
-        from pyplyne.dag.render.picture import picture_of
-
         picture = picture_of(*self.history.graph(self.session.env[LIBRARY]))
         tails: dict[str, list[str]] = {box.name: [] for box in picture.boxes if box.kind != "input"}
         for tail, head in picture.arrows:

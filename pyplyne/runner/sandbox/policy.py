@@ -6,6 +6,10 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from platformdirs import user_cache_dir, user_state_dir
+
+import pyplyne
+from pyplyne.cache.store import STATE_FOLDER
 from pyplyne.dag.graph import Node, Place
 from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, with_hint
@@ -46,11 +50,6 @@ def policy_for(file: str, reads: Sequence[str], writes: Sequence[str], imports: 
 
 def _refuse_trusted(path: str, folder: str) -> None:
     """The kernel can't leave a hole in a writable folder, so that may hold nothing that later runs rely on."""
-    from platformdirs import user_cache_dir, user_state_dir
-
-    import pyplyne
-    from pyplyne.cache.store import STATE_FOLDER
-
     real = _real(path)
     if os.path.exists(real) and not os.path.isdir(real):
         raise with_hint(UsageError(f"--allow-write {path} is a file"), "allow the folder that is to hold the outputs")
