@@ -11,7 +11,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.interactive.front_ends import Server
+from tests.conftest import PYPLYNE
+from tests.interactive.conftest import installed_kernel  # noqa: F401
+from tests.interactive.front_ends import Server, execute, kernel
 
 # Each is longer than any text that gets cut short, and made of one marker, so that half of it shows too.
 SECRET = {kind: f"zq{kind}" * 12 for kind in ("env", "param", "default", "uri", "typed", "query", "option")}
@@ -40,6 +42,7 @@ g = read_delta("s3://bucket/t", storage_options={{"aws_secret_access_key": "{opt
   "aws_endpoint_url": "http://{address}", "aws_allow_http": "true", "aws_region": "us-east-1"}})
 h = open(key)
 i = read_csv(f"{{api_token}}.csv")
+j = df {{"x": [key]}} |> mutate(y = int(x))
 """
 WRONG = 'rows = read_database("select 1", "postgresql://me:{typed}@{address}/shop") |> where(x >)\n'
 
@@ -48,7 +51,7 @@ import sys, traceback, pyplyne
 params = {"api_token": sys.argv[1]}
 pipeline = pyplyne.Pipeline.load("bad.ply")
 for attempt in [
-    *(lambda name=name: pipeline.run(name, params) for name in "abcdefghi"),
+    *(lambda name=name: pipeline.run(name, params) for name in "abcdefghij"),
     lambda: pyplyne.run_file("bad.ply", params=params),
     lambda: pyplyne.run_file("wrong.ply"),
     lambda: pyplyne.Pipeline.load("wrong.ply"),
@@ -126,7 +129,7 @@ def test_python_callers(folder):
     done = subprocess.run(
         [sys.executable, "-c", FROM_PYTHON, SECRET["param"]], cwd=folder, capture_output=True, text=True
     )
-    assert done.returncode == 0 and done.stdout.count("raised ") >= 12, done.stderr
+    assert done.returncode == 0 and done.stdout.count("raised ") >= 13, done.stderr
     assert_masked(done.stdout + done.stderr)
 
 
@@ -134,7 +137,36 @@ def test_the_server_and_the_repl(folder, cli):
     program, param = (folder / "bad.ply").read_text(), f"api_token={SECRET['param']}"
     with closing(Server(folder, "--param", param)) as server:
         replies = [server.run(snippet) for snippet in re.split(r"\n(?=\w =)", program)]
-    assert [reply["ok"] for reply in replies] == [True] + [False] * 9
+    assert [reply["ok"] for reply in replies] == [True] + [False] * 10
     assert_masked(json.dumps(replies))
     done = cli("repl", "--param", param, input=f"{program}\n:vars\n:graph\n:help key\n")
     assert_masked(done.stdout + done.stderr)
+
+
+@pytest.mark.usefixtures("installed_kernel")
+def test_the_kernel(folder):
+    snippets = re.split(r"\n(?=\w =)", (folder / "bad.ply").read_text())
+    with kernel(folder) as (_, client):
+        assert_masked(repr([execute(client, code) | {"execute_input": 0} for code in [*snippets, ":vars", ":graph"]]))
+
+
+def test_the_editor(folder):
+    document = {"uri": (folder / "bad.ply").as_uri()}
+    text = f'rows = read_csv("gone.csv?token={SECRET["query"]}")\nrows |> write_csv("a.csv?token={SECRET["query"]}")\n'
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"capabilities": {}}},
+        {
+            "method": "textDocument/didOpen",
+            "params": {"textDocument": document | {"languageId": "", "version": 1, "text": text}},
+        },
+        {"id": 2, "method": "textDocument/documentSymbol", "params": {"textDocument": document}},
+    ]
+    with subprocess.Popen([PYPLYNE, "lsp"], cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        for body in (json.dumps({"jsonrpc": "2.0"} | message).encode() for message in messages):
+            server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        server.stdin.flush()
+        said = b""
+        while not (b"gone.csv" in said and b"a.csv" in said):
+            said += server.stdout.read1() or pytest.fail(said.decode())
+        server.kill()
+    assert_masked(said.decode())
