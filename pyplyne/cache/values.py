@@ -17,6 +17,7 @@ _DATA_MODULES = (
     "pathlib",
     "numpy",
     "pyplyne.expressions",
+    "pyplyne.plan.notations",
 )
 _DATA_BUILTINS = (range, slice, complex, bytearray, list, dict, set, frozenset, tuple, int, float, str, bool, getattr)
 
@@ -56,11 +57,13 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         polars = sys.modules.get("polars")
         if polars and type(value) is getattr(polars, "DataFrame", None):
+            from pyplyne.plan.frames import notations_in
+
             if value.estimated_size() > self.limit:
                 raise _Unsuitable
             # The older layout has one form for each table, whatever pieces it was put together from.
             data = value.rechunk().write_ipc(None, compat_level=polars.CompatLevel.oldest()).getvalue()
-            return _frame, (data, value.schema, vars(value).get("ply_layouts", {}))
+            return _frame, (data, value.schema, notations_in(value, value.columns))
         if polars and type(value) is getattr(polars, "LazyFrame", None):
             raise _Unsuitable
         if self.any_object or value is _frame or any(value is builtin for builtin in _DATA_BUILTINS):
@@ -76,13 +79,13 @@ class _Pickler(pickle.Pickler):
         raise _Unsuitable
 
 
-def _frame(data: bytes, schema: Any, layouts: dict[str, str]) -> object:
+def _frame(data: bytes, schema: Any, notations: Any) -> object:
     import polars as pl
 
-    from pyplyne.plan.frames import with_layouts
+    from pyplyne.plan.frames import with_notations
 
     frame = pl.read_ipc(io.BytesIO(data))
-    return with_layouts(frame if frame.schema == schema else frame.cast(dict(schema)), layouts)
+    return with_notations(frame if frame.schema == schema else frame.cast(dict(schema)), notations)
 
 
 def digest_value(value: object, limit: float = float("inf")) -> str | None:

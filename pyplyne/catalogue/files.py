@@ -91,7 +91,7 @@ VERBS: list[Verb] = [
         writer_options=_PARTITIONS,
     ),
     *_pair(
-        Format("formats.databases.common:DatabaseSource", Store.DATABASE),
+        Format("formats.databases.tables:DatabaseSource", Store.DATABASE),
         (
             "read_database(query, uri, params=)",
             "Runs a query on SQLite or PostgreSQL. `params=` binds values to `?` in SQLite and to `$1`, `$2` in "

@@ -142,8 +142,8 @@ FUNCTIONS: list[Function] = [
            "match if it has no group. Null where it doesn't match.",
            '["id=42", "none"]', r'extract(x, r"id=(\d+)")', "42 None", "str", *_TEXT),
     _value("Text", 'parse_number(x, decimal=".")', "Reads a number written with thousands separators or a currency "
-           "sign. Blank text gives null, and other text is an error. With `decimal=`, on a column straight from "
-           "a reader, it reads the file's own text.",
+           "sign. Blank text gives null, and other text is an error. With `decimal=`, numbers that a reader has "
+           "typed are read as the file wrote them.",
            '["1.234,50 €", ""]', 'parse_number(x, decimal=",")', "1234.5 None", "float", *_TEXT, *_NUMBER),
 
     _value("Time", "date(year, month, day)", "A date from its parts. `date(x)` takes a datetime or ISO text.",
@@ -152,7 +152,7 @@ FUNCTIONS: list[Function] = [
            "`datetime(x)` takes a date or ISO text. In a column, text with an offset gives the time in UTC.",
            '["2024-01-31T08:30"]', "datetime(x)", "2024-01-31 08:30:00", "datetime"),
     _value("Time", "parse_date(x, format)", "Reads text with a `strptime` format, giving a datetime if the format has "
-           "a time of day. On a column straight from a reader, it reads the file's own text.",
+           "a time of day. Dates that a reader has typed are read as the file wrote them.",
            '["03/04/2024"]', 'parse_date(x, "%d/%m/%Y")', "2024-04-03", _parsed_date, *_TEXT, *_DAY, "int"),
     _part("year", "The year.", "2024", *_DAY),
     _part("month", "The month, from 1.", "1", *_DAY),

@@ -4,7 +4,7 @@ import polars as pl
 
 from pyplyne.executor.queue import current_queue
 from pyplyne.plan import retype
-from pyplyne.plan.frames import as_table, cloned
+from pyplyne.plan.frames import as_table, cloned, with_plan
 from pyplyne.plan.lowering import Root, bare, lower
 from pyplyne.plan.table import Table, refuse_grouping
 
@@ -42,5 +42,4 @@ def defer(value: object) -> object:
     if table.provisional:  # nobody would rebuild what Python makes of it
         retype.settle([table])
     [frame] = lower([Root.whole(bare([table])[0])])
-    frame.ply_table = table  # type: ignore[attr-defined]
-    return frame
+    return with_plan(frame, table)

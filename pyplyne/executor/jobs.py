@@ -7,11 +7,11 @@ import polars as pl
 from pyplyne.context import current_site
 from pyplyne.executor.queries import Spill, discard_rows
 from pyplyne.plan import thresholds
-from pyplyne.plan.frames import Frame, with_layouts
+from pyplyne.plan.frames import Frame, with_notations
 from pyplyne.plan.lowering import Root
 from pyplyne.plan.properties import size_of
 from pyplyne.plan.protocols import TableSink
-from pyplyne.plan.provenance import date_layouts
+from pyplyne.plan.provenance import notations_of
 from pyplyne.plan.table import Table
 
 
@@ -33,7 +33,7 @@ class Job:
         """Called in program order, once the whole pass has run."""
 
     def _hold(self, frame: Frame, backing: object = None) -> None:
-        self.table.hold(with_layouts(frame, date_layouts(self.table)), backing)
+        self.table.hold(with_notations(frame, notations_of(self.table, self.table.schema)), backing)
 
     def abandon(self) -> None:
         """Clears away whatever `query` left that `finish` hasn't used."""

@@ -214,12 +214,6 @@ class Draft:
         self._flush()
         return self._table
 
-    def rebase(self, table: Table) -> None:
-        """Goes on from a table that has the same rows and more columns."""
-        self._table = table
-        self.schema.update(table.schema)
-        self._stored.update(table.schema)
-
     def finish(self, table: Table | None = None) -> Table:
         """The table as the program knows it, without working columns. A formless one stays so, for later verbs."""
         return self._formless or renamed(table or self.table, self.visible)

@@ -1,36 +1,53 @@
-"""Recovers a column's spelling in the file that it was read from."""
+"""Reads a column that a reader has already made numbers or dates, as if it were still the file's text."""
 
-from dataclasses import replace
+import polars as pl
 
 from pyplyne.expressions.column import Column
-from pyplyne.plan.operations import Project, Scan, column
-from pyplyne.plan.protocols import text_name
-from pyplyne.plan.provenance import date_layouts, origin_of
-from pyplyne.plan.table import PASSING, Table
+from pyplyne.expressions.scalars import field_order, has_iso_order, not_text
+from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation
+from pyplyne.plan.provenance import notations_of
 
 
-def file_text(value: Column) -> Column:
-    """The file's own text for a column that came unchanged from a reader; else the column itself."""
-    if not value.expr.meta.is_column():
+def number_with_mark(x: Column, mark: str) -> pl.Expr:
+    value, notation = x.to(pl.Float64), _notation(x)
+    if notation == NoValues() or (isinstance(notation, NumberNotation) and notation.mark in ("", mark)):
         return value
-    draft, name = value.draft, value.expr.meta.output_name()
-    table, names, steps = origin_of(draft.table, [name])
-    if name not in names:
-        return value
-    text = text_name(names[name])
-    if text not in draft.table.schema:
-        source = table.operation.source.as_text(names[name]) if isinstance(table.operation, Scan) else None
-        if source is None:  # the rows are in memory by now
-            layout = date_layouts(draft.table).get(name)
-            return draft.wrap(value.expr.dt.to_string(layout)) if layout else value
-        rebuilt = Table(Scan(source))
-        rebuilt.site = table.site
-        for step in reversed(steps):
-            operation = step.operation
-            if isinstance(operation, Project) and not operation.keep:
-                operation = replace(operation, columns={**operation.columns, text: column(text)})
-            if not isinstance(operation, PASSING):
-                rebuilt = Table(operation, rebuilt)
-                rebuilt.site = step.site
-        draft.rebase(rebuilt)
-    return draft.stored(text)
+    if not isinstance(notation, NumberNotation):
+        raise _not_text(x, f'decimal="{mark}"', "numbers, and how they were written isn't known")
+    if not notation.ambiguous:
+        raise _not_text(x, f'decimal="{mark}"', f'numbers, read with the decimal mark "{notation.mark}"')
+    if x.kind == "int":
+        return pl.when(value.abs() >= 1000).then((value / 1000).round(3)).otherwise(value)
+    had_mark = (value != value.round()) | value.is_in(pl.Series(notation.marked, dtype=pl.Float64).implode())
+    return pl.when(had_mark).then((value * 1000).round()).otherwise(value)
+
+
+def date_text(x: Column, format: str) -> Column:
+    """Text to read with this format, or `x` itself where reading it could only give what it holds."""
+    notation = _notation(x)
+    if x.kind == "int":
+        if isinstance(notation, NumberNotation) and notation.mark:
+            raise _not_text(x, "the format", "numbers, which weren't written as plain digits")
+        return x
+    if isinstance(notation, DateNotation) and (
+        not notation.shifted or field_order(format) == field_order(notation.format)
+    ):
+        return x.draft.wrap(x.expr.dt.to_string(notation.format))
+    if notation == NoValues() or has_iso_order(format):
+        return x
+    raise _not_text(x, "the format", "dates, and how they were written isn't known")
+
+
+def _notation(x: Column) -> Notation | None:
+    if x.kind == "null":
+        return NoValues()
+    if not x.expr.meta.is_column():
+        return None
+    table, name = x.draft.table, x.expr.meta.output_name()
+    return notations_of(table, [name]).get(name) if name in table.schema else None
+
+
+def _not_text(x: Column, option: str, holds: str) -> Exception:
+    stored = x.expr.meta.output_name() if x.expr.meta.is_column() else None
+    name = next((name for name, known in x.draft.visible.items() if known == stored), None)
+    return not_text(option, f"{f'`{name}`' if name else 'the column'} already holds {holds}", name or "name")

@@ -15,6 +15,7 @@ from pyplyne.diagnostics import did_you_mean, with_hint
 
 UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 NUMBER_NOISE = r"[\s$€£¥₹]"
+_SAME_FIELD = str.maketrans("bBhe", "mmmd")
 _REQUIRED: Any = object()
 
 
@@ -142,11 +143,18 @@ def number_spelling(decimal: str) -> tuple[str, str]:
     return rf"^[-+]?(({whole})({point}[0-9]*)?|{point}[0-9]+)([eE][-+]?[0-9]+)?$", group
 
 
+def not_text(option: str, cause: str, column: str = "name") -> Exception:
+    hint = f'read it as text, with schema_overrides={{"{column}": str}}, or use it as it is if it is right'
+    return with_hint(ValueError(f"{option} can't be applied: {cause}"), hint)
+
+
 @_keeps_null
-def parse_number(x: Any, decimal: str = ".") -> float | None:
+def parse_number(x: Any, decimal: str | None = None) -> float | None:
+    number, group = number_spelling("." if decimal is None else decimal)
     if not isinstance(x, str):
+        if decimal is not None:
+            raise not_text(f'decimal="{decimal}"', f"{x} is already a number, and how it was written isn't known")
         return float(x)
-    number, group = number_spelling(decimal)
     text = re.sub(NUMBER_NOISE, "", x).replace("−", "-")
     if text and not re.match(number, text):
         raise with_hint(ValueError(f"can't read {x!r} as a number"), 'decimal="," or "." names the decimal mark')
@@ -182,8 +190,20 @@ def has_time_of_day(format: str) -> bool:
     return any(code in "HIklMSTRrXcs+" for code in re.findall(r"%[-_0]?(.)", format))
 
 
+def field_order(format: str) -> str:
+    """Of the year, month and day, such as "dmY"."""
+    return "".join(re.findall("%[-_0]?([YymbBhde])", format.replace("%F", "%Y%m%d"))).translate(_SAME_FIELD)
+
+
+def has_iso_order(format: str) -> bool:
+    """Then it can't disagree with a reader, which takes any text that starts with a full year in this order."""
+    return field_order(format) == "Ymd"
+
+
 @_keeps_null
 def parse_date(x: Any, format: str) -> dt.date | None:
+    if isinstance(x, dt.date) and not has_iso_order(format):
+        raise not_text("the format", f"{x} is already a date, and how it was written isn't known")
     if not str(x).strip():
         return None
     moment: dt.date | None = datetime(x) if isinstance(x, dt.date) else dt.datetime.strptime(str(x).strip(), format)

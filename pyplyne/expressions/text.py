@@ -9,7 +9,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import scalars
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
-from pyplyne.expressions.file_text import file_text
+from pyplyne.expressions.file_text import number_with_mark
 from pyplyne.expressions.literals import plain_text
 
 
@@ -67,10 +67,8 @@ def extract(draft: Draft, x: Column, pattern: Any, group: Any = None) -> pl.Expr
 
 def parse_number(draft: Draft, x: Column, decimal: Any = None) -> pl.Expr:
     number, group = scalars.number_spelling("." if decimal is None else plain_text(decimal, "decimal="))
-    if x.kind != "str" and decimal is not None:  # the option wins over what a reader made of 1.234
-        x = file_text(x)
-    if x.kind != "str":
-        return x.to(pl.Float64)
+    if x.kind != "str":  # the option wins over what a reader made of 1.234
+        return x.to(pl.Float64) if decimal is None else number_with_mark(x, decimal)
     original = to_convert(x)
     text = original.str.replace_all(scalars.NUMBER_NOISE, "").str.replace("−", "-", literal=True)
     plain = text.str.replace_all(group, "").str.replace(",", ".", literal=True)

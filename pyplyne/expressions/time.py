@@ -13,7 +13,7 @@ from pyplyne.expressions import scalars
 from pyplyne.expressions.arithmetic import add_months
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
-from pyplyne.expressions.file_text import file_text
+from pyplyne.expressions.file_text import date_text
 from pyplyne.expressions.literals import plain_text
 from pyplyne.expressions.text import to_convert
 from pyplyne.plan.dtypes import USUAL, zone_of
@@ -104,8 +104,8 @@ def parse_date(draft: Draft, x: Column, format: Any) -> pl.Expr:
     if "%" not in format:
         raise with_hint(ValueError(f"{format!r} isn't a date format"), 'write it like "%d/%m/%Y"')
     timed = scalars.has_time_of_day(format)
-    x = x if x.kind == "str" else file_text(x)
-    if x.kind in types.MOMENTS:  # already read, from text that allowed one reading only
+    x = x if x.kind == "str" else date_text(x, format)
+    if x.kind in types.MOMENTS:
         return (datetime if timed else date)(draft, x)
     spelt = format.replace(".%f", "%.f").replace("%z", "%#z")
     text = to_convert(x)

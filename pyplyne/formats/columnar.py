@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 from urllib.parse import unquote
@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
-from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, Input, find_inputs, spellings_by_file
+from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
 from pyplyne.formats.magic import refuse_other_format
 from pyplyne.plan.operations import column
 from pyplyne.stores.findings import in_memory
@@ -42,10 +42,10 @@ class ColumnarSource(FileSet):
         self.set_schema(stored | {name: values.dtype for name, values in self.keys.items() if name not in stored})
         self.positions = {found.path: position for position, found in enumerate(self.inputs)}
 
-    def _scan(self, inputs: list[Input]) -> pl.LazyFrame:
+    def _scan(self, inputs: list[InputFile]) -> pl.LazyFrame:
         return self.scanner([found.path for found in inputs], glob=False, hive_partitioning=False, **self.passed_on)
 
-    def _schema_of(self, found: Input) -> pl.Schema:
+    def _schema_of(self, found: InputFile) -> pl.Schema:
         def read() -> pl.Schema:
             try:
                 return self._scan([found]).collect_schema()
@@ -88,11 +88,11 @@ class ColumnarSource(FileSet):
                 keys[unquote(key)] = typed_texts(texts, (self.options.get("hive_schema") or {}).get(unquote(key)))
         return keys
 
-    def _values(self, found: Input) -> dict[str, Any]:
+    def _values(self, found: InputFile) -> dict[str, Any]:
         return {name: values[self.positions[found.path]] for name, values in self.keys.items()}
 
-    def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
-        def likeness(found: Input) -> object:
+    def scan_files(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
+        def likeness(found: InputFile) -> object:
             return self.schemas[found.path], self._values(found), self.options.get("include_file_paths") and found.name
 
         frames = []
@@ -123,7 +123,7 @@ class ColumnarSource(FileSet):
         return f"{super().recipe(file)}{self.spellings[file]}{self._values(self.inputs[self.positions[file]])}"
 
 
-def _wider(found: Input, name: str, first: pl.DataType, second: pl.DataType) -> pl.DataType:
+def _wider(found: InputFile, name: str, first: pl.DataType, second: pl.DataType) -> pl.DataType:
     blanks = [pl.LazyFrame(schema={"x": dtype}) for dtype in (first, second)]
     try:
         if pl.Null in (first, second) or first.is_temporal() == second.is_temporal():

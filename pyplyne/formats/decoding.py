@@ -7,7 +7,7 @@ import shutil
 from typing import IO
 
 from pyplyne.formats.errors import BadFile, bad_file
-from pyplyne.formats.inputs import Input
+from pyplyne.formats.inputs import InputFile
 from pyplyne.stores.copies import copy_of
 
 UTF8 = "utf-8"
@@ -82,7 +82,7 @@ def encoding_of_file(path: str) -> str:
     return UTF8
 
 
-def decode(found: Input, data: bytes, encoding: str, whole: bool) -> str:
+def decode(found: InputFile, data: bytes, encoding: str, whole: bool) -> str:
     name, errors = _codec(encoding)
     try:
         text = codecs.getincrementaldecoder(name)(errors).decode(data, whole)
@@ -95,13 +95,13 @@ def decode(found: Input, data: bytes, encoding: str, whole: bool) -> str:
     return text
 
 
-def undecodable(found: Input, encoding: str) -> BadFile:
+def undecodable(found: InputFile, encoding: str) -> BadFile:
     with open_text(found.path, f"{encoding}-lossy") as file:
         line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), None)
     return bad_file(found.name, f"the text isn't valid {encoding}: it is damaged, or mixes encodings", _HINT, line)
 
 
-def as_utf8(found: Input, encoding: str) -> str:
+def as_utf8(found: InputFile, encoding: str) -> str:
     """The path of the file, or of a copy, that Polars can read."""
 
     def write(path: str) -> None:

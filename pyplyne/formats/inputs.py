@@ -10,9 +10,8 @@ import polars as pl
 
 from pyplyne.diagnostics import did_you_mean
 from pyplyne.formats.errors import bad_file, naming
-from pyplyne.formats.views import View
 from pyplyne.plan.operations import column
-from pyplyne.plan.protocols import TableSource, text_name
+from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import redact
 from pyplyne.stores import paths
 from pyplyne.stores.buckets import Bucket
@@ -25,13 +24,13 @@ COMMON_OPTIONS = {
 }
 
 
-class Input(NamedTuple):
+class InputFile(NamedTuple):
     name: str  # for messages
     path: str  # where Polars finds it
     is_local: bool = True
 
 
-def find_inputs(path: object, options: dict[str, Any], download: bool = True) -> list[Input]:
+def find_inputs(path: object, options: dict[str, Any], download: bool = True) -> list[InputFile]:
     exclude = options.get("exclude") or []
     exclude = [exclude] if isinstance(exclude, str | os.PathLike) else list(exclude)
     exclude += [options["rejects"]] if options.get("rejects") else []
@@ -47,17 +46,17 @@ def find_inputs(path: object, options: dict[str, Any], download: bool = True) ->
             from urllib.request import urlopen
 
             # Its name can become a column, and so reach an output.
-            return [Input(redact(text), _saved(text, lambda: urlopen(text, timeout=60)), False)]
+            return [InputFile(redact(text), _saved(text, lambda: urlopen(text, timeout=60)), False)]
         bucket = Bucket(text, options.get("storage_options"))
         found = bucket.expand(exclude).items()
-        return [Input(url, bucket.fetch(url, version) if download else url, False) for url, version in found]
+        return [InputFile(url, bucket.fetch(url, version) if download else url, False) for url, version in found]
 
 
-def _local(file: str) -> Input:
+def _local(file: str) -> InputFile:
     if os.path.isfile(file):
-        return Input(file, os.path.abspath(file))
+        return InputFile(file, os.path.abspath(file))
     with naming("read", file):  # a pipe, such as /dev/stdin, can be read only once
-        return Input(file, _saved(file, lambda: open(file, "rb"), "once"), False)
+        return InputFile(file, _saved(file, lambda: open(file, "rb"), "once"), False)
 
 
 def _saved(name: str, opened: Any, version: object = None) -> str:
@@ -91,7 +90,7 @@ def spellings_by_file(headers: Iterable[Sequence[str]]) -> list[dict[str, str]]:
 class FileSet(TableSource):
     """The files of one reader's call, as one table."""
 
-    def __init__(self, path: object, inputs: list[Input], options: dict[str, Any]) -> None:
+    def __init__(self, path: object, inputs: list[InputFile], options: dict[str, Any]) -> None:
         self.label = ", ".join(map(str, path)) if isinstance(path, list | tuple) else str(path)
         self.inputs = inputs
         self.options = options
@@ -100,11 +99,8 @@ class FileSet(TableSource):
         self.names = {found.path: found.name for found in inputs}
 
     @abstractmethod
-    def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
-        """These columns of the data, the files' own text for `texts`, and the column of `include_file_paths`."""
-
-    def has_text(self, column: str) -> bool:
-        return False
+    def scan_files(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
+        """These columns of the data, and the column of `include_file_paths`."""
 
     def set_schema(self, data: dict[str, pl.DataType]) -> None:
         chosen = self.options.get("columns") or list(data)
@@ -128,31 +124,40 @@ class FileSet(TableSource):
     def scan(self, columns: Collection[str]) -> pl.LazyFrame:
         return self.scan_some(self.inputs, columns)
 
-    def scan_some(self, inputs: list[Input], columns: Collection[str], texts: Collection[str] = ()) -> pl.LazyFrame:
+    def scan_some(self, inputs: list[InputFile], columns: Collection[str]) -> pl.LazyFrame:
         columns = set(columns)
         with naming("read", self.label):
-            frame = self.scan_files(inputs, [name for name in self.data_schema if name in columns], texts)
+            frame = self.scan_files(inputs, [name for name in self.data_schema if name in columns])
         if (limit := self.options.get("n_rows")) is not None:
             frame = frame.head(limit)
         if index := self.options.get("row_index_name"):
             frame = frame.with_row_index(index, self.options.get("row_index_offset", 0)).cast({index: pl.Int64})
-        names = [*(name for name in self.schema if name in columns), *map(text_name, texts)]
+        names = [name for name in self.schema if name in columns]
         return frame.select(map(column, names)) if names else frame
 
-    def with_cells(self, frame: pl.LazyFrame, cells: dict[str, pl.Expr], found: Input) -> pl.LazyFrame:
+    def with_cells(self, frame: pl.LazyFrame, cells: dict[str, pl.Expr], found: InputFile) -> pl.LazyFrame:
         """Just these columns, with as many rows as `frame` even if each is a constant."""
         if origin := self.options.get("include_file_paths"):
             cells = {**cells, origin: pl.lit(found.name)}
         cells = cells or {"row": pl.lit(True)}
         return frame.with_columns(cell.alias(name) for name, cell in cells.items()).select(map(column, cells))
 
-    def as_text(self, column: str) -> TableSource | None:
-        return View(self, self.inputs).as_text(column)
-
     def part(self, start: int, stop: int) -> TableSource | None:
-        return View(self, self.inputs[start:stop]) if self.splits else None
+        return _Part(self, self.inputs[start:stop]) if self.splits else None
 
     def recipe(self, file: str) -> str:
         options = {name: value for name, value in self.options.items() if name not in ("exclude", "storage_options")}
         origin = self.names[file] if "include_file_paths" in options else ""
         return f"{type(self).__name__}{self.schema}{sorted(options.items())}{origin}"
+
+
+class _Part(TableSource):
+    """Some of a source's files, for the length of one pass."""
+
+    def __init__(self, source: FileSet, inputs: list[InputFile]) -> None:
+        self.source, self.inputs = source, inputs
+        self.label, self.schema, self.parses_text = source.label, source.schema, source.parses_text
+        self.files = tuple(found.path for found in inputs)
+
+    def scan(self, columns: Collection[str]) -> pl.LazyFrame:
+        return self.source.scan_some(self.inputs, columns)

@@ -1,7 +1,7 @@
 """Tells a file's format from its first bytes, for when it was given to the wrong reader."""
 
 from pyplyne.formats.errors import bad_file
-from pyplyne.formats.inputs import Input
+from pyplyne.formats.inputs import InputFile
 
 _FORMATS = {
     b"PAR1\x15": ("a Parquet file", "read_parquet"),
@@ -14,7 +14,7 @@ _FORMATS = {
 }
 
 
-def refuse_other_format(found: Input, verb: str) -> None:
+def refuse_other_format(found: InputFile, verb: str) -> None:
     with open(found.path, "rb") as file:
         start = file.read(16)
     if not start and verb != "read_jsonl":

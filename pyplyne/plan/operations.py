@@ -5,8 +5,8 @@ Every expression gives one column, and row order is always defined.
 """
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -197,6 +197,8 @@ class Opaque(Operation):
     function: Callable[..., pl.LazyFrame]
     reads: frozenset[str] | None = None  # the columns that it looks at, passing the others on as they are; None for all
     volatile: bool = False  # it may give other rows each time, so it is computed at once
+    # Where it reads all: the result's columns that only hold values of its inputs' columns, and of which.
+    copies: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         return self.function(*frames)

@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from pyplyne.plan.notations import Notation
+
 
 class TableSource(ABC):
     """One call of a reader. Opening it reads no more than headers, metadata and a sample."""
@@ -25,7 +27,7 @@ class TableSource(ABC):
         """
 
     def settle(self) -> bool:
-        """Looks at all the data. True if `schema` or `scan` has changed, in which case plans are built again.
+        """Looks at all the data. True if `scan` has changed. Plans are built again if `schema` is a new object.
 
         The engine also calls this after any failed query, so this is where bad data gets its file, line and cause.
         """
@@ -34,16 +36,12 @@ class TableSource(ABC):
     def report(self) -> None:  # noqa: B027 (most sources have nothing to say)
         """Gives its warnings and writes its rejected rows. A run calls this once; a static check never does."""
 
-    def date_layouts(self) -> dict[str, str]:
-        """For each column of dates that was text in one spelling, the format with which `dt.to_string` spells it so."""
+    def notations(self, columns: Collection[str]) -> dict[str, Notation]:
+        """How the files wrote these columns of numbers and dates, where that is known."""
         return {}
 
     def why_text(self, column: str) -> str | None:
         """For a hint, once a verb has refused the column for being text: the value or the doubt that made it so."""
-        return None
-
-    def as_text(self, column: str) -> "TableSource | None":
-        """This source with one more column, `text_name(column)`: the file's own text. None if it has no such text."""
         return None
 
     def part(self, start: int, stop: int) -> "TableSource | None":
@@ -53,10 +51,6 @@ class TableSource(ABC):
     def recipe(self, file: str) -> str:
         """Everything but the file's contents that decides how it is read. Equal recipes give equal tables."""
         return f"{type(self).__name__}{self.schema}"
-
-
-def text_name(column: str) -> str:
-    return f"__text__{column}"
 
 
 class TableSink(ABC):

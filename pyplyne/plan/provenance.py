@@ -1,36 +1,70 @@
-"""Where a column came from, so that `parse_date` can read a file's own text rather than what was made of it."""
+"""Follows a column's notation through the steps that pass its values on unchanged."""
 
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
-from pyplyne.plan.demand import renames
-from pyplyne.plan.frames import layouts_in
-from pyplyne.plan.operations import Data, Filter, Head, Project, Scan, Sort
-from pyplyne.plan.table import PASSING, Table
+import polars as pl
 
-
-class Origin(NamedTuple):
-    table: Table  # the first one on the way up that does more than choose rows and columns
-    names: dict[str, str]  # each column that comes from there unchanged, and its name there
-    steps: list[Table]  # those in between, last first
+from pyplyne.plan.frames import notations_in
+from pyplyne.plan.notations import Notation, NoValues, common_notation
+from pyplyne.plan.operations import Aggregate, Concat, Data, Filter, Head, Join, Opaque, Project, Scan, Sort
+from pyplyne.plan.table import PASSING, Table, ancestry
 
 
-def origin_of(table: Table, columns: list[str]) -> Origin:
-    names, steps = {name: name for name in columns}, []
-    while names and isinstance(table.operation, (Filter, Project, Sort, Head, *PASSING)):
-        if isinstance(table.operation, Project):
-            earlier = {new: old for old, new in renames(table).items()}
-            names = {name: earlier[here] for name, here in names.items() if here in earlier}
-        steps.append(table)
-        table = table.inputs[0]
-    return Origin(table, names, steps)
+def notations_of(root: Table, columns: Iterable[str]) -> dict[str, Notation]:
+    """For those that have one. It is the same whichever of the plan's tables have been computed."""
+    found: dict[str, Notation | None] = {
+        name: NoValues() for name in columns if root.schema[name].is_numeric() or root.schema[name].is_temporal()
+    }
+    # For each table, the root's columns, each with a column of that table which gives it values.
+    sought = defaultdict(set, {root: {(name, name) for name in found}})
+    for table in reversed(ancestry([root])):
+        pairs = sought.pop(table, set())
+        known = _at_source(table, {here for _, here in pairs}) if pairs else {}
+        for name, here in pairs:
+            origins = _origins(table, here)
+            for parent, there in origins:
+                sought[parent].add((name, there))
+            if not origins:
+                found[name] = common_notation(found[name], known.get(here))
+    return {name: notation for name, notation in found.items() if notation}
 
 
-def date_layouts(table: Table) -> dict[str, str]:
-    """For the dates that came from a text file, the format in which it spelt them. This outlasts the plan."""
-    origin = origin_of(table, [name for name, dtype in table.schema.items() if dtype.is_temporal()])
-    operation, known = origin.table.operation, {}
-    if isinstance(operation, Scan) and origin.names:
-        known = operation.source.date_layouts()
-    elif isinstance(operation, Data):
-        known = layouts_in(operation.frame)
-    return {name: known[there] for name, there in origin.names.items() if there in known}
+def _at_source(table: Table, columns: set[str]) -> Mapping[str, Notation]:
+    match table.operation:
+        case Scan(source):
+            return source.notations(columns)
+        case Data(frame):
+            return notations_in(frame, columns)
+        case Project(computed):
+            made = (name for name in columns & computed.keys() if not computed[name].meta.is_column())
+            return {name: NoValues() for name in made if computed[name].meta.eq(pl.lit(None, table.schema[name]))}
+    return {}
+
+
+def _origins(table: Table, name: str) -> list[tuple[Table, str]]:
+    """The inputs' columns whose values it holds. None, if it is computed."""
+    names, inputs = [name], table.inputs
+    match table.operation:
+        case Project(columns) if name in columns:
+            names = _if_column(columns[name])
+        case Aggregate(_, measures) if name in measures:
+            names = _if_column(measures[name].argument) if measures[name].kind in ("first", "last") else []
+        case Opaque(reads=None, copies=copies):
+            names = list(copies.get(name, ()))
+        case Join(how="right"):
+            inputs = inputs[1:] if name in inputs[1].schema else inputs
+        case Join(how="full") | Concat():
+            pass
+        case Join():
+            inputs = inputs[:1] if name in inputs[0].schema else inputs
+        case step if isinstance(step, (Project, Aggregate, Opaque, Filter, Sort, Head, *PASSING)):
+            inputs = inputs[:1]
+        case _:
+            return []
+    origins = [(parent, there) for parent in inputs for there in names if there in parent.schema]
+    return origins if all(parent.schema[there] == table.schema[name] for parent, there in origins) else []
+
+
+def _if_column(expression: pl.Expr) -> list[str]:
+    return expression.meta.root_names() if expression.meta.is_column() else []

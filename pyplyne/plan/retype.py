@@ -48,7 +48,7 @@ def refresh(roots: Iterable[Table]) -> bool:
     rebuilt = False
     for table in ancestry([root for root in roots if root.provisional], _provisional_parents):
         operation = table.operation
-        if isinstance(operation, Scan) and table.schema != operation.source.schema:
+        if isinstance(operation, Scan) and table.schema is not operation.source.schema:
             table.become(Table(operation))
             table.provisional = rebuilt = True
         # A parent that has been computed since is no longer provisional, but may have changed type first.

@@ -59,7 +59,7 @@ def write_delta(
 
 
 def write_database(subject: object, table: str, uri: str, mode: str = "replace", **options: Any) -> object:
-    from pyplyne.formats.databases.common import DatabaseSink
+    from pyplyne.formats.databases.tables import DatabaseSink
 
     refuse_unknown("write_database", options, ["mode"])
     return _write(subject, DatabaseSink(table, uri, _mode(mode)))

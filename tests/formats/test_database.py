@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from pyplyne.formats.databases.common import _connect
+from pyplyne.formats.databases.tables import _connect
 
 TABLE = pl.DataFrame(
     {

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyplyne.formats.cells.readings import Habits, choose
+from pyplyne.formats.cells.readings import Conventions, choose
 from pyplyne.formats.cells.spellings import MARKERS, spellings_in
 
 TEXT = object()
@@ -13,7 +13,7 @@ JAN_2, APR_25 = date(2024, 1, 2), date(2024, 4, 25)
 
 
 def reading_of(texts, mark="."):
-    return choose(spellings_in(texts, MARKERS), Habits(mark))
+    return choose(spellings_in(texts, MARKERS), Conventions(mark))
 
 
 def converted(texts, reading, strict=True):

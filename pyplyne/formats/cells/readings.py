@@ -34,7 +34,7 @@ _UNGROUPED = {".": {"integer", "long", "1e3", "1.5", "1.234"}, ",": {"integer", 
 _ISO_DATE = "%Y-%m-%d|"
 
 
-class Habits(NamedTuple):
+class Conventions(NamedTuple):
     """What a file tells about its columns, beyond their own values."""
 
     mark: str | None = "."  # of decimals, where a column's values leave it open
@@ -42,7 +42,7 @@ class Habits(NamedTuple):
     dates: bool = True
 
 
-class Reading(NamedTuple):
+class Conversion(NamedTuple):
     """How one column's text becomes values."""
 
     dtype: pl.DataType
@@ -60,19 +60,11 @@ class Reading(NamedTuple):
     def orders_dates(self) -> bool:
         return any("{}" in name or name.startswith(("%d/", "%m/", "%d-%m", "%m-")) for name in self.spellings)
 
-    @property
-    def date_layout(self) -> str | None:
-        """The format of its dates, if they have just one and no zone."""
-        names = self._names
-        if self.dtype not in (pl.Date, pl.Datetime("us")) or len(names) != 1 or "|" not in names[0]:
-            return None
-        layout = date_format(names[0], self.style)
-        return None if layout.endswith(("%#z", "UTC")) else layout
-
     def refuses(self, text: pl.Expr) -> pl.Expr:
-        return self._bare(text).is_not_null() & self.convert(text, strict=False).is_null()
+        return self.bare(text).is_not_null() & self.convert(text, strict=False).is_null()
 
-    def _bare(self, text: pl.Expr) -> pl.Expr:
+    def bare(self, text: pl.Expr) -> pl.Expr:
+        """Without spaces, words for null or an accountant's brackets."""
         if not self.spellings & FLAGS and not self.forced:
             return text
         text = text.str.strip_chars()
@@ -82,7 +74,7 @@ class Reading(NamedTuple):
     def convert(self, text: pl.Expr, strict: bool = True) -> pl.Expr:
         if self.dtype in (pl.String, pl.Categorical) or isinstance(self.dtype, pl.Enum):
             return text.cast(self.dtype, strict=strict)
-        text = self._bare(text)
+        text = self.bare(text)
         if self.dtype.is_numeric():
             return self._number(text).cast(self.dtype, strict=strict)
         if self.dtype == pl.Boolean:
@@ -125,7 +117,7 @@ class Reading(NamedTuple):
         if self.spellings == {_ISO_DATE}:
             return text.str.len_bytes() == 10
         if not self.spellings <= _UNGROUPED.get(self.style, set()):
-            return _matches(self._bare(text), self._names)
+            return _matches(self.bare(text), self._names)
         # These find a leading zero or plus, several times sooner than a pattern would.
         if self.dtype.is_integer():
             return _any(text >= "1", text == "0", (text >= "-1") & (text < "."))
@@ -160,22 +152,22 @@ def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | 
     return clear.pop() if len(clear) == 1 else {",": ".", ";": ";"}.get(separator)
 
 
-def choose(spellings: Collection[str], habits: Habits, markers: tuple[str, ...] = MARKERS) -> Reading:
+def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[str, ...] = MARKERS) -> Conversion:
     """The one reading that fits. With none or several, the column is text."""
-    text = Reading(pl.String(), "", frozenset(spellings), markers)
+    text = Conversion(pl.String(), "", frozenset(spellings), markers)
     names, styles = set(spellings) - FLAGS, styles_of(spellings)
-    if habits.mark_is_given:
-        styles -= {".", ","} - {habits.mark}
-    if not styles or (not habits.dates and styles & {DAY_FIRST, MONTH_FIRST}):
+    if conventions.mark_is_given:
+        styles -= {".", ","} - {conventions.mark}
+    if not styles or (not conventions.dates and styles & {DAY_FIRST, MONTH_FIRST}):
         return text
     if styles == {DAY_FIRST, MONTH_FIRST}:
         if any("{}" in name for name in names):
             return text._replace(doubt="order")
         styles = {DAY_FIRST}
-    if names == {"1 234"} or (names == {"1.234.567"} and habits.mark not in (",", ";")):
+    if names == {"1 234"} or (names == {"1.234.567"} and conventions.mark not in (",", ";")):
         return text._replace(doubt="groups")  # as likely phone numbers or addresses
     if styles == {".", ","}:
-        mark = _likely_mark(names, habits.mark)
+        mark = _likely_mark(names, conventions.mark)
         if mark is None:
             return text._replace(doubt="mark")
         styles = {mark}
@@ -184,14 +176,14 @@ def choose(spellings: Collection[str], habits: Habits, markers: tuple[str, ...] 
     return text if dtype is None else text._replace(dtype=dtype, style=style)
 
 
-def _likely_mark(names: set[str], habit: str | None) -> str | None:
-    """For values such as 1.234, which are numbers with either mark. A habit of ";" is a semicolon file's."""
+def _likely_mark(names: set[str], usual: str | None) -> str | None:
+    """For values such as 1.234, which are numbers with either mark. A usual mark of ";" is a semicolon file's."""
     comma = bool(names & {"1,234", "−1,234"})
     if not comma and "1.234" not in names:
         return "."
-    if habit in (".", ","):
-        return habit
-    if habit == ";":
+    if usual in (".", ","):
+        return usual
+    if usual == ";":
         return "," if comma else None
     return None if comma else "."
 
@@ -201,17 +193,19 @@ def as_dtype(wanted: Any) -> pl.DataType:
     return pl.DataFrame(schema={"column": wanted}).schema["column"]
 
 
-def forced(wanted: Any, spellings: Collection[str], habits: Habits, markers: tuple[str, ...] = MARKERS) -> Reading:
+def forced(
+    wanted: Any, spellings: Collection[str], conventions: Conventions, markers: tuple[str, ...] = MARKERS
+) -> Conversion:
     """The reading for a type that the program has named."""
     dtype = as_dtype(wanted)
-    found = choose(spellings, habits._replace(dates=True), markers)
+    found = choose(spellings, conventions._replace(dates=True), markers)
     if dtype.is_nested() or dtype in (pl.Duration, pl.Binary, pl.Object):
         raise TypeError(f"text can't be read as {dtype}")
     if (dtype.is_numeric() and found.doubt == "mark") or (dtype.is_temporal() and found.doubt == "order"):
         raise ValueError(DOUBTS[found.doubt])
     if found.dtype == pl.String or found.dtype.is_numeric() != dtype.is_numeric():
-        comma = habits.mark in (",", ";")
-        found = Reading(dtype, "," if comma else ".", found.spellings if found.doubt else frozenset({TEXT}), markers)
+        comma = conventions.mark in (",", ";")
+        found = Conversion(dtype, "," if comma else ".", found.spellings if found.doubt else frozenset({TEXT}), markers)
     return found._replace(dtype=dtype, doubt="", forced=True)
 
 
@@ -225,5 +219,5 @@ DOUBTS: Mapping[str, str] = {
 def typed_texts(texts: Sequence[str | None], wanted: Any = None) -> pl.Series:
     values = pl.Series("texts", texts, pl.String)
     spellings = spellings_in(values, ())
-    reading = choose(spellings, Habits(), ()) if wanted is None else forced(wanted, spellings, Habits(), ())
+    reading = choose(spellings, Conventions(), ()) if wanted is None else forced(wanted, spellings, Conventions(), ())
     return values.to_frame().select(reading.convert(pl.first())).to_series()

@@ -1,17 +1,19 @@
 """What CSV files and sheets share: their cells are text, and the whole of a column decides its type."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from pyplyne.context import warn
 from pyplyne.formats.cells.headers import column_names, looks_like_data
-from pyplyne.formats.cells.readings import DOUBTS, Habits, Reading, choose, decimal_mark, forced
+from pyplyne.formats.cells.notations import date_notation, find_notations
+from pyplyne.formats.cells.readings import DOUBTS, Conventions, Conversion, choose, decimal_mark, forced
 from pyplyne.formats.cells.spellings import FLAGS, MARKERS, PADDED, TEXT
 from pyplyne.formats.errors import bad_file
-from pyplyne.formats.inputs import FileSet, Input, spellings_by_file
+from pyplyne.formats.inputs import FileSet, InputFile, spellings_by_file
+from pyplyne.plan.notations import Notation
 
 TYPING_OPTIONS = {
     *("has_header", "skip_rows", "new_columns", "with_column_names", "schema", "schema_overrides", "null_values"),
@@ -45,11 +47,11 @@ class Evidence(NamedTuple):
 
 class Field(NamedTuple):
     position: int
-    reading: Reading
+    reading: Conversion
 
 
 class TextTable(FileSet):
-    def __init__(self, path: object, inputs: list[Input], options: dict[str, Any]) -> None:
+    def __init__(self, path: object, inputs: list[InputFile], options: dict[str, Any]) -> None:
         super().__init__(path, inputs, options)
         self.nulls = Nulls.of(options)
         self.fields: dict[str, dict[str, Field]] = {}  # by file, then by column
@@ -57,11 +59,12 @@ class TextTable(FileSet):
         self.reporting = False
 
     @abstractmethod
-    def locate(self, found: Input, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
+    def locate(self, found: InputFile, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
         """The line and the text of a column's first cell for which `misfit(text)` is true."""
 
-    def has_text(self, column: str) -> bool:
-        return column in self.data_schema
+    @abstractmethod
+    def scan_text(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
+        """The text from which these columns are converted."""
 
     def decide(self, evidence: Mapping[str, Evidence]) -> None:
         """Sets the schema, and how each file's fields are read."""
@@ -73,13 +76,15 @@ class TextTable(FileSet):
         ]
         columns = list(dict.fromkeys(name for own in positions for name in own))
         wanted = self._wanted_types(columns)
-        habits = [self._habits(each) for each in distinct]
+        conventions = [self._conventions(each) for each in distinct]
         fields: list[dict[str, Field]] = [{} for _ in distinct]
         schema = {}
         self.warnings = []
         for name in columns:
             holders = [number for number, own in enumerate(positions) if name in own]
-            seen = [(set(distinct[number].spellings[positions[number][name]]), habits[number]) for number in holders]
+            seen = [
+                (set(distinct[number].spellings[positions[number][name]]), conventions[number]) for number in holders
+            ]
             readings = self._readings(name, seen, wanted.get(name))
             # A column with no values suits every use, but a verb might then not read it, and so not prove a guess.
             is_empty = self.settled and name not in wanted and not any(found - {PADDED} for found, _ in seen)
@@ -117,26 +122,28 @@ class TextTable(FileSet):
             wanted |= {self.find_column(name, columns): dtype for name, dtype in pairs}
         return wanted
 
-    def _habits(self, evidence: Evidence) -> Habits:
+    def _conventions(self, evidence: Evidence) -> Conventions:
         comma, dates = self.options.get("decimal_comma"), self.options.get("try_parse_dates") is not False
         if comma is None:
-            return Habits(decimal_mark(evidence.spellings, evidence.separator), False, dates)
-        return Habits("," if comma else ".", True, dates)
+            return Conventions(decimal_mark(evidence.spellings, evidence.separator), False, dates)
+        return Conventions("," if comma else ".", True, dates)
 
-    def _readings(self, name: str, seen: list[tuple[set[str], Habits]], wanted: Any) -> list[Reading]:
+    def _readings(self, name: str, seen: list[tuple[set[str], Conventions]], wanted: Any) -> list[Conversion]:
         """One for each file. The files are read alike if they can be, and else each in its own style."""
         markers = self.nulls.among_values
 
-        def read(spellings: set[str], habits: Habits) -> Reading:
+        def read(spellings: set[str], conventions: Conventions) -> Conversion:
             try:
                 return (
-                    choose(spellings, habits, markers) if wanted is None else forced(wanted, spellings, habits, markers)
+                    choose(spellings, conventions, markers)
+                    if wanted is None
+                    else forced(wanted, spellings, conventions, markers)
                 )
             except (TypeError, ValueError) as error:
                 raise bad_file(self.label, f"can't give the column {name} that type, as {error}") from None
 
         everything = set().union(*(spellings for spellings, _ in seen))
-        joint = [read(everything, habits) for habits in {habits for _, habits in seen}]
+        joint = [read(everything, conventions) for conventions in {conventions for _, conventions in seen}]
         if len(set(joint)) == 1 and (joint[0].style or joint[0].doubt or TEXT in everything):
             return joint[:1] * len(seen)
         own = [read(*pair) for pair in seen]
@@ -160,7 +167,7 @@ class TextTable(FileSet):
             if any(reading.doubt == "mark" for reading in self._readings_of(name)):
                 self.warnings.append(f"{self.label}: the column {name} stays text, as {DOUBTS['mark']}")
 
-    def _readings_of(self, name: str) -> list[Reading]:
+    def _readings_of(self, name: str) -> list[Conversion]:
         return list(dict.fromkeys(own[name].reading for own in self.fields.values() if name in own))
 
     def cell(self, name: str, field: Field | None, text: pl.Expr | None) -> pl.Expr:
@@ -185,10 +192,13 @@ class TextTable(FileSet):
                     cause = f"{cell[1]!r:.80} in the column {name} can't be read as {reading.dtype}"
                     raise bad_file(found.name, cause, "if it stands for no value, add it to null_values=", cell[0])
 
-    def date_layouts(self) -> dict[str, str]:
-        dates = [name for name, dtype in self.data_schema.items() if dtype.is_temporal()]
-        found = {name: {each.date_layout for each in self._readings_of(name) if each.style} for name in dates}
-        return {name: layout for name, layouts in found.items() if len(layouts) == 1 and (layout := layouts.pop())}
+    def notations(self, columns: Collection[str]) -> dict[str, Notation]:
+        files: dict[tuple[str, Conversion], list[InputFile]] = {}
+        for found in self.inputs:
+            fields = self.fields[found.path]
+            for name in filter(fields.__contains__, columns):
+                files.setdefault((name, fields[name].reading), []).append(found)
+        return find_notations(((*key, inputs) for key, inputs in files.items()), self.scan_text)
 
     def why_text(self, column: str) -> str | None:
         if self.data_schema.get(column) != pl.String:
@@ -225,5 +235,6 @@ class TextTable(FileSet):
         return ", ".join(map(describe, self.data_schema))
 
     def recipe(self, file: str) -> str:
-        fields: Sequence[Any] = [(name, at, reading.style) for name, (at, reading) in self.fields[file].items()]
+        # What a scan proves depends on the spellings too, and a table from the cache stands for that proof.
+        fields = [(name, at, each.style, date_notation(each)) for name, (at, each) in self.fields[file].items()]
         return f"{super().recipe(file)}{fields}"

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 import polars as pl
 
-from pyplyne.formats.databases.common import Database, Params, quoted
+from pyplyne.formats.databases.connection import Database, Params, quoted
 from pyplyne.stores.extras import require
 
 _CONNECT_SECONDS = 30

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from pyplyne.formats.cells.readings import typed_texts
-from pyplyne.formats.databases.common import Database, Params, quoted
+from pyplyne.formats.databases.connection import Database, Params, quoted
 from pyplyne.stores.paths import checked, missing
 
 _WAIT_SECONDS = 60

@@ -9,18 +9,18 @@ import polars as pl
 from pyplyne.formats.cells.table import Field, Nulls
 from pyplyne.formats.delimited import survey
 from pyplyne.formats.delimited.survey import SURPLUS, Survey
-from pyplyne.formats.inputs import Input
+from pyplyne.formats.inputs import InputFile
 from pyplyne.plan.operations import column
 
 _ONE_BYTE_ENCODINGS = re.compile(r"cp125\d|iso8859-\d+")
 
 
-class Scan:
+class DelimitedScan:
     """`used` has the columns that the query reads."""
 
     def __init__(
         self,
-        files: Sequence[tuple[Input, Survey]],
+        files: Sequence[tuple[InputFile, Survey]],
         fields: Mapping[str, Field],
         used: Collection[str],
         options: Mapping[str, Any],
@@ -65,13 +65,13 @@ class Scan:
         if not whole_rows:
             proofs.append(pl.col(SURPLUS).is_null())
         for name, text in self.texts.items():
-            if name in cells and (holds := self.fields[name].reading.holds(text, column(name))) is not None:
+            if (holds := self.fields[name].reading.holds(text, column(name))) is not None:
                 proofs.append(holds)
         # If the columns in use are ASCII, Polars can read a Windows file as it is, with no decoded copy.
         plain = self._ascii_fields()
         undecoded = bool(plain) and plain >= set(self.used.values())
         for name, text in self.texts.items():
-            is_text = name not in cells or not self.fields[name].reading.style
+            is_text = not self.fields[name].reading.style
             if is_text and self.used[name] in plain and (undecoded or thorough):
                 proofs.append(text.str.len_bytes() == text.str.len_chars())
         # An empty number or date, quoted, fails to convert, which is proof enough.

@@ -1,7 +1,7 @@
 """CSV and its kin. Types are guessed from a sample, and the scan itself proves the guess for the columns in use."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
@@ -10,13 +10,12 @@ import polars as pl
 from pyplyne.formats import decoding
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.delimited import survey
-from pyplyne.formats.delimited.scanning import Scan
+from pyplyne.formats.delimited.scanning import DelimitedScan
 from pyplyne.formats.delimited.survey import Survey, Walk
 from pyplyne.formats.errors import naming, refuse_unknown
-from pyplyne.formats.inputs import COMMON_OPTIONS, Input, find_inputs
+from pyplyne.formats.inputs import COMMON_OPTIONS, InputFile, find_inputs
 from pyplyne.formats.rejects import rejects_file
 from pyplyne.plan.operations import column
-from pyplyne.plan.protocols import text_name
 from pyplyne.stores import findings
 
 _LAYOUT_OPTIONS = {
@@ -52,7 +51,7 @@ class CsvSource(TextTable):
         """Marks a first file whose sample wasn't enough, so that later runs go straight to the kept surveys."""
         return f"{self.surveying} misled {self.label}"
 
-    def _survey(self, found: Input, whole: bool) -> Survey:
+    def _survey(self, found: InputFile, whole: bool) -> Survey:
         usual = self.surveys[self.inputs[0].path].layout.separator if found is not self.inputs[0] else ","
 
         def compute() -> Survey:
@@ -128,7 +127,9 @@ class CsvSource(TextTable):
         if self._guess_holds():
             guess, self.settled = self.schema, True
             self._decide()
-            return self.schema != guess
+            if self.schema == guess:
+                self.schema = guess  # so that nothing is built again
+            return self.schema is not guess
         self._survey_all()
         findings.remembered(self.inputs[0].path, self._misled, lambda: True)
         if self.reporting:
@@ -165,21 +166,24 @@ class CsvSource(TextTable):
                         rejects.header = own.layout.header_line() if self.options.get("has_header", True) else ""
                         walk.finish()
 
-    def scan_files(
-        self, inputs: list[Input], columns: list[str], texts: Collection[str] = (), thorough: bool = False
-    ) -> pl.LazyFrame:
-        def likeness(found: Input) -> object:
+    def _scans(self, inputs: list[InputFile], columns: list[str]) -> Iterator[tuple[InputFile, DelimitedScan]]:
+        """One for each run of files that are alike, with the first of them."""
+
+        def likeness(found: InputFile) -> object:
             own = self.surveys[found.path]
             origin = self.options.get("include_file_paths") and found.name
             return own.layout._replace(encoding=""), own.irregular, self.fields[found.path], origin
 
-        frames = []
         for _, group in groupby(inputs, likeness):
             files = [(found, self.surveys[found.path]) for found in group]
-            first, fields = files[0][0], self.fields[files[0][0].path]
-            scan = Scan(files, fields, [*columns, *texts], self.options)
+            first = files[0][0]
+            yield first, DelimitedScan(files, self.fields[first.path], columns, self.options)
+
+    def scan_files(self, inputs: list[InputFile], columns: list[str], thorough: bool = False) -> pl.LazyFrame:
+        frames = []
+        for first, scan in self._scans(inputs, columns):
+            fields = scan.fields
             cells = {name: self.cell(name, fields.get(name), scan.texts.get(name)) for name in columns}
-            cells |= {text_name(name): scan.texts.get(name, pl.lit(None, pl.String)) for name in texts}
             if self.guessing:
                 frame = scan.proving(cells, self.size <= WHOLE_ROWS_BYTES or len(scan.used) == len(fields), thorough)
                 frames.append(self.with_cells(frame, {name: column(name) for name in cells}, first))
@@ -187,7 +191,11 @@ class CsvSource(TextTable):
                 frames.append(self.with_cells(scan.trusting(), cells, first))
         return pl.concat(frames)
 
-    def locate(self, found: Input, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
+    def scan_text(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
+        scans = self._scans(inputs, columns)
+        return pl.concat(self.with_cells(scan.trusting(), scan.texts, first) for first, scan in scans)
+
+    def locate(self, found: InputFile, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
         own = self.surveys[found.path]
         path, layout = survey.readable(found, own, self.options)
         names = survey.field_names(layout)
@@ -197,7 +205,7 @@ class CsvSource(TextTable):
         return (survey.line_of(found, own.layout, self.options, first[0, 0]), first[0, 1]) if first.height else None
 
 
-def _starts_with(found: Input, start: bytes) -> bool:
+def _starts_with(found: InputFile, start: bytes) -> bool:
     with decoding.open_bytes(found.path) as file:
         return file.read(len(start)) == start
 

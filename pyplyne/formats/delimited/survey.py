@@ -13,9 +13,9 @@ from pyplyne.formats import decoding
 from pyplyne.formats.cells.headers import looks_like_total
 from pyplyne.formats.cells.spellings import spellings_in
 from pyplyne.formats.cells.table import Nulls
-from pyplyne.formats.delimited.layout import Layout, Record, find_layout, lines_of, records
+from pyplyne.formats.delimited.layout import Dialect, Record, find_layout, lines_of, records
 from pyplyne.formats.errors import bad_file
-from pyplyne.formats.inputs import Input
+from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
 from pyplyne.stores.copies import copy_of
 
@@ -23,12 +23,12 @@ SAMPLE_BYTES = 1 << 16
 _SMALL_BYTES = 1 << 17  # up to here, Python reads a whole file sooner than Polars starts on it
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
-_REPAIRED = Layout(decoding.UTF8, skip=1)
+_REPAIRED = Dialect(decoding.UTF8, skip=1)
 SURPLUS = "__surplus"
 
 
 class Survey(NamedTuple):
-    layout: Layout
+    layout: Dialect
     spellings: list[list[str]]  # of each column
     gaps: list[bool]  # for each column, whether some row that isn't blank leaves it empty
     ascii: list[bool]  # for each column, whether its sample is
@@ -39,11 +39,11 @@ class Survey(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Sequence[Any]) -> "Survey":
-        layout = Layout(*data[0])
+        layout = Dialect(*data[0])
         return cls(layout._replace(header=tuple(layout.header)), *data[1:])
 
 
-def sample(found: Input, options: Mapping[str, Any], nulls: Nulls, usual: str = ",", whole: bool = False) -> Survey:
+def sample(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: str = ",", whole: bool = False) -> Survey:
     refuse_other_format(found, "read_csv")
     given = options.get("encoding") and decoding.given_encoding(options["encoding"])
     lines = 3 + sum(options.get(name) or 0 for name in ("skip_rows", "skip_lines", "skip_rows_after_header"))
@@ -83,7 +83,7 @@ def sample(found: Input, options: Mapping[str, Any], nulls: Nulls, usual: str = 
     return _completed(found, survey, options, nulls) if whole and not ended else survey
 
 
-def _is_irregular(text: str, rows: list[Record], layout: Layout) -> bool:
+def _is_irregular(text: str, rows: list[Record], layout: Dialect) -> bool:
     if layout.spaced or layout.escape or not layout.separator.isascii() or _TAKEN_FOR_ZLIB.match(text):
         return True
     if re.search("\r(?!\n)", text):
@@ -98,7 +98,7 @@ def _is_irregular(text: str, rows: list[Record], layout: Layout) -> bool:
 class Walk:
     """Goes through the rows in Python, which is slow but knows the line of each."""
 
-    def __init__(self, found: Input, layout: Layout, options: Mapping[str, Any]) -> None:
+    def __init__(self, found: InputFile, layout: Dialect, options: Mapping[str, Any]) -> None:
         self.found, self.layout, self.options = found, layout, options
         self.blank_rows = self.altered = False
         self.short_rows: list[int] = []
@@ -158,7 +158,7 @@ def _hint(cells: list[str], width: int) -> str:
     return 'mend the row, or set such rows aside with rejects="bad.csv"'
 
 
-def readable(found: Input, survey: Survey, options: Mapping[str, Any]) -> tuple[str, Layout]:
+def readable(found: InputFile, survey: Survey, options: Mapping[str, Any]) -> tuple[str, Dialect]:
     """A file that Polars reads rightly, and its layout."""
     if not survey.irregular:
         return decoding.as_utf8(found, survey.layout.encoding), survey.layout
@@ -172,13 +172,13 @@ def readable(found: Input, survey: Survey, options: Mapping[str, Any]) -> tuple[
     return copy_of(found.path, recipe, write), _REPAIRED._replace(header=survey.layout.header)
 
 
-def field_names(layout: Layout) -> list[str]:
+def field_names(layout: Dialect) -> list[str]:
     return [f"__field_{position}" for position in range(len(layout.header))]
 
 
 def scan_text(
     paths: list[str],
-    layout: Layout,
+    layout: Dialect,
     nulls: Nulls,
     surplus: bool = False,
     lossy: bool = False,
@@ -215,7 +215,7 @@ def is_filled(names: Collection[str]) -> pl.Expr:
     return pl.sum_horizontal(pl.col(name).str.strip_chars_start() != "" for name in names) > 0
 
 
-def _completed(found: Input, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:
+def _completed(found: InputFile, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:
     try:
         survey = _by_polars(found, start, options, nulls)
     except pl.exceptions.PolarsError:
@@ -228,7 +228,7 @@ def _completed(found: Input, start: Survey, options: Mapping[str, Any], nulls: N
     return survey
 
 
-def _by_polars(found: Input, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:
+def _by_polars(found: InputFile, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:
     path, layout = readable(found, start, options)
     spellings, gaps, blank_rows = list(map(set, start.spellings)), start.gaps, start.blank_rows
     for batch in scan_text([path], layout, nulls).collect_batches():
@@ -249,7 +249,7 @@ def _has_gaps(batch: pl.DataFrame) -> tuple[bool, ...]:
     return batch.select(~has_value(pl.col(name)).all() for name in batch.columns).row(0)
 
 
-def ending(found: Input, layout: Layout) -> str:
+def ending(found: InputFile, layout: Dialect) -> str:
     """Whether the file's last line is "blank", a "total", or maybe "cut". Nothing is known of a compressed file."""
     with decoding.open_bytes(found.path) as file:
         if not hasattr(file, "raw") or layout.encoding.startswith(("utf-16", "utf-32")):
@@ -264,7 +264,7 @@ def ending(found: Input, layout: Layout) -> str:
     return "total" if row and looks_like_total(row.cells) else ""
 
 
-def line_of(found: Input, layout: Layout, options: Mapping[str, Any], row: int) -> int:
+def line_of(found: InputFile, layout: Dialect, options: Mapping[str, Any], row: int) -> int:
     walk = Walk(found, layout, options)
     next(islice(walk.all_rows(), row, None), None)
     return walk.line

@@ -1,6 +1,6 @@
 """One sheet of a workbook. Its cells are typed as a CSV file's are, so numbers stored as text become numbers."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -12,9 +12,8 @@ from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, header_position, look
 from pyplyne.formats.cells.spellings import FRACTION_CELL, TEXT, WHOLE_CELL, spellings_in
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, Nulls, TextTable
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
-from pyplyne.formats.inputs import COMMON_OPTIONS, Input, find_inputs
+from pyplyne.formats.inputs import COMMON_OPTIONS, InputFile, find_inputs
 from pyplyne.formats.magic import refuse_other_format
-from pyplyne.plan.protocols import text_name
 
 _SHEET_OPTIONS = ("sheet", "sheet_name", "sheet_id")
 _LINE = "line"
@@ -66,17 +65,22 @@ class ExcelSource(TextTable):
         last = sheet.rows.tail(1).select(_text(position).fill_null("") for position in range(len(columns))).rows()
         return Evidence(sheet.header, tuple(columns), "", any(map(looks_like_total, last)))
 
-    def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
+    def scan_files(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
         frames = []
         for found in inputs:
             fields = self.fields[found.path]
             cells = {name: self.cell(name, fields.get(name), self._spelled(found, name)) for name in columns}
-            for name in texts:
-                cells[text_name(name)] = _text(fields[name].position) if name in fields else pl.lit(None, pl.String)
             frames.append(self.with_cells(self.sheets[found.path].rows.lazy(), cells, found))
         return pl.concat(frames)
 
-    def _spelled(self, found: Input, name: str) -> pl.Expr | None:
+    def scan_text(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
+        def texts(found: InputFile) -> pl.LazyFrame:
+            cells = {name: _text(self.fields[found.path][name].position) for name in columns}
+            return self.with_cells(self.sheets[found.path].rows.lazy(), cells, found)
+
+        return pl.concat(map(texts, inputs))
+
+    def _spelled(self, found: InputFile, name: str) -> pl.Expr | None:
         """A column's text, with its number cells in the style of its text cells."""
         if name not in self.fields[found.path]:
             return None
@@ -86,12 +90,12 @@ class ExcelSource(TextTable):
             return text
         return pl.when(_is_number(position)).then(text.str.replace(".", ",", literal=True)).otherwise(text)
 
-    def locate(self, found: Input, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
+    def locate(self, found: InputFile, position: int, misfit: Callable[[pl.Expr], pl.Expr]) -> tuple[int, str] | None:
         first = self.sheets[found.path].rows.filter(misfit(_text(position))).select(_LINE, _text(position))
         return (first[0, 0], first[0, 1]) if first.height else None
 
 
-def _load(found: Input, options: dict[str, Any], nulls: Nulls) -> Sheet:
+def _load(found: InputFile, options: dict[str, Any], nulls: Nulls) -> Sheet:
     refuse_other_format(found, "read_excel")
     with open(found.path, "rb") as file:
         data = file.read()  # given bytes, fastexcel goes by the contents and not by the name
@@ -125,7 +129,7 @@ def _open_sheet(book: Any, name: str, dtype: str) -> Any:
     return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
 
 
-def _choose_sheet(found: Input, book: Any, wanted: object) -> tuple[Any, list[str]]:
+def _choose_sheet(found: InputFile, book: Any, wanted: object) -> tuple[Any, list[str]]:
     names: list[str] = book.sheet_names
     if wanted is None:
         shown = (_open_sheet(book, name, "string") for name in names)
@@ -180,7 +184,7 @@ def _cells(book: Any, sheet: Any) -> pl.DataFrame:
     return pl.DataFrame(columns).with_row_index(_LINE, 1)
 
 
-def _error_cells(found: Input, sheet: Any) -> list[str]:
+def _error_cells(found: InputFile, sheet: Any) -> list[str]:
     """Cells such as #DIV/0! are null. fastexcel can tell where they are only through PyArrow."""
     errors = sheet.to_arrow_with_errors()[1] if find_spec("pyarrow") else None
     lines = [error.position[0] + 1 for error in (errors.errors if errors else ()) if "(NA)" not in error.detail]

@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.formats.cells.readings import Habits, Reading, as_dtype, choose, forced
+from pyplyne.formats.cells.notations import find_notations
+from pyplyne.formats.cells.readings import Conventions, Conversion, as_dtype, choose, forced
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
-from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, Input, find_inputs, spellings_by_file
-from pyplyne.formats.records.survey import MIXED, Lines, Survey, merged, type_of
+from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
+from pyplyne.formats.records.survey import MIXED, Lines, RecordSurvey, merged, type_of
 from pyplyne.formats.rejects import rejects_file
+from pyplyne.plan.notations import Notation, NumberNotation
 from pyplyne.plan.operations import column
-from pyplyne.plan.protocols import text_name
 from pyplyne.stores.findings import remembered
 
 _OPTIONS = COMMON_OPTIONS | {"encoding", "schema", "schema_overrides", "infer_schema_length", "try_parse_dates"}
@@ -45,71 +46,70 @@ class RecordSource(FileSet):
             self.find_column(name, names): dtype for name, dtype in (options.get("schema_overrides") or {}).items()
         }
         self.parsed: dict[str, pl.DataType] = {}  # as Polars is to read it
-        self.readings: dict[str, Reading] = {}  # for those that are then converted from text
+        self.readings: dict[str, Conversion] = {}  # for those that are then converted from text
         for name in names:
             self._decide(name, wanted.get(name))
         self.set_schema(self.parsed | {name: reading.dtype for name, reading in self.readings.items()})
         self.notes = ["types: " + ", ".join(f"{name} {dtype}" for name, dtype in self.data_schema.items())]
 
-    def _survey(self, found: Input) -> Survey:
+    def _survey(self, found: InputFile) -> RecordSurvey:
         recipe = f"{self.verb} {self.options.get('encoding')} {bool(self.options.get('rejects'))}"
         with naming("read", found.name):
-            return Survey(*remembered(found.path, recipe, lambda: Lines(found, self.verb, self.options).survey()))
+            return RecordSurvey(*remembered(found.path, recipe, lambda: Lines(found, self.verb, self.options).survey()))
 
     def _decide(self, name: str, wanted: Any) -> None:
         holders = [(self.surveys[path], keys[name]) for path, keys in self.keys.items() if name in keys]
         shape = reduce(merged, (own.fields[key] for own, key in holders), "NoneType")
         spellings = {each for own, key in holders for each in own.spellings[key]}
-        habits = Habits(".", dates=self.options.get("try_parse_dates") is not False)
+        conventions = Conventions(".", dates=self.options.get("try_parse_dates") is not False)
         self.parsed[name] = type_of(shape)
         if wanted is not None and as_dtype(wanted).is_nested():
             self.parsed[name] = as_dtype(wanted)
         elif wanted is not None:
-            self.parsed[name], self.readings[name] = pl.String(), forced(wanted, spellings, habits)
+            self.parsed[name], self.readings[name] = pl.String(), forced(wanted, spellings, conventions)
         elif shape == "NoneType":
             self.parsed[name] = pl.Null()
         elif shape in ("str", MIXED):
-            reading = choose(spellings, habits)
+            reading = choose(spellings, conventions)
             # JSON has no dates, but it has numbers: those in quotes are meant as text.
             if reading.dtype.is_temporal() or (shape == MIXED and reading.dtype != pl.String):
                 self.readings[name] = reading
 
-    def has_text(self, column: str) -> bool:
-        return column in self.readings
+    def notations(self, columns: Collection[str]) -> dict[str, Notation]:
+        numbers = {name: NumberNotation() for name in columns if name in self.parsed and self.parsed[name].is_numeric()}
+        texts = ((name, self.readings[name], self.inputs) for name in columns if name in self.readings)
+        return {**numbers, **find_notations(texts, self._scan_parsed)}
 
-    def date_layouts(self) -> dict[str, str]:
-        return {name: layout for name, reading in self.readings.items() if (layout := reading.date_layout)}
-
-    def _lines(self, found: Input) -> Lines:
+    def _lines(self, found: InputFile) -> Lines:
         return Lines(found, self.verb, self.options, self.surveys[found.path].encoding)
 
-    def scan_files(self, inputs: list[Input], columns: list[str], texts: Collection[str] = ()) -> pl.LazyFrame:
-        def likeness(found: Input) -> object:
+    def scan_files(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
+        converted = (self.readings[name].convert(column(name)).alias(name) for name in columns if name in self.readings)
+        return self._scan_parsed(inputs, columns).with_columns(converted)
+
+    def _scan_parsed(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
+        def likeness(found: InputFile) -> object:
             respelled = {name: key for name, key in self.keys[found.path].items() if name != key}
             return respelled, self.options.get("include_file_paths") and found.name
 
         frames = []
         for _, group in groupby(inputs, likeness):
             alike = list(group)
-            keys = {name: self.keys[alike[0].path].get(name, name) for name in (*columns, *texts)}
+            keys = {name: self.keys[alike[0].path].get(name, name) for name in columns}
             schema = {key: self.parsed[name] for name, key in keys.items()} or {"": pl.String()}
             paths = [self._lines(found).readable(self.surveys[found.path].irregular) for found in alike]
-            cells = {name: self._converted(name, column(keys[name])) for name in columns}
-            cells |= {text_name(name): column(keys[name]) for name in texts}
+            cells = {name: column(keys[name]) for name in columns}
             frames.append(
                 self.with_cells(pl.scan_ndjson(list(map(glob.escape, paths)), schema=schema), cells, alike[0])
             )
         return pl.concat(frames)
 
-    def _converted(self, name: str, value: pl.Expr) -> pl.Expr:
-        return self.readings[name].convert(value) if name in self.readings else value
-
     def settle(self) -> bool:
         """The types are certain, so this only looks for a value that isn't of a type which the program asked for."""
         for name, reading in self.readings.items():
             for found in self.inputs if reading.forced else ():
-                text = column(text_name(name))
-                rows = self.scan_files([found], [], [name]).with_row_index("record", 1)
+                text = column(name)
+                rows = self._scan_parsed([found], [name]).with_row_index("record", 1)
                 first = rows.filter(reading.refuses(text)).select("record", text).head(1).collect()
                 for number, value in first.rows():
                     raise bad_file(

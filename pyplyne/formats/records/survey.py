@@ -10,7 +10,7 @@ import polars as pl
 from pyplyne.formats import decoding
 from pyplyne.formats.cells.spellings import MARKERS, TEXT, spellings_in
 from pyplyne.formats.errors import BadFile, bad_file
-from pyplyne.formats.inputs import Input
+from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
 from pyplyne.stores.copies import copy_of
 
@@ -22,7 +22,7 @@ _PIECE_BYTES = 4 << 20
 _REJECTS_HINT = 'mend the line, or set such lines aside with rejects="bad.jsonl"'
 
 
-class Survey(NamedTuple):
+class RecordSurvey(NamedTuple):
     encoding: str
     fields: dict[str, Shape]
     spellings: dict[str, list[str]]  # of each field's values as text
@@ -66,7 +66,7 @@ def type_of(shape: Shape) -> pl.DataType:
 class Lines:
     """A file as JSON Lines."""
 
-    def __init__(self, found: Input, verb: str, options: Mapping[str, Any], encoding: str | None = None) -> None:
+    def __init__(self, found: InputFile, verb: str, options: Mapping[str, Any], encoding: str | None = None) -> None:
         refuse_other_format(found, verb)
         given = options.get("encoding") and decoding.given_encoding(options["encoding"])
         self.found, self.verb = found, verb
@@ -131,7 +131,7 @@ class Lines:
             else:
                 raise fault
 
-    def survey(self) -> Survey:
+    def survey(self) -> RecordSurvey:
         fields: dict[str, Shape] = {}
         spellings: dict[str, set[str]] = {}
         with decoding.open_bytes(self.found.path) as file:
@@ -155,7 +155,9 @@ class Lines:
                 if kind == "str" and TEXT not in spellings[name] and fields.get(name) != MIXED:
                     shape[name] = MIXED if _has_numbers(lines, name) else kind
             fields = merged(fields, shape)
-        return Survey(self.encoding, fields, {name: sorted(found) for name, found in spellings.items()}, irregular)
+        return RecordSurvey(
+            self.encoding, fields, {name: sorted(found) for name, found in spellings.items()}, irregular
+        )
 
     def readable(self, irregular: bool) -> str:
         """The path of the file, or of a copy, that Polars can read."""

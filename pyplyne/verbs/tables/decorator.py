@@ -8,7 +8,7 @@ from pyplyne.context import current_site, observer
 from pyplyne.executor.jobs import Check
 from pyplyne.executor.queue import current_queue
 from pyplyne.plan import retype
-from pyplyne.plan.frames import as_table
+from pyplyne.plan.frames import as_table, plan_behind
 from pyplyne.plan.operations import Guard
 from pyplyne.plan.properties import is_volatile
 from pyplyne.plan.table import Redo, Table, ancestry, refuse_grouping, tick
@@ -24,7 +24,7 @@ def table_verb(verb: Callable[..., Any] | None = None, *, grouped: bool = False)
         table = as_table(subject)
         if not grouped:
             refuse_grouping(table)
-        arguments = (table, *(getattr(argument, "ply_table", argument) for argument in arguments))
+        arguments = (table, *map(plan_behind, arguments))
         tables = tuple(argument for argument in arguments if isinstance(argument, Table))
         try:
             result, steps = _build(verb, arguments, options)

@@ -190,4 +190,4 @@ def join_asof(
         return joined.sort(_ROWS).select(map(column, sides.columns))
 
     label = f"join_asof({left_key!r}, {right_key!r}, {groups}, {direction}, {tolerance!r}, {sides.columns})"
-    return Table(Opaque(label, match), *sides.inputs)
+    return Table(Opaque(label, match, copies={name: [name] for name in sides.columns}), *sides.inputs)

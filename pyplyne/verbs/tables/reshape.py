@@ -11,7 +11,7 @@ from pyplyne.expressions.draft import Draft, is_formless, pick, project
 from pyplyne.expressions.formatting import spell
 from pyplyne.expressions.literals import plain_text, unify
 from pyplyne.plan.dtypes import coarse_type, common_type, converted
-from pyplyne.plan.frames import as_table
+from pyplyne.plan.frames import as_table, notations_in, with_notations
 from pyplyne.plan.operations import Concat, Measure, Opaque, Project, column
 from pyplyne.plan.table import Table
 from pyplyne.verbs.tables import arguments as read
@@ -65,6 +65,7 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
     cell, empty = unify([value, draft.lift(fill)], "fill=")
     cells = {_VALUE: aggregated(draft, draft.wrap(cell)), _ROWS: draft.measure(Measure("rows", pl.len())).expr}
     long = collect(draft.summarize({**{name: column(name) for name in draft.by}, **cells}))
+    notations = notations_in(long, [*index, _VALUE])
 
     if single and (repeated := long.filter(column(_ROWS) > 1)).height:
         rows = show_rows(repeated.head(SHOWN_ROWS).drop(_VALUE).rename({_NAME: "(column)", _ROWS: "(rows)"}))
@@ -80,6 +81,8 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
     long = long.rename(keys).with_columns(pl.lit(0).alias(_ROWS))
     wide = long.pivot(_NAME, headers, index=[_ROWS, *keys.values()], values=_VALUE)
     filled = {name: column(name) if fill is None else column(name).fill_null(empty) for name in headers}
+    sources = {**dict.fromkeys(headers, _VALUE), **{key: name for name, key in keys.items()}}
+    with_notations(wide, {name: notations[source] for name, source in sources.items() if source in notations})
     return project(as_table(wide), {**{name: column(key) for name, key in keys.items()}, **filled})
 
 
@@ -104,7 +107,8 @@ def unpivot(table: Table, *columns: Any, names: Any = "name", values: Any = "val
         pair = column(_ROWS).struct
         return frame.select(*map(column, index), pair.field(_NAME).alias(names), pair.field(_VALUE).alias(values))
 
-    return Table(Opaque(f"unpivot({melted}, {names!r}, {values!r})", lengthen), table)
+    copies = {**{name: [name] for name in index}, values: melted}
+    return Table(Opaque(f"unpivot({melted}, {names!r}, {values!r})", lengthen, copies=copies), table)
 
 
 @table_verb

@@ -1,8 +1,7 @@
 """Reading a query and writing a table, whichever the database."""
 
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -10,44 +9,13 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.cells.headers import column_names
+from pyplyne.formats.databases.connection import Database, quoted
 from pyplyne.formats.errors import naming, refuse_unknown
 from pyplyne.formats.sinks import SpooledSink, no_columns, refuse_lossy
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_if_secret, shorten
 
-Params = Sequence[Any] | Mapping[str, Any]
 _URIS = "a URI looks like sqlite:///shop.db or postgresql://user:password@host/shop"
-
-
-class Database(ABC):
-    """One connection, with one transaction. Closing it undoes whatever wasn't committed. Tables come quoted."""
-
-    connection: Any
-
-    @abstractmethod
-    def fetch(self, query: str, params: Params) -> list[tuple[str, pl.Series]]: ...
-
-    @abstractmethod
-    def lock(self, table: str) -> dict[str, pl.DataType] | None:
-        """Waits for other writers of the table, then gives its columns. None if there is no such table."""
-
-    @abstractmethod
-    def type_name(self, dtype: pl.DataType) -> str: ...
-
-    @abstractmethod
-    def insert(self, table: str, rows: pl.LazyFrame) -> None: ...
-
-    def run(self, statement: str, *params: object) -> list[Any]:
-        with closing(self.connection.cursor()) as cursor:
-            cursor.execute(statement, *([params] if params else []))
-            return list(cursor.fetchall()) if cursor.description else []
-
-    def close(self) -> None:
-        self.connection.close()
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _connect(uri: str, writing: bool) -> Database:

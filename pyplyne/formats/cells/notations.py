@@ -1,0 +1,82 @@
+"""Finds the notation of typed columns. It must be the same for a guess that a scan has proved as for a whole survey."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import reduce
+
+import polars as pl
+
+from pyplyne.formats.cells.readings import Conversion
+from pyplyne.formats.cells.spellings import FLAGS, FRACTION_CELL, WHOLE_CELL, date_format
+from pyplyne.formats.inputs import InputFile
+from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation, common_notation
+from pyplyne.plan.operations import column
+
+_UNMARKED = {"integer", "long", "+1", "1 234", WHOLE_CELL}
+_AMBIGUOUS = {"1.234", "1,234", "−1,234"}
+
+
+def find_notations(
+    parts: Iterable[tuple[str, Conversion, list[InputFile]]],
+    scan_text: Callable[[list[InputFile], list[str]], pl.LazyFrame],
+) -> dict[str, Notation]:
+    """`parts` has each column, with the files in which it is converted in one way."""
+    found: dict[str, list[Notation | None]] = defaultdict(list)
+    doubtful: dict[tuple[InputFile, ...], dict[str, Conversion]] = defaultdict(dict)
+    for name, conversion, files in parts:
+        dtype, spellings = conversion.dtype, conversion.spellings - FLAGS
+        if not spellings and not conversion.forced:
+            found[name].append(NoValues())
+        elif not dtype.is_numeric():
+            found[name].append(date_notation(conversion))
+        elif spellings - _UNMARKED == {FRACTION_CELL} or (spellings and spellings <= _UNMARKED and dtype.is_integer()):
+            found[name].append(NumberNotation())
+        elif spellings <= _UNMARKED | _AMBIGUOUS and (dtype.is_integer() or dtype == pl.Float64):
+            doubtful[tuple(files)][name] = conversion
+        else:
+            found[name].append(NumberNotation(conversion.style))
+    for group, conversions in doubtful.items():
+        probes = (_probe(column(name), conversion).alias(name) for name, conversion in conversions.items())
+        seen = scan_text(list(group), list(conversions)).select(probes).collect().row(0, named=True)
+        for name, conversion in conversions.items():
+            found[name].append(_of_numbers(conversion, **seen[name]))
+    return {name: notation for name, each in found.items() if (notation := reduce(common_notation, each))}
+
+
+def date_notation(conversion: Conversion) -> DateNotation | None:
+    spellings = conversion.spellings - FLAGS
+    formats = {date_format(name, conversion.style) if "|" in name else "" for name in spellings}
+    if len(formats) != 1 or not (format := formats.pop()):
+        return None
+    shifted = format.endswith("%#z")
+    if conversion.forced and (shifted or format.endswith("UTC") or (conversion.dtype == pl.Date and "%M" in format)):
+        return None  # the program's type has lost a part of the text
+    # A format for the month's full name reads the short one too, and one for an offset reads Z.
+    return DateNotation(format.replace("%B", "%b").replace("%#z", "Z"), shifted)
+
+
+def _probe(text: pl.Expr, conversion: Conversion) -> pl.Expr:
+    """For a column whose values may all be like 12 or 1.234."""
+    value, text = conversion.convert(text, strict=False).cast(pl.Float64), conversion.bare(text)
+    is_integer, is_plain = conversion.dtype.is_integer(), ~text.str.contains("[.,a-zA-Z]")
+    mark = "." if (conversion.style == ".") != is_integer else ","
+    is_marked = text.str.contains(f"^[-+−]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
+    # An integer's size has to show whether it had a mark. Whole floats that could have had one are few enough to list.
+    fits = is_marked | (is_plain & (value.abs() < 1000) if is_integer else is_plain)
+    is_listed = (value == value.round()) & (value.abs() < (0 if is_integer else 1000))
+    return pl.struct(
+        unmarked=is_plain.all(),
+        ambiguous=fits.all(),
+        marked=value.filter(is_listed & is_marked).unique().implode(),
+        plain=value.filter(is_listed & is_plain).unique().implode(),
+    )
+
+
+def _of_numbers(
+    conversion: Conversion, unmarked: bool, ambiguous: bool, marked: list[float], plain: list[float]
+) -> NumberNotation:
+    if unmarked:
+        return NumberNotation()
+    if not ambiguous or not set(marked).isdisjoint(plain):
+        return NumberNotation(conversion.style)
+    return NumberNotation(conversion.style, True, tuple(sorted(marked)), tuple(sorted(plain)))
