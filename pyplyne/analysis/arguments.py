@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pyplyne.analysis.frames import Evaluate, Frame
-from pyplyne.analysis.namespace import Namespace
+from pyplyne.analysis.namespace import ColumnNamespace
 from pyplyne.analysis.values import UNKNOWN, Known, KnownTable, Value, as_data, as_table, as_value, made_from, stored
 from pyplyne.catalogue import Mode
 from pyplyne.compiler.facts import TableExpression, VerbCall
@@ -18,7 +18,7 @@ class TableCall:
         given = code.arguments
         self.arguments = [each for each in given if not each.is_option]
         self.options = {each.name: each for each in given if each.is_option}
-        self.namespace = Namespace(table)
+        self.namespace = ColumnNamespace(table)
         self.outside = frame
         self.frame = frame._replace(namespace=self.namespace)
         self.inputs = [table]

@@ -274,7 +274,7 @@ class Checker:
         result: Known
         if verb.access:
             result = self._access(code, subject, frame)
-        elif verb.takes == "df" and verb.gives != "seq":
+        elif verb.takes == "df" and verb.gives in ("df", "same"):
             call = TableCall(self.evaluate, code, as_table(subject), frame)
             result, inputs = RULES[verb.columns](call), call.inputs
             result = result if len(result.columns) <= MAX_COLUMNS else call.unknown()

@@ -6,7 +6,7 @@ from functools import partial
 
 from pyplyne.analysis import operations
 from pyplyne.analysis.frames import Evaluate, Frame
-from pyplyne.analysis.namespace import Namespace
+from pyplyne.analysis.namespace import ColumnNamespace
 from pyplyne.analysis.values import ANY, UNKNOWN, Imported, Known, SourceColumn, Value, as_value, made_from
 from pyplyne.catalogue import columns, types
 from pyplyne.compiler import facts
@@ -17,7 +17,7 @@ def require_condition(value: Value, where: str, code: ast.expr, frame: Frame) ->
 
 
 class ColumnChecker:
-    def __init__(self, evaluate: Evaluate, frame: Frame, namespace: Namespace) -> None:
+    def __init__(self, evaluate: Evaluate, frame: Frame, namespace: ColumnNamespace) -> None:
         self.evaluate, self.frame, self.namespace = evaluate, frame, namespace
 
     def result(self, code: ast.expr) -> Known | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import NamedTuple
 
-from pyplyne.analysis.namespace import Namespace
+from pyplyne.analysis.namespace import ColumnNamespace
 from pyplyne.analysis.values import Known, KnownTable, Origins, Unread, Value, as_table, as_value, made_from
 from pyplyne.catalogue import Verb, columns
 from pyplyne.dag.graph import Node
@@ -68,7 +68,7 @@ class Frame(NamedTuple):
     node: Node  # the statement that runs
     source: Source  # of the code, which for a lambda may be another statement's
     locals: Mapping[str, Known] = MappingProxyType({})
-    namespace: Namespace | None = None  # inside a table verb
+    namespace: ColumnNamespace | None = None  # inside a table verb
     may_not_run: bool = False  # a branch may rightly name a column that isn't there
     runs_later: bool = False  # a lambda may read a name that is bound further down
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pyplyne.analysis import operations
 from pyplyne.analysis.arguments import TableCall
-from pyplyne.analysis.namespace import Namespace
+from pyplyne.analysis.namespace import ColumnNamespace
 from pyplyne.analysis.values import KnownTable, Value, as_data, as_value, stored
 from pyplyne.catalogue import Mode, columns
 
@@ -41,7 +41,10 @@ def join(call: TableCall) -> KnownTable:
     names_known = all(isinstance(key.left, str) and isinstance(key.right, str) for key in keys)
     if len(others) != 1 or not names_known or not isinstance(how, str) or bool(keys) == (how == "cross"):
         return call.unknown()
-    ours, theirs = Namespace(call.namespace.table, " in the left table"), Namespace(others[0], " in the right table")
+    ours, theirs = (
+        ColumnNamespace(call.namespace.table, " in the left table"),
+        ColumnNamespace(others[0], " in the right table"),
+    )
     merged = _match_keys(call, keys, ours, theirs, how)
     if merged is None:
         return call.unknown()
@@ -69,7 +72,7 @@ def join(call: TableCall) -> KnownTable:
 
 
 def _match_keys(
-    call: TableCall, keys: list[_Key], ours: Namespace, theirs: Namespace, how: str
+    call: TableCall, keys: list[_Key], ours: ColumnNamespace, theirs: ColumnNamespace, how: str
 ) -> dict[str, Value] | None:
     """The keys that the two tables share, each of which becomes one column. None if a key is missing."""
     merged = {}

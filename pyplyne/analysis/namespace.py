@@ -4,7 +4,7 @@ from pyplyne.analysis.values import KnownTable, Value
 from pyplyne.catalogue import columns
 
 
-class Namespace:
+class ColumnNamespace:
     def __init__(self, table: KnownTable, where: str = "") -> None:
         self.table = table
         self.where = where

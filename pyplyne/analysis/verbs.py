@@ -20,11 +20,8 @@ def _unknown(call: TableCall) -> KnownTable:
 
 def _keep(call: TableCall) -> KnownTable:
     call.read_options()
-    if call.verb.rest is Mode.COLUMN:
-        call.listed()
-        return call.namespace.finish()
     for code, mode, _, _ in call.arguments:
-        if mode is Mode.COLUMN:
+        if Mode.COLUMN in (mode, call.verb.rest):
             list(call.columns([code]))
         elif mode is Mode.EXPRESSION and call.verb.conditions:
             require_condition(call.value(code), call.verb.name, code, call.frame)

@@ -3,7 +3,18 @@
 from pyplyne.catalogue import files, functions, sequences, tables
 from pyplyne.catalogue.entry import ColumnRule, Format, Function, Mode, Shape, Store, Verb
 
-__all__ = ["BY_ATTRIBUTE", "FUNCTIONS", "VERBS", "ColumnRule", "Format", "Function", "Mode", "Shape", "Store", "Verb"]
+__all__ = [
+    "BY_ATTRIBUTE",
+    "FUNCTIONS",
+    "VERBS",
+    "ColumnRule",
+    "Format",
+    "Function",
+    "Mode",
+    "Shape",
+    "Store",
+    "Verb",
+]
 
 BY_ATTRIBUTE: dict[str, Verb] = {verb.attribute: verb for verb in (*tables.VERBS, *sequences.VERBS, *files.VERBS)}
 FUNCTIONS: dict[str, Function] = {function.name: function for function in functions.FUNCTIONS}

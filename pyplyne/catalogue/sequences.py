@@ -106,7 +106,7 @@ VERBS: list[Verb] = [
         "order:arrange_items",
         "arrange(key, desc(key), ..., descending=False)",
         "Sorts items by fields, expressions or lambdas, or with no key by the items themselves. Ties keep their "
-        "order, and `None` and missing fields come last.",
+        "order. NaN follows every number, and `None` and missing fields come last.",
         _ORDERS,
         "arrange(qty) |> map(id)",
         "[2, 1]",

@@ -13,9 +13,9 @@ from pyplyne.analysis.values import KnownTable
 from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS, Function, Shape, Verb
 from pyplyne.lsp.hover import describe, manual
 from pyplyne.lsp.positions import Point, holds, range_of
-from pyplyne.lsp.workspace import Workspace
+from pyplyne.lsp.workspace import EditorWorkspace
 from pyplyne.source import Source, Span
-from pyplyne.syntax import comments, parse_recovering
+from pyplyne.syntax import ends_in_prose, parse_recovering
 from pyplyne.syntax.limits import MAX_NESTING
 
 _MARKER = "cursor__"
@@ -23,12 +23,12 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _KEYWORDS = ("df", "seq", "defer", "cache", "param", "import", "from", "True", "False", "None")
 
 
-def complete(workspace: Workspace, source: Source, point: Point) -> list[lsp.CompletionItem]:
+def complete(workspace: EditorWorkspace, source: Source, point: Point) -> list[lsp.CompletionItem]:
     line, column = point
     text = source.line(line)[: column - 1]
     typed = _typed(text)
     before = "\n".join([*source.lines[: line - 1], text.removesuffix(typed)])
-    if _is_prose(Source(before + _MARKER), line):
+    if ends_in_prose(Source(before + _MARKER)):
         return []
     # A backtick that the editor closed by itself is replaced too.
     end = column + (typed.startswith("`") and source.line(line)[column - 1 : column] == "`")
@@ -50,13 +50,9 @@ def _typed(text: str) -> str:
     return backwards[0][::-1] if backwards else ""
 
 
-def _is_prose(cut: Source, line: int) -> bool:
-    if any(comment.span.line == line for comment in comments(cut)):
-        return True
-    return any(each.span and each.span.line == line and "string" in each.message for each in parse_recovering(cut)[1])
-
-
-def _items(workspace: Workspace, name: str, before: str, typed: str, point: Point) -> Iterator[lsp.CompletionItem]:
+def _items(
+    workspace: EditorWorkspace, name: str, before: str, typed: str, point: Point
+) -> Iterator[lsp.CompletionItem]:
     if before.rstrip().endswith("|>"):
         analysis = workspace.analyze(_closed(before + _MARKER, name))
         yield from _verbs(_shape_at(analysis, point))

@@ -12,7 +12,7 @@ from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import UsageError
 from pyplyne.lsp.positions import Point, holds
 from pyplyne.lsp.words import Words
-from pyplyne.lsp.workspace import Workspace
+from pyplyne.lsp.workspace import EditorWorkspace
 from pyplyne.source import Source, Span
 from pyplyne.syntax.keywords import SOFT_KEYWORDS
 
@@ -36,7 +36,7 @@ def definition(analysis: Analysis, point: Point) -> Place | None:
     return reference.definition or ((module, Span(1, 1, 1, 1)) if module else None)
 
 
-def references(workspace: Workspace, analysis: Analysis, point: Point, with_definitions: bool) -> list[Place]:
+def references(workspace: EditorWorkspace, analysis: Analysis, point: Point, with_definitions: bool) -> list[Place]:
     start = _reference_at(analysis, point)
     found = (each for _, each in _uses(workspace, analysis, start)) if start and start.definition else ()
     return [each[:2] for each in found if with_definitions or each.definition != each[:2]]
@@ -52,7 +52,7 @@ def renamable(analysis: Analysis, point: Point) -> Reference | None:
     return None if aliases and all(alias.asname != reference.name for alias in aliases) else reference
 
 
-def rename(workspace: Workspace, analysis: Analysis, point: Point, new: str) -> list[tuple[Source, Span, str]]:
+def rename(workspace: EditorWorkspace, analysis: Analysis, point: Point, new: str) -> list[tuple[Source, Span, str]]:
     start = renamable(analysis, point)
     if start is None:
         raise UsageError("only the program's own variables can be renamed")
@@ -114,7 +114,7 @@ def _variable(analysis: Analysis, reference: Reference) -> _Variable:
     return _Variable(source.name, written if written.isidentifier() else reference.name, None)
 
 
-def _uses(workspace: Workspace, analysis: Analysis, start: Reference) -> Iterator[tuple[Analysis, Reference]]:
+def _uses(workspace: EditorWorkspace, analysis: Analysis, start: Reference) -> Iterator[tuple[Analysis, Reference]]:
     """Each with the analysis of its own file."""
     variable = _variable(analysis, start)
     for name in [variable.file] if variable.parameter else workspace.mentioning(variable.name, variable.file):

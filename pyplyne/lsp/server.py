@@ -15,7 +15,7 @@ from pyplyne.analysis import Analysis
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.lsp import completion, hover, navigation, outline
 from pyplyne.lsp.positions import Point, point_of, range_of
-from pyplyne.lsp.workspace import Workspace
+from pyplyne.lsp.workspace import EditorWorkspace
 from pyplyne.source import Source, Span
 from pyplyne.syntax.formatter import format_source
 
@@ -36,7 +36,7 @@ class _Protocol(LanguageServerProtocol):
 
 # Whole texts are sent, as pygls would misplace an edit after a character that only Python takes for a line end.
 server = LanguageServer("pyplyne", __version__, lsp.TextDocumentSyncKind.Full, protocol_cls=_Protocol)
-workspace = Workspace()
+workspace = EditorWorkspace()
 _uris: dict[str, str] = {}  # of open files, as the editor spells them
 _published: dict[str, list[lsp.Diagnostic]] = {}
 _timers: list[asyncio.TimerHandle] = []

@@ -22,7 +22,7 @@ MAX_HEADERS = 1000
 LONG_FILE = 8_000  # characters
 
 
-class Workspace:
+class EditorWorkspace:
     """A source's name is its absolute path, or its URI if it has never been saved."""
 
     def __init__(self) -> None:

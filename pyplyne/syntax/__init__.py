@@ -1,6 +1,15 @@
 """From text to a positioned Lark tree."""
 
-from pyplyne.syntax.parser import comments, parse_recovering, parse_source
+from pyplyne.syntax.parser import comments, ends_in_prose, parse_recovering, parse_source
 from pyplyne.syntax.tree import Comment, Lexeme, SyntaxNode, SyntaxTree
 
-__all__ = ["Comment", "Lexeme", "SyntaxNode", "SyntaxTree", "comments", "parse_recovering", "parse_source"]
+__all__ = [
+    "Comment",
+    "Lexeme",
+    "SyntaxNode",
+    "SyntaxTree",
+    "comments",
+    "ends_in_prose",
+    "parse_recovering",
+    "parse_source",
+]

@@ -17,7 +17,7 @@ from pyplyne.syntax.layout import LineStarts
 from pyplyne.syntax.limits import MAX_CHARACTERS, MAX_DEPTH, check_depth
 from pyplyne.syntax.scanner import Scanner
 from pyplyne.syntax.tables import statement_parser
-from pyplyne.syntax.tree import Comment, Mistake, SyntaxNode, SyntaxTree, lexeme
+from pyplyne.syntax.tree import Comment, Mistake, SyntaxNode, SyntaxTree, UnclosedString, lexeme
 
 MEMO_CHARACTERS = 1_000_000
 _BOUND = re.compile(
@@ -68,6 +68,14 @@ def comments(source: Source) -> list[Comment]:
             line = scanner.line
         line += 1
     return scanner.comments
+
+
+def ends_in_prose(source: Source) -> bool:
+    """Whether the text stops inside a comment or a string."""
+    if any(comment.span.line == len(source.lines) for comment in comments(source)):
+        return True
+    last = [*_parse_statements(source)][-1:]
+    return any(isinstance(each, _Broken) and isinstance(each.mistake, UnclosedString) for each in last)
 
 
 class _Broken(NamedTuple):

@@ -10,7 +10,7 @@ from pyplyne.syntax import literals
 from pyplyne.syntax.layout import LineStarts
 from pyplyne.syntax.limits import MAX_NESTING
 from pyplyne.syntax.tables import terminal_names
-from pyplyne.syntax.tree import Comment, Lexeme, Mistake, lexeme
+from pyplyne.syntax.tree import Comment, Lexeme, Mistake, UnclosedString, lexeme
 
 NUMBER = r"0[xX][0-9a-fA-F_]+|0[oObB][0-9_]+|(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)(?:[eE][-+]?[0-9][0-9_]*)?[jJ]?"
 
@@ -234,7 +234,7 @@ def _undouble(text: str) -> str:
 def _unclosed_string(start: Lexeme) -> Mistake:
     quote = start.value.lstrip("rRbBuUfF")
     hint = f"end it with {quote}" + ("" if len(quote) == 3 else f" on this line, or use {quote * 3} for several lines")
-    return Mistake("this string is never closed", start.span, hint, incomplete=len(quote) == 3)
+    return UnclosedString("this string is never closed", start.span, hint, incomplete=len(quote) == 3)
 
 
 def _unclosed_field(field: Lexeme, *, incomplete: bool = False) -> Mistake:

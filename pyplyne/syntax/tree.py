@@ -105,3 +105,7 @@ class Mistake(Exception):
 
     def __init__(self, message: str, span: Span, hint: str | None = None, *, incomplete: bool = False) -> None:
         self.message, self.span, self.hint, self.incomplete = message, span, hint, incomplete
+
+
+class UnclosedString(Mistake):
+    pass

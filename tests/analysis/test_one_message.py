@@ -4,7 +4,7 @@ import pytest
 
 from pyplyne import Pipeline
 from pyplyne.diagnostics import CompileError
-from pyplyne.lsp.workspace import Workspace
+from pyplyne.lsp.workspace import EditorWorkspace
 from pyplyne.runner.schemas import analyze_file
 
 START = 't = read_csv("s.csv")\nxs = seq [{"qty": 1}]\n'
@@ -46,7 +46,11 @@ def test_one_mistake_gives_one_message(program, marked, write):
     path = write(program)
     with pytest.raises(CompileError) as refusal:
         Pipeline(path).run()
-    for found in analyze_file(path, {}).diagnostics, refusal.value.diagnostics, Workspace().analysis(path).diagnostics:
+    for found in (
+        analyze_file(path, {}).diagnostics,
+        refusal.value.diagnostics,
+        EditorWorkspace().analysis(path).diagnostics,
+    ):
         assert [each.source.excerpt(each.span) for each in found] == [marked]
 
 

@@ -173,6 +173,7 @@ async def test_completion(editor):
     assert await editor.complete("import clean\nx = clean.‸") == ["größe", "orders"]
     assert {"t", "read_csv", "today"} < set(await editor.complete(READ + "r = ‸"))
     assert await editor.complete(READ + "# ‸") == await editor.complete(READ + 'print("a ‸")') == []
+    assert await editor.complete(READ + 'query = """select\n  a‸"""') == []
 
 
 async def test_definition_and_references_across_files(editor):
