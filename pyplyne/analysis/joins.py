@@ -56,6 +56,7 @@ def join(call: TableCall) -> KnownTable:
     clashes = [name for name in right.columns if name in left.columns and name not in merged]
     if clashes and suffix is None and not right.doubtful:
         call.frame.report(columns.on_both_sides(clashes), call.code)
+        return call.unknown()
     result = {**left.columns, **merged}
     for name, value in right.columns.items():
         if name in clashes:

@@ -24,6 +24,9 @@ _BOUND = re.compile(
     r"(?:(?:param|df|seq|def|class|let|var|const)\s+)?(\w+(?:\s*,\s*\w+)*)\s*(?:[-+*/:]?=(?![=>])|<-|:)"
     r"|(?:def|class|param)\s+(\w+)|(?:from\s.*\s)?import\s(.*)"
 )
+# One of Python's blocks is one mistake, with all its clauses and the names that they bind.
+_BLOCK = re.compile(r"(if|for|while|with|try)\b")
+_NEXT_CLAUSE = re.compile(r"(elif|else|except|finally)\b")
 
 
 def parse_source(source: str | Source, filename: str = "<pyplyne>") -> SyntaxTree:
@@ -146,8 +149,12 @@ def _parse_statements(source: Source) -> Iterator[SyntaxNode | _Broken]:
             # With a bracket left open, the scanner has read on into other statements.
             reached = mistake.span.line if scanner.opened else scanner.line
             last = layout.last_line(max(reached, last), indent)
+            while _NEXT_CLAUSE.match(layout.code(following := layout.next_code(last + 1))):
+                last = layout.last_line(following, indent)
             span = Span(first, 1, last, len(source.line(last)) + 1)
-            yield _Broken(mistake, span, _names_bound(layout.code(first)))
+            lines = range(first, (last if _BLOCK.match(layout.code(first)) else first) + 1)
+            names = dict.fromkeys(name for line in lines for name in _names_bound(layout.code(line)))
+            yield _Broken(mistake, span, list(names))
         else:
             yield statement
 
