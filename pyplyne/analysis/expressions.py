@@ -69,7 +69,7 @@ class ColumnChecker:
         is_plain = isinstance(known, Value) and known.type is not None and not known.is_column
         if self.namespace.has(name):
             if is_plain:
-                frame.report(columns.also_a_variable(name), code)
+                frame.report_name(columns.also_a_variable(name), code, name)
                 return Value(origins=frame.column(name, code).origins, is_column=True)
             return frame.column(name, code)
         if not (is_plain or isinstance(known, Imported)) and (spelling := columns.spelling_of(name, visible)):

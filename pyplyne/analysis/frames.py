@@ -81,6 +81,11 @@ class Frame(NamedTuple):
         if self.is_certain:
             self.insist(error, code, (code, str(error)), text)
 
+    def report_name(self, error: NameError, code: ast.expr, name: str) -> None:
+        """For a name that has two meanings, once in a statement."""
+        if self.is_certain:
+            self.insist(error, code, (self.node, name))
+
     def insist(self, error: Exception, code: ast.expr, cause: Hashable, text: Origins = frozenset()) -> None:
         """For a mistake that is one whether or not the code runs."""
         if self.findings.wants(cause):
@@ -103,7 +108,7 @@ class Frame(NamedTuple):
         if name in names.results and name not in names.visible:
             return self.summary(name, code)
         if name in names.overwritten:
-            self.report(columns.overwritten(name), code)
+            self.report_name(columns.overwritten(name), code, name)
         value = names.find(name)
         self.findings.mentions.append(Mention(self.source, code, name, value or Value(is_column=True)))
         if value is None:

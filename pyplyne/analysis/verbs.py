@@ -67,9 +67,9 @@ def _rename(call: TableCall) -> KnownTable:
     result = dict([*renamed, *new_names.values()])
     if len(result) < len(renamed):
         names = [name for name, _ in renamed]
-        call.frame.report(
-            columns.repeated(next(name for name in names if names.count(name) > 1), call.verb.name), call.code
-        )
+        twice = next(name for name in names if names.count(name) > 1)
+        call.frame.report(columns.repeated(twice, call.verb.name), call.code)
+        return call.unknown()
     return table._replace(columns=result)
 
 

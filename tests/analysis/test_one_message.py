@@ -25,6 +25,12 @@ MISTAKES = [
     ("t |> group_by(regon) |> summarize(n = count(), r = region) |> select(region)", "regon"),
     ("t |> unpivot(amont) |> where(value > 1)", "amont"),
     ("t |> join(t, on=regon) |> select(other)", "regon"),
+    ("t |> join(t, on=region) |> select(amount_right)", "join(t, on=region)"),
+    ("t |> rename(amount = region) |> where(amount > 1)", "rename(amount = region)"),
+    ('region = "n"\nt |> where(region == region)', "region"),
+    ("t |> mutate(amount = 1, a = amount, b = amount)", "amount"),
+    ("if xs:\n    a = 1\nelif t:\n    b = 2\nelse:\n    a = 3\nprint(a, b)", "if"),
+    ("try:\n    import json\nexcept ImportError:\n    json = None\nprint(json)", "try"),
     ("t |> mutate(x = amount + region) |> where(x > 1) |> summarize(s = sum(x))", "amount + region"),
 ]
 
