@@ -32,7 +32,8 @@ def date_text(x: Column, format: str) -> Column:
     if isinstance(notation, DateNotation) and (
         not notation.shifted or field_order(format) == field_order(notation.format)
     ):
-        return x.draft.wrap(x.expr.dt.to_string(notation.format))
+        offset = ("Z" if format.endswith("Z") else "+00:00") if notation.shifted else ""
+        return x.draft.wrap(x.expr.dt.to_string(notation.format + offset))
     if notation == NoValues() or has_iso_order(format):
         return x
     raise _not_text(x, "the format", "dates, and how they were written isn't known")

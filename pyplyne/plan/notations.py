@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class DateNotation:
     format: str  # for `dt.to_string`
-    shifted: bool = False  # the text had offsets, so the values, in UTC, may show other days and hours
+    shifted: bool = False  # an offset followed, so the values, in UTC, may show other days and hours
 
 
 @dataclass(frozen=True)

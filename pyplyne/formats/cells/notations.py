@@ -51,8 +51,8 @@ def date_notation(conversion: Conversion) -> DateNotation | None:
     shifted = format.endswith("%#z")
     if conversion.forced and (shifted or format.endswith("UTC") or (conversion.dtype == pl.Date and "%M" in format)):
         return None  # the program's type has lost a part of the text
-    # A format for the month's full name reads the short one too, and one for an offset reads Z.
-    return DateNotation(format.replace("%B", "%b").replace("%#z", "Z"), shifted)
+    # A format for the month's full name reads the short one too.
+    return DateNotation(format.replace("%B", "%b").removesuffix("%#z"), shifted)
 
 
 def _probe(text: pl.Expr, conversion: Conversion) -> pl.Expr:

@@ -33,8 +33,8 @@ class DelimitedScan:
         self.blank_rows = any(own.blank_rows for own in surveys)
         # A column that is never empty shows a blank row, with no need to read the others.
         self.steady = [name for at, name in enumerate(self.names) if not any(own.gaps[at] for own in surveys)]
-        witnesses = [name for name in self.steady if name in self.used.values()] or self.steady
-        self.filled = _has_value(witnesses[-1]) if witnesses else survey.is_filled(self.names)
+        telling = [name for name in self.steady if name in self.used.values()] or self.steady
+        self.filled = _has_value(telling[-1]) if telling else survey.is_filled(self.names)
 
     def _frame(self, surplus: bool = False, undecoded: bool = False, never_empty: Collection[str] = ()) -> pl.LazyFrame:
         readable = [
@@ -59,8 +59,8 @@ class DelimitedScan:
         is_blank = pl.all_horizontal(pl.col(name).is_null() for name in self.names)  # which reads whole rows
         if self.steady:
             # An empty last field may be a missing one, which deserves a warning.
-            witnesses = self.steady if thorough else self.names[-1:] if whole_rows else []
-            complete = pl.all_horizontal(self.filled, *(_has_value(name) for name in witnesses if name in self.steady))
+            telling = self.steady if thorough else self.names[-1:] if whole_rows else []
+            complete = pl.all_horizontal(self.filled, *(_has_value(name) for name in telling if name in self.steady))
             proofs.append(complete | is_blank if self.blank_rows or (whole_rows and not thorough) else complete)
         if not whole_rows:
             proofs.append(pl.col(SURPLUS).is_null())

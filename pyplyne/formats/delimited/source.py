@@ -138,11 +138,11 @@ class CsvSource(TextTable):
 
     def _guess_holds(self) -> bool:
         """One scan of all the files is far quicker than a survey of each."""
-        claims = {found: f"holds {self.surveys[found.path]}{self.recipe(found.path)}" for found in self.inputs}
+        proofs = {found: f"holds {self.surveys[found.path]}{self.recipe(found.path)}" for found in self.inputs}
         unproved = {
             found: findings.fingerprint(found.path)
-            for found, claim in claims.items()
-            if not findings.is_remembered(found.path, claim)
+            for found, proof in proofs.items()
+            if not findings.is_remembered(found.path, proof)
         }
         try:
             if unproved:
@@ -152,7 +152,7 @@ class CsvSource(TextTable):
             return False
         for found, before in unproved.items():
             if before and before == findings.fingerprint(found.path):
-                findings.remembered(found.path, claims[found], lambda: True)
+                findings.remembered(found.path, proofs[found], lambda: True)
         return True
 
     def report(self) -> None:
