@@ -40,9 +40,16 @@ def test_aggregating_before_a_join(explained, steps, fires):
     assert ("aggregates before the join" in explained(f"r = facts |> {steps}")) == fires
 
 
-@pytest.mark.parametrize("measure", ["max(v * 1152921504606846976)", "max(v + 9223372036854775800)"])
-def test_a_row_that_the_join_drops_cannot_fail_an_early_aggregate(explained, measure):
-    plan = explained(f"r = facts |> join(shops, on=k) |> group_by(town) |> summarize(s = {measure} > 0)")
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "join(shops, on=k) |> group_by(town) |> summarize(s = max(v * 1152921504606846976))",
+        'join(shops, on=k, how="left") |> where(town != "a") |> summarize(s = max(v + 9223372036854775800))',
+        "join(shops, on=k) |> summarize(d = str(max(date(2024, v + 5, 1))))",
+    ],
+)
+def test_a_row_that_is_dropped_cannot_fail_an_early_aggregate(explained, steps):
+    plan = explained(f"r = facts |> {steps}")
     assert "again without early aggregation" in plan
 
 

@@ -42,7 +42,7 @@ class Conventions(NamedTuple):
     dates: bool = True
 
 
-class Conversion(NamedTuple):
+class Reading(NamedTuple):
     """How one column's text becomes values."""
 
     dtype: pl.DataType
@@ -152,9 +152,9 @@ def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | 
     return clear.pop() if len(clear) == 1 else {",": ".", ";": ";"}.get(separator)
 
 
-def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[str, ...] = MARKERS) -> Conversion:
+def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[str, ...] = MARKERS) -> Reading:
     """The one reading that fits. With none or several, the column is text."""
-    text = Conversion(pl.String(), "", frozenset(spellings), markers)
+    text = Reading(pl.String(), "", frozenset(spellings), markers)
     names, styles = set(spellings) - FLAGS, styles_of(spellings)
     if conventions.mark_is_given:
         styles -= {".", ","} - {conventions.mark}
@@ -195,7 +195,7 @@ def as_dtype(wanted: Any) -> pl.DataType:
 
 def forced(
     wanted: Any, spellings: Collection[str], conventions: Conventions, markers: tuple[str, ...] = MARKERS
-) -> Conversion:
+) -> Reading:
     """The reading for a type that the program has named."""
     dtype = as_dtype(wanted)
     found = choose(spellings, conventions._replace(dates=True), markers)
@@ -205,7 +205,7 @@ def forced(
         raise ValueError(DOUBTS[found.doubt])
     if found.dtype == pl.String or found.dtype.is_numeric() != dtype.is_numeric():
         comma = conventions.mark in (",", ";")
-        found = Conversion(dtype, "," if comma else ".", found.spellings if found.doubt else frozenset({TEXT}), markers)
+        found = Reading(dtype, "," if comma else ".", found.spellings if found.doubt else frozenset({TEXT}), markers)
     return found._replace(dtype=dtype, doubt="", forced=True)
 
 

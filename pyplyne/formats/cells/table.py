@@ -9,7 +9,7 @@ import polars as pl
 from pyplyne.context import warn
 from pyplyne.formats.cells.headers import column_names, looks_like_data
 from pyplyne.formats.cells.notations import date_notation, find_notations
-from pyplyne.formats.cells.readings import DOUBTS, Conventions, Conversion, choose, decimal_mark, forced
+from pyplyne.formats.cells.readings import DOUBTS, Conventions, Reading, choose, decimal_mark, forced
 from pyplyne.formats.cells.spellings import FLAGS, MARKERS, PADDED, TEXT
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import FileSet, InputFile, spellings_by_file
@@ -47,7 +47,7 @@ class Evidence(NamedTuple):
 
 class Field(NamedTuple):
     position: int
-    reading: Conversion
+    reading: Reading
 
 
 class TextTable(FileSet):
@@ -128,11 +128,11 @@ class TextTable(FileSet):
             return Conventions(decimal_mark(evidence.spellings, evidence.separator), False, dates)
         return Conventions("," if comma else ".", True, dates)
 
-    def _readings(self, name: str, seen: list[tuple[set[str], Conventions]], wanted: Any) -> list[Conversion]:
+    def _readings(self, name: str, seen: list[tuple[set[str], Conventions]], wanted: Any) -> list[Reading]:
         """One for each file. The files are read alike if they can be, and else each in its own style."""
         markers = self.nulls.among_values
 
-        def read(spellings: set[str], conventions: Conventions) -> Conversion:
+        def read(spellings: set[str], conventions: Conventions) -> Reading:
             try:
                 return (
                     choose(spellings, conventions, markers)
@@ -167,7 +167,7 @@ class TextTable(FileSet):
             if any(reading.doubt == "mark" for reading in self._readings_of(name)):
                 self.warnings.append(f"{self.label}: the column {name} stays text, as {DOUBTS['mark']}")
 
-    def _readings_of(self, name: str) -> list[Conversion]:
+    def _readings_of(self, name: str) -> list[Reading]:
         return list(dict.fromkeys(own[name].reading for own in self.fields.values() if name in own))
 
     def cell(self, name: str, field: Field | None, text: pl.Expr | None) -> pl.Expr:
@@ -193,7 +193,7 @@ class TextTable(FileSet):
                     raise bad_file(found.name, cause, "if it stands for no value, add it to null_values=", cell[0])
 
     def notations(self, columns: Collection[str]) -> dict[str, Notation]:
-        files: dict[tuple[str, Conversion], list[InputFile]] = {}
+        files: dict[tuple[str, Reading], list[InputFile]] = {}
         for found in self.inputs:
             fields = self.fields[found.path]
             for name in filter(fields.__contains__, columns):

@@ -18,7 +18,7 @@ _DIALECT_CHARACTERS = 8000
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 27))
 
 
-class Dialect(NamedTuple):
+class Layout(NamedTuple):
     encoding: str
     separator: str = ","
     quote: str | None = '"'
@@ -46,7 +46,7 @@ class Record(NamedTuple):
     fault: str = ""
 
 
-def records(lines: Iterable[str], layout: Dialect, skip: int = 0) -> Iterator[Record]:
+def records(lines: Iterable[str], layout: Layout, skip: int = 0) -> Iterator[Record]:
     taken: list[str] = []
     number = skip
 
@@ -80,7 +80,7 @@ def records(lines: Iterable[str], layout: Dialect, skip: int = 0) -> Iterator[Re
         taken = []
 
 
-def _with_inner_quotes(line: str, layout: Dialect) -> list[str]:
+def _with_inner_quotes(line: str, layout: Layout) -> list[str]:
     """For a line such as `1,"Bob" Smith`, where the quotes are part of the text."""
     quote, separator = re.escape(layout.quote or ""), re.escape(layout.separator)
     field = rf" *{quote}((?:[^{quote}]|{quote}{quote})*+){quote} *(?={separator}|$)|([^{separator}]*)"
@@ -92,15 +92,13 @@ def lines_of(text: str) -> Iterable[str]:
     return StringIO(text, newline="")
 
 
-def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str, Any], usual: str = ",") -> Dialect:
+def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str, Any], usual: str = ",") -> Layout:
     """`text` is the file's start, in whole lines. `usual` is the separator that a clean file would have."""
     skip = options.get("skip_lines") or 0
     separator = options.get("separator")
     if declared := re.match(r'"?sep=([^\r\n])"?[,;\t]*(?:\r|\n|$)', text, re.IGNORECASE):
         separator, skip = separator or declared[1], skip or int(not options.get("skip_rows"))
-    layout = Dialect(
-        encoding, separator or usual, options.get("quote_char", '"'), comment=options.get("comment_prefix")
-    )
+    layout = Layout(encoding, separator or usual, options.get("quote_char", '"'), comment=options.get("comment_prefix"))
     if not _is_plain(_first_records(text, layout, skip), layout, separator is not None):
         layout = _with_dialect(layout, "".join(islice(lines_of(text), skip, None)), separator, "quote_char" in options)
     rows = _first_records(text, layout, skip, options.get("skip_rows") or 0)
@@ -131,11 +129,11 @@ def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str
     return layout._replace(titles=top.line - 1, skip=skip, header=tuple(header))
 
 
-def _first_records(text: str, layout: Dialect, lines: int, rows: int = 0) -> list[Record]:
+def _first_records(text: str, layout: Layout, lines: int, rows: int = 0) -> list[Record]:
     return list(islice(records(lines_of(text), layout, lines), rows, rows + ROWS_FOR_HEADER))
 
 
-def _is_plain(rows: list[Record], layout: Dialect, separator_is_given: bool) -> bool:
+def _is_plain(rows: list[Record], layout: Layout, separator_is_given: bool) -> bool:
     """Whether the file reads as it stands, so that there is no dialect to look for."""
     rows = [row for row in rows if filled(row.cells)]
     if not rows or any(f"\\{layout.quote}" in line for row in rows for line in row.lines):
@@ -149,7 +147,7 @@ def _is_plain(rows: list[Record], layout: Dialect, separator_is_given: bool) -> 
     return not any(sum(mark in row.lines[0] for row in rows) >= max(2, len(rows) // 3) for mark in rivals)
 
 
-def _with_dialect(layout: Dialect, text: str, separator: str | None, quote_is_given: bool) -> Dialect:
+def _with_dialect(layout: Layout, text: str, separator: str | None, quote_is_given: bool) -> Layout:
     import clevercsv
 
     sample = text[: text.find("\n", _DIALECT_CHARACTERS) + 1 or None]

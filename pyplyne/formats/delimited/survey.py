@@ -13,7 +13,7 @@ from pyplyne.formats import decoding
 from pyplyne.formats.cells.headers import looks_like_total
 from pyplyne.formats.cells.spellings import spellings_in
 from pyplyne.formats.cells.table import Nulls
-from pyplyne.formats.delimited.layout import Dialect, Record, find_layout, lines_of, records
+from pyplyne.formats.delimited.layout import Layout, Record, find_layout, lines_of, records
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
@@ -23,12 +23,12 @@ SAMPLE_BYTES = 1 << 16
 _SMALL_BYTES = 1 << 17  # up to here, Python reads a whole file sooner than Polars starts on it
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
-_REPAIRED = Dialect(decoding.UTF8, skip=1)
+_REPAIRED = Layout(decoding.UTF8, skip=1)
 SURPLUS = "__surplus"
 
 
 class Survey(NamedTuple):
-    layout: Dialect
+    layout: Layout
     spellings: list[list[str]]  # of each column
     gaps: list[bool]  # for each column, whether some row that isn't blank leaves it empty
     ascii: list[bool]  # for each column, whether its sample is
@@ -39,7 +39,7 @@ class Survey(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Sequence[Any]) -> "Survey":
-        layout = Dialect(*data[0])
+        layout = Layout(*data[0])
         return cls(layout._replace(header=tuple(layout.header)), *data[1:])
 
 
@@ -83,7 +83,7 @@ def sample(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: st
     return _completed(found, survey, options, nulls) if whole and not ended else survey
 
 
-def _is_irregular(text: str, rows: list[Record], layout: Dialect) -> bool:
+def _is_irregular(text: str, rows: list[Record], layout: Layout) -> bool:
     if layout.spaced or layout.escape or not layout.separator.isascii() or _TAKEN_FOR_ZLIB.match(text):
         return True
     if re.search("\r(?!\n)", text):
@@ -98,7 +98,7 @@ def _is_irregular(text: str, rows: list[Record], layout: Dialect) -> bool:
 class Walk:
     """Goes through the rows in Python, which is slow but knows the line of each."""
 
-    def __init__(self, found: InputFile, layout: Dialect, options: Mapping[str, Any]) -> None:
+    def __init__(self, found: InputFile, layout: Layout, options: Mapping[str, Any]) -> None:
         self.found, self.layout, self.options = found, layout, options
         self.blank_rows = self.altered = False
         self.short_rows: list[int] = []
@@ -158,7 +158,7 @@ def _hint(cells: list[str], width: int) -> str:
     return 'mend the row, or set such rows aside with rejects="bad.csv"'
 
 
-def readable(found: InputFile, survey: Survey, options: Mapping[str, Any]) -> tuple[str, Dialect]:
+def readable(found: InputFile, survey: Survey, options: Mapping[str, Any]) -> tuple[str, Layout]:
     """A file that Polars reads rightly, and its layout."""
     if not survey.irregular:
         return decoding.as_utf8(found, survey.layout.encoding), survey.layout
@@ -172,13 +172,13 @@ def readable(found: InputFile, survey: Survey, options: Mapping[str, Any]) -> tu
     return copy_of(found.path, recipe, write), _REPAIRED._replace(header=survey.layout.header)
 
 
-def field_names(layout: Dialect) -> list[str]:
+def field_names(layout: Layout) -> list[str]:
     return [f"__field_{position}" for position in range(len(layout.header))]
 
 
 def scan_text(
     paths: list[str],
-    layout: Dialect,
+    layout: Layout,
     nulls: Nulls,
     surplus: bool = False,
     lossy: bool = False,
@@ -249,7 +249,7 @@ def _has_gaps(batch: pl.DataFrame) -> tuple[bool, ...]:
     return batch.select(~has_value(pl.col(name)).all() for name in batch.columns).row(0)
 
 
-def ending(found: InputFile, layout: Dialect) -> str:
+def ending(found: InputFile, layout: Layout) -> str:
     """Whether the file's last line is "blank", a "total", or maybe "cut". Nothing is known of a compressed file."""
     with decoding.open_bytes(found.path) as file:
         if not hasattr(file, "raw") or layout.encoding.startswith(("utf-16", "utf-32")):
@@ -264,7 +264,7 @@ def ending(found: InputFile, layout: Dialect) -> str:
     return "total" if row and looks_like_total(row.cells) else ""
 
 
-def line_of(found: InputFile, layout: Dialect, options: Mapping[str, Any], row: int) -> int:
+def line_of(found: InputFile, layout: Layout, options: Mapping[str, Any], row: int) -> int:
     walk = Walk(found, layout, options)
     next(islice(walk.all_rows(), row, None), None)
     return walk.line

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from pyplyne.formats.cells.notations import find_notations
-from pyplyne.formats.cells.readings import Conventions, Conversion, as_dtype, choose, forced
+from pyplyne.formats.cells.readings import Conventions, Reading, as_dtype, choose, forced
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
 from pyplyne.formats.records.survey import MIXED, Lines, RecordSurvey, merged, type_of
@@ -46,7 +46,7 @@ class RecordSource(FileSet):
             self.find_column(name, names): dtype for name, dtype in (options.get("schema_overrides") or {}).items()
         }
         self.parsed: dict[str, pl.DataType] = {}  # as Polars is to read it
-        self.readings: dict[str, Conversion] = {}  # for those that are then converted from text
+        self.readings: dict[str, Reading] = {}  # for those that are then converted from text
         for name in names:
             self._decide(name, wanted.get(name))
         self.set_schema(self.parsed | {name: reading.dtype for name, reading in self.readings.items()})
