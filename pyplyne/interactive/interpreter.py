@@ -6,15 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from pyplyne.interactive.outcome import Outcome, failure
+from pyplyne.interactive.outcome import Outcome, StatementDone, failure
 from pyplyne.processes.child import Child, ChildGone, Parent
-
-
-class CallFailed(Exception):
-    """A call was interrupted or raised an error, and the child lives on."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
 
 
 class Interpreter:
@@ -23,6 +16,7 @@ class Interpreter:
     def __init__(self, params: Mapping[str, object], *, reads_input: bool = False) -> None:
         self._start = lambda: Child(_serve, params, reads_input=reads_input)
         self._journal = tempfile.TemporaryFile()  # noqa: SIM115 (closed by close)
+        self._names: dict[str, None] = {}  # in the journal
         self._closed = False
         self.child = self._start()
 
@@ -31,22 +25,17 @@ class Interpreter:
         when = "" if self.child.poll() is None else " before this could run"
         try:
             outcome: Outcome = self.call(method, *arguments)
-        except CallFailed as error:
-            return error.outcome
         except ChildGone as ending:
             return failure("InterpreterDied", f"the interpreter {ending}{when}", self._recover())
         return outcome
 
     def call(self, method: str, *arguments: object) -> Any:
-        """A method of `RemoteConsole`. Raises CallFailed or ChildGone."""
+        """A method of `RemoteConsole`. If that fails or is interrupted, this gives an outcome. Raises ChildGone."""
         self.child.send((method, arguments))
-        while True:
-            kind, content = self.child.receive()
-            if kind == "answer":
-                return content
-            if kind == "failure":
-                raise CallFailed(content)
-            self._journal.write(content)
+        while isinstance(message := self.child.receive(), StatementDone):
+            self._names |= dict.fromkeys(message.names)
+            self._journal.write(message.entry)
+        return message
 
     def close(self) -> None:
         self._closed = True
@@ -59,18 +48,14 @@ class Interpreter:
         self._journal.seek(0)
         journal = self._journal.read()
         self.child = self._start()
-        with suppress(CallFailed, ChildGone):
-            names, lost = self.call("rebuild", journal)
-            start = f"a new one has rebuilt {', '.join(names)}" if names else "a new one has started"
-            return "\n  ".join([start, *(f"lost {name}: it {why}" for name, why in lost.items())])
+        with suppress(ChildGone):
+            if (outcome := self.call("rebuild", journal)).ok:
+                return str(outcome.result)
         self.child.end_within(0)
-        self.child = self._start()
+        self.child, lost, self._names = self._start(), ", ".join(self._names), {}
         self._journal.seek(0)
         self._journal.truncate()
-        names = []
-        with suppress(CallFailed, ChildGone):
-            names = self.call("names_in", journal)
-        return f"rebuilding didn't finish, so a new one has started empty\n  lost {', '.join(names) or 'nothing'}"
+        return f"rebuilding didn't finish, so a new one has started empty\n  lost {lost or 'nothing'}"
 
 
 def _serve(parent: Parent, params: Mapping[str, object]) -> None:

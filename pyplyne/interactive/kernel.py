@@ -13,7 +13,7 @@ import pyplyne
 from pyplyne.interactive.assist import describe
 from pyplyne.interactive.console import Console
 from pyplyne.interactive.entries import completeness, is_command
-from pyplyne.interactive.outcome import INTERRUPTED, Outcome, failure_of, outcome_of
+from pyplyne.interactive.outcome import Outcome, attempt, outcome_of
 from pyplyne.interactive.showing import text_of
 from pyplyne.processes import signals
 from pyplyne.runtime.inspection import is_data_frame, is_table
@@ -60,13 +60,7 @@ class PyPlyneKernel(Kernel):
         allow_stdin: bool = False,
     ) -> dict[str, Any]:
         self._allow_stdin = allow_stdin
-        try:
-            with signals.interruptible():
-                outcome = self._command(code) if is_command(code) else self._cell(code, silent)
-        except KeyboardInterrupt:
-            outcome = INTERRUPTED
-        except Exception as error:
-            outcome = failure_of(error)
+        outcome = attempt(self._command, code) if is_command(code) else attempt(self._cell, code, silent)
         reply = {"execution_count": self.execution_count}
         if outcome.ok:
             return reply | {"status": "ok", "payload": [], "user_expressions": {}}

@@ -1,12 +1,15 @@
 """A snippet's result as plain data, which can pass between processes."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pyplyne.diagnostics import Diagnostic, Phase, UsageError, hint_of
+from pyplyne.processes.signals import interruptible
 
 if TYPE_CHECKING:
     from pyplyne.session import PyPlyneExecutionResult
+
+T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
@@ -30,16 +33,29 @@ class Outcome(NamedTuple):
         return self.diagnostic["display"] if self.diagnostic else self.result
 
 
+class StatementDone(NamedTuple):
+    """What a child tells its front end along the way, in case it dies."""
+
+    names: list[str]
+    entry: bytes  # of the journal
+
+
 def failure(error_type: str, message: str, hint: str | None = None, phase: Phase = "runtime") -> Outcome:
     """One that has no place in the source."""
     diagnostic = Diagnostic(message, phase, hint=hint, error_type=error_type).masked()
     return Outcome(False, error=error_line(diagnostic), phase=phase, diagnostic=diagnostic.as_dict())
 
 
-def failure_of(error: Exception) -> Outcome:
-    """For an error outside any snippet. It may be ours, but is no reason to lose the session."""
-    phase: Phase = "compile" if isinstance(error, UsageError) else "runtime"
-    return failure(type(error).__name__, str(error), hint_of(error), phase)
+def attempt(action: Callable[..., T], *arguments: object) -> T | Outcome:
+    """Ctrl-C stops it. An error outside any snippet may be ours, but is no reason to lose the session."""
+    try:
+        with interruptible():
+            return action(*arguments)
+    except KeyboardInterrupt:
+        return failure("KeyboardInterrupt", "interrupted")
+    except Exception as error:
+        phase: Phase = "compile" if isinstance(error, UsageError) else "runtime"
+        return failure(type(error).__name__, str(error), hint_of(error), phase)
 
 
 def _bare_message(diagnostic: Diagnostic) -> str:
@@ -50,9 +66,6 @@ def _bare_message(diagnostic: Diagnostic) -> str:
 
 def error_line(diagnostic: Diagnostic) -> str:
     return f"{diagnostic.error_type}: {_bare_message(diagnostic)}"
-
-
-INTERRUPTED = failure("KeyboardInterrupt", "interrupted")
 
 
 def outcome_of(result: "PyPlyneExecutionResult", shown: str | None = None) -> Outcome:

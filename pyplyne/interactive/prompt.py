@@ -19,7 +19,8 @@ from prompt_toolkit.styles import Style
 
 import pyplyne
 from pyplyne.interactive.entries import completeness, goes_on, pasted
-from pyplyne.interactive.interpreter import CallFailed, Interpreter
+from pyplyne.interactive.interpreter import Interpreter
+from pyplyne.interactive.outcome import Outcome
 from pyplyne.processes.child import ChildGone
 from pyplyne.secrets import contains_secret
 from pyplyne.syntax.highlight import PyPlyneLexer
@@ -119,11 +120,12 @@ class _Completer(Completer):
         deadline = Timer(SECONDS_TO_COMPLETE, self.interpreter.child.interrupt)
         deadline.start()
         try:
-            start, matches = self.interpreter.call("complete", document.text_before_cursor)
-        except (CallFailed, ChildGone):  # if it has died, the next entry finds that out
+            answer = self.interpreter.call("complete", document.text_before_cursor)
+        except ChildGone:  # the next entry finds that out too
             return
         finally:
             deadline.cancel()
+        start, matches = (0, {}) if isinstance(answer, Outcome) else answer
         for match, note in matches.items():
             yield Completion(match, start - document.cursor_position, display_meta=note)
 

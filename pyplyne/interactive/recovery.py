@@ -66,10 +66,6 @@ def _steps(journal: bytes) -> Iterator[JournalEntry]:
         yield JournalEntry(Statement(code, source, *rest), repeatable, started, folder)
 
 
-def names_in(journal: bytes) -> list[str]:
-    return list({name: None for step in _steps(journal) for name in bound_names(step.statement)})
-
-
 def rebuild(session: PyPlyneSession, journal: bytes) -> Rebuilt:
     steps = list(_steps(journal))
     last = {name: step.statement for step in steps for name in bound_names(step.statement)}

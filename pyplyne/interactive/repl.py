@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from pyplyne.interactive.entries import entries_in
 from pyplyne.interactive.interpreter import Interpreter
 from pyplyne.interactive.outcome import Outcome
-from pyplyne.processes.signals import exit_on_signal, handling
+from pyplyne.processes.signals import exiting_on_signals, handling
 
 STOP_SECONDS = 1.0  # that an interrupted entry gets to stop
 PAUSE_SECONDS = 0.25  # after which piped input counts as waiting for our answer
@@ -19,7 +19,7 @@ def repl(files: Sequence[str], params: Mapping[str, object]) -> int | str:
     """Gives the exit status. On a terminal, mistakes don't count against it."""
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     with ExitStack() as cleanup:
-        cleanup.enter_context(handling(terminate=exit_on_signal))
+        cleanup.enter_context(exiting_on_signals())
         interpreter = cleanup.enter_context(closing(Interpreter(params, reads_input=terminal)))
         ctrl_c = _CtrlC(interpreter)
         if terminal:

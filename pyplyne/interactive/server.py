@@ -9,7 +9,7 @@ import socket
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from aiohttp import web
@@ -17,11 +17,10 @@ from aiohttp.typedefs import Handler
 
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.interactive.access import AccessRules, is_loopback
-from pyplyne.interactive.interpreter import CallFailed, Interpreter
+from pyplyne.interactive.interpreter import Interpreter
 from pyplyne.interactive.outcome import Outcome
 from pyplyne.interactive.tokens import keep_token, token_path
-from pyplyne.processes.child import ChildGone
-from pyplyne.processes.signals import exit_on_signal, handling
+from pyplyne.processes.signals import exiting_on_signals
 
 MOST_BYTES = 5_000_000  # of a request's body
 MOST_WAITING = 256
@@ -88,11 +87,7 @@ class Routes:
 
     def _take_turn(self, source: str, filename: str | None) -> Outcome:
         outcome = self.interpreter.run("run", source, filename)
-        shapes = outcome.shapes
-        if shapes is None:
-            with suppress(CallFailed, ChildGone):
-                shapes = self.interpreter.call("shapes")
-        self.known_shapes = shapes or {}
+        self.known_shapes = self.interpreter.run("shapes").shapes or {} if outcome.shapes is None else outcome.shapes
         return outcome._replace(shapes=self.known_shapes, filename=outcome.filename or filename)
 
 
@@ -113,7 +108,7 @@ def serve(
         raise with_hint(UsageError(f"--no-token would let anyone who can reach {host} run code"), "use 127.0.0.1")
     given = os.environ.get("PYPLYNE_TOKEN", "").strip()
     token = None if open_ else given or secrets.token_urlsafe(32)
-    with handling(terminate=exit_on_signal), ExitStack() as cleanup:
+    with exiting_on_signals(), ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(host, port))
         port = listener.getsockname()[1]
         if token and not given:
@@ -124,11 +119,15 @@ def serve(
             if not (loaded := interpreter.run("load", file)).ok:
                 print(loaded.message, file=sys.stderr)
                 return 1 if loaded.phase == "runtime" else 2
-        routes = Routes(interpreter, AccessRules.at(host, token, allowed), interpreter.call("shapes"))
+        routes = Routes(interpreter, AccessRules.at(host, token, allowed), interpreter.run("shapes").shapes or {})
         cleanup.callback(routes.turns.shutdown, wait=False, cancel_futures=True)
         access = "no token" if open_ else "the token in PYPLYNE_TOKEN" if given else f"the token in {path}"
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        return asyncio.run(_until_stopped(routes.application(), listener, f"serving at {address} with {access}"))
+        print(f"serving at {address} with {access}", file=sys.stderr, flush=True)
+        web.run_app(
+            routes.application(), sock=listener, shutdown_timeout=0.2, print=None, access_log=None, handle_signals=False
+        )
+        return 0
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -147,20 +146,3 @@ def _publish(token: str, path: str) -> str:
         problem = UsageError(f"can't keep a token in {path}: {error.strerror}")
         raise with_hint(problem, "set PYPLYNE_TOKEN, for both serve and send") from None
     return path
-
-
-async def _until_stopped(application: web.Application, listener: socket.socket, greeting: str) -> int:
-    stops: asyncio.Queue[int] = asyncio.Queue()
-    loop = asyncio.get_running_loop()
-
-    def stop(number: int) -> None:
-        loop.call_soon_threadsafe(stops.put_nowait, number)
-
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2)
-    await runner.setup()
-    await web.SockSite(runner, listener).start()
-    with handling(interrupt=stop, terminate=stop):
-        print(greeting, file=sys.stderr, flush=True)
-        number = await stops.get()
-        await runner.cleanup()
-    return 128 + number

@@ -16,7 +16,7 @@ from multiprocessing import Pipe
 from typing import Any
 
 from pyplyne.processes import signals
-from pyplyne.processes.process import Lifeline, Process
+from pyplyne.processes.process import Process
 
 if sys.platform == "win32":
     from multiprocessing.connection import PipeConnection as Connection
@@ -52,19 +52,21 @@ class Child(Process):
         self._output = tempfile.TemporaryFile(buffering=0) if captures_output else None  # noqa: SIM115
         if self._output:
             weakref.finalize(self, self._output.close)
-        (self._connection, theirs), lifeline = Pipe(), Lifeline()
-        code = f"from {__name__} import _start; _start({theirs.fileno()}, {lifeline.reading.fileno()})"
-        with theirs, signals.holding_interrupts():
+        self._connection, theirs = Pipe()
+        signals.block_interrupts(True)  # so that Ctrl-C can't end it before it is ready
+        try:
             super().__init__(
-                [sys.executable, "-P", "-c", code],
+                [sys.executable, "-P", "-c", f"from {__name__} import _start; _start({theirs.fileno()})"],
                 inherits=[theirs.fileno()],
-                lifeline=lifeline,
                 outlives_parent=outlives_parent,
                 env=environment,
                 stdin=None if reads_input else subprocess.DEVNULL,
                 stdout=self._output,
             )
-        self.send((trusted, outlives_parent, main, arguments))
+        finally:
+            signals.block_interrupts(False)
+            theirs.close()
+        self.send((main, arguments, trusted, None if outlives_parent else self.lifeline))
 
     def send(self, request: object) -> None:
         """If it is gone, the next `receive` says so."""
@@ -133,23 +135,19 @@ class Parent:
             self._connection.send_bytes(pickle.dumps(message) if self._trusts_us else json.dumps(message).encode())
 
 
-def _start(connection_handle: int, lifeline_handle: int) -> None:
+def _start(handle: int) -> None:
     signals.ignore_interrupts()
-    connection = Connection(connection_handle)
     if sys.platform != "win32":
-        for handle in (connection_handle, lifeline_handle):
-            os.set_inheritable(handle, False)
+        os.set_inheritable(handle, False)
     sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # type: ignore[union-attr]
-    try:
-        trusted, outlives_parent, main, arguments = connection.recv()
-    except EOFError:
-        return
-    if sys.platform != "linux" and not outlives_parent:
-        threading.Thread(target=_exit_when_cut, args=[lifeline_handle], daemon=True).start()
+    connection = Connection(handle)
+    main, arguments, trusted, lifeline = connection.recv()
+    if lifeline and sys.platform != "linux":
+        threading.Thread(target=_exit_when_cut, args=[lifeline], daemon=True).start()
     main(Parent(connection, trusted), *arguments)
 
 
-def _exit_when_cut(lifeline_handle: int) -> None:
+def _exit_when_cut(lifeline: int) -> None:
     with suppress(EOFError, OSError):
-        Connection(lifeline_handle, writable=False).recv_bytes()
+        Connection(lifeline, writable=False).recv_bytes()
     os._exit(1)

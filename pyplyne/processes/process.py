@@ -9,47 +9,35 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
 
-
-class Lifeline:
-    """A pipe that nothing is written to. Only the parent has the writing end, so it closes however the parent ends."""
-
-    def __init__(self) -> None:
-        self.reading, self.writing = Pipe(duplex=False)
-
-    def attach(self, pid: int) -> None:
-        """Has Linux kill the child then. Unlike a parent-death signal, this outlasts the thread that started it."""
-        if sys.platform == "linux":
-            import fcntl
-
-            fcntl.fcntl(self.reading, fcntl.F_SETOWN, pid)
-            fcntl.fcntl(self.reading, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(self.reading, fcntl.F_SETFL, os.O_ASYNC)
-        self.reading.close()
+if sys.platform == "linux":
+    import fcntl
 
 
 class Process(subprocess.Popen[bytes]):
-    """`inherits` are descriptors that stay open in it. Keep the object: dropping it cuts the lifeline."""
+    """`inherits` are descriptors that stay open in it.
+
+    It also inherits its `lifeline`, a pipe that nothing is written to. Only this object has the other end, which so
+    closes however we end. Linux then kills the child, whatever that is doing and whichever thread started it.
+    """
 
     def __init__(
-        self,
-        command: Sequence[str],
-        *,
-        inherits: Sequence[int] = (),
-        lifeline: Lifeline | None = None,
-        outlives_parent: bool = False,
-        **options: Any,
+        self, command: Sequence[str], *, inherits: Sequence[int] = (), outlives_parent: bool = False, **options: Any
     ) -> None:
-        self._lifeline, self._killed = lifeline or Lifeline(), False
-        inherits = [*inherits, self._lifeline.reading.fileno()]
+        theirs, self._our_end = Pipe(duplex=False)
+        self.lifeline, self._killed = theirs.fileno(), False
+        inherits = [*inherits, self.lifeline]
         if sys.platform == "win32":
             for handle in inherits:
                 os.set_handle_inheritable(handle, True)
             options["startupinfo"] = subprocess.STARTUPINFO(lpAttributeList={"handle_list": inherits})
         else:
             options["pass_fds"] = inherits
-        super().__init__(command, **options)
-        if not outlives_parent:
-            self._lifeline.attach(self.pid)
+        with theirs:
+            super().__init__(command, **options)
+            if sys.platform == "linux" and not outlives_parent:
+                fcntl.fcntl(theirs, fcntl.F_SETOWN, self.pid)
+                fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+                fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
 
     def kill(self) -> None:
         self._killed |= self.poll() is None

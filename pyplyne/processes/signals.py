@@ -44,37 +44,38 @@ def _take_interrupts() -> None:
         _interrupt_handlers[-1](number)
 
     signal.signal(signal.SIGINT, dispatch)
-    if sys.platform != "win32":  # or a signal for a process that the program forks would stop the run
-        os.register_at_fork(after_in_child=lambda: Stopper.active._undo.close() if Stopper.active else None)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_restore_defaults)
 
 
-def exit_on_signal(number: int) -> None:
-    """Unwinds the process once, and it exits as a shell expects."""
-    if not isinstance(sys.exception(), SystemExit):
-        sys.exit(128 + number)
+def _restore_defaults() -> None:
+    """Or a signal for a process that the program forks would stop the run."""
+    _interrupt_handlers.clear()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.set_wakeup_fd(-1)
 
 
 def exiting_on_signals() -> AbstractContextManager[None]:
-    """For a process that only hands out work."""
-    return handling(interrupt=exit_on_signal, terminate=exit_on_signal)
+    """For a process that only hands out work: a signal unwinds it once, and it exits as a shell expects."""
+
+    def leave(number: int) -> None:
+        if not isinstance(sys.exception(), SystemExit):
+            sys.exit(128 + number)
+
+    return handling(interrupt=leave, terminate=leave)
 
 
-@contextmanager
-def holding_interrupts() -> Iterator[None]:
-    """A child that starts now inherits this, so Ctrl-C can't end it before it has called `ignore_interrupts`."""
-    with ExitStack() as undo:
-        if sys.platform != "win32":
-            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, signal.pthread_sigmask(signal.SIG_BLOCK, []))
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        yield
+def block_interrupts(blocked: bool) -> None:
+    """In this thread, and in the children that it starts."""
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK if blocked else signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 def ignore_interrupts() -> None:
     """Except within `handling`. Call it before Polars is loaded."""
     _take_interrupts()
     _interrupt_handlers.append(lambda number: None)
-    if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    block_interrupts(False)
 
 
 def interruptible() -> AbstractContextManager[None]:
@@ -112,8 +113,6 @@ class Stopper:
     thread watches for every cause and turns it into SIGINT.
     """
 
-    active: "Stopper | None" = None
-
     def __init__(self, timeout: float | None, last_words: Callable[[Stopped], object]) -> None:
         self.timeout, self.last_words = timeout and min(timeout, LONGEST_TIMEOUT), last_words
         self._cause: int | None = None
@@ -141,8 +140,6 @@ class Stopper:
             self._threads.append(threading.Thread(target=self._count_down, daemon=True))
             # This one needs no turn at the interpreter, which a long C call may never give up.
             faulthandler.dump_traceback_later(self.timeout + 2 * GRACE_SECONDS, file=2, exit=True)
-        Stopper.active = self
-        undo.callback(setattr, Stopper, "active", None)
         undo.enter_context(handling(interrupt=self._interrupt, terminate=self._interrupt))
         if sys.platform != "win32":
             os.set_blocking(self._telling, False)
