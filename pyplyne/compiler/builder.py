@@ -208,12 +208,14 @@ class AstBuilder:
         if _is_shape_word(function) and not built.keywords:
             items = built.args
             alone = len(items) == 1 and len(arguments.children) == 3 and not isinstance(items[0], ast.Starred)
-            self.offer_annotation(built.func, items[0] if alone else ast.Tuple(items, _LOAD), arguments)
+            built.func = self.shape_word(function, items[0] if alone else ast.Tuple(items, _LOAD), arguments)
         return built
 
-    def offer_annotation(self, word: Any, operand: ast.expr, brackets: SyntaxNode) -> None:
+    def shape_word(self, name: SyntaxNode, operand: ast.expr, brackets: SyntaxNode) -> ast.expr:
+        word: surface.ShapeWord = self.place(surface.ShapeWord(name.first.meaning, _LOAD), name.first, name.last)
         word.operand = operand if hasattr(operand, "lineno") else self.place(operand, brackets.first, brackets.last)
         self.has_tight_annotation = True
+        return word
 
     def _keyword(self, node: SyntaxNode) -> ast.keyword:
         kind = surface.ColumnKeyword if node.first.type == "COLUMN" else ast.keyword
@@ -228,7 +230,7 @@ class AstBuilder:
         single = len(inside) == 1 and inside[0].data != "starred"
         owner, key = self.build(value), self.build(inside[0] if single else SyntaxNode("tuple", inside))
         if _is_shape_word(value) and all(item.data != "slice" for item in index.nodes):
-            self.offer_annotation(owner, ast.List([key] if single else key.elts, _LOAD), index)
+            owner = self.shape_word(value, ast.List([key] if single else key.elts, _LOAD), index)
         return ast.Subscript(owner, key, _LOAD)
 
     def _slice(self, node: SyntaxNode) -> ast.expr:

@@ -1,31 +1,36 @@
 """Lowers an import. Python's modules are imported when the program runs; .ply modules are linked now."""
 
 import ast
-from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 from pyplyne.catalogue import VERBS
 from pyplyne.compiler import nodes
 from pyplyne.compiler.program import Binding
-from pyplyne.compiler.scopes import Scope
+from pyplyne.compiler.scopes import FileScope
+from pyplyne.diagnostics import Diagnostic, hint_of
 from pyplyne.source import Span
 
-# Gives the .ply module of a dotted name, or None for one of Python's. An error is located at the node.
-FindModule = Callable[[str, Scope, Any], Binding | None]
+
+class ModuleFinder(Protocol):
+    missing: dict[str, ModuleNotFoundError]  # of the names that have been asked for
+
+    def module(self, name: str, importer: FileScope, where: Any) -> Binding | None:
+        """The .ply module of a dotted name, or None for one of Python's. An error is located at the node."""
 
 
 def lower_import(
-    scope: Scope, statement: ast.Import | ast.ImportFrom, names: list[tuple[str, Span]], find: FindModule
+    scope: FileScope, statement: ast.Import | ast.ImportFrom, names: list[tuple[str, Span]], finder: ModuleFinder
 ) -> list[tuple[ast.stmt, Binding]]:
     """Binds the names, and gives the statements that are left to run."""
     lowered: list[tuple[ast.stmt, Binding]] = []
     python = []
     for alias, (name, span) in zip(statement.names, names, strict=True):
         if isinstance(statement, ast.Import):
-            module = find(alias.name, scope, alias)
+            module = finder.module(alias.name, scope, alias)
             binding = _imported_module(scope, alias, name, module)
         else:
-            module = _imported_name(scope, statement, alias, find)
+            module = _imported_name(scope, statement, alias, finder)
             binding = module or Binding(None, "function" if name in VERBS else "unknown")
         if module is None:
             python += _qualified(scope, alias, name)
@@ -38,14 +43,29 @@ def lower_import(
                 copy = nodes.assignment(alias, scope.qualified(name), nodes.name(alias, binding.stands_for))
                 binding = binding._replace(stands_for=None)
                 lowered.append((copy, binding))
-        scope.bind(name, binding, span)
+        scope.bind(name, binding, span, None if module else partial(_missing, scope, statement, alias, finder))
     if python:
         statement.names = python
         lowered.append((statement, Binding(None, "module" if isinstance(statement, ast.Import) else "unknown")))
     return lowered
 
 
-def _qualified(scope: Scope, alias: ast.alias, name: str) -> list[ast.alias]:
+def _missing(
+    scope: FileScope, statement: ast.Import | ast.ImportFrom, alias: ast.alias, finder: ModuleFinder
+) -> Diagnostic | None:
+    name = alias.name
+    if isinstance(statement, ast.ImportFrom):
+        # A package without code of its own holds nothing but modules.
+        name, code = statement.module or "", f"{statement.module}.__init__"
+        if name not in finder.missing and not finder.module(code, scope, alias) and code in finder.missing:
+            name = f"{name}.{alias.name}"
+    if not (error := finder.missing.get(name)):
+        return None
+    span = scope.source.span_of(statement)
+    return Diagnostic(str(error), "compile", scope.source, span, hint_of(error), error_type="ModuleNotFoundError")
+
+
+def _qualified(scope: FileScope, alias: ast.alias, name: str) -> list[ast.alias]:
     if not scope.module:
         return [alias]
     # `import os.path` binds `os`, which takes two aliases once the name has to be qualified.
@@ -53,7 +73,7 @@ def _qualified(scope: Scope, alias: ast.alias, name: str) -> list[ast.alias]:
     return [nodes.at(alias, ast.alias(module, scope.qualified(bound))) for module, bound in wanted.items()]
 
 
-def _imported_module(scope: Scope, alias: ast.alias, name: str, module: Binding | None) -> Binding:
+def _imported_module(scope: FileScope, alias: ast.alias, name: str, module: Binding | None) -> Binding:
     earlier = scope.find(name) if "." in alias.name and not alias.asname else None
     if module is None:  # a folder may hold both kinds of module
         return Binding(None, "module", None, earlier.members if earlier else None)
@@ -72,11 +92,11 @@ def _nested(earlier: Binding | None, path: list[str], depth: int, module: Bindin
     return earlier._replace(members=members)
 
 
-def _imported_name(scope: Scope, statement: ast.ImportFrom, alias: ast.alias, find: FindModule) -> Binding | None:
+def _imported_name(scope: FileScope, statement: ast.ImportFrom, alias: ast.alias, finder: ModuleFinder) -> Binding | None:
     package = statement.module or ""
-    module = find(package, scope, statement)
+    module = finder.module(package, scope, statement)
     members = (module and module.members) or {}
-    found = members.get(alias.name) or find(f"{package}.{alias.name}", scope, alias)
+    found = members.get(alias.name) or finder.module(f"{package}.{alias.name}", scope, alias)
     if module and not found:
         raise scope.no_member(alias, module, alias.name)
     return found

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from pyplyne.catalogue import FUNCTIONS, VERBS, Shape
 from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.program import Binding, Holds
-from pyplyne.compiler.scopes import UNKNOWN, Scope
+from pyplyne.compiler.scopes import UNKNOWN, FileScope, Suspect
+from pyplyne.diagnostics import CompileError
 
 
 class Role(Enum):
@@ -32,14 +33,14 @@ class Flow(NamedTuple):
     shape: Shape | None = None
     holds: Holds = "unknown"
     plan: bool = False  # it may be a plan that no one has asked to keep lazy
-    broken: bool = False  # it comes from a statement with an error, so any shape will do
+    suspect: Suspect | None = None
 
     def concrete(self, helper: str = "auto") -> ast.expr:
         return nodes.boundary(self.code, helper, self.code) if self.plan else self.code
 
-    def passed(self, code: ast.expr) -> "Flow":
+    def passed(self, code: ast.expr, suspect: Suspect | None = None) -> "Flow":
         """Through a function or method, which is taken to keep its shape."""
-        return Flow(code, self.shape, broken=self.broken)
+        return Flow(code, self.shape, suspect=self.suspect or suspect)
 
 
 # Lowers a verb's call, given the piped value if there is one and the helper by which a plan leaves the verbs.
@@ -50,12 +51,13 @@ _VALUES = (
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
 )
 _METHODS = {kind: f"lower_{kind.__name__}" for kind in (*ast.expr.__subclasses__(), *surface.EXPRESSIONS)}
+_METHODS[surface.ShapeWord] = "lower_Name"
 
 
 class Lowerer:
     """The method `lower_X` lowers a node of type X. Without one, its parts are lowered and it stays as it is."""
 
-    def __init__(self, scope: Scope, verb: VerbLowering) -> None:
+    def __init__(self, scope: FileScope, verb: VerbLowering) -> None:
         self.scope, self.verb = scope, verb
 
     def lower(self, node: Any, role: Role = Role.RESULT) -> Any:
@@ -105,23 +107,23 @@ class Lowerer:
                 yes, no = self.flow(node.body, leave, role), self.flow(node.orelse, leave, role)
                 code = nodes.at(node, ast.IfExp(test, yes.concrete(leave), no.concrete(leave)))
                 shape = yes.shape if yes.shape == no.shape else None
-                return Flow(
-                    code, shape, yes.holds if yes.holds == no.holds else "unknown", False, yes.broken or no.broken
-                )
-        shape, holds, broken = self.known(node)
-        return Flow(self.lower(node, role), shape, holds, broken=broken)
+                holds = yes.holds if yes.holds == no.holds else "unknown"
+                return Flow(code, shape, holds, suspect=yes.suspect or no.suspect)
+        binding, suspect = self.known(node)
+        return Flow(self.lower(node, role), binding.shape, binding.holds, suspect=suspect)
 
-    def known(self, node: ast.expr) -> tuple[Shape | None, Holds, bool]:
-        """The shape of an expression that is no pipeline, what it holds, and whether it is broken."""
-        if isinstance(node, ast.Name | surface.VariableName):
-            name = node.id if isinstance(node, ast.Name) else node.name
-            binding = self.scope.find(name) or UNKNOWN
-            return binding.shape, binding.holds, self.scope.is_broken(name, binding)
+    def known(self, node: ast.expr) -> tuple[Binding, Suspect | None]:
+        """Of an expression that is no pipeline."""
         if member := self.module_member(node):
-            return member.shape, member.holds, member.stands_for in self.scope.shared.broken
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):  # of a module that can't be imported
-            return None, "unknown", self.scope.is_broken(node.value.id, UNKNOWN)
-        return None, holds_by_syntax(node), False
+            return member, self.scope.shared.suspects.get(member.stands_for or "")
+        match node:
+            case ast.Name(id=name) | surface.VariableName(name=name):
+                return self.scope.find(name) or UNKNOWN, self.scope.suspect(node, name)
+            case ast.Call(func=ast.Name()):
+                return UNKNOWN, self.undefined_callee(node)
+            case ast.Attribute(value=owner):  # perhaps of a .ply module that is missing
+                return UNKNOWN, self.known(owner)[1]
+        return Binding(None, holds_by_syntax(node)), None
 
     def lower_Pipe(self, node: ast.expr, role: Role) -> ast.expr:
         return self.flow(node).concrete()
@@ -135,7 +137,9 @@ class Lowerer:
         call = surface.as_call(stage)
         if self.is_verb(call.func):
             return self.verb(self, call, subject, leave)
-        return self.step(call, subject, leave) or subject.passed(self.call(call, subject.concrete(leave)))
+        return self.step(call, subject, leave) or subject.passed(
+            self.call(call, subject.concrete(leave)), self.undefined_callee(call)
+        )
 
     def step(self, call: ast.Call, subject: Flow | None, leave: str) -> Flow | None:
         """Lowers the call of a step, unless it is one that may run later, or whose result has to be rows."""
@@ -257,8 +261,16 @@ class Lowerer:
             if type(keyword) is surface.ColumnKeyword and keyword.arg in plain:
                 raise self.scope.error(keyword, f"the argument `{keyword.arg}` is repeated", "keep one of them")
         role = self.argument_role(node)
-        given = [self.lower(argument, role) for argument in node.args]
-        return given, [nodes.at(k, ast.keyword(k.arg, self.lower(k.value, Role.ARGUMENT))) for k in node.keywords]
+        try:
+            given = [self.lower(argument, role) for argument in node.args]
+            return given, [nodes.at(k, ast.keyword(k.arg, self.lower(k.value, Role.ARGUMENT))) for k in node.keywords]
+        except CompileError:  # the arguments may suit the verb that was meant
+            if (suspect := self.undefined_callee(node)) and (mistake := suspect()):
+                raise CompileError(mistake) from None
+            raise
+
+    def undefined_callee(self, call: ast.Call) -> Suspect | None:
+        return self.scope.undefined(call.func, call.func.id, called=True) if isinstance(call.func, ast.Name) else None
 
     # Lambdas and comprehensions
 
@@ -295,7 +307,7 @@ def is_plain_function(name: str) -> bool:
     return name in FUNCTIONS and FUNCTIONS[name].outside_verbs
 
 
-def is_language_call(node: ast.Call, scope: Scope) -> bool:
+def is_language_call(node: ast.Call, scope: FileScope) -> bool:
     if not isinstance(node.func, ast.Name) or node.func.id not in FUNCTIONS:
         return False
     binding = scope.find(node.func.id)

@@ -8,7 +8,7 @@ from pyplyne.compiler import nodes
 from pyplyne.compiler.builder import AstBuilder, own_name
 from pyplyne.compiler.imports import lower_import
 from pyplyne.compiler.program import Binding, Loader, Program, Statement
-from pyplyne.compiler.scopes import Scope, SharedNames
+from pyplyne.compiler.scopes import FileScope, SharedNames
 from pyplyne.compiler.statements import foresee, lower_statement
 from pyplyne.diagnostics import CompileError, Diagnostic, hint_of
 from pyplyne.source import Source, Span
@@ -52,8 +52,9 @@ class _Linker:
     def __init__(self, source: Source, loader: Loader | None) -> None:
         self.program = Program(source, [], {}, [], [], {})
         self.loader = loader
-        self.names = SharedNames(self.program.references)
+        self.names = SharedNames(self.program.references, self.program.diagnostics)
         self.modules: dict[str, Binding | None] = {}  # None for one of Python's
+        self.missing: dict[str, ModuleNotFoundError] = {}
         self.route: list[str] = []  # the modules being compiled
 
     def parse(self, source: Source) -> SyntaxTree:
@@ -63,8 +64,8 @@ class _Linker:
 
     def compile_main(self, tree: SyntaxTree, given: Mapping[str, Binding] | None, in_session: bool) -> Program:
         program = self.program
-        scope = Scope(program.source, "", {} if given is None else given, self.names)
-        file = _File(self, scope, tree)
+        scope = FileScope(program.source, "", {} if given is None else given, self.names)
+        file = _FileCompiler(self, scope, tree)
         if not in_session:
             self.names.main = set(scope.upcoming)
         program.statements.extend(file.compile())
@@ -73,7 +74,7 @@ class _Linker:
         program.diagnostics.sort(key=lambda found: (order[id(found.source)], found.span or ()))
         return program
 
-    def module(self, name: str, importer: Scope, where: Any) -> Binding | None:
+    def module(self, name: str, importer: FileScope, where: Any) -> Binding | None:
         """The .ply module of this name, compiled the first time that it is asked for."""
         if name in self.route:
             route = " -> ".join([*self.route[self.route.index(name) :], name])
@@ -82,6 +83,8 @@ class _Linker:
         if name not in self.modules:
             try:
                 found = self.loader(name) if self.loader else None
+            except ModuleNotFoundError as error:
+                found, self.missing[name] = None, error
             except (ImportError, OSError) as error:
                 raise importer.error(where, f"can't import {name}: {error}", hint_of(error)) from None
             if found is not None and len(self.route) >= MAX_IMPORT_DEPTH:
@@ -92,11 +95,11 @@ class _Linker:
         return self.modules[name]
 
     def compile_module(self, name: str, source: Source) -> Binding:
-        scope = Scope(source, name, {}, self.names)
+        scope = FileScope(source, name, {}, self.names)
         self.program.modules[name] = source
         self.route.append(name)
         try:
-            statements = _File(self, scope, self.parse(source)).compile()
+            statements = _FileCompiler(self, scope, self.parse(source)).compile()
         finally:
             self.route.pop()
         for builtin, use in scope.builtins_apart.items():
@@ -111,10 +114,10 @@ class _Linker:
         return Binding(None, "module", name, members)
 
 
-class _File:
+class _FileCompiler:
     """A statement with an error is reported and left out, and the rest are compiled as if it had worked."""
 
-    def __init__(self, linker: _Linker, scope: Scope, tree: SyntaxTree) -> None:
+    def __init__(self, linker: _Linker, scope: FileScope, tree: SyntaxTree) -> None:
         self.linker, self.scope, self.tree = linker, scope, tree
         self.built = [self.build(node) for node in tree.children]
         self.names = [names_bound(node) for node in tree.children]
@@ -154,7 +157,7 @@ class _File:
     ) -> list[tuple[ast.stmt, Binding]] | None:
         try:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                return lower_import(self.scope, statement, names, self.linker.module)
+                return lower_import(self.scope, statement, names, self.linker)
             return [lower_statement(self.scope, statement)]
         except (CompileError, RecursionError) as error:
             self.report(error, node)

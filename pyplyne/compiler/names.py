@@ -20,7 +20,7 @@ class VerbExpression(Lowerer):
     def variable(self, name: str, role: Role) -> Binding | None:
         """The variable that a bare name may mean. A table counts only where it is used as one."""
         binding = self.scope.find(name)
-        if binding is None and self.scope.may_yet_bind() and not (name in FUNCTIONS or hasattr(builtins, name)):
+        if binding is None and self.scope.may_yet_bind() and not _is_taken(name):
             return UNKNOWN
         if binding is None or (binding.members is not None and binding.stands_for):
             return None
@@ -43,6 +43,11 @@ class VerbExpression(Lowerer):
         role = super().argument_role(node)
         counts_rows = role is Role.RESULT and isinstance(node.func, ast.Name) and node.func.id == "len"
         return Role.MEASURED if counts_rows else role
+
+
+def _is_taken(name: str) -> bool:
+    """By the language or by Python, which reserves names like `__file__`."""
+    return name in FUNCTIONS or hasattr(builtins, name) or name[:2] == name[-2:] == "__"
 
 
 def is_builtin(name: str) -> bool:

@@ -14,7 +14,8 @@ COLUMNS = "__c__"  # the parameter of a lowered table expression
 # What a name certainly holds. A shape is weaker: a user's function keeps the shape, whatever it returns.
 Holds = Literal["table", "function", "module", "value", "unknown"]
 
-# Gives the .ply module of a dotted name, or None if the name is Python's. It may raise ImportError.
+# Gives the .ply module of a dotted name, or None if the name is Python's. It may raise ImportError,
+# or ModuleNotFoundError if Python can't find it either, which is only a suspect: the program may extend `sys.path`.
 Loader = Callable[[str], Source | str | None]
 
 

@@ -5,13 +5,13 @@ from keyword import iskeyword
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from pyplyne.catalogue import FUNCTIONS, VERBS
+from pyplyne.catalogue import FUNCTIONS, VERBS, Mode, Verb
 from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.lowering import Lowerer, Role, is_language_call, is_plain_function
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, function, helper
 
-_TAKES_CALLBACKS = {name for name, verbs in VERBS.items() if any(v.takes == "seq" and v.name != "head" for v in verbs)}
+_TAKES_CALLBACKS = {name for name, verbs in VERBS.items() if any(v.takes == "seq" and not v.stops_early for v in verbs)}
 # Any other builtin is true of every row or fails on it, so in `filter` its name is a field.
 _PREDICATES = {"bool", "len", "any", "all", "callable", "abs", "int", "float", "str", "sum", "min", "max", "list"}
 _OPERATIONS = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.IfExp, ast.List, ast.Tuple, ast.Set)
@@ -19,28 +19,28 @@ _SEARCHES = (ast.In, ast.NotIn)
 MAX_INLINED = 100  # nodes
 
 
-def lower_callback(outer: Lowerer, node: ast.expr, verb: str) -> ast.expr:
+def lower_callback(outer: Lowerer, node: ast.expr, verb: Verb) -> ast.expr:
     if isinstance(node, ast.Lambda):
         return outer.lower_Lambda(node, Role.ARGUMENT, stored=False)
     search = _Search(outer)
     search.visit(node, frozenset())
     if search.placeholders:
         parameters = _parameters(outer, search.placeholders)
-        if len(parameters) != (2 if verb == "reduce" else 1):
-            gives = "two values, _1 and _2" if verb == "reduce" else "one item, _"
-            hint = "to leave one unused, write a lambda" if verb == "reduce" else "for its parts, write _[0] and _[1]"
-            raise outer.scope.error(node, f"{verb} gives its callback {gives}", hint)
+        if len(parameters) != (2 if verb.combines else 1):
+            gives = "two values, _1 and _2" if verb.combines else "one item, _"
+            hint = "to leave one unused, write a lambda" if verb.combines else "for its parts, write _[0] and _[1]"
+            raise outer.scope.error(node, f"{verb.name} gives its callback {gives}", hint)
         with outer.scope.inside():
             outer.scope.parameters.update(dict.fromkeys(parameters))
             return nodes.at(node, function(outer.lower(node), *parameters))
-    if verb == "filter" and isinstance(node, ast.Constant) and not isinstance(node.value, bool):
+    if verb.conditions and isinstance(node, ast.Constant) and not isinstance(node.value, bool):
         hint = "write a field's name bare or in backticks; filter(_) keeps the items that are true"
         raise outer.scope.error(node, f"filter needs a test, and {node.value!r} is the same for every item", hint)
-    if verb == "reduce":
+    if verb.combines:
         return outer.lower(node, Role.ARGUMENT)  # type: ignore[no-any-return]
     rewriter = RowExprRewriter(outer, variables_win=search.has_lambda)
     bare = node.id if isinstance(node, ast.Name) else ""
-    applies = verb != "set_fields" and (verb != "filter" or bare in _PREDICATES)
+    applies = verb.named is not Mode.CALLBACK and (not verb.conditions or bare in _PREDICATES)
     return rewriter.rewrite(node, Role.ARGUMENT if bare and applies else Role.RESULT)
 
 
@@ -80,7 +80,7 @@ class _Search:
         if not (isinstance(node, ast.Call) and self.takes_callbacks(node)):
             return [node]
         initial = [*node.args[subjects + 1 :], *(keyword.value for keyword in node.keywords)]
-        return node.args[:subjects] + (initial if getattr(node.func, "id", "") == "reduce" else [])
+        return node.args[:subjects] + (initial if VERBS[getattr(node.func, "id", "")][0].combines else [])
 
 
 def _parameters(lowerer: Lowerer, placeholders: list[ast.Name]) -> list[str]:
@@ -106,7 +106,7 @@ def _is_repeatable(part: ast.AST) -> bool:
     return not isinstance(part, ast.expr) or isinstance(part, _OPERATIONS)
 
 
-class _Input(NamedTuple):
+class _FormulaParameter(NamedTuple):
     """One parameter of a formula, which is a record's field unless the runtime finds that no record has it."""
 
     name: str
@@ -120,8 +120,8 @@ class RowExprRewriter(VerbExpression):
     def __init__(self, outer: Lowerer, variables_win: bool) -> None:
         super().__init__(outer.scope, outer.verb)
         self.variables_win = variables_win  # with a lambda in it, a name that Python would know is Python's
-        self.inputs: dict[_Input, list[ast.Name]] = {}
-        self.fallbacks: dict[_Input, ast.expr] = {}
+        self.inputs: dict[_FormulaParameter, list[ast.Name]] = {}
+        self.fallbacks: dict[_FormulaParameter, ast.expr] = {}
 
     def rewrite(self, node: ast.expr, role: Role) -> ast.expr:
         body = self.lower(node, role)
@@ -150,7 +150,7 @@ class RowExprRewriter(VerbExpression):
         return helper(facts.RecordFormula, node, "records.formula", calculation, *readers, keywords=inline)
 
     def field(self, node: ast.expr, name: str, role: Role, otherwise: str = "", fallback: Any = None) -> ast.expr:
-        source = _Input(name, "operand" if role in (Role.OPERAND, Role.OWNER) else "value", otherwise)
+        source = _FormulaParameter(name, "operand" if role in (Role.OPERAND, Role.OWNER) else "value", otherwise)
         use = nodes.name(node, name, facts.FieldRead)
         self.inputs.setdefault(source, []).append(use)
         if fallback:

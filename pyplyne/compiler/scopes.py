@@ -2,31 +2,51 @@
 
 import ast
 import builtins
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+from pyplyne.catalogue import FUNCTIONS
+from pyplyne.catalogue.synonyms import undefined
 from pyplyne.compiler import facts, nodes
 from pyplyne.compiler.program import Binding, Reference
-from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean
+from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, hint_of
 from pyplyne.source import Source, Span
 
-Place = tuple[Source, Span]
+Definition = tuple[Source, Span]
 UNKNOWN = Binding()
+
+# A likely mistake behind a value, which is reported in place of any error about its shape.
+# It gives that mistake, or None if on a closer look there is none.
+Suspect = Callable[[], Diagnostic | None]
+
+
+def _reported() -> None:
+    """The suspect of a name whose statement has an error."""
 
 
 class SharedNames:
     """What the files of a program have in common. They run in one namespace, with a module's names qualified."""
 
-    def __init__(self, references: list[Reference]) -> None:
-        self.references = references
-        self.definitions: dict[str, Place] = {}
-        self.broken: set[str] = set()  # bound by a statement with an error, which shouldn't cause further ones
+    def __init__(self, references: list[Reference], diagnostics: list[Diagnostic]) -> None:
+        self.references, self.diagnostics = references, diagnostics
+        self.definitions: dict[str, Definition] = {}
+        self.suspects: dict[str, Suspect | None] = {}  # of the names that are bound
+        self.blamed: dict[Suspect, bool] = {_reported: True}
         self.main: set[str] | None = None  # what the main file binds; None in a session, which may yet bind anything
 
+    def blame(self, suspect: Suspect) -> bool:
+        """Whether it is a mistake. If so, it is reported once."""
+        if suspect not in self.blamed:
+            mistake = suspect()
+            self.blamed[suspect] = mistake is not None
+            if mistake and mistake not in self.diagnostics:  # one import may bind several names
+                self.diagnostics.append(mistake)
+        return self.blamed[suspect]
 
-class Scope:
+
+class FileScope:
     def __init__(self, source: Source, module: str, given: Mapping[str, Binding], shared: SharedNames) -> None:
         self.source, self.module, self.given, self.shared = source, module, given, shared
         self.statements: list[ast.stmt] = []
@@ -36,7 +56,7 @@ class Scope:
         self.builtins_apart: dict[str, ast.expr] = {}  # those that the main file may hide, each with a use
 
         # Of the expression being lowered:
-        self.parameters: dict[str, Place | None] = {}  # of the lambdas and comprehensions that it is inside
+        self.parameters: dict[str, Definition | None] = {}  # of the lambdas and comprehensions that it is inside
         self.in_stored_lambda = False  # so it may run after later statements
         self.doubts = 0  # how many calls it is inside that may be of a verb or of a variable
         self.has_tight_annotation = False  # `df[` or `df(`, which are rare enough to look for only if this is set
@@ -63,8 +83,26 @@ class Scope:
         """Whether a later snippet of a session may bind any name before this code runs."""
         return self.in_stored_lambda and self.shared.main is None and not self.module
 
-    def is_broken(self, name: str, binding: Binding) -> bool:
-        return name not in self.parameters and (binding.stands_for or self.qualified(name)) in self.shared.broken
+    def suspect(self, node: Any, name: str) -> Suspect | None:
+        """Of a use of a variable."""
+        if name in self.parameters:
+            return None
+        if binding := self.find(name):
+            return self.shared.suspects.get(binding.stands_for or self.qualified(name))
+        return self.undefined(node, name)
+
+    def undefined(self, node: Any, name: str, called: bool = False) -> Suspect | None:
+        """Whoever runs the code may still supply the name, so it is only a suspect."""
+        is_known = self.find(name) or hasattr(builtins, name) or (called and name in FUNCTIONS)
+        if is_known or self.may_yet_bind():
+            return None
+        span, is_early = self.source.span_of(node), bool(self.upcoming.get(name))
+
+        def mistake() -> Diagnostic:
+            error = undefined(name, [*self.given, *self.bound], called=called, comes_later=is_early)
+            return Diagnostic(str(error), "compile", self.source, span, hint_of(error), error_type="NameError")
+
+        return mistake
 
     def is_rebound_under_a_lambda(self, name: str) -> bool:
         """A lambda sees a name's latest value, so such a name can't just stand for a module's."""
@@ -76,10 +114,10 @@ class Scope:
         inner = (each for part in parts if isinstance(part, ast.Lambda) for each in ast.walk(part))
         return {getattr(each, "id", None) or getattr(each, "name", "") for each in inner}
 
-    def bind(self, name: str, binding: Binding, span: Span, broken: bool = False) -> None:
+    def bind(self, name: str, binding: Binding, span: Span, suspect: Suspect | None = None) -> None:
         qualified = self.qualified(name)
         self.bound[name] = binding
-        (self.shared.broken.add if broken else self.shared.broken.discard)(qualified)
+        self.shared.suspects[qualified] = suspect
         if binding.stands_for is None:
             self.shared.definitions[qualified] = self.source, span
         self.refer(span, name, binding.stands_for or qualified)
@@ -88,7 +126,7 @@ class Scope:
         """Binds the name of a statement that has an error."""
         self.bound[name] = UNKNOWN
         self.shared.definitions[self.qualified(name)] = self.source, span
-        self.shared.broken.add(self.qualified(name))
+        self.shared.suspects[self.qualified(name)] = _reported
 
     def refer(self, span: Span, name: str, qualified: str, maybe_column: bool = False) -> None:
         definition = self.shared.definitions.get(qualified)

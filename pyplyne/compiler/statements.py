@@ -7,14 +7,14 @@ from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, holds_by_syntax
 from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.program import Binding, Holds
-from pyplyne.compiler.scopes import Scope
+from pyplyne.compiler.scopes import FileScope
 from pyplyne.compiler.steps import as_step
 from pyplyne.compiler.verbs import lower_verb
 
 PARAM_TYPES = ("str", "int", "float", "bool", "date", "datetime")
 
 
-def lower_statement(scope: Scope, statement: ast.stmt) -> tuple[ast.stmt, Binding]:
+def lower_statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Binding]:
     lowerer = Lowerer(scope, lower_verb)
     match statement:
         case surface.Param(target=target):
@@ -27,7 +27,7 @@ def lower_statement(scope: Scope, statement: ast.stmt) -> tuple[ast.stmt, Bindin
             return nodes.at(statement, ast.Expr(flow.code)), Binding(flow.shape, flow.holds)
     code, plans = as_step(flow.code)
     binding = Binding(flow.shape, flow.holds, plans=plans)
-    scope.bind(target.id, binding, scope.source.span_of(target), flow.broken)
+    scope.bind(target.id, binding, scope.source.span_of(target), flow.suspect)
     return nodes.at(statement, nodes.assignment(target, scope.qualified(target.id), code)), binding
 
 

@@ -44,14 +44,17 @@ class Bracketed(_Expression):
 
 
 class Annotate(_Expression):
-    """`df value` or `seq value`.
-
-    `df[...]` and `df(...)` are a subscript and a call, whose name has the brackets' other reading as its `operand`.
-    """
+    """`df value` or `seq value`."""
 
     _fields = ("shape", "value")
     shape: str
     value: ast.expr
+
+
+class ShapeWord(ast.Name):
+    """The name in `df[...]` or `df(...)`, which are built as a subscript and a call."""
+
+    operand: ast.expr  # the brackets' other reading
 
 
 class Prefixed(_Expression):
@@ -103,7 +106,7 @@ def as_annotation(node: ast.expr, is_variable: Callable[[str], bool]) -> ast.exp
     while (field := _LEFTMOST.get(type(spine[-1]))) and start(inner := getattr(spine[-1], field)) == start(node):
         spine.append(inner)
     word = spine.pop()
-    if not spine or not isinstance(word, ast.Name) or not hasattr(word, "operand") or is_variable(word.id):
+    if not spine or not isinstance(word, ShapeWord) or is_variable(word.id):
         return node
     operand = word.operand
     if len(spine) > 1:

@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from pyplyne.catalogue import VERBS, Mode, Verb
+from pyplyne.catalogue.entry import ColumnRule
 from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.columns import TableExprRewriter
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
@@ -16,8 +17,6 @@ from pyplyne.diagnostics import CompileError, did_you_mean
 
 MAX_DOUBTS = 4  # each such call within another's arguments doubles the code
 _SUBJECT = f"{COLUMNS}subject"
-_INSTEAD = {"where": "filter", "mutate": "set_fields", "select": "keep_fields", "drop": "drop_fields"}
-_INSTEAD |= {sequence: table for table, sequence in _INSTEAD.items()}
 
 
 def lower_verb(lowerer: Lowerer, call: ast.Call, subject: Flow | None, leave: str) -> Flow:
@@ -77,7 +76,7 @@ class _VerbLowerer:
         self.verb = verb = self.choose(subject, written)
         code = self.build([_streamlined(subject.code, verb)], given)
         if verb.gives == "same":
-            plan = subject.shape != "seq" and verb.name != "collect"
+            plan = subject.shape != "seq" and not verb.computes
             return subject._replace(code=code, plan=plan)
         if verb.gives == "df":
             return Flow(code, "df", "table", plan=True)
@@ -86,18 +85,20 @@ class _VerbLowerer:
     def choose(self, subject: Flow, written: str | None) -> Verb:
         name, verbs = self.name, VERBS[self.name]
         for verb in verbs:
-            if verb.takes in ("any", subject.shape) or (subject.broken and subject.shape is None):
+            if verb.takes in ("any", subject.shape):
                 return verb
+        if subject.suspect and self.scope.shared.blame(subject.suspect):
+            return verbs[0]  # the program won't run, but it may have other mistakes to report
         wanted = " or ".join(str(verb.takes) for verb in verbs)
         if subject.shape is None:
             shown = written or (self.scope.text(subject.code) if not isinstance(subject.code, ast.Call) else "...")
             hint = f"say what it is: {verbs[0].takes} {shown} |> {name}(...)"
-            if written and name in ("map", "filter", "reduce") and len(self.call.args) > 1:
+            if written and Mode.CALLBACK in verbs[0].arguments and len(self.call.args) > 1:
                 hint = f"the sequence comes first, with its shape: seq items |> {name}(function)"
             raise self.error(self.call, f"{name} requires a known {wanted} pipeline", hint)
         hint = f"add |> {'to_table' if wanted == 'df' else 'to_rows'}() before it"
-        hint += f", or use {_INSTEAD[name]}" if name in _INSTEAD else ""
-        hint = "remove it" if name in ("to_rows", "to_table") else hint
+        hint += f", or use {verbs[0].counterpart}" if verbs[0].counterpart else ""
+        hint = "remove it" if verbs[0].gives == subject.shape else hint
         if subject.holds == "unknown":
             hint += f"; if a function or method has changed the shape, restate it: {wanted} (...) |> {name}(...)"
         raise self.error(self.call, f"{name} is a {wanted} verb, but the current pipeline is {subject.shape}", hint)
@@ -141,8 +142,8 @@ class _VerbLowerer:
         if verb.named is Mode.VALUE or (name is None and verb.named is None):
             return Mode.VALUE
         if verb.named is None:
-            compares = verb.name in ("where", "filter", "check")
-            hint = did_you_mean(name or "", verb.options) or (f"to compare, write {name} == ..." if compares else None)
+            usual = f"to compare, write {name} == ..." if verb.conditions else None
+            hint = did_you_mean(name or "", verb.options) or usual
             raise self.error(keyword, f"{verb.name} has no option `{name}`", hint)
         return None
 
@@ -151,7 +152,7 @@ class _VerbLowerer:
             pairs = helper(facts.SpreadFields, keyword, "records.named", self.argument(keyword.value, Mode.VALUE))
             return nodes.at(keyword, ast.Starred(pairs, nodes.LOAD))
         value = self.argument(keyword.value, self.verb.named or Mode.VALUE)
-        if self.verb.name == "summarize":
+        if self.verb.columns is ColumnRule.SUMMARIZE:
             self.summaries.add(keyword.arg)
         return nodes.pair(keyword, constant(keyword, keyword.arg), value, kind=facts.NamedArgument)
 
@@ -171,7 +172,7 @@ class _VerbLowerer:
             case Mode.JOIN_KEYS:
                 return self.join_keys(node)
             case Mode.CALLBACK:
-                return lower_callback(self.lowerer, node, self.name)
+                return lower_callback(self.lowerer, node, self.verb)
         return self.lowerer.lower(node)
 
     def names(self, node: ast.expr) -> Any:
@@ -205,11 +206,11 @@ class _VerbLowerer:
         return TableExprRewriter(self.lowerer).rewrite(node)
 
     def field_expression(self, node: ast.expr) -> Any:
-        if self.name not in ("arrange", "distinct"):
+        if not self.verb.keys:
             return self.lowerer.lower(node)
         if key := self.descending_key(node):
             return helper(facts.DescendingKey, node, "records.Descending", self.argument(key, Mode.FIELD))
-        return lower_callback(self.lowerer, node, self.name)
+        return lower_callback(self.lowerer, node, self.verb)
 
     def join_keys(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
@@ -238,6 +239,6 @@ def _streamlined(subject: ast.expr, verb: Verb) -> ast.expr:
             subject.keywords.append(
                 nodes.at(subject, ast.keyword("pending", nodes.at(subject, facts.RuntimeFlag(True))))
             )
-        case facts.Boundary(kind="seq") if (verb.name, verb.takes) == ("head", "seq"):
+        case facts.Boundary(kind="seq") if verb.stops_early:
             return subject.value  # it may never end
     return subject

@@ -40,17 +40,27 @@ def read_source(path: str | os.PathLike[str]) -> Source:
         raise with_hint(UsageError(f"can't read {path}: {error.strerror}"), hint) from None
 
 
+def read_module(folder: str | os.PathLike[str], name: str) -> Source | None:
+    """None if the folder has no .ply module of this name."""
+    stem = os.path.join(folder, *name.split("."))
+    if not os.path.isfile(f"{stem}.ply"):
+        return None
+    if os.path.isfile(f"{stem}.py"):
+        raise ImportError(f"{name} could be {stem}.py or {stem}.ply")
+    try:
+        return read_source(f"{stem}.ply")
+    except UsageError as error:
+        raise ImportError(str(error)) from None
+
+
 def file_loader(folder: str | os.PathLike[str]) -> Loader:
+    from pyplyne.runner import modules
+
     def load_module(name: str) -> Source | None:
-        stem = os.path.join(folder, *name.split("."))
-        if not os.path.isfile(f"{stem}.ply"):
-            return None
-        if os.path.isfile(f"{stem}.py"):
-            raise ImportError(f"{name} could be {stem}.py or {stem}.ply")
-        try:
-            return read_source(f"{stem}.ply")
-        except UsageError as error:
-            raise ImportError(str(error)) from None
+        source = read_module(folder, name)
+        if source is None and not modules.exists(name, os.fspath(folder), look_inside=True):
+            raise modules.not_found(name, os.fspath(folder))
+        return source
 
     return load_module
 
@@ -145,7 +155,7 @@ def _is_local_python(folder: str, name: str) -> bool:
 def _module_state(folder: str, name: str) -> tuple[bool, str | None]:
     """All that compiling a program has to know of a module that it imports."""
     try:
-        source = file_loader(folder)(name)
+        source = read_module(folder, name)
     except ImportError as error:
         return False, str(error)
     return _is_local_python(folder, name), source.text if isinstance(source, Source) else None

@@ -8,7 +8,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 
 from pyplyne.dag.graph import Effect, Graph
-from pyplyne.diagnostics import Diagnostic, did_you_mean
+from pyplyne.diagnostics import Diagnostic, did_you_mean, hint_of, with_hint
 
 
 def missing_modules(graph: Graph, folder: str) -> Iterator[Diagnostic]:
@@ -16,22 +16,28 @@ def missing_modules(graph: Graph, folder: str) -> Iterator[Diagnostic]:
         if node.effect is Effect.ANYTHING or node.mutates:  # it may change where modules are looked for
             return
         for module in dict.fromkeys(imported.module for imported in node.imports.values()):
-            if not _exists(module, folder):
-                stems = (os.path.relpath(path, folder or ".") for path in glob(_pattern_beside(module, folder)))
-                hint = did_you_mean(module, (os.path.splitext(stem)[0].replace(os.sep, ".") for stem in stems))
-                message = f"there is no module {module}, beside the pipeline or installed"
-                yield Diagnostic(message, "compile", node.source, node.span, hint, None, "ModuleNotFoundError")
+            if not exists(module, folder, look_inside=False):
+                error = not_found(module, folder)
+                yield Diagnostic(str(error), "compile", node.source, node.span, hint_of(error), None, type(error).__name__)
 
 
-def _pattern_beside(module: str, folder: str) -> str:
-    return os.path.join(escape(folder), *module.split(".")[:-1], "*.p*y")
+def not_found(module: str, folder: str) -> ModuleNotFoundError:
+    beside = glob(os.path.join(escape(folder), *module.split(".")[:-1], "*.p*y"))
+    stems = (os.path.splitext(os.path.relpath(path, folder or "."))[0] for path in beside)
+    hint = did_you_mean(module, (stem.replace(os.sep, ".") for stem in stems))
+    return with_hint(ModuleNotFoundError(f"there is no module {module}, beside the pipeline or installed"), hint)
 
 
-def _exists(module: str, folder: str) -> bool:
-    """Imports nothing, so it doesn't look inside a package that has code of its own."""
+def exists(module: str, folder: str, *, look_inside: bool) -> bool:
+    """A package with code of its own could make any module, so what is found with `look_inside` is only likely."""
     package, *inner = module.split(".")
-    path = os.path.join(folder, package)
-    while inner and os.path.isdir(path) and not os.path.exists(os.path.join(path, "__init__.py")):
+    path = top = os.path.join(folder, package)
+    while inner and os.path.isdir(path) and (look_inside or not os.path.exists(os.path.join(path, "__init__.py"))):
         path = os.path.join(path, inner.pop(0))
-    parent, name = os.path.split(path)
-    return bool(package in sys.modules or PathFinder.find_spec(name, [os.path.abspath(parent)]) or find_spec(package))
+    parent, name = os.path.split(os.path.abspath(path))
+    if PathFinder.find_spec(name, [parent]):
+        return True
+    if path == top:
+        return package in sys.modules or bool(find_spec(package))
+    elsewhere = [entry for entry in sys.path if os.path.abspath(entry) != os.path.abspath(folder)]
+    return package in sys.builtin_module_names or bool(PathFinder.find_spec(package, elsewhere))

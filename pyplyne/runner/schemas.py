@@ -119,7 +119,8 @@ def analyze_file(path: str, params: Mapping[str, object]) -> Analysis:
         analysis = attempt()
     explained = headers.explained(analysis.findings)
     mistakes = (explained.get(each, each) for each in analysis.diagnostics)
-    return analysis._replace(diagnostics=[*missing_modules(analysis.graph, folder), *mistakes])
+    missing = (each for each in missing_modules(analysis.graph, folder) if each not in analysis.diagnostics)
+    return analysis._replace(diagnostics=[*missing, *mistakes])
 
 
 def findings_of(loaded: Loaded, nodes: Iterable[Node]) -> Findings:
