@@ -55,7 +55,7 @@ def _missing(
 ) -> Diagnostic | None:
     name = alias.name
     if isinstance(statement, ast.ImportFrom):
-        # A package without code of its own holds nothing but modules.
+        # A package without code of its own holds nothing but modules. Any other may define the name.
         name, code = statement.module or "", f"{statement.module}.__init__"
         if name not in finder.missing and not finder.module(code, scope, alias) and code in finder.missing:
             name = f"{name}.{alias.name}"
@@ -92,7 +92,9 @@ def _nested(earlier: Binding | None, path: list[str], depth: int, module: Bindin
     return earlier._replace(members=members)
 
 
-def _imported_name(scope: FileScope, statement: ast.ImportFrom, alias: ast.alias, finder: ModuleFinder) -> Binding | None:
+def _imported_name(
+    scope: FileScope, statement: ast.ImportFrom, alias: ast.alias, finder: ModuleFinder
+) -> Binding | None:
     package = statement.module or ""
     module = finder.module(package, scope, statement)
     members = (module and module.members) or {}

@@ -7,9 +7,6 @@ from pyplyne.analysis.inputs import Schemas
 from pyplyne.compiler.program import Loader
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError
-from pyplyne.emit.facts import Columns, Facts
-from pyplyne.emit.globs import hide_later_outputs
-from pyplyne.emit.laziness import lazy_tables
 from pyplyne.emit.modules import HEADER, emit_modules
 from pyplyne.source import Source
 
@@ -33,18 +30,4 @@ def python_modules(analysis: Analysis, targets: Sequence[str] = ()) -> dict[str,
     faults = [each for each in analysis.diagnostics if each.error_type == "InternalError"]
     if errors := [each for each in (*analysis.program.diagnostics, *faults) if each.severity == "error"]:
         raise CompileError(*errors)
-    selection = select(analysis.graph, targets)
-    statements = [
-        analysis.program.statements[node.index]._replace(code=hide_later_outputs(node, analysis.graph, selection))
-        for node in selection.nodes
-    ]
-    columns = {
-        (stage.source, stage.code.lineno, stage.code.col_offset): Columns(
-            {name: value.sure_type for name, value in table.columns.items()}, table.complete
-        )
-        for stage in analysis.findings.stages
-        for table in stage.inputs[:1]
-        if not table.doubtful
-    }
-    facts = Facts(statements, lazy_tables(selection), columns)
-    return emit_modules(analysis.program, statements, list(selection.shown), facts)
+    return emit_modules(analysis, select(analysis.graph, targets))

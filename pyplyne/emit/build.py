@@ -70,9 +70,3 @@ def unused(name: str, taken: set[str]) -> str:
 
 def is_identifier(name: str) -> bool:
     return name.isidentifier() and not iskeyword(name) and name != "__debug__" and normalize("NFKC", name) == name
-
-
-def text_of(node: ast.AST) -> str:
-    """Of a constant that the lowering has made."""
-    assert isinstance(node, ast.Constant)
-    return str(node.value)

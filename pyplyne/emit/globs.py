@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from pyplyne.dag.constants import is_constant
 from pyplyne.dag.graph import Access, Graph, Node, Place
@@ -11,23 +10,14 @@ from pyplyne.dag.select import Selection
 from pyplyne.emit import build
 
 
-def hide_later_outputs(node: Node, graph: Graph, selection: Selection) -> ast.stmt:
-    """The node's code, with `exclude=` on each reader that could see such a file."""
+def later_outputs(node: Node, graph: Graph, selection: Selection) -> dict[ast.Call, list[ast.expr]]:
+    """For each of the node's readers, the paths to exclude."""
     excluded = {}
     for access, place in zip(node.accesses, graph.places[node.index], strict=True):
         outline = None if access.writes or access.table else _outline(access, place)
         if outline and (paths := list(_later_outputs(node, outline, graph, selection))):
             excluded[access.call] = paths
-
-    def change(part: Any) -> Any:
-        made = build.with_parts(part, change)
-        if part in excluded:
-            given = [_spread(keyword.value) for keyword in made.keywords if keyword.arg == "exclude"]
-            others = [keyword for keyword in made.keywords if keyword.arg != "exclude"]
-            made.keywords = [*others, ast.keyword("exclude", ast.List([*given, *excluded[part]], ast.Load()))]
-        return made
-
-    return change(node.code) if excluded else node.code
+    return excluded
 
 
 def _later_outputs(reader: Node, read: str, graph: Graph, selection: Selection) -> Iterator[ast.expr]:
@@ -61,7 +51,3 @@ def _unplaced(path: ast.expr) -> ast.expr:
     made = build.with_parts(path, lambda part: part)
     made.lineno = made.end_lineno = 0
     return made
-
-
-def _spread(given: ast.expr) -> ast.expr:
-    return ast.Starred(given, ast.Load()) if isinstance(given, ast.List | ast.Tuple) else given

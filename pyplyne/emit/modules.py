@@ -5,15 +5,18 @@ import sys
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
-from typing import Any
 
-from pyplyne.compiler.program import Program, Statement
-from pyplyne.dag.lowered import helper_name
+from pyplyne.analysis import Analysis
+from pyplyne.compiler import facts
+from pyplyne.compiler.program import Statement
+from pyplyne.dag.graph import Node
+from pyplyne.dag.select import Selection
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.emit import build, literals
-from pyplyne.emit.facts import Facts, bound_by
+from pyplyne.emit.globs import later_outputs
+from pyplyne.emit.knowledge import Knowledge, is_standard_module
 from pyplyne.emit.names import PRELUDE, Namespace, python_module
-from pyplyne.emit.printer import Printer
+from pyplyne.emit.printer import PythonPrinter
 from pyplyne.emit.remarks import Remarks
 from pyplyne.emit.translator import Translator
 from pyplyne.source import Source
@@ -23,17 +26,13 @@ HEADER = '"""Compiled by PyPlyne from '
 _LIBRARIES = ("polars", "pyplyne", PRELUDE)
 
 
-def emit_modules(program: Program, chosen: list[Statement], shown: Sequence[str], facts: Facts) -> dict[str, str]:
-    """The text of each Python module by its name, which is "" for the main one.
-
-    Only the `chosen` statements are emitted, and the `shown` names are printed at the end.
-    """
-    files = {name: _File(program, name, chosen, facts) for name in dict.fromkeys([*(s.module for s in chosen), ""])}
-    for file in files.values():
-        file.translate()
+def emit_modules(analysis: Analysis, selection: Selection) -> dict[str, str]:
+    """The text of each Python module by its name, which is "" for the main one."""
+    knowledge, modules = Knowledge(analysis, selection), dict.fromkeys([*(node.module for node in selection.nodes), ""])
+    files = {name: _PythonFile(analysis, selection, name, knowledge) for name in modules}
     main = files[""]
-    if shown:
-        main.show(shown)
+    if selection.shown:
+        main.show(list(selection.shown))
     for name in files:  # a module may be needed only for the files that it writes
         if name and not any(file.imports(name) for file in files.values()):
             main.names.module_named(name, name.rpartition(".")[2])
@@ -42,23 +41,20 @@ def emit_modules(program: Program, chosen: list[Statement], shown: Sequence[str]
     }
 
 
-class _File:
-    def __init__(self, program: Program, module: str, chosen: list[Statement], facts: Facts) -> None:
-        self.module, self.source = module, program.modules.get(module, program.source)
-        self.all_chosen = chosen
-        self.chosen = {index: each for index, each in enumerate(chosen) if each.module == module}
-        self.names = Namespace(module, self.source, self.chosen.values(), facts)
+class _PythonFile:
+    def __init__(self, analysis: Analysis, selection: Selection, module: str, knowledge: Knowledge) -> None:
+        program = analysis.program
+        self.module, self.source, self.selection = module, program.modules.get(module, program.source), selection
+        chosen = [node for node in selection.nodes if node.module == module]
+        self.names = Namespace(module, self.source, [node.code for node in chosen], knowledge)
         written = [each for each in program.statements if each.module == module]
-        self.remarks = Remarks(self.source, _comments(self.source, written, self.chosen.values()))
+        self.remarks = Remarks(self.source, _comments(self.source, written, chosen))
         self.body: list[ast.stmt] = []
-
-    def translate(self) -> None:
-        translator = Translator(self.names)
-        for index, statement in self.chosen.items():
+        for node in chosen:
             try:
-                self.body += translator.statement(statement.code, index)
+                self.body += Translator(self.names, node, later_outputs(node, analysis.graph, selection)).statement()
             except RecursionError:
-                raise self._too_deep(statement.code) from None
+                raise self._too_deep(node.code) from None
 
     def show(self, shown: Sequence[str]) -> None:
         values = [self.names.variable(ast.Name(name)) for name in shown]
@@ -73,7 +69,7 @@ class _File:
         rest = self.body[len(own) :]
         homes = dict.fromkeys(home for name in map(python_module, modules) for home in (name.rpartition(".")[0], name))
         top = self._comments_on_top()
-        printer = Printer(self.source, self.remarks)
+        printer = PythonPrinter(self.source, self.remarks)
         standard = [each for each in own if _is_standard(each)]
         present = {name for each in own for name in build.identifiers(each)}
         sections = [
@@ -90,12 +86,12 @@ class _File:
         return "\n\n".join(filter(None, blocks)) + "\n"
 
     def _options(self) -> list[ast.stmt]:
-        calls: list[Any] = [getattr(each.code, "value", each.code) for each in self.all_chosen]
-        params = [call.args for call in calls if helper_name(call) == "param"]
+        values = (node.code.value for node in self.selection.nodes if isinstance(node.code, ast.Assign))
+        params = [value for value in values if isinstance(value, facts.ParamValue)]
         if not params:
             return []
-        optional = [ast.Constant(name.value) for name, _, default in params if isinstance(default, ast.Lambda)]
-        required = [ast.Constant(name.value) for name, _, default in params if not isinstance(default, ast.Lambda)]
+        optional = [ast.Constant(param.name) for param in params if param.default]
+        required = [ast.Constant(param.name) for param in params if not param.default]
         keywords = {"required": ast.List([*required])} if required else {}
         is_script = ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")])
         return [ast.If(is_script, [ast.Expr(self.names.call("parse_options", *optional, **keywords))], [])]
@@ -106,7 +102,7 @@ class _File:
             line += 1
         return "\n".join(comment.text for comment in self.remarks.take(line).lines)
 
-    def _lines(self, statements: list[ast.stmt], printer: Printer, *, keep_gaps: bool) -> str:
+    def _lines(self, statements: list[ast.stmt], printer: PythonPrinter, *, keep_gaps: bool) -> str:
         """Blank lines stay where the source has them, and go around a function."""
         lines: list[str] = []
         previous: ast.stmt | None = None
@@ -132,11 +128,12 @@ class _File:
             previous = statement
         return "\n".join(lines)
 
-    def _print(self, statement: ast.stmt, printer: Printer) -> str:
+    def _print(self, statement: ast.stmt, printer: PythonPrinter) -> str:
         try:
-            return printer.text(statement)
-        except RecursionError:
+            ast.parse(text := printer.text(statement))
+        except (RecursionError, MemoryError):  # the second is how Python's parser says so
             raise self._too_deep(statement) from None
+        return text
 
     def _too_deep(self, code: ast.stmt) -> CompileError:
         message = "this statement is nested too deep to be written as Python"
@@ -144,7 +141,7 @@ class _File:
         return CompileError(Diagnostic(message, "compile", self.source, span, "give parts of it names"))
 
 
-def _comments(source: Source, written: list[Statement], chosen: Collection[Statement]) -> list[Comment]:
+def _comments(source: Source, written: list[Statement], chosen: Collection[Node]) -> list[Comment]:
     """Those of the chosen statements, and those at the top and the end of the file. A `#!` line is left out."""
     ends = [each.span.end_line for each in written]
     kept = {each.span.end_line for each in chosen}
@@ -163,4 +160,6 @@ def _is_import(statement: ast.stmt) -> bool:
 
 
 def _is_standard(statement: ast.stmt) -> bool:
-    return all((origin or "").partition(".")[0] in sys.stdlib_module_names for _, origin in bound_by(statement))
+    if isinstance(statement, ast.Import):
+        return all(is_standard_module(alias.name) for alias in statement.names)
+    return isinstance(statement, ast.ImportFrom) and is_standard_module(statement.module or "")

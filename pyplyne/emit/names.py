@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 from copy import copy
 from functools import cached_property
 
-from pyplyne.compiler.program import Statement
+from pyplyne.compiler import facts
 from pyplyne.emit import build
-from pyplyne.emit.facts import Facts
+from pyplyne.emit.knowledge import Knowledge
 from pyplyne.source import Source
 
 PRELUDE = "pyplyne.prelude"
@@ -21,12 +21,16 @@ def python_module(module: str) -> str:
 
 
 class Namespace:
-    def __init__(self, module: str, source: Source, statements: Iterable[Statement], facts: Facts) -> None:
-        self.module, self.source, self.facts = module, source, facts
+    def __init__(self, module: str, source: Source, statements: list[ast.stmt], knowledge: Knowledge) -> None:
+        self.module, self.source, self.knowledge = module, source, knowledge
         self.prefix = f"{module}." if module else ""
         self.imports: dict[tuple[str, str | None], str] = {}  # a module and perhaps its member, and their name here
-        used = {name for statement in statements for name in build.identifiers(statement.code)}
+        used = {name for statement in statements for name in build.identifiers(statement)}
         self.taken = {name.removeprefix(self.prefix) for name in used}
+        parts = [part for code in statements for part in ast.walk(getattr(code, "value", code))]
+        self._locals = {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+        self._locals |= {part.arg for part in parts if isinstance(part, ast.arg)}
+        self.mentioned: set[str] = set()  # by the statements that have been translated
 
     def fresh(self, name: str) -> str:
         name = build.unused(name, self.taken)
@@ -40,8 +44,10 @@ class Namespace:
 
     def imported(self, module: str, member: str | None, wanted: str) -> ast.Name:
         if (module, member) not in self.imports:
-            is_theirs = self.facts.origin(self.prefix + wanted) == ".".join(filter(None, (module, member)))
-            self.imports[module, member] = wanted if is_theirs and self.facts.is_global(wanted) else self.fresh(wanted)
+            is_theirs = self.knowledge.origin(facts.VariableRead(self.prefix + wanted)) == ".".join(
+                filter(None, (module, member))
+            )
+            self.imports[module, member] = wanted if is_theirs and wanted not in self._locals else self.fresh(wanted)
         return ast.Name(self.imports[module, member])
 
     def prelude(self, name: str) -> ast.expr:
@@ -62,9 +68,9 @@ class Namespace:
     def polars(self, name: str, *arguments: ast.expr) -> ast.Call:
         return build.method(self.imported("polars", None, "pl"), name, *arguments)
 
-    def builtin(self, name: str) -> ast.expr:
-        """One of Python's that the language also has, unless the program has taken its name."""
-        return ast.Name(name) if self.facts.is_builtin(self.prefix + name) else self.prelude(name)
+    def is_free(self, name: str) -> bool:
+        """Whether it means Python's builtin everywhere in the module."""
+        return name not in self._locals and self.prefix + name not in self.knowledge.first_bound
 
     def variable(self, node: ast.Name) -> ast.expr:
         """Another module's name is imported in the way that the source spells it."""

@@ -1,10 +1,10 @@
 """Plain Polars, where the columns' names and types are known and none of the language's rules would change a result."""
 
 import ast
-from collections.abc import Mapping
 from typing import Any
 
-from pyplyne.dag.lowered import is_column, scope_method
+from pyplyne.analysis.values import KnownTable
+from pyplyne.compiler import facts
 from pyplyne.emit import build
 from pyplyne.emit.names import Namespace
 
@@ -32,42 +32,46 @@ def is_data_frame(node: ast.expr) -> bool:
 
 
 class NativeCondition:
-    def __init__(self, names: Namespace, types: Mapping[str, str | None]) -> None:
-        self.names, self.types = names, types
+    def __init__(self, names: Namespace, table: KnownTable) -> None:
+        self.names, self.columns = names, table.columns
 
     def translate(self, node: ast.expr) -> ast.expr | None:
         return build.at(node, self._condition(node)) if self._is_native(node) else None
 
-    def _type(self, node: Any) -> str | None:
-        return self.types.get(node.slice.value) if is_column(node) else None
+    def _type(self, node: ast.expr) -> str | None:
+        name = node.name if isinstance(node, facts.ColumnRead) else ""
+        is_pattern = name[:1] in "*^"  # to Polars
+        return None if is_pattern or name not in self.columns else self.columns[name].sure_type
 
-    def _is_native(self, node: Any) -> bool:
-        match scope_method(node), node:
-            case "and_" | "or_", ast.Call(args=[left, ast.Lambda(body=right)]):
-                return self._is_native(left) and self._is_native(right)
-            case "not_", ast.Call(args=[operand]):
-                return self._is_native(operand)
-            case "compare", ast.Call(args=[left, ast.Constant(value="is" | "is not"), ast.Constant(value=None)]):
+    def _is_native(self, node: ast.expr) -> bool:
+        match node:
+            case facts.Connective():
+                return self._is_native(node.left) and self._is_native(node.right)
+            case facts.Negation():
+                return self._is_native(node.operand)
+            case facts.ComparisonChain(operands=[left, ast.Constant(value=None)], symbols=["is" | "is not"]):
                 return self._type(left) is not None
-            case None, ast.Compare(left=left, ops=[operator], comparators=[right]):
+            case ast.Compare(left=left, ops=[operator], comparators=[right]):
                 kind, other = self._type(left), self._type(right) or type(_constant(right)).__name__
-                is_equality = isinstance(operator, ast.Eq | ast.NotEq) and not is_column(right)
+                is_literal = not isinstance(right, facts.ColumnRead)
                 if kind == "float":  # Polars has NaN above every number
-                    return other in ("int", "float") and not is_column(right) and isinstance(operator, ast.Lt | ast.LtE)
+                    return other in ("int", "float") and is_literal and isinstance(operator, ast.Lt | ast.LtE)
+                is_equality = is_literal and isinstance(operator, ast.Eq | ast.NotEq)
                 return kind == other and (kind == "int" or (kind in ("str", "bool") and is_equality))
         return self._type(node) == "bool"
 
-    def _condition(self, node: Any) -> ast.expr:
-        match scope_method(node):
-            case "and_" | "or_" as word:
-                operator = ast.BitAnd() if word == "and_" else ast.BitOr()
-                return ast.BinOp(self._condition(node.args[0]), operator, self._condition(node.args[1].body))
-            case "not_":
-                return ast.UnaryOp(ast.Invert(), self._condition(node.args[0]))
-            case "compare":
-                test = "is_null" if node.args[1].value == "is" else "is_not_null"
-                return build.method(self._condition(node.args[0]), test)
-        return self.names.polars("col", node.slice) if is_column(node) else build.with_parts(node, self._condition)
+    def _condition(self, node: ast.expr) -> ast.expr:
+        match node:
+            case facts.Connective():
+                operator = ast.BitAnd() if node.word == "and" else ast.BitOr()
+                return ast.BinOp(self._condition(node.left), operator, self._condition(node.right))
+            case facts.Negation():
+                return ast.UnaryOp(ast.Invert(), self._condition(node.operand))
+            case facts.ComparisonChain(operands=[left, _], symbols=[symbol]):
+                return build.method(self._condition(left), "is_null" if symbol == "is" else "is_not_null")
+            case facts.ColumnRead():
+                return self.names.polars("col", node.slice)
+        return build.with_parts(node, self._condition)
 
 
 def _constant(node: Any) -> object:

@@ -25,11 +25,11 @@ _BRACKETS = {ast.ListComp: "[]", ast.SetComp: "{}", ast.DictComp: "{}", ast.Gene
 _POSTFIX = (ast.Call, ast.Attribute, ast.Subscript)
 
 
-class Step(ast.Attribute):
+class StageMethod(ast.Attribute):
     """A method that stands for a stage of a pipeline."""
 
 
-class Printer:
+class PythonPrinter:
     """The method `print_X` lays out a node of type X. Breaks outside brackets are left for the caller to enclose."""
 
     def __init__(self, source: Source, remarks: Remarks, quote: str = '"') -> None:
@@ -159,7 +159,7 @@ class Printer:
                 parts.append(f".{link.attr}")
             else:
                 parts.append(self.call(link) if isinstance(link, ast.Call) else self.index(link.slice))
-        return Group(*parts, broken=sum(isinstance(link, Step) for link in links) >= LONG_CHAIN)
+        return Group(*parts, broken=sum(isinstance(link, StageMethod) for link in links) >= LONG_CHAIN)
 
     def call(self, node: ast.Call) -> Doc:
         items = [*node.args, *node.keywords]
@@ -167,7 +167,7 @@ class Printer:
             return self.doc(items[0])
         if len(items) == 1 and isinstance(items[0], ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp):
             return ["(", self.doc(items[0]), ")"]
-        defines = isinstance(node.func, Step) and len(node.keywords) > 1 and not node.args
+        defines = isinstance(node.func, StageMethod) and len(node.keywords) > 1 and not node.args
         return self.brackets("()", node, items, share_a_line=not defines)
 
     def index(self, node: ast.expr) -> Doc:
@@ -245,7 +245,7 @@ class Printer:
         """Before Python 3.12, a field can hold neither a backslash nor its string's own quote."""
         fields: list[ast.expr] = []
         template = _template(node, fields)
-        inner = Printer(self.source, Remarks(self.source, []), "'")
+        inner = PythonPrinter(self.source, Remarks(self.source, []), "'")
         texts = [_on_one_line(inner.doc(field, CONDITIONAL)) for field in fields]
         fits = not any(char in text for text in texts for char in '\\"#\n') and self.quote == '"'
         if fits and all(isinstance(part, ast.Constant) or _is_simple(part) for part in node.values):
@@ -312,7 +312,7 @@ def _links(node: Any) -> list[Any]:
 
 
 def _may_break(link: ast.expr) -> bool:
-    return isinstance(link, Step) or (isinstance(link, ast.Attribute) and isinstance(link.value, ast.Call))
+    return isinstance(link, StageMethod) or (isinstance(link, ast.Attribute) and isinstance(link.value, ast.Call))
 
 
 def _is_long(links: list[Any]) -> bool:

@@ -11,7 +11,8 @@ from pyplyne.analysis.edits import Baseline
 from pyplyne.analysis.inputs import Header, ReaderCall
 from pyplyne.analysis.result import Context
 from pyplyne.diagnostics import Diagnostic, UsageError
-from pyplyne.runner.loading import file_loader, read_source
+from pyplyne.runner import modules
+from pyplyne.runner.loading import read_module, read_source
 from pyplyne.runner.schemas import files_of, read_header
 from pyplyne.runtime.library import Library
 from pyplyne.source import Source
@@ -86,8 +87,10 @@ class EditorWorkspace:
 
     def _module(self, module: str, folders: list[str]) -> Source | str | None:
         for folder in folders:
-            if found := file_loader(folder)(module):
-                return self.open.get(found.name, found) if isinstance(found, Source) else found
+            if found := read_module(folder, module):
+                return self.open.get(found.name, found)
+        if folders and not any(modules.exists(module, folder, look_inside=True) for folder in folders):
+            raise modules.not_found(module, folders[0])
         return None
 
     def _header(self, reading: ReaderCall, folders: list[str]) -> Header | None:

@@ -18,7 +18,9 @@ def missing_modules(graph: Graph, folder: str) -> Iterator[Diagnostic]:
         for module in dict.fromkeys(imported.module for imported in node.imports.values()):
             if not exists(module, folder, look_inside=False):
                 error = not_found(module, folder)
-                yield Diagnostic(str(error), "compile", node.source, node.span, hint_of(error), None, type(error).__name__)
+                yield Diagnostic(
+                    str(error), "compile", node.source, node.span, hint_of(error), None, type(error).__name__
+                )
 
 
 def not_found(module: str, folder: str) -> ModuleNotFoundError:

@@ -32,6 +32,25 @@ MISTAKES = [
     ("if xs:\n    a = 1\nelif t:\n    b = 2\nelse:\n    a = 3\nprint(a, b)", "if"),
     ("try:\n    import json\nexcept ImportError:\n    json = None\nprint(json)", "try"),
     ("t |> mutate(x = amount + region) |> where(x > 1) |> summarize(s = sum(x))", "amount + region"),
+    ("tt |> group_by(region) |> summarize(n = count())", "tt"),
+    ("u = tt\nu |> where(amount > 1)\nu |> select(region)", "tt"),
+    ("print(where(tt |> .head(), amount > 1))", "tt"),
+    ("(t if xs else tt) |> head(1)", "tt"),
+    ("late |> head(1)\nlate = t", "late"),
+    ("t |> to_row() |> map(amount)", "to_row"),
+    ('u = read_cvs("s.csv")\nu |> where(amount > 1)', "read_cvs"),
+    ("wher(t, amount > 10) |> select(region)", "wher"),
+    ("u = xs |> mapp(_ * 2)\nu |> filter(_)", "mapp"),
+    ("t |> wher(`amount` > 1)", "wher"),
+    ("t |> arange(desc(amount))", "arange"),
+    ("t |> mutat(r = row_number())", "mutat"),
+    ("from staging.nosuch import o, p\no |> where(v > 0)\np |> head(1)", "from staging.nosuch import o, p"),
+    ("import staging.ordres\nu = staging.ordres.o\nu |> head(1)", "import staging.ordres"),
+    ("from staging import ordres\nordres.o |> select(v)", "from staging import ordres"),
+    ("import nosuch as n\nprint(head(n.rows, 1))", "import nosuch as n"),
+    ("from lib.nosuch import o\no |> head(1)", "from lib.nosuch import o"),
+    ("from lib import o\no |> head(1)", "head(1)"),
+    ("from math import pi\npi |> head(1)", "head(1)"),
 ]
 
 
@@ -39,6 +58,9 @@ MISTAKES = [
 def write(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "s.csv").write_text("region,amount\nn,1\n")
+    for name, text in {"staging/orders.ply": "o = df []", "lib/__init__.py": "o = []"}.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
 
     def write(program):
         (tmp_path / "p.ply").write_text(START + program)

@@ -2,101 +2,116 @@
 
 import ast
 from collections.abc import Collection
-from typing import Any
 
-from pyplyne.catalogue import FUNCTIONS
-from pyplyne.dag.lowered import scope_method
-from pyplyne.emit.build import text_of
+from pyplyne.catalogue import Function
+from pyplyne.compiler import facts
+from pyplyne.emit import build
 from pyplyne.emit.columns.logic import Logic
-from pyplyne.emit.columns.operators import NEVER_FLOAT, Piece, Sort, Unreadable
+from pyplyne.emit.columns.operators import NEVER_FLOAT, Nature, Piece, Unreadable
 
 _OURS = {"is_in", "contains"}  # methods of the prelude's expressions, which hide any of Polars'
 _TESTS = {"startswith", "endswith", "is_null", "is_not_null", "is_between", "isdigit", "isalpha"}
 
 
 class ColumnExpression(Logic):
-    def module(self, node: Any, attribute: str) -> ast.Name | None:
-        """A module's name, unless a column of the same name could have this attribute."""
-        variable = node.args[1].body if scope_method(node) == "name" else node
-        return (
-            variable if isinstance(variable, ast.Name) and self.facts.is_module_with(variable.id, attribute) else None
-        )
+    def piece(self, node: ast.expr) -> Piece:
+        match node:
+            case facts.Connective():
+                piece = self.connect(node.word, self.piece(node.left), self.piece(node.right))
+            case facts.Negation():
+                piece = self.negation(node.operand)
+            case facts.Conditional():
+                piece = self.conditional(node)
+            case facts.ComparisonChain():
+                piece = self.chain(node.operands, node.symbols)
+            case facts.Interpolation():
+                piece = self.interpolation(node.args)
+            case facts.ScopeAttribute():
+                piece = self.attribute(node.owner, node.name)
+            case facts.MethodCall(in_table=True):
+                piece = self.method(node.receiver, node.name, node.arguments, node.keywords)
+            case facts.PythonCall(in_table=True):
+                piece = self.call(node.callee, node.arguments, node.keywords)
+            case facts.FunctionCall(in_table=True):
+                piece = self.function_or_variable(node)
+            case _:
+                piece = self.python(node)
+        return piece._replace(code=build.at(node, piece.code))
 
-    def scope_attribute(self, owner: ast.expr, quoted: ast.expr) -> Piece:
-        name = text_of(quoted)
+    def module(self, node: ast.expr, attribute: str) -> ast.expr | None:
+        """A module's name, unless a column of the same name could have this attribute."""
+        variable = node.variable if isinstance(node, facts.ColumnOrVariable) else node
+        return variable if self.knowledge.is_module_with(variable, attribute) else None
+
+    def attribute(self, owner: ast.expr, name: str) -> Piece:
         if name in _OURS or name == "alias" or name.startswith("_"):
             raise Unreadable
         module = self.module(owner, name)
-        if module and (self.facts.is_standard(module.id) or self.facts.origin(module.id) == "polars"):
-            return Piece(ast.Attribute(self.translator.value(module), name))
+        if module and (self.knowledge.is_standard(module) or self.knowledge.origin(module) == "polars"):
+            return Piece(ast.Attribute(self.translation.value(module), name))
         subject = self.piece(owner)
-        if subject.sort is Sort.PLAIN:
+        if subject.nature is Nature.PLAIN:
             return Piece(ast.Attribute(subject.code, name))
-        return Piece(ast.Attribute(self.term(subject), name), max(subject.sort, Sort.TERM))
+        return Piece(ast.Attribute(self.term(subject), name), max(subject.nature, Nature.TERM))
 
-    def scope_method(
-        self, owner: ast.expr, quoted: ast.expr, *given: Any, keywords: Collection[ast.keyword] = ()
-    ) -> Piece:
-        name = text_of(quoted)
+    def method(self, owner: ast.expr, name: str, given: list[ast.expr], keywords: list[ast.keyword]) -> Piece:
         if module := self.module(owner, name):
-            function = ast.Attribute(self.translator.value(module), name)
-            return self.python_call(function, self.facts.is_standard(module.id), given, keywords)
+            function = ast.Attribute(self.translation.value(module), name)
+            return self.python_call(function, self.knowledge.is_standard(module), given, keywords)
         if name == "cast":
-            given = tuple(
-                ast.Name(text_of(each.args[0])) if scope_method(each) == "builtin" else each for each in given
-            )
+            given = [ast.Name(each.name) if isinstance(each, facts.ColumnOrBuiltin) else each for each in given]
         subject = self.piece(owner)
-        pieces, named, sort = self.arguments(given, keywords)
+        pieces, named, nature = self.arguments(given, keywords)
         # Without a None among the values, our `is_in` is Polars'.
         is_same = name == "is_in" and not named and [piece.kind for piece in pieces] == ["scalars"]
-        is_same |= name == "contains" and scope_method(owner) == "attribute"
+        is_same |= name == "contains" and isinstance(owner, facts.AttributeRead)
         if name.startswith("_") or (name in _OURS and not is_same):
             raise Unreadable
-        if max(subject.sort, sort) is Sort.PLAIN:
+        if max(subject.nature, nature) is Nature.PLAIN:
             return Piece(self.applied(ast.Attribute(subject.code, name), pieces, named))
         code = self.applied(ast.Attribute(self.term(subject), name), pieces, named)
-        return Piece(code, max(subject.sort, Sort.TERM), "bool" if name in _TESTS else None)
+        return Piece(code, max(subject.nature, Nature.TERM), "bool" if name in _TESTS else None)
 
-    def scope_call(self, function: ast.expr, *given: ast.expr, keywords: Collection[ast.keyword] = ()) -> Piece:
+    def call(self, function: ast.expr, given: list[ast.expr], keywords: list[ast.keyword]) -> Piece:
         callee = self.piece(function)
-        if callee.sort >= Sort.TERM:
+        if callee.nature >= Nature.TERM:
             raise Unreadable
-        is_standard = isinstance(function, ast.Name) and self.facts.is_standard(function.id)
-        return self.python_call(callee.code, is_standard, given, keywords)
+        return self.python_call(callee.code, self.knowledge.is_standard(function), given, keywords)
 
     def python_call(
         self, function: ast.expr, is_standard: bool, given: Collection[ast.expr], keywords: Collection[ast.keyword]
     ) -> Piece:
-        pieces, named, sort = self.arguments(given, keywords)
-        if sort is Sort.PLAIN:
+        pieces, named, nature = self.arguments(given, keywords)
+        if nature is Nature.PLAIN:
             code = self.applied(function, pieces, named)
-            return Piece(code) if is_standard else Piece(self.names.call("expr", code), Sort.TERM)
-        return Piece(self.applied(self.names.prelude("call"), [Piece(function), *pieces], named), max(sort, Sort.TERM))
-
-    def scope_either(self, quoted: ast.expr, variable: ast.Name, *given: ast.expr, **keywords: Any) -> Piece:
-        hides = self.facts.hides_function(variable.id)
-        if hides is None:
-            raise Unreadable
-        return (
-            self.scope_call(variable, *given, **keywords) if hides else self.scope_function(quoted, *given, **keywords)
+            return Piece(code) if is_standard else Piece(self.names.call("expr", code), Nature.TERM)
+        return Piece(
+            self.applied(self.names.prelude("call"), [Piece(function), *pieces], named), max(nature, Nature.TERM)
         )
 
-    def scope_function(self, quoted: ast.expr, *given: ast.expr, keywords: Collection[ast.keyword] = ()) -> Piece:
-        entry = FUNCTIONS[text_of(quoted)]
-        pieces, named, sort = self.arguments(given, keywords)
+    def function_or_variable(self, node: facts.FunctionCall) -> Piece:
+        hides = node.variable is not None and self.knowledge.hides_function(node.variable)
+        if hides is None:
+            raise Unreadable
+        if hides and node.variable:
+            return self.call(node.variable, node.arguments, node.keywords)
+        return self.function(node.function, node.arguments, node.keywords)
+
+    def function(self, entry: Function, given: list[ast.expr], keywords: list[ast.keyword]) -> Piece:
+        pieces, named, nature = self.arguments(given, keywords)
         is_pairwise = entry.name in ("min", "max") and len(given) > 1
         of_list = entry.kind != "value" and bool(pieces) and pieces[0].kind == "scalars"
         needs_rows = (entry.kind != "value" and not is_pairwise and not of_list) or entry.name == "desc"
-        if needs_rows and sort < Sort.TERM:
+        if needs_rows and nature < Nature.TERM:
             if pieces and not isinstance(given[0], ast.Starred):
                 pieces[0] = Piece(self.term(pieces[0]))
             elif pieces:
                 raise Unreadable
-            sort = Sort.TERM if pieces else Sort.COLUMN
-        if sort is Sort.PLAIN:
-            function = self.translator.function(entry.name, len(given))
+            nature = Nature.TERM if pieces else Nature.COLUMN
+        if nature is Nature.PLAIN:
+            function = self.translation.function(entry, len(given))
             return Piece(
                 self.applied(function, pieces, named), kind=entry.returns if entry.returns in NEVER_FLOAT else None
             )
         kind = "bool" if entry.returns == "bool" else None
-        return Piece(self.applied(self.names.prelude(entry.name), pieces, named), sort, kind)
+        return Piece(self.applied(self.names.prelude(entry.name), pieces, named), nature, kind)

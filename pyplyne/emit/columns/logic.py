@@ -2,120 +2,107 @@
 
 import ast
 from itertools import pairwise
-from typing import Any
 
-from pyplyne.dag.lowered import scope_method
+from pyplyne.compiler import facts
+from pyplyne.compiler.operators import COMPARISONS
 from pyplyne.emit import build, literals
-from pyplyne.emit.build import text_of
-from pyplyne.emit.columns.operators import Operators, Piece, Sort, Unreadable, widest
+from pyplyne.emit.columns.operators import Nature, Operators, Piece, Unreadable, widest
 
 
 class Logic(Operators):
-    def scope_and_(self, left: ast.expr, right: ast.Lambda) -> Piece:
-        return self.connect("and_", self.piece(left), self.piece(right.body))
-
-    def scope_or_(self, left: ast.expr, right: ast.Lambda) -> Piece:
-        return self.connect("or_", self.piece(left), self.piece(right.body))
-
     def connect(self, word: str, left: Piece, right: Piece) -> Piece:
-        if left.sort is Sort.COLUMN and left.kind == "bool":
-            return Piece(ast.BinOp(left.code, ast.BitAnd() if word == "and_" else ast.BitOr(), right.code), *left[1:3])
-        if left.sort is Sort.COLUMN:
-            return Piece(self.names.call(word, left.code, right.code), Sort.COLUMN, "bool")
-        if left.sort is Sort.PLAIN and (left.kind or right.sort is Sort.PLAIN):  # None would be a null
-            code = ast.BoolOp(ast.And() if word == "and_" else ast.Or(), [left.code, right.code])
+        if left.nature is Nature.COLUMN and left.kind == "bool":
+            return Piece(ast.BinOp(left.code, ast.BitAnd() if word == "and" else ast.BitOr(), right.code), *left[1:3])
+        if left.nature is Nature.COLUMN:
+            return Piece(self.names.call(f"{word}_", left.code, right.code), Nature.COLUMN, "bool")
+        if left.nature is Nature.PLAIN and (left.kind or right.nature is Nature.PLAIN):  # None would be a null
+            code = ast.BoolOp(ast.And() if word == "and" else ast.Or(), [left.code, right.code])
             return self.either_of(code, left, right)
         raise Unreadable
 
     def either_of(self, code: ast.expr, one: Piece, other: Piece) -> Piece:
         kind = one.kind if one.kind == other.kind else None
-        if one.sort is other.sort or widest(one, other) is Sort.OPAQUE:
+        if one.nature is other.nature or widest(one, other) is Nature.OPAQUE:
             return Piece(code, widest(one, other), kind, one.inexact or other.inexact)
-        return Piece(self.names.call("expr", code), Sort.TERM)
+        return Piece(self.names.call("expr", code), Nature.TERM)
 
-    def scope_not_(self, node: ast.expr) -> Piece:
+    def negation(self, node: ast.expr) -> Piece:
         value = self.piece(node)
-        if value.sort is Sort.PLAIN:
-            return Piece(ast.UnaryOp(ast.Not(), value.code), Sort.PLAIN, "bool")
-        if value.sort is Sort.COLUMN and value.kind == "bool":
+        if value.nature is Nature.PLAIN:
+            return Piece(ast.UnaryOp(ast.Not(), value.code), Nature.PLAIN, "bool")
+        if value.nature is Nature.COLUMN and value.kind == "bool":
             return value._replace(code=ast.UnaryOp(ast.Invert(), value.code))
-        return Piece(self.names.call("not_", value.code), max(value.sort, Sort.TERM), "bool")
+        return Piece(self.names.call("not_", value.code), max(value.nature, Nature.TERM), "bool")
 
-    def scope_if_else(self, condition: ast.expr, then: ast.Lambda, otherwise: ast.Lambda) -> Piece:
-        test, yes = self.piece(condition), self.piece(then.body)
-        if test.sort is Sort.PLAIN:
-            no = self.piece(otherwise.body)
+    def conditional(self, node: facts.Conditional) -> Piece:
+        test, yes = self.piece(node.test), self.piece(node.then)
+        if test.nature is Nature.PLAIN:
+            no = self.piece(node.otherwise)
             return self.either_of(ast.IfExp(test.code, yes.code, no.code), yes, no)
         chain: ast.expr = self.names.call("when", test.code)
-        rest: Any = otherwise.body
+        rest = node.otherwise
         while True:
-            if test.sort is not Sort.COLUMN:
+            if test.nature is not Nature.COLUMN:
                 raise Unreadable
             chain = build.method(chain, "then", yes.code)
-            if scope_method(rest) != "if_else" or (test := self.piece(rest.args[0])).sort is Sort.PLAIN:
-                return Piece(build.method(chain, "otherwise", self.translate(rest)), Sort.COLUMN)
-            chain, yes, rest = build.method(chain, "when", test.code), self.piece(rest.args[1].body), rest.args[2].body
+            if not isinstance(rest, facts.Conditional) or (test := self.piece(rest.test)).nature is Nature.PLAIN:
+                return Piece(build.method(chain, "otherwise", self.piece(rest).code), Nature.COLUMN)
+            chain, yes, rest = build.method(chain, "when", test.code), self.piece(rest.then), rest.otherwise
 
-    def scope_compare(self, *parts: ast.expr) -> Piece:
-        operands = [self.listed(each) if index else self.piece(each) for index, each in enumerate(parts[::2])]
-        symbols = list(map(text_of, parts[1::2]))
-        if widest(*operands) is Sort.PLAIN:
+    def chain(self, parts: list[ast.expr], symbols: list[str]) -> Piece:
+        operands = [self.listed(each) if index else self.piece(each) for index, each in enumerate(parts)]
+        if widest(*operands) is Nature.PLAIN:
             return Piece(
-                ast.Compare(operands[0].code, list(map(_operator, symbols)), [each.code for each in operands[1:]]),
+                ast.Compare(
+                    operands[0].code, [COMPARISONS[each] for each in symbols], [each.code for each in operands[1:]]
+                ),
                 kind="bool",
             )
-        if any(scope_method(part) == "call" for middle in parts[2:-1:2] for part in ast.walk(middle)):
+        if any(isinstance(part, facts.PythonCall) for middle in parts[1:-1] for part in ast.walk(middle)):
             raise Unreadable  # it would be called twice
-        links = zip(pairwise(operands), symbols, parts[2::2], strict=True)
+        links = zip(pairwise(operands), symbols, parts[1:], strict=True)
         result, *rest = (self.link(left, symbol, right, written) for (left, right), symbol, written in links)
         for following in rest:
-            result = self.connect("and_", result, following)
+            result = self.connect("and", result, following)
         return result
 
     def link(self, left: Piece, symbol: str, right: Piece, written: ast.expr) -> Piece:
-        if not symbol[0].isalpha() or widest(left, right) is Sort.PLAIN:
-            return self.comparison(left, _operator(symbol), right)
+        if not symbol[0].isalpha() or widest(left, right) is Nature.PLAIN:
+            return self.comparison(left, COMPARISONS[symbol], right)
         is_list = isinstance(written, ast.List | ast.Tuple | ast.Dict)
-        if symbol.startswith("is") and left.sort is Sort.COLUMN and getattr(written, "value", ...) is None:
-            return Piece(build.method(left.code, "is_null" if symbol == "is" else "is_not_null"), Sort.COLUMN, "bool")
+        if symbol.startswith("is") and left.nature is Nature.COLUMN and getattr(written, "value", ...) is None:
+            return Piece(build.method(left.code, "is_null" if symbol == "is" else "is_not_null"), Nature.COLUMN, "bool")
         if symbol.startswith("is"):
             raise Unreadable
-        if left.sort < Sort.TERM and right.sort >= Sort.TERM and not is_list:
+        if left.nature < Nature.TERM and right.nature >= Nature.TERM and not is_list:
             code = build.method(right.code, "contains", left.code)
         else:
             code = build.method(self.term(left), "is_in", right.code)
-        sort = max(widest(left, right), Sort.TERM)
+        nature = max(widest(left, right), Nature.TERM)
         if symbol == "in":
-            return Piece(code, sort, "bool")
+            return Piece(code, nature, "bool")
         return Piece(
-            ast.UnaryOp(ast.Invert(), code) if sort is Sort.COLUMN else self.names.call("not_", code), sort, "bool"
+            ast.UnaryOp(ast.Invert(), code) if nature is Nature.COLUMN else self.names.call("not_", code),
+            nature,
+            "bool",
         )
 
-    def scope_format(self, *parts: Any) -> Piece:
-        template = ""
-        values: list[Any] = []
+    def interpolation(self, parts: list[ast.expr]) -> Piece:
+        template, pieces = "", []
+        values: list[ast.expr] = []
         for part in parts:
-            if isinstance(part, ast.Constant):
-                template += literals.doubled(text_of(part))
-                values.append(part)
-                continue
-            value, conversion, spec = part.elts
-            if not isinstance(spec, ast.Constant):
-                raise Unreadable
-            letter, layout = text_of(conversion), text_of(spec)
-            template += "{" + (letter and f"!{letter}") + (layout and f":{layout}") + "}"
-            values.append((self.piece(value), ord(letter) if letter else -1, ast.JoinedStr([spec]) if layout else None))
-        pieces = [value[0] for value in values if isinstance(value, tuple)]
-        if widest(*pieces) is Sort.PLAIN:
-            fields = (
-                ast.FormattedValue(each[0].code, *each[1:]) if isinstance(each, tuple) else each for each in values
-            )
-            return Piece(ast.JoinedStr(list(fields)), kind="str")
+            match part:
+                case facts.InterpolatedField(conversion=letter, spec=ast.Constant(value=str(layout)) as spec):
+                    template += "{" + (letter and f"!{letter}") + (layout and f":{layout}") + "}"
+                    pieces.append(piece := self.piece(part.value))
+                    conversion = ord(letter) if letter else -1
+                    values.append(ast.FormattedValue(piece.code, conversion, ast.JoinedStr([spec]) if layout else None))
+                case ast.Constant(value=str(text)):
+                    template += literals.doubled(text)
+                    values.append(part)
+                case _:
+                    raise Unreadable
+        if widest(*pieces) is Nature.PLAIN:
+            return Piece(ast.JoinedStr(values), kind="str")
         code = self.names.call("format", ast.Constant(template), *(piece.code for piece in pieces))
-        return Piece(code, max(widest(*pieces), Sort.TERM))
-
-
-def _operator(symbol: str) -> ast.cmpop:
-    comparison: Any = ast.parse(f"a {symbol} b", mode="eval").body
-    operator: ast.cmpop = comparison.ops[0]
-    return operator
+        return Piece(code, max(widest(*pieces), Nature.TERM))

@@ -1,0 +1,146 @@
+"""What the compiler, the graph and the checker know of a program, which decides how plainly it can be written."""
+
+import ast
+import sys
+from collections.abc import Iterable
+from datetime import datetime
+
+from pyplyne.analysis import Analysis
+from pyplyne.analysis.values import ANY, KnownTable, Unread, Value, as_table, as_value
+from pyplyne.catalogue import Verb
+from pyplyne.compiler import facts
+from pyplyne.compiler.program import Binding
+from pyplyne.dag.graph import Effect, Node
+from pyplyne.dag.link import UNKNOWN
+from pyplyne.dag.plan import plan
+from pyplyne.dag.select import Selection
+
+MAX_STAGES = 30  # of a plan, with those of the plans that it reads. Polars' optimiser is slow on longer ones
+MAX_REPEATED_STAGES = 10  # of one that each of several readers computes again
+
+_ATTRIBUTES_OF_VALUES = {*dir(str), *dir(datetime), "dt", "str", "list", "struct", "cast"}
+_REPEATED = ast.Lambda | ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
+
+
+class Knowledge:
+    """What it says of a variable holds for all its bindings, so it doesn't depend on when a lambda is called."""
+
+    def __init__(self, analysis: Analysis, selection: Selection) -> None:
+        self._known = analysis.findings.known
+        self.first_bound: dict[str, int] = {}
+        self._bindings: dict[str, set[tuple[Binding, str | None]]] = {}
+        self.plans = _plans(selection)  # the nodes whose tables aren't collected
+        self.lazy: set[int] = set()  # the nodes whose values may be or hold a `LazyFrame`
+        for node in selection.nodes:
+            shape, holds, *_ = analysis.program.statements[node.index].binding
+            for name in node.binds:
+                self.first_bound.setdefault(name, node.index)
+                origin = node.imports[name].dotted if name in node.imports else None
+                self._bindings.setdefault(name, set()).add((Binding(shape, holds), origin))
+            if self.lazy.intersection(node.reads.values()) or _may_make_lazy_frames(node):
+                self.lazy.update(node.mutates)
+                if node.imports or not self._is_concrete(getattr(node.code, "value", node.code)):
+                    self.lazy.add(node.index)
+
+    def _is_concrete(self, value: ast.AST) -> bool:
+        match value:
+            case facts.Boundary(kind="auto", value=facts.VerbCall(verb=Verb(gives="df"))):
+                return True
+        return self.type_of(value) not in (None, "list", "struct")
+
+    def _value(self, node: ast.AST) -> Value:
+        return as_value(self._known.get(node, ANY)) if isinstance(node, ast.expr) else ANY
+
+    def type_of(self, node: ast.AST) -> str | None:
+        """Of a plain value, which may yet be None."""
+        return self._value(node).sure_type
+
+    def kind(self, node: ast.expr) -> str | None:
+        """The type of a value that is never None, with "scalars" for a sequence of numbers or text."""
+        while isinstance(node := facts.inside(node, "auto", "seq"), facts.VerbCall) and node.verb.keeps_items:
+            node = node.args[0]
+        value = self._value(node)
+        items = value.items is not None and {as_value(item).sure_type for item in value.items} <= {
+            "int",
+            "float",
+            "str",
+        }
+        if items or builtin_called(node) == "range":
+            return "scalars"
+        return None if value.constant is UNKNOWN or value.constant is None else value.sure_type
+
+    def table(self, node: ast.expr | None) -> KnownTable:
+        known = self._known.get(node) if node else None
+        table = as_table(known) if isinstance(known, KnownTable | Unread) else None
+        return table if table and not table.doubtful else KnownTable({}, complete=False)
+
+    def _only(self, read: ast.AST) -> tuple[Binding, str | None]:
+        found = self._bindings.get(read.id, set()) if isinstance(read, facts.VariableRead) else set()
+        return next(iter(found)) if len(found) == 1 else (Binding(), None)
+
+    def holds(self, read: ast.AST) -> str:
+        holds = self._only(read)[0].holds
+        return "value" if holds == "unknown" and isinstance(read, facts.VariableRead) and self.type_of(read) else holds
+
+    def is_sequence(self, read: ast.AST) -> bool:
+        return self._only(read)[0] == Binding("seq", "value")
+
+    def origin(self, read: ast.AST) -> str | None:
+        """What an import has bound it to, such as "datetime.date"."""
+        return self._only(read)[1]
+
+    def is_standard(self, read: ast.AST) -> bool:
+        """It is one of Python's builtins, or comes from its standard library."""
+        return isinstance(read, facts.BuiltinRead) or is_standard_module(self.origin(read) or "")
+
+    def hides_function(self, read: ast.Name) -> bool | None:
+        """Whether the variable takes the place of the language's function of its name. None if only a run can tell."""
+        if self.origin(read) in ("datetime.date", "datetime.datetime") or self.holds(read) in ("value", "module"):
+            return False
+        return self.is_standard(read) or None
+
+    def is_module_with(self, read: ast.AST, attribute: str) -> bool:
+        """Whether `name.attribute` can only mean a module, as `time.hour` can't."""
+        is_clear = attribute not in _ATTRIBUTES_OF_VALUES or self.origin(read) == "polars"
+        return is_clear and self.holds(read) == "module"
+
+
+def is_standard_module(dotted: str) -> bool:
+    return dotted.partition(".")[0] in sys.stdlib_module_names
+
+
+def builtin_called(node: ast.AST) -> str | None:
+    return node.callee.id if isinstance(node, facts.PythonCall) and isinstance(node.callee, facts.BuiltinRead) else None
+
+
+def _may_make_lazy_frames(node: Node) -> bool:
+    for part in ast.walk(node.code):
+        match part:
+            case facts.Boundary(kind="defer") | facts.AttributeRead(name="lazy") | facts.MethodCall(name="lazy"):
+                return True
+    return not all(is_standard_module(each.dotted) for each in node.imports.values())
+
+
+def _plans(selection: Selection) -> set[int]:
+    """Of the tables that a run keeps lazy, those that a script can too: it has no runner to share or protect them."""
+    last_unknown = max((node.index for node in selection.nodes if node.effect is Effect.ANYTHING), default=-1)
+    sizes: dict[int, int] = {}
+    for step in plan(selection):
+        node = step.node
+        match node.code:
+            case ast.Assign(value=facts.Boundary(kind="auto", value=facts.VerbCall(verb=Verb(gives="df")))):
+                verbs = [part.verb for part in ast.walk(node.code) if isinstance(part, facts.VerbCall)]
+                has_effect = node.effect is not Effect.NONE or any(verb.access == "writes" for verb in verbs)
+                if step.fate != "lazy" or node.index < last_unknown or has_effect:
+                    continue
+                parts = [part for reader in step.readers for part in ast.walk(reader.code)]
+                inner = (each for part in parts if isinstance(part, _REPEATED) for each in ast.walk(part))
+                size = len(verbs) + sum(sizes.get(origin, 0) for origin in node.reads.values())
+                is_cheap = size <= MAX_REPEATED_STAGES and not any(verb.costly for verb in verbs)
+                if not _reads(inner, node) and (is_cheap or (_reads(parts, node) == 1 and size <= MAX_STAGES)):
+                    sizes[node.index] = size
+    return set(sizes)
+
+
+def _reads(parts: Iterable[ast.AST], node: Node) -> int:
+    return sum(isinstance(part, facts.VariableRead) and part.id in node.binds for part in parts)
