@@ -5,20 +5,23 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pyplyne.runner.events import Event, Reported
+from pyplyne.batch.embedded import run_embedded
+from pyplyne.batch.execution import Execution, RunRequest
+from pyplyne.runner.events import Event, Reported, WaitingForLock
 from pyplyne.runner.loading import load
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord
-from pyplyne.runner.run import run
 from pyplyne.secrets import redact_error
 
 if TYPE_CHECKING:
     import networkx
 
 
-def _show_warning(event: Event) -> None:
+def _show(event: Event) -> None:
     if isinstance(event, Reported) and event.diagnostic.severity == "warning":
         print(event.diagnostic.display(), file=sys.stderr)
+    elif isinstance(event, WaitingForLock):
+        print(f"waiting for {event.holder}", file=sys.stderr)
 
 
 class Pipeline:
@@ -50,11 +53,12 @@ class Pipeline:
     ) -> dict[str, Any]:
         """The targets' values by name. With none, all runs, and only tables that feed other names are left out.
 
-        `inputs` replace nodes by values, and what only those nodes needed doesn't run.
+        `inputs` replace nodes by values, and what only those nodes needed doesn't run. Like `pyplyne run --wait`, it
+        waits for the run lock and is in the history.
         """
         names = [targets] if isinstance(targets, str) else list(targets or ())
-        options = Options(names, inputs or {}, cache=cache, force=force, from_python=True, listener=_show_warning)
-        record = run(load(self.path, params), options)
+        options = Options(names, inputs or {}, cache=cache, force=force, from_python=True)
+        record = run_embedded(Execution(RunRequest(self.path, params or {}, options, wait=True), _show))
         self.record = RunRecord.from_json(record.as_json())  # which has no secrets
         for error, diagnostic in record.failures:
             if diagnostic:

@@ -7,8 +7,10 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+from pyplyne.batch.append_log import migrate_appends
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.overlap import Values
+from pyplyne.batch.resuming import BackfillProgress
 from pyplyne.batch.worker import Reply, RunWorker
 from pyplyne.runner.record import RunRecord
 
@@ -25,21 +27,26 @@ def backfill(
     """Gives each reply as it comes. Runs that are `chained` go one at a time, and the first failure ends them."""
     jobs = 1 if chained else min(jobs or (MOST_SUBMITTED if request.scheduler else 1), len(runs))
     # A run that a lost worker had started may hold its lock for a moment longer.
-    each = request._replace(
-        scheduler=None, trigger="backfill", resume=True, wait=request.wait or bool(request.scheduler)
-    )
-    waiting, started = iter(runs), dict[Future[Reply], Values]()
+    each = request._replace(scheduler=None, trigger="backfill", wait=request.wait or bool(request.scheduler))
+    progress = BackfillProgress(request, runs)
+    migrate_appends(progress.folder, progress.pipeline)
+    finished, ok = progress.begin(), True
+    waiting, started = zip(runs, progress.keys, strict=True), dict[Future[Reply], Values]()
     with _on_cluster(request.scheduler, jobs) if request.scheduler else _here(jobs) as submit:
         while True:
-            for values in islice(waiting, jobs - len(started)):
-                started[submit(each._replace(params={**request.params, **values}))] = values
+            for values, key in islice(waiting, jobs - len(started)):
+                params = {**request.params, **values}
+                started[submit(each._replace(params=params, work=key, resumed=key in finished))] = values
             if not started:
-                return
+                break
             for future in wait(started, return_when=FIRST_COMPLETED).done:
                 reply = _reply_of(future)
                 yield started.pop(future), reply
-                if chained and not reply.record.ok:
+                ok &= reply.record.ok
+                if chained and not ok:
                     return
+    if ok:
+        progress.finish()
 
 
 def _reply_of(future: Future[Reply]) -> Reply:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyplyne.cache.digests import digest
 from pyplyne.diagnostics import CompileError, UsageError
-from pyplyne.runner.events import Listener
+from pyplyne.runner.events import Event, Listener, NodeFinished
 from pyplyne.runner.loading import Loaded, load
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord, shown_params
@@ -23,7 +23,8 @@ class RunRequest(NamedTuple):
     wait: bool = False  # for the lock
     scheduler: str | None = None
     trigger: str = "run"  # or "backfill", or a job and its tick
-    resume: bool = False  # work that the history shows as done isn't done again
+    work: str | None = None  # what a backfill knows this run by
+    resumed: bool = False  # an earlier attempt at the backfill has finished it
 
 
 class PreparedRun(NamedTuple):
@@ -69,6 +70,15 @@ class Execution:
         if options.dry_run:
             record.outputs.clear()
         return record
+
+    def has_changed(self) -> bool:
+        """Whether the runner can show that these parameters' last run is out of date. None of the program runs."""
+        heard: list[Event] = []
+        try:
+            run(self.loaded, replace(self.request.options, dry_run=True, listener=heard.append))
+        except (CompileError, UsageError):
+            return True
+        return any(isinstance(event, NodeFinished) and event.changed for event in heard)
 
     def present(self) -> None:
         """Shows the results, once the lock is free."""

@@ -25,7 +25,7 @@ create table if not exists runs (
     nodes text, -- null for an old run
     program text, -- likewise
     work text, -- what a backfill knows it by
-    products text, -- the fingerprints of its outputs, if it succeeded
+    products text, -- null, except in the runs of release 0.1
     primary key (pipeline, id),
     unique (pipeline, started, trigger)
 );
@@ -65,15 +65,14 @@ class RunHistory:
         record: RunRecord,
         sources: dict[str, str] | None = None,
         work: str | None = None,
-        products: dict[str, str] | None = None,
     ) -> None:
         summary = record.as_json()
         nodes, program = summary.pop("nodes"), digest(sources) if sources else None
         with self._open() as connection:
             connection.execute(
                 "insert or ignore into runs values"
-                " (?1, 1 + coalesce((select max(id) from runs where pipeline = ?1), 0), ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-                [*start, json.dumps(summary), json.dumps(nodes), program, work, json.dumps(products)],
+                " (?1, 1 + coalesce((select max(id) from runs where pipeline = ?1), 0), ?2, ?3, ?4, ?5, ?6, ?7, null)",
+                [*start, json.dumps(summary), json.dumps(nodes), program, work],
             )
             if sources and not connection.execute("select 1 from programs where digest = ?", [program]).fetchone():
                 sources = {name: redact(text) for name, text in sources.items()}
@@ -93,10 +92,15 @@ class RunHistory:
         query = "select sources from runs join programs on program = digest where pipeline = ? and id = ?"
         return next((json.loads(row[0]) for row in self._select(query, pipeline, id)), None)
 
-    def products(self, work: str) -> dict[str, str] | None:
-        """Of the last run that did this work. None if there was none, or it failed."""
-        query = "select products from runs where work = ? order by rowid desc limit 1"
-        return next((json.loads(row[0]) for row in self._select(query, work)), None)
+    def succeeded(self, pipeline: str, since: int) -> set[str]:
+        """The work of backfills whose last run, after the one with that id, was a success."""
+        query = "select work, json_extract(summary, '$.ok') from runs where pipeline = ? and id > ? order by id"
+        last = {work: ok for work, ok in self._select(query, pipeline, since)}  # noqa: C416 (they are rows)
+        return {work for work, ok in last.items() if work and ok}
+
+    def backfilled_by_release_0_1(self, pipeline: str) -> list[RunRecord]:
+        query = "select * from runs where pipeline = ? and trigger = 'backfill' and products is not null"
+        return [_entry(row).record for row in self._select(query, pipeline)]
 
     def _select(self, query: str, *values: Any) -> list[sqlite3.Row]:
         if not os.path.exists(self.path):

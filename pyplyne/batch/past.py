@@ -2,7 +2,7 @@
 
 from pyplyne.batch.history import HistoryEntry, RunHistory
 from pyplyne.batch.run_lock import survey
-from pyplyne.batch.supervisor import home_of
+from pyplyne.batch.state import home_of
 from pyplyne.dag.graph import Graph
 from pyplyne.runner.loading import read_source
 from pyplyne.source import Source

@@ -35,8 +35,11 @@ class RunLock(Lock):
             survey(self.folder, besides=self.path)
         return taken
 
+    def note(self) -> LockNote | None:
+        return _note_of(self)
+
     def holder(self) -> str:
-        note = _note_of(self)
+        note = self.note()
         return f"another run (process {note.process})" if note else "another run"
 
     def announce(self, note: LockNote) -> None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from pyplyne.batch.execution import Execution, PreparedRun
-from pyplyne.batch.supervisor import home_of
+from pyplyne.batch.state import home_of
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.processes.child import Child, ChildGone, Parent

@@ -17,7 +17,7 @@ from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.history import RunHistory
 from pyplyne.batch.jobs import ScheduledJob
 from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due, set_mark
-from pyplyne.batch.supervisor import home_of
+from pyplyne.batch.state import home_of
 from pyplyne.batch.worker import Reply, RunWorker
 from pyplyne.cache.digests import digest
 from pyplyne.processes.child import Child, Parent

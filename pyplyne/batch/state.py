@@ -3,15 +3,37 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 
 from pyplyne.cache.digests import digest
 from pyplyne.cache.store import STATE_FOLDER, state_folder
 from pyplyne.diagnostics import UsageError
 
+BACKFILLS_VERSION = 1
+_BACKFILLS_SCHEMA = """
+create table if not exists unfinished (
+    backfill text primary key,
+    since integer not null -- the id in the history of the pipeline's last run before it
+);
+create table if not exists appends (
+    value text not null, -- a digest of the pipeline's name and parameters
+    destination text not null, -- a digest, or for a migrated append the label
+    statement text not null, -- its digest, or '' for a migrated append
+    made integer not null, -- how many it has committed
+    primary key (value, destination, statement)
+);
+create table if not exists migrated (pipeline text primary key);
+"""
+
 
 class StateError(UsageError):
     """The state can't be read or written."""
+
+
+def home_of(file: str, *, create: bool) -> tuple[str, str]:
+    """The folder of a pipeline's history and locks, and its name in them."""
+    project, name = os.path.split(os.path.realpath(file))
+    return folder_for(project, create=create), name
 
 
 def folder_for(project: str, *, create: bool = True) -> str:
@@ -29,6 +51,10 @@ def folder_for(project: str, *, create: bool = True) -> str:
         with suppress(OSError):
             os.makedirs(private, mode=0o700, exist_ok=True)
     return private if create or os.path.exists(private) else beside
+
+
+def backfills(folder: str) -> AbstractContextManager[sqlite3.Connection]:
+    return database(os.path.join(folder, "backfills.db"), _BACKFILLS_SCHEMA, BACKFILLS_VERSION)
 
 
 @contextmanager

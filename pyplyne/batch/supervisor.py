@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
@@ -13,9 +12,6 @@ from pyplyne.diagnostics import Diagnostic
 from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
 from pyplyne.runner.record import BUSY, ErrorRecord, RunRecord
-
-if TYPE_CHECKING:
-    from pyplyne.batch.resuming import Work
 
 
 def supervise(execution: Execution, last_words: Callable[[RunRecord], object]) -> RunRecord:
@@ -38,22 +34,17 @@ def supervise(execution: Execution, last_words: Callable[[RunRecord], object]) -
         return run.close(record)
 
 
-def home_of(file: str, *, create: bool) -> tuple[str, str]:
-    """The folder of a pipeline's history and locks, and its name in them."""
-    project, name = os.path.split(os.path.realpath(file))
-    return state.folder_for(project, create=create), name
-
-
 class RecordedRun:
-    def __init__(self, execution: Execution) -> None:
+    def __init__(self, execution: Execution, is_inside: Callable[[RunLock], bool] = lambda lock: False) -> None:
+        """`is_inside` says that the caller is part of the run that holds a lock, and so is covered by it."""
+        self.is_inside = is_inside
         self.execution, self.request, self.emit = execution, execution.request, execution.listener
         self.recorded = not self.request.options.dry_run and os.path.isfile(self.request.file)
-        self.folder, name = home_of(self.request.file, create=self.recorded)
+        self.folder, name = state.home_of(self.request.file, create=self.recorded)
         self.history = RunHistory(self.folder)
         self.entry = RunStart(name, time.time(), self.request.trigger)
         self.prepared = PreparedRun("", {}, [], {})
         self.lock: RunLock | None = None
-        self.work: Work | None = None
 
     def start(self) -> RunRecord:
         prepared = self.execution.prepare()
@@ -62,9 +53,13 @@ class RecordedRun:
         self.prepared = prepared
         if self.recorded and (busy := self._take_lock()):
             return busy
-        if self.request.resume and (done := self._skip_if_done()):
-            return done
+        if self.request.resumed and not self.execution.has_changed():
+            return RunRecord("done", 0)
         self.emit(events.RunStarted(prepared.params))
+        if self.request.work:
+            from pyplyne.batch.append_log import AppendLog
+
+            return AppendLog(self.execution, self.folder, self.entry.pipeline).run()
         return self.execution.execute()
 
     def close(self, record: RunRecord) -> RunRecord:
@@ -74,10 +69,7 @@ class RecordedRun:
             if self.recorded and not record.ok:  # it may have been cut off between making a file and noting it
                 clear_staging(self.prepared.outputs)
             if self.recorded and record.status not in ("busy", "done"):
-                products = self.work.products(record.outputs) if self.work and record.ok else None
-                self.history.add(
-                    self.entry, record, self.prepared.sources, self.work.key if self.work else None, products
-                )
+                self.history.add(self.entry, record, self.prepared.sources, self.request.work)
         except state.StateError as error:
             self._warn(f"this run isn't in the history: {error}")
         finally:
@@ -93,6 +85,8 @@ class RecordedRun:
         lock = self.lock = RunLock(self.folder, self.entry.pipeline, self.prepared.identity)
         try:
             if not lock.take(wait=False):
+                if self.is_inside(lock):
+                    return None
                 if not self.request.wait:
                     message = f"{lock.holder()} of {self.request.file} with these parameters holds the lock"
                     return RunRecord(
@@ -105,16 +99,6 @@ class RecordedRun:
         except OSError as error:
             self._warn(f"this run has no lock: can't write in {self.folder}: {error.strerror}")
         return None
-
-    def _skip_if_done(self) -> RunRecord | None:
-        from pyplyne.batch.resuming import Work
-
-        self.work = Work(self.execution.loaded, self.prepared, self.request.options)
-        try:
-            products = None if self.request.options.force else self.history.products(self.work.key)
-        except state.StateError as error:  # doing it twice could do harm
-            return RunRecord.refused(error)
-        return RunRecord("done", 0) if products is not None and self.work.products(products) == products else None
 
     def _warn(self, message: str) -> None:
         self.emit(events.Reported(None, Diagnostic(message, "runtime", error_type="Warning", severity="warning")))

@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Run a pipeline for each value of a parameter.
 
-    Values that an earlier backfill has finished are left out.
+    One that was interrupted or partly failed resumes. No value appends twice without --force.
     """
     from pyplyne.batch.backfill import backfill
     from pyplyne.batch.execution import RunRequest
@@ -52,6 +52,7 @@ def command(
     options = Options(target or (), cache=not no_cache, force=force, keep_going=keep_going, retries=retries)
     request = RunRequest(file, params, options, timeout, wait, scheduler)
     outcomes, counts, failed, start = Outcomes(log_format, quiet), Counter[str](), set[str](), time.perf_counter()
+    up_to_date = 0
     if (link := examine(request, runs)) and (scheduler or (jobs or 1) > 1):
         outcomes.note("in_order", f"the runs share {link}, so they go one at a time")
     with (
@@ -61,12 +62,14 @@ def command(
     ):
         for values, reply in replies:
             counts[reply.record.status] += 1
+            up_to_date += reply.record.is_up_to_date
             failed.update(() if reply.record.ok else [label(values)])
             with advancing():
                 outcomes(label(values), reply)
     counts["not started"] = len(runs) - counts.total()
-    words = {"ok": "ran", "done": "done already (--force runs them again)"}
-    text = ", ".join(f"{count} {words.get(status, status)}" for status, count in counts.items() if count)
+    shown = {"ran": counts["ok"] - up_to_date, "up to date": up_to_date, **counts, "ok": 0}
+    words = {"done": "done already (--force runs them again)"}
+    text = ", ".join(f"{count} {words.get(status, status)}" for status, count in shown.items() if count)
     text = f"backfill: {text} in {time.perf_counter() - start:.2f} s"
     if failed:
         text += f"; run it again for {listed([name for name in map(label, runs) if name in failed])}"

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from pyplyne.batch.history import HistoryEntry
 
 USUAL_LIMITS = {"text": 20, "json": 1000}
-
 WIDEST = 80
 
 

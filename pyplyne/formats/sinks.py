@@ -90,6 +90,7 @@ class SpooledSink(TableSink):
     """For a place with transactions of its own. The rows wait in a scratch file until the pass has succeeded."""
 
     spool: str | None = None
+    on_committed: Callable[[], None] | None = None
 
     def prepared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         return frame
@@ -111,6 +112,8 @@ class SpooledSink(TableSink):
         assert self.spool
         with naming("write", self.label):
             self.load(pl.scan_ipc(self.spool, glob=False))
+        if self.on_committed:
+            self.on_committed()
         self.discard()
 
     def discard(self) -> None:

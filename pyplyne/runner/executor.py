@@ -33,8 +33,6 @@ class Executor(Observer):
 
     def execute(self, slot: Slot, *, replaying: bool) -> None:
         """With `replaying`, only for its value: its outputs, checks and warnings stand from an earlier run."""
-        node = slot.node
-        self.ledger.emit(events.NodeStarted(node.index, node.effect >= Effect.PRINTS))
         start = self._clock()
         try:
             with self.acting_for(slot, replaying=replaying):
@@ -50,6 +48,7 @@ class Executor(Observer):
 
     def _attempt(self, slot: Slot) -> bool:
         node = slot.node
+        self.ledger.emit(events.NodeStarted(node.index, node.effect >= Effect.PRINTS))
         try:
             self._evaluate(slot)
         except Exception as error:

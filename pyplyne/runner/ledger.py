@@ -35,7 +35,18 @@ class Ledger:
     def finish(self, slot: Slot, status: NodeStatus, reason: str | None = None) -> None:
         slot.record.status, slot.record.reason = status, reason or slot.record.reason
         it = slot.record
-        self.emit(events.NodeFinished(it.index, status, it.reason, it.seconds, it.rows, it.attempts, it.error))
+        self.emit(
+            events.NodeFinished(
+                it.index,
+                status,
+                it.reason,
+                it.seconds,
+                it.rows,
+                it.attempts,
+                it.error,
+                status == "would_run" and slot.key is not None and not slot.node.constant,
+            )
+        )
 
     def add_outputs(self, slot: Slot) -> None:
         for place in slot.places:

@@ -95,6 +95,11 @@ class RunRecord:
     def ok(self) -> bool:
         return self.status in ("ok", "done")
 
+    @property
+    def is_up_to_date(self) -> bool:
+        """It succeeded with nothing to run."""
+        return self.status == "ok" and all(node.status == "cached" for node in self.nodes)
+
     def tally(self) -> str:
         counts = Counter(node.status.replace("_", " ") for node in self.nodes)
         return ", ".join(f"{count} {status}" for status, count in counts.items())

@@ -80,7 +80,7 @@ class Recorder:
         if isinstance(error, SystemExit) and isinstance(error.code, int):
             self.record.exit, message = error.code, f"the program exited with status {error.code}"
         elif isinstance(error, KeyboardInterrupt):
-            kind = "Stopped"
+            kind, self.record.status, self.record.exit = "Stopped", "stopped", 130
             for node in (self.nodes[index] for index in self.working_on):
                 if node.status == "skipped":
                     node.status = "failed"

@@ -9,9 +9,11 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor import io
 from pyplyne.formats.errors import refuse_unknown
-from pyplyne.formats.sinks import FileSink, PartitionSink
+from pyplyne.formats.sinks import FileSink, PartitionSink, SpooledSink
+from pyplyne.plan.frames import as_table
 from pyplyne.plan.protocols import TableSink
 from pyplyne.plan.table import Table
+from pyplyne.stores import appends
 
 _SET_BY_US = {"self", "path", "workbook", "lazy", "mkdir", "check_extension", "engine", "optimizations"}
 
@@ -55,23 +57,37 @@ def write_delta(
     from pyplyne.formats.delta import DeltaSink
 
     refuse_unknown("write_delta", options, ["mode", "partition_by", "storage_options", "delta_write_options"])
-    return _write(subject, DeltaSink(path, _mode(mode), _names(partition_by), **options))
+    sink = DeltaSink(path, _mode(mode), _names(partition_by), **options)
+    return _append(subject, sink, appends.folder_destination(sink.place)) if mode == "append" else _write(subject, sink)
 
 
 def write_database(subject: object, table: str, uri: str, mode: str = "replace", **options: Any) -> object:
     from pyplyne.formats.databases.tables import DatabaseSink
 
     refuse_unknown("write_database", options, ["mode"])
-    return _write(subject, DatabaseSink(table, uri, _mode(mode)))
+    sink = DatabaseSink(table, uri, _mode(mode))
+    return (
+        _append(subject, sink, appends.database_destination(table, uri)) if mode == "append" else _write(subject, sink)
+    )
 
 
-def _write(subject: object, sink: TableSink) -> object:
+def _append(subject: object, sink: SpooledSink, destination: str) -> object:
+    if appends.guards:
+        sink.on_committed = appends.guards[-1](destination, sink.label)
+        if sink.on_committed is None:
+            return _write(subject, None)
+    return _write(subject, sink)
+
+
+def _write(subject: object, sink: TableSink | None) -> object:
+    """With no sink, it only passes its input on."""
     if isinstance(subject, Table | pl.DataFrame | pl.LazyFrame):
-        return io.write(subject, sink)
+        return io.write(subject, sink) if sink else as_table(subject)
     from pyplyne.plan.conversion import as_df
 
     rows = list(subject) if isinstance(subject, Iterator) else subject
-    io.write(as_df(rows), sink)
+    if sink:
+        io.write(as_df(rows), sink)
     return rows
 
 

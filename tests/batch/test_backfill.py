@@ -1,6 +1,8 @@
 import json
 import signal
 import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -36,12 +38,43 @@ def test_only_what_is_not_done_runs_again(project, backfill):
     assert lines(project.folder / "log")[4:] == ["2", "3", "4"] and project.read("out/3.csv") == "x\n33\n"
 
 
-def test_edited_code_and_force_run_again(project, backfill):
-    project.write("import gate\nparam n = 0\ngate.log(n)\n")
-    for arguments, change, total in [((), "", 2), ((), "", 2), ((), "# edited", 4), (["--force"], "# edited", 6)]:
-        project.write(gate_py=GATE + change)
-        backfill("--over", "n=-1..0", *arguments)
-        assert len(lines(project.folder / "log")) == total
+FAILS_FOR_2 = "import gate\nparam n = 0\ngate.log(n)\n1 / (n - 2)\n"
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments", "again"),
+    [
+        ({}, (), ["2"]),
+        ({"p_ply": "# a comment\n" + FAILS_FOR_2.replace(" / ", "/")}, (), ["2"]),
+        ({"p_ply": FAILS_FOR_2.replace("1 /", "5 /")}, (), ["1", "2"]),
+        ({"gate_py": GATE + "LIMIT = 1\n"}, (), ["1", "2"]),
+        ({}, ["--force"], ["1", "2"]),
+    ],
+)
+def test_resuming_needs_the_same_code(project, backfill, change, arguments, again):
+    project.write(FAILS_FOR_2)
+    backfill("--over", "n=1..2", exit=1)
+    project.write(**change)
+    backfill("--over", "n=1..2", *arguments, exit=1)
+    assert lines(project.folder / "log")[2:] == again
+
+
+def test_a_finished_backfill_is_run_like_any_other(project, backfill):
+    project.write('param n = 0\nread_csv(f"in/{n}.csv") |> write_csv(f"out/{n}.csv")\n')
+    project.write(in__1_csv="x\n1\n", in__2_csv="x\n2\n", in__3_csv="x\n3\n")
+    assert "backfill: 3 ran in" in backfill("--over", "n=1..3").stderr
+    assert backfill("--over", "n=1..3").stderr.startswith("backfill: 3 up to date in")
+    project.write(in__2_csv="x\n22\n")
+    assert "backfill: 1 ran, 2 up to date in" in backfill("--over", "n=1..3").stderr
+    assert project.read("out/2.csv") == "x\n22\n"
+
+
+def test_a_backfill_that_others_have_completed_is_not_resumed(project, backfill):
+    project.write('import gate\nparam n = 0\ngate.log(n)\nread_csv(f"{n}.csv")\n', **{"1_csv": "x\n1\n"})
+    backfill("--over", "n=1..2", exit=1)
+    project.write(**{"2_csv": "x\n1\n"})
+    backfill("--over", "n=2..2")
+    assert "2 ran" in backfill("--over", "n=1..2").stderr
 
 
 def test_each_run_starts_afresh_and_a_crash_costs_one(project, backfill):
@@ -72,11 +105,66 @@ def test_runs_that_would_write_the_same_output_are_refused(project, backfill, wr
     assert done.stdout == "" and "d=2024-01-02" in done.stderr and "p.ply:3" in done.stderr
 
 
+APPEND = 'write_database("t", "sqlite:///a.db", mode="append")'
+APPENDS_N = f'param n: int\ndf {{"n": [n]}} |> {APPEND}\n'
+
+
+def appended(folder):
+    with closing(sqlite3.connect(folder / "a.db")) as connection:
+        return sorted(n for (n,) in connection.execute("select n from t"))
+
+
 def test_runs_may_append_to_one_table_and_do_so_once(project, backfill):
-    project.write('param n: int\ndf {"n": [n]} |> write_database("t", "sqlite:///a.db", mode="append")\n')
+    project.write(APPENDS_N)
     backfill("--over", "n=1..2")
-    backfill("--over", "n=1..3")
-    assert sqlite3.connect(project.folder / "a.db").execute("select n from t").fetchall() == [(1,), (2,), (3,)]
+    assert backfill("--over", "n=1..3", "--no-cache").stderr.count("already; --force appends again") == 2
+    assert appended(project.folder) == [1, 2, 3]
+    backfill("--over", "n=3..3", "--force")
+    assert appended(project.folder) == [1, 2, 3, 3]
+
+
+def test_another_parameter_or_table_is_another_append(project, backfill):
+    project.write('param shop = "a"\n' + APPENDS_N)
+    for arguments in [(), ("-p", "shop=a"), ("-p", "shop=b")]:
+        backfill("--over", "n=1..1", *arguments)
+    (project.folder / "there").mkdir()
+    assert command("backfill", "../p.ply", "--over", "n=1..1", cwd=project.folder / "there").returncode == 0
+    assert (appended(project.folder), appended(project.folder / "there")) == ([1, 1], [1])
+
+
+@pytest.mark.parametrize("ending", ["raise OSError", "os._exit(9)"])
+@pytest.mark.parametrize(
+    "appending",
+    [
+        f'df {{"n": [1]}} |> {APPEND}\nm.pause(2)\ndf {{"n": [2]}} |> {APPEND}\n',
+        f'[df {{"n": [m.pause(part)]}} |> {APPEND} for part in [1, 2]]\n',
+    ],
+)
+def test_a_value_that_ended_between_appends_makes_only_the_rest(project, backfill, appending, ending):
+    helper = f"import os\ndef pause(n):\n    if n == 2 and not os.path.exists('go'): {ending}\n    return n\n"
+    project.write("import m\nparam day: int\n" + appending, m_py=helper)
+    backfill("--over", "day=1..1", "--retries", "1", exit=1)
+    assert appended(project.folder) == [1]
+    (project.folder / "go").touch()
+    for _ in range(2):
+        backfill("--over", "day=1..1")
+        assert appended(project.folder) == [1, 2]
+
+
+def test_two_backfills_at_once_append_once(project, start):
+    project.write(APPENDS_N)
+    both = [start("backfill", "p.ply", "--over", "n=1..6", "--wait") for _ in range(2)]
+    assert [run.wait(60) for run in both] == [0, 0] and appended(project.folder) == [1, 2, 3, 4, 5, 6]
+
+
+def test_appends_in_a_version_1_history_are_not_repeated(project, backfill):
+    """Its backfill appended for 1, failed after appending for 2, and failed before appending for 3."""
+    project.write(APPENDS_N)
+    (project.folder / ".pyplyne").mkdir()
+    with closing(sqlite3.connect(project.folder / ".pyplyne/history.db")) as connection:
+        connection.executescript(Path(__file__).with_name("history-1-backfill.sql").read_text())
+    backfill("--over", "n=1..4")
+    assert appended(project.folder) == [3, 4]
 
 
 def test_runs_that_read_each_other_go_in_order(project, backfill):

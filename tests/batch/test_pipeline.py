@@ -1,0 +1,84 @@
+"""`Pipeline.run` is the command's run, with its lock and history."""
+
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pyplyne import Pipeline
+from tests.batch.processes import GATE, history, lines, statuses, until
+
+HOLDS = "import gate\ngate.hold()\ngate.log('done')\n"
+
+
+@pytest.fixture
+def pipeline(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    project.write(gate_py=GATE)
+    yield Pipeline("p.ply")
+    (project.folder / "go").touch()
+
+
+def test_every_run_is_in_the_history_and_signals_are_left_alone(project, pipeline):
+    project.write("param n = 1\nr = 10 // n\n")
+    handlers = signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+    assert pipeline.run("r", {"n": 5}) == {"r": 2}
+    with pytest.raises(ZeroDivisionError):
+        pipeline.run(params={"n": 0})
+    with pytest.raises(ValueError, match="no target"):
+        pipeline.run("nothing")
+    runs = [(run["status"], run["params"]) for run in history(project.folder)]
+    assert runs == [("refused", {"n": 1}), ("failed", {"n": 0}), ("ok", {"n": 5})]
+    assert handlers == (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
+
+
+def test_an_interruption_is_recorded_and_frees_the_lock(project, pipeline):
+    project.write("import m\nm.f()\n", m_py="def f():\n    raise KeyboardInterrupt\n")
+    with pytest.raises(KeyboardInterrupt):
+        pipeline.run()
+    assert statuses(project.folder) == ["stopped"] and not list((project.folder / ".pyplyne/locks").iterdir())
+
+
+@pytest.mark.parametrize("holder", ["command", "thread"])
+def test_it_waits_for_the_lock(project, pipeline, start, capsys, holder):
+    project.write(HOLDS)
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            start("run", "p.ply") if holder == "command" else pool.submit(pipeline.run)
+            until(lambda: lines(project.folder / "holding"))
+            second = pool.submit(pipeline.run)
+            until(lambda: "waiting for another run" in capsys.readouterr().err)
+            assert start("run", "p.ply").wait(30) == 75 and len(lines(project.folder / "holding")) == 1
+        finally:
+            (project.folder / "go").touch()
+        second.result(30)
+    assert statuses(project.folder) == ["ok", "ok"]
+
+
+ITSELF = """
+import subprocess, sys
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from pyplyne import Pipeline
+
+def directly():
+    return Pipeline("p.ply").run("a")["a"]
+
+def from_a_thread():
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(copy_context().run, directly).result()
+
+def from_a_process():
+    return int(subprocess.check_output([sys.executable, "-c", "import m; print(m.directly())"]))
+"""
+
+
+@pytest.mark.parametrize("way", ["directly", "from_a_thread", "from_a_process"])
+@pytest.mark.parametrize(
+    "outer", [["-m", "pyplyne", "run", "p.ply"], ["-c", "import pyplyne; pyplyne.Pipeline('p.ply').run()"]]
+)
+def test_a_pipeline_may_run_itself(project, start, way, outer):
+    project.write(f"import m\na = 20 + 1\nprint(2 * m.{way}())\n", m_py=ITSELF)
+    assert start(*outer, program=sys.executable).communicate(timeout=60)[0] == "42\n"
+    assert statuses(project.folder) == ["ok", "ok"]
