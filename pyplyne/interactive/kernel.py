@@ -62,10 +62,9 @@ class PyPlyneKernel(Kernel):
         self._allow_stdin = allow_stdin
         outcome = attempt(self._command, code) if is_command(code) else attempt(self._cell, code, silent)
         reply = {"execution_count": self.execution_count}
-        if outcome.ok:
+        if not (error := outcome.diagnostic):
             return reply | {"status": "ok", "payload": [], "user_expressions": {}}
-        name, _, message = (outcome.error or "").partition(": ")
-        problem = {"ename": name, "evalue": message, "traceback": (outcome.message or "").split("\n")}
+        problem = {"ename": error.error_type, "evalue": error.message, "traceback": error.display.split("\n")}
         self._publish("error", problem)
         return reply | {"status": "error"} | problem
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pyplyne.diagnostics import Diagnostic
-from pyplyne.interactive.outcome import error_line
+from pyplyne.interactive.outcome import error_record
 from pyplyne.runtime import runtime_globals
 from pyplyne.session import PyPlyneSession
 from pyplyne.session.variables import Variables
@@ -13,8 +13,8 @@ class PyPlyneError(Exception):
     """Stops the notebook, which shows the diagnostic instead of a traceback through the magic."""
 
     def __init__(self, diagnostic: Diagnostic) -> None:
-        super().__init__(error_line(diagnostic))
-        self.diagnostic = diagnostic
+        self.diagnostic, error = diagnostic, error_record(diagnostic)
+        super().__init__(f"{error.error_type}: {error.message}")
 
     def _render_traceback_(self) -> list[str]:
         return self.diagnostic.display().split("\n")

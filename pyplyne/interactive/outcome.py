@@ -1,10 +1,11 @@
 """A snippet's result as plain data, which can pass between processes."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from pyplyne.diagnostics import Diagnostic, Phase, UsageError, hint_of
 from pyplyne.processes.signals import interruptible
+from pyplyne.runner.record import ErrorRecord
 
 if TYPE_CHECKING:
     from pyplyne.session import PyPlyneExecutionResult
@@ -13,24 +14,34 @@ T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
-    """All but the last field are the server's JSON."""
-
-    ok: bool = True
     filename: str | None = None
     stdout: str = ""
     stderr: str = ""
     result: str | None = None
-    error: str | None = None
-    phase: Phase | None = None
     traceback: str = ""
     shapes: Mapping[str, str] | None = None
-    diagnostic: dict[str, Any] | None = None
+    diagnostic: ErrorRecord | None = None
     exit_status: int | str | None = None  # given to sys.exit
+
+    @property
+    def ok(self) -> bool:
+        return self.diagnostic is None
 
     @property
     def message(self) -> str | None:
         """The diagnostic, or else the value."""
-        return self.diagnostic["display"] if self.diagnostic else self.result
+        return self.diagnostic.display if self.diagnostic else self.result
+
+    def as_json(self) -> dict[str, object]:
+        data = {"ok": self.ok, **self._asdict(), "error": None, "phase": None}
+        del data["exit_status"]
+        if error := self.diagnostic:
+            data |= {
+                "error": f"{error.error_type}: {error.message}",
+                "phase": error.phase,
+                "diagnostic": error._asdict(),
+            }
+        return data
 
 
 class StatementDone(NamedTuple):
@@ -42,8 +53,7 @@ class StatementDone(NamedTuple):
 
 def failure(error_type: str, message: str, hint: str | None = None, phase: Phase = "runtime") -> Outcome:
     """One that has no place in the source."""
-    diagnostic = Diagnostic(message, phase, hint=hint, error_type=error_type).masked()
-    return Outcome(False, error=error_line(diagnostic), phase=phase, diagnostic=diagnostic.as_dict())
+    return Outcome(diagnostic=ErrorRecord.of(Diagnostic(message, phase, hint=hint, error_type=error_type)))
 
 
 def attempt(action: Callable[..., T], *arguments: object) -> T | Outcome:
@@ -58,30 +68,17 @@ def attempt(action: Callable[..., T], *arguments: object) -> T | Outcome:
         return failure(type(error).__name__, str(error), hint_of(error), phase)
 
 
-def _bare_message(diagnostic: Diagnostic) -> str:
+def error_record(diagnostic: Diagnostic) -> ErrorRecord:
     """A message from Python code starts with its type, which here has a field of its own."""
-    kind, _, rest = diagnostic.message.partition(": ")
-    return rest if kind == diagnostic.error_type else diagnostic.message
-
-
-def error_line(diagnostic: Diagnostic) -> str:
-    return f"{diagnostic.error_type}: {_bare_message(diagnostic)}"
+    record = ErrorRecord.of(diagnostic)
+    return record._replace(message=record.message.removeprefix(f"{record.error_type}: "))
 
 
 def outcome_of(result: "PyPlyneExecutionResult", shown: str | None = None) -> Outcome:
-    error, diagnostic = result.error, result.diagnostic
-    outcome = Outcome(True, result.filename, result.stdout, result.stderr, shown, shapes=result.shapes)
-    if error is None or diagnostic is None:
-        return outcome
-    return outcome._replace(
-        ok=False,
-        error=error_line(diagnostic),
-        phase=result.phase,
-        traceback=result.traceback,
-        diagnostic=diagnostic.as_dict() | {"message": _bare_message(diagnostic)},
-        exit_status=_exit_status(error.code) if isinstance(error, SystemExit) else None,
+    status: int | str | None = None
+    if isinstance(error := result.error, SystemExit):
+        status = error.code if isinstance(error.code, int) else str(error.code or "") or 0
+    diagnostic = result.diagnostic and error_record(result.diagnostic)
+    return Outcome(
+        result.filename, result.stdout, result.stderr, shown, result.traceback, result.shapes, diagnostic, status
     )
-
-
-def _exit_status(code: object) -> int | str:
-    return code if isinstance(code, int) else str(code) if code else 0

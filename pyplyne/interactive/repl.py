@@ -26,8 +26,8 @@ def repl(files: Sequence[str], params: Mapping[str, object]) -> int | str:
             cleanup.enter_context(handling(interrupt=ctrl_c.pressed))
             from pyplyne.interactive.prompt import typed_entries
         for file in files:
-            if not (loaded := _show(ctrl_c.run("load", file))).ok and not terminal:
-                return 1 if loaded.phase == "runtime" else 2
+            if (error := _show(ctrl_c.run("load", file)).diagnostic) and not terminal:
+                return 1 if error.phase == "runtime" else 2
         failed = False
         for entry in typed_entries(interpreter) if terminal else _piped_entries():
             if entry.strip() in (":quit", ":q", ":exit"):

@@ -78,7 +78,11 @@ class Routes:
         finally:
             self.waiting -= 1
         wanted = request.query.get("format") or ("application/json" in request.headers.get("Accept", "") and "json")
-        text, kind = (_as_json(outcome), "application/json") if wanted == "json" else (_as_text(outcome), "text/plain")
+        text, kind = (
+            (json.dumps(outcome.as_json()) + "\n", "application/json")
+            if wanted == "json"
+            else (_as_text(outcome), "text/plain")
+        )
         body = text.encode(errors="backslashreplace")
         headers = {"X-Content-Type-Options": "nosniff"}
         return web.Response(
@@ -89,10 +93,6 @@ class Routes:
         outcome = self.interpreter.run("run", source, filename)
         self.known_shapes = self.interpreter.run("shapes").shapes or {} if outcome.shapes is None else outcome.shapes
         return outcome._replace(shapes=self.known_shapes, filename=outcome.filename or filename)
-
-
-def _as_json(outcome: Outcome) -> str:
-    return json.dumps({field: value for field, value in outcome._asdict().items() if field != "exit_status"}) + "\n"
 
 
 def _as_text(outcome: Outcome) -> str:
@@ -116,9 +116,9 @@ def serve(
             cleanup.callback(Path(path).unlink, missing_ok=True)
         interpreter = cleanup.enter_context(closing(Interpreter(params)))
         for file in files:
-            if not (loaded := interpreter.run("load", file)).ok:
-                print(loaded.message, file=sys.stderr)
-                return 1 if loaded.phase == "runtime" else 2
+            if error := interpreter.run("load", file).diagnostic:
+                print(error.display, file=sys.stderr)
+                return 1 if error.phase == "runtime" else 2
         routes = Routes(interpreter, AccessRules.at(host, token, allowed), interpreter.run("shapes").shapes or {})
         cleanup.callback(routes.turns.shutdown, wait=False, cancel_futures=True)
         access = "no token" if open_ else "the token in PYPLYNE_TOKEN" if given else f"the token in {path}"

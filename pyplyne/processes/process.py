@@ -57,6 +57,6 @@ class Process(subprocess.Popen[bytes]):
             return "was stopped"
         if status >= 0:
             return f"exited with status {status}"
-        if status == -signal.SIGKILL:
+        if sys.platform != "win32" and status == -signal.SIGKILL:
             return "was killed, perhaps for lack of memory"
         return f"died ({signal.strsignal(-status)})"
