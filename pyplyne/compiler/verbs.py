@@ -209,7 +209,7 @@ class _VerbLowerer:
         if not self.verb.keys:
             return self.lowerer.lower(node)
         if key := self.descending_key(node):
-            return helper(facts.DescendingKey, node, "records.Descending", self.argument(key, Mode.FIELD))
+            return helper(facts.DescendingKey, node, "records.ReversedKey", self.argument(key, Mode.FIELD))
         return lower_callback(self.lowerer, node, self.verb)
 
     def join_keys(self, node: ast.expr) -> Any:

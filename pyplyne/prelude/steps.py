@@ -115,7 +115,7 @@ def _calculate(function: Function, /, *arguments: Any, **options: Any) -> Any:
     if holds_term([arguments, options]) or (function.kind != "value" and not arguments):
         return ask("function", function.name, *arguments, **options)
     if function.name == "desc":
-        return records.Descending(as_callback(*arguments))
+        return records.ReversedKey(as_callback(*arguments))
     if any(type(each).__module__.startswith("polars.expr") for each in arguments):
         return ask("function", function.name, *arguments, **options)
     return getattr(_library.functions if function.outside_verbs else builtins, function.name)(*arguments, **options)

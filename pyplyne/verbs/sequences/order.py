@@ -9,7 +9,7 @@ from typing import Any
 from pyplyne.diagnostics import with_hint
 from pyplyne.plan.record_fields import fields_of
 from pyplyne.verbs.sequences.fields import Rows
-from pyplyne.verbs.sequences.records import Descending, Formula, apply
+from pyplyne.verbs.sequences.records import Formula, ReversedKey, apply
 
 
 def arrange_items(items: Any, *keys: Any, descending: Any = False) -> list[Any]:
@@ -47,7 +47,7 @@ def _columns(rows: Rows, keys: Iterable[Any], verb: str, reverse: bool = False) 
     if not keys:
         yield rows.items, reverse
     for key in keys:
-        if isinstance(key, Descending):
+        if isinstance(key, ReversedKey):
             yield from _columns(rows, [key.key], verb, not reverse)
         elif isinstance(key, Formula) or callable(key):
             yield apply(key, rows, verb), reverse

@@ -31,7 +31,7 @@ class Formula(NamedTuple):
     inline: str = ""  # the function's body, if it has only operators, so that trying it and starting again is harmless
 
 
-class Descending(NamedTuple):
+class ReversedKey(NamedTuple):
     key: Any
 
 
