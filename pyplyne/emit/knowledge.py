@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from pyplyne.analysis import Analysis
-from pyplyne.analysis.values import ANY, KnownTable, Unread, Value, as_table, as_value
+from pyplyne.analysis.values import ANY, Known, KnownTable, Unread, as_table, as_value
 from pyplyne.catalogue import Verb
 from pyplyne.compiler import facts
 from pyplyne.compiler.program import Binding
@@ -31,7 +31,11 @@ class Knowledge:
         self._bindings: dict[str, set[tuple[Binding, str | None]]] = {}
         self.plans = _plans(selection)  # the nodes whose tables aren't collected
         self.lazy: set[int] = set()  # the nodes whose values may be or hold a `LazyFrame`
+        self._params = {name for node in selection.nodes if node.kind == "param" for name in node.binds}
+        self._from_params: set[str] = set()
         for node in selection.nodes:
+            if self._depends_on_params(node.code):
+                self._from_params.update(node.binds)
             shape, holds, *_ = analysis.program.statements[node.index].binding
             for name in node.binds:
                 self.first_bound.setdefault(name, node.index)
@@ -48,18 +52,26 @@ class Knowledge:
                 return True
         return self.type_of(value) not in (None, "list", "struct")
 
-    def _value(self, node: ast.AST) -> Value:
-        return as_value(self._known.get(node, ANY)) if isinstance(node, ast.expr) else ANY
+    def _depends_on_params(self, node: ast.AST) -> bool:
+        reads = (part.id for part in ast.walk(node) if isinstance(part, facts.VariableRead))
+        return any(name in self._params or name in self._from_params for name in reads)
+
+    def _checked(self, node: ast.AST | None) -> Known:
+        """The checker goes by the parameters' defaults. A script's options keep their types, and nothing else."""
+        if not isinstance(node, ast.expr) or (known := self._known.get(node, ANY)) is ANY:
+            return ANY
+        is_param = isinstance(node, facts.VariableRead) and node.id in self._params - self._from_params
+        return known if is_param or not self._depends_on_params(node) else ANY
 
     def type_of(self, node: ast.AST) -> str | None:
         """Of a plain value, which may yet be None."""
-        return self._value(node).sure_type
+        return as_value(self._checked(node)).sure_type
 
     def kind(self, node: ast.expr) -> str | None:
         """The type of a value that is never None, with "scalars" for a sequence of numbers or text."""
         while isinstance(node := facts.inside(node, "auto", "seq"), facts.VerbCall) and node.verb.keeps_items:
             node = node.args[0]
-        value = self._value(node)
+        value = as_value(self._checked(node))
         items = value.items is not None and {as_value(item).sure_type for item in value.items} <= {
             "int",
             "float",
@@ -70,7 +82,7 @@ class Knowledge:
         return None if value.constant is UNKNOWN or value.constant is None else value.sure_type
 
     def table(self, node: ast.expr | None) -> KnownTable:
-        known = self._known.get(node) if node else None
+        known = self._checked(node)
         table = as_table(known) if isinstance(known, KnownTable | Unread) else None
         return table if table and not table.doubtful else KnownTable({}, complete=False)
 

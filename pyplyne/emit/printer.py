@@ -3,6 +3,7 @@
 import ast
 from typing import Any
 
+from pyplyne.compiler.operators import SYMBOLS
 from pyplyne.emit import literals
 from pyplyne.emit.remarks import Remarks
 from pyplyne.source import Source
@@ -116,7 +117,7 @@ class PythonPrinter:
     def print_Compare(self, node: ast.Compare) -> Doc:
         parts = [self.doc(node.left, BIT_OR)]
         for operator, right in zip(node.ops, node.comparators, strict=True):
-            parts += [SPACE, f"{_symbol(operator)} ", self.doc(right, BIT_OR)]
+            parts += [SPACE, f"{SYMBOLS[type(operator)]} ", self.doc(right, BIT_OR)]
         return Group(*parts)
 
     def print_IfExp(self, node: Any) -> Doc:
@@ -284,10 +285,6 @@ def _level(node: ast.AST) -> int:
     if isinstance(node, ast.BinOp | ast.BoolOp | ast.UnaryOp):
         return _OPERATORS[type(node.op)][1]
     return _LEVELS.get(type(node), ATOM)
-
-
-def _symbol(comparison: ast.cmpop) -> str:
-    return ast.unparse(ast.Compare(ast.Name(""), [comparison], [ast.Name("")])).strip()
 
 
 def _line(node: ast.AST) -> int:

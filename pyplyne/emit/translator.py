@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 from string import ascii_lowercase
 
+from pyplyne.catalogue.entry import ColumnRule
 from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.program import COLUMNS, LIBRARY
 from pyplyne.emit import build, sequences
@@ -25,7 +26,10 @@ class Translator(Translation):
         name, is_new = bound.removeprefix(names.prefix), bound not in names.mentioned
         names.mentioned.add(bound)
         if isinstance(function := facts.inside(code.value, "step"), ast.Lambda):
-            result = function.body if function is code.value else nodes.boundary(function.body, "auto", function.body)
+            result = function.body
+            if function is not code.value and isinstance(result, facts.VerbCall):  # a step
+                is_grouped = result.verb.columns is ColumnRule.GROUP  # which only another verb can take
+                result = result if is_grouped else nodes.boundary(result, "auto", result)
             body = self._steps(function, result, ast.Return)
             return [build.at(code, ast.FunctionDef(name, build.with_parts(function.args, self.value), body, []))]
         value = facts.inside(code.value, "auto") if self.node.index in self.knowledge.plans else code.value

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-Scope = Any  # `runtime.expressions.scope.Scope`, which would load Polars
+Scope = Any  # a table expression's `__c__`, whose module would load Polars
 
 
 def _operator(apply: Callable[..., Any], reflected: bool = False) -> Callable[..., "Term"]:

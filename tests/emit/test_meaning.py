@@ -74,6 +74,8 @@ PROGRAMS = [
     "old |> head(1) |> print",
     "param day = date(2024, 1, 2)\ndf {'a': [1]} |> write_csv('in/a.csv')\n"
     "read_csv('in/*.csv') |> write_csv(f'in/all-{day}.csv') |> print",
+    "by_a = t => df t |> group_by(a)\ntotal = t => df t |> summarize(n = count())\n"
+    "df {'a': [1, 1]} |> by_a |> total |> print",
     "param label: str = env('NO_SUCH_VARIABLE', 'unset')\nprint(label, '''a\n  b''')",
 ]
 
@@ -96,6 +98,21 @@ def test_corners(expression, check):
 @pytest.mark.parametrize("text", PROGRAMS)
 def test_programs(text, check):
     assert check(text, runs=2)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "where(d == step + step * 6)",
+        "mutate(a = maybe and n > 1)",
+        "rename(z = @name) |> where(z > 1)",
+        "to_rows() |> map(maybe)",
+        "to_rows() |> map([n, maybe])",
+    ],
+)
+def test_what_a_default_shows_is_not_relied_on(steps, check):
+    chosen = "step = 1 if flag else 0.01\nmaybe = True if flag else None\nname = 'n' if flag else 'x'\n"
+    assert check(f"{SETTING}{chosen}t |> {steps} |> print\n", params=["flag=false"])
 
 
 @pytest.mark.parametrize(
