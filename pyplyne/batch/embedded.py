@@ -7,8 +7,7 @@ from contextvars import ContextVar
 
 from pyplyne.batch.execution import Execution
 from pyplyne.batch.run_lock import RunLock
-from pyplyne.batch.supervisor import RecordedRun
-from pyplyne.processes.signals import Stopper
+from pyplyne.batch.supervisor import RecordedRun, supervised
 from pyplyne.runner.record import RunRecord
 
 _enclosing: ContextVar[tuple[RecordedRun, ...]] = ContextVar("enclosing runs", default=())
@@ -26,13 +25,12 @@ def run_embedded(execution: Execution) -> RunRecord:
 
 def _is_inside_holder(lock: RunLock) -> bool:
     """Then waiting for the lock would never end."""
-    if any(run.lock and run.lock is not lock and run.lock.path == lock.path for run in _enclosing.get()):
+    if any(
+        run.lock and run.lock is not lock and run.lock.path == lock.path for run in (*supervised, *_enclosing.get())
+    ):
         return True
-    if (note := lock.note()) is None:
-        return False
-    if note.process == os.getpid():
-        return Stopper.active is not None  # a command's run has the whole process, with all its threads
-    return note.process in _ancestors()
+    note = lock.note()
+    return note is not None and note.process in _ancestors()
 
 
 def _ancestors() -> Iterator[int]:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pyplyne.batch.history import HistoryEntry, RunHistory, RunStart
 from pyplyne.batch.state import StateError
@@ -24,19 +24,35 @@ class LockNote(NamedTuple):
 
 
 class RunLock(Lock):
-    def __init__(self, folder: str, pipeline: str, identity: str) -> None:
-        super().__init__(os.path.join(folder, "locks", digest(pipeline, identity) + _NOTE))
-        self.folder = folder
+    @classmethod
+    def of(cls, folder: str, pipeline: str, identity: str) -> Self:
+        return cls(os.path.join(folder, "locks", digest(pipeline, identity) + _NOTE))
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(os.path.dirname(self.path))
 
     def take(self, *, wait: bool) -> bool:
         os.makedirs(os.path.dirname(self.path), exist_ok=True)
         if taken := self.acquire(float("inf") if wait else GLANCE_SECONDS):
-            _record_death(self.folder, self)
+            self.record_death()
             survey(self.folder, besides=self.path)
         return taken
 
     def note(self) -> LockNote | None:
-        return _note_of(self)
+        with suppress(ValueError, LookupError, TypeError):  # it may be empty, or cut off
+            note = LockNote(**json.loads(self.read()))
+            return note._replace(entry=RunStart(*note.entry[:3]), process=int(note.process))
+        return None
+
+    def record_death(self) -> None:
+        """Call it on acquiring the lock, when any note is that of a run that died."""
+        if note := self.note():
+            record = RunRecord.killed("the process died before the run had ended")
+            record.params = note.params
+            with suppress(ValueError, TypeError, StateError):
+                clear_staging(note.outputs)
+                RunHistory(self.folder).add(note.entry, record)
 
     def holder(self) -> str:
         note = self.note()
@@ -50,11 +66,11 @@ def survey(folder: str, besides: str = "") -> list[HistoryEntry]:
     """Records and clears up after the runs that were killed. Gives those still running."""
     running = []
     with suppress(OSError), os.scandir(os.path.join(folder, "locks")) as entries:
-        for lock in [Lock(entry.path) for entry in entries if entry.name.endswith(_NOTE) and entry.path != besides]:
+        for lock in [RunLock(entry.path) for entry in entries if entry.name.endswith(_NOTE) and entry.path != besides]:
             if lock.acquire():
-                _record_death(folder, lock)
+                lock.record_death()
                 lock.release()
-            elif note := _note_of(lock):
+            elif note := lock.note():
                 running.append(HistoryEntry(None, note.entry, RunRecord(params=note.params)))
     return running
 
@@ -64,19 +80,3 @@ def clear_staging(outputs: Sequence[str]) -> None:
 
     for path in outputs:
         clear_leftovers(*os.path.split(os.path.realpath(path)))
-
-
-def _note_of(lock: Lock) -> LockNote | None:
-    with suppress(ValueError, LookupError, TypeError):  # it may be empty, or cut off
-        note = LockNote(**json.loads(lock.read()))
-        return note._replace(entry=RunStart(*note.entry[:3]), process=int(note.process))
-    return None
-
-
-def _record_death(folder: str, lock: Lock) -> None:
-    if note := _note_of(lock):
-        record = RunRecord.killed("the process died before the run had ended")
-        record.params = note.params
-        with suppress(ValueError, TypeError, StateError):
-            clear_staging(note.outputs)
-            RunHistory(folder).add(note.entry, record)

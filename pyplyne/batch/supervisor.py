@@ -13,6 +13,8 @@ from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
 from pyplyne.runner.record import BUSY, ErrorRecord, RunRecord
 
+supervised: list["RecordedRun"] = []  # the run that has this process to itself, with all its threads
+
 
 def supervise(execution: Execution, last_words: Callable[[RunRecord], object]) -> RunRecord:
     """If the program won't stop, `last_words` is given the record instead, and the process ends."""
@@ -21,9 +23,11 @@ def supervise(execution: Execution, last_words: Callable[[RunRecord], object]) -
         record = None
         try:
             try:
+                supervised[:] = [run]
                 record = run.start()
             finally:
                 stopper.disarm()
+                supervised.clear()
         except KeyboardInterrupt:
             pass
         except BaseException:
@@ -82,16 +86,15 @@ class RecordedRun:
 
     def _take_lock(self) -> RunRecord | None:
         """Gives a record if the run can't start."""
-        lock = self.lock = RunLock(self.folder, self.entry.pipeline, self.prepared.identity)
+        lock = self.lock = RunLock.of(self.folder, self.entry.pipeline, self.prepared.identity)
         try:
             if not lock.take(wait=False):
                 if self.is_inside(lock):
                     return None
                 if not self.request.wait:
                     message = f"{lock.holder()} of {self.request.file} with these parameters holds the lock"
-                    return RunRecord(
-                        "busy", BUSY, [ErrorRecord.unlocated(message, "Busy", "add --wait to run after it")]
-                    )
+                    error = ErrorRecord.unlocated(message, "Busy", "add --wait to run after it")
+                    return RunRecord("busy", BUSY, [error])
                 self.emit(events.WaitingForLock(lock.holder()))
                 lock.take(wait=True)
                 self.entry = self.entry._replace(started=time.time())

@@ -69,14 +69,27 @@ def from_a_thread():
     with ThreadPoolExecutor() as pool:
         return pool.submit(copy_context().run, directly).result()
 
+def from_a_plain_thread():
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(directly).result()
+
 def from_a_process():
     return int(subprocess.check_output([sys.executable, "-c", "import m; print(m.directly())"]))
 """
 
 
-@pytest.mark.parametrize("way", ["directly", "from_a_thread", "from_a_process"])
+COMMAND, PYTHON = ["-m", "pyplyne", "run", "p.ply"], ["-c", "import pyplyne; pyplyne.Pipeline('p.ply').run()"]
+
+
 @pytest.mark.parametrize(
-    "outer", [["-m", "pyplyne", "run", "p.ply"], ["-c", "import pyplyne; pyplyne.Pipeline('p.ply').run()"]]
+    ("outer", "way"),
+    [
+        (COMMAND, "directly"),
+        (COMMAND, "from_a_plain_thread"),
+        (COMMAND, "from_a_process"),
+        (PYTHON, "directly"),
+        (PYTHON, "from_a_thread"),
+    ],
 )
 def test_a_pipeline_may_run_itself(project, start, way, outer):
     project.write(f"import m\na = 20 + 1\nprint(2 * m.{way}())\n", m_py=ITSELF)
