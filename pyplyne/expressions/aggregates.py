@@ -1,5 +1,6 @@
 """Functions that reduce a group of rows to one value."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import reduce
@@ -14,6 +15,7 @@ from pyplyne.expressions.comparison import truth
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import unify
 from pyplyne.plan.operations import Measure, MeasureKind
+from pyplyne.plan.polars_internals import columns_of, has_conditional
 
 
 def each_row(draft: Draft, x: Any) -> Column:
@@ -24,10 +26,10 @@ def each_row(draft: Draft, x: Any) -> Column:
     if draft.is_aggregated(value.expr):
         error = TypeError("this is already an aggregate, so it has one value for the whole group")
         raise with_hint(error, "summarize first, then aggregate the result in a second step")
-    if not value.expr.meta.root_names():
+    if not columns_of(value.expr):
         return draft.keep(value.expr)  # a constant counts once for each row
     # Inside a group, Polars evaluates both branches of a conditional on every row.
-    conditional = draft.fallible and not draft.inline and "when(" in str(value.expr)
+    conditional = draft.fallible and has_conditional(value.expr)
     return draft.keep(draft.per_row(value)) if conditional else value
 
 
@@ -70,14 +72,22 @@ def mean(draft: Draft, x: Any) -> pl.Expr:
     return draft.measure(Measure("mean", _amounts(each_row(draft, x))))
 
 
+def _order_statistic(draft: Draft, x: Any, find: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    value = each_row(draft, x)
+    found = find(_amounts(value))
+    if value.kind == "float":  # Polars would take NaN for the greatest number
+        found = pl.when(value.expr.is_nan().any()).then(math.nan).otherwise(found)
+    return _over_all(draft, found)
+
+
 def median(draft: Draft, x: Any) -> pl.Expr:
-    return _over_all(draft, _amounts(each_row(draft, x)).median())
+    return _order_statistic(draft, x, pl.Expr.median)
 
 
 def quantile(draft: Draft, x: Any, q: Any) -> pl.Expr:
     if not isinstance(q, int | float) or not 0 <= q <= 1:
         raise with_hint(ValueError("quantile takes a fraction from 0 to 1"), "the 95th percentile is quantile(x, 0.95)")
-    return _over_all(draft, _amounts(each_row(draft, x)).quantile(float(q), "linear"))
+    return _order_statistic(draft, x, lambda values: values.quantile(float(q), "linear"))
 
 
 def std(draft: Draft, x: Any) -> pl.Expr:
@@ -90,6 +100,11 @@ def std(draft: Draft, x: Any) -> pl.Expr:
 def sortable(x: Column) -> pl.Expr:
     """Categories go alphabetically, and an enum by its levels."""
     return x.text if x.dtype == pl.Categorical else x.expr
+
+
+def sort_key(x: Column, descending: bool) -> tuple[pl.Expr, bool]:
+    """With the direction to sort it in. Polars has NaN last only going up, so floats go down by their negatives."""
+    return (-x.expr, False) if descending and x.kind == "float" else (sortable(x), descending)
 
 
 def _extreme(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:

@@ -1,16 +1,14 @@
 """What a name stands for inside a verb."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.plan.dtypes import coarse_type, converted
-
-if TYPE_CHECKING:
-    from pyplyne.expressions.draft import Draft
+from pyplyne.plan.polars_internals import ExprProxy
+from pyplyne.plan.table import Table
 
 VARIES: Any = object()
 FOR_EACH_ROW = "use a Polars method, as in x.sqrt(), or call Python for each row with `to_rows() |> set_fields(...)`"
@@ -21,16 +19,30 @@ _UFUNCS = {
 }
 
 
+class Owner(Protocol):
+    """What a column needs of the `Draft` that it belongs to."""
+
+    scope: Any  # the `Scope`, which has the rules of operators and functions
+    recording: Any  # the `RecordedArgument`, while the program's code runs and the types may be a guess
+    fallible: int
+    visible: dict[str, str]
+
+    @property
+    def table(self) -> Table: ...
+    def dtype_of(self, expr: pl.Expr) -> pl.DataType: ...
+    def wrap(self, expr: pl.Expr) -> "Column": ...
+    def lift(self, value: Any) -> "Column": ...
+    def reusable(self, value: "Column") -> "Column": ...
+
+
 def _operator(symbol: str, reflected: bool = False) -> Callable[..., Any]:
     def apply(self: "Column", *other: object) -> Any:
-        from pyplyne.expressions.operators import operate
-
-        return operate(self.draft, symbol, *((*other, self) if reflected else (self, *other)))
+        return self.draft.scope.operate(symbol, *((*other, self) if reflected else (self, *other)))
 
     return apply
 
 
-class Column(pl.Expr):
+class Column(ExprProxy):
     """A Polars expression that knows its type, and whose operators follow the language's rules.
 
     Python functions may take it for any other expression. `expr` is the same without our rules.
@@ -41,21 +53,28 @@ class Column(pl.Expr):
     meant_as: str | None = None  # of `1 & y`, which in `x > 1 & y > 2` stands for `and`
     in_decimals: "Callable[[], Column] | None" = None  # of `0.9 if c else 1`: builds it again with exact literals
 
-    def __init__(self, draft: "Draft", expr: pl.Expr, dtype: pl.DataType | None = None, value: Any = VARIES) -> None:
-        self._pyexpr = expr._pyexpr
+    def __init__(self, draft: Owner, expr: pl.Expr, dtype: pl.DataType | None = None, value: Any = VARIES) -> None:
         self.draft = draft
-        self.expr = expr
         self.value = value  # the plain value, if it is one
-        if dtype is not None:
-            self.dtype = dtype
+        self._expr, self._dtype = expr, dtype
 
-    @classmethod
-    def _from_pyexpr(cls, pyexpr: Any) -> pl.Expr:
-        return pl.Expr._from_pyexpr(pyexpr)
+    def duplicate(self) -> "Column":
+        copy = Column(self.draft, self._expr)
+        vars(copy).update(vars(self))
+        return copy
 
-    @cached_property
+    @property
+    def expr(self) -> pl.Expr:
+        if self.draft.recording:  # what is made of it here can't be typed again
+            self.draft.recording.settle()
+        return self._expr
+
+    @property
     def dtype(self) -> pl.DataType:
-        return self.draft.dtype_of(self.expr)
+        expr = self.expr
+        if self._dtype is None:
+            self._dtype = self.draft.dtype_of(expr)
+        return self._dtype
 
     @property
     def kind(self) -> str | None:
@@ -75,16 +94,12 @@ class Column(pl.Expr):
 
     def call_function(self, name: str, /, *arguments: Any, **options: Any) -> Any:
         """For a function of the language that the program's own function calls on a column."""
-        from pyplyne.expressions.scope import Scope
-
-        return Scope(self.draft).function(name, *arguments, **options)
+        return self.draft.scope.function(name, *arguments, **options)
 
     def __array_ufunc__(self, ufunc: Callable[..., Any], method: str, *inputs: Any, **options: Any) -> Any:
         """A NumPy number on the left of an operator comes here, and not to the reflected operator."""
-        from pyplyne.expressions.operators import operate
-
         if method == "__call__" and ufunc.__name__ in _UFUNCS and not options:
-            return operate(self.draft, _UFUNCS[ufunc.__name__], *inputs)
+            return self.draft.scope.operate(_UFUNCS[ufunc.__name__], *inputs)
         plain = (each.expr if isinstance(each, Column) else each for each in inputs)
         return self.expr.__array_ufunc__(ufunc, method, *plain, **options)
 
@@ -115,6 +130,21 @@ class Column(pl.Expr):
     __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
     __neg__, __pos__, __invert__, __abs__, __round__ = map(_operator, ("neg", "pos", "~", "abs", "round"))
     __getitem__ = _operator("[]")
+
+
+class Unfinished:
+    """A Polars object that a method will make an expression of, such as `x.dt` or `pl.when(x > 1)`."""
+
+    def __init__(self, draft: Owner, inner: Any) -> None:
+        self._draft, self._inner = draft, inner
+
+    def __getattr__(self, name: str) -> Any:
+        if self._draft.recording:
+            self._draft.recording.settle()
+        return getattr(self._inner, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.__getattr__("__getitem__")(key)
 
 
 class Descending(NamedTuple):

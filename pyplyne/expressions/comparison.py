@@ -1,4 +1,4 @@
-"""Comparisons, membership and logic on columns."""
+"""Comparisons and membership on columns."""
 
 import math
 import operator

@@ -1,26 +1,23 @@
 """The plan that one verb is building, and what its names mean."""
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import polars as pl
 
 from pyplyne.catalogue import columns as rules
+from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import names
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.literals import literal
+from pyplyne.plan import polars_internals
 from pyplyne.plan.operations import Aggregate, Data, Measure, Project, column
+from pyplyne.plan.polars_internals import columns_of
 from pyplyne.plan.properties import is_row_local, schema_for
 from pyplyne.plan.table import Table
 
-LONG_EXPRESSION = 1500  # characters
+LONG_EXPRESSION = 120  # nodes
 _NO_ROWS = "__no_rows"
-_REGROUPS = re.compile(r"\.(over|rolling)\(|int_range\(")  # Polars' own, which must see the aggregates inside them
-
-
-class _Regrouped(BaseException):
-    """A working column was made for the verb's groups, but the expression around it names others."""
 
 
 class Draft:
@@ -46,9 +43,10 @@ class Draft:
         self.results: dict[str, Column] = {}  # of earlier arguments
         self.measures: dict[str, Measure] = {}
         self.labels: dict[str, str] = {}  # the function that made each measure
-        self._windows: set[str] = set()
-        self._evaluating = self._shielded = False
-        self.inline = False  # aggregates and windows stay inside the expression
+        self._spanning: dict[str, pl.Expr] = {}  # what each working column that spans rows stands for, without groups
+        self._branches: list[int] = []  # for each open one, `fallible` as it began
+        self.scope: Any = None  # see `Owner`
+        self.recording: Any = None
         self.by: list[str] = []
         self.order: list[tuple[pl.Expr, bool]] = []  # keys, and whether each descends
         self._position: pl.Expr | None = None
@@ -57,30 +55,17 @@ class Draft:
         self.uses_polars = False  # some expression was made by Polars' own methods, so it may span rows
         self.fallible = 0  # counts conversions that fail on bad data
 
-    def evaluate(self, argument: Callable[[], Any]) -> Any:
-        """As in `x.sum().over(g)`, an aggregate may turn out not to be the verb's. Then the argument is built again."""
-        try:
-            self._evaluating = True
-            return argument()
-        except _Regrouped:
-            self.inline = True
-            value = argument()
-            return value.expr if isinstance(value, Column) else value
-        finally:
-            self._evaluating = self.inline = False
+    def record(self, primitive: Callable[..., Any], *operands: Any) -> Any:
+        """`primitive(self, *operands)`, which must depend on nothing else and run none of the program's code."""
+        return self.recording.apply(primitive, operands) if self.recording else primitive(self, *operands)
 
-    def shielded(self, branch: Callable[[], Any]) -> Column:
-        """For an operand that counts only in the rows that a condition lets through."""
-        outer, self._shielded = self._shielded, True
-        try:
-            return self.lift(branch())
-        finally:
-            self._shielded = outer
+    def open_branch(self) -> None:
+        """What follows counts only in the rows that a condition lets through."""
+        self._branches.append(self.fallible)
 
-    def _check_grouping(self, expr: pl.Expr) -> None:
-        spanning = self._windows.union(self.measures)
-        if not self.inline and spanning.intersection(expr.meta.root_names()) and _REGROUPS.search(str(expr)):
-            raise _Regrouped
+    def close_branch(self) -> bool:
+        """Whether it may fail on the other rows."""
+        return self._branches.pop() < self.fallible
 
     def find(self, name: str) -> str:
         """The stored column that the program means."""
@@ -107,10 +92,10 @@ class Draft:
         return self.stored(self.find(given)) if isinstance(given, str) else self.lift(given)
 
     def dtype_of(self, expr: pl.Expr) -> pl.DataType:
-        return pl.dtype_of(expr).collect_dtype(self._schema_for(expr))
+        return polars_internals.dtype_of(expr, self._schema_for(expr))
 
     def _schema_for(self, expr: pl.Expr) -> pl.Schema:
-        for name in expr.meta.root_names():
+        for name in columns_of(expr):
             if name not in self.schema:  # from pl.col
                 if not self._formless:
                     raise rules.unknown(name, self.visible, kind=names.ColumnNotFoundError)
@@ -125,46 +110,74 @@ class Draft:
         """For anything that the program gives."""
         if isinstance(value, Column):
             return value
+        self.uses_polars |= isinstance(value, pl.Expr | pl.Series)
         if not isinstance(value, pl.Expr):
             return literal(self, value)
-        self.uses_polars = True
-        if self._evaluating:
-            self._check_grouping(value)
-        schema = self._schema_for(value)
-        if value.meta.is_scalar(schema=schema) and not value.meta.is_row_separable(schema=schema):
+        if value.meta.has_multiple_outputs():
+            value, outputs = self.expand(value)
+            if len(outputs) != 1:
+                error = TypeError(f"this stands for {'several' if outputs else 'no'} columns, where one is needed")
+                raise with_hint(error, "combine them, as in pl.all_horizontal(...) or pl.sum_horizontal(...)")
+        self.fallible += polars_internals.may_fail(value)
+        if self._spans(value) and polars_internals.regroups(value, self.schema):
+            value = self._self_contained(value)
+        if polars_internals.is_aggregate(value, self._schema_for(value)):
             measured = self.measure(Measure("other", value))
             name = value.meta.output_name(raise_if_undetermined=False)
             return Column(self, measured.expr.alias(name), measured.dtype) if name else measured
         return Column(self, value)
 
+    def expand(self, expr: pl.Expr) -> tuple[pl.Expr, list[str]]:
+        """Fixes what its selectors mean, among the program's columns and not ours. Also gives its outputs' names."""
+        blank = pl.LazyFrame(schema={name: self.schema[stored] for name, stored in self.visible.items()})
+
+        def select(selector: pl.Expr) -> list[str]:
+            chosen = blank.select(selector).collect_schema().names()
+            self.read.update(dict.fromkeys(chosen))
+            return [self.visible[name] for name in chosen]
+
+        listed = polars_internals.with_selectors_listed(expr, select)
+        return listed, pl.LazyFrame(schema=self.schema).select(listed).collect_schema().names()
+
+    def _spans(self, expr: pl.Expr) -> bool:
+        return bool(self._spanning) and not self._spanning.keys().isdisjoint(columns_of(expr))
+
+    def _self_contained(self, expr: pl.Expr) -> pl.Expr:
+        """As in `sum(x).over(g)`, an aggregate may turn out not to be over the verb's groups."""
+        return polars_internals.with_columns_replaced(
+            expr, lambda name: self._self_contained(self._spanning[name]) if name in self._spanning else column(name)
+        )
+
     def measure(self, measure: Measure) -> Column:
         self.uses_window = True
-        if self.inline:
-            return Column(self, measure.expression())
         self._broadcast(measure.argument)  # for one aggregate inside another
         for name, known in self.measures.items():
             if known.kind == measure.kind and known.argument.meta.eq(measure.argument):
                 return self.stored(name)
         name = self.unused_name()
         self.schema[name] = self.dtype_of(measure.expression())
-        self.measures[name] = measure
+        self.measures[name], self._spanning[name] = measure, measure.expression()
         return self.stored(name)
 
     def window(self, expr: pl.Expr, ordered: bool = True) -> Column:
         self.uses_window = True
-        if self.inline:
-            return Column(self, expr)
         self._broadcast(expr)
         result = self.keep(self._over(expr, ordered))
-        self._windows.add(result.expr.meta.output_name())
+        self._spanning[result.expr.meta.output_name()] = expr
         return result
 
     def row_inputs(self, expr: pl.Expr) -> list[str]:
         """The columns that it reads outside any aggregate."""
-        return [name for name in expr.meta.root_names() if name not in self.measures]
+        return [name for name in columns_of(expr) if name not in self.measures]
+
+    def is_by_group(self, expr: pl.Expr) -> bool:
+        """Whether it has one value for all of a group's rows."""
+        return set(self.row_inputs(expr)) <= set(self.by) and (
+            not self.uses_polars or is_row_local([expr], self.schema)
+        )
 
     def is_aggregated(self, expr: pl.Expr) -> bool:
-        return bool(expr.meta.root_names()) and not self.row_inputs(expr)
+        return bool(columns_of(expr)) and not self.row_inputs(expr)
 
     def per_row(self, value: Column) -> pl.Expr:
         """An argument's finished expression, with a value for each row."""
@@ -176,12 +189,13 @@ class Draft:
     def reusable(self, value: Column) -> Column:
         """For an operand that a rule repeats. Nested rules would otherwise grow exponentially."""
         # A working column is computed for every row, even those that a condition shields from it.
-        longest = LONG_EXPRESSION * (100 if self._shielded and self.fallible else 1)
-        return value if value.is_plain or len(str(value.expr)) < longest else self._stored_if_by_row(value)
+        longest = LONG_EXPRESSION * (100 if self._branches and self.fallible else 1)
+        is_long = not value.is_plain and polars_internals.is_larger_than(value.expr, longest)
+        return self._stored_if_by_row(value) if is_long else value
 
     def guarded(self, value: Column) -> Column:
         """For a conditional with a branch that may fail: inside a group, Polars evaluates both on every row."""
-        return self._stored_if_by_row(value) if self.by and not (self._shielded or self.inline) else value
+        return self._stored_if_by_row(value) if self.by and not self._branches else value
 
     def _stored_if_by_row(self, value: Column) -> Column:
         by_row = set(self.row_inputs(value.expr)) - set(self.by) and is_row_local([value.expr], self.schema)
@@ -191,11 +205,13 @@ class Draft:
         """Stores a working column."""
         name = self.unused_name()
         self.add({name: expr})
+        if self._spans(expr):
+            self._spanning[name] = expr
         return self.stored(name)
 
     def add(self, columns: dict[str, pl.Expr]) -> None:
         """Stores columns, all computed from what is there before."""
-        needed = {name for expr in columns.values() for name in expr.meta.root_names()}
+        needed = {name for expr in columns.values() for name in columns_of(expr)}
         if self._pending.keys() & (needed | columns.keys()):
             self._flush()
         self.schema.update({name: self.dtype_of(expr) for name, expr in columns.items()})
@@ -221,10 +237,10 @@ class Draft:
     def summarize(self, columns: dict[str, pl.Expr]) -> Table:
         """One row for each group, with these expressions over its keys and aggregates."""
         # An aggregate that needs no further work takes its final name at once.
-        used = [name for expr in columns.values() for name in expr.meta.root_names()]
+        used = [name for expr in columns.values() for name in columns_of(expr)]
         measures, final = {}, dict(columns)
         for name, expr in columns.items():
-            for root in filter(self.measures.__contains__, expr.meta.root_names()):
+            for root in filter(self.measures.__contains__, columns_of(expr)):
                 direct = expr.meta.is_column() and used.count(root) == 1 and name not in self.by
                 measures[name if direct else root] = self.measures[root]
                 if direct:
@@ -239,7 +255,7 @@ class Draft:
             self._table, self._pending = Table(step, self._table), {}
 
     def _broadcast(self, expr: pl.Expr) -> None:
-        for name in expr.meta.root_names() if self.measures else ():
+        for name in columns_of(expr) if self.measures else ():
             if name in self.measures and name not in self._stored:
                 measure = self.measures[name]
                 ordered = measure.kind in ("first", "last", "other") and not measure.order_blind

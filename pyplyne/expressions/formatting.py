@@ -30,6 +30,10 @@ def interpolate(draft: Draft, parts: Iterable[str | tuple[Any, str, str]]) -> An
     pieces = [part if isinstance(part, str) else _field(draft, *part) for part in parts]
     if not holds_column(pieces):
         return "".join(pieces)
+    return draft.record(_joined, pieces)
+
+
+def _joined(draft: Draft, pieces: list[Any]) -> Column:
     return Column(draft, pl.concat_str(pl.lit(each) if isinstance(each, str) else each for each in pieces), pl.String())
 
 
@@ -70,6 +74,10 @@ def _field(draft: Draft, value: Any, conversion: str, spec: Any) -> Any:
         raise TypeError("a format can't come from a column")
     if not holds_column(value):
         return format(Formatter().convert_field(value, conversion or None), spec)
+    return draft.record(lambda draft, *field: draft.wrap(_formatted(draft, *field)), value, conversion, spec)
+
+
+def _formatted(draft: Draft, value: Any, conversion: str, spec: str) -> pl.Expr:
     x = draft.reusable(draft.lift(value))
     if conversion:
         x = Column(draft, spell(x) if conversion == "s" else _represent(x, conversion), pl.String())

@@ -3,22 +3,19 @@
 import datetime
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions.column import Column, Descending
+from pyplyne.expressions.column import Column, Descending, Owner
 from pyplyne.expressions.exact import as_decimal
 from pyplyne.expressions.scalars import Months, Now
 from pyplyne.plan.dtypes import USUAL, common_type
 
-if TYPE_CHECKING:
-    from pyplyne.expressions.draft import Draft
 
-
-def literal(draft: "Draft", value: Any) -> Column:
+def literal(draft: Owner, value: Any) -> Column:
     if isinstance(value, Descending):
         raise TypeError("desc(...) belongs directly in arrange, order= or rank")
     if isinstance(value, Months):
@@ -31,7 +28,6 @@ def literal(draft: "Draft", value: Any) -> Column:
     if kind == "struct" and holds_column(value):
         return Column(draft, pl.struct(draft.lift(item).expr.alias(name) for name, item in value.items()))
     if isinstance(value, pl.Series):
-        draft.uses_polars = True
         return Column(draft, pl.lit(value), value.dtype)
     if kind is None and not isinstance(value, bytes):
         hint = "call it with its arguments" if callable(value) else None

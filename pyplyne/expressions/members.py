@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -9,12 +10,12 @@ import polars as pl
 from pyplyne.catalogue import FUNCTIONS, types
 from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.expressions import aggregates, formatting, strings, time, values
-from pyplyne.expressions.column import FOR_EACH_ROW, Column
+from pyplyne.expressions.column import FOR_EACH_ROW, Column, Unfinished
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.exact import Exact
 from pyplyne.expressions.literals import holds_column
+from pyplyne.plan.polars_internals import is_out_of_context
 
-_CONVERSION = re.compile(r"cast|strptime|to_(date|datetime|time|integer|decimal)|json_decode|replace_strict")
 _NAMESPACES = {"str": "str", "list": "list", **dict.fromkeys((*types.MOMENTS, "time", "duration"), "dt")}
 _INSTEAD = {"timedelta": "write days(x), hours(x) or minutes(x)", "strptime": types.PARSE_DATE}
 _FROM_PANDAS = {
@@ -31,12 +32,16 @@ _FROM_PANDAS = {
 
 def adopt(draft: Draft, value: Any) -> Any:
     """Puts a Polars expression under our rules. A selector or `pl.element()` stays as it is, having no one type."""
-    if not isinstance(value, pl.Expr) or value.meta.has_multiple_outputs():
+    if isinstance(value, Column) or not isinstance(value, pl.Expr) or value.meta.has_multiple_outputs():
         return value
+    return draft.record(_adopted, value)
+
+
+def _adopted(draft: Draft, value: pl.Expr) -> pl.Expr:
     try:
         return draft.lift(value)
     except pl.exceptions.InvalidOperationError as error:
-        if not re.match("`(element|pl.field)", str(error)):
+        if not is_out_of_context(error):
             raise
         return value
 
@@ -52,6 +57,10 @@ def _means_table(subject: Any, name: str) -> bool:
 def attribute(draft: Draft, subject: Any, name: str) -> Any:
     if not isinstance(subject, Column):
         return adopt(draft, getattr(subject, name))
+    return draft.record(_column_attribute, subject, name)
+
+
+def _column_attribute(draft: Draft, subject: Column, name: str) -> Any:
     fields = _fields(subject)
     if name in fields:
         return Column(draft, subject.expr.struct.field(name))
@@ -65,7 +74,14 @@ def attribute(draft: Draft, subject: Any, name: str) -> Any:
         return getattr(subject.table(), name)
     if not hasattr(subject.expr, name) or (fields and name not in ("struct", "meta")):
         raise _no_member(subject, name, fields)
-    return getattr(subject.text if name == "str" and subject.kind == "str" else subject.expr, name)
+    member = getattr(subject.text if name == "str" and subject.kind == "str" else subject.expr, name)
+    # A column that seems to be empty may yet turn out to have a field of this name.
+    return member if subject.kind == "null" else _finished_or_not(draft, member)
+
+
+def _finished_or_not(draft: Draft, result: Any) -> Any:
+    is_part = not isinstance(result, pl.Expr) and type(result).__module__.startswith("polars.expr")
+    return Unfinished(draft, result) if is_part else adopt(draft, result)
 
 
 def rereadable(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -74,16 +90,24 @@ def rereadable(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def method(draft: Draft, subject: Any, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    if isinstance(subject, str):
+    is_typed = isinstance(subject, Column | Unfinished)
+    if is_typed or isinstance(subject, str):
         arguments = rereadable(arguments)
-        if holds_column([arguments, options]):
-            if name == "format":
-                return formatting.fill_in(draft, subject, arguments, options)
-            subject = draft.lift(subject)
-    draft.fallible += bool(_CONVERSION.fullmatch(name))
+    if isinstance(subject, str) and holds_column([arguments, options]):
+        if name == "format":
+            return formatting.fill_in(draft, subject, arguments, options)
+        subject, is_typed = draft.record(Draft.lift, subject), True
     if isinstance(subject, Mapping) and name == "get" and holds_column(arguments[:1]):
-        return values.look_up(draft, subject, *arguments, **options)
-    if not isinstance(subject, Column):
+        return draft.record(
+            lambda draft, given, named: values.look_up(draft, *given, **named), (subject, *arguments), options
+        )
+    if not is_typed or (_gives_function(arguments, options) and hasattr(subject, name)):
+        return call(draft, getattr(subject.expr if isinstance(subject, Column) else subject, name), arguments, options)
+    return draft.record(_column_method, subject, name, arguments, options)
+
+
+def _column_method(draft: Draft, subject: Any, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if isinstance(subject, Unfinished):
         return call(draft, getattr(subject, name), arguments, options)
     bare = not (arguments or options)
     only_polars = (bare and name == "count") or (name == "replace" and any(map(_is_collection, arguments)))
@@ -106,11 +130,16 @@ def method(draft: Draft, subject: Any, name: str, arguments: tuple[Any, ...], op
 
 def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     owner = getattr(function, "__self__", function)
-    from_polars = (getattr(owner, "__module__", None) or "").startswith("polars")
-    arguments = tuple(_hand_over(each, from_polars) for each in arguments)
-    options = {name: _hand_over(each, from_polars) for name, each in options.items()}
-    if from_polars:
-        return adopt(draft, function(*arguments, **options))
+    module = getattr(owner, "__module__", None) or ""
+    if module.startswith("polars"):
+        arguments = rereadable(arguments)
+        builds_expression = module.startswith(("polars.expr", "polars.functions")) and holds_column(
+            [arguments, options]
+        )
+        if builds_expression and not _gives_function(arguments, options):
+            return draft.record(partial(_call_polars, function), arguments, options)
+        return _call_polars(function, draft, arguments, options)
+    arguments, options = _hand_over(arguments, options, to_polars=False)
     name = str(getattr(function, "__name__", "<lambda>")).replace("<lambda>", "the function")
     try:
         result = function(*arguments, **options)
@@ -130,20 +159,33 @@ def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[
     return adopt(draft, result)
 
 
+def _call_polars(function: Any, draft: Draft, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    arguments, options = _hand_over(arguments, options, to_polars=True)
+    return _finished_or_not(draft, function(*arguments, **options))
+
+
+def _gives_function(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """Polars may call it at once, as `pipe` does."""
+    return any(callable(each) and not isinstance(each, type) for each in (*arguments, *options.values()))
+
+
 def _is_collection(value: object) -> bool:
     return isinstance(value, Mapping | list | tuple | pl.Series)
 
 
 def _is_unfinished(result: object) -> bool:
-    return isinstance(result, Iterator) or type(result).__module__.startswith("polars.expr")
+    return isinstance(result, Iterator | Unfinished) or type(result).__module__.startswith("polars.expr")
 
 
-def _hand_over(value: Any, to_polars: bool) -> Any:
-    if isinstance(value, Exact):
-        return float(value)
-    if to_polars and type(value) in (list, tuple):
-        return type(value)(_hand_over(item, to_polars) for item in value)
-    return value.expr if to_polars and isinstance(value, Column) else value
+def _hand_over(arguments: tuple[Any, ...], options: dict[str, Any], to_polars: bool) -> tuple[Any, dict[str, Any]]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, Exact):
+            return float(value)
+        if to_polars and type(value) in (list, tuple):
+            return type(value)(map(plain, value))
+        return value.expr if to_polars and isinstance(value, Column) else value
+
+    return tuple(map(plain, arguments)), {name: plain(value) for name, value in options.items()}
 
 
 def _no_member(subject: Column, name: str, known: list[str]) -> AttributeError:

@@ -34,7 +34,7 @@ def operate(draft: Draft, symbol: str, *operands: Any) -> Any:
     if symbol in ("+", "-") and isinstance(rest[0], Months):
         return arithmetic.add_months(first, rest[0].count if symbol == "+" else -rest[0].count)
     if symbol == "+" and isinstance(first, Months):
-        return arithmetic.add_months(rest[0], first.count)
+        return arithmetic.add_months(draft.lift(rest[0]), first.count)
     columns = [draft.lift(operand) for operand in operands]
     if symbol in comparison.OPERATORS:
         return comparison.compare(symbol, *columns)

@@ -1,9 +1,9 @@
-"""The language's functions on plain values. Only aggregates and windows, which take a list, load Polars."""
+"""The language's functions on plain values. None of them loads Polars."""
 
 import datetime as dt
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Context, Decimal, InvalidOperation
 from functools import wraps
@@ -62,13 +62,13 @@ class Now(dt.datetime):
         return repr(dt.datetime.combine(self, self.timetz()))
 
 
-def _or_columns(function: Callable[..., Any], keeps_null: bool = False) -> Callable[..., Any]:
+def or_columns(function: Callable[..., Any], keeps_null: bool = False) -> Callable[..., Any]:
     """A function of the program's may hand on the column that it was given."""
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
         for each in arguments:
-            if type(each).__name__ == "Column" and hasattr(each, "call_function"):
+            if hasattr(type(each), "call_function"):
                 return each.call_function(function.__name__, *arguments, **options)
         return None if keeps_null and arguments and arguments[0] is None else function(*arguments, **options)
 
@@ -76,10 +76,10 @@ def _or_columns(function: Callable[..., Any], keeps_null: bool = False) -> Calla
 
 
 def _keeps_null(function: Callable[..., Any]) -> Callable[..., Any]:
-    return _or_columns(function, keeps_null=True)
+    return or_columns(function, keeps_null=True)
 
 
-def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = name
     return function
 
@@ -99,7 +99,7 @@ def env(name: str, default: Any = _REQUIRED) -> Any:
     return value
 
 
-@_or_columns
+@or_columns
 def coalesce(*values: Any) -> Any:
     return next((value for value in values if value is not None), None)
 
@@ -161,7 +161,7 @@ def parse_number(x: Any, decimal: str | None = None) -> float | None:
     return float(re.sub(group, "", text).replace(",", ".")) if text else None
 
 
-@_or_columns
+@or_columns
 def date(*parts: Any, **named: Any) -> dt.date | None:
     if len(parts) != 1 or named:
         return dt.date(*parts, **named)
@@ -169,7 +169,7 @@ def date(*parts: Any, **named: Any) -> dt.date | None:
     return moment and moment.date()
 
 
-@_or_columns
+@or_columns
 def datetime(*parts: Any, **named: Any) -> dt.datetime | None:
     if len(parts) != 1 or named:
         return dt.datetime(*parts, **named)
@@ -217,7 +217,7 @@ def _moment(x: Any) -> Any:
 
 
 def _part(name: str) -> Callable[..., Any]:
-    return _keeps_null(_named(name, lambda x: getattr(_moment(x), name)))
+    return _keeps_null(named(name, lambda x: getattr(_moment(x), name)))
 
 
 year, month, day, hour, minute = map(_part, ("year", "month", "day", "hour", "minute"))
@@ -247,7 +247,7 @@ def trunc(x: Any, unit: str) -> Any:
 
 
 def _duration(unit: str) -> Callable[..., Any]:
-    return _keeps_null(_named(unit, lambda n: dt.timedelta(**{unit: float(n) if isinstance(n, Decimal) else n})))
+    return _keeps_null(named(unit, lambda n: dt.timedelta(**{unit: float(n) if isinstance(n, Decimal) else n})))
 
 
 seconds, minutes, hours, days, weeks = map(_duration, ("seconds", "minutes", "hours", "days", "weeks"))
@@ -271,20 +271,3 @@ def today() -> dt.date:
 
 def now() -> dt.datetime:
     return Now.now()
-
-
-def over_values(name: str) -> Callable[..., Any]:
-    def call(values: Iterable[Any], *arguments: Any, **options: Any) -> Any:
-        from pyplyne.expressions.lists import apply_to_values
-
-        return apply_to_values(name, values, *arguments, **options)
-
-    return _or_columns(_named(name, call))
-
-
-count, n_distinct, mean, median, quantile, std, first, last = map(
-    over_values, ("count", "n_distinct", "mean", "median", "quantile", "std", "first", "last")
-)
-rank, lag, lead, cumsum, rolling_sum, rolling_mean, fill_down = map(
-    over_values, ("rank", "lag", "lead", "cumsum", "rolling_sum", "rolling_mean", "fill_down")
-)

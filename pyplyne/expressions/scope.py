@@ -4,7 +4,7 @@ import builtins
 import inspect
 import operator
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -14,12 +14,14 @@ import polars as pl
 from pyplyne.catalogue import FUNCTIONS, Function, types
 from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import with_hint
-from pyplyne.executor.boundary import concrete
-from pyplyne.expressions import comparison, formatting, members, scalars
+from pyplyne.executor.boundary import collect, concrete
+from pyplyne.expressions import comparison, formatting, logic, members, operators, scalars
 from pyplyne.expressions.column import Column
-from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.draft import Draft, project
 from pyplyne.expressions.exact import Exact
-from pyplyne.expressions.literals import from_literals, holds_column, unify
+from pyplyne.expressions.literals import holds_column
+from pyplyne.plan.conversion import series
+from pyplyne.plan.frames import as_table
 from pyplyne.plan.table import Table
 
 _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
@@ -32,45 +34,42 @@ _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
 
 
 class Scope:
+    """The methods run the program's code and decide what is plain Python. What they `record` builds the columns."""
+
     def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+        self.draft = draft
+        draft.scope = self
 
-    def __getitem__(self, name: str) -> Column:
-        draft = self._draft
-        if name in draft.results and name not in draft.visible:
-            return draft.results[name]
-        return draft.stored(draft.find(name))
-
-    def _has(self, name: str) -> bool:
-        return name in self._draft.visible or name in self._draft.results
+    def __getitem__(self, name: str) -> Any:
+        return self.draft.record(_column, name)
 
     def name(self, name: str, variable: Callable[[], Any]) -> Any:
         try:
             value = variable()
         except NameError:
             return self[name]
-        gives_way = callable(value) or isinstance(value, Table | pl.DataFrame | pl.LazyFrame | ModuleType)
-        if self._has(name):
-            if gives_way or type(value).__name__ in ("DataFrame", "Table"):  # pandas' and Arrow's
-                found = Column(self._draft, self[name].expr, self[name].dtype)
-                if isinstance(value, Table | pl.DataFrame):
-                    found.table = lambda: concrete(value)
-                return found
-            raise rules.also_a_variable(name)
-        if gives_way and any(known.casefold() == name.casefold() for known in self._draft.visible):
-            return self[name]
+        draft = self.draft
+        if callable(value) or isinstance(value, ModuleType) or _is_table(value):  # these give way to a column
+            if _has(draft, name) and isinstance(value, Table | pl.DataFrame):
+                return draft.record(partial(_column_or_table, value), name)
+            if _has(draft, name) or any(known.casefold() == name.casefold() for known in draft.visible):
+                return self[name]
+        draft.record(_refuse_column, name)
         if isinstance(value, Table):
             return concrete(value)
-        return Exact(value) if type(value) is float else members.adopt(self._draft, value)
+        return Exact(value) if type(value) is float else members.adopt(draft, value)
 
     def builtin(self, name: str) -> Any:
-        return self[name] if self._has(name) else getattr(builtins, name)
+        return self[name] if _has(self.draft, name) else getattr(builtins, name)
 
-    def summary(self, name: str) -> Column:
-        return self._draft.results[name] if name in self._draft.results else self[name]
+    def summary(self, name: str) -> Any:
+        return self.draft.record(_summary, name)
 
     def exact(self, number: Any) -> Any:
         return Exact(number) if isinstance(number, float) else number
+
+    def operate(self, symbol: str, *operands: Any) -> Any:
+        return self.draft.record(operators.operate, symbol, *operands)
 
     def and_(self, left: Any, right: Callable[[], Any]) -> Any:
         return self._connect("and", left, right)
@@ -79,80 +78,47 @@ class Scope:
         return self._connect("or", left, right)
 
     def _connect(self, word: str, left: Any, later: Callable[[], Any]) -> Any:
-        draft, undecided = self._draft, word == "and"
-        if not isinstance(left, pl.Expr) and left is not None:
+        record, undecided = self.draft.record, word == "and"
+        if isinstance(left, pl.Expr):
+            return record(logic.connect, word, record(logic.branch_on, left, word), later())
+        if left is not None:
             return later() if bool(left) == undecided else left
-        if left is None:
-            right = later()
-            if not isinstance(right, pl.Expr):
-                return None if undecided else right
-            return self._connect(word, draft.lift(None), lambda: right)
-        first, fallible = comparison.truth(draft.lift(left), word), draft.fallible
-        second = comparison.truth(draft.shielded(later), word)
-        if draft.fallible > fallible:  # as in Python, the left side shields the right from values that it fails on
-            first = draft.reusable(draft.wrap(first)).expr
-            second = pl.when(first.ne_missing(not undecided)).then(second)
-        result = Column(draft, first & second if undecided else first | second, pl.Boolean())
-        return draft.guarded(result) if draft.fallible > fallible else result
+        right = later()
+        if isinstance(right, pl.Expr):
+            return record(logic.connect, word, record(logic.branch_on, None, word), right)
+        return None if undecided else right
 
     def not_(self, value: Any) -> Any:
-        if not isinstance(value, pl.Expr):
-            return not value
-        return Column(self._draft, ~comparison.truth(self._draft.lift(value), "not"), pl.Boolean())
+        return self.draft.record(logic.negate, value) if isinstance(value, pl.Expr) else not value
 
     def if_else(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         if not isinstance(condition, pl.Expr):
             return then() if condition else otherwise()
-        draft = self._draft
-        test = comparison.truth(draft.lift(condition), "if")
-        fallible = draft.fallible
-        branches = [draft.shielded(then), draft.shielded(otherwise)]
-        may_fail = draft.fallible > fallible
-
-        def choose(*choices: Column) -> Column:
-            yes, no = unify(choices, "`if ... else`")
-            result = Column(draft, pl.when(test).then(yes).otherwise(no))
-            return draft.guarded(result) if may_fail else result
-
-        return from_literals(choose, *branches)
+        record = self.draft.record
+        return record(logic.choose, record(logic.branch_on, condition, "if"), then(), otherwise())
 
     def compare(self, left: Any, symbol: str, right: Any, *rest: Any) -> Any:
         if rest and isinstance(right, Column) and right.meant_as:
             error = TypeError("`&` and `|` bind more tightly than comparisons, so this doesn't join two conditions")
             raise with_hint(error, f"write `{right.meant_as}`")
-        result = self._compare(left, symbol, right)
+        is_row = isinstance(left, tuple) and symbol in ("in", "not in") and holds_column(left)
+        if isinstance(left, pl.Expr) or holds_column(right) or is_row:
+            result = self.draft.record(_compare, is_row, symbol, left, *members.rereadable((right,)))
+        else:
+            result = _PLAIN[symbol](left, right)
         return self.and_(result, lambda: self.compare(right, *rest)) if rest else result
 
-    def _compare(self, left: Any, symbol: str, right: Any) -> Any:
-        draft = self._draft
-        is_row = isinstance(left, tuple) and symbol in ("in", "not in") and holds_column(left)
-        if not (isinstance(left, pl.Expr) or holds_column(right) or is_row):
-            return _PLAIN[symbol](left, right)
-        if symbol in comparison.OPERATORS:
-            return comparison.compare(symbol, draft.lift(left), draft.lift(right))
-        if is_row:
-            found = comparison.contains_row(list(map(draft.lift, left)), right)
-        elif symbol in ("in", "not in"):
-            found = comparison.contains(draft.lift(left), right)
-        elif left is None or right is None:
-            found = draft.lift(right if left is None else left).expr.is_null()
-        elif isinstance(right, bool):
-            found = comparison.truth(draft.lift(left), "is").eq_missing(right)
-        else:
-            raise with_hint(TypeError("`is` compares a column with None, True or False only"), "write ==")
-        return Column(draft, ~found if "not" in symbol else found, pl.Boolean())
-
     def format(self, *parts: str | tuple[Any, str, str]) -> Any:
-        return formatting.interpolate(self._draft, parts)
+        return formatting.interpolate(self.draft, parts)
 
     def attribute(self, subject: Any, name: str) -> Any:
-        return members.attribute(self._draft, subject, name)
+        return members.attribute(self.draft, subject, name)
 
     def method(self, subject: Any, name: str, /, *arguments: Any, **options: Any) -> Any:
-        return members.method(self._draft, subject, name, arguments, options)
+        return members.method(self.draft, subject, name, arguments, options)
 
     def call(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
-        return members.call(self._draft, function, arguments, options)
+        return members.call(self.draft, function, arguments, options)
 
     def either(self, name: str, variable: Any, /, *arguments: Any, **options: Any) -> Any:
         if scalars.hides_function(variable):
@@ -160,30 +126,92 @@ class Scope:
         return self.function(name, *arguments, **options)
 
     def function(self, name: str, /, *arguments: Any, **options: Any) -> Any:
-        draft, entry = self._draft, FUNCTIONS[name]
-        arguments = members.rereadable(arguments)
-        if not holds_column([arguments, options]) and _is_plain_call(entry, arguments):
-            if entry.kind == "aggregate" and len(arguments) == 1 and isinstance(arguments[0], pl.Series):
-                return scalars.over_values(name)(*arguments, **options)  # Python's own would fail on nulls
-            plain = getattr(scalars if entry.outside_verbs else builtins, name)
-            return plain(*arguments, **options)
-        if entry.volatile:
-            raise TypeError(f"{name} takes plain values, not columns")
-        if entry.kind != "value" and arguments and isinstance(arguments[0], str) and not _is_row_wise(entry, arguments):
-            raise rules.text_for_column(name, arguments[0])
-        arguments = tuple(members.adopt(draft, each) for each in arguments)
-        if arguments and entry.accepts and not isinstance(arguments[0], list | tuple):
-            arguments = (draft.lift(arguments[0]), *arguments[1:])
-            types.call(entry, arguments[0].kind)
-        implementation = _load(entry.implementation)
-        try:
-            result = implementation(draft, *arguments, **options)
-        except TypeError:
-            _check_arguments(entry, implementation, arguments, options)
-            raise
-        if entry.kind == "aggregate":
-            draft.labels = dict.fromkeys(result.meta.root_names(), name) | draft.labels
-        return draft.wrap(result) if isinstance(result, pl.Expr) else result
+        entry, arguments = FUNCTIONS[name], members.rereadable(arguments)
+        if holds_column([arguments, options]) or not _is_plain_call(entry, arguments):
+            return self.draft.record(_function, name, arguments, options)
+        # Python's own aggregates would fail on a series' nulls.
+        of_series = len(arguments) == 1 and isinstance(arguments[0], pl.Series)
+        if entry.kind != "value" and (entry.outside_verbs or of_series):
+            return apply_to_values(name, *arguments, **options)
+        return getattr(scalars if entry.outside_verbs else builtins, name)(*arguments, **options)
+
+
+def apply_to_values(name: str, values: Any, *arguments: Any, **options: Any) -> Any:
+    """An aggregate or window of a plain list."""
+    if isinstance(values, str) or not isinstance(values, Iterable) or hasattr(values, "columns"):
+        raise TypeError(f"outside a table verb, {name} takes a list of values, not {type(values).__name__}")
+    draft = Draft(as_table(series("x", values).to_frame()))
+    result = Scope(draft).function(name, draft.stored("x"), *arguments, **options)
+    if FUNCTIONS[name].kind == "aggregate":
+        return collect(draft.summarize({"y": result.expr})).item()
+    return collect(project(draft.table, {"y": result.expr}))["y"].to_list()
+
+
+def _is_table(value: object) -> bool:
+    kind = type(value)  # pandas' and Arrow's have these attributes
+    return issubclass(kind, Table | pl.LazyFrame) or (hasattr(kind, "__arrow_c_stream__") and hasattr(kind, "columns"))
+
+
+def _has(draft: Draft, name: str) -> bool:
+    return name in draft.visible or name in draft.results
+
+
+def _column(draft: Draft, name: str) -> Column:
+    return (
+        draft.results[name] if name in draft.results and name not in draft.visible else draft.stored(draft.find(name))
+    )
+
+
+def _column_or_table(table: object, draft: Draft, name: str) -> Column:
+    found = _column(draft, name).duplicate()
+    found.table = lambda: concrete(table)
+    return found
+
+
+def _summary(draft: Draft, name: str) -> Column:
+    return draft.results[name] if name in draft.results else _column(draft, name)
+
+
+def _refuse_column(draft: Draft, name: str) -> None:
+    if _has(draft, name):
+        raise rules.also_a_variable(name)
+
+
+def _compare(draft: Draft, is_row: bool, symbol: str, left: Any, right: Any) -> Column:
+    if symbol in comparison.OPERATORS:
+        return comparison.compare(symbol, draft.lift(left), draft.lift(right))
+    if is_row:
+        found = comparison.contains_row(list(map(draft.lift, left)), right)
+    elif symbol in ("in", "not in"):
+        found = comparison.contains(draft.lift(left), right)
+    elif left is None or right is None:
+        found = draft.lift(right if left is None else left).expr.is_null()
+    elif isinstance(right, bool):
+        found = comparison.truth(draft.lift(left), "is").eq_missing(right)
+    else:
+        raise with_hint(TypeError("`is` compares a column with None, True or False only"), "write ==")
+    return Column(draft, ~found if "not" in symbol else found, pl.Boolean())
+
+
+def _function(draft: Draft, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    entry = FUNCTIONS[name]
+    if entry.volatile:
+        raise TypeError(f"{name} takes plain values, not columns")
+    if entry.kind != "value" and arguments and isinstance(arguments[0], str) and not _is_row_wise(entry, arguments):
+        raise rules.text_for_column(name, arguments[0])
+    arguments = tuple(members.adopt(draft, each) for each in arguments)
+    if arguments and entry.accepts and not isinstance(arguments[0], list | tuple):
+        arguments = (draft.lift(arguments[0]), *arguments[1:])
+        types.call(entry, arguments[0].kind)
+    implementation = _load(entry.implementation)
+    try:
+        result = implementation(draft, *arguments, **options)
+    except TypeError:
+        _check_arguments(entry, implementation, arguments, options)
+        raise
+    if entry.kind == "aggregate":
+        draft.labels = dict.fromkeys(result.meta.root_names(), name) | draft.labels
+    return draft.wrap(result) if isinstance(result, pl.Expr) else result
 
 
 def _is_plain_call(entry: Function, arguments: tuple[Any, ...]) -> bool:

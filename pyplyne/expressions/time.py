@@ -10,8 +10,7 @@ import polars as pl
 from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import scalars
-from pyplyne.expressions.arithmetic import add_months
-from pyplyne.expressions.column import Column
+from pyplyne.expressions.column import Column, Owner
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.file_text import date_text
 from pyplyne.expressions.literals import plain_text
@@ -29,7 +28,7 @@ class ColumnOfMonths(scalars.Months):
 
     def __add__(self, other: Any) -> Any:
         count: Any = self.count
-        return add_months(count.draft.lift(other), count)
+        return count.draft.scope.operate("+", self, other)
 
     __radd__ = __add__
 
@@ -142,7 +141,7 @@ def strftime(draft: Draft, x: Column, format: Any) -> pl.Expr:
     return moment.dt.to_string(plain_text(format, "the format").replace("%f", "%6f"))
 
 
-def isoformat(draft: Draft, x: Column, sep: Any = "T") -> pl.Expr:
+def isoformat(draft: Owner, x: Column, sep: Any = "T") -> pl.Expr:
     if x.kind == "date":
         return x.text
     layout = "%H:%M:%S%.6f" if x.kind == "time" else f"%Y-%m-%d{plain_text(sep, 'sep')}%H:%M:%S%.6f"

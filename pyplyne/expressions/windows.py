@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions.aggregates import addends, checked_total, each_row, sortable
+from pyplyne.expressions.aggregates import addends, checked_total, each_row, sort_key
 from pyplyne.expressions.column import Column, Descending
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import unify, whole_number
@@ -27,8 +27,8 @@ def row_number(draft: Draft) -> pl.Expr:
 def rank(draft: Draft, x: Any = ..., *, dense: bool = False) -> pl.Expr:
     if x is not ...:
         key = each_row(draft, x.key if isinstance(x, Descending) else x)
-        values = key.text if key.kind == "null" else sortable(key)
-        ranks = values.rank("dense" if dense else "min", descending=isinstance(x, Descending))
+        values, descending = sort_key(draft.wrap(key.text) if key.kind == "null" else key, isinstance(x, Descending))
+        ranks = values.rank("dense" if dense else "min", descending=descending)
         return draft.window(ranks.cast(pl.Int64), ordered=False)
     if not draft.order:
         raise with_hint(TypeError("rank needs something to rank by"), "write rank(x), rank(desc(x)) or add order=")

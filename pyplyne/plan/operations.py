@@ -4,7 +4,6 @@ They say what to compute in a form that the engine can reason about, and each kn
 Every expression gives one column, and row order is always defined.
 """
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +11,7 @@ from typing import Literal
 
 import polars as pl
 
+from pyplyne.plan.polars_internals import exact_column
 from pyplyne.plan.protocols import TableSource
 from pyplyne.stores.pathset import PathSet
 
@@ -217,5 +217,5 @@ class Guard(Operation):
 def column(name: str) -> pl.Expr:
     """`pl.col`, for names that Polars would take for a pattern too."""
     if name == "*" or (name.startswith("^") and name.endswith("$")):
-        return pl.Expr.deserialize(json.dumps({"Column": name}).encode(), format="json")
+        return exact_column(name)
     return pl.col(name)

@@ -1,42 +1,29 @@
 """What can be said of a plan without running it."""
 
 import os
-import re
 from collections.abc import Iterable
 
 import polars as pl
 
+from pyplyne.plan import polars_internals
 from pyplyne.plan.operations import Aggregate, Concat, Data, Head, Join, Opaque, Operation, Scan
 from pyplyne.plan.table import Table, ancestry
 
-# Python functions may have effects; the others may differ from one evaluation to the next.
-_UNREPEATABLE = re.compile(r"python_udf|\.(shuffle|sample\w*|unique|mode|value_counts)\(")
 SMALL_BYTES = 16 << 20
 
 
 def is_volatile(operation: Operation) -> bool:
     if isinstance(operation, Opaque):
         return operation.volatile
-    return any(map(_is_volatile_expression, operation.expressions()))
-
-
-def _is_volatile_expression(expression: pl.Expr) -> bool:
-    text = pl.Expr.__str__(expression)
-    return bool(_UNREPEATABLE.search(text)) or (".rank(" in text and b"Random" in expression.meta.serialize())
+    return any(map(polars_internals.is_volatile, operation.expressions()))
 
 
 def is_row_local(expressions: Iterable[pl.Expr], schema: pl.Schema) -> bool:
     """Whether each row's result depends on that row alone."""
-    for expression in expressions:
-        meta = expression.meta
-        if not meta.is_column():
-            own = schema_for(expression, schema)
-            if not (
-                meta.is_row_separable(schema=own)
-                and (meta.is_length_preserving(schema=own) or meta.is_scalar(schema=own))
-            ):
-                return False
-    return True
+    return all(
+        each.meta.is_column() or polars_internals.is_row_separable(each, schema_for(each, schema))
+        for each in expressions
+    )
 
 
 def schema_for(expression: pl.Expr, schema: pl.Schema) -> pl.Schema:

@@ -1,9 +1,6 @@
-"""A large text file is typed from a sample. If the whole of it disagrees, the verbs built on it are called again."""
+"""A large text file is typed from a sample. If the whole of it disagrees, the verbs built on it are built again."""
 
-from collections.abc import Callable, Iterable
-from copy import copy
-from types import CodeType, FunctionType
-from typing import Any
+from collections.abc import Iterable
 
 from pyplyne.context import on_behalf_of
 from pyplyne.plan.operations import Aggregate, Head, Opaque, Scan, Sort
@@ -61,25 +58,3 @@ def refresh(roots: Iterable[Table]) -> bool:
             table.provisional = rebuilt = True
         latest[table] = max(upstream, table.built)
     return rebuilt
-
-
-def frozen(argument: Any) -> Any:
-    """A verb's argument, cut loose from the program's variables, which may have changed by the time of a redo."""
-    if type(argument) in (tuple, list):
-        return type(argument)(map(frozen, argument))
-    if not isinstance(argument, FunctionType):
-        return argument
-    live = argument.__globals__
-    variables = {name: _snapshot(live[name]) for name in _names(argument.__code__) if name in live}
-    function: Callable[..., Any] = FunctionType(
-        argument.__code__, variables, argument.__name__, argument.__defaults__, argument.__closure__
-    )
-    return function
-
-
-def _snapshot(value: object) -> object:
-    return copy(value) if isinstance(value, list | set | dict) else value
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))

@@ -16,7 +16,7 @@ _clock = count()
 
 
 class Redo(NamedTuple):
-    """A verb's call, kept while its input's types are a guess."""
+    """Builds a verb's plan again. It is kept while its input's types are a guess."""
 
     call: "Callable[[], Table]"
     tables: "tuple[Table, ...]"

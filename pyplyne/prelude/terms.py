@@ -57,7 +57,7 @@ class Term:
 
         def build(scope: Scope) -> Any:
             subject = resolve(self, scope)
-            is_namespace = type(subject).__name__.endswith("NameSpace")
+            is_namespace = type(subject).__name__.endswith(("NameSpace", "Unfinished"))
             asked = ask("method", subject, "contains", *arguments, **options) if is_namespace else None
             return resolve(_comparison(arguments[0], "in", subject) if asked is None else asked, scope)
 
@@ -174,7 +174,7 @@ def expr(value: object) -> Term:
     """A plain value or a Polars expression, as a column expression."""
     from pyplyne.expressions.members import adopt
 
-    return Term(lambda scope: adopt(scope._draft, resolve(value, scope)))
+    return Term(lambda scope: adopt(scope.draft, resolve(value, scope)))
 
 
 def call(function: object, /, *arguments: object, **options: object) -> Term:

@@ -12,7 +12,7 @@ _HELPERS = {
     "as_df": "plan.conversion:as_df",
     "as_seq": "verbs.sequences.convert:as_seq",
     "defer": "executor.boundary:defer",
-    "functions": "expressions.scalars",
+    "functions": "expressions.functions",
     "records": "verbs.sequences.records",
 }
 

@@ -7,13 +7,17 @@ import polars as pl
 
 from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.expressions.aggregates import sort_key
 from pyplyne.expressions.column import Column, Descending
 from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.recording import RecordedArgument
 from pyplyne.expressions.scope import Scope
 
 
-def evaluate(draft: Draft, argument: Any) -> Any:
-    return draft.evaluate(lambda: argument(Scope(draft))) if callable(argument) else argument
+def evaluate(draft: Draft, argument: Any, several: bool = False) -> Any:
+    if isinstance(argument, RecordedArgument):
+        return argument(Scope(draft), several)
+    return argument(Scope(draft)) if callable(argument) else argument
 
 
 def is_named(argument: object) -> bool:
@@ -22,7 +26,7 @@ def is_named(argument: object) -> bool:
 
 def flatten(draft: Draft, argument: Any) -> Iterator[str | Column | Descending]:
     """What stands where columns are wanted: names, expressions, selectors, and lists of these."""
-    value = evaluate(draft, argument)
+    value = evaluate(draft, argument, several=True)
     if isinstance(value, str | Descending):
         yield value
     elif isinstance(value, pl.Expr):
@@ -40,13 +44,13 @@ def outputs(draft: Draft, expr: pl.Expr) -> Iterator[Column]:
     if isinstance(expr, Column) or not expr.meta.has_multiple_outputs():
         yield draft.lift(expr)
         return
-    blank = draft.finish().blank
-    names = blank.select(expr).collect_schema().names()
+    _, names = draft.expand(expr)
     if expr.meta.is_column_selection():
-        yield from (draft.stored(draft.find(name)) for name in names)
-        return
-    fields = draft.lift(pl.struct(expr).meta.undo_aliases())
-    yield from (draft.wrap(fields.expr.struct.field(name)) for name in names)
+        spellings = {stored: name for name, stored in draft.visible.items()}
+        yield from (draft.stored(draft.find(spellings[name])) for name in names)
+    elif names:
+        fields = draft.lift(pl.struct(expr).meta.undo_aliases())
+        yield from (draft.wrap(fields.expr.struct.field(name)) for name in names)
 
 
 def column_names(draft: Draft, arguments: Iterable[Any], verb: str) -> list[str]:
@@ -70,18 +74,20 @@ def output_name(draft: Draft, value: Column | Descending) -> str:
     return spelling
 
 
-def sort_keys(draft: Draft, arguments: Any) -> list[tuple[pl.Expr, bool]]:
+def sort_keys(draft: Draft, arguments: Any) -> list[tuple[Column, bool]]:
+    """Each key, and whether it descends."""
     keys = []
     for item in flatten(draft, arguments):
         key = item.key if isinstance(item, Descending) else draft.column_or_value(item)
-        expr = draft.per_row(key)
-        keys.append((expr.cast(pl.String) if key.dtype == pl.Categorical else expr, isinstance(item, Descending)))
+        expr = draft.per_row(key)  # Polars can't sort a window by a selector
+        key = draft.keep(expr) if expr.meta.has_multiple_outputs() else Column(draft, expr, key.dtype)
+        keys.append((key, isinstance(item, Descending)))
     return keys
 
 
 def set_window(draft: Draft, by: Any, order: Any) -> None:
     keys = [] if by is None else list(flatten(draft, by))
-    draft.order = [] if order is None else sort_keys(draft, order)
+    draft.order = [] if order is None else [sort_key(*key) for key in sort_keys(draft, order)]
     draft.by = [store(draft, key) for key in keys]
     draft.uses_window = False
 

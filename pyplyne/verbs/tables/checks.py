@@ -10,6 +10,7 @@ from pyplyne.expressions.comparison import truth
 from pyplyne.expressions.draft import Draft, renamed
 from pyplyne.expressions.literals import plain_text
 from pyplyne.plan.operations import Aggregate, Filter, Guard, Head, Measure, column
+from pyplyne.plan.polars_internals import columns_of
 from pyplyne.plan.table import Table
 from pyplyne.secrets import shorten
 from pyplyne.verbs.tables import arguments as read
@@ -38,7 +39,7 @@ def check(
     draft = Draft(table)
     read.set_window(draft, by, order)
     test = draft.wrap(truth(draft.lift(read.evaluate(draft, condition)), "check"))
-    by_group = not draft.order and set(draft.row_inputs(test.expr)) <= set(draft.by)
+    by_group = not draft.order and draft.is_by_group(test.expr)
     if by_group:  # judged once for each group, so that it also fails for an empty table
         unit = "group" if draft.by else None
         shown = {name: stored for name, stored in draft.visible.items() if stored in draft.by}
@@ -74,7 +75,7 @@ def _measure_labels(draft: Draft, test: pl.Expr) -> dict[str, str]:
     for stored in filter(draft.measures.__contains__, test.meta.root_names()):
         measure = draft.measures[stored]
         function = draft.labels.get(stored, "aggregate")
-        inputs = dict.fromkeys(name for name in measure.argument.meta.root_names() if name in draft.visible.values())
+        inputs = dict.fromkeys(name for name in columns_of(measure.argument) if name in draft.visible.values())
         labels[f"{function}({', '.join(inputs)})"] = stored
     return labels
 

@@ -64,9 +64,9 @@ def select(table: Table, *arguments: Any) -> Table:
         raise TypeError("select needs at least one column")
     values = draft.results
     if not any(draft.row_inputs(value.expr) for value in values.values()):
-        if draft.measures:
+        if draft.measures and all(draft.is_by_group(value.expr) for value in values.values()):
             return draft.summarize({name: value.expr for name, value in values.items()})
-        values = {name: draft.keep(value.expr) for name, value in values.items()}  # constants fill every row
+        values = {name: draft.keep(draft.per_row(value)) for name, value in values.items()}  # constants fill every row
     columns = {name: draft.per_row(value) for name, value in values.items()}
     return project(draft.table, columns)
 

@@ -1,15 +1,16 @@
 """What every table verb has in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from typing import Any
 
 from pyplyne.context import current_site, observer
 from pyplyne.executor.jobs import Check
 from pyplyne.executor.queue import current_queue
+from pyplyne.expressions.recording import RecordedCall
 from pyplyne.plan import retype
 from pyplyne.plan.frames import as_table, plan_behind
-from pyplyne.plan.operations import Guard
+from pyplyne.plan.operations import Guard, Project
 from pyplyne.plan.properties import is_volatile
 from pyplyne.plan.table import Redo, Table, ancestry, refuse_grouping, tick
 
@@ -25,40 +26,46 @@ def table_verb(verb: Callable[..., Any] | None = None, *, grouped: bool = False)
         if not grouped:
             refuse_grouping(table)
         arguments = (table, *map(plan_behind, arguments))
-        tables = tuple(argument for argument in arguments if isinstance(argument, Table))
-        try:
-            result, steps = _build(verb, arguments, options)
-        except Exception as error:
-            # The mistake may be our guess at a type rather than the program's.
-            guessed = any(table.provisional for table in tables) and not isinstance(error, NameError | LookupError)
-            if not (guessed and retype.settle(tables)):
-                raise
-            result, steps = _build(verb, arguments, options)
+        tables = list(_tables_in([arguments, *options.values()]))
+        guessed = any(table.provisional for table in tables)
+        build: Callable[[], tuple[Any, list[Table]]] = partial(_build, verb, *arguments, **options)
+        if guessed:
+            build = RecordedCall(partial(_build, verb), arguments, options, tables).build
+        result, steps = build()
+        if guessed and any(is_volatile(step.operation) for step in steps) and retype.settle(tables):
+            result, steps = build()
         if not steps:
             return result
-        if result.provisional:
-            frozen = retype.frozen(arguments), {name: retype.frozen(value) for name, value in options.items()}
-            result.redo = Redo(lambda: _build(verb, *frozen)[0], tables)
-        volatile = [step for step in steps if is_volatile(step.operation)]
-        if volatile and result.provisional and retype.settle(tables):
-            return call(*arguments, **options)
-        region = current_queue()
-        for step in volatile:  # computed at once, so that every reader sees the same rows
-            observer.get().unrepeatable()
-            region.collect(step)
+        if guessed and result.provisional:
+            result.redo = Redo(lambda: build()[0], tuple(tables))
+        queue = current_queue()
+        for step in steps:
+            if is_volatile(step.operation):  # computed at once, so that every reader sees the same rows
+                observer.get().unrepeatable()
+                queue.collect(step)
         for position in range(len(result.guards)):
-            region.add(Check(result, region.owner, position))
+            queue.add(Check(result, queue.owner, position))
         return result
 
     return call
 
 
-def _build(verb: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, list[Table]]:
+def _tables_in(argument: object) -> Iterator[Table]:
+    if isinstance(argument, list | tuple):
+        for item in argument:
+            yield from _tables_in(item)
+    elif isinstance(argument, Table):
+        yield argument
+
+
+def _build(verb: Callable[..., Any], /, *arguments: Any, **options: Any) -> tuple[Any, list[Table]]:
     """The verb's result, and the steps that it added to the plan."""
     start = tick()
     result = verb(*arguments, **options)
-    if not isinstance(result, Table) or result.built < start:
-        return result, []
+    if result.built < start:
+        if not result.provisional:
+            return result, []
+        result = Table(Project({}, keep=True), result, schema=result.schema)  # for other types, it may have work to do
     steps = ancestry([result], lambda step: [parent for parent in step.inputs if parent.built > start])
     site = current_site()
     for step in steps:

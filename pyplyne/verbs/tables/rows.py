@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
+from pyplyne.expressions.aggregates import sort_key
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.comparison import truth
 from pyplyne.expressions.draft import Draft
@@ -46,8 +47,8 @@ def arrange(table: Table, *keys: Any, descending: Any = False) -> Table:
     flags = list(descending) if isinstance(descending, list | tuple) else [descending] * len(found)
     if len(flags) != len(found) or not all(isinstance(flag, bool) for flag in flags):
         raise with_hint(TypeError("descending= is True, False, or one of them for each key"), "or write desc(x)")
-    directions = tuple(flag or reverse for flag, (_, reverse) in zip(flags, found, strict=True))
-    step = Sort(tuple(key for key, _ in found), directions)
+    pairs = [sort_key(key, flag or reverse) for flag, (key, reverse) in zip(flags, found, strict=True)]
+    step = Sort(tuple(key for key, _ in pairs), tuple(down for _, down in pairs))
     return draft.finish(Table(step, draft.table, schema=draft.table.schema))
 
 

@@ -77,6 +77,7 @@ AGGREGATES = [
     *(("sum({})", "coalesce(sum({}) @, 0)", kind, kind) for kind in ("float", "decimal")),
     ("(mean({}) > 0.3001)", "(avg({}) @ > 0.3001)", "int", "bool"),
     ("median({})", "median({}) @", "int", "float"),
+    ("median({})", "if(bool_or(isnan({0})) @, 'nan'::double, median({0}) @)", "float", "float"),
     *((f"{name}({{}})", f"{name}({{}}) @", kind, kind) for name in ("min", "max") for kind in ORDERED),
     ("any({})", "coalesce(bool_or({}) @, false)", "bool", "bool"),
     ("all({})", "coalesce(bool_and({}) @, true)", "bool", "bool"),
@@ -147,7 +148,8 @@ class Generator:
     def sorting(self, least=0):
         keys = [(key, self.chance.random() < 0.5) for key in self.keys(least)]
         ours = ", ".join(f"desc({key})" if falls else key for key, falls in keys)
-        return ours, "".join(f"{key} {'desc' * falls} nulls last, " for key, falls in keys) + "pos"
+        nans = {key: f"isnan({key}) nulls last, " for key, _ in keys if self.kinds[key] == "float"}
+        return ours, "".join(f"{nans.get(key, '')}{key} {'desc' * falls} nulls last, " for key, falls in keys) + "pos"
 
     def where(self):
         if test := self.expression("bool"):

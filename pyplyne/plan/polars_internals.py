@@ -1,0 +1,226 @@
+"""All that we use of Polars' private and unstable parts. Its tests notice when a new version changes them.
+
+An expression's structure is read from its serialized form: a tree in MessagePack, in which a node is {kind: body}.
+One that can't be read, as it holds a Python function that can't be pickled, may hold anything.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import msgpack
+import polars as pl
+
+# Python functions may have effects. The others may differ from one evaluation to the next.
+_PYTHON = ("AnonymousFunction", "callback", "Map", "FfiPlugin", "PipeWithDtype", "SubPlan")
+_VOLATILE = (*_PYTHON, "Random", "Sample", "Unique", "Mode", "ValueCounts")
+_REGROUPING = ("Over", "Rolling", "IntRange")
+_LEAVES = ("Column", "Literal", "Selector")  # their bodies hold the program's names and values
+_NEVER_FAILING = {
+    *("Abs", "Negate", "Sign", "Floor", "Ceil", "Round", "Log", "Exp", "Coalesce", "FillNull", "Boolean", "Shift"),
+    *("Year", "Quarter", "Month", "Week", "WeekDay", "Day", "OrdinalDay", "Date", "Hour", "Minute", "Second"),
+    *("StartsWith", "EndsWith", "Lowercase", "Uppercase", "LenChars", "LenBytes", "StripChars", "Length"),
+}
+_DETAIL = re.compile(r"\n\n|\n(Resolved plan|This error occurred)")
+_CONVERSION = re.compile(r"conversion from `(.+?)` to `(.+?)` failed.*? values: \[(.*?)\]$", re.DOTALL | re.MULTILINE)
+_FIRST_TEXT = re.compile(r'"(.*?)("|…)(, |$)', re.DOTALL)
+
+
+class ExprProxy(pl.Expr):
+    """Polars takes it for its `expr`, and its inherited methods give plain expressions."""
+
+    @property
+    def expr(self) -> pl.Expr:
+        raise NotImplementedError
+
+    @property
+    def _pyexpr(self) -> Any:  # type: ignore[override]
+        return self.expr._pyexpr
+
+    @classmethod
+    def _from_pyexpr(cls, pyexpr: Any) -> pl.Expr:
+        return pl.Expr._from_pyexpr(pyexpr)
+
+
+def exact_column(name: str) -> pl.Expr:
+    """`pl.col`, without taking the name for a pattern."""
+    return _expression({"Column": name})
+
+
+def serialized(expr: pl.Expr) -> bytes | None:
+    """Equal bytes mean equal expressions."""
+    try:
+        return expr.meta.serialize()
+    except Exception:  # pickling runs the function's own code, which may raise anything
+        return None
+
+
+def is_row_separable(expr: pl.Expr, schema: pl.Schema) -> bool:
+    """Whether it gives one value for each row, or one for all, that depends on no other row."""
+    meta = expr.meta
+    return meta.is_row_separable(schema=schema) and (
+        meta.is_length_preserving(schema=schema) or meta.is_scalar(schema=schema)
+    )
+
+
+def is_aggregate(expr: pl.Expr, schema: pl.Schema) -> bool:
+    return expr.meta.is_scalar(schema=schema) and not expr.meta.is_row_separable(schema=schema)
+
+
+def dtype_of(expr: pl.Expr, schema: pl.Schema) -> pl.DataType:
+    return pl.dtype_of(expr).collect_dtype(schema)
+
+
+def is_volatile(expr: pl.Expr) -> bool:
+    return _holds(expr, _VOLATILE)
+
+
+def regroups(expr: pl.Expr, schema: pl.Schema) -> bool:
+    """Whether it has a part, as `over` is, that must see the aggregates inside it rather than their results."""
+    return _holds(expr, _REGROUPING) if serialized(expr) else not is_row_separable(expr, schema)
+
+
+def has_conditional(expr: pl.Expr) -> bool:
+    return _holds(expr, ("Ternary",))
+
+
+def may_select_by_type(expr: pl.Expr) -> bool:
+    return expr.meta.has_multiple_outputs() and b"ByDType" in (serialized(expr) or b"ByDType")
+
+
+def may_fail(expr: pl.Expr) -> bool:
+    """False only if no row's values can make it raise."""
+    tree = _tree(serialized(expr))
+    return tree is None or any(
+        kind in (*_PYTHON, "Gather")
+        or (kind == "Cast" and body["options"] == "Strict")
+        or (kind == "Function" and _NEVER_FAILING.isdisjoint(_function_path(body["function"])))
+        for kind, body in _nodes(tree)
+    )
+
+
+def is_larger_than(expr: pl.Expr, nodes: int) -> bool:
+    waiting = [expr]
+    for _ in range(nodes):
+        if not waiting:
+            return False
+        waiting += waiting.pop().meta.pop()
+    return bool(waiting)
+
+
+def columns_of(expr: pl.Expr) -> list[str]:
+    """The columns that it names, also in selectors that list them."""
+    names = expr.meta.root_names()
+    if expr.meta.has_multiple_outputs():
+        selectors = (body for kind, body in _nodes(_tree(serialized(expr))) if kind == "Selector")
+        names += [name for body in selectors if "ByName" in body for name in body["ByName"]["names"]]
+    return names
+
+
+def with_columns_replaced(expr: pl.Expr, replace: Callable[[str], pl.Expr]) -> pl.Expr:
+    return _rewritten(expr, "Column", lambda node: _readable(replace(node["Column"])))
+
+
+def with_selectors_listed(expr: pl.Expr, select: Callable[[pl.Expr], list[str]]) -> pl.Expr:
+    """Each selector gives way to one that lists its columns."""
+    return _rewritten(
+        expr, "Selector", lambda node: {"Selector": {"ByName": {"names": select(_expression(node)), "strict": True}}}
+    )
+
+
+def _rewritten(expr: pl.Expr, kind: str, rule: Callable[[Any], Any]) -> pl.Expr:
+    def visit(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(visit, part))
+        if not isinstance(part, dict):
+            return part
+        if kind in part:
+            return rule(part)
+        return {key: body if key in _LEAVES else visit(body) for key, body in part.items()}
+
+    tree = _readable(expr)
+    changed = visit(tree)
+    return expr if changed == tree else _expression(changed)
+
+
+def _readable(expr: pl.Expr) -> Any:
+    tree = _tree(serialized(expr))
+    if tree is None:
+        raise TypeError("this expression is too deep, or has a function that can't be pickled: split it into steps")
+    return tree
+
+
+def _tree(packed: bytes | None) -> Any:
+    try:
+        return packed and msgpack.unpackb(packed, strict_map_key=False)
+    except msgpack.StackError:
+        return None
+
+
+def _expression(tree: Any) -> pl.Expr:
+    return pl.Expr.deserialize(msgpack.packb(tree))
+
+
+def _holds(expr: pl.Expr, kinds: Collection[str]) -> bool:
+    packed = serialized(expr)
+    if packed and not any(kind.encode() in packed for kind in kinds):  # which spares most expressions the walk
+        return False
+    tree = _tree(packed)
+    # A rank's method is the only kind that is written as a value.
+    return tree is None or any(kind in kinds or (kind == "method" and body in kinds) for kind, body in _nodes(tree))
+
+
+def _nodes(tree: Any) -> Iterator[tuple[str, Any]]:
+    waiting = [tree]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, dict):
+            yield from part.items()
+            waiting += [body for kind, body in part.items() if kind not in _LEAVES]
+        elif isinstance(part, list):
+            waiting += part
+
+
+def _function_path(function: Any) -> list[str]:
+    """A function's name, after that of its namespace if it has one."""
+    if isinstance(function, str):
+        return [function]
+    [(name, body)] = function.items()
+    return [name, *_function_path(body)] if name in ("TemporalExpr", "StringExpr", "ListExpr") else [name]
+
+
+# Polars' errors differ in their wording only.
+
+
+def message_of(error: BaseException) -> str:
+    """Without the plan that Polars appends."""
+    return _DETAIL.split(str(error))[0].strip()
+
+
+def failed_conversion(error: BaseException) -> tuple[str, str, str] | None:
+    """Polars' names for the two types, and the first value that didn't fit."""
+    found = _CONVERSION.search(message_of(error))
+    if not found:
+        return None
+    source, target, values = found.groups()
+    text = _FIRST_TEXT.search(values) if source == "str" else None
+    return source, target, text[1].removesuffix("?") + text[2].strip('"') if text else values.split(", ")[0]
+
+
+def invalid_components(error: BaseException) -> tuple[str, str] | None:
+    """ "date" or "time", and the numbers that make none."""
+    found = re.match(r"Invalid (date|time) components (\(.*?\))", str(error))
+    return (found[1], found[2]) if found else None
+
+
+def is_decimal_overflow(error: BaseException) -> bool:
+    return all(word in message_of(error) for word in ("overflow", "decimal"))
+
+
+def is_length_mismatch(error: BaseException) -> bool:
+    return "non-equal length inputs" in message_of(error)
+
+
+def is_out_of_context(error: BaseException) -> bool:
+    """For `pl.element()` and `pl.field()`, which have a type only inside a list's or a struct's expression."""
+    return str(error).startswith(("`element", "`pl.field"))
