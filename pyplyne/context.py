@@ -1,17 +1,16 @@
 """What the running program shares with whoever runs it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.secrets import redact
 
-if TYPE_CHECKING:
-    from pyplyne.executor.queue import JobQueue
+E = TypeVar("E", bound=BaseException)
 
 
 class Site(NamedTuple):
@@ -38,8 +37,12 @@ class Observer:
     def checked(self, message: str, failures: int, site: Site | None) -> None:
         """A `check` has seen all its rows."""
 
-    def opening(self, path: str) -> None:
-        """A reader has been given this path or pattern."""
+    def input_files(self, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
+        """The files that a reader is to read for a local path, each with the copy to read in its place, if any."""
+        return dict.fromkeys(expand())
+
+    def publishing(self, destination: str, staged: str) -> None:
+        """The file or folder at `staged` is about to become this output."""
 
     def unrepeatable(self) -> None:
         """The running statement has made a table that could differ next time."""
@@ -48,8 +51,8 @@ class Observer:
         """Absolute paths that a glob must pass over, as this or a later statement writes them."""
         return frozenset()
 
-    def region(self) -> "JobQueue | None":
-        """Where table work is to be gathered. With none, it is done as it comes."""
+    def job_queue(self) -> object:
+        """The executor's queue in which table work is to be gathered. With none, it is done as it comes."""
         return None
 
 
@@ -67,6 +70,24 @@ def current_site() -> Site | None:
     return Site.of(frame, frame.f_lasti) if frame else None
 
 
+class _SiteNote(str):
+    """Tells where the verb is, for an error whose traceback doesn't lead there."""
+
+    site: Site
+
+
+def located(error: E, site: Site | None) -> E:
+    if site and not late_site(error):
+        note = _SiteNote(f"for the verb at {site.filename}:{site.position[0]}")
+        note.site = site
+        error.add_note(note)
+    return error
+
+
+def late_site(error: BaseException) -> Site | None:
+    return next((note.site for note in getattr(error, "__notes__", ()) if isinstance(note, _SiteNote)), None)
+
+
 @contextmanager
 def on_behalf_of(site: Site | None) -> Iterator[None]:
     """For a verb's work that happens after its call has returned. Errors and reports point at that call."""
@@ -74,8 +95,7 @@ def on_behalf_of(site: Site | None) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if site and not hasattr(error, "ply_site"):
-            error.ply_site = site  # type: ignore[attr-defined]
+        located(error, site)
         raise
     finally:
         _site.reset(token)

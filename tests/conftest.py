@@ -49,8 +49,6 @@ def sizes(request, monkeypatch):
     if getattr(request, "param", "all large") == "all large":
         for name in filter(str.isupper, vars(thresholds)):
             monkeypatch.setattr(thresholds, name, {"BATCH_ROWS": 2, "PLAN_DEPTH": 5, "PLAN_PATHS": 4}.get(name, 0))
-        for threshold in ("runner.passes.SMALL_BYTES", "cache.tables.SMALLEST_BYTES"):
-            monkeypatch.setattr(f"pyplyne.{threshold}", 0)
 
 
 @pytest.fixture

@@ -1,7 +1,10 @@
 """Short fingerprints of text, bytes and files."""
 
 import os
+import sys
+from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
@@ -36,20 +39,27 @@ def unsealed(data: bytes) -> bytes | None:
     return data[16:] if xxh3_128(data[16:]).digest() == data[:16] else None
 
 
+def digest_tree(path: str, of_file: Callable[[str], str] = digest_file) -> str:
+    """Of a file, or of a folder and everything in it, wherever it is."""
+    if not os.path.isdir(path):
+        return of_file(path)
+    files = sorted(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return digest([(file[len(path) :], of_file(file)) for file in files])
+
+
+def is_installed(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+
+
 @cache
 def software() -> str:
-    """Changes whenever Python, PyPlyne or Polars does. It goes by files, as asking Polars would mean loading it."""
-    import sys
-    from importlib.util import find_spec
-
-    stamps = []
+    """Of our own code, and of Python's and Polars' versions. Asking Polars would mean loading it."""
+    hasher = xxh3_128()
     for folder, folders, files in os.walk(os.path.dirname(pyplyne.__file__)):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
-        stamps += [(name, _stamp(os.path.join(folder, name))) for name in sorted(files)]
+        for name in sorted(files):
+            with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                hasher.update(name.encode() + file.readall())
     polars = find_spec("polars")
-    return digest(sys.version, pyplyne.__version__, stamps, polars and polars.origin and _stamp(polars.origin))
-
-
-def _stamp(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
+    installed = os.listdir(os.path.dirname(os.path.dirname(polars.origin))) if polars and polars.origin else []
+    return digest(sys.version, hasher.hexdigest(), sorted(name for name in installed if name.startswith("polars-")))

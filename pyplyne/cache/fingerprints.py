@@ -5,23 +5,18 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from pyplyne.cache.digests import digest, digest_file
+from pyplyne.cache.digests import digest, digest_file, digest_tree
+from pyplyne.cache.files import Stamp, stamp_of
 from pyplyne.cache.store import Store
 
 MISSING = "missing"
 _WORTH_A_THREAD = 32 << 20
-Stamp = tuple[int, int, int, int]
 
 
 class Look(NamedTuple):
     stamp: Stamp
     digest: str
     reliable: bool  # the file was old enough that any later change must alter its stamp
-
-
-def stamp_of(path: str) -> Stamp:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 class Fingerprints:
@@ -64,11 +59,7 @@ class Fingerprints:
                         self.of_file(path)
 
     def of_output(self, path: str) -> str:
-        """A file, or a folder and everything in it."""
-        if not os.path.isdir(path):
-            return self.of_file(path)
-        files = sorted(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-        return digest([(file, self.of_file(file)) for file in files])
+        return digest_tree(path, self.of_file)
 
     def _is_known(self, path: str) -> bool:
         try:
@@ -88,17 +79,16 @@ class Snapshot:
 
     def __init__(self, fingerprints: Fingerprints, find: Callable[[], list[str]]) -> None:
         self._fingerprints, self._find = fingerprints, find
-        self.digests, self._stamps = self._take()
-        self.size = sum(stamp[0] for stamp in self._stamps)
+        self.digests, self.stamps = self._take()
+        self.size = sum(stamp[0] for stamp in self.stamps.values())
 
-    def _take(self) -> tuple[dict[str, str], list[Stamp]]:
-        files = list(map(os.path.abspath, self._find()))
-        stamps = list(map(stamp_of, files))
-        return dict(zip(files, map(self._fingerprints.at_stamp, files, stamps), strict=True)), stamps
+    def _take(self) -> tuple[dict[str, str], dict[str, Stamp]]:
+        stamps = {file: stamp_of(file) for file in map(os.path.abspath, self._find())}
+        return {file: self._fingerprints.at_stamp(file, stamp) for file, stamp in stamps.items()}, stamps
 
     def holds(self) -> bool:
         try:
-            return self._take() == (self.digests, self._stamps)
+            return self._take() == (self.digests, self.stamps)
         except OSError:
             return False
 

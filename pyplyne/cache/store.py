@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from pyplyne.cache.digests import sealed, unsealed
-from pyplyne.cache.files import remove_quietly
+from pyplyne.cache.files import remove_quietly, stamp_of
 from pyplyne.diagnostics import UsageError
 
-FORMAT = 1
+FORMAT = 2
 STATE_FOLDER = ".pyplyne"
 DEFAULT_MEGABYTES = 4096
 _TOUCH_SECONDS = 3600  # an entry's last use is known this roughly, so that a run that only reads writes nothing
@@ -64,11 +64,7 @@ class Store:
                 row = self._connect().execute("select data, used from entries where key = ?", [key]).fetchone()
                 data = unsealed(row[0]) if row and isinstance(row[0], bytes) else None
                 if data is not None and data.startswith(prefix := _prefix(key)):
-                    if (
-                        not isinstance(row[1], float)
-                        or row[1] < self._opened - _TOUCH_SECONDS
-                        or key.startswith("table:")
-                    ):
+                    if not isinstance(row[1], float) or row[1] < self._opened - _TOUCH_SECONDS:
                         self._used.add(key)
                     return data[len(prefix) :]
         return None
@@ -81,15 +77,25 @@ class Store:
         if self.writable:
             self._written[key] = data, None, len(data)
 
-    def put(self, key: str, value: object, file: str | None = None) -> None:
-        """`file` is one from `new_file`, which goes when the entry does."""
-        if self.writable:
-            data = json.dumps(value).encode()
-            self._written[key] = (
-                data,
-                file and os.path.basename(file),
-                len(data) + (os.path.getsize(file) if file else 0),
-            )
+    def put(self, key: str, value: object) -> None:
+        self.put_bytes(key, json.dumps(value).encode())
+
+    def get_file(self, key: str) -> tuple[str, Any] | None:
+        """Its path and its note, if it is still as it was put."""
+        with suppress(OSError):
+            if entry := self.get(key):
+                name, stamp, note = entry
+                if list(stamp_of(path := os.path.join(self.folder, name))) == stamp:
+                    self._used.add(key)
+                    return path, note
+        return None
+
+    def put_file(self, key: str, path: str, note: object = None) -> None:
+        """`path` is one from `new_file`, which goes when the entry does."""
+        if earlier := self.get_file(key):
+            remove_quietly(earlier[0])
+        name, stamp = os.path.basename(path), stamp_of(path)
+        self._written[key] = json.dumps([name, stamp, note]).encode(), name, stamp[0]
 
     def _make_folder(self) -> None:
         state_folder(self.pipeline_folder)

@@ -8,18 +8,19 @@ from functools import partial
 import polars as pl
 
 from pyplyne.cache.files import remove_quietly
-from pyplyne.cache.fingerprints import Snapshot, stamp_of
+from pyplyne.cache.fingerprints import Snapshot
 from pyplyne.cache.results import Results
 from pyplyne.cache.signatures import Signer, files_of, mentions_secret
 from pyplyne.executor.blame import QUERY_ERRORS
 from pyplyne.executor.queries import Queries
+from pyplyne.plan import thresholds
 from pyplyne.plan.demand import demands
 from pyplyne.plan.lowering import Root, replaced
 from pyplyne.plan.operations import Data, Join, Scan
 from pyplyne.plan.properties import estimate_bytes
+from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, place_of
 
-SMALLEST_BYTES = 2 << 20  # of input; anything less is computed in no time
 JOIN_BYTES_PER_SECOND = 50e6  # a join is kept once reruns have cost what writing it would, at this rate
 
 
@@ -41,8 +42,12 @@ class KeptTables:
     def __call__(self, roots: list[Root], queries: Queries) -> list[Root]:
         tables = ancestry(root.table for root in roots)
         sizes = estimate_bytes(tables)
-        signer = Signer(self.results.fingerprints, SMALLEST_BYTES)
-        costly = [table for table in tables if _is_costly(table) and SMALLEST_BYTES < sizes[table] < self.store.bound]
+        signer = Signer(self.results.fingerprints, thresholds.KEPT_TABLE_BYTES)
+        costly = [
+            table
+            for table in tables
+            if _is_costly(table) and thresholds.KEPT_TABLE_BYTES < sizes[table] < self.store.bound
+        ]
         signed = {table: signature for table in costly if (signature := signer.sign(table))}
         if not signed:
             return roots
@@ -54,13 +59,13 @@ class KeptTables:
         }
         for table in ancestry((root.table for root in roots), lambda table: () if table in kept else table.inputs):
             if table in kept:
-                queries.note(f"{_named(table)} comes from the cache")
+                queries.applied(Rewrite.FROM_CACHE, table=_named(table))
             elif table in signed:
                 history = self._note(signed[table], asked[table].columns, queries)
                 if self._pays(table, signed[table], history, sizes[table]):
                     [root] = replaced([Root(table, history.columns)], kept)
                     if found := self._keep(table, root, signed[table], history, queries):
-                        queries.note(f"{_named(table)} is kept for later runs")
+                        queries.applied(Rewrite.KEPT, table=_named(table))
                         kept[table] = found
         return replaced(roots, kept)
 
@@ -85,16 +90,14 @@ class KeptTables:
         return history.seconds * JOIN_BYTES_PER_SECOND > size and not mentions_secret(table)
 
     def _stored(self, table: Table, signature: str, columns: set[str]) -> Table | None:
-        entry = self.store.get(f"table:{signature}")
-        if not entry or not columns <= set(entry["columns"]):
+        path, kept = self.store.get_file(f"table:{signature}") or (None, ())
+        if path is None or not columns <= set(kept):
             return None
-        path = os.path.join(self.store.folder, entry["file"])
         try:  # Polars is given the open file, which stays whole even if another run evicts it
             with open(path, "rb") as file:
-                frame = pl.scan_ipc(file) if list(stamp_of(path)) == entry["stamp"] else None
+                return Table(Data(pl.scan_ipc(file), path, os.path.getsize(path)), schema=table.schema)
         except OSError:
             return None
-        return None if frame is None else Table(Data(frame, path, entry["stamp"][0]), schema=table.schema)
 
     def _keep(self, table: Table, root: Root, signature: str, history: _History, queries: Queries) -> Table | None:
         path = ""
@@ -114,10 +117,7 @@ class KeptTables:
                 remove_quietly(path)
         if history.refused:
             return None
-        if earlier := self.store.get(f"table:{signature}"):
-            remove_quietly(os.path.join(self.store.folder, earlier["file"]))
-        entry = {"file": os.path.basename(path), "stamp": stamp_of(path), "columns": history.columns}
-        self.store.put(f"table:{signature}", entry, path)
+        self.store.put_file(f"table:{signature}", path, history.columns)
         self.store.commit()
         return self._stored(table, signature, set())
 

@@ -18,6 +18,7 @@ _KINDS = {
     "value": "small values",
     "table": "large tables and parsed columns",
     "part": "per-file partial results",
+    "input": "copies of inputs that Python calls could change",
     "file": "fingerprints of files",
 }
 

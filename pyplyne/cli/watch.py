@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import NoReturn
 
-from pyplyne.cache.fingerprints import stamp_of
+from pyplyne.cache.files import stamp_of
 from pyplyne.cli.reporting import show_refusal
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner import imports

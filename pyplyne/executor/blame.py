@@ -12,6 +12,10 @@ from pyplyne.plan.table import ancestry
 QUERY_ERRORS = (Exception, pl.exceptions.PanicException)
 
 
+class ClusterError(ConnectionError):
+    """No verb is to blame for it."""
+
+
 def blame(root: Root, error: BaseException) -> tuple[BaseException, Site | None] | None:
     """The first step that fails by itself, with its own error. None if the plan computes, so its sink failed."""
     root = Root(bare([root.table])[0], root.columns)

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 
-from pyplyne.context import current_site, observer
+from pyplyne.context import current_site
 from pyplyne.executor.jobs import Collect, Pin, Publish
-from pyplyne.executor.queue import current_queue
+from pyplyne.executor.queue import Read, current_queue
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.operations import Scan
 from pyplyne.plan.protocols import TableSink, TableSource
@@ -13,36 +13,34 @@ from pyplyne.plan.table import Table, refuse_grouping
 
 
 def read(path: object, open_source: Callable[[], TableSource]) -> Table:
-    region = current_queue()
+    queue = current_queue()
     for each in path if isinstance(path, list | tuple) else [path]:
-        text = os.fsdecode(each) if isinstance(each, str | os.PathLike) else None
-        if text:
-            observer.get().opening(text)
-        if region.writing.touches(text):
-            region.flush()
+        if queue.writing.touches(os.fsdecode(each) if isinstance(each, str | os.PathLike) else None):
+            queue.flush()
     source = open_source()
+    if not queue.replaying:
+        source.report()
     table = Table(Scan(source))
     table.site = current_site()
-    region.scans.add(table)
-    if region.queries.explanation is not None:
-        region.queries.explanation += [f"{source.label}: {note}" for note in source.notes]
+    queue.reads[table] = Read(queue.owner, open_source, is_local=bool(source.files))
+    for note in source.notes:
+        queue.queries.note(f"{source.label}: {note}")
     return table
 
 
 def write(subject: object, sink: TableSink) -> Table:
     table = as_table(subject)
     refuse_grouping(table)
-    region = current_queue()
-    if region.replaying:
+    queue = current_queue()
+    if queue.replaying:
         return table
-    # What was read from there before must be kept as it was.
-    threatened = [scan for scan in region.scans if _replaces(sink, scan)]
-    for scan in sorted(threatened, key=lambda scan: scan.built):
-        region.queue(Pin(scan, region.owner, None))
-    if region.eager and table.rows is None:  # or else the next stage would compute it again
-        region.queue(Collect(table, region.owner))
-    region.writing.add(sink.path)
-    region.add(Publish(table, region.owner, sink))
+    for scan in list(queue.reads):  # what was read from there before must be kept as it was
+        if _replaces(sink, scan):
+            queue.queue(Pin(scan, queue.owner))
+    if queue.eager and table.rows is None:  # or else the next stage would compute it again
+        queue.queue(Collect(table, queue.owner))
+    queue.writing.add(sink.path)
+    queue.add(Publish(table, queue.owner, sink))
     return table
 
 

@@ -1,7 +1,5 @@
 """The things that a pass has to get done, each with one query."""
 
-from collections.abc import Collection
-
 import polars as pl
 
 from pyplyne.context import current_site
@@ -16,6 +14,8 @@ from pyplyne.plan.table import Table
 
 
 class Job:
+    label = "compute"
+
     def __init__(self, table: Table, owner: object) -> None:
         self.table = table
         self.owner = owner  # whatever the runner uses for the statement that asked
@@ -56,15 +56,10 @@ class Drain(Job):
 
 
 class Pin(Job):
-    """Computes a table whose files may be about to change. Columns that will never be read are left null."""
+    """Computes a table whose input may be about to change. A large one waits on disk."""
 
-    def __init__(self, table: Table, owner: object, columns: Collection[str] | None) -> None:
-        super().__init__(table, owner)
-        self.columns = columns
-        self.spill: Spill | None = None
-
-    def root(self) -> Root:
-        return Root.whole(self.table) if self.columns is None else Root(self.table, self.columns)
+    label = "keep its rows"
+    spill: Spill | None = None
 
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         self.spill = Spill() if size_of(self.table) > thresholds.SPILL_BYTES else None
@@ -73,13 +68,7 @@ class Pin(Job):
     def finish(self, result: pl.DataFrame) -> None:
         if self.table.rows is not None:  # another job of the pass has collected it
             return None
-        frame = self.spill.scan() if self.spill else result.lazy()
-        kept = frame.collect_schema()
-        if len(kept) < len(self.table.schema):
-            frame = frame.match_to_schema(self.table.schema, missing_columns="insert")
-        elif not self.spill:
-            return self._hold(result)
-        self._hold(frame, self)
+        return self._hold(self.spill.scan(), self.spill) if self.spill else self._hold(result)
 
     def abandon(self) -> None:
         if self.spill:
@@ -88,6 +77,8 @@ class Pin(Job):
 
 class Check(Job):
     """One guard of a verb's result. It is looked up late, since the verb may be called again before the pass."""
+
+    label = "check"
 
     def __init__(self, table: Table, owner: object, position: int) -> None:
         super().__init__(table, owner)
@@ -105,7 +96,7 @@ class Check(Job):
 class Publish(Job):
     def __init__(self, table: Table, owner: object, sink: TableSink) -> None:
         super().__init__(table, owner)
-        self.sink = sink
+        self.sink, self.label = sink, f"write {sink.label}"
         self.site = current_site()
 
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,15 +1,20 @@
 """Gathers outputs, checks and wanted tables, and gets them all done in one pass."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
-from weakref import WeakSet
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from pyplyne.context import observer, on_behalf_of
-from pyplyne.executor.blame import QUERY_ERRORS, blame
+from pyplyne.context import late_site, located, observer, on_behalf_of
+from pyplyne.executor.blame import QUERY_ERRORS, ClusterError, blame
 from pyplyne.executor.jobs import Check, Collect, Job, Publish
 from pyplyne.executor.queries import Finish, Queries
 from pyplyne.plan import retype
+from pyplyne.plan.errors import explain
+from pyplyne.plan.operations import Scan
+from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.table import Table
 from pyplyne.stores.pathset import PathSet
 
@@ -39,6 +44,12 @@ class Supervisor:
         pass
 
 
+class Read(NamedTuple):
+    owner: object
+    open: Callable[[], TableSource]
+    is_local: bool
+
+
 class JobQueue:
     """The results are those of doing each job when it was added: only the time differs."""
 
@@ -47,7 +58,7 @@ class JobQueue:
         self.queries = Queries()
         self.pending: list[Job] = []
         self.writing = PathSet()  # of the pending outputs
-        self.scans: WeakSet[Table] = WeakSet()  # the reads that are still to happen, or to happen again
+        self.reads: WeakKeyDictionary[Table, Read] = WeakKeyDictionary()  # those that may yet happen, in order
         self.owner: object = None
         self.eager = True  # jobs are done as they come
         self.replaying = False  # the statement's outputs and checks stand from an earlier run
@@ -74,6 +85,15 @@ class JobQueue:
             self.flush()
         assert table.rows is not None
         return table.rows
+
+    def reopen(self, owner: object) -> None:
+        """Has its reads look for their files again, as the same bytes are now to be found elsewhere."""
+        for table, read in list(self.reads.items()):
+            if read.owner is owner and isinstance(table.operation, Scan):
+                source = read.open()
+                if table.operation.source.settled and not source.settled:
+                    source.settle()
+                table.operation = Scan(source)
 
     def flush(self) -> None:
         jobs = [job for job in self.pending if self.supervisor.wants(job)]
@@ -156,14 +176,11 @@ def _query(job: Job) -> Finish:
 
 
 def _traced(job: Job, error: BaseException) -> BaseException:
-    from pyplyne.plan.errors import explain
-
-    if hasattr(error, "ply_site"):
+    if late_site(error) or isinstance(error, ClusterError):
         return error
     cause, site = blame(job.root(), error) or (job.explain(error), job.site)
     explained = explain(cause if isinstance(cause, Exception) else RuntimeError(f"Polars crashed: {cause}"))
-    explained.ply_site = site or job.site  # type: ignore[attr-defined]
-    return explained
+    return located(explained, site or job.site)
 
 
 class Skipped(Exception):
@@ -175,12 +192,12 @@ def _raise_if_failed(job: Job) -> None:
         raise job.error or Skipped()
 
 
-_current: ContextVar[JobQueue | None] = ContextVar("region", default=None)
+_current: ContextVar[JobQueue | None] = ContextVar("queue", default=None)
 
 
 def current_queue() -> JobQueue:
     """The runner's, or else one that does each job as it comes."""
-    region = observer.get().region() or _current.get()
-    if region is None:
-        _current.set(region := JobQueue())
-    return region
+    queue = observer.get().job_queue() or _current.get()
+    if not isinstance(queue, JobQueue):
+        _current.set(queue := JobQueue())
+    return queue

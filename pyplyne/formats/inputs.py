@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from pyplyne.context import observer
 from pyplyne.diagnostics import did_you_mean
 from pyplyne.formats.errors import bad_file, naming
 from pyplyne.plan.operations import column
@@ -40,7 +41,9 @@ def find_inputs(path: object, options: dict[str, Any], download: bool = True) ->
     if not paths.is_remote(text):
         if not os.path.exists(text):
             clear_leftovers(*os.path.split(os.path.realpath(text)))
-        return [_local(file) for file in paths.expand(text, exclude)]
+        files = observer.get().input_files(text, lambda: paths.expand(text, exclude))
+        wanted = (file for file in files if file == text or not paths.is_excluded(file, exclude))
+        return [InputFile(file, backup, False) if (backup := files[file]) else _local(file) for file in wanted]
     with naming("read", text):
         if text.startswith(("http://", "https://")):
             from urllib.request import urlopen

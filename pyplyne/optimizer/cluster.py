@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.executor.blame import QUERY_ERRORS
+from pyplyne.executor.blame import QUERY_ERRORS, ClusterError
 from pyplyne.executor.queries import Finish, Queries
 from pyplyne.optimizer.by_file import ByFile, PartialResults
 from pyplyne.plan.lowering import Root, lower
@@ -115,10 +115,6 @@ def _take_result(path: str) -> pl.DataFrame:
     os.remove(path)
     os.remove(f"{path}.result")
     return table
-
-
-class ClusterError(ConnectionError):
-    ply_site = None  # no verb is to blame, so the engine doesn't look for one
 
 
 def _can_move(table: Table) -> bool:

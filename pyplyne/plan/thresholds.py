@@ -4,6 +4,8 @@ Read them as `thresholds.NAME`, which sees such a change.
 """
 
 SHARED_TABLE_BYTES = 1 << 20  # a table with several readers is computed once
+KEPT_TABLE_BYTES = 2 << 20  # of input; the cache may keep a parsed file or a join
+SMALL_TABLE_BYTES = 16 << 20  # a table is brought into memory when that saves any other work
 LARGE_TABLE_BYTES = 32 << 20  # a plan is worth rewriting
 SPILL_BYTES = 128 << 20  # rows that have to be kept go to disk
 STAGED_TABLE_BYTES = 1 << 30  # of input; the branches that share it run one at a time

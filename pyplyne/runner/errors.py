@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from pyplyne.context import Site
+from pyplyne.context import Site, late_site
 from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, hint_of
 from pyplyne.source import Source, Span
 
@@ -16,7 +16,7 @@ def site_of(error: BaseException, sources: Mapping[str, Source]) -> Site | None:
         if entry.tb_frame.f_code.co_filename in sources:
             site = Site.of(entry.tb_frame, entry.tb_lasti)
         entry = entry.tb_next
-    late: Site | None = getattr(error, "ply_site", None)
+    late = late_site(error)
     if late is None or late.filename not in sources:
         return site
     # A verb that is called again for new types fails inside its own argument, which is more exact.
@@ -54,7 +54,7 @@ def _message(error: BaseException) -> str:
     """Ours are whole sentences. One from Python code needs its type: `KeyError: 'id'`."""
     text = str(error)
     frame = _last_frame(error)
-    if hasattr(error, "ply_site") or hint_of(error) or (frame and frame[2].startswith("pyplyne.")):
+    if late_site(error) or hint_of(error) or (frame and frame[2].startswith("pyplyne.")):
         return error.args[0] if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str) else text
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 

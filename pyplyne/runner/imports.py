@@ -1,14 +1,15 @@
-"""Lets a program import the Python files beside it, always as they are now."""
+"""Lets a program import Python files as they are now, and notes the text that each was compiled from."""
 
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import cache_from_source
 from types import CodeType
 
-from pyplyne.cache.digests import digest_bytes, digest_file
+from pyplyne.cache.digests import digest_bytes, digest_file, is_installed
 
 loaded: dict[str, str] = {}  # each file that was imported this way, and the digest of what it held
 _last_folder = ""
@@ -17,33 +18,37 @@ _last_folder = ""
 class _FreshLoader(SourceFileLoader):
     """Python trusts a .pyc file while size and mtime match, which an edit within the same second can keep."""
 
-    def get_code(self, fullname: str) -> CodeType:
+    def get_code(self, fullname: str) -> CodeType | None:
         text = self.get_data(self.path)
         loaded[self.path] = digest_bytes(text)
+        with suppress(OSError):
+            if os.stat(cache_from_source(self.path)).st_mtime_ns > os.stat(self.path).st_ctime_ns:
+                return super().get_code(fullname)
         return self.source_to_code(text, self.path)
 
 
-class _Finder:
+class _SourceFinder:
+    """For all that isn't installed: the files beside the pipeline, and then those on Python's path."""
+
     def __init__(self, folder: str) -> None:
-        self.inside = os.path.join(folder, "")
+        self.folder = folder
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         package = name.partition(".")[0]
-        installed = getattr(sys.modules.get(package), "__file__", None) not in (None, *loaded)
-        if installed or package in sys.stdlib_module_names:  # what is in use already stays as it is
+        in_use = getattr(sys.modules.get(package), "__file__", None) not in (None, *loaded)
+        if in_use or package in sys.stdlib_module_names:
             return None
-        spec = PathFinder.find_spec(name, path or [self.inside, *sys.path])
-        origin = (spec and spec.origin) or ""
-        if not (spec and origin.startswith(self.inside) and origin.endswith(".py")) or "-packages" in origin:
+        spec = PathFinder.find_spec(name, path or [self.folder, *sys.path])
+        if not (spec and spec.origin and isinstance(spec.loader, SourceFileLoader)) or is_installed(spec.origin):
             return None
-        spec.loader = _FreshLoader(name, origin)
+        spec.loader = _FreshLoader(name, spec.origin)
         return spec
 
 
 @contextmanager
 def beside(folder: str) -> Iterator[None]:
     _forget_stale(folder)
-    finder = _Finder(folder)
+    finder = _SourceFinder(folder)
     sys.path.append(folder)
     sys.meta_path.insert(0, finder)
     try:

@@ -1,10 +1,10 @@
-"""The runner's side of the table engine: what each node asks of a pass, and what came of it."""
+"""The runner's side of the executor: what each node asks of a pass, and what came of it."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from weakref import WeakKeyDictionary
 
 from pyplyne.dag.graph import Effect
-from pyplyne.dag.liveness import Words, live_columns
 from pyplyne.executor import boundary
 from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.executor.queue import JobQueue, Skipped, Supervisor
@@ -12,138 +12,185 @@ from pyplyne.optimizer.early_aggregation import aggregate_early
 from pyplyne.optimizer.shared_scans import share_scans
 from pyplyne.optimizer.stages import run_in_stages
 from pyplyne.optimizer.top_rows import find_top_rows_unordered
+from pyplyne.plan import thresholds
 from pyplyne.plan.frames import cloned
-from pyplyne.plan.properties import SMALL_BYTES, is_foreign, reads_outside, size_of
+from pyplyne.plan.operations import Scan
+from pyplyne.plan.properties import is_foreign, size_of
 from pyplyne.plan.table import Table, ancestry, refuse_grouping
 from pyplyne.runner import events
-from pyplyne.runner.ledger import Ledger
-from pyplyne.runner.slots import Slot, State
+from pyplyne.runner.inputs import Inputs
+from pyplyne.runner.nodes import NodeState, NodeStates
+from pyplyne.runner.tasks import Task
 
 MOST_PENDING = 128  # each output holds files open during its pass
 
 
 class Passes(Supervisor):
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self.region = JobQueue(self)
-        self.region.eager = False
+    def __init__(self, states: NodeStates, explanation: list[str] | None, before_pass: Callable[[], None]) -> None:
+        self.states, self.before_pass = states, before_pass
+        self.queue = JobQueue(self)
         # Plain execution has none of these, so that it can vouch for them.
-        self.region.queries.rewriters = [find_top_rows_unordered, aggregate_early, share_scans, run_in_stages]
-        self.region.queries.explanation = ledger.explanation if ledger.options.explain else None
-        self.worked_for: set[Slot] = set()  # since the runner last looked
-        self.seconds, self.count = 0.0, 0
-        self.before_pass: Callable[[], None] = lambda: None
+        self.queue.queries.rewriters = [find_top_rows_unordered, aggregate_early, share_scans, run_in_stages]
+        self.queue.queries.explanation = explanation
+        self.worked_for: set[NodeState] = set()  # since the scheduler last looked
+        self.seconds = 0.0
+        self._count = 0
+        self._tasks: dict[Job, Task] = {}
+        self._writers: WeakKeyDictionary[Table, NodeState] = WeakKeyDictionary()
         self._starts: list[float] = []  # a failed check computes its rows in a pass within the pass
-
-    def adopt(self, slot: Slot, value: object) -> object:
-        """What a node is to hold, given its code's value. Adds the jobs that the plan calls for."""
-        node, fate = slot.node, slot.step.fate
-        if boundary.is_lazy_frame(value):
-            if not node.deferred:
-                return boundary.concrete(value)
-            if fate == "drain":
-                self.region.add(Drain(boundary.plan_of(value), slot))
-        if not isinstance(value, Table):
-            slot.record.rows = boundary.height_of(value)
-            return value
-        refuse_grouping(value)
-        from_python = node.effect > Effect.NONE or any(boundary.is_lazy_frame(o.value) for o in slot.origins.values())
-        if from_python and not node.deferred and any(map(is_foreign, ancestry([value]))):
-            return boundary.collect(value)
-        slot.is_plan = True
-        written = any(isinstance(job, Publish) and job.table is value for job in slot.jobs)
-        if value.rows is not None:
-            self._note_rows(slot, value)
-        elif fate == "collect" or (written and size_of(value) <= SMALL_BYTES):
-            self.region.add(Collect(value, slot))
-        elif fate == "drain" and not written:
-            self.region.add(Drain(value, slot))
-        if len(self.region.pending) >= MOST_PENDING:
-            self.region.flush()
-        return value
-
-    def materialise(self, slot: Slot) -> None:
-        table = boundary.plan_of(slot.value)
-        if table.rows is None and not any(isinstance(j, Collect) and j.table is table for j in slot.jobs):
-            self.region.queue(Collect(table, slot))
-        self.region.flush()
-        if table.rows is None:
-            raise Skipped
-        self._note_rows(slot, table)
-        slot.values[slot.name], slot.is_plan = cloned(table.rows), False
-
-    def _note_rows(self, slot: Slot, table: Table) -> None:
-        slot.computed, slot.record.rows, slot.result.whole = table.rows, boundary.height_of(table.rows), True
-        self.ledger.emit(events.TaskFinished(slot.node.index, "collect", rows=slot.record.rows))
-
-    def protect(self, slot: Slot, words: Words) -> None:
-        """Has the next pass take what the node's plan needs from files that may then change."""
-        table = slot.value
-        if not isinstance(table, Table) or not reads_outside(table):
-            return
-        if size_of(table) <= SMALL_BYTES:
-            self.region.add(Collect(table, slot))
-            return
-        copy = slot.values[slot.name] = table.copy()
-        self.region.add(Pin(copy, slot, live_columns(table.schema, words)))
-
-    def drop_jobs(self, slot: Slot) -> None:
-        self.region.pending = [job for job in self.region.pending if job.owner is not slot]
-        slot.jobs = []
 
     @property
     def busy(self) -> bool:
         return bool(self._starts)
 
+    @property
+    def owner(self) -> NodeState | None:
+        return self.queue.owner if isinstance(self.queue.owner, NodeState) else None
+
+    def work_for(self, state: NodeState | None, *, replaying: bool) -> None:
+        if not self.busy:
+            self.queue.owner, self.queue.replaying = state, replaying
+            self.queue.eager = state is not None and _writes_between_calls(state)
+
+    def adopt(self, state: NodeState, value: object) -> None:
+        """Gives a node the value of its code, and adds the jobs that the plan calls for."""
+        node, fate = state.node, state.step.fate
+        if boundary.is_lazy_frame(value) and not node.deferred:
+            value = boundary.concrete(value)
+        elif boundary.is_lazy_frame(value) and fate == "drain":
+            self.queue.add(Drain(boundary.plan_of(value), state))
+        elif isinstance(value, Table):
+            refuse_grouping(value)
+            from_python = node.effect > Effect.NONE or any(
+                boundary.is_lazy_frame(origin.value) for origin in state.origins.values()
+            )
+            if from_python and not node.deferred and any(map(is_foreign, ancestry([value]))):
+                value = boundary.collect(value)
+        state.hold({state.name: value}, is_plan=isinstance(value, Table))
+        if not isinstance(value, Table):
+            if (height := boundary.height_of(value)) is not None:
+                state.note_computed(rows=height)
+            return
+        written = self._writers.get(value) is state
+        if value.rows is not None:
+            _note_rows(state, value)
+        elif fate == "collect" or (written and size_of(value) <= thresholds.SMALL_TABLE_BYTES):
+            self.queue.add(Collect(value, state))
+        elif fate == "drain" and not written:
+            self.queue.add(Drain(value, state))
+        if len(self.queue.pending) >= MOST_PENDING:
+            self.queue.flush()
+
+    def materialise(self, state: NodeState) -> None:
+        table = boundary.plan_of(state.value)
+        if table.rows is None and table not in self._being_collected():
+            self.queue.queue(Collect(table, state))
+        self.queue.flush()
+        if table.rows is None:
+            raise Skipped
+        _note_rows(state, table)
+        state.hold({state.name: cloned(table.rows)})
+
+    def protect(self, states: Iterable[NodeState], inputs: Inputs) -> None:
+        """Sees to it that these nodes' plans no longer depend on anything that Python code could change.
+
+        Copying a file costs far less than computing all its columns, and leaves the plan lazy. A small result is
+        computed instead, unless the copies are there anyway.
+        """
+        plans = [(state, state.value) for state in states if isinstance(state.value, Table)]
+        collected, small = (
+            self._being_collected(),
+            {table for _, table in plans if size_of(table) <= thresholds.SMALL_TABLE_BYTES},
+        )
+        for state, table in sorted(plans, key=lambda plan: plan[1] in small):
+            readers = set(self._readers(table, collected))
+            is_safe = inputs.is_backed_up if table in small else inputs.back_up
+            if not (None not in readers and all(is_safe(reader) for reader in readers if reader)):
+                self.queue.queue((Collect if table in small else Pin)(table, state))
+                collected.add(table)
+
+    def _readers(self, table: Table, collected: set[Table]) -> Iterator[NodeState | None]:
+        """The node behind each of its reads of local files, and None for any other read."""
+        for step in ancestry([table], lambda step: () if step in collected else step.inputs):
+            if step in collected:
+                continue
+            if isinstance(step.operation, Scan):
+                read = self.queue.reads.get(step)
+                yield read.owner if read and read.is_local and isinstance(read.owner, NodeState) else None
+            elif is_foreign(step):
+                yield None
+
+    def _being_collected(self) -> set[Table]:
+        return {job.table for job in self.queue.pending if isinstance(job, Collect)}
+
+    def drop_jobs(self, state: NodeState) -> None:
+        self.queue.pending = [job for job in self.queue.pending if job.owner is not state]
+        for job in [job for job in self._tasks if job.owner is state]:
+            del self._tasks[job]
+        state.drop_tasks(state.tasks[1:])
+
     def queued(self, job: Job) -> None:
-        _owner(job).jobs.append(job)
+        self._tasks[job] = _owner(job).add_task(job.label)
+        if isinstance(job, Publish):
+            self._writers[job.table] = _owner(job)
 
     def starting(self, jobs: list[Job]) -> None:
         self.before_pass()
         self._starts.append(time.perf_counter())
         if len(self._starts) == 1:
-            self.count += 1
+            self._count += 1
             owners = list(dict.fromkeys(map(_owner, jobs)))
             fused = _fused(owners)
-            self.region.queries.note(f"pass {self.count} fuses {', '.join(slot.record.name for slot in fused)}")
-            self.ledger.emit(
-                events.PassStarted(self.count, tuple(s.node.index for s in fused), tuple(s.node.index for s in owners))
-            )
+            self.queue.queries.note(f"pass {self._count} fuses {', '.join(state.label for state in fused)}")
+            indexes = (tuple(state.index for state in states) for states in (fused, owners))
+            self.states.emit(events.PassStarted(self._count, *indexes))
 
     def wants(self, job: Job) -> bool:
-        return not self.ledger.stopped and _owner(job).state is not State.STOPPED
+        return self.states.may_go_on(_owner(job))
 
     def retries(self, job: Job, error: BaseException) -> bool:
-        return not (isinstance(job, Check) and job.judged) and self.ledger.retries(_owner(job), error)
+        return not (isinstance(job, Check) and job.judged) and self._tasks[job].retry(error)
 
     def finished(self, job: Job) -> None:
-        slot = _owner(job)
+        state, is_value = _owner(job), job.table is _owner(job).value
         if isinstance(job, Publish):
-            self.ledger.emit(events.OutputReady(slot.node.index, job.sink.label, True))
-        if job.table is slot.value and isinstance(job, Collect):
-            for holder in (slot, *(origin for origin in slot.origins.values() if origin.value is job.table)):
-                self._note_rows(holder, job.table)
+            self.states.emit(events.OutputReady(state.index, job.sink.label, written=True))
+        if is_value and isinstance(job, Collect):
+            for holder in (state, *(origin for origin in state.origins.values() if origin.value is job.table)):
+                _note_rows(holder, job.table)
                 self.worked_for.add(holder)
-        slot.result.whole |= isinstance(job, Drain) or (isinstance(job, Publish) and job.table is slot.value)
+        elif isinstance(job, Drain) or (is_value and isinstance(job, Publish)):
+            state.note_computed()
+        self._tasks.pop(job).finish(rows=state.rows)
 
     def failed(self, job: Job, error: BaseException) -> None:
-        self.ledger.fail(_owner(job), error)
+        self._tasks.pop(job).finish(ok=False)
+        self.states.fail(_owner(job), error)
 
     def ended(self, jobs: list[Job]) -> None:
         seconds = time.perf_counter() - self._starts.pop()
-        owners = set(map(_owner, jobs))
-        self.worked_for |= owners
+        self.worked_for.update(map(_owner, jobs))
         if not self._starts:
             self.seconds += seconds
-            self.ledger.emit(events.PassFinished(self.count, seconds))
+            self.states.emit(events.PassFinished(self._count, seconds))
 
 
-def _owner(job: Job) -> Slot:
-    assert isinstance(job.owner, Slot)
+def _owner(job: Job) -> NodeState:
+    assert isinstance(job.owner, NodeState)
     return job.owner
 
 
-def _fused(owners: Iterable[Slot]) -> list[Slot]:
+def _note_rows(state: NodeState, table: Table) -> None:
+    state.note_computed(table.rows, boundary.height_of(table.rows))
+
+
+def _writes_between_calls(state: NodeState) -> bool:
+    """Then its Python calls could see that a write hasn't happened yet."""
+    node = state.node
+    return node.effect >= Effect.PRINTS and any(a.writes and a.call is not state.step.expression for a in node.accesses)
+
+
+def _fused(owners: Iterable[NodeState]) -> list[NodeState]:
     """The nodes whose plans are part of these nodes'."""
     found = set(owners)
     waiting = list(found)
@@ -152,4 +199,4 @@ def _fused(owners: Iterable[Slot]) -> list[Slot]:
             if origin not in found and origin.is_plan and origin.computed is None:
                 found.add(origin)
                 waiting.append(origin)
-    return sorted(found, key=lambda slot: slot.node.index)
+    return sorted(found, key=lambda state: state.index)

@@ -9,231 +9,301 @@ from functools import reduce
 from importlib import import_module
 
 from pyplyne.cache import values
-from pyplyne.cache.digests import digest, software
+from pyplyne.cache.causes import Cause, Why
+from pyplyne.cache.digests import digest, digest_tree, software
 from pyplyne.cache.fingerprints import Snapshot
-from pyplyne.cache.results import LARGEST_VALUE_BYTES, SMALL_RESULT_BYTES, Facts, Results, Verdict
-from pyplyne.cache.store import Store
-from pyplyne.dag.graph import Effect, Node, Place
-from pyplyne.diagnostics import with_hint
+from pyplyne.cache.results import LARGEST_VALUE_BYTES, SMALL_RESULT_BYTES, Dependencies, Result, Results, decoded
+from pyplyne.catalogue.entry import Store
+from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import imports
-from pyplyne.runner.executor import Executor
+from pyplyne.runner.inputs import InputChanged, Inputs, format_of
 from pyplyne.runner.loading import Loaded
-from pyplyne.runner.options import Options
-from pyplyne.runner.slots import Slot, State
-from pyplyne.secrets import redact
+from pyplyne.runner.nodes import NodeState
+from pyplyne.secrets import shorten
 from pyplyne.stores import findings, paths
 from pyplyne.stores.pathset import PathSet
 
-INCOMPARABLE = "?"
+_INCOMPARABLE = "?"
 _OWN_EFFECTS = {"print": "prints", "sample": "is random", "now": "reads the clock", "env": "reads the environment"}
-_LOCAL_REASONS = ("code changed", "first run", "no stored result", "forced", "calls ", "reads ", "needed ")
 
 
-def why_always(node: Node, places: list[Place]) -> str | None:
+def why_always(state: NodeState) -> Cause | None:
     """Why no earlier result can stand in for it, if that is so."""
+    node = state.node
+    if node.kind == "import":
+        return Cause(Why.IMPORT)
     if node.constant:
         return None
     if node.effect > Effect.NONE and not node.cached:
         said = node.calls if node.calls.startswith("changes ") else f"calls Python ({node.calls})"
-        return _OWN_EFFECTS.get(node.calls, said)
-    for access, place in zip(node.accesses, places, strict=True):
+        return Cause.of(Why.EFFECT, _OWN_EFFECTS.get(node.calls, said))
+    for access, place in zip(node.accesses, state.places, strict=True):
         if place.path is None:
-            return "its path is known only when it runs"
-        unversioned = place.table is not None or paths.is_remote(place.path) or paths.is_stream(place.path)
-        if unversioned or access.verb == "write_delta":
-            return f"{'writes' if place.writes else 'reads'} {place.label}"
-    return "its value is changed in place" if node.changed_in_place and not node.cached else None
+            return Cause(Why.LATE_PATH)
+        store = format_of(access).store
+        is_local = store is not Store.DATABASE and not (paths.is_remote(place.path) or paths.is_stream(place.path))
+        if not is_local or (place.writes and store is not Store.FILE):
+            return Cause.of(Why.WRITES if place.writes else Why.READS, place.label)
+    return Cause(Why.CHANGED_IN_PLACE) if node.changed_in_place and not node.cached else None
+
+
+class _Entry:
+    """What the cache knows of one node in this run."""
+
+    def __init__(self) -> None:
+        self.dependencies: Dependencies | None = None
+        self.key: str | None = None  # None if it has to run every time
+        self.marker = ""  # stands in for the key of a node that always runs
+        self.result = Result()
+        self.snapshot: Snapshot | None = None  # of the files that it reads itself
+        self.fixed = False  # its value has been taken from those files and its origins', so they may change now
+        self.captured = False
+        self.data: bytes | None = None  # its value, on the way to or from the store
+        self.written: dict[str, str] = {}  # the digest of what it has published, by real path
 
 
 class Reuse:
-    def __init__(self, loaded: Loaded, options: Options, executor: Executor) -> None:
-        self.loaded, self.executor, self.dry_run = loaded, executor, options.dry_run
-        self.store = Store(loaded.folder, writable=not options.dry_run)
-        self.results = Results(self.store, loaded.path, force=options.force)
-        self.fingerprints = self.results.fingerprints
-        self._contents: dict[tuple[Slot, str], str | None] = {}
-        self._holding: dict[Slot, bool] = {}
+    def __init__(
+        self,
+        loaded: Loaded,
+        results: Results,
+        inputs: Inputs,
+        materialise: Callable[[NodeState], None],
+    ) -> None:
+        self.loaded, self.results, self.inputs, self.materialise = loaded, results, inputs, materialise
+        self.store, self.fingerprints, self.dry_run = results.store, results.fingerprints, not results.store.writable
+        self._entries: defaultdict[NodeState, _Entry] = defaultdict(_Entry)
+        self._contents: dict[tuple[NodeState, str], str | None] = {}
+        self._standing: dict[NodeState, bool] = {}
         self._would_write = PathSet()
 
     @contextmanager
-    def opened(self, slots: Iterable[Slot]) -> Iterator[None]:
-        token = findings.store.set(self._finding)
+    def opened(self, states: Iterable[NodeState]) -> Iterator[None]:
+        token = findings.store.set(self.results.finding)
         try:
             if not self.dry_run:
-                self._read_ahead(slots)
+                self._read_ahead(states)
             yield
         finally:
             findings.store.reset(token)
             self.store.close()
 
-    def _finding(self, file: str, recipe: str, compute: Callable[[], object]) -> object:
-        contents = self.fingerprints.of_file(file)
-        key = f"finding:{digest(software(), contents, recipe)}"
-        found = None if self.results.force else self.store.get(key)
-        if found is None:
-            found = compute()
-            if contents == self.fingerprints.of_file(file):
-                self.store.put(key, found)
-        return found
-
-    def _read_ahead(self, slots: Iterable[Slot]) -> None:
+    def _read_ahead(self, states: Iterable[NodeState]) -> None:
         """New input means that tables will be computed, so Polars is loaded while the input is hashed."""
         files: list[str] = []
-        for slot in slots:
+        for state in states:
             with suppress(OSError, ValueError):
-                files += self._inputs(slot) if slot.places and not why_always(slot.node, slot.places) else []
+                files += self._files(state) if state.places and not why_always(state) else []
         with suppress(OSError):
             self.fingerprints.read_ahead(files, lambda: import_module("pyplyne.runner.passes"))
 
     def forget(self) -> None:
         """After anything that may have changed values or files."""
         self._contents.clear()
-        self._holding.clear()
+        self._standing.clear()
 
-    def decide(self, slot: Slot) -> Verdict:
-        node = slot.node
-        if reason := why_always(node, slot.places):
-            return Verdict(None, reason)
-        facts = slot.facts = Facts(node.digest)
-        rewritten = next((place.label for place in slot.places if self._would_write.touches(place.path)), None)
-        doubt = self._add_variables(slot, facts) or (rewritten and f"{rewritten} may change")
-        facts.ambient = self._ambient(node)
-        facts.outputs = [os.path.abspath(os.path.expanduser(p.path or "")) for p in slot.places if p.writes]
-        if any(not place.writes for place in slot.places) or (node.cached and self.loaded.graph.handed[node.index]):
-            slot.sources |= {slot}
+    def decide(self, state: NodeState) -> Result | Cause:
+        """The result that stands for it, or else why it has to run."""
+        if cause := why_always(state):
+            if state.node.imports:  # it may be done only for another node's sake
+                return cause
+            return cause._replace(is_stale=self._is_new_work(state))
+        node, entry = state.node, self._entries[state]
+        variables, shown, doubt = self._variables(state)
+        if rewritten := next((place for place in state.places if self._would_write.touches(place.path)), None):
+            doubt = doubt or Cause.of(Why.MAY_CHANGE, rewritten.label)
+        if any(not place.writes for place in state.places) or (node.cached and self.loaded.graph.handed[node.index]):
             try:
-                slot.snapshot = Snapshot(self.fingerprints, lambda: self._inputs(slot))
-                facts.files, facts.order = slot.snapshot.digests, digest(*slot.snapshot.digests)
+                entry.snapshot = Snapshot(self.fingerprints, lambda: self._files(state))
             except (OSError, ValueError):
-                doubt = doubt or "an input is missing"
-        causes = {name: _cause(name, origin) for name, origin in slot.origins.items()}
-        causes |= {name: f"{name} may have changed" for name, known in facts.variables.items() if known == INCOMPARABLE}
-        if node.constant and (variables := sorted(name for name in node.ambient if name != "today")):
-            causes[slot.name] = f"{variables[0]} changed"
-        if doubt:
-            return Verdict(None, self.results.what_changed(slot.record.name, facts, causes) or doubt)
-        slot.key = facts.key()
-        wanted = slot.step.certain or node.changed_in_place
-        whole = slot.step.fate == "drain" and not node.constant
-        wanted = wanted and bool(node.binds) and not node.constant
-        return self.results.decide(slot.record.name, facts, causes, whole=whole, value=wanted)
+                doubt = doubt or Cause(Why.INPUT_MISSING, is_stale=True)
+        files = entry.snapshot.digests if entry.snapshot else {}
+        outputs = [_absolute(place.path or "") for place in state.places if place.writes]
+        now = entry.dependencies = Dependencies(
+            node.digest, software(), variables, files, _settings(node), outputs, shown
+        )
+        if doubt is None:
+            entry.key = now.key()
+            whole = state.step.fate == "drain" and not node.constant
+            value = (state.step.certain or node.changed_in_place) and bool(node.binds) and not node.constant
+            found = self.results.look_up(entry.key, whole=whole, value=value)
+            if isinstance(found, Result):
+                entry.result = found
+                self.results.note(state.label, now)
+                return found
+            if found.why is Why.FORCED:
+                return found
+            doubt = found
+        changed = self.results.what_changed(state.label, now, self._causes(state, variables))
+        return (changed or doubt)._replace(is_stale=doubt.is_stale)
 
-    def load(self, slot: Slot) -> bool:
-        """Gives it its stored value, if that is still there."""
-        if slot.key and slot.result.stored and not self.dry_run:
-            found = self.results.load(f"value:{slot.key}")
-            slot.values, slot.result.stored = ({slot.name: found[0]}, True) if found else ({}, False)
-        return slot.result.stored
+    def _is_new_work(self, state: NodeState) -> bool:
+        """For a node that always runs: whether it has yet to succeed with this code, parameters and input files."""
+        files = []
+        with suppress(OSError, ValueError):
+            files = [(file, self.fingerprints.of_file(file)) for file in self._files(state) if os.path.isfile(file)]
+        marker = self._entries[state].marker = f"ran:{digest(state.node.digest, self.loaded.params, files)}"
+        return not self.store.get(marker)
 
-    def starting(self, slot: Slot, *, replaying: bool) -> None:
-        if replaying and slot.key and not self.stands(slot):
-            raise with_hint(RuntimeError("its input changed during the run, before it had been read"), "run again")
-        if slot.facts and slot.key and not replaying:  # its origins may by now be known by their contents
-            slot.key = None if self._add_variables(slot, slot.facts) else slot.facts.key()
+    def _causes(self, state: NodeState, variables: dict[str, str]) -> dict[str, Cause]:
+        """Why each variable would have changed, where there is more to say than that it has."""
+        causes = {
+            name: origin.cause
+            for name, origin in state.origins.items()
+            if origin.cause.spreads and self._entries[origin].key
+        }
+        causes |= {name: Cause.of(Why.MAY_HAVE_CHANGED, name) for name in variables if variables[name] == _INCOMPARABLE}
+        if state.node.constant and (names := sorted(state.node.ambient - {"today"})):
+            causes[state.name] = Cause.of(Why.CHANGED, names[0])
+        return causes
 
-    def executed(self, slot: Slot) -> None:
-        if slot.node.effect > Effect.NONE or slot.node.imports:
-            self.forget()
-        if _changes_when_read(slot.value):
-            slot.key = None
-        if not slot.is_plan:
-            slot.result.whole |= not slot.node.deferred
-            self.capture(slot, slot.value)
-        elif slot.key is None:  # it will be known by its plan, and so by the files in that
-            slot.sources |= {slot}
+    def fetch(self, state: NodeState) -> bool:
+        """Whether its stored value is now at hand, whatever becomes of the store."""
+        entry = self._entries[state]
+        if entry.key and entry.result.stored and not self.dry_run:
+            entry.data = entry.data or self.store.get_bytes(f"value:{entry.key}")
+            entry.result = entry.result._replace(stored=entry.data is not None)
+        return entry.result.stored
 
-    def stands(self, slot: Slot) -> bool:
-        """Whether what it reads from outside is still as it was when it was decided."""
-        if slot not in self._holding:
-            same = slot.facts is None or slot.facts.ambient == self._ambient(slot.node)
-            self._holding[slot] = same and (slot.snapshot is None or slot.snapshot.holds())
-        return self._holding[slot]
-
-    def capture(self, slot: Slot, value: object) -> None:
-        """Takes its value while that is as the node left it."""
-        node = slot.node
-        if slot.key and node.binds and not (node.constant or slot.captured or slot.result.stored):
-            slot.captured = True
-            limit = LARGEST_VALUE_BYTES if node.cached else SMALL_RESULT_BYTES
-            slot.data = values.encode(value, limit, any_object=node.cached)
-            slot.result.content = values.digest_value(value, limit) if slot.data else None
-
-    def keep(self, slot: Slot) -> None:
+    def load(self, state: NodeState) -> list[object]:
+        """Its stored value, or nothing if that has been lost."""
+        if not self.fetch(state):
+            return []
         if self.dry_run:
-            for place in slot.places:
-                if place.writes and slot.record.status != "cached":
+            return [None]
+        entry = self._entries[state]
+        found, entry.data = decoded(entry.data), None
+        entry.result, entry.fixed = entry.result._replace(stored=bool(found)), bool(found)
+        return found
+
+    def starting(self, state: NodeState, *, replaying: bool) -> None:
+        entry = self._entries[state]
+        if not (entry.dependencies and entry.key):
+            return
+        if not replaying:  # its origins may by now be known by their contents
+            variables, _, doubt = self._variables(state)
+            entry.dependencies = entry.dependencies._replace(variables=variables)
+            entry.key = None if doubt else entry.dependencies.key()
+        elif not (self.inputs.is_backed_up(state) or self._reads_the_same(state)):
+            raise InputChanged
+
+    def drop_key(self, state: NodeState) -> None:
+        self._entries[state].key = None
+
+    def note_output(self, state: NodeState, destination: str, staged: str) -> None:
+        """Once it is published, another run may replace it at any moment."""
+        if self._entries[state].key:
+            self._entries[state].written[destination] = digest_tree(staged)
+
+    def evaluated(self, state: NodeState) -> None:
+        if state.node.effect > Effect.NONE or state.node.imports:
+            self.forget()
+        if _changes_when_read(state.value):
+            self.drop_key(state)
+        if not state.is_plan:
+            self._capture(state, state.value)
+
+    def keep(self, state: NodeState) -> None:
+        if self.dry_run:
+            for place in state.places:
+                if place.writes:
                     self._would_write.add(place.path)
             return
-        if slot.computed is not None:
-            self.capture(slot, slot.computed)
-        data, slot.data = slot.data, None
-        if slot.facts is None or not all(map(self.stands, slot.sources)):
+        entry = self._entries[state]
+        if state.computed is not None:
+            self._capture(state, state.computed)
+        data, entry.data = entry.data, None
+        if entry.marker and not self.store.get(entry.marker):
+            self.store.put(entry.marker, True)
+        if not self._stands(state):
             return
-        self.results.note_facts(slot.record.name, slot.facts)
-        if slot.key:
-            result, record = slot.result, slot.record
-            result.outputs = result.outputs or {path: self.fingerprints.of_output(path) for path in slot.facts.outputs}
-            result.rows, result.warnings, result.checks = (
-                record.rows,
-                record.warnings,
-                [(a, b) for a, b in record.checks],
+        entry.fixed |= state.computed is not None or entry.result.content is not None or state.node.constant
+        if entry.dependencies is None:
+            return
+        self.results.note(state.label, entry.dependencies)
+        written = {path: entry.written.get(os.path.realpath(path), "") for path in entry.dependencies.outputs}
+        if entry.key:
+            result = entry.result._replace(
+                outputs=entry.result.outputs or written,
+                whole=entry.result.whole or state.whole,
+                rows=state.rows,
+                warnings=tuple(state.warnings),
+                checks=tuple(state.checks),
             )
-            self.results.keep(slot.key, result, data)
+            entry.result = self.results.keep(entry.key, result, data)
 
-    def drop_spoilt(self, slots: Iterable[Slot]) -> None:
-        """A table whose input the run has changed will have to take its data in time on the next run too."""
-        self.forget()
-        for slot in slots:
-            if slot.key and slot.snapshot and not slot.result.stored and not self.stands(slot):
-                self.results.drop(slot.key)
+    def _capture(self, state: NodeState, value: object) -> None:
+        """Takes its value while that is as the node left it."""
+        node, entry = state.node, self._entries[state]
+        if entry.key and node.binds and not (node.constant or entry.captured or entry.result.stored):
+            limit = LARGEST_VALUE_BYTES if node.cached else SMALL_RESULT_BYTES
+            entry.captured, entry.data = True, values.encode(value, limit, any_object=node.cached)
+            entry.result = entry.result._replace(content=values.digest_value(value, limit) if entry.data else None)
 
-    def _inputs(self, slot: Slot) -> list[str]:
-        handed = self.loaded.graph.handed[slot.node.index] if slot.node.cached else []
+    def _stands(self, state: NodeState) -> bool:
+        """Whether all that it and its origins read from outside is as it was when their keys were made."""
+        known, waiting = self._standing, [state]
+        while waiting:  # a long pipeline is too deep for recursion
+            top = waiting[-1]
+            origins = () if self._entries[top].fixed else top.origins.values()
+            if unknown := [origin for origin in origins if origin not in known]:
+                waiting += unknown
+                continue
+            if waiting.pop() not in known:
+                known[top] = self._entries[top].fixed or (all(map(known.get, origins)) and self._reads_the_same(top))
+        return known[state]
+
+    def _reads_the_same(self, state: NodeState) -> bool:
+        entry = self._entries[state]
+        if entry.dependencies and entry.dependencies.settings != _settings(state.node):
+            return False
+        if entry.snapshot and (copied := self.inputs.copied_stamps(state)):
+            return copied.items() <= entry.snapshot.stamps.items()
+        return entry.snapshot is None or entry.snapshot.holds()
+
+    def _files(self, state: NodeState) -> list[str]:
+        handed = self.loaded.graph.handed[state.index] if state.node.cached else []
         files = [path for path in handed if os.path.isfile(path)]
-        with self.executor.acting_for(slot):
-            for access, place in zip(slot.node.accesses, slot.places, strict=True):
-                if place.path and not place.writes:  # a Delta table's log says all there is to say
-                    files += paths.expand(f"{place.path}/_delta_log" if access.verb == "read_delta" else place.path)
+        for access, place in zip(state.node.accesses, state.places, strict=True):
+            if place.path and not place.writes:
+                log = format_of(access).log  # it says all there is to say of a versioned table
+                files += self.inputs.expand(state, f"{place.path}/{log}" if log else place.path)
         return files
 
-    def _ambient(self, node: Node) -> dict[str, str]:
-        names = () if node.constant else sorted(node.ambient)
-        return {name: digest(date.today() if name == "today" else os.environ.get(name[1:])) for name in names}
+    def _variables(self, state: NodeState) -> tuple[dict[str, str], dict[str, str], Cause | None]:
+        """Their identities, the values that may be quoted, and which can't be compared with an earlier run's."""
+        node = state.node
+        known = {state.name: state} if node.constant else state.origins
+        identities = {name: self._identity(origin, name, node) for name, origin in known.items()}
+        if node.kind == "param" and not node.constant and state.name in self.loaded.given:
+            identities[state.name] = values.digest_value(self.loaded.given[state.name])
+        shown = {
+            name: _quoted(origin.value)
+            for name, origin in known.items()
+            if identities[name] and origin.node.constant and origin.node.kind != "import"
+            if not origin.from_environment
+        }
+        doubt = next((Cause.of(Why.MAY_HAVE_CHANGED, name) for name, found in identities.items() if not found), None)
+        return {name: found or _INCOMPARABLE for name, found in identities.items()}, shown, doubt
 
-    def _add_variables(self, slot: Slot, facts: Facts) -> str | None:
-        """Says which can't be compared with an earlier run's, if any."""
-        doubt = None
-        known = {slot.name: slot} if slot.node.constant else slot.origins
-        for name, origin in known.items():
-            identity = self._identity(origin, name, slot.node)
-            facts.variables[name] = identity or INCOMPARABLE
-            if identity is None:
-                doubt = doubt or f"{name} may have changed"
-            elif origin.node.constant and origin.node.kind != "import" and not origin.from_environment:
-                facts.shown[name] = _quoted(origin.value)
-        if slot.node.kind == "param" and not slot.node.constant and slot.name in self.loaded.given:
-            given = facts.variables[slot.name] = values.digest_value(self.loaded.given[slot.name]) or INCOMPARABLE
-            doubt = doubt or (f"{slot.name} was given" if given == INCOMPARABLE else None)
-        return doubt
-
-    def _identity(self, origin: Slot, name: str, reader: Node) -> str | None:
+    def _identity(self, origin: NodeState, name: str, reader: Node) -> str | None:
         """Equal identities mean equal values."""
-        node = origin.node
+        node, entry = origin.node, self._entries[origin]
         if node.kind == "import":
             return self._import_identity(origin, name, reader)
         lent = origin.step.lent_at is not None and origin.step.lent_at < reader.index
-        if origin.key is None or node.constant or lent or (node.changed_in_place and reader.after):
+        if entry.key is None or node.constant or lent or (node.changed_in_place and reader.after):
             return self._content(origin, name, reader)
         if node.deferred:  # its files are read when its reader runs
-            return origin.key if all(map(self.stands, origin.sources)) else None
+            return entry.key if self._stands(origin) else None
         if node.shape == "df" and name not in reader.needs_value:
-            return origin.key
-        self.executor.rows(origin)
+            return entry.key
+        self.materialise(origin)
         if origin.computed is not None:
-            self.capture(origin, origin.computed)
-        return origin.result.content or origin.key
+            self._capture(origin, origin.computed)
+        return entry.result.content or entry.key
 
-    def _import_identity(self, origin: Slot, name: str, reader: Node) -> str | None:
+    def _import_identity(self, origin: NodeState, name: str, reader: Node) -> str | None:
         imported = origin.node.imports[name]
         if imported.known:
             return imported.dotted
@@ -251,38 +321,43 @@ class Reuse:
         code = code_digest(imported.module, self.loaded.folder, imports.loaded)
         return code and digest(imported.dotted, code, content)
 
-    def _content(self, origin: Slot, name: str, reader: Node) -> str | None:
+    def _content(self, origin: NodeState, name: str, reader: Node) -> str | None:
         if name not in origin.values or _changes_when_read(origin.value):  # the first, in a dry run
             return None
         if (origin, name) not in self._contents:
             self._contents[origin, name] = self._digest(origin, name, reader)
         return self._contents[origin, name]
 
-    def _digest(self, origin: Slot, name: str, reader: Node) -> str | None:
+    def _digest(self, origin: NodeState, name: str, reader: Node) -> str | None:
         if origin.is_plan:
             from pyplyne.cache.signatures import is_database, signature_of
 
-            found = signature_of(origin.values[name], self.fingerprints)
-            if found:
-                origin.snapshot = origin.snapshot or Snapshot(self.fingerprints, lambda: found.files)
+            if found := signature_of(origin.values[name], self.fingerprints):
+                entry = self._entries[origin]
+                entry.snapshot = entry.snapshot or Snapshot(self.fingerprints, lambda: found.files)
                 return found.digest
             if origin.node.deferred or not (name in reader.needs_value or is_database(origin.values[name])):
                 return None
-            self.executor.rows(origin)
+            self.materialise(origin)
         return values.digest_value(origin.values[name], LARGEST_VALUE_BYTES)
+
+
+def _settings(node: Node) -> dict[str, str]:
+    """What a constant reads shows in its value."""
+    names = () if node.constant else sorted(node.ambient)
+    return {
+        "the date" if name == "today" else name: digest(date.today() if name == "today" else os.environ.get(name[1:]))
+        for name in names
+    }
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def _changes_when_read(value: object) -> bool:
     return isinstance(value, Iterator | defaultdict)
 
 
-def _cause(name: str, origin: Slot) -> str:
-    """A change of file or parameter is the reason all the way down."""
-    reason = origin.record.reason
-    passes_on = origin.key and origin.state is not State.DORMANT and not reason.startswith(_LOCAL_REASONS)
-    return reason if passes_on and origin.record.status != "cached" else f"{name} changed"
-
-
 def _quoted(value: object) -> str:
-    text = redact(repr(value) if isinstance(value, str) else str(value))
-    return text if len(text) <= 40 else text[:39] + "…"
+    return shorten(repr(value) if isinstance(value, str) else str(value), 40)

@@ -4,7 +4,7 @@ import errno
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from pyplyne.context import observer
@@ -40,19 +40,19 @@ def checked(path: object) -> str:
     return os.path.expanduser(text.removeprefix("file://"))
 
 
-def expand(path: object, exclude: Exclude = ()) -> list[str]:
+def expand(path: object, exclude: Exclude = (), hidden: Callable[[], frozenset[str]] | None = None) -> list[str]:
     """The local files that a reader would read, in name order. A list of paths keeps its own order."""
     if isinstance(path, list | tuple) and path:
-        return [file for each in path for file in expand(each, exclude)]
+        return [file for each in path for file in expand(each, exclude, hidden)]
     text = checked(path)
     if is_remote(text):
         return []
     if os.path.isdir(text):
-        found, lack = _without(_data_files(text), exclude), f"the folder {text} holds no data files"
+        found, lack = _without(_data_files(text), exclude, hidden), f"the folder {text} holds no data files"
     elif os.path.exists(text):
         return [text]
     elif is_pattern(text):
-        found, lack = _without(_matches(text), exclude), f"no file matches {text}"
+        found, lack = _without(_matches(text), exclude, hidden), f"no file matches {text}"
     else:
         raise missing(text)
     if not found:
@@ -105,10 +105,10 @@ def _data_files(folder: str) -> list[str]:
     return found
 
 
-def _without(files: list[str], exclude: Exclude) -> list[str]:
-    outputs = observer.get().hidden_files()
-    hidden = PathSet(outputs)
-    return [file for file in files if not (outputs and hidden.covers(file)) and not is_excluded(file, exclude)]
+def _without(files: list[str], exclude: Exclude, hidden: Callable[[], frozenset[str]] | None) -> list[str]:
+    outputs = (hidden or observer.get().hidden_files)()
+    written = PathSet(outputs)
+    return [file for file in files if not (outputs and written.covers(file)) and not is_excluded(file, exclude)]
 
 
 def missing(path: str) -> OSError:

@@ -11,6 +11,7 @@ import tempfile
 from contextlib import suppress
 from typing import IO
 
+from pyplyne.context import observer
 from pyplyne.diagnostics import with_hint
 from pyplyne.stores.flock import try_lock
 from pyplyne.stores.paths import STAGING_SUFFIX, is_stream
@@ -100,6 +101,7 @@ class Staged:
             raise PermissionError("the file is read-only")
 
     def publish(self) -> None:
+        observer.get().publishing(self.destination, self.path)
         if self.is_stream:
             sys.stdout.flush()
             target = os.dup(self.descriptor) if self.descriptor else self.destination
@@ -126,6 +128,7 @@ class StagedFolder(Staged):
 
     def publish(self) -> None:
         self.refuse_unsafe()
+        observer.get().publishing(self.destination, self.path)
         names = files_under(self.path)
         pairs = [(os.path.join(self.path, name), os.path.join(self.destination, name)) for name in names]
         if names == files_under(self.destination) and all(_same_bytes(*pair) for pair in pairs):

@@ -6,7 +6,6 @@ from typing import Any
 from pyplyne.catalogue import BY_ATTRIBUTE, Store
 from pyplyne.executor import io
 from pyplyne.formats.sources import open_source
-from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.table import Table
 
 
@@ -15,16 +14,11 @@ def __getattr__(verb: str) -> Callable[..., Table]:
     if not (entry and entry.format):
         raise AttributeError(verb)
 
-    def opened(*arguments: object, **options: Any) -> TableSource:
-        source = open_source(verb, *arguments, **options)
-        source.report()
-        return source
-
     def read_file(path: object, **options: Any) -> Table:
-        return io.read(path, lambda: opened(path, **options))
+        return io.read(path, lambda: open_source(verb, path, **options))
 
     def read_query(query: str, uri: str, **options: Any) -> Table:
-        return io.read(None, lambda: opened(query, uri, **options))
+        return io.read(None, lambda: open_source(verb, query, uri, **options))
 
     read: Callable[..., Table] = read_query if entry.format.store is Store.DATABASE else read_file
     read.__name__ = read.__qualname__ = verb  # for Python's message about a missing argument

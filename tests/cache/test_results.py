@@ -245,8 +245,7 @@ def test_reading_a_value_that_python_might_change_is_cached_by_its_contents(proj
 
 
 @pytest.mark.parametrize("archive", ['os.remove("a.csv")', "h.archive()"])
-def test_a_large_input_may_be_archived_after_it_is_read(project, sizes, monkeypatch, archive):
-    monkeypatch.setattr("pyplyne.runner.ordering.CHEAP_INPUT_BYTES", 0)
+def test_a_large_input_may_be_archived_after_it_is_read(project, sizes, archive):
     source = f'import os\nimport h\nt = read_csv("a.csv")\n{archive}\nt |> head(1) |> write_csv("o.csv")'
     project.write(source, h_py="import os\ndef archive(): os.remove('a.csv')")
     for edit, status in [("head(1)", "ran"), ("head(1)", "cached"), ("head(2)", "ran")]:

@@ -1,0 +1,132 @@
+"""Evaluates the code of one node at a time, and is what that code sees of the run."""
+
+import ast
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pyplyne.context import Observer, Site
+from pyplyne.dag.graph import Effect
+from pyplyne.runner import events
+from pyplyne.runner.inputs import Inputs
+from pyplyne.runner.nodes import NodeState, NodeStates, Progress
+from pyplyne.runner.reuse import Reuse
+from pyplyne.runtime import runtime_globals
+
+if TYPE_CHECKING:
+    from pyplyne.executor.queue import JobQueue
+    from pyplyne.runner.passes import Passes
+
+
+class Evaluator(Observer):
+    def __init__(
+        self,
+        states: NodeStates,
+        params: Mapping[str, object],
+        inputs: Inputs,
+        reuse: Reuse | None,
+        start_passes: "Callable[[], Passes]",
+    ) -> None:
+        self.states, self.inputs, self.reuse, self._start_passes = states, inputs, reuse, start_passes
+        self.variables = runtime_globals(params)
+        self.passes: Passes | None = None  # until there is a table, so that Polars isn't loaded for nothing
+        self.current: NodeState | None = None
+        self.replaying = False
+
+    def evaluate(self, state: NodeState, *, replaying: bool) -> None:
+        """With `replaying`, only for its value: its outputs, checks and warnings stand from an earlier run."""
+        node, task, start = state.node, state.add_task("code"), self._clock()
+        may_recover = node.effect > Effect.NONE or node.accesses or node.imports
+        try:
+            with self.acting_for(state, replaying=replaying):
+                while not task.done:
+                    self.states.emit(events.NodeStarted(state.index, may_print=node.effect >= Effect.PRINTS))
+                    try:
+                        self._evaluate(state)
+                        task.finish(rows=state.rows)
+                    except Exception as error:
+                        if state.progress is Progress.STOPPED or not (may_recover and task.retry(error)):
+                            raise
+                        if self.passes:
+                            self.passes.drop_jobs(state)
+        finally:
+            state.add_seconds(self._clock() - start)
+
+    def _clock(self) -> float:
+        """It stands still during passes, which are counted by themselves."""
+        return time.perf_counter() - (self.passes.seconds if self.passes else 0.0)
+
+    def _evaluate(self, state: NodeState) -> None:
+        node = state.node
+        if node.kind == "import":
+            exec(compile(ast.Module([node.code], []), node.source.name, "exec"), self.variables)
+            return state.hold({name: self.variables[name] for name in node.binds})
+        value = eval(compile(ast.Expression(state.step.expression), node.source.name, "eval"), self.variables)
+        if "polars" in sys.modules:
+            self._passes().adopt(state, value)
+        else:
+            state.hold({state.name: value})
+        self.variables[state.name] = state.value
+
+    def bind_origins(self, state: NodeState, *, as_rows: bool) -> None:
+        for name, origin in state.origins.items():
+            if as_rows or name in state.node.needs_value:
+                self.materialise(origin)
+            self.variables[name] = origin.values[name]
+
+    def materialise(self, state: NodeState) -> None:
+        """Gives it its value as Python sees it: one DataFrame from here on, which Python may change in place."""
+        if self.passes and state.is_plan and not state.node.deferred:
+            self.passes.materialise(state)
+
+    def free(self, state: NodeState) -> None:
+        if self.variables.get(state.name) is state.value:
+            self.variables.pop(state.name, None)
+        self.states.free(state)
+
+    @contextmanager
+    def acting_for(self, state: NodeState, *, replaying: bool = False) -> Iterator[None]:
+        before = self.current, self.replaying
+        self.current, self.replaying = state, replaying
+        try:
+            yield
+        finally:
+            self.current, self.replaying = before
+
+    def _passes(self) -> "Passes":
+        self.passes = self.passes or self._start_passes()
+        self.passes.work_for(self.current, replaying=self.replaying)
+        return self.passes
+
+    def job_queue(self) -> "JobQueue":
+        return self._passes().queue
+
+    def input_files(self, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
+        self.states.options.paths_read.add(path)
+        return self.inputs.files(self.current, path, expand) if self.current else dict.fromkeys(expand())
+
+    def publishing(self, destination: str, staged: str) -> None:
+        if self.reuse and (state := self._speaker()):
+            self.reuse.note_output(state, destination, staged)
+
+    def unrepeatable(self) -> None:
+        if self.reuse and self.current and not self.current.node.cached:
+            self.reuse.drop_key(self.current)
+
+    def hidden_files(self) -> frozenset[str]:
+        return self.inputs.hidden_files(self.current) if self.current else frozenset()
+
+    def warn(self, message: str, site: Site | None) -> None:
+        if state := self._speaker():
+            state.warn(message, site)
+
+    def checked(self, message: str, failures: int, site: Site | None) -> None:
+        if state := self._speaker():
+            state.judge(message, failures)
+
+    def _speaker(self) -> NodeState | None:
+        if self.passes and self.passes.busy:
+            return self.passes.owner
+        return None if self.replaying else self.current
