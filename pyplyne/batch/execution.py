@@ -63,7 +63,7 @@ class Execution:
                 if self.request.scheduler and not options.dry_run:
                     from pyplyne.runner.cluster import on_cluster
 
-                    options.prepare_region = stack.enter_context(on_cluster(self.request.scheduler, self.loaded.folder))
+                    options.prepare_queue = stack.enter_context(on_cluster(self.request.scheduler, self.loaded.folder))
                 record = run(self.loaded, options)
         except (CompileError, UsageError) as refusal:
             return RunRecord.refused(refusal)

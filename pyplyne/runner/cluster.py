@@ -61,7 +61,7 @@ def _local_cluster(distributed: Any, most: int) -> Iterator[Any]:
 
 @contextmanager
 def on_cluster(address: str, folder: str) -> Iterator["Callable[[JobQueue], None]"]:
-    """Gives a run's `prepare_region`. Plans and tables pass through a folder beside the pipeline."""
+    """Gives a run's `prepare_queue`. Plans and tables pass through a folder beside the pipeline."""
     with connected(address) as client:
         from pyplyne.optimizer.cluster import ClusterQueries
 
@@ -70,8 +70,8 @@ def on_cluster(address: str, folder: str) -> Iterator["Callable[[JobQueue], None
         except OSError as error:
             raise UsageError(f"a cluster needs to share files in {folder}: {error.strerror}") from None
 
-        def prepare(region: "JobQueue") -> None:
-            region.queries = ClusterQueries(region.queries, client, exchange.folder)
+        def prepare(queue: "JobQueue") -> None:
+            queue.queries = ClusterQueries(queue.queries, client, exchange.folder)
 
         try:
             yield prepare

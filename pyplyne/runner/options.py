@@ -23,4 +23,4 @@ class Options:
     retries: int = 0
     paths_read: set[str] = field(default_factory=set)  # the run adds what its readers are given, for --watch
     listener: Listener = ignore
-    prepare_region: "Callable[[JobQueue], None] | None" = None  # lets an executor take over queries
+    prepare_queue: "Callable[[JobQueue], None] | None" = None  # lets an executor take over queries

@@ -284,8 +284,8 @@ class Scheduler:
             from pyplyne.cache.plans import rewriters
 
             passes.queue.queries.rewriters[:0] = rewriters(self.reuse.results)
-        if self.options.prepare_region:
-            self.options.prepare_region(passes.queue)
+        if self.options.prepare_queue:
+            self.options.prepare_queue(passes.queue)
         return passes
 
     def _before_pass(self) -> None:
