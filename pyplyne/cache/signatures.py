@@ -12,6 +12,8 @@ from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.lowering import bare
 from pyplyne.plan.operations import Data, Opaque, Operation, Scan
+from pyplyne.plan.polars_internals import serialized
+from pyplyne.plan.properties import is_volatile
 from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.table import Table, ancestry
 from pyplyne.secrets import holds_secret
@@ -56,15 +58,12 @@ class Signer:
                 return self.of_source(source)
             case Opaque(label=label, volatile=volatile):
                 return None if volatile else digest(label)
-        try:
-            return digest(software(), _described(operation))
-        except (pl.exceptions.PolarsError, ImportError):  # an expression that holds a Python function
-            return None
+        return None if is_volatile(operation) else digest(software(), _described(operation))
 
 
 def _described(part: object) -> object:
     if isinstance(part, pl.Expr):
-        return part.meta.serialize()
+        return serialized(part)
     if isinstance(part, Mapping):
         return [(name, _described(value)) for name, value in part.items()]
     if isinstance(part, tuple):
@@ -77,9 +76,9 @@ def _described(part: object) -> object:
 def mentions_secret(table: Table) -> bool:
     """Whether the plan could put one into its rows."""
     operations = [step.operation for step in ancestry([table])]
-    parts = [e.meta.serialize() for operation in operations for e in operation.expressions()]
+    parts = [serialized(e) for operation in operations for e in operation.expressions()]
     parts += [values.encode(o.frame, LARGEST_HASHED_BYTES) or b"" for o in operations if isinstance(o, Data)]
-    return any(map(holds_secret, parts))
+    return any(part is None or holds_secret(part) for part in parts)
 
 
 def sources_of(table: Table) -> list[TableSource]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from pyplyne.plan.operations import Aggregate, Measure, MeasureKind, Operation, Project, column
+from pyplyne.plan.polars_internals import dtype_of
 from pyplyne.plan.properties import is_row_local, schema_for
 from pyplyne.plan.table import Table
 
@@ -42,7 +43,7 @@ def split(aggregate: Aggregate, schema: pl.Schema, prefix: str = "__part") -> Sp
         if measure.kind != "mean":
             found.results[name] = part(measure)
             continue
-        dtype = pl.dtype_of(measure.argument).collect_dtype(schema_for(measure.argument, schema))
+        dtype = dtype_of(measure.argument, schema_for(measure.argument, schema))
         if not dtype.is_numeric():
             return None
         addend = measure.argument.cast(pl.Int128) if dtype.is_integer() else measure.argument

@@ -14,6 +14,7 @@ from pyplyne.plan import thresholds
 from pyplyne.plan.demand import demands, unique_key
 from pyplyne.plan.lowering import Root
 from pyplyne.plan.operations import Filter, Head, Sort
+from pyplyne.plan.polars_internals import dtype_of
 from pyplyne.plan.properties import estimate_bytes, is_row_local
 from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, place_of, rewrite
@@ -46,7 +47,7 @@ def _is_worth_it(ranked: Table) -> bool:
     [groups], keys = ranked.inputs, ranked.operation.expressions()
     if not unique_key(groups) or not is_row_local(keys, groups.schema):
         return False
-    amounts = any(pl.dtype_of(key).collect_dtype(groups.schema).base_type() in (pl.Float64, pl.Decimal) for key in keys)
+    amounts = any(dtype_of(key, groups.schema).base_type() in (pl.Float64, pl.Decimal) for key in keys)
     tables = ancestry([ranked])
     ordered = demands(tables, [Root.whole(ranked)])[groups].ordered
     return amounts and ordered and max(estimate_bytes(tables).values()) > thresholds.LARGE_TABLE_BYTES

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from pyplyne.plan import polars_internals
-from pyplyne.plan.operations import Aggregate, Concat, Data, Head, Join, Opaque, Operation, Scan
+from pyplyne.plan.operations import Aggregate, Concat, Data, Head, Join, Opaque, Operation, Project, Scan
 from pyplyne.plan.table import Table, ancestry
 
 SMALL_BYTES = 16 << 20
@@ -15,7 +15,8 @@ SMALL_BYTES = 16 << 20
 def is_volatile(operation: Operation) -> bool:
     if isinstance(operation, Opaque):
         return operation.volatile
-    return any(map(polars_internals.is_volatile, operation.expressions()))
+    expressions = operation.columns.values() if isinstance(operation, Project) else operation.expressions()
+    return any(polars_internals.is_volatile(each) for each in expressions if not each.meta.is_column())
 
 
 def is_row_local(expressions: Iterable[pl.Expr], schema: pl.Schema) -> bool:

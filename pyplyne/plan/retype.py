@@ -23,7 +23,10 @@ def settle(roots: Iterable[Table]) -> bool:
         if isinstance(table.operation, Scan):
             with on_behalf_of(table.site):
                 changed |= table.operation.source.settle()
-    return refresh(roots) or changed
+    changed |= refresh(roots)
+    for table in ancestry(roots, _provisional_parents):
+        table.redo, table.provisional = None, False
+    return changed
 
 
 def prepare(roots: list[Table]) -> None:
@@ -39,7 +42,7 @@ def prepare(roots: list[Table]) -> None:
     refresh(roots)
 
 
-def refresh(roots: Iterable[Table]) -> bool:
+def refresh(roots: list[Table]) -> bool:
     """Builds again whatever was built on types that have since changed. True if anything was."""
     latest: dict[Table, int] = {}  # when each table's types last changed
     rebuilt = False
@@ -48,7 +51,7 @@ def refresh(roots: Iterable[Table]) -> bool:
         if isinstance(operation, Scan) and table.schema is not operation.source.schema:
             table.become(Table(operation))
             table.provisional = rebuilt = True
-        # A parent that has been computed since is no longer provisional, but may have changed type first.
+        # A parent that has been computed or settled since is no longer provisional, but may have changed type first.
         upstream = max((latest.get(parent, parent.built) for parent in _with_arguments(table)), default=-1)
         if table.redo and upstream > table.built:
             redo = table.redo
@@ -57,4 +60,6 @@ def refresh(roots: Iterable[Table]) -> bool:
             table.redo, table.built = redo, tick()
             table.provisional = rebuilt = True
         latest[table] = max(upstream, table.built)
+    if rebuilt:  # a verb that is built again may settle its other inputs
+        refresh(roots)
     return rebuilt

@@ -44,7 +44,7 @@ class Table:
     def copy(self) -> "Table":
         """The same plan, in a table that can be computed without this one changing."""
         copy = Table(self.operation, *self.inputs, schema=self.schema)
-        copy.site, copy.redo, copy.built = self.site, self.redo, self.built
+        copy.site, copy.redo, copy.built, copy.provisional = self.site, self.redo, self.built, self.provisional
         return copy
 
     def become(self, other: "Table") -> None:

@@ -56,8 +56,10 @@ class Term:
         """`item in self`. Of a namespace, as in `.str.contains(...)`, it is Polars' method."""
 
         def build(scope: Scope) -> Any:
+            from pyplyne.expressions.column import Unfinished
+
             subject = resolve(self, scope)
-            is_namespace = type(subject).__name__.endswith(("NameSpace", "Unfinished"))
+            is_namespace = isinstance(subject, Unfinished) or hasattr(subject, "contains")
             asked = ask("method", subject, "contains", *arguments, **options) if is_namespace else None
             return resolve(_comparison(arguments[0], "in", subject) if asked is None else asked, scope)
 

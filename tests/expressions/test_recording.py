@@ -1,6 +1,7 @@
 """A file whose last row changes its guessed types gives what its true types give, and the program's code runs once."""
 
 import itertools
+import textwrap
 
 import polars as pl
 import pytest
@@ -8,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 from pyplyne.formats.delimited.source import CsvSource
 from tests.evaluation import execute
+from tests.project import Project
 
 ROWS = "".join(f"{n % 3},{n},{n},2024-01-31,{'p' * 200}\n" for n in range(12_000))
 PRELUDE = """
@@ -73,6 +75,26 @@ def test_late_types_give_what_the_true_ones_give(tmp_path, steps):
 def test_a_right_guess_needs_no_second_reading(tmp_path, monkeypatch, steps):
     monkeypatch.setattr(CsvSource, "settle", lambda self: pytest.fail("the file was read twice"))
     assert run(steps, "read_csv(path)", path=write(tmp_path, "1,1,1"))[1] == 1
+
+
+def test_a_branch_is_retyped_after_another_has_settled_their_source(tmp_path):
+    source = """
+        t = read_csv(path) |> mutate(w = v + 0)
+        a = t |> mutate(y = w * 2) |> summarize(s = sum(y))
+        b = t |> mutate(y = magnitude(w)) |> mutate(y = magnitude(y)) |> summarize(s = sum(y))
+        r = a |> concat(b)
+    """
+    project = Project(tmp_path)
+    project.write(f"path = {write(tmp_path, '1,0.5,x')!r}\nmagnitude = x => x.abs()\n{textwrap.dedent(source)}")
+    total = sum(range(12_000)) + 0.5
+    assert project.value("r") == [{"s": 2 * total}, {"s": total}]
+
+
+def test_a_chain_of_helpers_settles_its_source_once(tmp_path, monkeypatch):
+    calls, settle = [], CsvSource.settle
+    monkeypatch.setattr(CsvSource, "settle", lambda self: calls.append(1) or settle(self))
+    run(" |> ".join(["mutate(v = described(v, v))"] * 5), "read_csv(path)", path=write(tmp_path, "1,1,1"))
+    assert calls == [1]
 
 
 def test_an_error_in_the_programs_code_is_not_retried(tmp_path):
