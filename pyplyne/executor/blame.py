@@ -3,10 +3,11 @@
 import polars as pl
 
 from pyplyne.context import Site
-from pyplyne.executor.queries import Queries, discard_rows
+from pyplyne.executor.queries import Queries
 from pyplyne.plan.demand import demands
 from pyplyne.plan.lowering import Root, bare
 from pyplyne.plan.operations import Data
+from pyplyne.plan.polars_internals import discard_rows
 from pyplyne.plan.table import ancestry
 
 QUERY_ERRORS = (Exception, pl.exceptions.PanicException)

@@ -3,10 +3,11 @@
 import polars as pl
 
 from pyplyne.context import current_site
-from pyplyne.executor.queries import Spill, discard_rows
+from pyplyne.executor.queries import Spill
 from pyplyne.plan import thresholds
 from pyplyne.plan.frames import Frame, with_notations
 from pyplyne.plan.lowering import Root
+from pyplyne.plan.polars_internals import discard_rows
 from pyplyne.plan.properties import size_of
 from pyplyne.plan.protocols import TableSink
 from pyplyne.plan.provenance import notations_of

@@ -10,6 +10,7 @@ import polars as pl
 
 from pyplyne.plan import thresholds
 from pyplyne.plan.lowering import Root, bare, lower
+from pyplyne.plan.polars_internals import optimised_plan
 from pyplyne.plan.rewrites import SPECULATIVE, Rewrite
 
 GROUPS_AT_ONCE = 4
@@ -94,9 +95,7 @@ class Queries:
 
     def _explain(self, frames: list[pl.LazyFrame]) -> None:
         if self.explanation is not None:
-            self.note(
-                "Polars' optimised plan:\n" + (pl.explain_all(frames) if len(frames) > 1 else frames[0].explain())
-            )
+            self.note("Polars' optimised plan:\n" + optimised_plan(frames))
 
 
 class Spill:
@@ -112,10 +111,3 @@ class Spill:
         with self.file:  # Polars keeps a descriptor of its own
             self.file.seek(0)
             return pl.scan_ipc(self.file)
-
-
-def discard_rows(frame: pl.LazyFrame) -> pl.LazyFrame:
-    """A query that computes every cell and keeps none."""
-    query = frame.sink_batches(lambda _: None, maintain_order=False, lazy=True)
-    assert query is not None
-    return query

@@ -15,7 +15,7 @@ from pyplyne.diagnostics import did_you_mean, with_hint
 
 UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 NUMBER_NOISE = r"[\s$€£¥₹]"
-_SAME_FIELD = str.maketrans("bBhe", "mmmd")
+_SAME_FIELD = str.maketrans({"b": "m", "B": "m", "h": "m", "e": "d", "F": "Ymd", "+": "Ymd"})
 _REQUIRED: Any = object()
 
 
@@ -192,7 +192,7 @@ def has_time_of_day(format: str) -> bool:
 
 def field_order(format: str) -> str:
     """Of the year, month and day, such as "dmY"."""
-    return "".join(re.findall("%[-_0]?([YymbBhde])", format.replace("%F", "%Y%m%d"))).translate(_SAME_FIELD)
+    return "".join(re.findall("%[-_0]?([YymbBhdeF+])", format)).translate(_SAME_FIELD)
 
 
 def has_iso_order(format: str) -> bool:

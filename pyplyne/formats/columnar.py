@@ -13,6 +13,7 @@ from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
 from pyplyne.formats.magic import refuse_other_format
 from pyplyne.plan.operations import column
+from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.findings import in_memory
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -115,7 +116,7 @@ class ColumnarSource(FileSet):
         """The types are certain, so this only looks for a damaged file."""
         for found in self.inputs:
             with naming("read", found.name):
-                for _ in self._scan([found]).collect_batches():
+                for _ in batches(self._scan([found])):
                     pass
         return False
 

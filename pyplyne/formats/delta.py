@@ -8,6 +8,7 @@ import polars as pl
 
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.sinks import SpooledSink, no_columns, refuse_lossy, refuse_missing_keys
+from pyplyne.plan.polars_internals import batches
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_options
 from pyplyne.stores import buckets
@@ -71,7 +72,7 @@ class DeltaSink(SpooledSink):
             rows = pl.LazyFrame(schema=held)
         elif self.options["mode"] == "append" and (held := self._held_schema()):
             refuse_lossy(schema, held)
-        self.deltalake.write_deltalake(self.place, rows.collect_batches(), **self.options)
+        self.deltalake.write_deltalake(self.place, batches(rows), **self.options)
 
     def _held_schema(self) -> pl.Schema | None:
         storage_options = self.options["storage_options"]

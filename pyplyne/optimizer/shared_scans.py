@@ -11,6 +11,7 @@ from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands
 from pyplyne.plan.lowering import Root, lower, replaced
 from pyplyne.plan.operations import Data
+from pyplyne.plan.polars_internals import batches
 from pyplyne.plan.properties import estimate_bytes, reads_rows_lazily
 from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, place_of, rewrite
@@ -39,7 +40,7 @@ def _in_batches(table: Table, demand: Demand, targets: list[Target], queries: Qu
 
     frame = queries.frame_of(Root(table, demand.columns, demand.ordered))
     results = [[rows] for rows in partials(pl.DataFrame(schema=frame.collect_schema()))]
-    for batch in frame.collect_batches(chunk_size=thresholds.BATCH_ROWS, maintain_order=demand.ordered):
+    for batch in batches(frame, thresholds.BATCH_ROWS, demand.ordered):
         for target, pieces, rows in zip(targets, results, partials(batch), strict=True):
             pieces.append(rows)
             if sum(piece.height for piece in pieces) > max(thresholds.UNMERGED_ROWS, 2 * pieces[0].height):

@@ -71,6 +71,22 @@ def dtype_of(expr: pl.Expr, schema: pl.Schema) -> pl.DataType:
     return pl.dtype_of(expr).collect_dtype(schema)
 
 
+def batches(frame: pl.LazyFrame, rows: int | None = None, ordered: bool = True) -> Iterator[pl.DataFrame]:
+    """Computes it a piece at a time, in bounded memory. The result is also an Arrow stream."""
+    return frame.collect_batches(chunk_size=rows, maintain_order=ordered)
+
+
+def discard_rows(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """A query that computes every cell and keeps none."""
+    query = frame.sink_batches(lambda _: None, maintain_order=False, lazy=True)
+    assert query is not None
+    return query
+
+
+def optimised_plan(frames: list[pl.LazyFrame]) -> str:
+    return pl.explain_all(frames) if len(frames) > 1 else frames[0].explain()
+
+
 def is_volatile(expr: pl.Expr) -> bool:
     return _holds(expr, _VOLATILE)
 

@@ -28,8 +28,8 @@ STEPS = [
     "{t} |> check(k >= 0)",
     "cache {t}",
     "defer {t}",
-    "collect({t})",
-    "[{t}][0]",
+    "df collect({t})",
+    "df [{t}][0]",
 ]
 numbers = st.lists(st.sampled_from(["7", "950", "1.234", "2.000", "-1.005", "999.999", "1500"]), min_size=1, max_size=4)
 dates = st.lists(st.sampled_from(["01.02.2024", "3.4.2024", "12.11.1999"]), min_size=1, max_size=3)
@@ -73,7 +73,7 @@ def test_one_result_through_any_verbs_prints_and_cache_states(tmp_path_factory, 
         expected = [{"d": str(dt.datetime.strptime(text, "%m.%d.%Y").date())} for text in texts]
     project.run("-t", f"t{min(warmed, len(steps))}")
     assert project.value("r") == project.value("r", "--no-cache") == run_file("p.ply").result.to_dicts() == expected
-    exec(to_python(source), exported := {})
+    exec(to_python(source.removesuffix("\nr")), exported := {})
     assert exported["r"].to_dicts() == expected
 
 
@@ -93,6 +93,7 @@ def test_one_result_through_any_verbs_prints_and_cache_states(tmp_path_factory, 
         ("2024-04-05T10:00:00Z", 'parse_date(m, "%Y-%m-%dT%H:%M:%SZ")', [dt.datetime(2024, 4, 5, 10)]),
         ("2024-04-05 00:30+02:00", 'hour(parse_date(m, "%Y-%m-%d %H:%M%z"))', [22]),
         ("2024-04-05 00:30+02:00", 'hour(parse_date(m, "%Y-%m-%d %H:%M%:z"))', [22]),
+        ("2024-04-05T00:30:00+02:00", 'hour(parse_date(m, "%+"))', [22]),
         ("02.03.2024 00:30+02:00", 'parse_date(m, "%m.%d.%Y %H:%M%z")', REFUSAL),
         ("01.02.2024|2024-03-04", DATE, REFUSAL),
         ("2024-03-04", 'parse_date(m + days(1), "%Y-%m-%d")', [dt.date(2024, 3, 5)]),

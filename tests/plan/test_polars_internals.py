@@ -85,3 +85,14 @@ def test_errors_are_recognised():
     with pytest.raises(pl.exceptions.InvalidOperationError) as raised:
         internals.is_aggregate(pl.element() + 1, pl.Schema())
     assert internals.is_out_of_context(raised.value)
+
+
+def test_batches_come_in_order_and_as_an_arrow_stream():
+    frame = pl.LazyFrame({"x": [1, 2, 3]})
+    assert [batch["x"].to_list() for batch in internals.batches(frame, 2)] == [[1, 2], [3]]
+    assert pl.DataFrame(internals.batches(frame)).equals(frame.collect())
+
+
+def test_discarded_rows_are_still_computed():
+    with pytest.raises(pl.exceptions.InvalidOperationError):
+        internals.discard_rows(pl.LazyFrame({"x": ["a"]}).select(x.cast(int))).collect()

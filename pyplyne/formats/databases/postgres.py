@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 import polars as pl
 
 from pyplyne.formats.databases.connection import Database, Params, quoted
+from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.extras import require
 
 _CONNECT_SECONDS = 30
@@ -67,14 +68,10 @@ class PostgreSQL(Database):
         rows = rows.with_columns(pl.selectors.time().dt.to_string()).cast(as_text)
         rows = rows.rename({name: f"c{position}" for position, name in enumerate(schema)})
         oldest = pl.CompatLevel.oldest()
-        batches = (
-            batch for frame in rows.collect_batches() for batch in frame.to_arrow(compat_level=oldest).to_batches()
-        )
+        arrow = (batch for frame in batches(rows) for batch in frame.to_arrow(compat_level=oldest).to_batches())
         layout = rows.clear().collect().to_arrow(compat_level=oldest).schema
         with closing(self.connection.cursor()) as cursor:
-            cursor.adbc_ingest(
-                "pyplyne_rows", self.arrow.RecordBatchReader.from_batches(layout, batches), temporary=True
-            )
+            cursor.adbc_ingest("pyplyne_rows", self.arrow.RecordBatchReader.from_batches(layout, arrow), temporary=True)
         values = ", ".join(f"c{position}::{types[name]}" for position, name in enumerate(schema))
         self.run(f"INSERT INTO {table} ({', '.join(map(quoted, schema))}) SELECT {values} FROM pg_temp.pyplyne_rows")
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from pyplyne.formats.cells.readings import typed_texts
 from pyplyne.formats.databases.connection import Database, Params, quoted
+from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.paths import checked, missing
 
 _WAIT_SECONDS = 60
@@ -77,7 +78,7 @@ class SQLite(Database):
     def insert(self, table: str, rows: pl.LazyFrame) -> None:
         schema = rows.collect_schema()
         statement = f"INSERT INTO {table} ({', '.join(map(quoted, schema))}) VALUES ({', '.join('?' * len(schema))})"
-        for batch in rows.collect_batches():
+        for batch in batches(rows):
             self.connection.executemany(statement, pl.DataFrame([_stored(series) for series in batch]).iter_rows())
 
     def close(self) -> None:

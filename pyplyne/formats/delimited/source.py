@@ -16,6 +16,7 @@ from pyplyne.formats.errors import naming, refuse_unknown
 from pyplyne.formats.inputs import COMMON_OPTIONS, InputFile, find_inputs
 from pyplyne.formats.rejects import rejects_file
 from pyplyne.plan.operations import column
+from pyplyne.plan.polars_internals import batches
 from pyplyne.stores import findings
 
 _LAYOUT_OPTIONS = {
@@ -146,7 +147,7 @@ class CsvSource(TextTable):
         }
         try:
             if unproved:
-                for _ in self.scan_files(list(unproved), list(self.data_schema), thorough=True).collect_batches():
+                for _ in batches(self.scan_files(list(unproved), list(self.data_schema), thorough=True)):
                     pass
         except (pl.exceptions.PolarsError, OSError):
             return False

@@ -17,6 +17,7 @@ from pyplyne.formats.delimited.layout import Layout, Record, find_layout, lines_
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
+from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.copies import copy_of
 
 SAMPLE_BYTES = 1 << 16
@@ -231,7 +232,7 @@ def _completed(found: InputFile, start: Survey, options: Mapping[str, Any], null
 def _by_polars(found: InputFile, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:
     path, layout = readable(found, start, options)
     spellings, gaps, blank_rows = list(map(set, start.spellings)), start.gaps, start.blank_rows
-    for batch in scan_text([path], layout, nulls).collect_batches():
+    for batch in batches(scan_text([path], layout, nulls)):
         has_gaps = _has_gaps(batch)
         if all(has_gaps):
             rows = batch.filter(is_filled(batch.columns))
