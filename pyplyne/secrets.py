@@ -112,6 +112,10 @@ def contains_secret(text: str) -> bool:
     return redact(text) != text
 
 
+def mentions_known_secret(text: str) -> bool:
+    return bool(_mentions(text))
+
+
 def holds_secret(data: bytes) -> bool:
     """Whether something about to be stored contains a secret. It may be stored before any reader has been given it."""
     if any(name in data for name in _KEY_OPTIONS) or re.search(_PLACES[0].encode(), data):

@@ -29,6 +29,8 @@ local = read_csv("sales.csv") |> mutate(key = @key, given = api_token)
 local |> check(amount > 1, f"small, says {{key}}", warn=True) |> select(shop) |> write_csv("out/shops.csv")
 remote = read_csv("http://{address}/sales.csv?token={query}")
 remote |> write_csv("out/remote.csv")
+read_csv("sales.csv") |> write_csv(f"sent/{{key}}.csv")
+back = read_csv(f"sent/{{key}}.csv") |> summarize(n = count())
 joined = cache str.upper(api_token).lower() + password
 """
 BAD = """

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from pyplyne.cache.digests import sealed, unsealed
 from pyplyne.cache.files import remove_quietly, stamp_of
 from pyplyne.diagnostics import UsageError
+from pyplyne.secrets import mentions_known_secret
 
 FORMAT = 2
 STATE_FOLDER = ".pyplyne"
@@ -78,7 +79,9 @@ class Store:
             self._written[key] = data, None, len(data)
 
     def put(self, key: str, value: object) -> None:
-        self.put_bytes(key, json.dumps(value).encode())
+        """One with a secret in it, as a path may have, becomes a missing entry."""
+        text = json.dumps(value, ensure_ascii=False)
+        self.put_bytes(key, b"null" if mentions_known_secret(text) else text.encode(errors="surrogatepass"))
 
     def get_file(self, key: str) -> tuple[str, Any] | None:
         """Its path and its note, if it is still as it was put."""
