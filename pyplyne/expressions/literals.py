@@ -9,7 +9,7 @@ import polars as pl
 
 from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions.column import Column, Descending, Owner
+from pyplyne.expressions.column import Column, Descending, Owner, Unfinished
 from pyplyne.expressions.exact import as_decimal
 from pyplyne.expressions.scalars import Months, Now
 from pyplyne.plan.dtypes import USUAL, common_type
@@ -18,6 +18,8 @@ from pyplyne.plan.dtypes import USUAL, common_type
 def literal(draft: Owner, value: Any) -> Column:
     if isinstance(value, Descending):
         raise TypeError("desc(...) belongs directly in arrange, order= or rank")
+    if isinstance(value, Unfinished):
+        raise with_hint(TypeError("this expression isn't finished"), "call a method on it, as in x.dt.quarter()")
     if isinstance(value, Months):
         raise with_hint(TypeError("months and years can only be added to or taken from a date"), "or use days(n)")
     if type(value).__module__ == "numpy" and value.shape == ():

@@ -133,10 +133,8 @@ def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[
     module = getattr(owner, "__module__", None) or ""
     if module.startswith("polars"):
         arguments = rereadable(arguments)
-        builds_expression = module.startswith(("polars.expr", "polars.functions")) and holds_column(
-            [arguments, options]
-        )
-        if builds_expression and not _gives_function(arguments, options):
+        is_pure = module.startswith(("polars.expr", "polars.functions")) and not _gives_function(arguments, options)
+        if is_pure and holds_column([arguments, options]):
             return draft.record(partial(_call_polars, function), arguments, options)
         return _call_polars(function, draft, arguments, options)
     arguments, options = _hand_over(arguments, options, to_polars=False)

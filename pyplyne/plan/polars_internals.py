@@ -11,6 +11,8 @@ from typing import Any
 import msgpack
 import polars as pl
 
+from pyplyne.diagnostics import with_hint
+
 # Python functions may have effects. The others may differ from one evaluation to the next.
 _PYTHON = ("AnonymousFunction", "callback", "Map", "FfiPlugin", "PipeWithDtype", "SubPlan")
 _VOLATILE = (*_PYTHON, "Random", "Sample", "Unique", "Mode", "ValueCounts")
@@ -162,7 +164,8 @@ def _rewritten(expr: pl.Expr, kind: str, rule: Callable[[Any], Any]) -> pl.Expr:
 def _readable(expr: pl.Expr) -> Any:
     tree = _tree(serialized(expr))
     if tree is None:
-        raise TypeError("this expression is too deep, or has a function that can't be pickled: split it into steps")
+        error = TypeError("this expression is too deep to rewrite, or holds a function that can't be pickled")
+        raise with_hint(error, "name its columns without a selector, and compute its aggregates in an earlier step")
     return tree
 
 

@@ -49,7 +49,7 @@ def outputs(draft: Draft, expr: pl.Expr) -> Iterator[Column]:
         spellings = {stored: name for name, stored in draft.visible.items()}
         yield from (draft.stored(draft.find(spellings[name])) for name in names)
     elif names:
-        fields = draft.lift(pl.struct(expr).meta.undo_aliases())
+        fields = draft.lift(pl.struct(expr))
         yield from (draft.wrap(fields.expr.struct.field(name)) for name in names)
 
 

@@ -42,6 +42,8 @@ def test_a_median_over_nan_is_nan():
         ("select(y = pl.sum_horizontal(pl.all()), m = max(x))", [2, 3, 2]),
         ("select(y = pl.int_range(pl.len()), m = max(x))", [0, 1, 2]),
         ("group_by(g) |> summarize(y = sum(pl.sum_horizontal(pl.col('^[gx]$'))))", [5, 2]),
+        ("mutate((pl.all() * 2).name.suffix('2')) |> select(y = x2)", [2, 4, None]),
+        ("group_by(g) |> summarize(pl.exclude('g').max().name.prefix('top_')) |> select(y = top_x)", [2, None]),
         ("select(y = pl.nth(1) + 1)", [2, 3, None]),
     ],
 )
