@@ -146,10 +146,11 @@ def _plans(selection: Selection) -> set[int]:
                 if step.fate != "lazy" or node.index < last_unknown or has_effect:
                     continue
                 parts = [part for reader in step.readers for part in ast.walk(reader.code)]
-                inner = (each for part in parts if isinstance(part, _REPEATED) for each in ast.walk(part))
+                as_rows = [each for part in parts if isinstance(part, _REPEATED) for each in ast.walk(part)]
+                as_rows += [part.value for part in parts if isinstance(part, facts.Boundary) and part.kind != "df"]
                 size = len(verbs) + sum(sizes.get(origin, 0) for origin in node.reads.values())
                 is_cheap = size <= MAX_REPEATED_STAGES and not any(verb.costly for verb in verbs)
-                if not _reads(inner, node) and (is_cheap or (_reads(parts, node) == 1 and size <= MAX_STAGES)):
+                if not _reads(as_rows, node) and (is_cheap or (_reads(parts, node) == 1 and size <= MAX_STAGES)):
                     sizes[node.index] = size
     return set(sizes)
 

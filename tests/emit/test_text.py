@@ -30,6 +30,8 @@ def test_the_manual_shows_the_real_output():
     [
         ("x = 1_000 |> abs |> str", "x = abs(1_000)\nx = str(x)"),
         ("x = 1\nx = x |> abs |> max(x)", "x = 1\nresult = abs(x)\nx = max(result, x)"),
+        ("r = read_csv('a')\nr", 'r = ply.read_csv("a").collect()\nr'),
+        ("r = read_csv('a')\ns = cache r", 'r = ply.read_csv("a").collect()\ns = r'),
         ("f = (a, b) => a + b", "def f(a, b):\n    return a + b"),
         (
             "seq [1] |> filter(_ > 1) |> map(str)",
