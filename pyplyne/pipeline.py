@@ -40,7 +40,9 @@ class Pipeline:
 
     @property
     def graph(self) -> "networkx.DiGraph[str]":
-        return load(self.path).graph.to_networkx()
+        from pyplyne.dag.render import to_networkx
+
+        return to_networkx(load(self.path).graph)
 
     def run(
         self,

@@ -30,8 +30,8 @@ from pyplyne.catalogue import BY_ATTRIBUTE, ColumnRule, Mode
 from pyplyne.catalogue.synonyms import undefined
 from pyplyne.compiler import facts
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
-from pyplyne.dag.effects import READS_EVERY_VARIABLE
 from pyplyne.dag.graph import Effect, Graph, Node
+from pyplyne.dag.safe import SEES_EVERY_VARIABLE
 
 MAX_COLUMNS = 5_000  # a wider table counts as unknown
 MAX_LAMBDA_CALLS = 50  # that are followed in one statement
@@ -80,9 +80,9 @@ class Checker:
 
     def _note_python(self, node: Node) -> None:
         """A run that we stopped wrongly could never bring its files up to date, so before one we trust no Python."""
-        if node.effect is Effect.ANYTHING:
+        if node.effect is Effect.ANYTHING and not node.imports:
             takes_table = node.accesses or any(self.graph.nodes[index].holds_table for index in node.reads.values())
-            is_harmless = takes_table or node.calls.partition(".")[0] in _LEAVE_INPUTS_ALONE
+            is_harmless = takes_table or node.callee.partition(".")[0] in _LEAVE_INPUTS_ALONE
             self.inputs.disturb(distrust=self.before_run or not is_harmless)
         elif self.before_run and any(imported.local for imported in node.imports.values()):
             self.inputs.disturb()
@@ -111,7 +111,7 @@ class Checker:
             case facts.LocalRead():
                 return frame.locals.get(code.id, ANY)
             case ast.Name():
-                self._any_name |= code.id in READS_EVERY_VARIABLE
+                self._any_name |= f"builtins.{code.id}" in SEES_EVERY_VARIABLE
                 return ANY
             case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
                 return self._binary(code, self._value(left, frame), self._value(right, frame), frame)

@@ -76,7 +76,7 @@ class Baseline:
             {name: program.statements[node.index].binding for name, node in given.items()},
             {name: findings.values.get(node.index, ANY) for name, node in given.items()},
             [place for places in graph.places for place in places if place.writes],
-            any(node.effect is Effect.ANYTHING for node in graph.nodes),
+            any(node.effect is Effect.ANYTHING and not node.imports for node in graph.nodes),
         )
 
     def _carried(self, source: Source, unaffected: dict[Span, Span]) -> list[Diagnostic]:

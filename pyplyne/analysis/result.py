@@ -13,9 +13,8 @@ from pyplyne.analysis.statements import Written, statements_of
 from pyplyne.analysis.values import Known
 from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Binding, Loader, Program
-from pyplyne.dag.extract import extract
+from pyplyne.dag.extract import graph_of
 from pyplyne.dag.graph import Graph, Place
-from pyplyne.dag.link import link
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.source import Source, Span
 
@@ -92,7 +91,7 @@ def analyze(
     failures = []
     try:
         program = compile_program(source, loader, context.bindings if context else None)
-        graph = link(extract(program)) if library is None else link(extract(program), library)
+        graph = graph_of(program, library)
         checker = Checker(graph, header_reader(schemas))
         findings = checker.findings
         if context:

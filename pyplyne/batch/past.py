@@ -23,8 +23,7 @@ class PipelineHistory:
     def graph_of(self, run: HistoryEntry) -> Graph | None:
         """As the program was then. None if that is no longer known, or it didn't compile."""
         from pyplyne.compiler import compile_program
-        from pyplyne.dag.extract import extract
-        from pyplyne.dag.link import link
+        from pyplyne.dag.extract import graph_of
         from pyplyne.runtime.library import Library
 
         sources = self.history.sources(self.name, run.id)
@@ -34,7 +33,7 @@ class PipelineHistory:
         program = compile_program(Source(sources[""], self.name), modules.get)
         if any(diagnostic.severity == "error" for diagnostic in program.diagnostics):
             return None
-        return link(extract(program), Library({name: _as_given(value) for name, value in run.record.params.items()}))
+        return graph_of(program, Library({name: _as_given(value) for name, value in run.record.params.items()}))
 
 
 def _as_given(value: object) -> str | None:

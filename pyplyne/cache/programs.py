@@ -23,7 +23,7 @@ def recall(source: Source, module_state: Callable[[str], object]) -> Compiled | 
     if not data or data[:32] != _key(source):
         return None
     states, compiled = pickle.loads(data[32:])
-    return compiled if all(module_state(name) == state for name, state in states.items()) else None
+    return compiled if all(digest(module_state(name)) == state for name, state in states.items()) else None
 
 
 def keep(source: Source, module_states: Mapping[str, object], compiled: Compiled) -> None:
@@ -32,7 +32,8 @@ def keep(source: Source, module_states: Mapping[str, object], compiled: Compiled
         return
     path = _path(source)
     with suppress(RecursionError, OSError):  # a very long pipeline is a very deep tree
-        data = pickle.dumps((module_states, (program._replace(references=[]), nodes)), pickle.HIGHEST_PROTOCOL)
+        states = {name: digest(state) for name, state in module_states.items()}
+        data = pickle.dumps((states, (program._replace(references=[]), nodes)), pickle.HIGHEST_PROTOCOL)
         write_quietly(path, sealed(_key(source) + data))
         entries = list(os.scandir(os.path.dirname(path)))
         if len(entries) > MOST_PROGRAMS:

@@ -1,86 +1,177 @@
-"""What Python's own functions and methods can do. Anything not listed can do anything."""
+"""What one statement may read, change and call, and what each call of Python adds to that."""
 
-import re
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from pyplyne.dag.graph import Effect
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# They return a new value that can't be changed, or at least shares nothing with their arguments.
-SCALAR_BUILTINS = _words(
-    "abs all any ascii bin bool bytes callable chr complex divmod float format hex int isinstance issubclass len oct "
-    "ord pow range repr round str type hasattr"
+from pyplyne.dag import safe
+from pyplyne.dag.graph import Effect, Node
+from pyplyne.dag.safe import Behaviour, Impurity
+from pyplyne.dag.values import (
+    CHANGER,
+    CONTAINER,
+    DATA,
+    ENVIRONMENT,
+    EXPRESSION,
+    FRAME,
+    FUNCTION,
+    HELPER,
+    HOLDERS,
+    LITERAL,
+    NOTHING,
+    OPAQUE,
+    PATH,
+    SCALAR,
+    SET,
+    TABLE,
+    TUPLE,
+    UNKNOWN,
+    VIEW,
+    Closure,
+    Pending,
+    Region,
+    Value,
+    joined,
+    merged,
 )
-ONE_SHOT_BUILTINS = _words("enumerate filter iter map reversed zip")
-PURE_BUILTINS = (
-    SCALAR_BUILTINS | ONE_SHOT_BUILTINS | _words("bytearray dict frozenset list max min set slice sorted sum tuple")
-)
-READS_EVERY_VARIABLE = _words("eval exec globals locals vars")
-_BUILTINS = {"next": Effect.VOLATILE, "id": Effect.VOLATILE, "hash": Effect.VOLATILE, "print": Effect.PRINTS}
-
-# The first match decides.
-_LIBRARY = [
-    (r"datetime\..*\b(now|today|utcnow|fromtimestamp)", Effect.VOLATILE),
-    (r"polars\.((read|scan)_.*|sql|SQLContext|Config.*|set_.*|show_.*|collect_all.*)", Effect.ANYTHING),
-    (r"json\.(load|dump)|operator\.(i[a-z]+|setitem|delitem|call|methodcaller)", Effect.ANYTHING),
-    (r"os\.path\.(join|basename|dirname|split|splitext|normpath)|pathlib\.(Pure)?(Posix|Windows)?Path", Effect.NONE),
-    (r"decimal\.(?!Decimal\b|ROUND_).*", Effect.ANYTHING),
-    (
-        r"(base64|calendar|cmath|collections|copy|datetime|decimal|fractions|functools|hashlib|itertools|json|math"
-        r"|operator|polars|re|statistics|string|textwrap|unicodedata|urllib\.parse|zoneinfo)(\..*)?",
-        Effect.NONE,
-    ),
-    (
-        r"(random|secrets|uuid)\..*|time\.(?!sleep).*|os\.(getenv|getcwd|getpid|environ(\.get)?)|sys\.argv",
-        Effect.VOLATILE,
-    ),
-    (r"(glob|pprint|os\.path)\..*|os\.listdir|time\.sleep|sys\.std(out|err)\.(write|flush)", Effect.PRINTS),
-    (r"logging\.(debug|info|warning|error)", Effect.PRINTS),
-]
-
-MUTATING_METHODS = _words(
-    "add append appendleft clear difference_update discard drop_in_place extend extendleft insert insert_column "
-    "intersection_update move_to_end pop popitem popleft remove replace_column reverse rotate scatter send setdefault "
-    "sort subtract symmetric_difference_update update __setitem__ __delitem__ __next__ __iadd__"
-)
-TABLE_MUTATING_METHODS = _words("drop_in_place extend hstack insert_column replace_column vstack __setitem__")
-PLAIN_METHODS = frozenset(name for kind in (str, list, dict, set, int, float) for name in dir(kind))
-VOLATILE_METHODS = _words("fromtimestamp now sample shuffle today utcnow")
 
 
-def of_builtin(name: str) -> Effect:
-    return Effect.NONE if name in PURE_BUILTINS else _BUILTINS.get(name, Effect.ANYTHING)
+class Variable(NamedTuple):
+    node: Node
+    value: Value
 
 
-def of_library(dotted: str) -> Effect:
-    if dotted.startswith("builtins."):
-        return of_builtin(dotted.removeprefix("builtins."))
-    return next((effect for pattern, effect in _LIBRARY if re.fullmatch(pattern, dotted)), Effect.ANYTHING)
+@dataclass
+class Scope:
+    """What the statements so far have left behind."""
+
+    names: frozenset[str]  # all that the program binds anywhere
+    local_modules: Mapping[str, int]
+    parameter_words: Mapping[str, frozenset[str]]  # the names in the text that each parameter was given
+    variables: dict[str, Variable] = field(default_factory=dict)
+    random: Region = field(default_factory=lambda: Region(escaped=True))  # the state of `random`
+    ran_unknown: bool = False
 
 
-def is_harmless(dotted: str) -> bool:
-    return of_library(dotted) is Effect.NONE
+class Effects:
+    """Collects them in `node`, apart from those on regions, which `extract` turns into edges."""
+
+    def __init__(self, node: Node, scope: Scope) -> None:
+        self.node, self.scope = node, scope
+        self.read: set[Region] = set()
+        self.changed: set[Region] = set()
+        self.surely_changed: set[Region] = set()
+        self.looped: set[Region] = set()
+        self.made = Region()  # by opaque code that was given nothing
+        self.stored = NOTHING  # what it puts into objects, which may be any that it changes or makes
+        self.impurities: set[Impurity] = set()
+        self.slow_steps = 0  # counts whatever a constant may not do
+        self.settled = True  # false while what it has learnt could alter what it has already looked at
+
+    def note(self, impurity: Impurity | None, callee: str = "") -> None:
+        if impurity:
+            self.impurities.add(impurity)
+            self.node.reads_environment |= impurity is safe.READS_ENVIRONMENT
+            if impurity.effect > self.node.effect:
+                self.node.effect, self.node.calls, self.node.callee = impurity.effect, impurity.reason, callee
+
+    def see(self, value: Value) -> Value:
+        """As it is now, with whatever has been put into it."""
+        for region in value.regions:
+            self.read.add(region)
+            if (stored := region.leader.stored).kinds and value.kinds & ~FRAME:
+                value = value.join(stored.inside(0))
+        return value
+
+    def items(self, value: Value) -> Value:
+        return (
+            value.join(self.stored.inside(0)).items() if self.stored.kinds and value.kinds & HOLDERS else value.items()
+        )
+
+    def loop(self, value: Value, *, ordered: bool = True) -> Value:
+        if ordered and value.kinds & SET:
+            self.hash_order()
+        if value.kinds & OPAQUE:
+            self.looped |= value.regions
+        return self.items(value)
+
+    def hash_order(self) -> None:
+        self.note(safe.HASH_ORDER)
+        self.slow_steps += 1
+
+    def change(self, regions: Iterable[Region], *, surely: bool) -> None:
+        self.slow_steps += 1
+        if not self.node.cached:
+            self.changed.update(regions)
+            self.surely_changed.update(regions if surely else ())
+
+    def store(self, value: Value) -> None:
+        before, self.stored = self.stored, self.stored.join(value)
+        self.settled &= self.stored == before
+
+    def combine(self, operands: Value) -> Value:
+        """What an operator gives: a new object like its operands."""
+        items = self.items(operands)
+        kinds = operands.kinds & ~(LITERAL | VIEW | FUNCTION) | (SET if operands.kinds & VIEW else 0)
+        kinds |= SCALAR if operands.kinds & LITERAL else 0
+        if not kinds & (HOLDERS | OPAQUE):
+            return Value(kinds, 0, _pending(operands), words=operands.words)
+        return Value(kinds, items.deep, operands.code, items.regions, operands.words)
+
+    def known_call(self, name: str, rule: Behaviour, receiver: Value, given: list[Value], results: Value) -> Value:
+        """`results` is what its callbacks give."""
+        self.note(rule.impurity, name)
+        self.slow_steps += not rule.quick
+        arguments = joined(given)
+        if rule.ordered and arguments.deep & SET:
+            self.hash_order()
+        if rule.loops:
+            self.loop(arguments, ordered=False)
+        everything = arguments.join(receiver)
+        if rule.changes:
+            self.change((receiver if receiver.kinds else arguments).regions, surely=True)
+            if rule.keeps != "nothing":
+                self.store(self.items(arguments) if rule.keeps == "items" else arguments)
+        kinds = rule.gives | everything.kinds & EXPRESSION
+        if rule.keeps == "nothing" or (rule.changes and rule.keeps != "one"):
+            inner = (DATA | kinds & FRAME) if kinds & HOLDERS else 0
+            result = Value(kinds, inner, _pending(everything) if kinds & (EXPRESSION | TABLE) else frozenset())
+            result = result.join(receiver) if rule.changes and kinds & FRAME else result
+            return result._replace(words=everything.words if kinds & DATA else frozenset()).join(results)
+        if rule.keeps == "like":
+            return self.combine(everything).join(Value(kinds))
+        items = self.items(everything).join(results)
+        if rule.keeps == "one":  # of a single argument, only an item
+            return items.join(Value(kinds)).join(arguments if receiver.kinds or len(given) > 1 else NOTHING)
+        if rule.keeps == "arguments":
+            items = items.join(everything).join(Value(SCALAR | TUPLE | CONTAINER))
+        return items.inside(kinds)
+
+    def opaque_call(self, name: str, reached: Value) -> Value:
+        """Of code that may change, keep and give back anything that it reaches."""
+        self.slow_steps += 1
+        if reached.deep & (UNKNOWN | PATH | ENVIRONMENT) or not reached.deep & HELPER:
+            effect, kinds = Effect.ANYTHING, UNKNOWN | reached.kinds & OPAQUE
+        else:
+            effect, kinds = Effect.PRINTS, reached.deep & OPAQUE
+        self.note(Impurity(effect, f"calls Python ({name})"), name)
+        if self.node.cached:
+            return Value(kinds)
+        if not kinds & (UNKNOWN | CHANGER):
+            return Value(kinds, 0, frozenset(c for c in reached.code if isinstance(c, Closure)), reached.regions)
+        region = merged(reached.regions or [self.made])
+        region.escaped |= effect is Effect.ANYTHING
+        self.read.add(region)
+        self.change([region], surely=False)
+        if reached.deep & HOLDERS:
+            self.store(Value(kinds, regions=frozenset([region])))
+        return Value(kinds, regions=frozenset([region]))
+
+    def may_see_variables(self, dotted: str) -> bool:
+        package = dotted.partition(".")[0]
+        return package not in sys.stdlib_module_names or package in self.scope.local_modules
 
 
-def of_method(name: str) -> Effect:
-    """For a method of a table, a column or a value of Python's own types."""
-    if name.startswith(("write_", "sink_")) or name in ("serialize", "sql"):
-        return Effect.ANYTHING
-    if name in ("show", "glimpse", "inspect", "show_graph"):
-        return Effect.PRINTS
-    return Effect.VOLATILE if name in VOLATILE_METHODS else Effect.NONE
-
-
-def changes_when_read(name: str) -> bool:
-    """Of what a function or method of this name gives."""
-    return name in ("finditer", "defaultdict", "elements") or name.startswith("iter_")
-
-
-def takes_callback(name: str) -> bool:
-    """Whether a harmless function or method may call its arguments."""
-    return bool(
-        re.search(r"\b(map|filter|reduce|partial|starmap|accumulate|\w+while|groupby|pipe|sub|defaultdict)", name)
-    )
+def _pending(value: Value) -> "frozenset[Pending]":
+    return frozenset(each for each in value.code if isinstance(each, Pending))

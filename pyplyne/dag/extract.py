@@ -1,247 +1,213 @@
-"""From a program to its nodes, with the edges that names and mutation make."""
+"""From a program to its nodes, with every edge that doesn't depend on a path."""
 
 import ast
-from collections.abc import Collection
-from dataclasses import replace
+import sys
+from collections.abc import Iterator, Mapping
 
+from pyplyne.compiler import facts
 from pyplyne.compiler.program import Program, Statement
-from pyplyne.dag import effects
-from pyplyne.dag.constants import is_constant, is_container
-from pyplyne.dag.graph import Effect, Import, Node
-from pyplyne.dag.lowered import helper_name, plain, unwrapped, verb_of
-from pyplyne.dag.uses import Uses, Variable, find_uses
+from pyplyne.dag import safe
+from pyplyne.dag import values as kind
+from pyplyne.dag.effects import Scope, Variable
+from pyplyne.dag.evaluation import Evaluation, member
+from pyplyne.dag.graph import Effect, Graph, Import, Node
+from pyplyne.dag.helpers import PythonLoader, local_modules
+from pyplyne.dag.link import link
+from pyplyne.dag.values import Closure, Region, Value, merged, words_in
 
-_KNOWN_PACKAGES = ("builtins", "os", "sys", "time", "random", "pathlib")  # beside those that are wholly harmless
+
+def graph_of(program: Program, library: object = None) -> Graph:
+    """With the runtime `library`, paths made from given parameters, dates and the environment are known too."""
+    return link(program, extract(program, params=getattr(library, "params", {})), library)
 
 
-def extract(program: Program, local_modules: Collection[str] = ()) -> list[Node]:
-    """`local_modules` are the Python modules beside the pipeline, which may share a name with one that we know."""
-    extractor = _Extractor(local_modules)
-    nodes = [extractor.add(statement) for statement in program.statements]
-    extractor.mark_changing(nodes)
-    _name_uniquely(nodes)
-    return nodes
+def extract(program: Program, python: PythonLoader | None = None, params: Mapping[str, object] = {}) -> list[Node]:
+    """Without `python`, no module is known to be local. `params` matter only where their text names a variable."""
+    codes = [statement.code for statement in program.statements]
+    imports = [found for code in codes for found in _imports(code)]
+    names = frozenset(name for name, _, _ in imports).union(
+        target.id for code in codes for target in getattr(code, "targets", ())
+    )
+    local = local_modules({module.partition(".")[0] for _, module, _ in imports}, python) if python else {}
+    words = {name: words_in(value, names) for name, value in params.items() if isinstance(value, str)}
+    extractor = _Extractor(Scope(names, local, words))
+    for statement in program.statements:
+        extractor.add(statement)
+    extractor.finish()
+    _name_uniquely(extractor.nodes)
+    return extractor.nodes
+
+
+def _imports(code: ast.stmt) -> Iterator[tuple[str, str, str]]:
+    """Each name that it binds, the module that is imported, and what the name stands for."""
+    if isinstance(code, ast.ImportFrom):
+        yield from ((each.asname or each.name, code.module or "", f"{code.module}.{each.name}") for each in code.names)
+    elif isinstance(code, ast.Import):
+        for each in code.names:
+            name = each.asname or each.name.partition(".")[0]
+            yield name, each.name, each.name if each.asname else name
 
 
 class _Extractor:
-    def __init__(self, local_modules: Collection[str]) -> None:
-        self.local_modules = local_modules
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
         self.nodes: list[Node] = []
-        self.variables: dict[str, Variable] = {}
-        # Values that may share parts are in one group, and a change to one is a change to all.
-        self.merged: dict[int | str, int | str] = {}
-        self.changers: dict[int | str, set[int]] = {}
-        self.callbacks: dict[int | str, Uses] = {}  # lambdas that were put into a group's values
-        self.groups_read: list[set[int | str]] = []
+        self.regions: dict[int, Region] = {}  # of each value that can change
+        self.packages: dict[str | int, Region] = {}
+        self.given_to: dict[int, int] = {}  # for a value, the last statement that named it in a call of opaque code
+        self.last_unknown = -1
+        self.unseen: set[int] = set()  # the latest statements whose work unknown code may see
 
-    def add(self, statement: Statement) -> Node:
+    def add(self, statement: Statement) -> None:
         code = statement.code
         node = Node(len(self.nodes), "", "value", code, statement.source, statement.span, statement.module)
         self.nodes.append(node)
-        self.groups_read.append(set())
-        if isinstance(code, ast.Import | ast.ImportFrom):
-            self._import(node, code)
-        else:
-            assert isinstance(code, ast.Assign | ast.Expr)
-            node.shape = statement.binding.shape
-            node.holds_table = statement.binding.holds == "table"
+        if isinstance(code, ast.Assign | ast.Expr):
+            node.shape, node.holds_table = statement.binding.shape, statement.binding.holds == "table"
             self._value(node, code)
-        return node
+        else:
+            self._import(node, code)
 
-    def _import(self, node: Node, code: ast.Import | ast.ImportFrom) -> None:
-        node.kind = "import"
-        for alias in code.names:
-            if isinstance(code, ast.ImportFrom):
-                name, module, dotted = alias.asname or alias.name, code.module or "", f"{code.module}.{alias.name}"
-            else:
-                name = alias.asname or alias.name.partition(".")[0]
-                module, dotted = alias.name, alias.name if alias.asname else name
+    def _import(self, node: Node, code: ast.stmt) -> None:
+        node.kind, node.constant = "import", True
+        for name, module, dotted in _imports(code):
             package = module.partition(".")[0]
-            local = package in self.local_modules
-            earlier = self.variables.get(name)
-            if earlier and earlier.imported == dotted:  # `import a.b` after `import a.c` needs both
-                node.after.add(earlier.index)
-            known = not local and (package in _KNOWN_PACKAGES or effects.is_harmless(dotted))
-            node.imports[name] = Import(dotted, module, local, known)
-            self.variables[name] = Variable(node.index, dotted, local, foreign=not known, is_path=package == "pathlib")
+            local = self.scope.local_modules.get(package, 0)
+            rule = safe.LIBRARY.get(dotted)
+            known = not local and safe.is_listed(module) and safe.is_listed(dotted)
+            # Importing the standard library does nothing either, whatever its functions may do.
+            if local & kind.UNKNOWN or not (local or safe.is_listed(module) or package in sys.stdlib_module_names):
+                node.effect, node.calls, node.callee = Effect.ANYTHING, "imports Python code", module
+            earlier = self.scope.variables.get(name)
+            if earlier and name in earlier.node.imports and earlier.node.imports[name].dotted == dotted:
+                node.requires.add(earlier.node.index)  # `import a.b` after `import a.c` needs both
+                node.after.add(earlier.node.index)
+            node.imports[name] = Import(
+                dotted, module, bool(local), known and not (rule and rule.is_data and rule.impurity)
+            )
+            node.constant &= known and package in safe.QUICK_PACKAGES
+            # Local files may import one another, so they share their state.
+            region = self.packages.setdefault(
+                local & (kind.HELPER | kind.UNKNOWN) or package, Region(not local & kind.HELPER)
+            )
+            owner = kind.NOTHING if known else Value(local or kind.UNKNOWN, regions=frozenset([region]))
+            self.scope.variables[name] = Variable(node, member(dotted, owner))
         node.binds = tuple(node.imports)
-        node.constant = all(
-            i.known and i.module.partition(".")[0] in ("datetime", "os", "pathlib") for i in node.imports.values()
-        )
-        node.after |= self.changers.get("sys", set()) | self.changers.get("os", set())
+        # Unknown code may have changed where modules are looked for.
+        self._order(node, sees=not all(each.known for each in node.imports.values()))
 
     def _value(self, node: Node, code: ast.Assign | ast.Expr) -> None:
-        value = unwrapped(code.value, "step")
-        uses, later = find_uses(value, node.source, self.variables)
-        inherited = self._follow_lambdas(uses)
-        names = self.variables if uses.reads_everything else uses.names
-        read = {name: self.variables[name] for name in names if name in self.variables}
-        node.reads = {name: variable.index for name, variable in read.items()}
-        node.needs_value = {name for name in read if uses.names.get(name, True)}
-        _suspect_blind_calls(uses, read.values())
-        node.effect, node.calls, node.ambient, node.members = uses.effect, uses.calls, uses.ambient, uses.members
-        node.accesses, node.given_paths = uses.accesses, uses.given_paths
-        core = unwrapped(value, "auto")
-        node.deferred, node.cached = helper_name(value) == "defer", helper_name(core) == "cache"
-        node.kind = "param" if helper_name(core) == "param" else "effect" if isinstance(code, ast.Expr) else "value"
-        node.constant = node.kind != "effect" and not node.cached and is_constant(core, self.nodes, node.reads)
-        if isinstance(core, ast.Lambda) and later:  # shown as what it is made from
-            node.mentions = {self.variables[name].index for name in later.names if name in self.variables}
-        self._order_after_changes(node, uses, read, later)
+        core = facts.inside(code.value, "auto")
+        node.deferred = isinstance(code.value, facts.Boundary) and code.value.kind == "defer"
+        node.cached = isinstance(core, facts.Boundary) and core.kind == "cache"
+        node.kind = (
+            "param" if isinstance(core, facts.ParamValue) else "effect" if isinstance(code, ast.Expr) else "value"
+        )
+        found = Evaluation(node, self.scope)
+        value = found.run(code.value)
+        origins = [self.nodes[index] for index in node.reads.values()]
+        node.reads_environment |= any(origin.reads_environment for origin in origins)
+        node.constant = node.kind != "effect" and not (found.slow_steps or value.deep & (kind.FUNCTION | kind.VIEW))
+        node.requires.update(*(origin.checked_by for origin in origins))
+        node.requires.update(self.given_to[origin.index] for origin in origins if origin.index in self.given_to)
+        sees = bool(node.accesses or node.ambient or found.impurities - {safe.PRINTS})
+        read = {region.leader for region in found.read}
+        for region in read:
+            node.after |= region.changes | (region.loops if found.looped else set())
+            node.requires |= region.sure_changes
+            region.readers.append(node.index)
+        feeds = self._changes(node, found, origins)
+        self._order(
+            node,
+            sees=sees or any(each.escaped for each in read),
+            feeds=feeds,
+            looks=safe.READS_FILES in found.impurities,
+        )
         if isinstance(code, ast.Assign):
             assert isinstance(code.targets[0], ast.Name)
-            node.binds = (code.targets[0].id,)
-            self._bind(node, unwrapped(core, "cache"), read, later, inherited, uses)
+            self._bind(node, code.targets[0].id, value, found.stored)
+        elif found.checks and not any(access.writes for access in node.accesses):
+            variables = self.scope.variables
+            subjects = (variables[name].node for name in node.reads if variables[name].value.kinds != kind.FUNCTION)
+            if subject := next((origin for origin in subjects if not origin.imports), None):
+                subject.checked_by = {node.index}
 
-    def _follow_lambdas(self, uses: Uses) -> Uses | None:
-        """Adds what the lambdas that it reaches would do. They read variables as those are now."""
-        inherited: Uses | None = None
-        seen: set[str] = set()
-        while unseen := [name for name in uses.names if name not in seen and name in self.variables]:
-            seen.update(unseen)
-            for name in unseen:
-                variable = self.variables[name]
-                for later in filter(None, (variable.later, self.callbacks.get(self._group(variable)))):
-                    inherited = inherited or Uses()
-                    inherited.include(later)
-                    uses.include(later)
-        if inherited:  # a function handed to a lambda is called by it, for all we know
-            for name in seen:
-                variable = self.variables[name]
-                if variable.foreign:
-                    uses.raise_to(Effect.ANYTHING, variable.imported or name)
-                elif variable.imported and variable.imported.count(".") and not effects.is_harmless(variable.imported):
-                    uses.raise_to(effects.of_library(variable.imported), variable.imported)
-        return inherited
+    def _changes(self, node: Node, found: Evaluation, origins: list[Node]) -> bool:
+        """Whether unknown code could see any of them."""
+        for region in found.looped:
+            region.leader.loops = {node.index}
+        if not found.changed:
+            return False
+        if found.stored.kinds:
+            region = merged([*found.changed, *found.stored.regions])
+            region.stored = region.stored.join(found.stored._replace(regions=frozenset()))
+        changed, surely = ({each.leader for each in some} for some in (found.changed, found.surely_changed))
+        named = [each for each in origins if each.index in self.regions and self.regions[each.index].leader in changed]
+        for origin in named:
+            # The runner compares such a table's contents from here on, and so need not make it again each time.
+            is_lent = origin.holds_table and self.regions[origin.index].leader not in surely
+            (node.lends if is_lent else node.mutates).add(origin.index)
+        self.given_to |= dict.fromkeys(node.mutates, node.index)
+        if node.kind == "effect" and not node.lends:  # such as `settings.load()`
+            for origin, value in map(self.scope.variables.__getitem__, node.reads):
+                if origin.imports and any(region.leader in changed for region in value.regions):
+                    self.given_to[origin.index] = node.index
+        for region in changed:
+            self._mark(region, node.index, node.lends)
+            region.changes = {node.index}
+            region.sure_changes = {node.index} if region in surely else region.sure_changes
+        if node.effect is Effect.NONE:
+            name = min((name for origin in named for name in origin.binds), default="a value")
+            node.effect, node.calls, node.only_changes = Effect.VOLATILE, f"changes {name}", True
+        return any(region.escaped for region in changed)
 
-    def _order_after_changes(self, node: Node, uses: Uses, read: dict[str, Variable], later: Uses | None) -> None:
-        groups = {name: self._group(variable) for name, variable in read.items() if not variable.immutable}
-        self.groups_read[node.index] = set(groups.values())
-        for group in groups.values():
-            node.after |= self.changers.get(group, set())
-        if "env" in uses.calls or any(name.startswith("$") for name in uses.ambient):
-            node.after |= self.changers.get("os", set())
-        changed = {name for name in groups if name in uses.changes}
-        if "*" in uses.changes:
-            changed |= {name for name in groups if not (read[name].table or read[name].imported)}
-        takes_table = any(variable.table for variable in read.values()) or any(map(verb_of, ast.walk(node.code)))
-        if node.kind == "effect" and node.effect is Effect.ANYTHING and not takes_table:
-            changed |= {name for name, variable in read.items() if variable.imported}
-        if node.kind == "effect" and node.calls.startswith("os.environ"):
-            changed |= {name for name, variable in read.items() if variable.imported}
-        if node.kind == "effect" and node.effect is Effect.ANYTHING and "env" in node.calls:  # such as load_dotenv()
-            self.changers.setdefault("os", set()).add(node.index)
-        if node.cached or not changed:
-            return
-        uses.raise_to(Effect.VOLATILE, f"changes {min(changed)}")
-        node.effect, node.calls = uses.effect, uses.calls
-        for name in changed:
-            if not read[name].imported and node.effect is not Effect.ANYTHING:  # `a.append(b)` puts b into a
-                self._share([read[name], *read.values()])
-            group = self._group(read[name])
-            self.changers[group] = {node.index}  # this one comes after the others already
-            node.mutates.add(read[name].index)
-            if later:
-                self.callbacks.setdefault(group, Uses()).include(later)
+    def _mark(self, region: Region, changer: int, lent: set[int]) -> None:
+        for index in (*region.makers, *region.readers):
+            self.nodes[index].touches_changing |= index <= changer
+        for index in region.makers:
+            self.nodes[index].changed_in_place |= index < changer and index not in lent
+        region.makers, region.readers = [], []
 
-    def _bind(
-        self,
-        node: Node,
-        core: ast.expr,
-        read: dict[str, Variable],
-        later: Uses | None,
-        inherited: Uses | None,
-        uses: Uses,
-    ) -> None:
-        called = plain(core.func) if isinstance(core, ast.Call) else None
-        builtin = called.id if isinstance(called, ast.Name) and called.id not in read else ""
-        uses_path = any(variable.is_path for variable in read.values())
-        scalar = builtin in effects.SCALAR_BUILTINS or isinstance(core, ast.JoinedStr | ast.Compare | ast.Constant)
-        keeps_nothing = scalar or node.holds_table
-        functions = [name for name, variable in read.items() if variable.later]
-        only_calls = isinstance(called, ast.Name) and functions == [called.id]
-        if inherited and not (keeps_nothing or verb_of(core) or (only_calls and not inherited.makes_functions)):
-            later = later or Uses()
-            later.include(inherited)
-        # A function or object of Python's that is only passed along is still Python's.
-        passes_import = not isinstance(core, ast.Call) and any(
-            variable.imported and not effects.is_harmless(variable.imported) for variable in read.values()
-        )
-        fixed = node.constant and all(v.immutable or v.imported for v in read.values()) and not is_container(core)
-        variable = Variable(
-            node.index,
-            foreign=not keeps_nothing
-            and not isinstance(core, ast.Lambda)
-            and (
-                node.effect is Effect.ANYTHING
-                or node.calls in ("random.Random", "random.SystemRandom")
-                or uses_path
-                or ((passes_import or uses.passes_function) and not node.constant)
-                or any(variable.foreign for variable in read.values())
-            ),
-            is_path=uses_path and not keeps_nothing,
-            table=node.holds_table,
-            immutable=scalar or fixed or isinstance(core, ast.Lambda),
-            one_shot=isinstance(core, ast.GeneratorExp)
-            or builtin in effects.ONE_SHOT_BUILTINS
-            or (called is not None and effects.changes_when_read(getattr(called, "attr", getattr(called, "id", ""))))
-            or (
-                not verb_of(core)
-                and any((v.imported or "").startswith("itertools") for v in read.values())
-                and not builtin
-            )
-            or (isinstance(core, ast.Name) and any(v.one_shot for v in read.values())),
-            later=None if keeps_nothing else later,
-        )
-        if isinstance(core, ast.Name) and core.id in read:
-            variable = replace(read[core.id], index=node.index)
-            self.merged[node.index] = self._group(read[core.id])
-        elif not (variable.immutable or variable.table or node.effect is Effect.ANYTHING):
-            self._share([variable, *read.values()])
-        self.groups_read[node.index].add(node.index)
-        self.variables[node.binds[0]] = variable
+    def _order(self, node: Node, *, sees: bool, feeds: bool = False, looks: bool = False) -> None:
+        """Statements that run unknown code form a chain, so that one edge stands for all that came before."""
+        is_unknown = node.effect is Effect.ANYTHING and not node.cached
+        if is_unknown or looks:
+            node.follows, self.unseen = self.unseen, {node.index}
+        elif sees and self.last_unknown >= 0:
+            node.follows.add(self.last_unknown)
+        if is_unknown:
+            self.last_unknown, self.scope.ran_unknown = node.index, True
+        if feeds or any(access.writes for access in node.accesses):
+            self.unseen.add(node.index)
 
-    def _group(self, variable: Variable) -> int | str:
-        return self._leader(variable.imported.partition(".")[0] if variable.imported else variable.index)
+    def _bind(self, node: Node, name: str, value: Value, stored: Value) -> None:
+        node.binds = (name,)
+        if any(isinstance(each, Closure) and each.outer.statement == node.index for each in value.code):
+            parts = ast.walk(node.code)  # a lambda is shown as what it is made from
+            read = {part.id for part in parts if isinstance(part, facts.VariableRead)} & self.scope.variables.keys()
+            node.mentions = {self.scope.variables[each].node.index for each in read}
+        if stored.kinds and value.deep & kind.HOLDERS:
+            value = value.join(stored.inside(0))
+        if value.regions or value.deep & kind.MUTABLE:
+            region = self.regions[node.index] = merged(value.regions)
+            region.makers.append(node.index)
+            value = value._replace(regions=frozenset([region]))
+        self.scope.variables[name] = Variable(node, value)
 
-    def _leader(self, group: int | str) -> int | str:
-        start = group
-        while group in self.merged:
-            group = self.merged[group]
-        if group != start:
-            self.merged[start] = group
-        return group
-
-    def _share(self, variables: list[Variable]) -> None:
-        groups = list(dict.fromkeys(self._group(v) for v in variables if not (v.immutable or v.table or v.imported)))
-        for group in groups[:-1]:
-            self.merged[group] = leader = groups[-1]
-            if group in self.changers:
-                self.changers[leader] = self.changers.get(leader, set()) | self.changers.pop(group)
-            if group in self.callbacks:
-                self.callbacks.setdefault(leader, Uses()).include(self.callbacks.pop(group))
-
-    def mark_changing(self, nodes: list[Node]) -> None:
-        for node, groups in zip(nodes, self.groups_read, strict=True):
-            node.touches_changing = any(self._leader(group) in self.changers for group in groups)
-            node.changed_in_place = self._leader(node.index) in self.changers
-            if node.changed_in_place and node.holds_table:  # `b = a` must give the very same DataFrame
-                node.needs_value |= {
-                    name for name, index in node.reads.items() if self._leader(index) == self._leader(node.index)
-                }
-            # A setting such as `decimal.setcontext(...)` changes what harmless functions give.
-            libraries = (i.module for index in node.reads.values() for i in nodes[index].imports.values() if i.known)
-            if node.kind == "value" and not node.holds_table and any(name in self.changers for name in libraries):
-                node.changed_in_place = True
-            unsteady = node.touches_changing or not all(nodes[index].constant for index in node.reads.values())
-            node.constant &= not unsteady
-
-
-def _suspect_blind_calls(uses: Uses, read: Collection[Variable]) -> None:
-    """In `[p.read_text() for p in paths]`, p is whatever the statement's variables hold."""
-    methods = uses.blind_methods if any(v.is_path for v in read) else uses.blind_methods - effects.PLAIN_METHODS
-    if methods and any(variable.foreign or variable.is_path for variable in read):
-        uses.raise_to(Effect.ANYTHING, min(methods))
+    def finish(self) -> None:
+        for region in {each.leader for each in (*self.regions.values(), *self.packages.values())}:
+            if region.escaped:
+                self._mark(region, self.last_unknown, set())
+        lent = {index for node in self.nodes for index in node.lends}
+        for node in self.nodes:
+            origins = {name: self.nodes[index] for name, index in node.reads.items()}
+            node.constant &= not node.touches_changing and all(origin.constant for origin in origins.values())
+            if node.index in self.regions:
+                region = self.regions[node.index].leader
+                node.finished_by = {index for index in region.changes if index > node.index}
+                if node.changed_in_place or node.index in lent:  # `b = a` must give the very same DataFrame
+                    shared = (name for name, origin in origins.items() if origin.index in self.regions)
+                    node.needs_value.update(n for n in shared if self.regions[node.reads[n]].leader is region)
 
 
 def _name_uniquely(nodes: list[Node]) -> None:

@@ -3,13 +3,11 @@
 import ast
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pyplyne.catalogue import Shape
+from pyplyne.compiler.facts import VerbCall
 from pyplyne.source import Source, Span
-
-if TYPE_CHECKING:
-    import networkx
 
 NodeKind = Literal["import", "param", "value", "effect"]
 
@@ -31,14 +29,14 @@ class Access(NamedTuple):
     place: ast.expr | None  # gives the path, or for a database the URI
     table: ast.expr | None  # a database's query or table
     span: Span
-    call: ast.Call
+    call: VerbCall
 
 
 class Import(NamedTuple):
     dotted: str  # what the name stands for
     module: str
     local: bool  # it lies beside the pipeline
-    known: bool  # `dag.effects` says what its functions do
+    known: bool  # importing it does nothing, and `dag.safe` lists its safe members
 
 
 @dataclass(eq=False)
@@ -58,19 +56,28 @@ class Node:
     cached: bool = False  # the `cache` keyword
     constant: bool = False  # cheap, harmless, and known from parameters, the clock and the environment
     effect: Effect = Effect.NONE
-    calls: str = ""  # what gives it that effect, such as "fees.fee"
+    calls: str = ""  # why it has that effect, in words for the user: "calls Python (fees.fee)"
+    callee: str = ""  # what gives it that effect, such as "fees.fee"
+    only_changes: bool = False  # but for changing its variables, it has no effect
+    reads_environment: bool = False  # its value may come from an environment variable
     ambient: set[str] = field(default_factory=set)  # "today", and "$NAME" for the environment
     imports: dict[str, Import] = field(default_factory=dict)
     reads: dict[str, int] = field(default_factory=dict)  # variable -> the node that bound it
     members: set[tuple[str, ...]] = field(default_factory=set)  # what it takes from imports: ("cfg", "LIMIT")
     needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
     mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
-    touches_changing: bool = False  # it makes or reads a value that some statement changes
+    touches_changing: bool = False  # it makes or reads a value that it or a later statement may change
     changed_in_place: bool = False  # it makes one
     mutates: set[int] = field(default_factory=set)
+    lends: set[int] = field(default_factory=set)  # tables that it gives to code which may change them
     after: set[int] = field(default_factory=set)  # nodes that may have changed what it reads
+    requires: set[int] = field(default_factory=set)  # those known to have done so, and the checks on its tables
+    follows: set[int] = field(default_factory=set)  # nodes whose work it may see in files or the process's state
+    finished_by: set[int] = field(default_factory=set)  # the last of the later nodes that may change its value
+    checked_by: set[int] = field(default_factory=set)  # the last of the bare checks on its value
     accesses: list[Access] = field(default_factory=list)
     given_paths: list[ast.expr] = field(default_factory=list)  # arguments of its Python calls that may be paths
+    constant_parts: set[ast.expr] = field(default_factory=set)  # arguments that are constants if their variables are
 
     @property
     def line(self) -> int:
@@ -92,11 +99,14 @@ class Place(NamedTuple):
 
 @dataclass
 class Graph:
-    """Nodes in program order, with the edges that files add for one set of parameters."""
+    """Nodes in program order, with the edges that files add for one set of parameters.
+
+    A node's `after` and `follows` are order-only edges. They select nodes, but aren't drawn and pass on no failure.
+    """
 
     nodes: list[Node]
     places: list[list[Place]]  # for each node, one for each of its accesses
-    needs: list[set[int]]  # for each node, all that must run before it
+    needs: list[set[int]]  # for each node, those whose values, files or checks it takes
     constants: dict[int, object]  # the values that are known without running the program
     handed: dict[int, list[str]] = field(default_factory=dict)  # by node: text given to Python that may be a path
     aliases: dict[str, str] = field(default_factory=dict)  # `orders` for `clean.orders`, once it is imported
@@ -114,8 +124,3 @@ class Graph:
                 if place.writes and place.path and place.table is None:
                     first.setdefault(place.path, position)
         return [path for path, position in first.items() if position >= index]
-
-    def to_networkx(self) -> "networkx.DiGraph[str]":
-        from pyplyne.dag.render import to_networkx
-
-        return to_networkx(self)

@@ -6,8 +6,7 @@ from contextlib import suppress
 from os import PathLike, fspath
 from types import SimpleNamespace
 
-from pyplyne.compiler.program import LIBRARY
-from pyplyne.dag.constants import is_constant
+from pyplyne.compiler.program import LIBRARY, Program
 from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, may_meet, normalise
 from pyplyne.secrets import redact
@@ -18,24 +17,31 @@ UNKNOWN = object()
 _LITERALS = SimpleNamespace(auto=lambda value: value, param=lambda name, declared, default: default())
 
 
-def link(
-    nodes: list[Node],
-    library: object = _LITERALS,
-    canonical: Callable[[str], str] = str,
-) -> Graph:
+def link(program: Program, nodes: list[Node], library: object = None, canonical: Callable[[str], str] = str) -> Graph:
     """Of the program, only constant expressions are evaluated.
 
     `canonical` gives all spellings of a path one form.
     """
     graph = Graph(nodes, [], [], {})
-    constants = Constants(graph, library)
+    graph.aliases = {name: binding.stands_for for name, binding in program.bindings.items() if binding.stands_for}
+    constants = Constants(graph, library or _LITERALS)
     for node in nodes:
         if node.constant and node.kind != "import":
             constants.record(node)
+        node.accesses = [each for access in node.accesses for each in _one_for_each_path(node, access, constants)]
         graph.places.append([place_of(node, access, constants.value) for access in node.accesses])
-        graph.needs.append({*node.reads.values(), *node.after, *node.mentions})
+        graph.needs.append({*node.reads.values(), *node.requires, *node.mentions})
     _order_by_files(graph, constants, canonical)
     return graph
+
+
+def _one_for_each_path(node: Node, access: Access, constants: "Constants") -> list[Access]:
+    """A list that comes from the environment may be another by the time that it is read."""
+    if access.place and not (access.writes or access.table or node.reads_environment):
+        listed = constants.value(node, access.place)
+        if isinstance(listed, list | tuple) and listed and all(paths := list(map(_as_path, listed))):
+            return [access._replace(place=ast.copy_location(ast.Constant(path), access.place)) for path in paths]
+    return [access]
 
 
 class Constants:
@@ -49,7 +55,7 @@ class Constants:
             self.graph.constants[node.index] = value
 
     def value(self, node: Node, expression: ast.expr) -> object:
-        constant = isinstance(expression, ast.Constant) or is_constant(expression, self.graph.nodes, node.reads)
+        constant = isinstance(expression, ast.Constant) or expression in node.constant_parts
         return self._evaluate(node, expression) if constant else UNKNOWN
 
     def _evaluate(self, node: Node, expression: ast.expr) -> object:
@@ -69,14 +75,15 @@ class Constants:
 
 def place_of(node: Node, access: Access, evaluate: Callable[[Node, ast.expr], object]) -> Place:
     path = _as_path(evaluate(node, access.place)) if access.place else None
-    if access.table is None:
-        if path is None:
-            text = node.source.excerpt(node.source.span_of(access.place)) if access.place else f"{access.verb}(...)"
-            return Place(redact(text or f"{access.verb}(...)"), access.writes, None)
-        return Place(redact(path), access.writes, normalise(path))
-    table = evaluate(node, access.table) if hasattr(access.table, "lineno") else UNKNOWN
-    table = table if isinstance(table, str) else ""
-    return Place(redact(f"{' '.join(table.split())} in {path or 'a database'}".strip()), access.writes, path, table)
+    table = None
+    if access.table is not None:
+        table = found if isinstance(found := evaluate(node, access.table), str) else ""
+        label = f"{' '.join(table.split())} in {path or 'a database'}".strip()
+    elif path is None:
+        label = (access.place and node.source.excerpt(node.source.span_of(access.place))) or f"{access.verb}(...)"
+    else:
+        label, path = path, normalise(path)
+    return Place(redact(label), access.writes, path, table)
 
 
 def _as_path(value: object) -> str | None:
@@ -89,7 +96,10 @@ def _order_by_files(graph: Graph, constants: Constants, canonical: Callable[[str
     writes = _Writes()
     for node, spelt in zip(graph.nodes, graph.places, strict=True):
         places = [p._replace(path=canonical(p.path)) if p.path and p.table is None else p for p in spelt]
-        given = [_as_path(constants.value(node, argument)) for argument in node.given_paths]
+        if node.reads_environment and node.follows:  # unknown code may have set the variables that make its paths
+            places = [place._replace(path=None) for place in places]
+        values = [constants.value(node, argument) for argument in node.given_paths]
+        given = [_as_path(each) for value in values for each in (value if isinstance(value, list | tuple) else [value])]
         graph.handed[node.index] = [path for path in given if path and path.isprintable()]
         handed = [Place(path, False, canonical(normalise(path))) for path in graph.handed[node.index]]
         for place in [*places, *handed]:

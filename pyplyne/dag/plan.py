@@ -4,8 +4,8 @@ import ast
 from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple
 
+from pyplyne.compiler.facts import FunctionCall, MethodCall, PythonCall, VariableRead, inside
 from pyplyne.dag.graph import Effect, Node
-from pyplyne.dag.lowered import helper_name, scope_method, unwrapped
 from pyplyne.dag.select import Selection
 
 # lazy: later verbs extend it. collect: Python or the user gets it. drain: nothing reads it, but its errors must show.
@@ -24,7 +24,7 @@ class Step(NamedTuple):
         """Its code, less the boundary that would compute a plan. A deferred plan that Python sees stays as it is."""
         assert isinstance(self.node.code, ast.Assign | ast.Expr)
         value = self.node.code.value
-        return value if self.node.deferred and self.fate == "collect" else unwrapped(value, "auto", "defer")
+        return value if self.node.deferred and self.fate == "collect" else inside(value, "auto", "defer")
 
     def explanation(self, name_of: Callable[[Node], str]) -> str | None:
         if self.node.shape != "df" or not self.node.binds:
@@ -50,7 +50,7 @@ def plan(selection: Selection, given: Collection[int] = ()) -> list[Step]:
                 wanted.add(origin)
                 if node.effect > Effect.NONE and not node.cached:
                     certain.add(origin)
-                if (node.effect is Effect.ANYTHING and not node.cached) or node.changed_in_place:
+                if origin in node.lends or node.changed_in_place:
                     lent.setdefault(origin, node.index)
     return [
         Step(
@@ -66,13 +66,11 @@ def plan(selection: Selection, given: Collection[int] = ()) -> list[Step]:
 
 def read_before_calls(node: Node) -> set[str]:
     """The variables that it reads only as arguments of each of its Python calls, and so before any of them."""
-    calls = [part for part in ast.walk(node.code) if isinstance(part, ast.Call) and not helper_name(part)]
-    calls = [call for call in calls if scope_method(call) in (None, "call", "method", "either")]
+    calls = [part for part in ast.walk(node.code) if isinstance(part, PythonCall | MethodCall | FunctionCall)]
+    calls = [call for call in calls if not isinstance(call, FunctionCall) or call.variable]
 
     def occurrences(name: str, tree: ast.AST) -> int:
-        return sum(
-            isinstance(part, ast.Name) and part.id == name and isinstance(part.ctx, ast.Load) for part in ast.walk(tree)
-        )
+        return sum(isinstance(part, VariableRead) and part.id == name for part in ast.walk(tree))
 
     return {
         name

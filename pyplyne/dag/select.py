@@ -1,6 +1,6 @@
 """Which nodes a set of targets needs."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ())
         if not found:
             raise _unknown(graph, names, stem)
         roots |= found
-    selected = upstream(graph, roots, set(given))
+    selected = needed_for(graph, roots, set(given))
     return Selection([node for node in graph.nodes if node.index in selected], shown, roots)
 
 
@@ -80,11 +80,32 @@ def _downstream(graph: Graph, start: set[int]) -> set[int]:
     return found
 
 
-def upstream(graph: Graph, start: set[int], given: Collection[int] = ()) -> set[int]:
-    found = set(start)
-    for node in reversed(graph.nodes):
-        if node.index in found and node.index not in given:
-            found |= graph.needs[node.index]
+def upstream(graph: Graph, start: Iterable[int], given: Collection[int] = ()) -> set[int]:
+    return _reach(start, lambda index: () if index in given else graph.needs[index])
+
+
+def needed_for(graph: Graph, roots: set[int], given: Collection[int] = ()) -> set[int]:
+    """All that has to run for their values to be as a whole run leaves them."""
+
+    def edges(index: int, across_modules: bool) -> Iterator[int]:
+        node = graph.nodes[index]
+        if index not in given:
+            yield from graph.needs[index] | node.after
+            yield from (each for each in node.follows if across_modules or graph.nodes[each].module == node.module)
+        yield from node.checked_by if node.module else ()
+
+    roots = roots.union(*(graph.nodes[index].finished_by | graph.nodes[index].checked_by for index in roots))
+    # Even a whole run does only what it uses of a module.
+    whole = _reach(roots | {node.index for node in graph.nodes if not node.module}, lambda index: edges(index, False))
+    return _reach(roots, lambda index: edges(index, True)) & whole
+
+
+def _reach(start: Iterable[int], edges: Callable[[int], Iterable[int]]) -> set[int]:
+    waiting = list(found := set(start))
+    while waiting:
+        new = set(edges(waiting.pop())) - found
+        found |= new
+        waiting += new
     return found
 
 

@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterator
 
-from pyplyne.dag.constants import is_constant
 from pyplyne.dag.graph import Access, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, normalise, overlaps
 from pyplyne.dag.select import Selection
@@ -31,10 +30,14 @@ def _later_outputs(reader: Node, read: str, graph: Graph, selection: Selection) 
                 assert access.place
                 sources = {node.reads.get(name, -1) for name in build.identifiers(access.place)} - {-1}
                 ready = {each.index for each in selection.nodes if each.index < reader.index}
-                if sources <= ready and is_constant(access.place, graph.nodes, node.reads):
+                if sources <= ready and _is_constant(access.place, node, sources, graph):
                     yield _unplaced(access.place)
                 else:
                     yield ast.Constant(written)
+
+
+def _is_constant(path: ast.expr, node: Node, sources: set[int], graph: Graph) -> bool:
+    return path in node.constant_parts and all(graph.nodes[index].constant for index in sources)
 
 
 def _outline(access: Access, place: Place) -> str | None:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Verb
 from pyplyne.compiler.facts import inside
 from pyplyne.compiler.program import LIBRARY
-from pyplyne.dag.extract import extract
+from pyplyne.dag.extract import graph_of
 from pyplyne.dag.graph import Effect
 from pyplyne.interactive.showing import summary_of
 from pyplyne.runtime.inspection import columns_of, is_table, shape_of, without_rows
@@ -180,7 +180,7 @@ def _columns_after(session: PyPlyneSession, subject: str) -> dict[str, str]:
     """Builds the plan on tables with no rows, provided that it calls no Python and writes nothing."""
     with suppress(Exception), captured(Output(Buffer(), Buffer())):
         program = session.compile(Source(subject))
-        [node] = extract(program)
+        [node] = graph_of(program).nodes
         if node.effect is Effect.NONE and not any(access.writes or access.table for access in node.accesses):
             assert isinstance(node.code, ast.Assign | ast.Expr)
             names = {part.id for part in ast.walk(node.code) if isinstance(part, ast.Name)} & session.env.keys()

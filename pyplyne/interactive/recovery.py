@@ -114,8 +114,8 @@ def _obstacle(graph: Graph, node: Node, step: JournalEntry) -> str | None:
         return "depends on a statement that can't be repeated"
     if step.statement.binding.members is not None:
         return "is a .ply module, which has to be imported again"
-    if node.effect > Effect.NONE and not node.calls.startswith("changes "):
-        return f"depends on a call of {node.calls}"
+    if node.effect > Effect.NONE and not (node.only_changes or node.imports):
+        return f"depends on a call of {node.callee}" if node.callee else f"depends on a statement that {node.calls}"
     if "today" in node.ambient and time.localtime(step.started)[:3] != time.localtime()[:3]:
         return "depends on today(), which has changed"
     for place in graph.places[node.index]:

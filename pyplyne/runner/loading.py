@@ -3,13 +3,15 @@
 import ast
 import os
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pyplyne.cache import programs
 from pyplyne.cache.digests import digest
+from pyplyne.compiler.facts import ParamValue, inside
 from pyplyne.compiler.program import Loader, Program
 from pyplyne.dag.graph import Graph, Node
 from pyplyne.dag.places import normalise
+from pyplyne.dag.values import words_in
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, hint_of, with_hint
 from pyplyne.runtime import parameters
 from pyplyne.runtime.library import Library
@@ -77,12 +79,11 @@ def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = Non
     from pyplyne.dag.link import link
 
     path, given = os.fspath(path), params or {}
-    program, nodes = _compiled(path)
+    program, nodes = _compiled(path, given)
     library = Library(given)
     declared = {node.binds[0]: node for node in nodes if node.kind == "param"}
     parameters.refuse_unknown(given, declared)
-    graph = link(nodes, library, canonical=_real)
-    graph.aliases = {name: binding.stands_for for name, binding in program.bindings.items() if binding.stands_for}
+    graph = link(program, nodes, library, canonical=_real)
     values = {name: graph.constants[node.index] for name, node in declared.items() if node.index in graph.constants}
     loaded = Loaded(path, os.path.abspath(os.path.dirname(path)), program, graph, values, given)
     require_params(loaded, [node for name, node in declared.items() if name in given])
@@ -111,51 +112,70 @@ def require_params(loaded: Loaded, nodes: list[Node]) -> None:
 def _probe_param(node: Node, loaded: Loaded) -> None:
     from pyplyne.dag.link import UNKNOWN, Constants
 
-    call = next(part for part in ast.walk(node.code) if isinstance(part, ast.Call) and len(part.args) == 3)
-    _, declared, default = call.args
-    kind = ast.literal_eval(declared)
-    if not isinstance(default, ast.Lambda):
-        parameters.resolve(node.binds[0], kind, None, loaded.given)
-        return
-    usual = Constants(loaded.graph, Library(loaded.given)).value(node, default.body)
-    parameters.resolve(node.binds[0], kind, lambda: None if usual is UNKNOWN else usual, loaded.given)
+    assert isinstance(node.code, ast.Assign)
+    param = inside(node.code.value, "auto")
+    assert isinstance(param, ParamValue)
+    usual = param.default and Constants(loaded.graph, Library(loaded.given)).value(node, param.default)
+    default = (lambda: None if usual is UNKNOWN else usual) if param.default else None
+    parameters.resolve(node.binds[0], param.declared, default, loaded.given)
 
 
-def _compiled(path: str) -> tuple[Program, list[Node]]:
+def _compiled(path: str, given: Mapping[str, object]) -> tuple[Program, list[Node]]:
     source, folder = read_source(path), os.path.dirname(path)
-    if kept := programs.recall(source, lambda name: _module_state(folder, name)):
+    kept = programs.recall(source, lambda name: _module_state(folder, name))
+    if kept and not _names_a_variable(given, kept[1]):
         return kept
     from pyplyne.compiler import compile_program
     from pyplyne.dag.extract import extract
     from pyplyne.dag.keys import syntax_of
 
-    asked: set[str] = set()
-    loader = file_loader(folder)
+    states: dict[str, _ModuleState] = {}  # as they were when they were read
 
-    def noting_loader(name: str) -> Source | str | None:
-        asked.add(name)
-        return loader(name)
+    def state(name: str) -> _ModuleState:
+        return states.get(name) or states.setdefault(name, _module_state(folder, name))
 
-    program = compile_program(source, noting_loader)
+    def load_module(name: str) -> Source | None:
+        if error := state(name).error:
+            raise ImportError(error)
+        text = state(name).text
+        return None if text is None else Source(text, f"{os.path.join(folder, *name.split('.'))}.ply")
+
+    program = compile_program(source, load_module)
     if errors := [diagnostic for diagnostic in program.diagnostics if diagnostic.severity == "error"]:
         raise CompileError(*errors)
-    packages = {name.partition(".")[0] for name in asked}
-    nodes = extract(program, {name for name in packages if _is_local_python(folder, name)})
+    nodes = extract(program, lambda name: state(name).python, given)
     for node in nodes:
         node.digest = digest(syntax_of(node.code))
-    programs.keep(source, {name: _module_state(folder, name) for name in asked | packages}, (program, nodes))
+    if not _names_a_variable(given, nodes):
+        programs.keep(source, states, (program, nodes))
     return program, nodes
 
 
-def _is_local_python(folder: str, name: str) -> bool:
-    stem = os.path.join(folder, *name.split("."))
-    return os.path.isfile(f"{stem}.py") or os.path.isfile(os.path.join(stem, "__init__.py"))
+def _names_a_variable(given: Mapping[str, object], nodes: list[Node]) -> bool:
+    """Then the nodes depend on the parameters, whose text may be a query."""
+    texts = [value for value in given.values() if isinstance(value, str)]
+    return bool(texts and words_in(" ".join(texts), frozenset(name for node in nodes for name in node.binds)))
 
 
-def _module_state(folder: str, name: str) -> tuple[bool, str | None]:
+class _ModuleState(NamedTuple):
     """All that compiling a program has to know of a module that it imports."""
+
+    text: str | None  # of the .ply file
+    python: bytes | Literal["package"] | None
+    error: str | None = None
+
+
+def _module_state(folder: str, name: str) -> _ModuleState:
+    stem = os.path.join(folder, *name.split("."))
     try:
         source = read_module(folder, name)
     except ImportError as error:
-        return False, str(error)
-    return _is_local_python(folder, name), source.text if isinstance(source, Source) else None
+        return _ModuleState(None, None, str(error))
+    text = source.text if isinstance(source, Source) else None
+    if os.path.isfile(os.path.join(stem, "__init__.py")):
+        return _ModuleState(text, "package")
+    try:
+        with open(f"{stem}.py", "rb") as file:
+            return _ModuleState(text, file.read())
+    except OSError:
+        return _ModuleState(text, None)

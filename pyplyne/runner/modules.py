@@ -13,7 +13,7 @@ from pyplyne.diagnostics import Diagnostic, did_you_mean, hint_of, with_hint
 
 def missing_modules(graph: Graph, folder: str) -> Iterator[Diagnostic]:
     for node in graph.nodes:
-        if node.effect is Effect.ANYTHING or node.mutates:  # it may change where modules are looked for
+        if node.effect is Effect.ANYTHING and not node.imports:  # it may change where modules are looked for
             return
         for module in dict.fromkeys(imported.module for imported in node.imports.values()):
             if not exists(module, folder, look_inside=False):

@@ -24,7 +24,6 @@ from pyplyne.stores import findings, paths
 from pyplyne.stores.pathset import PathSet
 
 _INCOMPARABLE = "?"
-_OWN_EFFECTS = {"print": "prints", "sample": "is random", "now": "reads the clock", "env": "reads the environment"}
 
 
 def why_always(state: NodeState) -> Cause | None:
@@ -35,8 +34,7 @@ def why_always(state: NodeState) -> Cause | None:
     if node.constant:
         return None
     if node.effect > Effect.NONE and not node.cached:
-        said = node.calls if node.calls.startswith("changes ") else f"calls Python ({node.calls})"
-        return Cause.of(Why.EFFECT, _OWN_EFFECTS.get(node.calls, said))
+        return Cause.of(Why.EFFECT, node.calls)
     for access, place in zip(node.accesses, state.places, strict=True):
         if place.path is None:
             return Cause(Why.LATE_PATH)

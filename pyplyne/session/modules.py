@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 from pyplyne.compiler.program import Binding, Program, Statement
 from pyplyne.dag.graph import Graph
-from pyplyne.dag.select import upstream
+from pyplyne.dag.select import needed_for
 from pyplyne.session.observer import graph_of
 
 
@@ -41,7 +41,7 @@ class Modules:
         needed = (
             imported.statements[index]
             for imported, roots in wanted.values()
-            for index in sorted(upstream(imported.graph, roots))
+            for index in sorted(needed_for(imported.graph, roots))
         )
         return [statement for statement in needed if statement.code not in self.done]
 

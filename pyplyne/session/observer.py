@@ -9,16 +9,15 @@ from typing import Any
 
 from pyplyne.compiler.program import LIBRARY, Program, Statement
 from pyplyne.context import Observer, Site
-from pyplyne.dag.extract import extract
+from pyplyne.dag import extract
 from pyplyne.dag.graph import Graph
-from pyplyne.dag.link import link
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.session.origins import SOURCES
 from pyplyne.source import Source
 
 
 def graph_of(statements: Sequence[Statement], library: object) -> Graph:
-    return link(extract(Program(Source(""), list(statements), {}, [], [], {})), library)
+    return extract.graph_of(Program(Source(""), list(statements), {}, [], [], {}), library)
 
 
 class SnippetObserver(Observer):

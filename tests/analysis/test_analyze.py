@@ -7,7 +7,7 @@ from pathlib import Path
 from pyplyne import analyze
 from pyplyne.analysis.edits import Baseline
 from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS
-from pyplyne.dag.render import to_dot
+from pyplyne.dag.render import to_dot, to_networkx
 from pyplyne.source import Source
 from tests.analysis.test_checker import MISTAKES, RIGHT, TABLES
 
@@ -23,7 +23,7 @@ def test_a_half_typed_file_gives_answers_for_the_rest():
     assert analysis.names == ["s", "bad", "xs", "n"]
     assert analysis.shapes == {"s": "df", "xs": "seq", "n": "df"}
     assert analysis.columns == {"s": SCHEMAS["s.csv"], "n": {"x": "float"}}
-    assert list(analysis.graph.to_networkx().edges) == [("./s.csv", "s"), ("s", "n")]
+    assert list(to_networkx(analysis.graph).edges) == [("./s.csv", "s"), ("s", "n")]
 
 
 def test_a_schema_may_be_names_alone_and_a_source_without_one_is_not_judged():

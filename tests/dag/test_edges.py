@@ -14,7 +14,7 @@ NEEDS = [
     ("a = [1]\nb = a\nb.append(2)\nr = len(a)", [1, 2, 3]),
     ("from lib import fill\nitems = []\nfill(items)\nr = len(items)", [1, 2, 3]),
     ("import random\nrandom.seed(0)\nr = random.random()", [1, 2]),
-    ('import mail\nt = df {"x": [1]}\nmail.send(t)\nr = mail.count()', [1]),
+    ('import mail\nt = df {"x": [1]}\nmail.send(t)\nr = mail.count()', [1, 2, 3]),
     ('import web\nweb.fetch("a.csv")\nr = read_csv("a.csv")', [1, 2]),
     ('df [] |> write_csv("a.csv")\ndf [] |> write_csv("b.csv")\nr = read_csv("./a.csv")', [1]),
     ('df [] |> write_csv("in/a.csv")\ndf [] |> write_csv("out/a.csv")\nr = read_csv("in/*.csv")', [1]),

@@ -197,7 +197,7 @@ def _steps(node: Node) -> list[str]:
         steps.remove("group_by")
     if len(steps) > 3:
         steps[2:-1] = ["…"]
-    return steps or ([node.calls] if node.calls else [])
+    return steps or ([node.callee] if node.callee else [])
 
 
 def one_line(text: str) -> str:

@@ -1,0 +1,157 @@
+"""What is known of a value without running anything: the kinds of object that it may be, hold and share."""
+
+import ast
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import NamedTuple
+
+from pyplyne.source import Source
+
+# Kinds are bits of a plain integer, as `enum.Flag` would double the time of an analysis.
+LITERAL = 1 << 0  # a scalar as the program spells it
+SCALAR = 1 << 1  # text, a number, a date, a pattern: nothing in it can change
+DECIMAL = 1 << 2  # its arithmetic follows the process's decimal context
+TUPLE = 1 << 3
+CONTAINER = 1 << 4  # a list, a dict, or one of `collections`
+VIEW = 1 << 5  # a dict's keys or items, whose operators give sets
+SET = 1 << 6
+ITERATOR = 1 << 7  # reading it changes it
+PATH = 1 << 8
+TABLE = 1 << 9
+SERIES = 1 << 10
+EXPRESSION = 1 << 11  # a column, or a Polars expression
+FUNCTION = 1 << 12
+ENVIRONMENT = 1 << 13
+HELPER = 1 << 14  # from a self-contained Python file
+CHANGER = 1 << 15  # with HELPER: that file's code may change what it can reach
+UNKNOWN = 1 << 16
+SQL = 1 << 17  # with UNKNOWN: it looks for tables among the program's variables
+
+DATA = SCALAR | CONTAINER
+FRAME = TABLE | SERIES
+HOLDERS = TUPLE | CONTAINER | VIEW | SET | ITERATOR
+OPAQUE = HELPER | CHANGER | UNKNOWN | SQL
+MUTABLE = CONTAINER | VIEW | SET | ITERATOR | FRAME | OPAQUE
+
+_WORD = re.compile(r"(?<![\w./])[^\W\d]\w*(?![\w./])|(?<=@)\w+")  # and no part of a path
+
+
+def words_in(text: str, names: frozenset[str]) -> frozenset[str]:
+    return names.intersection(_WORD.findall(text))
+
+
+class Member(NamedTuple):
+    """A Python module or something in one."""
+
+    dotted: str
+
+
+class Method(NamedTuple):
+    """An attribute of the value that carries it."""
+
+    name: str
+    of: int  # that value's kinds
+
+
+@dataclass(eq=False)
+class Locals:
+    """The parameters of a lambda, or the variables of a comprehension."""
+
+    values: "dict[str, Value]"
+    outer: "Locals | None"
+    statement: int
+
+
+class Closure(NamedTuple):
+    code: ast.Lambda | ast.GeneratorExp
+    outer: Locals
+    source: Source
+
+
+class Pending(NamedTuple):
+    """A function that runs whenever the iterator, expression or lazy table that carries it is read."""
+
+    function: Member | Method | Closure
+
+
+Code = Member | Method | Closure | Pending
+
+
+class Value(NamedTuple):
+    kinds: int = 0
+    inner: int = 0  # the kinds of what it holds, at any depth
+    code: frozenset[Code] = frozenset()  # that it is or holds
+    regions: "frozenset[Region]" = frozenset()  # whose objects it is or holds; none if it is new
+    words: frozenset[str] = frozenset()  # the variables that its text may name
+
+    @property
+    def deep(self) -> int:
+        return self.kinds | self.inner
+
+    def join(self, other: "Value") -> "Value":
+        if not (other.code or other.regions or other.words):
+            return Value(self.kinds | other.kinds, self.inner | other.inner, *self[2:])
+        return Value(*(mine | theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
+
+    def inside(self, kinds: int) -> "Value":
+        """A new object of these kinds that holds it."""
+        return Value(kinds, self.deep, *self[2:])
+
+    def items(self) -> "Value":
+        """What indexing it or looping over it gives."""
+        kinds = self.inner | self.kinds & (OPAQUE | EXPRESSION | PATH)
+        kinds |= SCALAR if self.kinds & (LITERAL | SCALAR | ENVIRONMENT) else 0
+        kinds |= FRAME | DATA if self.kinds & TABLE else SERIES | DATA if self.kinds & SERIES else 0
+        shares = self.inner & MUTABLE or self.kinds & OPAQUE
+        is_lazy = kinds & (ITERATOR | EXPRESSION | TABLE)
+        code = frozenset(each for each in self.code if is_lazy or not isinstance(each, Pending))
+        return Value(kinds, kinds if kinds & HOLDERS else 0, code, self.regions if shares else frozenset(), self.words)
+
+
+NOTHING = Value()
+
+
+def joined(values: Iterable[Value]) -> Value:
+    return reduce(Value.join, values, NOTHING)
+
+
+@dataclass(eq=False)
+class Region:
+    """Objects that may share parts, so that a change to one is a change to all. Statements go by their index."""
+
+    escaped: bool = False  # unknown code can reach them
+    merged_into: "Region | None" = None
+    stored: Value = NOTHING  # what has been put into them
+    changes: set[int] = field(default_factory=set)  # the latest, which come after all earlier ones
+    sure_changes: set[int] = field(default_factory=set)  # the latest that are known to be changes
+    loops: set[int] = field(default_factory=set)  # the latest over an opaque object, which may be an iterator
+    callback_reads: set[str] = field(default_factory=set)  # the variables of lambdas that unknown code may have kept
+    makers: list[int] = field(default_factory=list)  # since the last change
+    readers: list[int] = field(default_factory=list)  # since the last change
+
+    @property
+    def leader(self) -> "Region":
+        region = self
+        while region.merged_into:
+            region = region.merged_into
+        if region is not self:
+            self.merged_into = region
+        return region
+
+
+def merged(regions: Iterable[Region]) -> Region:
+    leaders = sorted({region.leader for region in regions}, key=lambda each: len(each.makers) + len(each.readers))
+    leader = leaders.pop() if leaders else Region()
+    for other in leaders:
+        other.merged_into = leader
+        leader.escaped |= other.escaped
+        leader.stored = leader.stored.join(other.stored)
+        leader.changes |= other.changes
+        leader.sure_changes |= other.sure_changes
+        leader.loops |= other.loops
+        leader.callback_reads |= other.callback_reads
+        leader.makers += other.makers
+        leader.readers += other.readers
+    return leader
