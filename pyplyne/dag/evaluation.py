@@ -23,6 +23,7 @@ from pyplyne.source import Span
 Evaluating = Generator[tuple[ast.AST, Locals], Value, Value]
 Keywords = dict[str | None, Value]
 
+DEEPEST_CALLBACK = 3
 LONGEST_NAME = 200  # a loop could lengthen a dotted name for ever
 _COLUMN, _LITERAL, _SCALAR, _UNKNOWN = map(Value, (kind.EXPRESSION, kind.LITERAL, kind.SCALAR, kind.UNKNOWN))
 _DEFAULTS = ""  # among locals, the defaults of a lambda's parameters
@@ -51,6 +52,7 @@ class Evaluation(Effects):
         super().__init__(node, scope)
         self.source = node.source  # of the code in hand, which may be a lambda from a module
         self.checks = False
+        self.depth = 0  # of library functions that are calling one another
         self.lazy: set[ast.AST] = set()  # where a plan will do
         self.accesses: dict[ast.Call, list[Access]] = {}
         self.callbacks: set[Code] = set()  # that it gives to Polars and the like
@@ -357,9 +359,9 @@ class Evaluation(Effects):
         if closure not in self.called or (is_new and closure not in self.running):
             self.called.add(closure)
             self.running.append(closure)
-            source, self.source = self.source, closure.source
+            source, depth, self.source, self.depth = self.source, self.depth, closure.source, 0
             result = yield from self._all(body, names)
-            self.source = source
+            self.source, self.depth = source, depth
             self.running.pop()
             before = self.results.get(closure)
             self.results[closure] = result.join(before or NOTHING)
@@ -389,6 +391,8 @@ class Evaluation(Effects):
         for each in code.keywords:
             value = yield from self._argument(each.value, names)
             keywords[each.arg] = (value if each.arg else self.items(value)).join(keywords.get(each.arg, NOTHING))
+            if not each.arg and value.deep & (kind.FUNCTION | kind.OPAQUE):
+                keywords["key"] = keywords[None]
         if isinstance(code, facts.FunctionCall):
             own = yield from self._language_call(code.function, given, keywords, code)
             is_hidden = callee.kinds & (kind.FUNCTION | kind.OPAQUE) and code.variable.id in self.scope.variables  # type: ignore[union-attr]
@@ -455,17 +459,23 @@ class Evaluation(Effects):
         arguments = [*given, *(value for word, value in keywords.items() if word != "key" or rule.keeps == "arguments")]
         everything = joined([receiver, *arguments])
         anything: Keywords = {None: everything.join(self.items(everything))}
+        if None in keywords:  # it stands for any number of arguments
+            arguments.append(keywords[None])
+        if self.depth > DEEPEST_CALLBACK:  # as in `map(map, ...)`
+            return (yield from self._opaque(name, _UNKNOWN.join(receiver), given, keywords, None))
+        self.depth += 1
         if key.kinds:
             rule = rule._replace(ordered=True)
             yield from self._call(key, [], {None: self.items(everything)})
         results, pending = NOTHING, set()
-        for callback in arguments if rule.calls else [keywords[None]] if None in keywords else ():
+        for callback in arguments if rule.calls else ():
             if callback.kinds & (kind.FUNCTION | kind.OPAQUE) or any(isinstance(c, Method) for c in callback.code):
                 results = results.join((yield from self._call(callback, [], anything)))
                 if rule.gives == 0:  # it is given its own results
                     yield from self._call(callback, [], {None: results})
                 pending |= {Pending(each) for each in callback.code if not isinstance(each, Pending)}
                 pending |= {Pending(Member("a function"))} if callback.kinds & kind.OPAQUE else set()
+        self.depth -= 1
         result = self.known_call(name.removeprefix("builtins."), rule, receiver, arguments, results)
         if rule.gives == kind.FUNCTION:
             return result._replace(code=frozenset([Member(f"{name}()")]))

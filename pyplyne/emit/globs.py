@@ -11,7 +11,7 @@ from pyplyne.emit import build
 
 def later_outputs(node: Node, graph: Graph, selection: Selection) -> dict[ast.Call, list[ast.expr]]:
     """For each of the node's readers, the paths to exclude."""
-    excluded = {}
+    excluded: dict[ast.Call, list[ast.expr]] = {}
     for access, place in zip(node.accesses, graph.places[node.index], strict=True):
         outline = None if access.writes or access.table else _outline(access, place)
         if outline and (paths := list(_later_outputs(node, outline, graph, selection))):

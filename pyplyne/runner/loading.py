@@ -134,11 +134,9 @@ def _compiled(path: str, given: Mapping[str, object]) -> tuple[Program, list[Nod
     def state(name: str) -> _ModuleState:
         return states.get(name) or states.setdefault(name, _module_state(folder, name))
 
-    def load_module(name: str) -> Source | None:
-        if error := state(name).error:
-            raise ImportError(error)
-        text = state(name).text
-        return None if text is None else Source(text, f"{os.path.join(folder, *name.split('.'))}.ply")
+    def load_module(name: str) -> Source | str | None:
+        found = state(name).source
+        return Source(*found) if found else file_loader(folder)(name)  # which says what is wrong, if anything
 
     program = compile_program(source, load_module)
     if errors := [diagnostic for diagnostic in program.diagnostics if diagnostic.severity == "error"]:
@@ -160,7 +158,7 @@ def _names_a_variable(given: Mapping[str, object], nodes: list[Node]) -> bool:
 class _ModuleState(NamedTuple):
     """All that compiling a program has to know of a module that it imports."""
 
-    text: str | None  # of the .ply file
+    source: tuple[str, str] | None  # the text and name of the .ply file
     python: bytes | Literal["package"] | None
     error: str | None = None
 
@@ -171,7 +169,7 @@ def _module_state(folder: str, name: str) -> _ModuleState:
         source = read_module(folder, name)
     except ImportError as error:
         return _ModuleState(None, None, str(error))
-    text = source.text if isinstance(source, Source) else None
+    text = (source.text, source.name) if source else None
     if os.path.isfile(os.path.join(stem, "__init__.py")):
         return _ModuleState(text, "package")
     try:

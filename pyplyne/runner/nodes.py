@@ -42,11 +42,6 @@ class NodeState:
         self.warnings: list[str] = []
         self.checks: list[tuple[str, int]] = []
         self.readers_left = 0
-        self.from_environment: bool = (
-            self.node.calls.startswith("os.")
-            or any(name.startswith("$") for name in self.node.ambient)
-            or any(origin.from_environment for origin in origins.values())
-        )
         self.has_released_origins = False
         self._seconds = 0.0
 

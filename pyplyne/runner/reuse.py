@@ -279,7 +279,7 @@ class Reuse:
             name: _quoted(origin.value)
             for name, origin in known.items()
             if identities[name] and origin.node.constant and origin.node.kind != "import"
-            if not origin.from_environment
+            if not origin.node.reads_environment
         }
         doubt = next((Cause.of(Why.MAY_HAVE_CHANGED, name) for name, found in identities.items() if not found), None)
         return {name: found or _INCOMPARABLE for name, found in identities.items()}, shown, doubt

@@ -106,7 +106,7 @@ class Scheduler:
         """Works out its value if it is a constant, and the files that it uses, which must be as it would find them."""
         node, known, passes = state.node, self.graph.constants, self.evaluator.passes
         if self._disturbed:
-            if node.constant and state.from_environment:
+            if node.constant and node.reads_environment:
                 known.pop(node.index, None)
                 self.constants.record(node)
             state.locate([place_of(node, access, self.constants.value) for access in node.accesses])
@@ -124,7 +124,7 @@ class Scheduler:
         if node.shape != "df" or node.cached or why_always(state):
             self._precheck()
         self._wake(state.origins.values(), state)
-        if node.effect is Effect.ANYTHING or any(imported.local for imported in node.imports.values()):
+        if node.effect is Effect.ANYTHING:
             self._protect(state)
         elif written := [place.path for place in state.places if place.writes]:
             outputs = PathSet(written)  # the executor looks after the plans that have been built
