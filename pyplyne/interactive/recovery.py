@@ -7,26 +7,32 @@ import pickle
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import date
+from itertools import zip_longest
 from typing import NamedTuple
 
+from pyplyne.cache.files import Stamp, stamp_of
 from pyplyne.compiler.program import LIBRARY, Statement
-from pyplyne.dag.graph import Effect, Graph, Node, Place
+from pyplyne.dag.graph import Effect, Graph, Node
 from pyplyne.dag.select import upstream
 from pyplyne.session import PyPlyneSession
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.observer import graph_of
 from pyplyne.session.session import bound_names
 from pyplyne.source import Source
-from pyplyne.stores.paths import expand, is_remote
+from pyplyne.stores.paths import is_remote
+from pyplyne.stores.pathset import PathSet
 
 CLOCK_RESOLUTION = 0.02  # of file times
+Inputs = list[tuple[str, Stamp | None]]  # the files read, with None for one that could change unseen
 
 
 class JournalEntry(NamedTuple):
     statement: Statement
     repeatable: bool  # for all that is known without looking at its code
-    started: float
+    day: date
     folder: str
+    inputs: Inputs
 
 
 Rebuilt = tuple[list[str], dict[str, str]]  # the names that are back, and those that are lost with the reason
@@ -36,8 +42,16 @@ class Journal:
     """Turns each statement into bytes, for another process to keep."""
 
     def __init__(self) -> None:
-        self.started = time.time()
         self._source: Source | None = None
+        self.start()
+
+    def start(self) -> None:
+        self.day = date.today()
+        self.inputs: Inputs = []
+
+    def note_input(self, file: str) -> None:
+        settled = os.path.isfile(file) and os.path.getctime(file) < time.time() - CLOCK_RESOLUTION
+        self.inputs.append((file, stamp_of(file) if settled else None))
 
     def entry(self, statement: Statement, succeeded: bool) -> bytes:
         code = statement.code
@@ -45,8 +59,9 @@ class Journal:
             value = code.value if isinstance(code, ast.Assign | ast.Expr) else ast.Constant(None)
             code = ast.Expr(value)
         source = None if statement.source is self._source else statement.source
-        rest = statement[2:], self.started, os.path.abspath(".")
-        self._source, self.started = statement.source, time.time()
+        rest = statement[2:], self.day, os.path.abspath("."), self.inputs
+        self._source = statement.source
+        self.start()
         try:
             return pickle.dumps((source, code, succeeded, *rest))
         except RecursionError:  # a very long pipeline is a very deep tree
@@ -61,9 +76,9 @@ def _placeholder(names: list[str]) -> ast.stmt:
 def _steps(journal: bytes) -> Iterator[JournalEntry]:
     stream, source = io.BytesIO(journal), Source("")
     while stream.tell() < len(journal):
-        new_source, code, repeatable, rest, started, folder = pickle.load(stream)
+        new_source, code, repeatable, rest, *circumstances = pickle.load(stream)
         source = new_source or source
-        yield JournalEntry(Statement(code, source, *rest), repeatable, started, folder)
+        yield JournalEntry(Statement(code, source, *rest), repeatable, *circumstances)
 
 
 def rebuild(session: PyPlyneSession, journal: bytes) -> Rebuilt:
@@ -81,17 +96,28 @@ def rebuild(session: PyPlyneSession, journal: bytes) -> Rebuilt:
     _spread(graph, obstacles)
     wanted = upstream(graph, set(reader_of.values()) - obstacles.keys())
     for index, step in enumerate(steps):
-        if index in wanted and obstacles.keys().isdisjoint(graph.needs[index]):
-            try:
-                with captured(Output(Buffer(), Buffer())):
-                    session.execute([step.statement])
-            except Exception as error:
-                obstacles[index] = f"failed this time with {type(error).__name__}"
-                _spread(graph, obstacles)
+        if index in wanted and obstacles.keys().isdisjoint(graph.needs[index]) and (why := _repeat(session, step)):
+            obstacles[index] = why
+            _spread(graph, obstacles)
     lost = {name: obstacles[index] for name, index in reader_of.items() if index in obstacles}
     for name in lost.keys() & session.env.keys():  # an earlier value, which something else was made from
         del session.env[name]
     return [name for name in last if name not in lost], lost
+
+
+def _repeat(session: PyPlyneSession, step: JournalEntry) -> str | None:
+    """Gives the reason if its value can't be trusted."""
+    now, listener = Journal(), session.on_input
+    session.on_input = now.note_input
+    try:
+        with captured(Output(Buffer(), Buffer())):
+            session.execute([step.statement])
+    except Exception as error:
+        return f"failed this time with {type(error).__name__}"
+    finally:
+        session.on_input = listener
+    differing = [then or again for then, again in zip_longest(step.inputs, now.inputs) if then != again]
+    return f"depends on {differing[0][0]}, which may have changed" if differing else None
 
 
 def _needs(graph: Graph, node: Node) -> set[int]:
@@ -116,23 +142,12 @@ def _obstacle(graph: Graph, node: Node, step: JournalEntry) -> str | None:
         return "is a .ply module, which has to be imported again"
     if node.effect > Effect.NONE and not (node.only_changes or node.imports):
         return f"depends on a call of {node.callee}" if node.callee else f"depends on a statement that {node.calls}"
-    if "today" in node.ambient and time.localtime(step.started)[:3] != time.localtime()[:3]:
+    if "today" in node.ambient and step.day != date.today():
         return "depends on today(), which has changed"
     for place in graph.places[node.index]:
         if place.writes:
             return f"depends on writing {place.label}"
-        if step.folder != os.path.abspath(".") or not _unchanged(place, step.started):
+        local = place.path is not None and place.table is None and not is_remote(place.path)
+        if not (local and PathSet(file for file, _ in step.inputs).touches(place.path)):
             return f"depends on {place.label}, which may have changed"
-    return None
-
-
-def _unchanged(place: Place, since: float) -> bool:
-    if place.path is None or place.table is not None or is_remote(place.path):
-        return False
-    try:
-        paths = expand(place.path)
-        if not os.path.isfile(os.path.expanduser(place.path)):  # a folder's time shows that a file has left it
-            paths += {os.path.dirname(path) or "." for path in paths}
-        return max(max(os.path.getmtime(path), os.path.getctime(path)) for path in paths) < since - CLOCK_RESOLUTION
-    except (OSError, ValueError):
-        return False
+    return next((f"depends on {file}, which may have changed" for file, stamp in step.inputs if not stamp), None)

@@ -1,7 +1,6 @@
 """The console in the child process of the REPL and the server."""
 
 import shutil
-import time
 from collections.abc import Mapping
 
 from pyplyne.compiler.program import Statement
@@ -23,11 +22,12 @@ class RemoteConsole(Console):
         super().__init__(params)
         self.parent = parent
         self.journal = recovery.Journal()
+        self.session.on_input = self.journal.note_input
         self.rebuilding = False
 
     def serve(self) -> None:
         for method, arguments in self.parent:
-            self.journal.started = time.time()
+            self.journal.start()
             self.parent.send(attempt(getattr(self, method), *arguments))
 
     def note(self, statement: Statement, succeeded: bool) -> None:

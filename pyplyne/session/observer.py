@@ -3,7 +3,7 @@
 import ast
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -21,14 +21,23 @@ def graph_of(statements: Sequence[Statement], library: object) -> Graph:
 
 
 class SnippetObserver(Observer):
-    def __init__(self, env: Mapping[str, Any], statements: Sequence[Statement]) -> None:
-        self.env, self.statements = env, statements
+    def __init__(
+        self, env: Mapping[str, Any], statements: Sequence[Statement], on_input: Callable[[str], object] | None
+    ) -> None:
+        self.env, self.statements, self.on_input = env, statements, on_input
         self.position = 0  # of the statement that is running
 
     def warn(self, message: str, site: Site | None) -> None:
         source = SOURCES.get(site.filename) if site else None
         span = source.span_of_bytes(*site.position) if site and source else None
         print(Diagnostic(message, "runtime", source, span, severity="warning").display(), file=sys.stderr)
+
+    def input_files(self, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
+        files = expand()
+        if self.on_input:
+            for file in files:
+                self.on_input(file)
+        return dict.fromkeys(files)
 
     def hidden_files(self) -> frozenset[str]:
         """A path may be made from variables of earlier snippets, which count as constants."""

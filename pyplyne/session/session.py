@@ -47,6 +47,7 @@ class PyPlyneSession:
         self.variables = Variables({**(globals_dict or {}), **runtime_globals(params)})
         self.modules = Modules(self.env[LIBRARY])
         self.on_statement: Callable[[Statement, bool], None] | None = None  # hears of each, and whether it succeeded
+        self.on_input: Callable[[str], object] | None = None  # hears of each local file before a reader opens it
         self._lock = threading.RLock()
         self._snippets = 0
         self._folder = ""  # of the last file loaded
@@ -168,7 +169,7 @@ class PyPlyneSession:
         """Runs compiled statements. If the last is an expression, gives its value."""
         if not statements:
             return None
-        observer = SnippetObserver(self.env, statements)
+        observer = SnippetObserver(self.env, statements, self.on_input)
         token = context.observer.set(observer)
         try:
             with beside(os.path.abspath(self._import_folder(statements[-1].source))):

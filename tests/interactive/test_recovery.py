@@ -14,6 +14,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 def journal_of(*snippets):
     session, journal, entries = PyPlyneSession(), Journal(), []
     session.on_statement = lambda *heard: entries.append(journal.entry(*heard))
+    session.on_input = journal.note_input
     for snippet in snippets:
         session.run(snippet, raise_on_error=False)
     return b"".join(entries)
@@ -59,12 +60,23 @@ def test_no_effect_happens_again(tmp_path, capsys):
 
 
 def test_a_file_is_read_again_only_if_it_is_unchanged(tmp_path):
-    for name in ("same", "edited", "part-1", "part-2"):
+    for name in ("same", "edited", "part-1", "part-2", "kept-1"):
         (tmp_path / f"{name}.csv").write_text("n\n1\n")
     time.sleep(2 * CLOCK_RESOLUTION)
     journal = journal_of(
-        *(f'{name.strip("-*")} = read_csv("{name}.csv").height' for name in ("same", "edited", "part-*"))
+        *(f'{name.strip("-*")} = read_csv("{name}.csv").height' for name in ("same", "edited", "part-*", "kept-*"))
     )
     (tmp_path / "edited.csv").write_text("n\n2\n")
     (tmp_path / "part-2.csv").unlink()
-    assert rebuilt(journal) == ({"same": 1}, {"edited", "part"})
+    assert rebuilt(journal) == ({"same": 1, "kept": 1}, {"edited", "part"})
+
+
+def test_an_older_file_that_has_taken_its_place_is_a_change(tmp_path):
+    for folder, text in {"data": "n\n1\n", "old": "n\n2\n"}.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.csv").write_text(text)
+    time.sleep(2 * CLOCK_RESOLUTION)
+    journal = journal_of('t = read_csv("data/a.csv")', "n = t.item()")
+    (tmp_path / "data").rename("new")
+    (tmp_path / "old").rename("data")
+    assert rebuilt(journal) == ({}, {"t", "n"})
