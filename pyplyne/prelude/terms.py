@@ -44,7 +44,7 @@ class Term:
     def __getattr__(self, name: str) -> "Term":
         if name.startswith("__"):
             raise AttributeError(name)
-        return _Member(self, name)
+        return _TermAttribute(self, name)
 
     def alias(self, name: str) -> "Term":
         return Alias(self, name)
@@ -90,7 +90,7 @@ class Term:
     __getitem__ = _operator(operator.getitem)
 
 
-class _Member(Term):
+class _TermAttribute(Term):
     def __init__(self, subject: Term, name: str) -> None:
         super().__init__(lambda scope: scope.attribute(resolve(subject, scope), name))
         self._subject, self._name = subject, name
