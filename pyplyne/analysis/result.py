@@ -104,9 +104,13 @@ def analyze(
     except Exception as error:  # a fault of ours, or of the caller's `loader` or `schemas`
         message = f"the analysis stopped: {type(error).__name__}: {error}"
         failures.append(Diagnostic(message, "compile", source, Span(1, 1, 1, 1), error_type="InternalError"))
-    reported = {(each.source, each.span) for each in program.diagnostics}  # the compiler may blame an undefined name
+    reported = {(each.source, each.message) for each in program.diagnostics}  # the compiler may blame an undefined name
     checked = (each.diagnostic for each in findings.problems.values())
-    found = [*program.diagnostics, *(each for each in checked if (each.source, each.span) not in reported), *failures]
+    found = [
+        *program.diagnostics,
+        *(each for each in checked if (each.source, each.message) not in reported),
+        *failures,
+    ]
     found.sort(key=lambda each: (each.source is source, each.source.name if each.source else "", each.span or ()))
     return Analysis(program, graph, findings, found)
 

@@ -1,7 +1,7 @@
 """The catalogue: one entry for each verb and function, read by the compiler, checker, editor and reference."""
 
 from pyplyne.catalogue import files, functions, sequences, tables
-from pyplyne.catalogue.entry import ColumnRule, Format, Function, Mode, Shape, Store, Verb
+from pyplyne.catalogue.entry import ColumnRule, Format, Function, Mode, Shape, StoreKind, Verb
 
 __all__ = [
     "BY_ATTRIBUTE",
@@ -12,7 +12,7 @@ __all__ = [
     "Function",
     "Mode",
     "Shape",
-    "Store",
+    "StoreKind",
     "Verb",
 ]
 

@@ -39,7 +39,7 @@ class ColumnRule(Enum):
     RETYPE = "the same columns, of which the arguments get other types"
 
 
-class Store(Enum):
+class StoreKind(Enum):
     """The kind of place that a format is kept in."""
 
     FILE = "a file, a glob, or a folder that is replaced whole"
@@ -51,7 +51,7 @@ class Format(NamedTuple):
     """What a reader and its writer share."""
 
     source: str  # "module:name" under pyplyne: what makes a `TableSource` of the reader's arguments
-    store: Store = Store.FILE
+    store: StoreKind = StoreKind.FILE
     log: str | None = None  # of a versioned folder: the subfolder that changes with each version
     keeps: Literal["types", "names"] | None = None  # what the reader is sure to give back of a table that was written
     has_header: bool = False  # a sample of it shows every column

@@ -1,6 +1,6 @@
 """The verbs that read and write files and databases."""
 
-from pyplyne.catalogue.entry import Format, Mode, Store, Verb
+from pyplyne.catalogue.entry import Format, Mode, StoreKind, Verb
 
 _TABLE = 'df {"code": ["0870", "12"], "n": [5, 1]}'
 _PRINTS = "[{'code': '0870', 'n': 5}, {'code': '12', 'n': 1}]"
@@ -22,7 +22,7 @@ def _pair(
     example = f"{_TABLE} |> {write}({write_to or read_from})\n{read}({read_from}) |> to_rows() |> print"
     reading = Verb(read, f"verbs.readers:{read}", *reader, example, _PRINTS, None, "df", access="reads")
     writing = Verb(write, f"verbs.writers:{write}", *writer, example, _PRINTS, "any", "same", access="writes")
-    place = (Mode.VALUE, Mode.VALUE) if format.store is Store.DATABASE else (Mode.PATH,)
+    place = (Mode.VALUE, Mode.VALUE) if format.store is StoreKind.DATABASE else (Mode.PATH,)
     return [
         verb._replace(format=format, arguments=place, required=len(place), named=Mode.VALUE, options=options or {})
         for verb, options in ((reading, reader_options), (writing, writer_options))
@@ -81,7 +81,7 @@ VERBS: list[Verb] = [
         '"out/a.arrow"',
     ),
     *_pair(
-        Format("formats.delta:DeltaSource", Store.VERSIONED_FOLDER, log="_delta_log", has_header=True),
+        Format("formats.delta:DeltaSource", StoreKind.VERSIONED_FOLDER, log="_delta_log", has_header=True),
         ("read_delta(path, version=, ...)", "Reads a Delta table. Needs the `delta` extra."),
         (
             'write_delta(path, mode="replace", partition_by=, ...)',
@@ -91,7 +91,7 @@ VERBS: list[Verb] = [
         writer_options=_PARTITIONS,
     ),
     *_pair(
-        Format("formats.databases.tables:DatabaseSource", Store.DATABASE),
+        Format("formats.databases.tables:DatabaseSource", StoreKind.DATABASE),
         (
             "read_database(query, uri, params=)",
             "Runs a query on SQLite or PostgreSQL. `params=` binds values to `?` in SQLite and to `$1`, `$2` in "

@@ -71,7 +71,8 @@ class _Linker:
         program.statements.extend(file.compile())
         program.bindings.update(scope.bound)
         order = {id(each): place for place, each in enumerate([*program.modules.values(), program.source])}
-        program.diagnostics.sort(key=lambda found: (order[id(found.source)], found.span or ()))
+        distinct = {found._replace(node=None): found for found in reversed(program.diagnostics)}.values()
+        program.diagnostics[:] = sorted(distinct, key=lambda found: (order[id(found.source)], found.span or ()))
         return program
 
     def module(self, name: str, importer: FileScope, where: Any) -> Binding | None:

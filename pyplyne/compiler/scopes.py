@@ -53,6 +53,7 @@ class FileScope:
         self.bound: dict[str, Binding] = {}
         self.upcoming: dict[str, list[tuple[Span, Binding]]] = {}  # bindings still to come, the next one last
         self.params: set[str] = set()
+        self.missing: dict[str, Diagnostic] = {}  # a name that nothing binds is one mistake, however often it is used
         self.builtins_apart: dict[str, ast.expr] = {}  # those that the main file may hide, each with a use
 
         # Of the expression being lowered:
@@ -100,7 +101,8 @@ class FileScope:
 
         def mistake() -> Diagnostic:
             error = undefined(name, [*self.given, *self.bound], called=called, comes_later=is_early)
-            return Diagnostic(str(error), "compile", self.source, span, hint_of(error), error_type="NameError")
+            found = Diagnostic(str(error), "compile", self.source, span, hint_of(error), error_type="NameError")
+            return self.missing.setdefault(name, found)
 
         return mistake
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
-from pyplyne.catalogue import FUNCTIONS, Function, Mode, Store
+from pyplyne.catalogue import FUNCTIONS, Function, Mode, StoreKind
 from pyplyne.compiler import facts
 from pyplyne.dag import safe
 from pyplyne.dag import values as kind
@@ -692,7 +692,7 @@ def _name_of(callee: Value, code: facts.Invocation | None) -> str:
 def _accesses(call: facts.VerbCall, span: Span) -> Iterable[Access]:
     verb, writes = call.verb, call.verb.access == "writes"
     given = [*(each.value for each in call.arguments if not each.is_option), None, None]
-    if verb.format and verb.format.store is Store.DATABASE:
+    if verb.format and verb.format.store is StoreKind.DATABASE:
         table = given[0] or call.option("query") or call.option("table") or ast.Constant("")
         yield Access(verb.name, writes, given[1] or call.option("uri"), table, span, call)
         return

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pyplyne.cache.files import Stamp, stamp_of
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.catalogue import BY_ATTRIBUTE
-from pyplyne.catalogue.entry import Format, Store
+from pyplyne.catalogue.entry import Format, StoreKind
 from pyplyne.dag.graph import Access, Graph
 from pyplyne.runner.nodes import NodeState, Progress
 from pyplyne.stores import paths
@@ -114,7 +114,7 @@ class Inputs:
         listing = {}
         for access, place in zip(state.node.accesses, state.places, strict=True):
             if not place.writes:
-                if place.path is None or format_of(access).store is not Store.FILE:
+                if place.path is None or format_of(access).store is not StoreKind.FILE:
                     return None
                 path = paths.checked(place.label)
                 listing[path] = self.expand(state, path)

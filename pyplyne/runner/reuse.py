@@ -13,7 +13,7 @@ from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.digests import digest, digest_tree, software
 from pyplyne.cache.fingerprints import Snapshot
 from pyplyne.cache.results import LARGEST_VALUE_BYTES, SMALL_RESULT_BYTES, Dependencies, Result, Results, decoded
-from pyplyne.catalogue.entry import Store
+from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import imports
 from pyplyne.runner.inputs import InputChanged, Inputs, format_of
@@ -39,8 +39,8 @@ def why_always(state: NodeState) -> Cause | None:
         if place.path is None:
             return Cause(Why.LATE_PATH)
         store = format_of(access).store
-        is_local = store is not Store.DATABASE and not (paths.is_remote(place.path) or paths.is_stream(place.path))
-        if not is_local or (place.writes and store is not Store.FILE):
+        is_local = store is not StoreKind.DATABASE and not (paths.is_remote(place.path) or paths.is_stream(place.path))
+        if not is_local or (place.writes and store is not StoreKind.FILE):
             return Cause.of(Why.WRITES if place.writes else Why.READS, place.label)
     return Cause(Why.CHANGED_IN_PLACE) if node.changed_in_place and not node.cached else None
 

@@ -22,6 +22,7 @@ class Library:
 
     def __init__(self, params: Mapping[str, object]) -> None:
         self.params = params
+        self.replays: dict[str, tuple[object, object]] = {}  # by variable: its iterator, and a copy at the start
 
     def __getattr__(self, name: str) -> Any:
         home = _HELPERS.get(name)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pyplyne.catalogue import BY_ATTRIBUTE, Store
+from pyplyne.catalogue import BY_ATTRIBUTE, StoreKind
 from pyplyne.executor import io
 from pyplyne.formats.sources import open_source
 from pyplyne.plan.table import Table
@@ -20,6 +20,6 @@ def __getattr__(verb: str) -> Callable[..., Table]:
     def read_query(query: str, uri: str, **options: Any) -> Table:
         return io.read(None, lambda: open_source(verb, query, uri, **options))
 
-    read: Callable[..., Table] = read_query if entry.format.store is Store.DATABASE else read_file
+    read: Callable[..., Table] = read_query if entry.format.store is StoreKind.DATABASE else read_file
     read.__name__ = read.__qualname__ = verb  # for Python's message about a missing argument
     return read

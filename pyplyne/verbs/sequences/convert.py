@@ -46,7 +46,7 @@ def _from_the_start(iterator: Iterator[Any]) -> Iterator[Any]:
     name = next((name for name, value in variables.items() if value is iterator), None)
     if name is None:
         return iterator
-    replays = vars(variables[LIBRARY]).setdefault("replays", {})  # they last as long as the run or session
+    replays = variables[LIBRARY].replays  # they last as long as the run or session
     if name not in replays or replays[name][0] is not iterator:
         replays[name] = iterator, tee(chain(iterator), 1)[0]  # `chain` stays exhausted, which a file may not
     return copy(replays[name][1])  # type: ignore[no-any-return]
