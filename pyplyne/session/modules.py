@@ -38,12 +38,14 @@ class Modules:
         wanted: dict[int, tuple[_Import, set[int]]] = {}
         for imported, index in (self._homes[name] for name in names if name in self._homes):
             wanted.setdefault(id(imported), (imported, set()))[1].add(index)
-        needed = (
-            imported.statements[index]
-            for imported, roots in wanted.values()
-            for index in sorted(needed_for(imported.graph, roots))
-        )
-        return [statement for statement in needed if statement.code not in self.done]
+        return [statement for imported, roots in wanted.values() for statement in self._pending(imported, roots)]
+
+    def _pending(self, imported: _Import, roots: set[int]) -> list[Statement]:
+        nodes, needed = imported.graph.nodes, sorted(needed_for(imported.graph, roots))
+        last_change = max((node.index for node in nodes if node.mutates and node.code in self.done), default=0)
+        if any(nodes[i].touches_changing and nodes[i].code not in self.done for i in needed if i < last_change):
+            self.done -= {node.code for node in nodes}  # it would see a change that comes after it, so start afresh
+        return [imported.statements[index] for index in needed if nodes[index].code not in self.done]
 
 
 def main_statements(program: Program) -> list[Statement]:

@@ -192,6 +192,14 @@ def test_a_module_runs_only_as_far_as_snippets_need_it(session, tmp_path):
     assert session.run("clean + 1").result == 6
 
 
+def test_a_module_gives_what_running_it_from_the_top_would(session, tmp_path):
+    (tmp_path / "m.ply").write_text('xs = [1]\nn = len(xs)\nxs.append(2)\nt = df {"a": [0]}\nt |> check(a > 0, "zero")')
+    session.run("import m")
+    assert [session.run(name).result for name in ("m.xs", "m.n", "m.xs", "m.n")] == [[1, 2], 1, [1, 2], 1]
+    assert "zero" in attempt(session, "m.t").diagnostic.message
+    assert "zero" in attempt(session, "m.t").diagnostic.message
+
+
 def test_a_name_from_a_module_is_a_variable(session, tmp_path):
     (tmp_path / "clean.ply").write_text("xs = seq [1, 2]\nys = seq [3]")
     assert not attempt(session, "from clean import xs as mine\n1 / 0\nfrom clean import ys").ok
