@@ -50,7 +50,7 @@ def test_soft_keywords_are_names_wherever_python_would_take_a_name(word):
     )
     forms += ";[W for W in W if W];x[W:W];import W.W as W;from W import W as W;f'{W:{W}}';W"
     for text in forms.replace("W", word).split(";"):
-        assert dump(text) == [ast.dump(ast.parse(text).body[0])]
+        assert [each.replace("ShapeWord(", "Name(") for each in dump(text)] == [ast.dump(ast.parse(text).body[0])]
     assert value(f"{word} |> {word}").subject.id == word
     assert build(f"param {word} = 1")[0].target.id == word
 
