@@ -142,6 +142,8 @@ def _obstacle(graph: Graph, node: Node, step: JournalEntry) -> str | None:
         return "is a .ply module, which has to be imported again"
     if node.effect > Effect.NONE and not (node.only_changes or node.imports):
         return f"depends on a call of {node.callee}" if node.callee else f"depends on a statement that {node.calls}"
+    if node.reads_environment and node.follows:
+        return "depends on the environment, which an earlier statement may have changed"
     if "today" in node.ambient and step.day != date.today():
         return "depends on today(), which has changed"
     for place in graph.places[node.index]:

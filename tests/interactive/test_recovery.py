@@ -35,6 +35,11 @@ def rebuilt(journal):
         (["import random", "a = 1", "b = a", "a = random.random()"], {"b": 1}, {"a"}),
         (["xs = [1]", "n = len(xs)", "xs.append(2)\nm = len(xs)"], {"xs": [1, 2], "n": 1, "m": 2}, set()),
         (["import random", "xs = [1, 2]\nys = xs", "random.shuffle(ys)\nn = 1"], {"n": 1}, {"xs", "ys"}),
+        (
+            ['a = env("NO_SUCH", "")', "import os", 'os.putenv("X", "")', 'b = env("NO_SUCH", "")'],
+            {"a": ""},
+            {"_", "b"},
+        ),
         (["xs = [1]", "y = xs.pop() / 0"], {}, {"xs"}),
         (["x = 1", "x = x / 0", "y = (", "f = n => n + x", "z = f(1)"], {"x": 1, "z": 2}, set()),
     ],
