@@ -9,9 +9,18 @@ from typing import Annotated
 
 import typer
 
+from pyplyne.batch.backfill import backfill
+from pyplyne.batch.execution import RunRequest
+from pyplyne.batch.overlap import examine, label
+from pyplyne.batch.ranges import combinations
 from pyplyne.cli.options import Directory, File, Params, Ranges, Targets, change_directory, parse_params
+from pyplyne.cli.outcomes import Outcomes
+from pyplyne.cli.reporting import is_live, listed
 from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
 from pyplyne.diagnostics import UsageError
+from pyplyne.processes.signals import exiting_on_signals
+from pyplyne.runner.options import Options
+from pyplyne.runner.record import BUSY
 
 
 def command(
@@ -35,16 +44,6 @@ def command(
 
     One that was interrupted or partly failed resumes. No value appends twice without --force.
     """
-    from pyplyne.batch.backfill import backfill
-    from pyplyne.batch.execution import RunRequest
-    from pyplyne.batch.overlap import examine, label
-    from pyplyne.batch.ranges import combinations
-    from pyplyne.cli.outcomes import Outcomes
-    from pyplyne.cli.reporting import is_live, listed
-    from pyplyne.processes.signals import exiting_on_signals
-    from pyplyne.runner.options import Options
-    from pyplyne.runner.record import BUSY
-
     change_directory(directory)
     runs, params = combinations(over), parse_params(param)
     for name in params.keys() & runs[0].keys():

@@ -1,15 +1,13 @@
 """`pyplyne cache`."""
 
 import os
-from typing import TYPE_CHECKING
 
 import typer
 
+from pyplyne.cache.store import Store
 from pyplyne.cli.options import Directory, File, change_directory
 from pyplyne.diagnostics import UsageError
-
-if TYPE_CHECKING:
-    from pyplyne.cache.store import Store
+from pyplyne.runner.loading import read_source
 
 app = typer.Typer(help="Show or remove stored results.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -50,10 +48,7 @@ def clean(file: File, directory: Directory = None) -> None:
     print(f"removed {_size(total)}")
 
 
-def _store_of(file: str, directory: str | None) -> "Store":
-    from pyplyne.cache.store import Store
-    from pyplyne.runner.loading import read_source
-
+def _store_of(file: str, directory: str | None) -> Store:
     change_directory(directory)
     read_source(file)
     return Store(os.path.dirname(os.path.abspath(file)), writable=False)

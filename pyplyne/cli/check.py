@@ -3,19 +3,19 @@
 import json
 import os
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, Params, change_directory, parse_params
+from pyplyne.cli.options import Directory, Files, Params, change_directory, parse_params, programs_in
 from pyplyne.cli.reporting import show_diagnostic
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, with_hint
+from pyplyne.runner.loading import Loaded, require_params
 from pyplyne.runner.record import diagnostics_of
 
 
 def command(
-    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Files, or folders whose .ply files are meant.")],
+    files: Files,
     format: Annotated[Literal["text", "json"], typer.Option(help="With json, one object on standard output.")] = "text",
     params: Params = None,
     directory: Directory = None,
@@ -23,7 +23,7 @@ def command(
     """Report every mistake that shows without running anything."""
     change_directory(directory)
     given = parse_params(params)
-    paths = [path for file in files for path in _programs(file)]
+    paths = [path for file in files for path in programs_in(file)]
     declared: set[str] = set()
     # A module that several files import is reported once.
     found = list({each.display(): each for path in paths for each in _check(path, given, declared)}.values())
@@ -40,12 +40,7 @@ def command(
     raise typer.Exit(2 if errors else 0)
 
 
-def _programs(path: str) -> list[str]:
-    return sorted(map(str, Path(path).rglob("*.ply"))) if os.path.isdir(path) else [path]
-
-
 def _check(path: str, given: dict[str, str], declared: set[str]) -> list[Diagnostic]:
-    from pyplyne.runner.loading import Loaded, require_params
     from pyplyne.runner.schemas import analyze_file
 
     found: list[Diagnostic] = []

@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from pyplyne.analysis import analyze
 from pyplyne.cli.options import Directory, File, Targets, change_directory
 from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.runner.loading import file_loader, read_source
 
 
 def command(
@@ -20,9 +22,7 @@ def command(
     directory: Directory = None,
 ) -> None:
     """Translate a pipeline into readable Python."""
-    from pyplyne.analysis import analyze
     from pyplyne.emit import python_modules
-    from pyplyne.runner.loading import file_loader, read_source
 
     change_directory(directory)
     folder = Path(file).parent

@@ -2,24 +2,28 @@
 
 import errno
 import os
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pyplyne.cli.options import Files, programs_in
+from pyplyne.diagnostics import CompileError
+
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Files, or folders whose .ply files are meant.")],
+    files: Files,
     check: Annotated[bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would change.")] = False,
 ) -> None:
     """Format programs in place, keeping their comments."""
-    paths = [path for given in files for path in (sorted(given.rglob("*.ply")) if given.is_dir() else [given])]
+    paths = [Path(path) for file in files for path in programs_in(file)]
     raise typer.Exit(max([_format_file(path, check) for path in paths], default=0))
 
 
 def _format_file(path: Path, check: bool) -> int:
     """Gives the exit status, so that one bad file doesn't hold up the others."""
-    from pyplyne.diagnostics import CompileError
     from pyplyne.syntax.formatter import format_source
 
     try:
@@ -43,9 +47,6 @@ def _format_file(path: Path, check: bool) -> int:
 
 
 def _replace(path: Path, data: bytes) -> None:
-    import shutil
-    import tempfile
-
     if not os.access(path, os.W_OK):  # a rename would get past this
         raise PermissionError(errno.EACCES, "this file is read-only")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pyplyne-fmt-") as folder:

@@ -8,7 +8,10 @@ import typer
 
 from pyplyne.cli.options import Directory, File, Params, Targets, change_directory, parse_params
 from pyplyne.cli.output import write_output
+from pyplyne.dag.render import render
+from pyplyne.dag.select import select
 from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.runner.loading import load
 
 Format = Literal["svg", "png", "dot", "mermaid", "json"]
 _EXTENSIONS = {
@@ -37,10 +40,6 @@ def command(
     directory: Directory = None,
 ) -> None:
     """Draw the pipeline without running any of it."""
-    from pyplyne.dag.render import render
-    from pyplyne.dag.select import select
-    from pyplyne.runner.loading import load
-
     change_directory(directory)
     chosen = format or _format_of(output)
     if chosen == "png" and not output and sys.stdout.isatty():

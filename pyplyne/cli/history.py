@@ -1,16 +1,15 @@
 """`pyplyne history`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from pyplyne.cli.listing import ListFormat, print_rows
-from pyplyne.cli.options import Directory, File, change_directory
+from pyplyne.batch.history import HistoryEntry
+from pyplyne.batch.past import PipelineHistory
+from pyplyne.cli.options import Directory, File, ListFormat, change_directory
+from pyplyne.cli.output import print_rows
 from pyplyne.secrets import shorten
-
-if TYPE_CHECKING:
-    from pyplyne.batch.history import HistoryEntry
 
 USUAL_LIMITS = {"text": 20, "json": 1000}
 WIDEST = 80
@@ -25,17 +24,16 @@ def command(
     directory: Directory = None,
 ) -> None:
     """List a pipeline's runs, newest first."""
-    from pyplyne.batch.past import PipelineHistory
-
     change_directory(directory)
     past, limit = PipelineHistory(file), limit or USUAL_LIMITS[format]
     runs = [*past.running, *past.runs(limit)][:limit]
-    print(json.dumps([run.as_json() for run in runs], indent=2)) if format == "json" else print_rows(
-        list(map(_row, runs)), f"{file} has no runs"
-    )
+    if format == "json":
+        print(json.dumps([run.as_json() for run in runs], indent=2))
+    else:
+        print_rows(list(map(_row, runs)), f"{file} has no runs")
 
 
-def _row(run: "HistoryEntry") -> dict[str, object]:
+def _row(run: HistoryEntry) -> dict[str, object]:
     return {
         "run": run.id,
         "started": f"{run.local_time:%Y-%m-%d %H:%M:%S}",

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pyplyne.diagnostics import UsageError, hint_of, with_hint
+from pyplyne.stores.extras import require
 
 app = typer.Typer(help="Use PyPlyne in Jupyter.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -23,7 +24,6 @@ def install(
     """Register the kernel with Jupyter."""
     if user + sys_prefix + bool(prefix) > 1:
         raise UsageError("give only one of --user, --sys-prefix and --prefix")
-    from pyplyne.stores.extras import require
 
     try:
         require("ipykernel", "jupyter")

@@ -5,7 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from pyplyne.analysis.lineage import find_column, lineage_of
 from pyplyne.cli.options import Directory, File, Params, change_directory, parse_params
+from pyplyne.dag.render.picture import one_line
+from pyplyne.runner.loading import load
 
 
 def command(
@@ -16,9 +19,6 @@ def command(
     directory: Directory = None,
 ) -> None:
     """Show the source files and columns that a column comes from."""
-    from pyplyne.analysis.lineage import find_column, lineage_of
-    from pyplyne.dag.render.picture import one_line
-    from pyplyne.runner.loading import load
     from pyplyne.runner.schemas import findings_of
 
     change_directory(directory)

@@ -2,7 +2,8 @@
 
 import os
 from contextlib import suppress
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -34,6 +35,11 @@ def _complete_params(ctx: typer.Context, incomplete: str) -> list[str]:
     return _complete(ctx, incomplete, params=True)
 
 
+def programs_in(path: str) -> list[str]:
+    return sorted(map(str, Path(path).rglob("*.ply"))) if os.path.isdir(path) else [path]
+
+
+Files = Annotated[list[str], typer.Argument(metavar="FILE", help="Files, or folders whose .ply files are meant.")]
 File = Annotated[str, typer.Argument(metavar="FILE", help="The pipeline.")]
 Targets = Annotated[
     list[str] | None,
@@ -54,3 +60,4 @@ Ranges = Annotated[
     typer.Option(metavar="NAME=FROM..TO", help="Dates or integers, ends included.", autocompletion=_complete_params),
 ]
 Directory = Annotated[str | None, typer.Option("-C", metavar="DIR", help="Change to this directory first.")]
+ListFormat = Annotated[Literal["text", "json"], typer.Option(help="A table, or JSON.")]

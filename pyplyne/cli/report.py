@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from pyplyne.batch.report import page_for
 from pyplyne.cli.options import Directory, File, change_directory
 from pyplyne.cli.output import write_output
 
@@ -19,7 +20,5 @@ def command(
     directory: Directory = None,
 ) -> None:
     """Write one self-contained HTML page about a run."""
-    from pyplyne.batch.report import page_for
-
     change_directory(directory)
     write_output(page_for(file, run).encode(errors="replace"), output, file)

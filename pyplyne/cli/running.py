@@ -2,25 +2,22 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.batch.supervisor import supervise
 from pyplyne.cli.arguments import change_directory, parse_params
+from pyplyne.cli.output import print_plan, print_values, printing_aside, write_output
 from pyplyne.cli.reporting import Reporter, reporter_for
-from pyplyne.cli.results import print_plan, print_values, printing_aside
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner.events import RunFinished
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord
 
-if TYPE_CHECKING:
-    from pyplyne.runner.sandbox.policy import Policy
-
-TERMINATED = 143
+_Confine = Callable[[Execution], AbstractContextManager[Execution]]
 
 
 class _Showing(NamedTuple):
@@ -57,13 +54,15 @@ def run_command(
 ) -> int:
     """Gives the exit status."""
     change_directory(directory)
-    policy = None
+    confine: _Confine = nullcontext
     if sandbox:
+        from pyplyne.batch.sandboxed import sandboxed
         from pyplyne.runner.sandbox.policy import policy_for
 
         if scheduler or watch:
             raise UsageError(f"--sandbox can't be combined with {'--watch' if watch else '--scheduler'}")
         policy = policy_for(file, allow_read or (), allow_write or (), allow_import or ())
+        confine = partial(sandboxed, policy=policy)
     elif allow_read or allow_write or allow_import:
         raise with_hint(UsageError("the --allow options confine nothing by themselves"), "add --sandbox")
     options = Options(
@@ -76,43 +75,28 @@ def run_command(
         retries=retries,
     )
     request = RunRequest(file, parse_params(param), options, timeout, wait, scheduler)
-    once = partial(_run_once, request, reporter_for(log_format, quiet), _Showing(format, summary, traceback), policy)
+    once = partial(_run_once, request, reporter_for(log_format, quiet), _Showing(format, summary, traceback), confine)
     if watch:
         from pyplyne.cli.watch import keep_running
 
-        keep_running(
-            file,
-            request.params,
-            options.paths_read,
-            lambda: status if (status := once()) != TERMINATED else sys.exit(status),
-        )
+        keep_running(file, request.params, options.paths_read, once)
     return once()
 
 
-def _run_once(request: RunRequest, reporter: Reporter, showing: _Showing, policy: "Policy | None") -> int:
+def _run_once(request: RunRequest, reporter: Reporter, showing: _Showing, confine: _Confine) -> int:
     def conclude(record: RunRecord) -> int:
         reporter(RunFinished(record))
         if showing.summary:
-            from pyplyne.cli.output import write_output
-
             write_output(json.dumps(record.as_json(), indent=2).encode(), showing.summary, request.file)
         return record.exit or 0
 
     try:
-        with _execution(_Foreground(request, reporter, showing), policy) as execution:
+        with confine(_Foreground(request, reporter, showing)) as execution:
             record = supervise(execution, conclude)
             execution.present()
     except UsageError as refusal:
         record = RunRecord.refused(refusal)
     return conclude(record)
-
-
-def _execution(plain: Execution, policy: "Policy | None") -> AbstractContextManager[Execution]:
-    if policy is None:
-        return nullcontext(plain)
-    from pyplyne.batch.sandboxed import sandboxed
-
-    return sandboxed(plain, policy)
 
 
 class _Foreground(Execution):

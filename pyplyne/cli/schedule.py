@@ -9,10 +9,15 @@ from typing import Annotated
 
 import typer
 
-from pyplyne.cli.listing import ListFormat, print_rows
-from pyplyne.cli.options import Directory, change_directory
+from pyplyne.batch.jobs import read_jobs
+from pyplyne.batch.progress import mark_of, next_due
+from pyplyne.batch.schedule import Dispatcher
+from pyplyne.cli.options import Directory, ListFormat, change_directory
+from pyplyne.cli.outcomes import Outcomes
+from pyplyne.cli.output import print_rows
 from pyplyne.cli.unattended import LogFormat, Quiet
 from pyplyne.diagnostics import UsageError, hint_of, with_hint
+from pyplyne.processes.signals import exiting_on_signals
 
 app = typer.Typer(help="Run the jobs in pyplyne.toml.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -23,9 +28,6 @@ Now = Annotated[str | None, typer.Option(metavar="ISO_TIME", help="Use this time
 @app.command("list")
 def list_jobs(directory: Directory = None, now: Now = None, format: ListFormat = "text") -> None:
     """Show each job with its last and next tick."""
-    from pyplyne.batch.jobs import read_jobs
-    from pyplyne.batch.progress import mark_of, next_due
-
     change_directory(directory)
     moment, rows = _moment(now), []
     for job in read_jobs(os.getcwd()):
@@ -44,11 +46,6 @@ def list_jobs(directory: Directory = None, now: Now = None, format: ListFormat =
 @app.command()
 def tick(directory: Directory = None, now: Now = None, quiet: Quiet = False, log_format: LogFormat = "text") -> None:
     """Run what is due and exit. Call it from cron, systemd or Kubernetes."""
-    from pyplyne.batch.jobs import read_jobs
-    from pyplyne.batch.schedule import Dispatcher
-    from pyplyne.cli.outcomes import Outcomes
-    from pyplyne.processes.signals import exiting_on_signals
-
     change_directory(directory)
     with exiting_on_signals(), closing(Dispatcher(Outcomes(log_format, quiet))) as dispatcher:
         dispatcher.start_due(read_jobs(os.getcwd()), _moment(now))
@@ -58,11 +55,6 @@ def tick(directory: Directory = None, now: Now = None, quiet: Quiet = False, log
 @app.command()
 def run(directory: Directory = None, quiet: Quiet = False, log_format: LogFormat = "text") -> None:
     """Keep running what is due, until stopped. Changes to pyplyne.toml apply as they are saved."""
-    from pyplyne.batch.jobs import read_jobs
-    from pyplyne.batch.schedule import Dispatcher
-    from pyplyne.cli.outcomes import Outcomes
-    from pyplyne.processes.signals import exiting_on_signals
-
     change_directory(directory)
     jobs, log, complaint = read_jobs(os.getcwd()), Outcomes(log_format, quiet), ""
     log.note("schedule_started", f"running {', '.join(job.name for job in jobs) or 'no jobs'}; Ctrl-C stops")

@@ -16,6 +16,7 @@ from pyplyne.stores.paths import expand
 from pyplyne.stores.pathset import PathSet
 
 POLL_SECONDS = 0.2
+SIGNALLED = (130, 143)  # the exit statuses after SIGINT and SIGTERM
 
 
 def keep_running(file: str, params: Mapping[str, object], read: Collection[str], once: Callable[[], int]) -> NoReturn:
@@ -25,8 +26,8 @@ def keep_running(file: str, params: Mapping[str, object], read: Collection[str],
         known = {*watched, *read, *imports.loaded}
         before = _look(known, outputs)
         try:
-            if once() == 130:
-                sys.exit(130)
+            if (status := once()) in SIGNALLED:
+                sys.exit(status)
         except (CompileError, UsageError) as refusal:
             show_refusal(refusal)
         revealed = {*read, *imports.loaded} - known
