@@ -6,7 +6,7 @@ from typing import Any
 
 from pyplyne.analysis.frames import Evaluate, Frame
 from pyplyne.analysis.namespace import ColumnNamespace
-from pyplyne.analysis.values import UNKNOWN, Known, KnownTable, Value, as_data, as_table, as_value, made_from, stored
+from pyplyne.analysis.values import UNKNOWN, Inferred, Known, KnownTable, as_data, as_table, as_value, made_from, stored
 from pyplyne.catalogue import Mode
 from pyplyne.compiler.facts import TableExpression, VerbCall
 
@@ -28,7 +28,7 @@ class TableCall:
             return self._evaluate(code.body, self.frame)
         return self._evaluate(code, self.outside)
 
-    def value(self, code: ast.expr) -> Value:
+    def value(self, code: ast.expr) -> Inferred:
         return as_value(self.known(code))
 
     def option(self, name: str, default: object = None) -> Any:
@@ -37,7 +37,7 @@ class TableCall:
             return as_data(self.known(self.options[name].value))
         return UNKNOWN if None in self.options else default
 
-    def read_options(self) -> list[Value]:
+    def read_options(self) -> list[Inferred]:
         """Checks them all, and gives the columns that they name."""
         for option in self.options.values():
             if option.mode is not Mode.COLUMN:
@@ -48,15 +48,15 @@ class TableCall:
         """The other tables that it is given."""
         for code, *_ in self.arguments:
             known = self.known(code.value if isinstance(code, ast.Starred) else code)
-            items = known.items if isinstance(known, Value) else None
+            items = known.items if isinstance(known, Inferred) else None
             self.inputs += map(as_table, [known] if items is None else items)
         return self.inputs[1:]
 
-    def listed(self) -> list[Value]:
+    def listed(self) -> list[Inferred]:
         """The columns that its arguments name."""
         return list(self.columns(each.value for each in self.arguments))
 
-    def columns(self, codes: Iterable[ast.expr]) -> Iterator[Value]:
+    def columns(self, codes: Iterable[ast.expr]) -> Iterator[Inferred]:
         """What stands where columns are wanted. One with no `name` may be any number of them."""
         for code in codes:
             if isinstance(code, ast.List | ast.Tuple):
@@ -69,7 +69,7 @@ class TableCall:
                 elif item.constant is not None:
                     yield item
 
-    def named(self) -> Iterator[tuple[str | None, Value, ast.expr]]:
+    def named(self) -> Iterator[tuple[str | None, Inferred, ast.expr]]:
         """Each argument's name, if that is known, its value and its code."""
         for code, _, name, _ in self.arguments:
             if name is None and self.verb.rest is Mode.COLUMN:
@@ -77,7 +77,7 @@ class TableCall:
             else:
                 yield name, self.value(code), code
 
-    def new_table(self, columns: dict[str, Value], unnamed: list[Value]) -> KnownTable:
+    def new_table(self, columns: dict[str, Inferred], unnamed: list[Inferred]) -> KnownTable:
         rest = made_from(unnamed).origins | as_value(self.namespace.table).origins if unnamed else frozenset()
         return KnownTable({name: stored(value) for name, value in columns.items()}, not unnamed, rest)
 

@@ -10,16 +10,16 @@ from pyplyne.analysis import operations
 from pyplyne.analysis.arguments import TableCall
 from pyplyne.analysis.expressions import ColumnChecker
 from pyplyne.analysis.frames import Findings, Frame, Stage
-from pyplyne.analysis.inputs import HeaderReader, Inputs
+from pyplyne.analysis.inputs import HeaderReader, KnownFiles
 from pyplyne.analysis.values import (
     ANY,
     UNKNOWN,
-    Closure,
     Imported,
+    Inferred,
     Known,
+    KnownLambda,
     KnownTable,
     Unread,
-    Value,
     as_table,
     as_value,
     made_from,
@@ -46,7 +46,7 @@ class Checker:
         """`before_run`, a file is opened only once a verb needs its columns."""
         self.graph = graph
         self.before_run = before_run
-        self.inputs = Inputs(graph, read_header)
+        self.inputs = KnownFiles(graph, read_header)
         self.findings = Findings()
         self.names = Counter(name for node in graph.nodes for name in node.binds)  # how often each is bound
         self.given: Mapping[str, Known] = {}  # bound before the first statement
@@ -64,9 +64,9 @@ class Checker:
             constant = self.graph.constants.get(node.index, UNKNOWN)
             if constant is not UNKNOWN and not (self.inputs.disturbed and node.kind != "param"):
                 exact = of_constant(constant)
-                known = known if isinstance(known, Value) and known.type in ("list", "duration") else exact
-            if isinstance(known, Value) and node.touches_changing:
-                known = Value(origins=known.origins)
+                known = known if isinstance(known, Inferred) and known.type in ("list", "duration") else exact
+            if isinstance(known, Inferred) and node.touches_changing:
+                known = Inferred(origins=known.origins)
             self.findings.values[node.index] = known
         self.lost.difference_update(node.binds)
         self._note_python(node)
@@ -129,7 +129,7 @@ class Checker:
                 self._walk([code.args], frame)
                 parameters = (part.arg for part in ast.walk(code.args) if isinstance(part, ast.arg))
                 self.evaluate(code.body, _with_locals(frame, parameters)._replace(runs_later=True, may_not_run=True))
-                return Closure(code, frame.source, frame.locals)
+                return KnownLambda(code, frame.source, frame.locals)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 targets = (part for clause in code.generators for part in ast.walk(clause.target))
                 inner = _with_locals(frame, (part.id for part in targets if isinstance(part, ast.Name)))
@@ -139,19 +139,19 @@ class Checker:
         result = self._walk(facts.parts(code), frame)
         return result._replace(type="str") if isinstance(code, ast.JoinedStr) else result
 
-    def _value(self, code: ast.expr, frame: Frame) -> Value:
+    def _value(self, code: ast.expr, frame: Frame) -> Inferred:
         return as_value(self.evaluate(code, frame))
 
     def _options(self, code: ast.Call, frame: Frame) -> dict[str, Known]:
         return {keyword.arg or "**": self.evaluate(keyword.value, frame) for keyword in code.keywords}
 
-    def _walk(self, parts: Iterable[ast.AST], frame: Frame) -> Value:
+    def _walk(self, parts: Iterable[ast.AST], frame: Frame) -> Inferred:
         """Checks the parts of something that we can't follow."""
         found = [
             self.evaluate(part, frame) if isinstance(part, ast.expr) else self._walk(ast.iter_child_nodes(part), frame)
             for part in parts
         ]
-        return Value(origins=made_from(found).origins)
+        return Inferred(origins=made_from(found).origins)
 
     def _variable(self, code: ast.Name, frame: Frame, *, is_called: bool) -> Known | None:
         """None if nothing binds it."""
@@ -176,7 +176,7 @@ class Checker:
 
     # Operators and collections
 
-    def _binary(self, code: ast.BinOp | ast.Compare, left: Value, right: Value, frame: Frame) -> Value:
+    def _binary(self, code: ast.BinOp | ast.Compare, left: Inferred, right: Inferred, frame: Frame) -> Inferred:
         if isinstance(code, ast.Compare):
             symbol = SYMBOLS[type(code.ops[0])]
             rule = partial(operations.comparison, "is" if symbol in ("in", "not in") else symbol)  # Python's own `in`
@@ -186,7 +186,7 @@ class Checker:
             return operations.bitwise(left, right)
         return frame.guarded(code, lambda: rule(left, right), left, right)
 
-    def _unary(self, code: ast.UnaryOp, operand: Value) -> Value:
+    def _unary(self, code: ast.UnaryOp, operand: Inferred) -> Inferred:
         if isinstance(code.op, ast.Not):
             return made_from([operand], "bool")
         if isinstance(code.op, ast.USub) and type(operand.constant) in (int, float):
@@ -195,16 +195,16 @@ class Checker:
         keeps_type = operand.type != "null" and (operand.type != "bool" or inverts_column)
         return made_from([operand], operand.type if keeps_type else None)
 
-    def _dict(self, code: ast.Dict, frame: Frame) -> Value:
+    def _dict(self, code: ast.Dict, frame: Frame) -> Inferred:
         keys = [self._value(key, frame).constant if key else None for key in code.keys]
         values = [self.evaluate(value, frame) for value in code.values]
         fields = dict(zip(keys, values, strict=True)) if all(isinstance(key, str) for key in keys) else None
         return made_from(values, "struct")._replace(fields=fields, is_column=False)  # type: ignore[arg-type]
 
-    def _subscript(self, code: ast.Subscript, frame: Frame) -> Value:
+    def _subscript(self, code: ast.Subscript, frame: Frame) -> Inferred:
         subject, index = self.evaluate(code.value, frame), self._value(code.slice, frame)
         if isinstance(subject, KnownTable) and isinstance(index.constant, str) and index.constant in subject.columns:
-            return Value(origins=subject.columns[index.constant].origins)
+            return Inferred(origins=subject.columns[index.constant].origins)
         value = as_value(subject)
         return made_from([value, index], "str" if value.type == "str" else None)._replace(ungrouped=None)
 
@@ -235,7 +235,9 @@ class Checker:
     def _other_call(self, code: ast.Call, frame: Frame) -> Known:
         if not isinstance(code, facts.Invocation):
             parts = self._walk(facts.parts(code), frame._replace(runs_later=True, may_not_run=True))
-            return Value(code.declared, guessed=True) if isinstance(code, facts.ParamValue) else parts  # it may be None
+            return (
+                Inferred(code.declared, guessed=True) if isinstance(code, facts.ParamValue) else parts
+            )  # it may be None
         callee = code.callee if isinstance(code, facts.PythonCall) else code.func
         if not isinstance(callee, facts.VariableRead):
             function = self.evaluate(callee, frame)
@@ -248,7 +250,7 @@ class Checker:
         options = self._options(code, frame)
         spelt_out = "**" not in options and not any(isinstance(argument, ast.Starred) for argument in code.arguments)
         if not (isinstance(code, facts.FunctionCall) and code.variable is None):
-            if isinstance(function, Closure) and spelt_out and self._calls_left:
+            if isinstance(function, KnownLambda) and spelt_out and self._calls_left:
                 return self._follow(function, given, options, frame)
             self._note_python(frame.node)
         elif (entry := code.function).kind == "value" and spelt_out:
@@ -256,9 +258,9 @@ class Checker:
             plain = {name: as_value(value) for name, value in options.items()}
             return frame.guarded(code, lambda: operations.function(entry, arguments, plain), *arguments)
         kind = _BUILTIN_RESULTS.get(callee.id) if isinstance(callee, facts.BuiltinRead) else None
-        return Value(kind, made_from([function, *given, *options.values()]).origins)
+        return Inferred(kind, made_from([function, *given, *options.values()]).origins)
 
-    def _follow(self, function: Closure, given: list[Known], options: Mapping[str, Known], frame: Frame) -> Known:
+    def _follow(self, function: KnownLambda, given: list[Known], options: Mapping[str, Known], frame: Frame) -> Known:
         """A reusable step is checked with the table that it is given."""
         self._calls_left -= 1
         signature = function.code.args
@@ -283,7 +285,7 @@ class Checker:
             if verb.columns is ColumnRule.KEEP:
                 result = _as_df(subject, code, frame) if verb.gives == "df" else subject
             else:
-                result = Value("list" if verb.gives == "seq" else None, as_value(subject).origins | given.origins)
+                result = Inferred("list" if verb.gives == "seq" else None, as_value(subject).origins | given.origins)
         self.findings.stages.append(Stage(frame.source, code, verb, tuple(inputs), result))
         return result
 
@@ -306,7 +308,7 @@ class Checker:
 
 
 def _as_df(known: Known, code: ast.expr, frame: Frame) -> Known:
-    return literal_table(known, f"{frame.source.name}:{code.lineno}") if isinstance(known, Value) else known
+    return literal_table(known, f"{frame.source.name}:{code.lineno}") if isinstance(known, Inferred) else known
 
 
 def _with_locals(frame: Frame, names: Iterable[str]) -> Frame:

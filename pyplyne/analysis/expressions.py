@@ -7,13 +7,13 @@ from functools import partial
 from pyplyne.analysis import operations
 from pyplyne.analysis.frames import Evaluate, Frame
 from pyplyne.analysis.namespace import ColumnNamespace
-from pyplyne.analysis.values import ANY, UNKNOWN, Imported, Known, SourceColumn, Value, as_value, made_from
+from pyplyne.analysis.values import ANY, UNKNOWN, Imported, Inferred, Known, SourceColumn, as_value, made_from
 from pyplyne.catalogue import columns, types
 from pyplyne.compiler import facts
 
 
-def require_condition(value: Value, where: str, code: ast.expr, frame: Frame) -> None:
-    frame.guarded(code, lambda: Value(types.condition(value.sure_type, where)), value)
+def require_condition(value: Inferred, where: str, code: ast.expr, frame: Frame) -> None:
+    frame.guarded(code, lambda: Inferred(types.condition(value.sure_type, where)), value)
 
 
 class ColumnChecker:
@@ -51,32 +51,32 @@ class ColumnChecker:
             case facts.ScopeMethodCall():
                 return self._method(code)
             case facts.Invocation(in_table=True):  # of Python's, which may do anything with its columns
-                return Value(origins=made_from([*map(self.value, code.args), *self.options(code).values()]).origins)
+                return Inferred(origins=made_from([*map(self.value, code.args), *self.options(code).values()]).origins)
         return None
 
-    def value(self, code: ast.expr) -> Value:
+    def value(self, code: ast.expr) -> Inferred:
         return as_value(self.evaluate(code, self.frame))
 
-    def branch(self, code: ast.expr, runs: bool) -> Value:
+    def branch(self, code: ast.expr, runs: bool) -> Inferred:
         return as_value(self.evaluate(code, self.frame if runs else self.frame._replace(may_not_run=True)))
 
-    def options(self, code: ast.Call) -> dict[str, Value]:
+    def options(self, code: ast.Call) -> dict[str, Inferred]:
         return {keyword.arg or "**": self.value(keyword.value) for keyword in code.keywords}
 
     def _column_or_variable(self, code: facts.ColumnOrVariable) -> Known:
         name, frame, visible = code.name, self.frame, self.namespace.visible
         known = self.evaluate(code.variable, frame._replace(runs_later=True))
-        is_plain = isinstance(known, Value) and known.type is not None and not known.is_column
+        is_plain = isinstance(known, Inferred) and known.type is not None and not known.is_column
         if self.namespace.has(name):
             if is_plain:
                 frame.report_name(columns.also_a_variable(name), code, name)
-                return Value(origins=frame.column(name, code).origins, is_column=True)
+                return Inferred(origins=frame.column(name, code).origins, is_column=True)
             return frame.column(name, code)
         if not (is_plain or isinstance(known, Imported)) and (spelling := columns.spelling_of(name, visible)):
-            return Value(origins=visible[spelling].origins)
+            return Inferred(origins=visible[spelling].origins)
         return known
 
-    def _connective(self, code: facts.Connective) -> Value:
+    def _connective(self, code: facts.Connective) -> Inferred:
         """With a plain value on the left, the right may never be looked at."""
         first, word = self.value(code.left), code.word
         second = self.branch(code.right, first.is_column or first.constant is (word == "and"))
@@ -88,7 +88,7 @@ class ColumnChecker:
             require_condition(second, word, code, self.frame)
         return made_from([first, second], "bool")._replace(guessed=False)
 
-    def _conditional(self, code: facts.Conditional) -> Value:
+    def _conditional(self, code: facts.Conditional) -> Inferred:
         test = self.value(code.test)
         if not test.is_column and test.constant is not UNKNOWN:
             return self.branch(code.then if test.constant else code.otherwise, True)
@@ -98,11 +98,11 @@ class ColumnChecker:
             return made_from([test, *branches], kind)._replace(is_column=False, ungrouped=None, guessed=True)
         require_condition(test, "if", code.test, self.frame)
         # The condition makes a column of both, however plain they are.
-        values = [*branches, Value("null", test.origins, is_column=True, ungrouped=test.ungrouped)]
+        values = [*branches, Inferred("null", test.origins, is_column=True, ungrouped=test.ungrouped)]
         result = self.frame.guarded(code, lambda: operations.either(values, "`if ... else`"), *values)
         return result._replace(from_literals=all(each.from_literals or not each.is_column for each in branches))
 
-    def _chain(self, code: facts.ComparisonChain) -> Value:
+    def _chain(self, code: facts.ComparisonChain) -> Inferred:
         (left, *others), frame, results = map(self.value, code.operands), self.frame, []
         for symbol, right in zip(code.symbols, others, strict=True):
             results.append(frame.guarded(code, partial(operations.comparison, symbol, left, right), left, right))
@@ -110,7 +110,7 @@ class ColumnChecker:
         result = made_from(results, results[-1].type)
         return result if results[0].is_column else result._replace(is_column=False, ungrouped=None)
 
-    def _method(self, code: facts.MethodCall) -> Value:
+    def _method(self, code: facts.MethodCall) -> Inferred:
         owner = self.evaluate(code.receiver, self.frame)
         given = [*map(self.value, code.arguments), *self.options(code).values()]
         result = operations.method(as_value(owner), code.name, given)
@@ -120,11 +120,11 @@ class ColumnChecker:
                     result = result._replace(origins=result.origins | self.namespace.visible[value.constant].origins)
         return result
 
-    def _function(self, code: facts.FunctionCall) -> Value:
+    def _function(self, code: facts.FunctionCall) -> Inferred:
         entry, arguments = code.function, code.arguments
         given, options = list(map(self.value, arguments)), self.options(code)
         if "**" in options or any(isinstance(argument, ast.Starred) for argument in arguments):
-            return Value(origins=made_from([*given, *options.values()]).origins)
+            return Inferred(origins=made_from([*given, *options.values()]).origins)
         if entry.sort_key and len(given) == 1 and isinstance(given[0].constant, str):
             given = [self.frame.column(given[0].constant, arguments[0])]
         result = self.frame.guarded(code, lambda: operations.function(entry, given, options), *given)

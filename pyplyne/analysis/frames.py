@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from pyplyne.analysis.namespace import ColumnNamespace
-from pyplyne.analysis.values import Known, KnownTable, Origins, Unread, Value, as_table, as_value, made_from
+from pyplyne.analysis.values import Inferred, Known, KnownTable, Origins, Unread, as_table, as_value, made_from
 from pyplyne.catalogue import Verb, columns
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import Diagnostic, hint_of
@@ -22,7 +22,7 @@ class Mention(NamedTuple):
     source: Source
     code: ast.expr
     name: str
-    value: Value
+    value: Inferred
 
 
 class Stage(NamedTuple):
@@ -93,7 +93,7 @@ class Frame(NamedTuple):
             mistake = Diagnostic(str(error), "compile", self.source, span, hint_of(error), node, type(error).__name__)
             self.findings.problems[cause] = Problem(mistake, type(error), text)
 
-    def guarded(self, code: ast.expr, rule: Callable[[], Value], *operands: Value) -> Value:
+    def guarded(self, code: ast.expr, rule: Callable[[], Inferred], *operands: Inferred) -> Inferred:
         """After a mistake the type is unknown, so that it causes no others."""
         try:
             return rule()
@@ -101,7 +101,7 @@ class Frame(NamedTuple):
             self.report(error, code, made_from(each for each in operands if each.type == "str").origins)
             return made_from(operands)._replace(ungrouped=None)
 
-    def column(self, name: str, code: ast.expr) -> Value:
+    def column(self, name: str, code: ast.expr) -> Inferred:
         """One that isn't there has no `name`, as we can't tell which was meant."""
         names = self.namespace
         assert names
@@ -110,17 +110,17 @@ class Frame(NamedTuple):
         if name in names.overwritten:
             self.report_name(columns.overwritten(name), code, name)
         value = names.find(name)
-        self.findings.mentions.append(Mention(self.source, code, name, value or Value(is_column=True)))
+        self.findings.mentions.append(Mention(self.source, code, name, value or Inferred(is_column=True)))
         if value is None:
             # A column that was misnamed or dropped is missed by every later verb on the same data.
             cause = name, as_value(names.table).origins
             if self.is_certain and self.findings.wants(cause):
                 self.insist(columns.unknown(name, names.visible | names.results, names.where), code, cause)
-            return Value(is_column=True)
+            return Inferred(is_column=True)
         ungrouped = name if name in names.visible and name not in (names.table.keys or ()) else None
-        return Value(value.type, value.origins, value.guessed, True, name=name, ungrouped=ungrouped)
+        return Inferred(value.type, value.origins, value.guessed, True, name=name, ungrouped=ungrouped)
 
-    def summary(self, name: str, code: ast.expr) -> Value:
+    def summary(self, name: str, code: ast.expr) -> Inferred:
         assert self.namespace
         if (value := self.namespace.results.get(name)) is None:
             return self.column(name, code)

@@ -8,11 +8,11 @@ from pyplyne.analysis.frames import Frame
 from pyplyne.analysis.values import (
     SAME_NAME,
     UNKNOWN,
+    Inferred,
     Known,
     KnownTable,
     SourceColumn,
     Unread,
-    Value,
     as_data,
     as_table,
 )
@@ -67,7 +67,7 @@ class _Write(NamedTuple):
     table: Known | None  # None where the file won't simply hold a table's columns
 
 
-class Inputs:
+class KnownFiles:
     def __init__(self, graph: Graph, read_header: HeaderReader) -> None:
         self.graph = graph
         self.read_header = read_header
@@ -118,7 +118,9 @@ class Inputs:
                 return unknown
             guessed, complete = header.guessed or doubtful, header.complete and not doubtful
             columns = {
-                name: Value(None if open_ended else kind, frozenset([SourceColumn(place.label, name)]), guessed, True)
+                name: Inferred(
+                    None if open_ended else kind, frozenset([SourceColumn(place.label, name)]), guessed, True
+                )
                 for name, kind in header.columns.items()
             }
             return KnownTable(columns, complete, frozenset() if complete else unknown.rest, doubtful)

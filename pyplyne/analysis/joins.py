@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pyplyne.analysis import operations
 from pyplyne.analysis.arguments import TableCall
 from pyplyne.analysis.namespace import ColumnNamespace
-from pyplyne.analysis.values import KnownTable, Value, as_data, as_value, stored
+from pyplyne.analysis.values import Inferred, KnownTable, as_data, as_value, stored
 from pyplyne.catalogue import Mode, columns
 
 
@@ -74,7 +74,7 @@ def join(call: TableCall) -> KnownTable:
 
 def _match_keys(
     call: TableCall, keys: list[_Key], ours: ColumnNamespace, theirs: ColumnNamespace, how: str
-) -> dict[str, Value] | None:
+) -> dict[str, Inferred] | None:
     """The keys that the two tables share, each of which becomes one column. None if a key is missing."""
     merged = {}
     on_left, on_right = call.frame._replace(namespace=ours), call.frame._replace(namespace=theirs)

@@ -1,6 +1,6 @@
 """What names mean inside one table verb."""
 
-from pyplyne.analysis.values import KnownTable, Value
+from pyplyne.analysis.values import Inferred, KnownTable
 from pyplyne.catalogue import columns
 
 
@@ -9,14 +9,14 @@ class ColumnNamespace:
         self.table = table
         self.where = where
         self.visible = dict(table.columns)
-        self.results: dict[str, Value] = {}  # of earlier arguments
+        self.results: dict[str, Inferred] = {}  # of earlier arguments
         self.overwritten: set[str] = set()
         self.read: set[str] = set()
 
     def has(self, name: str) -> bool:
         return name in self.visible or name in self.results
 
-    def find(self, name: str) -> Value | None:
+    def find(self, name: str) -> Inferred | None:
         """None if the table has no such column. One that differs in case takes the program's spelling."""
         self.read.add(name)
         spelling = columns.spelling_of(name, self.visible)

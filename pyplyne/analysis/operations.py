@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 
-from pyplyne.analysis.values import Known, Value, as_value, made_from
+from pyplyne.analysis.values import Inferred, Known, as_value, made_from
 from pyplyne.catalogue import Function, columns, types
 
 _METHODS = {
@@ -26,7 +26,7 @@ _METHODS = {
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
-def _apply(rule: Callable[[], str | None], operands: Sequence[Value], fallback: str | None = None) -> Value:
+def _apply(rule: Callable[[], str | None], operands: Sequence[Inferred], fallback: str | None = None) -> Inferred:
     """Plain values follow Python's rules rather than ours, and a guessed type proves nothing."""
     result = made_from(operands)
     try:
@@ -37,7 +37,7 @@ def _apply(rule: Callable[[], str | None], operands: Sequence[Value], fallback: 
         return result._replace(type=fallback)
 
 
-def _beside(value: Value, other: Value, reads_text: bool = True) -> str | None:
+def _beside(value: Inferred, other: Inferred, reads_text: bool = True) -> str | None:
     """The type that a plain value takes beside a column."""
     if value.is_column:
         return None if value.from_literals and (value.type, other.type) == ("float", "decimal") else value.type
@@ -52,7 +52,7 @@ def _beside(value: Value, other: Value, reads_text: bool = True) -> str | None:
     return value.type
 
 
-def arithmetic(symbol: str, left: Value, right: Value) -> Value:
+def arithmetic(symbol: str, left: Inferred, right: Inferred) -> Inferred:
     def rule() -> str | None:
         kinds = _beside(left, right, symbol == "-"), _beside(right, left, symbol == "-")
         kind = types.arithmetic(symbol, *kinds)
@@ -65,7 +65,7 @@ def arithmetic(symbol: str, left: Value, right: Value) -> Value:
     return result._replace(ungrouped=None) if may_be_none else result  # which gives null for every row
 
 
-def comparison(symbol: str, left: Value, right: Value) -> Value:
+def comparison(symbol: str, left: Inferred, right: Inferred) -> Inferred:
     def rule() -> str:
         if symbol in ("in", "not in"):
             for item in map(as_value, right.items or ()):
@@ -80,12 +80,12 @@ def comparison(symbol: str, left: Value, right: Value) -> Value:
     return result if left.type and right.type else result._replace(type=None)  # Python's == may give anything
 
 
-def bitwise(*operands: Value) -> Value:
+def bitwise(*operands: Inferred) -> Inferred:
     kinds = {operand.type for operand in operands}
     return made_from(operands, kinds.pop() if kinds in ({"int"}, {"bool"}) else None)
 
 
-def either(values: Sequence[Value], where: str) -> Value:
+def either(values: Sequence[Inferred], where: str) -> Inferred:
     """Alternatives for one result."""
 
     def rule() -> str | None:
@@ -102,34 +102,34 @@ def either(values: Sequence[Value], where: str) -> Value:
     return result if result.is_column or len({value.type for value in values}) == 1 else result._replace(type=None)
 
 
-def attribute(subject: Value, name: str) -> Value:
+def attribute(subject: Inferred, name: str) -> Inferred:
     is_part = (name in _PARTS and subject.type in types.MOMENTS) or (name, subject.type) == ("days", "duration")
     return made_from([subject], "int" if is_part else None)._replace(ungrouped=None)
 
 
-def method(subject: Value, name: str, arguments: Sequence[Known]) -> Value:
+def method(subject: Inferred, name: str, arguments: Sequence[Known]) -> Inferred:
     """Polars' own methods may aggregate."""
     result = made_from([subject, *arguments], _METHODS.get((subject.type or "", name)))
     return result if result.type else result._replace(ungrouped=None, is_column=subject.is_column)
 
 
-def function(entry: Function, arguments: Sequence[Value], options: Mapping[str, Value]) -> Value:
+def function(entry: Function, arguments: Sequence[Inferred], options: Mapping[str, Inferred]) -> Inferred:
     name, first = entry.name, arguments[0] if arguments else None
     result = made_from([*arguments, *options.values()])
     if entry.sort_key:
-        return Value(origins=result.origins)
+        return Inferred(origins=result.origins)
     if entry.chooses and (entry.kind == "value" or len(arguments) > 1):
         return either(arguments, name) if arguments else result
     if entry.kind != "value":
         if first and not first.is_column:  # Python's own, perhaps, or one across a list of columns
             if isinstance(first.constant, str):
                 raise columns.text_for_column(name, first.constant)
-            return Value(origins=result.origins)
+            return Inferred(origins=result.origins)
         result = result._replace(is_column=True, ungrouped=None)
     if first is None:
         return result._replace(type=None if entry.returns == "same" else entry.returns)
     if first.type == "list" and not first.is_column:
-        return Value(entry.returns if "list" in entry.accepts else None, result.origins)
+        return Inferred(entry.returns if "list" in entry.accepts else None, result.origins)
     kind = _apply(lambda: types.call(entry, first.type), [first]).type
     if entry.returns_for:
         kind = entry.returns_for(first.type, [each.constant for each in (*arguments[1:], *options.values())])

@@ -20,7 +20,7 @@ class SourceColumn(NamedTuple):
 Origins = frozenset[SourceColumn]
 
 
-class Value(NamedTuple):
+class Inferred(NamedTuple):
     """A plain value, a column, or an expression over columns. Every default says that nothing is known."""
 
     type: str | None = None  # as in `catalogue.types`
@@ -41,16 +41,16 @@ class Value(NamedTuple):
 
 
 class KnownTable(NamedTuple):
-    columns: Mapping[str, Value]
+    columns: Mapping[str, Inferred]
     complete: bool = True  # it has no other columns
     rest: Origins = frozenset()  # where any others come from; `SAME_NAME` stands for each one's name
     doubtful: bool = False  # its file may be rewritten before it is read, so even these columns prove no mistake
-    keys: Mapping[str, Value] | None = None  # between group_by and summarize
+    keys: Mapping[str, Inferred] | None = None  # between group_by and summarize
 
-    def other_column(self, name: str) -> Value:
+    def other_column(self, name: str) -> Inferred:
         """A column that an incomplete table may have."""
         origins = (origin._replace(column=name) if origin.column == SAME_NAME else origin for origin in self.rest)
-        return Value(origins=frozenset(origins), is_column=True)
+        return Inferred(origins=frozenset(origins), is_column=True)
 
     def types(self) -> dict[str, str | None]:
         return {name: value.type for name, value in self.columns.items()}
@@ -62,7 +62,7 @@ class Unread(NamedTuple):
     read: Callable[[], KnownTable]
 
 
-class Closure(NamedTuple):
+class KnownLambda(NamedTuple):
     code: ast.Lambda
     source: Source
     locals: "Mapping[str, Known]"
@@ -72,22 +72,22 @@ class Imported(NamedTuple):
     dotted: str
 
 
-Known = Value | KnownTable | Unread | Closure | Imported
+Known = Inferred | KnownTable | Unread | KnownLambda | Imported
 
-ANY = Value()
+ANY = Inferred()
 SAME_NAME = "\0"
 
 
-def of_constant(constant: object) -> Value:
-    return Value(types.of_value(constant), constant=constant)
+def of_constant(constant: object) -> Inferred:
+    return Inferred(types.of_value(constant), constant=constant)
 
 
-def as_value(known: Known) -> Value:
+def as_value(known: Known) -> Inferred:
     """Of a table that Python code gets, all that stays known is where it came from."""
     if isinstance(known, KnownTable):
         origins = known.rest.union(*(value.origins for value in known.columns.values()))
-        return Value(origins=frozenset(SourceColumn(origin.source, None, False) for origin in origins))
-    return known if isinstance(known, Value) else ANY
+        return Inferred(origins=frozenset(SourceColumn(origin.source, None, False) for origin in origins))
+    return known if isinstance(known, Inferred) else ANY
 
 
 def as_table(known: Known) -> KnownTable:
@@ -96,7 +96,7 @@ def as_table(known: Known) -> KnownTable:
     return known if isinstance(known, KnownTable) else KnownTable({}, False, as_value(known).origins)
 
 
-def made_from(parts: Iterable[Known], type: str | None = None) -> Value:
+def made_from(parts: Iterable[Known], type: str | None = None) -> Inferred:
     origins: Origins = frozenset()
     guessed = is_column = from_literals = False
     ungrouped = None
@@ -106,12 +106,12 @@ def made_from(parts: Iterable[Known], type: str | None = None) -> Value:
         is_column |= part.is_column
         from_literals |= part.from_literals
         ungrouped = ungrouped or part.ungrouped
-    return Value(type, origins, guessed, is_column, ungrouped=ungrouped, from_literals=from_literals)
+    return Inferred(type, origins, guessed, is_column, ungrouped=ungrouped, from_literals=from_literals)
 
 
-def stored(value: Value) -> Value:
+def stored(value: Inferred) -> Inferred:
     """As a column of a table."""
-    return Value(value.type, value.origins, value.guessed, True)
+    return Inferred(value.type, value.origins, value.guessed, True)
 
 
 def as_data(known: Known) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pyplyne.analysis import joins, operations
 from pyplyne.analysis.arguments import TableCall
 from pyplyne.analysis.expressions import require_condition
-from pyplyne.analysis.values import SAME_NAME, KnownTable, SourceColumn, Value, as_table, as_value, made_from, stored
+from pyplyne.analysis.values import SAME_NAME, Inferred, KnownTable, SourceColumn, as_table, as_value, made_from, stored
 from pyplyne.catalogue import ColumnRule, Mode, columns
 
 
@@ -55,7 +55,7 @@ def _select(call: TableCall) -> KnownTable:
 
 
 def _rename(call: TableCall) -> KnownTable:
-    new_names: dict[str, tuple[str, Value]] = {}
+    new_names: dict[str, tuple[str, Inferred]] = {}
     for code, _, name, _ in call.arguments:
         old = list(call.columns([code]))
         if not (name is not None and len(old) == 1 and old[0].name):
@@ -81,7 +81,7 @@ def _drop(call: TableCall) -> KnownTable:
 
 
 def _group(call: TableCall) -> KnownTable:
-    keys: dict[str, Value] = {}
+    keys: dict[str, Inferred] = {}
     all_named = True
     for name, value, _ in call.named():
         if name is None:
@@ -90,7 +90,7 @@ def _group(call: TableCall) -> KnownTable:
             keys[name] = stored(value)
             call.namespace.visible.setdefault(name, keys[name])
     # SAME_NAME marks that there are further keys, whose names aren't known.
-    return call.namespace.finish()._replace(keys=keys if all_named else keys | {SAME_NAME: Value()})
+    return call.namespace.finish()._replace(keys=keys if all_named else keys | {SAME_NAME: Inferred()})
 
 
 def _summarize(call: TableCall) -> KnownTable:
@@ -141,7 +141,7 @@ def _lengthen(call: TableCall) -> KnownTable:
         return call.unknown()
     table, values = call.namespace.finish(), _common(call, melted, call.verb.name)
     index = {name: value for name, value in table.columns.items() if name not in names}
-    return table._replace(columns=index | {label: Value("str", values.origins, is_column=True), cell: values})
+    return table._replace(columns=index | {label: Inferred("str", values.origins, is_column=True), cell: values})
 
 
 def _retype(call: TableCall) -> KnownTable:
@@ -151,20 +151,22 @@ def _retype(call: TableCall) -> KnownTable:
     return table._replace(columns={**table.columns, **items})
 
 
-def _common(call: TableCall, parts: list[Value], where: str) -> Value:
+def _common(call: TableCall, parts: list[Inferred], where: str) -> Inferred:
     return stored(call.frame.guarded(call.code, lambda: operations.either(parts, where), *parts))
 
 
-def literal_table(data: Value, source: str) -> KnownTable:
+def literal_table(data: Inferred, source: str) -> KnownTable:
     """`df` of rows or columns that the program spells out."""
-    cells: dict[str, list[Value]] = {}
+    cells: dict[str, list[Inferred]] = {}
     guessed = False
     if data.fields:
         fields = {name: as_value(field) for name, field in data.fields.items()}
         is_record = any(field.type not in ("list", None) for field in fields.values())
         guessed = not is_record and any(field.type is None for field in fields.values())  # it may yet be one
         for name, field in fields.items():
-            cells[name] = [field] if is_record else list(map(as_value, field.items or [Value(origins=field.origins)]))
+            cells[name] = (
+                [field] if is_record else list(map(as_value, field.items or [Inferred(origins=field.origins)]))
+            )
     for row in map(as_value, data.items or ()):
         if row.fields is None:
             return as_table(data)
@@ -177,7 +179,7 @@ def literal_table(data: Value, source: str) -> KnownTable:
         kinds = {value.type for value in values} - {"null"} or {"null"}
         kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else None
         whole = made_from(values)
-        result[name] = Value(kind, whole.origins | {SourceColumn(source, name)}, guessed or whole.guessed, True)
+        result[name] = Inferred(kind, whole.origins | {SourceColumn(source, name)}, guessed or whole.guessed, True)
     return KnownTable(result)
 
 

@@ -6,7 +6,7 @@ from lsprotocol import types as lsp
 
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
-from pyplyne.analysis.values import Closure, Known, KnownTable, Value
+from pyplyne.analysis.values import Inferred, Known, KnownLambda, KnownTable
 from pyplyne.catalogue import Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.dag.graph import Node
@@ -25,7 +25,7 @@ def hover(analysis: Analysis, point: Point) -> lsp.Hover | None:
     name, meaning = str(word.token.meaning), word.meaning
     if isinstance(meaning, Reference):
         text = _variable(analysis, meaning, name)
-    elif isinstance(meaning, Value):
+    elif isinstance(meaning, Inferred):
         text = _column(name, meaning)
     elif isinstance(meaning, Stage):
         listed = _columns(meaning.result)
@@ -47,7 +47,7 @@ def describe(node: Node, known: Known | None) -> str:
     if node.kind == "import":
         return "import"
     kind = node.shape or (
-        "function" if isinstance(known, Closure) else known.type if isinstance(known, Value) else None
+        "function" if isinstance(known, KnownLambda) else known.type if isinstance(known, Inferred) else None
     )
     words = ("param" if node.kind == "param" else "deferred" if node.deferred else None, kind)
     return " ".join(filter(None, words)) or "value"
@@ -61,7 +61,7 @@ def _variable(analysis: Analysis, reference: Reference, name: str) -> str:
     return _block([f"{name}: {describe(node, known)}", *(f"  {line}" for line in _columns(known))])
 
 
-def _column(name: str, value: Value) -> str:
+def _column(name: str, value: Inferred) -> str:
     origins = sorted({f"  from {each.source}: {each.column}" for each in value.origins if each.column and each.certain})
     return _block([f"{name}: {value.type or 'unknown'} column", *origins[:MAX_LISTED]])
 

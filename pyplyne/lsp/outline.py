@@ -5,7 +5,7 @@ from keyword import iskeyword
 from lsprotocol import types as lsp
 
 from pyplyne.analysis import Analysis
-from pyplyne.analysis.values import Value
+from pyplyne.analysis.values import Inferred
 from pyplyne.compiler.program import Reference
 from pyplyne.lsp.hover import describe
 from pyplyne.lsp.positions import range_of
@@ -64,4 +64,4 @@ def _token_type(word: Word, roles: dict[str, str]) -> str | None:
         return "keyword" if is_keyword else None
     if isinstance(meaning, Reference):
         return roles.get(token.meaning, "variable")
-    return "property" if isinstance(meaning, Value) or token.type == "COLUMN" else meaning and "function"
+    return "property" if isinstance(meaning, Inferred) or token.type == "COLUMN" else meaning and "function"

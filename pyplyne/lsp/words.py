@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
-from pyplyne.analysis.values import KnownTable, Value
+from pyplyne.analysis.values import Inferred, KnownTable
 from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.lsp.positions import Point, holds
 from pyplyne.source import Span
 from pyplyne.syntax import Lexeme, SyntaxNode, parse_recovering
 
-Meaning = Reference | Value | Stage | Verb | Function  # a Value is a column
+Meaning = Reference | Inferred | Stage | Verb | Function  # an Inferred is a column
 
 
 class Word(NamedTuple):
@@ -42,7 +42,7 @@ class Words:
 
     def _within(self, statement: SyntaxNode) -> Iterator[Word]:
         called: set[Span] = set()
-        made: dict[Span, Value] = {}
+        made: dict[Span, Inferred] = {}
         for node in statement.iter_subtrees():
             if isinstance(node, SyntaxNode) and node.data == "call" and node.children[0].data == "name":
                 called.add(node.first.span)
@@ -50,7 +50,7 @@ class Words:
         for token in statement.tokens():
             yield Word(token, made.get(token.span) or self._meaning(token, token.span in called))
 
-    def _new_columns(self, call: SyntaxNode) -> dict[Span, Value]:
+    def _new_columns(self, call: SyntaxNode) -> dict[Span, Inferred]:
         """The names left of `=` in a verb."""
         stage = self._stages.get(call.span[:2])
         if not (stage and isinstance(stage.result, KnownTable) and stage.inputs):
