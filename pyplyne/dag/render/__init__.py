@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pyplyne.dag.graph import Graph, Node
+from pyplyne.dag.render.mermaid import mermaid_of
 from pyplyne.dag.render.picture import ColumnTypes, Picture, Statuses, picture_of
 from pyplyne.diagnostics import UsageError
 
 if TYPE_CHECKING:
     import networkx
-
-__all__ = ["FORMATS", "render", "to_dot", "to_networkx"]
 
 FORMATS = ("svg", "png", "dot", "mermaid", "json")
 
@@ -26,30 +25,19 @@ def render(
     """The graph, or the part of it made of `nodes`. `statuses` and `columns` are keyed by node index."""
     if format not in FORMATS:
         raise UsageError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
+    picture = picture_of(graph, nodes, statuses, columns)
     if format == "json":
-        text = json.dumps(_as_data(picture_of(graph, nodes, statuses, columns)), indent=2) + "\n"
-    elif format == "mermaid":
-        from pyplyne.dag.render.mermaid import mermaid_of
-
-        text = mermaid_of(picture_of(graph, nodes, statuses, columns))
-    else:
-        text = to_dot(graph, nodes, statuses, columns)
-    if format in ("svg", "png"):
-        from pyplyne.dag.render.images import png_of, svg_of
-
-        return png_of(svg_of(text)) if format == "png" else svg_of(text).encode()
-    return text.encode()
-
-
-def to_dot(
-    graph: Graph,
-    nodes: Iterable[Node] | None = None,
-    statuses: Statuses | None = None,
-    columns: ColumnTypes | None = None,
-) -> str:
+        return (json.dumps(_as_data(picture), indent=2) + "\n").encode()
+    if format == "mermaid":
+        return mermaid_of(picture).encode()
     from pyplyne.dag.render.dot import dot_of
 
-    return dot_of(picture_of(graph, nodes, statuses, columns))
+    if format == "dot":
+        return dot_of(picture).encode()
+    from pyplyne.dag.render.images import png_of, svg_of
+
+    svg = svg_of(dot_of(picture))
+    return png_of(svg) if format == "png" else svg.encode()
 
 
 def to_networkx(graph: Graph) -> "networkx.DiGraph[str]":
