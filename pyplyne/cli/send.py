@@ -4,8 +4,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 
-from pyplyne.interactive.client import NoAnswer, post
-from pyplyne.interactive.tokens import DEFAULT_HOST, DEFAULT_PORT
+from pyplyne.interactive.client import DEFAULT_HOST, DEFAULT_PORT, NoAnswer, post
 
 
 def command() -> None:

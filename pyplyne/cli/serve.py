@@ -6,7 +6,7 @@ import typer
 
 from pyplyne.cli.options import Directory, Params, change_directory
 from pyplyne.cli.repl import Loads, params_for
-from pyplyne.interactive.tokens import DEFAULT_HOST, DEFAULT_PORT
+from pyplyne.interactive.client import DEFAULT_HOST, DEFAULT_PORT
 
 
 def command(

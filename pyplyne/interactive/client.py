@@ -1,13 +1,32 @@
-"""One request to a server. Importing `http.client` would take longer than all the rest of `pyplyne send`."""
+"""Finds a server and sends it one request. Importing `http.client` would take longer than all of `pyplyne send`."""
 
+import os
 import socket
 from urllib.parse import urlencode, urlsplit
 
-from pyplyne.interactive.tokens import find_token
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8765
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 class NoAnswer(Exception):
     """The message is one line that says why."""
+
+
+def token_path(host: str, port: int) -> str:
+    """One file for each address, so that no server is ever shown another's token."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    name = "localhost" if host in (*LOOPBACK_NAMES, "0.0.0.0", "::") else host.lower().replace(":", "_")
+    return os.path.join(state, "pyplyne", "tokens", f"{name}-{port}")
+
+
+def find_token(host: str, port: int) -> str | None:
+    if given := os.environ.get("PYPLYNE_TOKEN", "").strip():
+        return given
+    try:
+        with open(token_path(host, port)) as file:
+            return file.read().strip()
+    except OSError:
+        return None
 
 
 def post(url: str, path: str, query: dict[str, str], body: bytes, timeout: float) -> tuple[int, bytes]:

@@ -2,18 +2,21 @@
 
 import ast
 import os
+from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 
 from pyplyne.compiler.facts import Boundary
 from pyplyne.compiler.program import LIBRARY, Statement
+from pyplyne.dag.graph import Graph, Node
 from pyplyne.dag.render import render
 from pyplyne.dag.render.picture import picture_of
+from pyplyne.dag.select import upstream
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 from pyplyne.interactive import assist
-from pyplyne.interactive.history import RecentStatements
 from pyplyne.interactive.showing import summary_of
 from pyplyne.session import PyPlyneSession
+from pyplyne.session.observer import graph_of
 from pyplyne.session.session import bound_names
 
 HELP = """\
@@ -26,17 +29,19 @@ HELP = """\
 
 The last result is _. An entry that starts with |> goes on with the statement before it."""
 COMMANDS = (":help", ":vars", ":shapes", ":graph", ":paste", ":quit")
+MOST_STATEMENTS = 1000  # in the graph
 
 
 class Console:
     def __init__(self, params: Mapping[str, object] | None = None) -> None:
         self.session = PyPlyneSession(params=params)
-        self.history = RecentStatements()
         self.session.on_statement = self.note
+        self._recent: deque[Statement] = deque(maxlen=MOST_STATEMENTS)  # that succeeded
         self._previous: Statement | None = None
 
     def note(self, statement: Statement, succeeded: bool) -> None:
-        self.history.add(statement, succeeded)
+        if succeeded:
+            self._recent.append(statement)
         self._previous = statement if succeeded else None
 
     def continued(self, text: str) -> str:
@@ -74,9 +79,8 @@ class Console:
                 names = filter(str.isidentifier, self.session.variables.all_bindings())
                 return _aligned({name: summary_of(self.session.env[name]) for name in names}) or "no variables yet"
             case ":shapes", "":
-                return (
-                    "\n".join(f"{name}: {kind}" for name, kind in self.session.symbol_kinds.items()) or "no shapes yet"
-                )
+                lines = [f"{name}: {kind}" for name, kind in self.session.symbol_kinds.items()]
+                return "\n".join(lines) or "no shapes yet"
             case ":graph", "":
                 return self._outline()
             case ":graph", path:
@@ -84,11 +88,25 @@ class Console:
         raise with_hint(UsageError(f"there is no command {line.strip()}"), did_you_mean(name, COMMANDS) or "see :help")
 
     def picture(self, format: str = "svg") -> bytes:
-        graph, nodes = self.history.graph(self.session.env[LIBRARY])
+        graph, nodes = self._graph()
         return render(graph, format, nodes)
 
+    def _graph(self) -> tuple[Graph, list[Node]]:
+        """Of the recent statements, with the nodes worth drawing: those behind today's names and written files."""
+        graph = graph_of(self._recent, self.session.env[LIBRARY])
+        last = {name: node.index for node in graph.nodes for name in node.binds if name != "_"}
+        writers = {place.label: index for index, places in enumerate(graph.places) for place in places if place.writes}
+        wanted = upstream(graph, {*last.values(), *writers.values()})
+        nodes = [node for node in graph.nodes if node.index in wanted]
+        for position, node in enumerate(nodes, 1):
+            if node.binds == ("_",) and node.index in writers.values() and isinstance(node.code, ast.Assign):
+                node.binds = ()  # drawn as its output, like any bare writer
+            if not node.binds or last.get(node.binds[0]) != node.index:  # each snippet has a line 1
+                node.name = f"{node.binds[0] if node.binds else 'statement'}@{position}"
+        return graph, nodes
+
     def _outline(self) -> str:
-        picture = picture_of(*self.history.graph(self.session.env[LIBRARY]))
+        picture = picture_of(*self._graph())
         tails: dict[str, list[str]] = {box.name: [] for box in picture.boxes if box.kind != "input"}
         for tail, head in picture.arrows:
             tails.setdefault(head.name, []).append(tail.name)

@@ -7,6 +7,7 @@ import os
 import secrets
 import socket
 import sys
+import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -17,9 +18,9 @@ from aiohttp.typedefs import Handler
 
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.interactive.access import AccessRules, is_loopback
+from pyplyne.interactive.client import token_path
 from pyplyne.interactive.interpreter import Interpreter
 from pyplyne.interactive.outcome import Outcome
-from pyplyne.interactive.tokens import keep_token, token_path
 from pyplyne.processes.signals import exiting_on_signals
 
 MOST_BYTES = 5_000_000  # of a request's body
@@ -78,11 +79,10 @@ class Routes:
         finally:
             self.waiting -= 1
         wanted = request.query.get("format") or ("application/json" in request.headers.get("Accept", "") and "json")
-        text, kind = (
-            (json.dumps(outcome.as_json()) + "\n", "application/json")
-            if wanted == "json"
-            else (_as_text(outcome), "text/plain")
-        )
+        if wanted == "json":
+            text, kind = json.dumps(outcome.as_json()) + "\n", "application/json"
+        else:
+            text, kind = _as_text(outcome), "text/plain"
         body = text.encode(errors="backslashreplace")
         headers = {"X-Content-Type-Options": "nosniff"}
         return web.Response(
@@ -141,7 +141,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _publish(token: str, path: str) -> str:
     try:
-        keep_token(path, token)
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=os.path.dirname(path), delete=False) as file:  # for its user alone
+            file.write(token)
+        os.replace(file.name, path)
     except OSError as error:
         problem = UsageError(f"can't keep a token in {path}: {error.strerror}")
         raise with_hint(problem, "set PYPLYNE_TOKEN, for both serve and send") from None
