@@ -15,7 +15,7 @@ def params_for(files: list[str] | None, settings: list[str] | None) -> dict[str,
     params = parse_params(settings)
     if files and params:
         from pyplyne.runner.loading import load_program
-        from pyplyne.session.parameters import refuse_unknown
+        from pyplyne.session import refuse_unknown
 
         refuse_unknown(params, [load_program(file) for file in files])
     return params

@@ -1,16 +1,18 @@
 """Runs source text from Python. Every interactive front end stands on `PyPlyneSession`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pyplyne.compiler import compile_program
+from pyplyne.compiler.program import Program
+from pyplyne.dag.extract import graph_of
 from pyplyne.runner.loading import file_loader, load_program
-from pyplyne.session.parameters import refuse_unknown
+from pyplyne.runtime import parameters
 from pyplyne.session.result import PyPlyneExecutionResult
 from pyplyne.session.session import PyPlyneSession
 
-__all__ = ["PyPlyneExecutionResult", "PyPlyneSession", "run", "run_file"]
+__all__ = ["PyPlyneExecutionResult", "PyPlyneSession", "refuse_unknown", "run", "run_file"]
 
 
 def run(
@@ -46,3 +48,11 @@ def run_file(
     return PyPlyneSession(context, params=params).load_file(
         path, capture_output=capture_output, raise_on_error=raise_on_error, store_result=store_result
     )
+
+
+def refuse_unknown(names: Iterable[str], programs: list[Program]) -> None:
+    """Checks given parameters against those of the files that a session starts with."""
+    if any(mistake.phase == "parse" for program in programs for mistake in program.diagnostics):
+        return  # running it reports the real cause
+    declared = [node.binds[0] for program in programs for node in graph_of(program).nodes if node.kind == "param"]
+    parameters.refuse_unknown(names, declared)
