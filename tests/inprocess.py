@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import sys
+import time
 from subprocess import CompletedProcess
 from unittest import mock
 
@@ -14,12 +15,15 @@ def command(*arguments, cwd, env=None):
     """As the `pyplyne` command would."""
     out, err, status = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.TextIOWrapper(io.BytesIO(), "utf-8"), 0
     with (
+        contextlib.ExitStack() as afterwards,
         contextlib.chdir(cwd),
         mock.patch.dict(os.environ, env or {}),
         mock.patch.object(sys, "argv", ["pyplyne", *map(str, arguments)]),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):
+        time.tzset()
+        afterwards.callback(time.tzset)
         try:
             main()
         except SystemExit as exit:

@@ -65,7 +65,7 @@ class Checker:
             if constant is not UNKNOWN and not (self.inputs.disturbed and node.kind != "param"):
                 exact = of_constant(constant)
                 known = known if isinstance(known, Inferred) and known.type in ("list", "duration") else exact
-            if isinstance(known, Inferred) and node.touches_changing:
+            if isinstance(known, Inferred) and node.precedes_change:
                 known = Inferred(origins=known.origins)
             self.findings.values[node.index] = known
         self.lost.difference_update(node.binds)

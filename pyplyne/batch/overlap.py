@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from pyplyne.batch.execution import RunRequest
-from pyplyne.catalogue import BY_ATTRIBUTE
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Access, Node, Place
 from pyplyne.dag.link import Constants
@@ -45,7 +44,7 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
             if first != number and not (appends and only_added):
                 raise _clash(node, access, f"{label(runs[first])} and {label(values)} would both write {place.label}")
             if first != number:  # one commit at a time
-                link = place.label if _store(access) is StoreKind.VERSIONED_FOLDER else link
+                link = place.label if access.format.store is StoreKind.VERSIONED_FOLDER else link
             elif place.path and place.table is None and "://" not in place.path:
                 if written.touches(key[0]):
                     raise _clash(node, access, f"{place.label} for {label(values)} overlaps another run's output")
@@ -89,14 +88,8 @@ def _upstream(loaded: Loaded, node: Node, values: Values) -> bool:
     return any(name in values for name in node.binds) or any(_upstream(loaded, other, values) for other in origins)
 
 
-def _store(access: Access) -> StoreKind:
-    format = BY_ATTRIBUTE[access.verb].format
-    assert format
-    return format.store
-
-
 def _appends(loaded: Loaded, node: Node, access: Access) -> bool:
-    if _store(access) is StoreKind.FILE:
+    if access.format.store is StoreKind.FILE:
         return False
     modes = (keyword.value for keyword in access.call.keywords if keyword.arg == "mode")
     return any(Constants(loaded.graph, Library(loaded.given)).value(node, mode) == "append" for mode in modes)
@@ -111,6 +104,6 @@ def _is_shared(
 
 
 def _clash(node: Node, access: Access, message: str) -> CompileError:
-    by_mode = _store(access) is not StoreKind.FILE
+    by_mode = access.format.store is not StoreKind.FILE
     hint = 'add mode="append"' if by_mode else 'put the parameter in the path, as in f"out/{day}.csv"'
     return CompileError(Diagnostic(message, "compile", node.source, access.span, hint, None, "UsageError"))

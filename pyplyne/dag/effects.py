@@ -28,10 +28,10 @@ from pyplyne.dag.values import (
     TUPLE,
     UNKNOWN,
     VIEW,
-    Closure,
+    Abstract,
+    Captured,
     Pending,
     Region,
-    Value,
     joined,
     merged,
 )
@@ -39,11 +39,11 @@ from pyplyne.dag.values import (
 
 class Variable(NamedTuple):
     node: Node
-    value: Value
+    value: Abstract
 
 
 @dataclass
-class Scope:
+class Preceding:
     """What the statements so far have left behind."""
 
     names: frozenset[str]  # all that the program binds anywhere
@@ -57,12 +57,13 @@ class Scope:
 class Effects:
     """Collects them in `node`, apart from those on regions, which `extract` turns into edges."""
 
-    def __init__(self, node: Node, scope: Scope) -> None:
+    def __init__(self, node: Node, scope: Preceding) -> None:
         self.node, self.scope = node, scope
         self.read: set[Region] = set()
         self.changed: set[Region] = set()
         self.surely_changed: set[Region] = set()
         self.looped: set[Region] = set()
+        self.replayed: set[Region] = set()
         self.made = Region()  # by opaque code that was given nothing
         self.stored = NOTHING  # what it puts into objects, which may be any that it changes or makes
         self.impurities: set[Impurity] = set()
@@ -76,7 +77,7 @@ class Effects:
             if impurity.effect > self.node.effect:
                 self.node.effect, self.node.calls, self.node.callee = impurity.effect, impurity.reason, callee
 
-    def see(self, value: Value) -> Value:
+    def see(self, value: Abstract) -> Abstract:
         """As it is now, with whatever has been put into it."""
         for region in value.regions:
             self.read.add(region)
@@ -84,17 +85,24 @@ class Effects:
                 value = value.join(stored.inside(0))
         return value
 
-    def items(self, value: Value) -> Value:
+    def items(self, value: Abstract) -> Abstract:
         return (
             value.join(self.stored.inside(0)).items() if self.stored.kinds and value.kinds & HOLDERS else value.items()
         )
 
-    def loop(self, value: Value, *, ordered: bool = True) -> Value:
+    def loop(self, value: Abstract, *, ordered: bool = True) -> Abstract:
         if ordered and value.kinds & SET:
             self.hash_order()
         if value.kinds & OPAQUE:
             self.looped |= value.regions
         return self.items(value)
+
+    def replay(self, value: Abstract) -> None:
+        """As a pipeline's subject, an iterator gives every pipeline the same items."""
+        if value.kinds & SET:
+            self.hash_order()
+        if value.kinds & OPAQUE:
+            self.replayed |= value.regions
 
     def hash_order(self) -> None:
         self.note(safe.HASH_ORDER)
@@ -106,20 +114,22 @@ class Effects:
             self.changed.update(regions)
             self.surely_changed.update(regions if surely else ())
 
-    def store(self, value: Value) -> None:
+    def store(self, value: Abstract) -> None:
         before, self.stored = self.stored, self.stored.join(value)
         self.settled &= self.stored == before
 
-    def combine(self, operands: Value) -> Value:
+    def combine(self, operands: Abstract) -> Abstract:
         """What an operator gives: a new object like its operands."""
         items = self.items(operands)
         kinds = operands.kinds & ~(LITERAL | VIEW | FUNCTION) | (SET if operands.kinds & VIEW else 0)
         kinds |= SCALAR if operands.kinds & LITERAL else 0
         if not kinds & (HOLDERS | OPAQUE):
-            return Value(kinds, 0, _pending(operands), words=operands.words)
-        return Value(kinds, items.deep, operands.code, items.regions, operands.words)
+            return Abstract(kinds, 0, pending_in(operands), words=operands.words)
+        return Abstract(kinds, items.deep, operands.code, items.regions, operands.words)
 
-    def known_call(self, name: str, rule: Behaviour, receiver: Value, given: list[Value], results: Value) -> Value:
+    def known_call(
+        self, name: str, rule: Behaviour, receiver: Abstract, given: list[Abstract], results: Abstract
+    ) -> Abstract:
         """`results` is what its callbacks give."""
         self.note(rule.impurity, name)
         self.slow_steps += not rule.quick
@@ -136,19 +146,19 @@ class Effects:
         kinds = rule.gives | everything.kinds & EXPRESSION
         if rule.keeps == "nothing" or (rule.changes and rule.keeps != "one"):
             inner = (DATA | kinds & FRAME) if kinds & HOLDERS else 0
-            result = Value(kinds, inner, _pending(everything) if kinds & (EXPRESSION | TABLE) else frozenset())
+            result = Abstract(kinds, inner, pending_in(everything) if kinds & (EXPRESSION | TABLE) else frozenset())
             result = result.join(receiver) if rule.changes and kinds & FRAME else result
             return result._replace(words=everything.words if kinds & DATA else frozenset()).join(results)
         if rule.keeps == "like":
-            return self.combine(everything).join(Value(kinds))
+            return self.combine(everything).join(Abstract(kinds))
         items = self.items(everything).join(results)
         if rule.keeps == "one":  # of a single argument, only an item
-            return items.join(Value(kinds)).join(arguments if receiver.kinds or len(given) > 1 else NOTHING)
+            return items.join(Abstract(kinds)).join(arguments if receiver.kinds or len(given) > 1 else NOTHING)
         if rule.keeps == "arguments":
-            items = items.join(everything).join(Value(SCALAR | TUPLE | CONTAINER))
+            items = items.join(everything).join(Abstract(SCALAR | TUPLE | CONTAINER))
         return items.inside(kinds)
 
-    def opaque_call(self, name: str, reached: Value) -> Value:
+    def opaque_call(self, name: str, reached: Abstract) -> Abstract:
         """Of code that may change, keep and give back anything that it reaches."""
         self.slow_steps += 1
         if reached.deep & (UNKNOWN | PATH | ENVIRONMENT) or not reached.deep & HELPER:
@@ -157,21 +167,21 @@ class Effects:
             effect, kinds = Effect.PRINTS, reached.deep & OPAQUE
         self.note(Impurity(effect, f"calls Python ({name})"), name)
         if self.node.cached:
-            return Value(kinds)
+            return Abstract(kinds)
         if not kinds & (UNKNOWN | CHANGER):
-            return Value(kinds, 0, frozenset(c for c in reached.code if isinstance(c, Closure)), reached.regions)
+            return Abstract(kinds, 0, frozenset(c for c in reached.code if isinstance(c, Captured)), reached.regions)
         region = merged(reached.regions or [self.made])
         region.escaped |= effect is Effect.ANYTHING
         self.read.add(region)
         self.change([region], surely=False)
         if reached.deep & HOLDERS:
-            self.store(Value(kinds, regions=frozenset([region])))
-        return Value(kinds, regions=frozenset([region]))
+            self.store(Abstract(kinds, regions=frozenset([region])))
+        return Abstract(kinds, regions=frozenset([region]))
 
     def may_see_variables(self, dotted: str) -> bool:
         package = dotted.partition(".")[0]
         return package not in sys.stdlib_module_names or package in self.scope.local_modules
 
 
-def _pending(value: Value) -> "frozenset[Pending]":
+def pending_in(value: Abstract) -> frozenset[Pending]:
     return frozenset(each for each in value.code if isinstance(each, Pending))

@@ -8,12 +8,12 @@ from pyplyne.compiler import facts
 from pyplyne.compiler.program import Program, Statement
 from pyplyne.dag import safe
 from pyplyne.dag import values as kind
-from pyplyne.dag.effects import Scope, Variable
+from pyplyne.dag.effects import Preceding, Variable
 from pyplyne.dag.evaluation import Evaluation, member
 from pyplyne.dag.graph import Effect, Graph, Import, Node
 from pyplyne.dag.helpers import PythonLoader, local_modules
 from pyplyne.dag.link import link
-from pyplyne.dag.values import Closure, Region, Value, merged, words_in
+from pyplyne.dag.values import Abstract, Captured, Region, merged, words_in
 
 
 def graph_of(program: Program, library: object = None) -> Graph:
@@ -30,7 +30,7 @@ def extract(program: Program, python: PythonLoader | None = None, params: Mappin
     )
     local = local_modules({module.partition(".")[0] for _, module, _ in imports}, python) if python else {}
     words = {name: words_in(value, names) for name, value in params.items() if isinstance(value, str)}
-    extractor = _Extractor(Scope(names, local, words))
+    extractor = _Extractor(Preceding(names, local, words))
     for statement in program.statements:
         extractor.add(statement)
     extractor.finish()
@@ -49,7 +49,7 @@ def _imports(code: ast.stmt) -> Iterator[tuple[str, str, str]]:
 
 
 class _Extractor:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Preceding) -> None:
         self.scope = scope
         self.nodes: list[Node] = []
         self.regions: dict[int, Region] = {}  # of each value that can change
@@ -90,7 +90,7 @@ class _Extractor:
             region = self.packages.setdefault(
                 local & (kind.HELPER | kind.UNKNOWN) or package, Region(not local & kind.HELPER)
             )
-            owner = kind.NOTHING if known else Value(local or kind.UNKNOWN, regions=frozenset([region]))
+            owner = kind.NOTHING if known else Abstract(local or kind.UNKNOWN, regions=frozenset([region]))
             self.scope.variables[name] = Variable(node, member(dotted, owner))
         node.binds = tuple(node.imports)
         # Unknown code may have changed where modules are looked for.
@@ -110,10 +110,11 @@ class _Extractor:
         node.constant = node.kind != "effect" and not (found.slow_steps or value.deep & (kind.FUNCTION | kind.VIEW))
         node.requires.update(*(origin.checked_by for origin in origins))
         node.requires.update(self.given_to[origin.index] for origin in origins if origin.index in self.given_to)
-        sees = bool(node.accesses or node.ambient or found.impurities - {safe.PRINTS})
+        sees = bool(node.accesses or node.environment or node.reads_date or found.impurities - {safe.PRINTS})
+        sees |= any(origin.deferred for origin in origins)
         read = {region.leader for region in found.read}
         for region in read:
-            node.after |= region.changes | (region.loops if found.looped else set())
+            node.after |= region.changes
             node.requires |= region.sure_changes
             region.readers.append(node.index)
         feeds = self._changes(node, found, origins)
@@ -134,8 +135,12 @@ class _Extractor:
 
     def _changes(self, node: Node, found: Evaluation, origins: list[Node]) -> bool:
         """Whether unknown code could see any of them."""
-        for region in found.looped:
-            region.leader.loops = {node.index}
+        for region in {each.leader for each in found.looped}:
+            node.after |= region.loops | region.replays
+            region.loops, region.replays = {node.index}, set()
+        for region in {each.leader for each in found.replayed} - {each.leader for each in found.looped}:
+            node.after |= region.loops
+            region.replays.add(node.index)
         if not found.changed:
             return False
         if found.stored.kinds:
@@ -145,15 +150,15 @@ class _Extractor:
         named = [each for each in origins if each.index in self.regions and self.regions[each.index].leader in changed]
         for origin in named:
             # The runner compares such a table's contents from here on, and so need not make it again each time.
-            is_lent = origin.holds_table and self.regions[origin.index].leader not in surely
-            (node.lends if is_lent else node.mutates).add(origin.index)
+            is_compared = origin.holds_table and self.regions[origin.index].leader not in surely
+            (node.may_change if is_compared else node.mutates).add(origin.index)
         self.given_to |= dict.fromkeys(node.mutates, node.index)
-        if node.kind == "effect" and not node.lends:  # such as `settings.load()`
+        if node.kind == "effect" and not node.may_change:  # such as `settings.load()`
             for origin, value in map(self.scope.variables.__getitem__, node.reads):
                 if origin.imports and any(region.leader in changed for region in value.regions):
                     self.given_to[origin.index] = node.index
         for region in changed:
-            self._mark(region, node.index, node.lends)
+            self._mark(region, node.index, node.may_change)
             region.changes = {node.index}
             region.sure_changes = {node.index} if region in surely else region.sure_changes
         if node.effect is Effect.NONE:
@@ -161,11 +166,11 @@ class _Extractor:
             node.effect, node.calls, node.only_changes = Effect.VOLATILE, f"changes {name}", True
         return any(region.escaped for region in changed)
 
-    def _mark(self, region: Region, changer: int, lent: set[int]) -> None:
+    def _mark(self, region: Region, changer: int, compared: set[int]) -> None:
         for index in (*region.makers, *region.readers):
-            self.nodes[index].touches_changing |= index <= changer
+            self.nodes[index].precedes_change |= index <= changer
         for index in region.makers:
-            self.nodes[index].changed_in_place |= index < changer and index not in lent
+            self.nodes[index].changed_in_place |= index < changer and index not in compared
         region.makers, region.readers = [], []
 
     def _order(self, node: Node, *, sees: bool, feeds: bool = False, looks: bool = False) -> None:
@@ -180,9 +185,9 @@ class _Extractor:
         if feeds or any(access.writes for access in node.accesses):
             self.unseen.add(node.index)
 
-    def _bind(self, node: Node, name: str, value: Value, stored: Value) -> None:
+    def _bind(self, node: Node, name: str, value: Abstract, stored: Abstract) -> None:
         node.binds = (name,)
-        if any(isinstance(each, Closure) and each.outer.statement == node.index for each in value.code):
+        if any(isinstance(each, Captured) and each.outer.statement == node.index for each in value.code):
             parts = ast.walk(node.code)  # a lambda is shown as what it is made from
             read = {part.id for part in parts if isinstance(part, facts.VariableRead)} & self.scope.variables.keys()
             node.mentions = {self.scope.variables[each].node.index for each in read}
@@ -198,14 +203,14 @@ class _Extractor:
         for region in {each.leader for each in (*self.regions.values(), *self.packages.values())}:
             if region.escaped:
                 self._mark(region, self.last_unknown, set())
-        lent = {index for node in self.nodes for index in node.lends}
+        compared = {index for node in self.nodes for index in node.may_change}
         for node in self.nodes:
             origins = {name: self.nodes[index] for name, index in node.reads.items()}
-            node.constant &= not node.touches_changing and all(origin.constant for origin in origins.values())
+            node.constant &= not node.precedes_change and all(origin.constant for origin in origins.values())
             if node.index in self.regions:
                 region = self.regions[node.index].leader
                 node.finished_by = {index for index in region.changes if index > node.index}
-                if node.changed_in_place or node.index in lent:  # `b = a` must give the very same DataFrame
+                if node.changed_in_place or node.index in compared:  # `b = a` must give the very same DataFrame
                     shared = (name for name, origin in origins.items() if origin.index in self.regions)
                     node.needs_value.update(n for n in shared if self.regions[node.reads[n]].leader is region)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from pyplyne.catalogue import Shape
+from pyplyne.catalogue import Format, Shape, Verb
 from pyplyne.compiler.facts import VerbCall
 from pyplyne.source import Source, Span
 
@@ -24,12 +24,17 @@ class Effect(IntEnum):
 class Access(NamedTuple):
     """One call of a reader or a writer."""
 
-    verb: str
+    verb: Verb
     writes: bool
     place: ast.expr | None  # gives the path, or for a database the URI
     table: ast.expr | None  # a database's query or table
     span: Span
     call: VerbCall
+
+    @property
+    def format(self) -> Format:
+        assert self.verb.format
+        return self.verb.format
 
 
 class Import(NamedTuple):
@@ -60,16 +65,17 @@ class Node:
     callee: str = ""  # what gives it that effect, such as "fees.fee"
     only_changes: bool = False  # but for changing its variables, it has no effect
     reads_environment: bool = False  # its value may come from an environment variable
-    ambient: set[str] = field(default_factory=set)  # "today", and "$NAME" for the environment
+    environment: set[str] = field(default_factory=set)  # the variables that it reads by `env("NAME")`
+    reads_date: bool = False  # by `today()`
     imports: dict[str, Import] = field(default_factory=dict)
     reads: dict[str, int] = field(default_factory=dict)  # variable -> the node that bound it
     members: set[tuple[str, ...]] = field(default_factory=set)  # what it takes from imports: ("cfg", "LIMIT")
     needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
     mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
-    touches_changing: bool = False  # it makes or reads a value that it or a later statement may change
+    precedes_change: bool = False  # it makes or reads a value that it or a later statement may change
     changed_in_place: bool = False  # it makes one
     mutates: set[int] = field(default_factory=set)
-    lends: set[int] = field(default_factory=set)  # tables that it gives to code which may change them
+    may_change: set[int] = field(default_factory=set)  # tables that it gives to code which could change them
     after: set[int] = field(default_factory=set)  # nodes that may have changed what it reads
     requires: set[int] = field(default_factory=set)  # those known to have done so, and the checks on its tables
     follows: set[int] = field(default_factory=set)  # nodes whose work it may see in files or the process's state
@@ -108,7 +114,7 @@ class Graph:
     places: list[list[Place]]  # for each node, one for each of its accesses
     needs: list[set[int]]  # for each node, those whose values, files or checks it takes
     constants: dict[int, object]  # the values that are known without running the program
-    handed: dict[int, list[str]] = field(default_factory=dict)  # by node: text given to Python that may be a path
+    path_arguments: dict[int, list[str]] = field(default_factory=dict)  # by node: the values of its `given_paths`
     aliases: dict[str, str] = field(default_factory=dict)  # `orders` for `clean.orders`, once it is imported
 
     def name_of(self, node: Node) -> str:

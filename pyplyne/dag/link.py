@@ -80,7 +80,7 @@ def place_of(node: Node, access: Access, evaluate: Callable[[Node, ast.expr], ob
         table = found if isinstance(found := evaluate(node, access.table), str) else ""
         label = f"{' '.join(table.split())} in {path or 'a database'}".strip()
     elif path is None:
-        label = (access.place and node.source.excerpt(node.source.span_of(access.place))) or f"{access.verb}(...)"
+        label = (access.place and node.source.excerpt(node.source.span_of(access.place))) or f"{access.verb.name}(...)"
     else:
         label, path = path, normalise(path)
     return Place(redact(label), access.writes, path, table)
@@ -94,21 +94,25 @@ def _as_path(value: object) -> str | None:
 def _order_by_files(graph: Graph, constants: Constants, canonical: Callable[[str], str]) -> None:
     """A read needs the earlier writes that it may see. So does a write that adds to a table, or replaces a file."""
     writes = _Writes()
+    late: dict[int, set[Place]] = {}  # what each deferred table will read when its readers run
     for node, spelt in zip(graph.nodes, graph.places, strict=True):
         places = [p._replace(path=canonical(p.path)) if p.path and p.table is None else p for p in spelt]
         if node.reads_environment and node.follows:  # unknown code may have set the variables that make its paths
             places = [place._replace(path=None) for place in places]
         values = [constants.value(node, argument) for argument in node.given_paths]
         given = [_as_path(each) for value in values for each in (value if isinstance(value, list | tuple) else [value])]
-        graph.handed[node.index] = [path for path in given if path and path.isprintable()]
-        handed = [Place(path, False, canonical(normalise(path))) for path in graph.handed[node.index]]
-        for place in [*places, *handed]:
+        graph.path_arguments[node.index] = [path for path in given if path and path.isprintable()]
+        named = [Place(path, False, canonical(normalise(path))) for path in graph.path_arguments[node.index]]
+        inherited = {place for index in node.reads.values() for place in late.get(index, ())}
+        if node.deferred:
+            late[node.index] = inherited | {place for place in places if not place.writes}
+        for place in [*places, *named, *inherited]:
             graph.needs[node.index].update(
                 index
                 for index, write in writes.near(place)
-                if may_meet(write, place) and (place not in handed or write.path is not None)
+                if may_meet(write, place) and (place not in named or write.path is not None)
             )
-        changed = [place._replace(writes=True) for place in handed] if node.effect is Effect.ANYTHING else []
+        changed = [place._replace(writes=True) for place in named] if node.effect is Effect.ANYTHING else []
         for place in [*(place for place in places if place.writes), *changed]:
             writes.add(node.index, place)
 

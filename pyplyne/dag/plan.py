@@ -12,12 +12,12 @@ from pyplyne.dag.select import Selection
 Fate = Literal["lazy", "collect", "drain"]
 
 
-class Step(NamedTuple):
+class NodePlan(NamedTuple):
     node: Node
     fate: Fate
     certain: bool  # its value will be needed whatever the cache holds
     readers: list[Node]
-    lent_at: int | None  # the first node that hands its table to Python code, which could change it in place
+    may_change_at: int | None  # the first node that gives its table to code which could change it in place
 
     @property
     def expression(self) -> ast.expr:
@@ -38,11 +38,11 @@ class Step(NamedTuple):
         return f"{self.node.name} is cut, as {f'{python} reads it in Python' if python else 'it is a target'}"
 
 
-def plan(selection: Selection, given: Collection[int] = ()) -> list[Step]:
+def plan(selection: Selection, given: Collection[int] = ()) -> list[NodePlan]:
     shown = {node.index for node in selection.shown.values()}
     readers: dict[int, list[Node]] = {node.index: [] for node in selection.nodes}
     wanted, certain = set(shown), set(shown)
-    lent: dict[int, int] = {}
+    changers: dict[int, int] = {}
     for node in selection.nodes:
         for name, origin in () if node.index in given else node.reads.items():
             readers[origin].append(node)
@@ -50,15 +50,15 @@ def plan(selection: Selection, given: Collection[int] = ()) -> list[Step]:
                 wanted.add(origin)
                 if node.effect > Effect.NONE and not node.cached:
                     certain.add(origin)
-                if origin in node.lends or node.changed_in_place:
-                    lent.setdefault(origin, node.index)
+                if origin in node.may_change or node.changed_in_place:
+                    changers.setdefault(origin, node.index)
     return [
-        Step(
+        NodePlan(
             node,
             "collect" if node.index in wanted else "lazy" if readers[node.index] else "drain",
             node.index in certain,
             readers[node.index],
-            lent.get(node.index) if node.shape == "df" and not node.deferred else None,
+            changers.get(node.index) if node.shape == "df" and not node.deferred else None,
         )
         for node in selection.nodes
     ]

@@ -67,7 +67,7 @@ def _public(*types: type) -> str:
     return " ".join(name for each in types for name in dir(each) if not name.startswith("_"))
 
 
-_MOMENT_MAKERS = "fromisoformat fromordinal fromisocalendar combine"
+_MOMENT_MAKERS = "fromisoformat fromordinal fromisocalendar"
 # fmt: off
 LIBRARY = {
     **_in("builtins", "str int float format chr ord repr ascii bin hex oct", SCALAR, quick=True),
@@ -108,7 +108,7 @@ LIBRARY = {
     **_in("fractions", "Fraction", SCALAR),
     **_in("datetime", "date datetime time timedelta timezone", SCALAR, quick=True),
     **_in("datetime.date", _MOMENT_MAKERS, SCALAR, quick=True),
-    **_in("datetime.datetime", f"{_MOMENT_MAKERS} strptime", SCALAR, quick=True),
+    **_in("datetime.datetime", f"{_MOMENT_MAKERS} combine strptime", SCALAR, quick=True),
     **_in("datetime", "date.today datetime.today datetime.now datetime.utcnow", SCALAR, impurity=CLOCK, quick=True),
     **_in("datetime", "date.fromtimestamp datetime.fromtimestamp", SCALAR, impurity=SETTINGS),
     **_in("datetime", "UTC timezone.utc date.min date.max datetime.min datetime.max time.min time.max", SCALAR,
@@ -185,8 +185,10 @@ SEES_EVERY_VARIABLE = frozenset(f"builtins.{name}" for name in ("eval", "exec", 
 _SCALARS = {
     **_each(_public(str, bytes, int, float, complex, range), SCALAR, quick=True),
     **_each("year month day hour minute second microsecond days seconds microseconds tzinfo ctime date time isoformat "
-            "isocalendar isoweekday weekday strftime toordinal total_seconds utcoffset week", SCALAR, quick=True),
-    **_each("quantize sqrt normalize to_integral_value as_tuple is_nan is_finite limit_denominator", SCALAR | DECIMAL),
+            "isocalendar isoweekday weekday strftime toordinal total_seconds utcoffset week combine fold strptime",
+            SCALAR, quick=True),
+    **_each("quantize sqrt normalize to_integral_value as_tuple is_nan is_finite is_infinite limit_denominator exp ln "
+            "log10 max min rotate shift", SCALAR | DECIMAL),
     **_each("end expand fullmatch group groups match search span start digest hexdigest hostname netloc query scheme",
             SCALAR),
     **_each("join", SCALAR, loops=True, quick=True),
@@ -293,7 +295,11 @@ METHODS = {
         **_each("all any arg_max arg_min count len max mean median min n_unique null_count product quantile std sum "
                 "var", SCALAR),
     },
-    EXPRESSION: {**_each(" ".join(_SCALARS), EXPRESSION), **_polars(EXPRESSION), **_each("append", EXPRESSION)},
+    EXPRESSION: {
+        **_each(" ".join(_SCALARS), EXPRESSION),
+        **_polars(EXPRESSION),
+        **_each("append has_nulls is_empty is_sorted to_list", EXPRESSION),
+    },
 }
 # fmt: on
 

@@ -59,12 +59,14 @@ class Method(NamedTuple):
 class Locals:
     """The parameters of a lambda, or the variables of a comprehension."""
 
-    values: "dict[str, Value]"
+    values: "dict[str, Abstract]"
     outer: "Locals | None"
     statement: int
 
 
-class Closure(NamedTuple):
+class Captured(NamedTuple):
+    """Code of the program's that runs later, with the locals around it."""
+
     code: ast.Lambda | ast.GeneratorExp
     outer: Locals
     source: Source
@@ -73,13 +75,15 @@ class Closure(NamedTuple):
 class Pending(NamedTuple):
     """A function that runs whenever the iterator, expression or lazy table that carries it is read."""
 
-    function: Member | Method | Closure
+    function: Member | Method | Captured
 
 
-Code = Member | Method | Closure | Pending
+Code = Member | Method | Captured | Pending
 
 
-class Value(NamedTuple):
+class Abstract(NamedTuple):
+    """An abstract value: it stands for any value that fits it."""
+
     kinds: int = 0
     inner: int = 0  # the kinds of what it holds, at any depth
     code: frozenset[Code] = frozenset()  # that it is or holds
@@ -90,16 +94,16 @@ class Value(NamedTuple):
     def deep(self) -> int:
         return self.kinds | self.inner
 
-    def join(self, other: "Value") -> "Value":
+    def join(self, other: "Abstract") -> "Abstract":
         if not (other.code or other.regions or other.words):
-            return Value(self.kinds | other.kinds, self.inner | other.inner, *self[2:])
-        return Value(*(mine | theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
+            return Abstract(self.kinds | other.kinds, self.inner | other.inner, *self[2:])
+        return Abstract(*(mine | theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
 
-    def inside(self, kinds: int) -> "Value":
+    def inside(self, kinds: int) -> "Abstract":
         """A new object of these kinds that holds it."""
-        return Value(kinds, self.deep, *self[2:])
+        return Abstract(kinds, self.deep, *self[2:])
 
-    def items(self) -> "Value":
+    def items(self) -> "Abstract":
         """What indexing it or looping over it gives."""
         kinds = self.inner | self.kinds & (OPAQUE | EXPRESSION | PATH)
         kinds |= SCALAR if self.kinds & (LITERAL | SCALAR | ENVIRONMENT) else 0
@@ -107,14 +111,16 @@ class Value(NamedTuple):
         shares = self.inner & MUTABLE or self.kinds & OPAQUE
         is_lazy = kinds & (ITERATOR | EXPRESSION | TABLE)
         code = frozenset(each for each in self.code if is_lazy or not isinstance(each, Pending))
-        return Value(kinds, kinds if kinds & HOLDERS else 0, code, self.regions if shares else frozenset(), self.words)
+        return Abstract(
+            kinds, kinds if kinds & HOLDERS else 0, code, self.regions if shares else frozenset(), self.words
+        )
 
 
-NOTHING = Value()
+NOTHING = Abstract()
 
 
-def joined(values: Iterable[Value]) -> Value:
-    return reduce(Value.join, values, NOTHING)
+def joined(values: Iterable[Abstract]) -> Abstract:
+    return reduce(Abstract.join, values, NOTHING)
 
 
 @dataclass(eq=False)
@@ -123,10 +129,11 @@ class Region:
 
     escaped: bool = False  # unknown code can reach them
     merged_into: "Region | None" = None
-    stored: Value = NOTHING  # what has been put into them
+    stored: Abstract = NOTHING  # what has been put into them
     changes: set[int] = field(default_factory=set)  # the latest, which come after all earlier ones
     sure_changes: set[int] = field(default_factory=set)  # the latest that are known to be changes
     loops: set[int] = field(default_factory=set)  # the latest over an opaque object, which may be an iterator
+    replays: set[int] = field(default_factory=set)  # the pipelines over such an object since then
     callback_reads: set[str] = field(default_factory=set)  # the variables of lambdas that unknown code may have kept
     makers: list[int] = field(default_factory=list)  # since the last change
     readers: list[int] = field(default_factory=list)  # since the last change
@@ -151,6 +158,7 @@ def merged(regions: Iterable[Region]) -> Region:
         leader.changes |= other.changes
         leader.sure_changes |= other.sure_changes
         leader.loops |= other.loops
+        leader.replays |= other.replays
         leader.callback_reads |= other.callback_reads
         leader.makers += other.makers
         leader.readers += other.readers

@@ -144,7 +144,7 @@ def _obstacle(graph: Graph, node: Node, step: JournalEntry) -> str | None:
         return f"depends on a call of {node.callee}" if node.callee else f"depends on a statement that {node.calls}"
     if node.reads_environment and node.follows:
         return "depends on the environment, which an earlier statement may have changed"
-    if "today" in node.ambient and step.day != date.today():
+    if node.reads_date and step.day != date.today():
         return "depends on today(), which has changed"
     for place in graph.places[node.index]:
         if place.writes:

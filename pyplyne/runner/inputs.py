@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne.cache.files import Stamp, stamp_of
 from pyplyne.cache.fingerprints import Fingerprints
-from pyplyne.catalogue import BY_ATTRIBUTE
-from pyplyne.catalogue.entry import Format, StoreKind
-from pyplyne.dag.graph import Access, Graph
+from pyplyne.catalogue.entry import StoreKind
+from pyplyne.dag.graph import Graph
 from pyplyne.runner.nodes import NodeState, Progress
 from pyplyne.stores import paths
 
@@ -114,14 +113,8 @@ class Inputs:
         listing = {}
         for access, place in zip(state.node.accesses, state.places, strict=True):
             if not place.writes:
-                if place.path is None or format_of(access).store is not StoreKind.FILE:
+                if place.path is None or access.format.store is not StoreKind.FILE:
                     return None
                 path = paths.checked(place.label)
                 listing[path] = self.expand(state, path)
         return listing
-
-
-def format_of(access: Access) -> Format:
-    found = BY_ATTRIBUTE[access.verb].format
-    assert found
-    return found

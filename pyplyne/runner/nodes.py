@@ -8,7 +8,7 @@ from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.results import Result
 from pyplyne.context import Site, late_site
 from pyplyne.dag.graph import Graph, Place
-from pyplyne.dag.plan import Step
+from pyplyne.dag.plan import NodePlan
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner import events
 from pyplyne.runner.options import Options
@@ -26,7 +26,7 @@ class Progress(Enum):
 
 
 class NodeState:
-    def __init__(self, run: "NodeStates", step: Step, label: str, origins: "dict[str, NodeState]") -> None:
+    def __init__(self, run: "NodeStates", step: NodePlan, label: str, origins: "dict[str, NodeState]") -> None:
         self._run, self.step, self.node, self.index = run, step, step.node, step.node.index
         self.label = label  # its name in the record
         self.name = self.node.binds[0] if self.node.binds else ""  # of its value
@@ -136,7 +136,7 @@ class NodeStates:
     def __init__(
         self,
         graph: Graph,
-        steps: list[Step],
+        steps: list[NodePlan],
         given: Collection[int],
         sources: Mapping[str, Source],
         options: Options,

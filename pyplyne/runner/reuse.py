@@ -16,7 +16,7 @@ from pyplyne.cache.results import LARGEST_VALUE_BYTES, SMALL_RESULT_BYTES, Depen
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import imports
-from pyplyne.runner.inputs import InputChanged, Inputs, format_of
+from pyplyne.runner.inputs import InputChanged, Inputs
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.nodes import NodeState
 from pyplyne.secrets import shorten
@@ -38,7 +38,7 @@ def why_always(state: NodeState) -> Cause | None:
     for access, place in zip(node.accesses, state.places, strict=True):
         if place.path is None:
             return Cause(Why.LATE_PATH)
-        store = format_of(access).store
+        store = access.format.store
         is_local = store is not StoreKind.DATABASE and not (paths.is_remote(place.path) or paths.is_stream(place.path))
         if not is_local or (place.writes and store is not StoreKind.FILE):
             return Cause.of(Why.WRITES if place.writes else Why.READS, place.label)
@@ -110,7 +110,9 @@ class Reuse:
         variables, shown, doubt = self._variables(state)
         if rewritten := next((place for place in state.places if self._would_write.touches(place.path)), None):
             doubt = doubt or Cause.of(Why.MAY_CHANGE, rewritten.label)
-        if any(not place.writes for place in state.places) or (node.cached and self.loaded.graph.handed[node.index]):
+        if any(not place.writes for place in state.places) or (
+            node.cached and self.loaded.graph.path_arguments[node.index]
+        ):
             try:
                 entry.snapshot = Snapshot(self.fingerprints, lambda: self._files(state))
             except (OSError, ValueError):
@@ -151,8 +153,8 @@ class Reuse:
             if origin.cause.spreads and self._entries[origin].key
         }
         causes |= {name: Cause.of(Why.MAY_HAVE_CHANGED, name) for name in variables if variables[name] == _INCOMPARABLE}
-        if state.node.constant and (names := sorted(state.node.ambient - {"today"})):
-            causes[state.name] = Cause.of(Why.CHANGED, names[0])
+        if state.node.constant and state.node.environment:
+            causes[state.name] = Cause.of(Why.CHANGED, f"${min(state.node.environment)}")
         return causes
 
     def fetch(self, state: NodeState) -> bool:
@@ -260,11 +262,11 @@ class Reuse:
         return entry.snapshot is None or entry.snapshot.holds()
 
     def _files(self, state: NodeState) -> list[str]:
-        handed = self.loaded.graph.handed[state.index] if state.node.cached else []
-        files = [path for path in handed if os.path.isfile(path)]
+        named = self.loaded.graph.path_arguments[state.index] if state.node.cached else []
+        files = [path for path in named if os.path.isfile(path)]
         for access, place in zip(state.node.accesses, state.places, strict=True):
             if place.path and not place.writes:
-                log = format_of(access).log  # it says all there is to say of a versioned table
+                log = access.format.log  # it says all there is to say of a versioned table
                 files += self.inputs.expand(state, f"{place.path}/{log}" if log else place.path)
         return files
 
@@ -289,8 +291,8 @@ class Reuse:
         node, entry = origin.node, self._entries[origin]
         if node.kind == "import":
             return self._import_identity(origin, name, reader)
-        lent = origin.step.lent_at is not None and origin.step.lent_at < reader.index
-        if entry.key is None or node.constant or lent or (node.changed_in_place and reader.after):
+        may_differ = origin.step.may_change_at is not None and origin.step.may_change_at < reader.index
+        if entry.key is None or node.constant or may_differ or (node.changed_in_place and reader.after):
             return self._content(origin, name, reader)
         if node.deferred:  # its files are read when its reader runs
             return entry.key if self._stands(origin) else None
@@ -342,11 +344,10 @@ class Reuse:
 
 def _settings(node: Node) -> dict[str, str]:
     """What a constant reads shows in its value."""
-    names = () if node.constant else sorted(node.ambient)
-    return {
-        "the date" if name == "today" else name: digest(date.today() if name == "today" else os.environ.get(name[1:]))
-        for name in names
-    }
+    if node.constant:
+        return {}
+    settings = {f"${name}": digest(os.environ.get(name)) for name in sorted(node.environment)}
+    return settings | {"the date": digest(date.today())} if node.reads_date else settings
 
 
 def _absolute(path: str) -> str:

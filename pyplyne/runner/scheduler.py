@@ -74,7 +74,7 @@ class Scheduler:
             verdict = self.reuse.decide(state) if self.reuse else why_always(state) or Cause(Why.CACHE_OFF)
             if isinstance(verdict, Result):
                 state.reuse(Cause(Why.UP_TO_DATE), verdict)
-                if node.touches_changing and state.readers_left:  # later, it could find other values
+                if node.precedes_change and state.readers_left:  # later, it could find other values
                     self._wake([state], state)
             elif state.values:  # a constant
                 state.start(verdict)
@@ -157,7 +157,8 @@ class Scheduler:
                 self._release(other)
                 continue
             node, reads = other.node, any(not place.writes for place in other.places)
-            unsteady = node.ambient or node.deferred or any(o.step.lent_at is not None for o in other.origins.values())
+            unsteady = node.environment or node.reads_date or node.deferred
+            unsteady = unsteady or any(origin.step.may_change_at is not None for origin in other.origins.values())
             if unsteady or (reads and not (self.options.dry_run or self.inputs.back_up(other))):
                 self._wake([other], state)
 

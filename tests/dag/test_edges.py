@@ -19,6 +19,10 @@ NEEDS = [
     ('df [] |> write_csv("a.csv")\ndf [] |> write_csv("b.csv")\nr = read_csv("./a.csv")', [1]),
     ('df [] |> write_csv("in/a.csv")\ndf [] |> write_csv("out/a.csv")\nr = read_csv("in/*.csv")', [1]),
     ('param d = "x"\ndf [] |> write_csv(f"{d}.csv")\ndf [] |> write_csv("y.csv")\nr = read_csv("x.csv")', [1, 2]),
+    ('d = defer read_parquet("a.pq")\ndf [] |> write_parquet("a.pq")\nr = d |> collect()', [1, 2]),
+    ('import web\nweb.fetch()\nprint(1)\nx = 1 / 0\ncache web.get()\nr = read_csv("a.csv")', [1, 2]),
+    ('import web\nweb.fetch()\nr = df {"x": [1]}', []),
+    ('import glob\ndf [] |> write_csv("a.csv")\nr = glob.glob("*")', [1, 2]),
     ('import h\ndf [] |> write_csv(h.path())\nr = read_csv("a.csv")', [1, 2]),
 ]
 
