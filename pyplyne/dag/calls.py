@@ -12,7 +12,7 @@ from pyplyne.catalogue import FUNCTIONS, Function
 from pyplyne.compiler import facts
 from pyplyne.dag import safe
 from pyplyne.dag import values as kind
-from pyplyne.dag.effects import Effects, Preceding, pending_in
+from pyplyne.dag.effects import Effects, Preceding, is_unknown, pending_in
 from pyplyne.dag.graph import Node
 from pyplyne.dag.helpers import power_of
 from pyplyne.dag.safe import Behaviour
@@ -274,9 +274,14 @@ class Calls(Effects):
                     rule = safe.LIBRARY.get(function.dotted)
                     reached = reached.join(NOTHING if rule and not rule.impurity else ANY_OBJECT)
         self.noted.pop()
+        may_keep = is_unknown(reached) and not self.node.cached
+        # A name that is bound once is settled now. Any other has to be read again by each later call.
+        settled = (noted & variables.keys()) - self.scope.rebound if may_keep else set()
+        for origin, value in map(variables.__getitem__, settled):
+            origin.stays_bound, reached = True, reached.join(value)
         result = self.opaque_call(name, reached)
-        for region in result.regions if result.kinds & kind.UNKNOWN else ():
-            region.leader.callback_reads |= noted
+        for region in result.regions if may_keep else ():
+            region.leader.callback_reads = (region.leader.callback_reads | noted) - settled
         if code:
             self._given_paths(code)
         return result

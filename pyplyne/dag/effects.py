@@ -47,6 +47,7 @@ class Preceding:
     """What the statements so far have left behind."""
 
     names: frozenset[str]  # all that the program binds anywhere
+    rebound: frozenset[str]  # those that it binds more than once
     local_modules: Mapping[str, int]
     parameter_words: Mapping[str, frozenset[str]]  # the names in the text that each parameter was given
     variables: dict[str, Variable] = field(default_factory=dict)
@@ -161,7 +162,7 @@ class Effects:
     def opaque_call(self, name: str, reached: Abstract) -> Abstract:
         """Of code that may change, keep and give back anything that it reaches."""
         self.slow_steps += 1
-        if reached.deep & (UNKNOWN | PATH | ENVIRONMENT) or not reached.deep & HELPER:
+        if is_unknown(reached):
             effect, kinds = Effect.ANYTHING, UNKNOWN | reached.kinds & OPAQUE
         else:
             effect, kinds = Effect.PRINTS, reached.deep & OPAQUE
@@ -181,6 +182,11 @@ class Effects:
     def may_see_variables(self, dotted: str) -> bool:
         package = dotted.partition(".")[0]
         return package not in sys.stdlib_module_names or package in self.scope.local_modules
+
+
+def is_unknown(reached: Abstract) -> bool:
+    """Whether a call that reaches this could go beyond it, which a self-contained helper alone can't."""
+    return bool(reached.deep & (UNKNOWN | PATH | ENVIRONMENT) or not reached.deep & HELPER)
 
 
 def pending_in(value: Abstract) -> frozenset[Pending]:

@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from pyplyne.compiler import facts
@@ -25,12 +26,11 @@ def extract(program: Program, python: PythonLoader | None = None, params: Mappin
     """Without `python`, no module is known to be local. `params` matter only where their text names a variable."""
     codes = [statement.code for statement in program.statements]
     imports = [found for code in codes for found in _imports(code)]
-    names = frozenset(name for name, _, _ in imports).union(
-        target.id for code in codes for target in getattr(code, "targets", ())
-    )
+    bound = Counter([name for name, _, _ in imports] + [t.id for code in codes for t in getattr(code, "targets", ())])
+    names, rebound = frozenset(bound), frozenset(name for name, times in bound.items() if times > 1)
     local = local_modules({module.partition(".")[0] for _, module, _ in imports}, python) if python else {}
     words = {name: words_in(value, names) for name, value in params.items() if isinstance(value, str)}
-    extractor = _Extractor(Preceding(names, local, words))
+    extractor = _Extractor(Preceding(names, rebound, local, words))
     for statement in program.statements:
         extractor.add(statement)
     extractor.finish()

@@ -74,6 +74,7 @@ class Node:
     mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
     precedes_change: bool = False  # it makes or reads a value that it or a later statement may change
     changed_in_place: bool = False  # it makes one
+    stays_bound: bool = False  # a lambda that reads it may be called by any later unknown code
     mutates: set[int] = field(default_factory=set)
     may_change: set[int] = field(default_factory=set)  # tables that it gives to code which could change them
     after: set[int] = field(default_factory=set)  # nodes that may have changed what it reads

@@ -181,7 +181,7 @@ class NodeStates:
                 for origin in state.origins.values():
                     origin.readers_left -= 1
                     waiting += [] if origin.readers_left else [origin]
-            if not (state.readers_left or state.node.constant or state.node.imports):
+            if not (state.readers_left or state.node.constant or state.node.imports or state.node.stays_bound):
                 unneeded += [state] if state.progress is Progress.DONE else []
         return unneeded
 

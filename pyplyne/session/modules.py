@@ -43,7 +43,7 @@ class Modules:
     def _pending(self, imported: _Import, roots: set[int]) -> list[Statement]:
         nodes, needed = imported.graph.nodes, sorted(needed_for(imported.graph, roots))
         last_change = max((node.index for node in nodes if node.mutates and node.code in self.done), default=0)
-        if any(nodes[i].touches_changing and nodes[i].code not in self.done for i in needed if i < last_change):
+        if any(nodes[i].precedes_change and nodes[i].code not in self.done for i in needed if i < last_change):
             self.done -= {node.code for node in nodes}  # it would see a change that comes after it, so start afresh
         return [imported.statements[index] for index in needed if nodes[index].code not in self.done]
 

@@ -149,6 +149,9 @@ HELPERS = {
         "import wild\nxs = []\nwild.keep(xs)\nxs.extend([0] * n)\nr = wild.size()",
         "import wild\nk = 1\nwild.keep(() => k)\nk = n\nr = wild.fire()",
         "import wild\nxs = []\nwild.keep(() => xs.append(n))\na = wild.fire()\nr = str(xs)",
+        "import wild\nk = (seq [n] |> map(_ * 2))\nwild.keep(() => k[0])\nr = wild.fire()",
+        "import wild\nwild.keep(() => k[0])\nk = (seq [n] |> map(_ * 2))\na = wild.fire()\nr = wild.fire()",
+        "xs = [1]\nit = (y for y in (x * k for x in xs))\nk = n\nxs.append(2)\nr = list(it)",
         'k = n\nr = eval("k + 1")',
     ],
 )
@@ -230,7 +233,7 @@ def test_no_type_has_an_unlisted_method_by_a_name_that_another_lists():
     [
         "v{i} = x => v{j}(x) + v{j}(x)",
         "v{i} = [v{j}]",
-        "v{i} = os.stat(v{j}, x => x)",
+        "v{i} = os.stat(x => x + v{j})",
         'v{i} = os.stat(read_csv("{i}.csv") |> write_csv("o{i}.csv"), v{j})',
     ],
 )
