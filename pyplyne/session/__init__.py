@@ -9,8 +9,7 @@ from pyplyne.compiler.program import Program
 from pyplyne.dag.extract import graph_of
 from pyplyne.runner.loading import file_loader, load_program
 from pyplyne.runtime import parameters
-from pyplyne.session.result import PyPlyneExecutionResult
-from pyplyne.session.session import PyPlyneSession
+from pyplyne.session.session import PyPlyneExecutionResult, PyPlyneSession
 
 __all__ = ["PyPlyneExecutionResult", "PyPlyneSession", "refuse_unknown", "run", "run_file"]
 

@@ -7,13 +7,14 @@ import threading
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from pyplyne import context
 from pyplyne.catalogue import Shape
 from pyplyne.compiler import compile_program
 from pyplyne.compiler.program import LIBRARY, Program, Statement
-from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, with_hint
+from pyplyne.diagnostics import CompileError, Diagnostic, Phase, did_you_mean, with_hint
 from pyplyne.runner.errors import diagnose
 from pyplyne.runner.imports import beside
 from pyplyne.runner.loading import file_loader, read_source
@@ -24,7 +25,6 @@ from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.modules import Modules, main_statements
 from pyplyne.session.observer import SnippetObserver
 from pyplyne.session.origins import SOURCES, Filename, traceback_of
-from pyplyne.session.result import PyPlyneExecutionResult
 from pyplyne.session.variables import Variables, binding_of
 from pyplyne.source import Source
 from pyplyne.syntax import parse_source
@@ -33,6 +33,25 @@ if TYPE_CHECKING:
     import polars
 
 _NO_DEFAULT: Any = object()
+
+
+@dataclass(frozen=True)
+class PyPlyneExecutionResult:
+    """What running a snippet gives back."""
+
+    filename: str
+    result: Any = None  # the final expression's value
+    stdout: str = ""
+    stderr: str = ""
+    error: BaseException | None = None
+    phase: Phase | None = None  # in which it failed
+    traceback: str = field(default="", repr=False)
+    shapes: dict[str, Shape] = field(default_factory=dict)
+    diagnostic: Diagnostic | None = field(default=None, repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
 
 
 class PyPlyneSession:
