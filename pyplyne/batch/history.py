@@ -3,7 +3,6 @@
 import json
 import os
 import sqlite3
-from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -60,15 +59,11 @@ class RunHistory:
         self.path = os.path.join(folder, "history.db")
 
     def add(
-        self,
-        start: RunStart,
-        record: RunRecord,
-        sources: dict[str, str] | None = None,
-        work: str | None = None,
+        self, start: RunStart, record: RunRecord, sources: dict[str, str] | None = None, work: str | None = None
     ) -> None:
         summary = record.as_json()
         nodes, program = summary.pop("nodes"), digest(sources) if sources else None
-        with self._open() as connection:
+        with state.database(self.path, _SCHEMA, VERSION) as connection:
             connection.execute(
                 "insert or ignore into runs values"
                 " (?1, 1 + coalesce((select max(id) from runs where pipeline = ?1), 0), ?2, ?3, ?4, ?5, ?6, ?7, null)",
@@ -105,11 +100,8 @@ class RunHistory:
     def _select(self, query: str, *values: Any) -> list[sqlite3.Row]:
         if not os.path.exists(self.path):
             return []
-        with self._open() as connection:
+        with state.database(self.path, _SCHEMA, VERSION) as connection:
             return connection.execute(query, values).fetchall()
-
-    def _open(self) -> AbstractContextManager[sqlite3.Connection]:
-        return state.database(self.path, _SCHEMA, VERSION)
 
 
 def _entry(row: sqlite3.Row) -> HistoryEntry:

@@ -1,8 +1,6 @@
 """How far each job has come. This is what keeps a tick from being lost or run twice."""
 
 import os
-import sqlite3
-from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import NamedTuple
 
@@ -29,15 +27,15 @@ class Mark(NamedTuple):
 
 
 def mark_of(job: ScheduledJob) -> Mark | None:
-    if not os.path.exists(_path(job, create=False)):
+    if not os.path.exists(path := _path(job, create=False)):
         return None
-    with _open(job) as connection:
+    with state.database(path, _SCHEMA, VERSION) as connection:
         row = connection.execute("select * from jobs where name = ?", [job.name]).fetchone()
     return Mark(datetime.fromisoformat(row["tick"]), row["status"], row["deaths"]) if row else None
 
 
 def set_mark(job: ScheduledJob, mark: Mark) -> None:
-    with _open(job) as connection:
+    with state.database(_path(job, create=True), _SCHEMA, VERSION) as connection:
         connection.execute("replace into jobs values (?, ?, ?, ?)", [job.name, mark.tick.isoformat(), *mark[1:]])
 
 
@@ -50,7 +48,3 @@ def next_due(job: ScheduledJob, mark: Mark | None, now: datetime) -> datetime | 
 
 def _path(job: ScheduledJob, *, create: bool) -> str:
     return os.path.join(state.folder_for(job.folder, create=create), "schedule.db")
-
-
-def _open(job: ScheduledJob) -> AbstractContextManager[sqlite3.Connection]:
-    return state.database(_path(job, create=True), _SCHEMA, VERSION)

@@ -17,7 +17,6 @@ from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.history import RunHistory
 from pyplyne.batch.jobs import ScheduledJob
 from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due, set_mark
-from pyplyne.batch.state import home_of
 from pyplyne.batch.worker import Reply, RunWorker
 from pyplyne.cache.digests import digest
 from pyplyne.processes.child import Child, Parent
@@ -94,7 +93,7 @@ def _catch_up(job: ScheduledJob, now: datetime, worker: RunWorker, log: JobLog) 
 
 def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: RunWorker) -> Reply:
     if mark.status == STARTED:  # the run itself may have ended before its scheduler did
-        folder, name = home_of(os.path.join(job.folder, job.pipeline), create=False)
+        folder, name = state.home_of(os.path.join(job.folder, job.pipeline), create=False)
         with suppress(state.StateError):
             for _, _, record in RunHistory(folder).triggered_by(name, trigger):
                 if record.status not in ("stopped", "killed"):

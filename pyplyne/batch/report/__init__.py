@@ -23,14 +23,13 @@ def page_for(file: str, id: int | None) -> str:
         refusal = UsageError(f"{file} has no run {id}" if id else f"{file} has no runs to report on")
         raise with_hint(refusal, f"see `pyplyne history {file}`" if id else f"start with `pyplyne run {file}`")
     run = runs[-1]
+    outputs = [tag("li", tag("code", path)) for path in run.record.outputs]
     sections = {
         "Errors": [tag("pre", error.display, class_="error") for error in run.record.errors],
         "Graph": _graph(past.graph_of(run), run),
         "Checks and warnings": _checks(run),
         "Steps": _steps(runs),
-        "Outputs": [tag("ul", *(tag("li", tag("code", path)) for path in run.record.outputs))]
-        if run.record.outputs
-        else [],
+        "Outputs": [tag("ul", *outputs)] if outputs else [],
         "Durations of past runs": [bars(runs)],
     }
     head = tag(
