@@ -1,23 +1,25 @@
 """Says where in the program an exception came from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from pyplyne.context import Site, late_site
 from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, hint_of
 from pyplyne.source import Source, Span
 
+SourceFinder = Callable[[str], Source | None]  # by the file name of compiled code
 
-def site_of(error: BaseException, sources: Mapping[str, Source]) -> Site | None:
+
+def site_of(error: BaseException, source_of: SourceFinder) -> Site | None:
     """The verb that a late error was traced to, or else the innermost .ply code in its traceback."""
     site: Site | None = None
     entry = error.__traceback__
     while entry:
-        if entry.tb_frame.f_code.co_filename in sources:
+        if source_of(entry.tb_frame.f_code.co_filename):
             site = Site.of(entry.tb_frame, entry.tb_lasti)
         entry = entry.tb_next
     late = late_site(error)
-    if late is None or late.filename not in sources:
+    if late is None or not source_of(late.filename):
         return site
     # A verb that is called again for new types fails inside its own argument, which is more exact.
     return site if site and site.filename == late.filename and _within(site, late) else late
@@ -30,23 +32,22 @@ def _within(inner: Site, outer: Site) -> bool:
 
 def diagnose(
     error: BaseException,
-    sources: Mapping[str, Source],
+    source_of: SourceFinder,
     fallback: tuple[Source, Span] | None = None,
     names: Mapping[str, object] | None = None,
 ) -> Diagnostic:
-    """`sources` are by file name. `fallback` is the running statement, and `names` what it could have meant."""
+    """`fallback` is the running statement, and `names` what it could have meant."""
     if isinstance(error, CompileError):
         return error.diagnostic
     source, span = fallback or (None, None)
-    if site := site_of(error, sources):
-        source = sources[site.filename]
-        span = source.span_of_bytes(*site.position)
+    if (site := site_of(error, source_of)) and (found := source_of(site.filename)):
+        source, span = found, found.span_of_bytes(*site.position)
     kind = type(error).__name__
     if type(error).__module__.startswith("polars") and isinstance(error, Exception):
         from pyplyne.plan.errors import explain
 
         error = explain(error)
-    hint = hint_of(error) or _python_hint(error, sources, names or {})
+    hint = hint_of(error) or _python_hint(error, source_of, names or {})
     return Diagnostic(_message(error), "runtime", source, span, hint, None, kind)
 
 
@@ -59,9 +60,9 @@ def _message(error: BaseException) -> str:
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
-def _python_hint(error: BaseException, sources: Mapping[str, Source], names: Mapping[str, object]) -> str | None:
+def _python_hint(error: BaseException, source_of: SourceFinder, names: Mapping[str, object]) -> str | None:
     frame = _last_frame(error)
-    if frame and frame[0] not in sources and not re.match(r"(pyplyne|polars|importlib)\b", frame[2]):
+    if frame and not source_of(frame[0]) and not re.match(r"(pyplyne|polars|importlib)\b", frame[2]):
         return f"it was raised at {frame[0]}:{frame[1]}"
     if isinstance(error, NameError) and error.name:
         from pyplyne.catalogue import FUNCTIONS, VERBS

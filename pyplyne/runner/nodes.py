@@ -196,7 +196,7 @@ class NodeStates:
             return
         culprit = self._holding(late_site(error)) or state
         names = {name: None for other in self for name in other.node.binds}
-        found = culprit._report(diagnose(error, self.sources, (culprit.node.source, culprit.node.span), names))
+        found = culprit._report(diagnose(error, self.sources.get, (culprit.node.source, culprit.node.span), names))
         self.failures.append((error, found))
         culprit._finish(Progress.STOPPED, "failed", found.message)
         lost = {culprit.index}

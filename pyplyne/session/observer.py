@@ -12,7 +12,7 @@ from pyplyne.context import Observer, Site
 from pyplyne.dag import extract
 from pyplyne.dag.graph import Graph
 from pyplyne.diagnostics import Diagnostic
-from pyplyne.session.origins import SOURCES
+from pyplyne.session.origins import source_of
 from pyplyne.source import Source
 
 
@@ -28,7 +28,7 @@ class SnippetObserver(Observer):
         self.position = 0  # of the statement that is running
 
     def warn(self, message: str, site: Site | None) -> None:
-        source = SOURCES.get(site.filename) if site else None
+        source = source_of(site.filename) if site else None
         span = source.span_of_bytes(*site.position) if site and source else None
         print(Diagnostic(message, "runtime", source, span, severity="warning").display(), file=sys.stderr)
 

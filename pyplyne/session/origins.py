@@ -3,7 +3,6 @@
 import linecache
 import traceback
 from collections import deque
-from collections.abc import Iterator, Mapping
 from types import TracebackType
 
 from pyplyne.secrets import redact
@@ -25,22 +24,8 @@ class Filename(str):
         return name
 
 
-class _Sources(Mapping[str, Source]):
-    """The source of each `Filename`."""
-
-    def __getitem__(self, name: str) -> Source:
-        if not isinstance(name, Filename):
-            raise KeyError(name)
-        return name.source
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(())
-
-    def __len__(self) -> int:
-        return 0
-
-
-SOURCES = _Sources()
+def source_of(filename: str) -> Source | None:
+    return filename.source if isinstance(filename, Filename) else None
 
 
 def traceback_of(error: BaseException) -> str:
@@ -48,7 +33,7 @@ def traceback_of(error: BaseException) -> str:
     first: TracebackType | None = None
     entry = error.__traceback__
     while entry:
-        if source := SOURCES.get(entry.tb_frame.f_code.co_filename):
+        if source := source_of(entry.tb_frame.f_code.co_filename):
             first = first or entry
             _show_in_tracebacks(source)
         entry = entry.tb_next

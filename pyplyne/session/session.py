@@ -24,7 +24,7 @@ from pyplyne.secrets import redact_error
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.modules import Modules, main_statements
 from pyplyne.session.observer import SnippetObserver
-from pyplyne.session.origins import SOURCES, Filename, traceback_of
+from pyplyne.session.origins import Filename, source_of, traceback_of
 from pyplyne.session.variables import Variables, binding_of
 from pyplyne.source import Source
 from pyplyne.syntax import parse_source
@@ -245,7 +245,7 @@ class PyPlyneSession:
 
     def _diagnose(self, error: BaseException) -> Diagnostic:
         statement = self._running
-        found = diagnose(error, SOURCES, statement and (statement.source, statement.span), self.env)
+        found = diagnose(error, source_of, statement and (statement.source, statement.span), self.env)
         if statement is None:
             return found._replace(error_type="PyPlyneParseError") if found.phase == "parse" else found
         named = isinstance(statement.code, ast.Assign) and bound_names(statement) != ["_"]
