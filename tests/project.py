@@ -2,8 +2,9 @@
 
 import json
 
-from tests.inprocess import command
 from tests.runner.programs import write
+
+from tests.inprocess import command
 
 
 class Project:
