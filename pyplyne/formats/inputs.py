@@ -4,6 +4,7 @@ import os
 import shutil
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 from pyplyne.context import observer
 from pyplyne.diagnostics import did_you_mean
 from pyplyne.formats.errors import bad_file, naming
+from pyplyne.formats.partitions import partition_texts, partition_values
 from pyplyne.plan.operations import column
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import redact
@@ -21,6 +23,7 @@ from pyplyne.stores.staging import clear_leftovers
 
 COMMON_OPTIONS = {
     *("exclude", "storage_options", "columns", "n_rows", "row_index_name", "row_index_offset", "include_file_paths"),
+    *("hive_partitioning", "hive_schema"),
     *("glob", "low_memory", "rechunk", "cache"),  # these change no result
 }
 
@@ -100,21 +103,44 @@ class FileSet(TableSource):
         self.files = tuple(found.path for found in inputs) if all(found.is_local for found in inputs) else ()
         self.splits = bool(self.files) and options.get("n_rows") is None and not options.get("row_index_name")
         self.names = {found.path: found.name for found in inputs}
+        self._key_texts = partition_texts(path, list(self.names.values()), options.get("hive_partitioning"))
+        self._key_types: dict[str, pl.DataType] = {}
+        self._key_values: dict[str, dict[str, Any]] = {}  # by file, for the keys that it doesn't hold itself
 
     @abstractmethod
     def scan_files(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
         """These columns of the data, and the column of `include_file_paths`."""
 
-    def set_schema(self, data: dict[str, pl.DataType]) -> None:
+    def holds(self, found: InputFile, name: str) -> bool:
+        """Whether this file has one of the columns that were given to `set_schema`."""
+        return True
+
+    def _find_keys(self, data: dict[str, pl.DataType]) -> None:
+        """A `key=value` folder gives its column to the files that lack it."""
+        self._key_types, self._key_values = {}, {}
+        types = {**(self.options.get("hive_schema") or {}), **data}
+        for key, texts in self._key_texts.items():
+            lacking = {found.path for found in self.inputs if key not in data or not self.holds(found, key)}
+            if own := {file: text for file, text in zip(self.names, texts, strict=True) if file in lacking}:
+                with naming("read", f"the folders {key}= of {self.label}"):
+                    values = partition_values(key, list(own.values()), types)
+                self._key_types[key] = values.dtype
+                for file, value in zip(own, values, strict=True):
+                    self._key_values.setdefault(file, {})[key] = value
+
+    def set_schema(self, stored: dict[str, pl.DataType]) -> None:
+        self._find_keys(stored)
+        data = stored | self._key_types
         chosen = self.options.get("columns") or list(data)
         chosen = [chosen] if isinstance(chosen, str) else chosen
         names = [list(data)[name] if isinstance(name, int) else self.find_column(name, data) for name in chosen]
-        self.data_schema = {name: data[name] for name in names}
+        self.data_schema = {name: data[name] for name in names if name in stored}
         index, origin = self.options.get("row_index_name"), self.options.get("include_file_paths")
-        if clash := next((name for name in (index, origin) if name in self.data_schema), None):
+        if clash := next((name for name in (index, origin) if name in names), None):
             raise bad_file(self.label, f"it has a column {clash} already", "give the new column another name")
+        types = {name: data[name] for name in names}
         self.schema = pl.Schema(
-            ({index: pl.Int64()} if index else {}) | self.data_schema | ({origin: pl.String()} if origin else {})
+            ({index: pl.Int64()} if index else {}) | types | ({origin: pl.String()} if origin else {})
         )
 
     def find_column(self, name: str, known: Collection[str]) -> str:
@@ -130,13 +156,28 @@ class FileSet(TableSource):
     def scan_some(self, inputs: list[InputFile], columns: Collection[str]) -> pl.LazyFrame:
         columns = set(columns)
         with naming("read", self.label):
-            frame = self.scan_files(inputs, [name for name in self.data_schema if name in columns])
+            frame = self._scan_with_keys(inputs, columns)
         if (limit := self.options.get("n_rows")) is not None:
             frame = frame.head(limit)
         if index := self.options.get("row_index_name"):
             frame = frame.with_row_index(index, self.options.get("row_index_offset", 0)).cast({index: pl.Int64})
         names = [name for name in self.schema if name in columns]
-        return frame.select(map(column, names)) if names else frame
+        return frame.select(map(column, names)) if names or not self.schema else frame
+
+    def _scan_with_keys(self, inputs: list[InputFile], columns: set[str]) -> pl.LazyFrame:
+        stored = [name for name in self.data_schema if name in columns]
+        if columns.isdisjoint(self._key_types):
+            return self.scan_files(inputs, stored)
+
+        def keys_of(found: InputFile) -> dict[str, Any]:
+            return {key: value for key, value in self._key_values.get(found.path, {}).items() if key in columns}
+
+        return pl.concat(
+            self.scan_files(list(alike), stored).with_columns(
+                pl.lit(value, self._key_types[key]).alias(key) for key, value in keys.items()
+            )
+            for keys, alike in groupby(inputs, keys_of)
+        )
 
     def with_cells(self, frame: pl.LazyFrame, cells: dict[str, pl.Expr], found: InputFile) -> pl.LazyFrame:
         """Just these columns, with as many rows as `frame` even if each is a constant."""
@@ -151,7 +192,7 @@ class FileSet(TableSource):
     def recipe(self, file: str) -> str:
         options = {name: value for name, value in self.options.items() if name not in ("exclude", "storage_options")}
         origin = self.names[file] if "include_file_paths" in options else ""
-        return f"{type(self).__name__}{self.schema}{sorted(options.items())}{origin}"
+        return f"{type(self).__name__}{self.schema}{sorted(options.items())}{origin}{self._key_values.get(file, '')}"
 
 
 class _Part(TableSource):
