@@ -179,6 +179,8 @@ class Calls(Effects):
             rule = rule._replace(changes=True)
         key = keywords.get("key", NOTHING)
         arguments = [*given, *(value for word, value in keywords.items() if word != "key" or rule.keeps == "arguments")]
+        if rule.loops and rule.keeps == "arguments":  # named ones are kept whole
+            arguments[len(given) :] = [each.inside(kind.TUPLE) for each in arguments[len(given) :]]
         everything = joined([receiver, *arguments])
         anything: Keywords = {None: everything.join(self.items(everything))}
         if None in keywords:  # it stands for any number of arguments

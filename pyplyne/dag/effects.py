@@ -18,6 +18,7 @@ from pyplyne.dag.values import (
     FUNCTION,
     HELPER,
     HOLDERS,
+    ITERATOR,
     LITERAL,
     NOTHING,
     OPAQUE,
@@ -139,6 +140,9 @@ class Effects:
             self.hash_order()
         if rule.loops:
             self.loop(arguments, ordered=False)
+            if arguments.kinds & (ITERATOR | VIEW) and not rule.gives & ITERATOR:
+                used_up = self.items(arguments).inside(arguments.kinds & ~(ITERATOR | VIEW) | TUPLE)
+                arguments = used_up._replace(regions=arguments.regions)
         everything = arguments.join(receiver)
         if rule.changes:
             self.change((receiver if receiver.kinds else arguments).regions, surely=True)
@@ -156,7 +160,10 @@ class Effects:
         if rule.keeps == "one":  # of a single argument, only an item
             return items.join(Abstract(kinds)).join(arguments if receiver.kinds or len(given) > 1 else NOTHING)
         if rule.keeps == "arguments":
-            items = items.join(everything).join(Abstract(SCALAR | TUPLE | CONTAINER))
+            kept = everything.kinds & ~(ITERATOR | VIEW) if rule.loops else everything.kinds
+            items = items.join(everything._replace(kinds=kept | SCALAR | TUPLE | CONTAINER))
+        if kinds & ITERATOR:  # it goes on reading them
+            items = items.join(Abstract(code=pending_in(everything), regions=everything.regions))
         return items.inside(kinds)
 
     def opaque_call(self, name: str, reached: Abstract) -> Abstract:
