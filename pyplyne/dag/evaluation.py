@@ -435,10 +435,10 @@ def _accesses(call: facts.VerbCall, span: Span) -> Iterable[Access]:
     given = [*(each.value for each in call.arguments if not each.is_option), None, None]
     if verb.format and verb.format.store is StoreKind.DATABASE:
         table = given[0] or call.option("query") or call.option("table") or ast.Constant("")
-        yield Access(verb, writes, given[1] or call.option("uri"), table, span, call)
+        yield Access(writes, given[1] or call.option("uri"), table, span, call)
         return
     path = given[0] or call.option("path")
     for each in path.elts if isinstance(path, ast.List | ast.Tuple) and path.elts else [path]:
-        yield Access(verb, writes, each, None, span, call)
+        yield Access(writes, each, None, span, call)
     side_files = (each.value for each in call.arguments if each.is_option and each.mode is Mode.PATH)
-    yield from (Access(verb, True, each, None, span, call) for each in side_files)
+    yield from (Access(True, each, None, span, call) for each in side_files)

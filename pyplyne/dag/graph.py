@@ -24,12 +24,15 @@ class Effect(IntEnum):
 class Access(NamedTuple):
     """One call of a reader or a writer."""
 
-    verb: Verb
     writes: bool
     place: ast.expr | None  # gives the path, or for a database the URI
     table: ast.expr | None  # a database's query or table
     span: Span
     call: VerbCall
+
+    @property
+    def verb(self) -> Verb:
+        return self.call.verb
 
     @property
     def format(self) -> Format:
