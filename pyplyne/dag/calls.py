@@ -157,7 +157,7 @@ class Calls(Effects):
         writes_to = keywords.get("file", NOTHING).join(
             keywords.get(None, NOTHING) if name == "builtins.print" else NOTHING
         )
-        if not rules or writes_to.kinds & kind.OPAQUE or any(r.impurity and not r.impurity.reason for r in rules):
+        if not rules or writes_to.kinds & kind.OPAQUE or any(rule.impurity is safe.UNLISTED for rule in rules):
             reached = callee.join(receiver).join(ANY_OBJECT)
             return (yield from self._opaque(_name_of(callee, code), reached, given, keywords, code))
         if code and name == "strftime" and receiver.kinds & kind.SCALAR:

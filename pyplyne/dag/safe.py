@@ -38,6 +38,7 @@ RANDOM = Impurity(Effect.VOLATILE, "is random")
 CLOCK = Impurity(Effect.VOLATILE, "reads the clock")
 READS_ENVIRONMENT = Impurity(Effect.VOLATILE, "reads the environment")
 SETTINGS = Impurity(Effect.VOLATILE, "depends on the process's settings")  # time zone, locale, decimal context
+UNLISTED = Impurity(Effect.ANYTHING, "calls Python")  # for a method that has the name of another kind's safe one
 HASH_ORDER = Impurity(Effect.VOLATILE, "depends on hashing")
 
 
@@ -229,7 +230,7 @@ _PATHS = {
     **_each("absolute expanduser", PATH, impurity=READS_ENVIRONMENT),
     **_each("resolve", PATH, impurity=READS_FILES),
     **_each("exists is_dir is_file read_bytes read_text", SCALAR, impurity=READS_FILES),
-    **_each("replace rename group", UNKNOWN, impurity=Impurity(Effect.ANYTHING, "")),  # not those of other kinds
+    **_each("replace rename group", UNKNOWN, impurity=UNLISTED),
 }
 # Of tables, series, expressions, groups and namespaces such as `.str`, each of which gives another of those.
 _POLARS = """
