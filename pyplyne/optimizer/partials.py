@@ -21,11 +21,14 @@ class Split(NamedTuple):
     results: dict[str, pl.Expr]  # over the merged results
 
     def merge(self, aggregate: Aggregate, partials: Table, like: Table) -> Table:
-        """The same table as the aggregate `like`, less any measures that weren't split."""
+        """Stands in for the aggregate `like`. It gives only the measures that were split, but has the types of all,
+        as the steps after it may mention the others in results that nothing uses."""
         keys = aggregate.keys
         merged = derived(Aggregate(keys, self.merging), partials, like=like) if aggregate.complete else partials
         results = {name: expression.cast(like.schema[name]) for name, expression in self.results.items()}
-        return derived(Project({key: column(key) for key in keys} | results, keep=False), merged, like=like)
+        table = derived(Project({key: column(key) for key in keys} | results, keep=False), merged, like=like)
+        table.schema = like.schema
+        return table
 
 
 def split(aggregate: Aggregate, schema: pl.Schema, prefix: str = "__part") -> Split | None:
