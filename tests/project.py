@@ -2,7 +2,12 @@
 
 import json
 
-from tests.runner.programs import write
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
 
 from tests.inprocess import command
 
