@@ -2,14 +2,13 @@
 
 import json
 
+from tests.inprocess import command
+
 
 def write(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-
-
-from tests.inprocess import command
 
 
 class Project:
