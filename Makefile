@@ -2,7 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test bench playground
+PLATFORMS := $(foreach system,manylinux_2_28 apple-darwin pc-windows-msvc,x86_64-$(system) aarch64-$(system))
+
+.PHONY: demo test test-lowest check-wheels bench playground
 
 demo: $(VENV)/.core
 	$(BIN)/pyplyne run -C pipelines sales.ply
@@ -17,6 +19,20 @@ test: $(VENV)/.test
 	$(BIN)/lint-imports
 	$(BIN)/python -m compileall -q pyplyne
 	$(BIN)/pytest -n auto --dist worksteal
+
+# The tests, with each dependency at the lowest version that pyproject.toml admits.
+test-lowest: | $(VENV)/bin/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)/lowest --resolution lowest-direct -e '.[test]'
+	$(VENV)/lowest/bin/pytest -n auto --dist worksteal
+
+# The core has to install without a compiler.
+check-wheels: | $(VENV)/bin/uv
+	@for platform in $(PLATFORMS); do for version in 3.11 3.12 3.13 3.14; do \
+		echo "$$platform, Python $$version"; \
+		$(BIN)/uv pip compile --quiet pyproject.toml --python $(BIN)/python --only-binary :all: \
+			--python-platform $$platform --python-version $$version >/dev/null || exit 1; \
+	done; done
 
 bench: $(VENV)/.bench $(VENV)/peers
 	$(BIN)/python -m compileall -q pyplyne benchmarks

@@ -36,15 +36,15 @@ def _set_type(label: str) -> str:
 
 
 def png_of(svg: str) -> bytes:
-    import font_roboto
     import resvg_py
+    from font_source_sans_pro import font_files_ttf
 
     width, height = (float(points) for points in re.findall(r'"(\d+)pt"', svg)[:2])
     zoom = min(ZOOM, math.sqrt(MAX_PIXELS / (width * height)), MAX_SIDE / max(width, height))
     return resvg_py.svg_to_bytes(
-        svg.replace(f'font-family="{FONT}"', 'font-family="Roboto"'),
+        svg.replace(f'font-family="{FONT}"', 'font-family="Source Sans Pro"'),
         zoom=zoom,
         dpi=72,
         background="white",
-        font_files=[font_roboto.font_files["Roboto"], font_roboto.font_files["RobotoBold"]],
+        font_files=[font_files_ttf["SourceSansPro"], font_files_ttf["SourceSansProBold"]],
     )
