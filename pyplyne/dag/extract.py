@@ -212,7 +212,9 @@ class _Extractor:
                 node.finished_by = {index for index in region.changes if index > node.index}
                 if node.changed_in_place or node.index in compared:  # `b = a` must give the very same DataFrame
                     shared = (name for name, origin in origins.items() if origin.index in self.regions)
-                    node.needs_value.update(n for n in shared if self.regions[node.reads[n]].leader is region)
+                    aliased = {name for name in shared if self.regions[node.reads[name]].leader is region}
+                    node.needs_value |= aliased
+                    node.changed_in_place |= bool(aliased)  # which a stored copy is not
 
 
 def _name_uniquely(nodes: list[Node]) -> None:
