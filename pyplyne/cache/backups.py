@@ -8,9 +8,10 @@ import shutil
 from collections.abc import Collection
 from contextlib import suppress
 
-from pyplyne.cache.files import remove_quietly, stamp_of
+from pyplyne.cache.files import remove_quietly
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.stores.copies import scratch_path
+from pyplyne.stores.versions import stamp_of
 
 LARGEST_SHARE = 0.5  # of the cache's bound; larger inputs are copied for the length of a run
 

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from pyplyne.cache.digests import digest, digest_bytes, is_installed
-from pyplyne.cache.files import stamp_of
+from pyplyne.stores.versions import stamp_of
 
 _IMPORTED_AT = time.time_ns()
 

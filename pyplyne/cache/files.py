@@ -3,13 +3,6 @@
 import os
 from contextlib import suppress
 
-Stamp = tuple[int, int, int, int]
-
-
-def stamp_of(path: str) -> Stamp:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-
 
 def staging_name(path: str) -> str:
     return f"{path}.{os.getpid()}-{os.urandom(4).hex()}.tmp"

@@ -1,13 +1,12 @@
 """The contents of files, as digests. A file's status only saves reading it again."""
 
 import os
-import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from pyplyne.cache.digests import digest, digest_file, digest_tree
-from pyplyne.cache.files import Stamp, stamp_of
+from pyplyne.cache.digests import digest
 from pyplyne.cache.store import Store
+from pyplyne.stores.versions import Stamp, digest_file, digest_tree, is_settled, stamp_of
 
 MISSING = "missing"
 _WORTH_A_THREAD = 32 << 20
@@ -36,8 +35,9 @@ class Fingerprints:
         return self._known(path, stamp) or self._read(path)
 
     def _read(self, path: str) -> str:
-        now, stamp = time.time_ns(), stamp_of(path)
-        look = Look(stamp, digest_file(path), now - max(stamp[1:3]) > _resolution(stamp))
+        stamp = stamp_of(path)
+        reliable = is_settled(stamp)  # before it is read
+        look = Look(stamp, digest_file(path), reliable)
         if stamp_of(path) != stamp:
             return os.urandom(16).hex()  # it is being written, so it equals nothing
         self.looks[path] = look
@@ -91,8 +91,3 @@ class Snapshot:
             return self._take() == (self.digests, self.stamps)
         except OSError:
             return False
-
-
-def _resolution(stamp: Stamp) -> int:
-    """In nanoseconds. Some file systems count in whole seconds, or in twos."""
-    return 3_000_000_000 if stamp[2] % 1_000_000_000 == 0 else 50_000_000

@@ -10,9 +10,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from pyplyne.cache.digests import sealed, unsealed
-from pyplyne.cache.files import remove_quietly, stamp_of
+from pyplyne.cache.files import remove_quietly
 from pyplyne.diagnostics import UsageError
 from pyplyne.secrets import mentions_known_secret
+from pyplyne.stores.versions import stamp_of
 
 FORMAT = 2
 STATE_FOLDER = ".pyplyne"

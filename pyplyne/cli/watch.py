@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import NoReturn
 
-from pyplyne.cache.files import stamp_of
 from pyplyne.cli.reporting import show_refusal
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner import imports
 from pyplyne.runner.loading import load
 from pyplyne.stores.paths import expand
 from pyplyne.stores.pathset import PathSet
+from pyplyne.stores.versions import stamp_of
 
 POLL_SECONDS = 0.2
 SIGNALLED = (130, 143)  # the exit statuses after SIGINT and SIGTERM

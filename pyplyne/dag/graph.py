@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from pyplyne.catalogue import Format, Shape, Verb
+from pyplyne.catalogue import Format, Shape, StoreKind, Verb
 from pyplyne.compiler.facts import VerbCall
 from pyplyne.source import Source, Span
 
@@ -105,6 +105,7 @@ class Place(NamedTuple):
     writes: bool
     path: str | None  # normalised; None where only running the program would tell
     table: str | None = None  # in a database: the table written, or the query read
+    store: StoreKind = StoreKind.FILE
 
 
 @dataclass

@@ -83,7 +83,7 @@ def place_of(node: Node, access: Access, evaluate: Callable[[Node, ast.expr], ob
         label = (access.place and node.source.excerpt(node.source.span_of(access.place))) or f"{access.verb.name}(...)"
     else:
         label, path = path, normalise(path)
-    return Place(redact(label), access.writes, path, table)
+    return Place(redact(label), access.writes, path, table, access.format.store)
 
 
 def _as_path(value: object) -> str | None:

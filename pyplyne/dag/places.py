@@ -1,13 +1,20 @@
 """Whether a write and a read can touch the same data, going by their names alone."""
 
 import posixpath
+import re
 from fnmatch import fnmatchcase
 
 from pyplyne.dag.graph import Place
 
 
+def scheme_of(path: str) -> str | None:
+    """None for a local path."""
+    found = re.match(r"(?!file:)([a-zA-Z][\w+]+)://", path)
+    return found[1].lower() if found else None
+
+
 def normalise(path: str) -> str:
-    return path if "://" in path else posixpath.normpath(path.replace("\\", "/"))
+    return path if scheme_of(path) else posixpath.normpath(path.removeprefix("file://").replace("\\", "/"))
 
 
 def is_pattern(path: str) -> bool:

@@ -1,6 +1,6 @@
 """Gathers outputs, checks and wanted tables, and gets them all done in one pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,6 +16,7 @@ from pyplyne.plan.errors import explain
 from pyplyne.plan.operations import Scan
 from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.table import Table
+from pyplyne.stores.locations import Location
 from pyplyne.stores.pathset import PathSet
 
 
@@ -47,6 +48,7 @@ class Supervisor:
 class Read(NamedTuple):
     owner: object
     open: Callable[[], TableSource]
+    locations: Sequence[Location]
     is_local: bool
 
 

@@ -14,7 +14,7 @@ from pyplyne.plan.protocols import TableSink
 from pyplyne.secrets import remember_options
 from pyplyne.stores import buckets
 from pyplyne.stores.copies import scratch_path
-from pyplyne.stores.paths import checked, is_remote
+from pyplyne.stores.locations import BucketPath, file_location
 from pyplyne.stores.staging import EMPTY_PARTITION, Staged, StagedFolder
 
 
@@ -32,18 +32,22 @@ class FileSink(TableSink):
         write: Callable[[pl.DataFrame, str], object] | None = None,
     ) -> None:
         remember_options(storage_options)
-        self.label = self.target = checked(path)
-        self.path = None if is_remote(self.target) else os.path.abspath(self.target)
-        self.storage_options = storage_options
+        self.location = file_location(path, storage_options)
+        self.label = self.location.name
         self.sink, self.write = sink, write
         self.staged: Staged | buckets.Upload | None = None
 
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         self.discard()
         with naming("write", self.label):
-            if self.target.endswith(("/", os.sep)) and self.staging is Staged:
+            if self.label.endswith(("/", os.sep)) and self.staging is Staged:
                 raise with_hint(IsADirectoryError("it names a folder"), "add the file's name to the path")
-            self.staged = self.staging(self.path) if self.path else buckets.Upload(self.target, self.storage_options)
+            if isinstance(self.location, BucketPath):
+                self.staged = buckets.Upload(self.location.bucket)
+            elif self.location.local_path:
+                self.staged = self.staging(self.location.local_path)
+            else:
+                raise with_hint(ValueError("a web address can only be read"), "use a local path or an s3:// one")
             return self.sink(frame, self.staged.path) if self.sink else frame
 
     def stage(self, result: pl.DataFrame) -> None:

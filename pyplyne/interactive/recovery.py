@@ -11,7 +11,6 @@ from datetime import date
 from itertools import zip_longest
 from typing import NamedTuple
 
-from pyplyne.cache.files import Stamp, stamp_of
 from pyplyne.compiler.program import LIBRARY, Statement
 from pyplyne.dag.graph import Effect, Graph, Node
 from pyplyne.dag.select import upstream
@@ -22,6 +21,7 @@ from pyplyne.session.session import bound_names
 from pyplyne.source import Source
 from pyplyne.stores.paths import is_remote
 from pyplyne.stores.pathset import PathSet
+from pyplyne.stores.versions import Stamp, stamp_of
 
 CLOCK_RESOLUTION = 0.02  # of file times
 Inputs = list[tuple[str, Stamp | None]]  # the files read, with None for one that could change unseen

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from pyplyne.plan.notations import Notation
+from pyplyne.stores.locations import Location
 
 
 class TableSource(ABC):
@@ -57,7 +58,7 @@ class TableSink(ABC):
     """One call of a writer. Nothing shows at the destination until `publish`."""
 
     label: str  # the path or table as the program names it
-    path: str | None = None  # the local file or folder that it replaces
+    location: Location
 
     @abstractmethod
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:

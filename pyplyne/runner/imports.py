@@ -9,7 +9,8 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import cache_from_source
 from types import CodeType
 
-from pyplyne.cache.digests import digest_bytes, digest_file, is_installed
+from pyplyne.cache.digests import digest_bytes, is_installed
+from pyplyne.stores.versions import digest_file
 
 loaded: dict[str, str] = {}  # each file that was imported this way, and the digest of what it held
 _last_folder = ""

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from pyplyne.cache.files import Stamp, stamp_of
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Graph
 from pyplyne.runner.nodes import NodeState, Progress
 from pyplyne.stores import paths
+from pyplyne.stores.versions import Stamp, stamp_of
 
 if TYPE_CHECKING:
     from pyplyne.cache.backups import Backups

@@ -10,7 +10,7 @@ from importlib import import_module
 
 from pyplyne.cache import values
 from pyplyne.cache.causes import Cause, Why
-from pyplyne.cache.digests import digest, digest_tree, software
+from pyplyne.cache.digests import digest, software
 from pyplyne.cache.fingerprints import Snapshot
 from pyplyne.cache.results import LARGEST_VALUE_BYTES, SMALL_RESULT_BYTES, Dependencies, Result, Results, decoded
 from pyplyne.catalogue.entry import StoreKind
@@ -22,6 +22,7 @@ from pyplyne.runner.nodes import NodeState
 from pyplyne.secrets import shorten
 from pyplyne.stores import findings, paths
 from pyplyne.stores.pathset import PathSet
+from pyplyne.stores.versions import digest_tree
 
 _INCOMPARABLE = "?"
 

@@ -25,6 +25,7 @@ class Bucket:
             error = ValueError(f"{url.partition('://')[0]}:// paths aren't supported here")
             raise with_hint(error, "use a local path or an s3:// one")
         self.name, _, self.key = url.removeprefix("s3://").partition("/")
+        self.storage_options = storage_options
         given = {name.lower().removeprefix("aws_"): value for name, value in (storage_options or {}).items()}
         session = require("boto3", "s3").Session(
             given.get("access_key_id"),
@@ -41,12 +42,15 @@ class Bucket:
             config=require("botocore.config", "s3").Config(signature_version=signature),
         )
 
+    def driver_options(self) -> StorageOptions:
+        return self.storage_options
+
     def objects(self, prefix: str) -> dict[str, str]:
         """The version of each key."""
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix)
         return {item["Key"]: item["ETag"] for page in pages for item in page.get("Contents", ())}
 
-    def expand(self, exclude: Exclude) -> dict[str, str]:
+    def expand(self, exclude: Exclude = ()) -> dict[str, str]:
         """The version of each URL that the path stands for, by the rules for local paths."""
         with suppress(self.client.exceptions.ClientError):  # one object may be readable where listing isn't
             if self.key and not self.key.endswith("/"):
@@ -82,8 +86,8 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 class Upload:
     """The next version of an object, or of a folder of partitions. Write it at `path`."""
 
-    def __init__(self, url: str, storage_options: StorageOptions) -> None:
-        self.bucket = Bucket(url, storage_options)
+    def __init__(self, bucket: Bucket) -> None:
+        self.bucket = bucket
         self.path = scratch_path()
 
     def publish(self) -> None:

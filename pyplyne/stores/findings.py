@@ -1,10 +1,10 @@
 """What has been found out about a file is kept, so that an unchanged file isn't examined twice."""
 
-import os
-import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
+
+from pyplyne.stores.versions import is_settled, stamp_of
 
 T = TypeVar("T")
 Store = Callable[[str, str, Callable[[], Any]], Any]
@@ -16,11 +16,8 @@ _memo: dict[tuple[object, ...], Any] = {}
 
 def fingerprint(file: str) -> tuple[object, ...] | None:
     """Changes whenever the file does. None if it was changed so lately that a further change could go unseen."""
-    status = os.stat(file)
-    whole_seconds = status.st_ctime_ns % 10**9 == 0
-    if time.time_ns() - status.st_ctime_ns < (2 * 10**9 if whole_seconds else 50 * 10**6):
-        return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    stamp = stamp_of(file)
+    return (file, *stamp) if is_settled(stamp) else None
 
 
 def in_memory(file: str, recipe: str, compute: Callable[[], T]) -> T:

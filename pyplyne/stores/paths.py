@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from pyplyne.context import observer
-from pyplyne.dag.places import is_pattern
+from pyplyne.dag.places import is_pattern, scheme_of
 from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.stores.pathset import PathSet
 
@@ -19,12 +19,20 @@ Exclude = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def is_remote(path: object) -> bool:
-    return isinstance(path, str) and re.match(r"(?!file:)[a-zA-Z][a-zA-Z0-9+]+://", path) is not None
+    return isinstance(path, str) and scheme_of(path) is not None
 
 
 def is_stream(path: str) -> bool:
     """Such as a pipe or /dev/stdout."""
-    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    if descriptor_of(path) is not None:
+        return True
+    return not (os.path.isfile(path) or os.path.isdir(path)) and os.path.exists(path)
+
+
+def descriptor_of(path: str) -> int | None:
+    """Redirected to a file, standard output must still be written to and not replaced."""
+    own = re.fullmatch(r"/dev/(stdin|stdout|stderr)|/(?:dev|proc/self)/fd/(\d+)", path)
+    return own and (int(own[2]) if own[2] else ("stdin", "stdout", "stderr").index(own[1]))
 
 
 def checked(path: object) -> str:
@@ -52,7 +60,7 @@ def expand(path: object, exclude: Exclude = (), hidden: Callable[[], frozenset[s
     elif os.path.exists(text):
         return [text]
     elif is_pattern(text):
-        found, lack = _without(_matches(text), exclude, hidden), f"no file matches {text}"
+        found, lack = _without(matching(text), exclude, hidden), f"no file matches {text}"
     else:
         raise missing(text)
     if not found:
@@ -73,7 +81,7 @@ def is_data(name: str) -> bool:
     return not name.startswith(_NOT_DATA) or (name.startswith("_") and "=" in name)
 
 
-def _matches(pattern: str) -> list[str]:
+def matching(pattern: str) -> list[str]:
     found: list[str] = []
     for match in glob.glob(_with_literal_folders(pattern), recursive=True):
         parts = match.split(os.sep)

@@ -14,7 +14,7 @@ from typing import IO
 from pyplyne.context import observer
 from pyplyne.diagnostics import with_hint
 from pyplyne.stores.flock import try_lock
-from pyplyne.stores.paths import STAGING_SUFFIX, is_stream
+from pyplyne.stores.paths import STAGING_SUFFIX, descriptor_of, is_stream
 
 _MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc")
 EMPTY_PARTITION = "no-rows.parquet"
@@ -79,10 +79,7 @@ class Staged:
     """The next version of a local file. Write it at `path`."""
 
     def __init__(self, destination: str) -> None:
-        # Redirected to a file, standard output must still be written to and not replaced.
-        own = re.fullmatch(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)", destination)
-        self.descriptor = own and int(own[2] or (1 if own[1] == "out" else 2))
-        self.is_stream = bool(own) or is_stream(destination)
+        self.descriptor, self.is_stream = descriptor_of(destination), is_stream(destination)
         self.destination = destination if self.is_stream else os.path.realpath(destination)
         self.refuse_unsafe()
         self.parent, name = os.path.split(self.destination)

@@ -14,6 +14,7 @@ from pyplyne.plan.frames import as_table
 from pyplyne.plan.protocols import TableSink
 from pyplyne.plan.table import Table
 from pyplyne.stores import appends
+from pyplyne.stores.locations import DatabaseTable, DeltaFolder, Location
 
 _SET_BY_US = {"self", "path", "workbook", "lazy", "mkdir", "check_extension", "engine", "optimizations"}
 
@@ -57,23 +58,24 @@ def write_delta(
     from pyplyne.formats.delta import DeltaSink
 
     refuse_unknown("write_delta", options, ["mode", "partition_by", "storage_options", "delta_write_options"])
-    sink = DeltaSink(path, _mode(mode), _names(partition_by), **options)
-    return _append(subject, sink, appends.folder_destination(sink.place)) if mode == "append" else _write(subject, sink)
+    location = DeltaFolder(path, options.get("storage_options"))
+    mode = _mode(mode, location)
+    return _commit(subject, DeltaSink(path, mode, _names(partition_by), **options), location, mode)
 
 
 def write_database(subject: object, table: str, uri: str, mode: str = "replace", **options: Any) -> object:
     from pyplyne.formats.databases.tables import DatabaseSink
 
     refuse_unknown("write_database", options, ["mode"])
-    sink = DatabaseSink(table, uri, _mode(mode))
-    return (
-        _append(subject, sink, appends.database_destination(table, uri)) if mode == "append" else _write(subject, sink)
-    )
+    location = DatabaseTable(str(uri), table)
+    mode = _mode(mode, location)
+    return _commit(subject, DatabaseSink(table, uri, mode), location, mode)
 
 
-def _append(subject: object, sink: SpooledSink, destination: str) -> object:
-    if appends.guards:
-        sink.on_committed = appends.guards[-1](destination, sink.label)
+def _commit(subject: object, sink: SpooledSink, location: Location, mode: str) -> object:
+    sink.location = location
+    if mode == "append" and appends.guards:
+        sink.on_committed = appends.guards[-1](location.identity, sink.label)
         if sink.on_committed is None:
             return _write(subject, None)
     return _write(subject, sink)
@@ -120,8 +122,9 @@ def _names(columns: object) -> list[str]:
     return [] if columns is None else [columns]
 
 
-def _mode(mode: str) -> str:
+def _mode(mode: str, location: Location) -> str:
     mode = {"overwrite": "replace", "error": "fail"}.get(mode, mode)  # Polars' names for Delta
-    if mode not in ("replace", "append", "fail"):
-        raise ValueError(f'mode= is "replace", "append" or "fail", not {mode!r}')
+    if mode not in location.modes:
+        *others, last = (f'"{each}"' for each in location.modes)
+        raise ValueError(f"mode= is {', '.join(others)} or {last}, not {mode!r}")
     return mode
