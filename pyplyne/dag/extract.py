@@ -55,6 +55,9 @@ class _Extractor:
         self.regions: dict[int, Region] = {}  # of each value that can change
         self.packages: dict[str | int, Region] = {}
         self.given_to: dict[int, int] = {}  # for a value, the last statement that named it in a call of opaque code
+        # Like `regions`, but of what shares parts by the program's own doing, and not through a module's state.
+        self.aliases: dict[int, Region] = {}
+        self.changers: list[tuple[int, Region]] = []  # the statements that a target brings in, by either kind of region
         self.last_unknown = -1
         self.unseen: set[int] = set()  # the latest statements whose work unknown code may see
 
@@ -153,6 +156,12 @@ class _Extractor:
             is_compared = origin.holds_table and self.regions[origin.index].leader not in surely
             (node.may_change if is_compared else node.mutates).add(origin.index)
         self.given_to |= dict.fromkeys(node.mutates, node.index)
+        # Unknown code may publish or delete, so a target brings it in only for a call such as `model.fit(X, y)`.
+        aliases = [self.aliases[index] for index in node.mutates if node.effect is Effect.ANYTHING]
+        harmless = surely if node.effect is Effect.ANYTHING else changed
+        self.changers += [(node.index, region) for region in (*harmless, *aliases)]
+        if found.stored.kinds and node.effect is not Effect.ANYTHING:
+            merged(self.aliases[each.index] for each in origins if each.index in self.aliases)
         if node.kind == "effect" and not node.may_change:  # such as `settings.load()`
             for origin, value in map(self.scope.variables.__getitem__, node.reads):
                 if origin.imports and any(region.leader in changed for region in value.regions):
@@ -196,6 +205,8 @@ class _Extractor:
         if value.regions or value.deep & kind.MUTABLE:
             region = self.regions[node.index] = merged(value.regions)
             region.makers.append(node.index)
+            shared = (i for i in node.reads.values() if i in self.regions and self.regions[i].leader is region)
+            self.aliases[node.index] = merged(self.aliases[i] for i in shared if not self.nodes[i].holds_table)
             value = value._replace(regions=frozenset([region]))
         self.scope.variables[name] = Variable(node, value)
 
@@ -204,12 +215,17 @@ class _Extractor:
             if region.escaped:
                 self._mark(region, self.last_unknown, set())
         compared = {index for node in self.nodes for index in node.may_change}
+        last_change = {region.leader: index for index, region in self.changers}
         for node in self.nodes:
             origins = {name: self.nodes[index] for name, index in node.reads.items()}
             node.constant &= not node.precedes_change and all(origin.constant for origin in origins.values())
             if node.index in self.regions:
                 region = self.regions[node.index].leader
-                node.finished_by = {index for index in region.changes if index > node.index}
+                # Code that was given it may have kept it.
+                last = (
+                    region.changes if self.aliases[node.index].leader in last_change else [last_change.get(region, -1)]
+                )
+                node.finished_by = {index for index in last if index > node.index}
                 if node.changed_in_place or node.index in compared:  # `b = a` must give the very same DataFrame
                     shared = (name for name, origin in origins.items() if origin.index in self.regions)
                     aliased = {name for name in shared if self.regions[node.reads[name]].leader is region}
