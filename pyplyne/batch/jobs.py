@@ -5,11 +5,11 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 from zoneinfo import available_timezones
 
-from pyplyne.batch.ticks import Clock
+from pyplyne.batch.ticks import Clock, repeated_by
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 
 CONFIG = "pyplyne.toml"
@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(r"\{([A-Za-z_]+)\}")
 _PLACEHOLDERS: dict[str, Callable[[datetime], str]] = {
     "date": lambda tick: tick.date().isoformat(),
     "time": lambda tick: tick.time().isoformat(),
-    "datetime": lambda tick: tick.replace(tzinfo=None).isoformat(),
+    "datetime": lambda tick: (tick if repeated_by(tick) else tick.replace(tzinfo=None)).isoformat(),
 }
 
 
@@ -25,6 +25,7 @@ _PLACEHOLDERS: dict[str, Callable[[datetime], str]] = {
 class ScheduledJob:
     name: str
     folder: str  # the configuration's, and the working directory of its runs
+    saved: datetime  # when the configuration last changed
     pipeline: str
     cron: str
     timezone: str = "UTC"
@@ -70,6 +71,7 @@ def read_jobs(folder: str) -> list[ScheduledJob]:
     try:
         with open(os.path.join(folder, CONFIG), encoding="utf-8-sig") as file:
             config = tomllib.loads(file.read())
+            saved = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
     except OSError as error:
         refusal = UsageError(f"can't read {CONFIG} in {folder}: {error.strerror}")
         raise with_hint(refusal, "run this in the folder that holds it, or add -C DIR") from None
@@ -79,10 +81,10 @@ def read_jobs(folder: str) -> list[ScheduledJob]:
         raise _mistake(key, "isn't a setting", "a job starts with [jobs.NAME]")
     if not isinstance(jobs := config.get("jobs", {}), dict):
         raise _mistake("jobs", "must be a table", "a job starts with [jobs.NAME]")
-    return [_job(name, folder, settings) for name, settings in jobs.items()]
+    return [_job(name, folder, saved, settings) for name, settings in jobs.items()]
 
 
-def _job(name: str, folder: str, settings: object) -> ScheduledJob:
+def _job(name: str, folder: str, saved: datetime, settings: object) -> ScheduledJob:
     where = f"jobs.{name}"
     if not isinstance(settings, dict):
         raise _mistake(where, "must be a table", "a job starts with [jobs.NAME]")
@@ -95,7 +97,7 @@ def _job(name: str, folder: str, settings: object) -> ScheduledJob:
     for key in ("pipeline", "cron"):
         if key not in settings:
             raise _mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")
-    job = ScheduledJob(name, folder, **settings)
+    job = ScheduledJob(name, folder, saved, **settings)
     job.params = _params(f"{where}.params", job.params)
     if not os.path.isfile(os.path.join(folder, job.pipeline)):
         raise _mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file")

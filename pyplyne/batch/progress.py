@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from pyplyne.batch import state
+from pyplyne.batch.crons import edited_at
 from pyplyne.batch.jobs import ScheduledJob
 
 VERSION = 1
@@ -42,8 +43,11 @@ def set_mark(job: ScheduledJob, mark: Mark) -> None:
 def next_due(job: ScheduledJob, mark: Mark | None, now: datetime) -> datetime | None:
     if mark and mark.status == STARTED and mark.tick <= now:
         return mark.tick
-    tick = next(job.clock.after(mark.tick), None) if mark and job.catch_up else job.clock.latest(now)
-    return tick if tick and tick <= now and not (mark and tick <= mark.tick) else None
+    if not mark:
+        return job.clock.latest(now)
+    start = max(mark.tick, edited_at(job, now) or mark.tick)
+    tick = next(job.clock.after(start), None) if job.catch_up else job.clock.latest(now)
+    return tick if tick and start < tick <= now else None
 
 
 def _path(job: ScheduledJob, *, create: bool) -> str:

@@ -13,6 +13,7 @@ from datetime import datetime
 from typing import Protocol
 
 from pyplyne.batch import state
+from pyplyne.batch.crons import note_cron
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.history import RunHistory
 from pyplyne.batch.jobs import ScheduledJob
@@ -43,6 +44,8 @@ class Dispatcher:
     def start_due(self, jobs: list[ScheduledJob], now: datetime) -> None:
         self.running = {name: process for name, process in self.running.items() if process.poll() is None}
         for job in jobs:
+            with suppress(state.StateError):  # a job that is due reports that its progress can't be kept
+                note_cron(job, now)
             if job.name not in self.running and next_due(job, mark_of(job), now):
                 self.running[job.name] = Child(_serve, job, now, self.log, outlives_parent=True)
 

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import sqlite3
 import sys
@@ -134,3 +135,45 @@ def test_state_of_version_1_is_read_and_a_later_one_refused(project):
         connection.execute("pragma user_version = 2")
     done = command(*TICK, cwd=project.folder)
     assert done.returncode == 2 and "has format 2" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "saved", "due"),
+    [
+        ("30 2", "0 4", "2024-05-03T12:00Z", "2024-05-04T04:00:00+00:00"),
+        ("30 2", "0 4", "2024-05-06T11:00Z", None),
+        ("30 2", "0 4", "1980-01-01T00:00Z", "2024-05-06T04:00:00+00:00"),
+        ("true", 'true\ntimezone = "Asia/Tokyo"', "2024-05-04T12:00Z", "2024-05-05T02:30:00+09:00"),
+        ("30 2", "0  30 2", "2024-05-06T11:00Z", "2024-05-02T02:30:00+00:00"),  # the same times
+        ("true", "true\nretries = 1", "2024-05-06T11:00Z", "2024-05-02T02:30:00+00:00"),
+    ],
+)
+def test_an_edited_cron_starts_from_the_edit(project, cli, old, new, saved, due):
+    config = JOB + "catch_up = true\n"
+    project.write(LOGGED, gate_py=GATE, pyplyne_toml=config)
+    cli(*TICK)
+    project.write(pyplyne_toml=config.replace(old, new))
+    os.utime(project.folder / "pyplyne.toml", (0, datetime.fromisoformat(saved).timestamp()))
+    assert listed(project, "2024-05-06T12:00Z")[0]["due"] == due
+
+
+def test_ticks_are_neither_lost_nor_repeated_across_the_upgrade_and_an_edit(project, cli):
+    config = JOB + "catch_up = true\n"
+    project.write(LOGGED, gate_py=GATE, pyplyne_toml=config)
+    (project.folder / ".pyplyne").mkdir(exist_ok=True)
+    with closing(sqlite3.connect(project.folder / ".pyplyne/schedule.db")) as connection:
+        connection.executescript(Path(__file__).with_name("schedule-1.sql").read_text())
+    cli("schedule", "tick", "--now", "2024-05-03T12:00Z")
+    project.write(pyplyne_toml=config.replace("30 2", "0 4"))
+    for now in ("2024-05-03T12:01Z", "2024-05-05T12:00Z"):
+        cli("schedule", "tick", "--now", now)
+    assert lines(project.folder / "log") == ["2024-05-02", "2024-05-03", "2024-05-04", "2024-05-05"]
+
+
+def test_a_datetime_parameter_tells_the_repeated_hours_apart(project, cli):
+    config = 'cron = "@hourly"\ntimezone = "America/Chicago"\ncatch_up = true\nparams = { t = "{datetime}" }\n'
+    program = "import gate\nparam t: datetime\ngate.log(t.timetz())\n"
+    project.write(program, gate_py=GATE, pyplyne_toml='[jobs.j]\npipeline = "p.ply"\n' + config)
+    for now in ("2024-11-03T05:00Z", "2024-11-03T08:00Z"):
+        assert cli("schedule", "tick", "--now", now).returncode == 0
+    assert lines(project.folder / "log") == ["00:00:00", "01:00:00-05:00", "01:00:00-06:00", "02:00:00"]
