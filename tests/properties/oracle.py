@@ -36,6 +36,7 @@ class Outcome(NamedTuple):
     effects: Effects  # up to that error
     values: dict
     steps: tuple = ()  # of plain execution: the effects before each statement, and after the last
+    earlier: tuple = ()  # with their names: what its final tables held before Python changed them in place
 
 
 def _comparable(value):
@@ -79,6 +80,7 @@ def run_plainly(original, source, params, keep_going):
         shutil.copytree(original, folder, ignore=shutil.ignore_patterns(".pyplyne"), dirs_exist_ok=True)
         with _as_a_new_process(folder) as printed, imports.beside(folder):
             variables, error, steps = runtime_globals(params), None, [_effects(printed)]
+            tables = []
             for statement in compile_ast(parse_source(source, "p.ply"), loader=_module).body:
                 try:
                     exec(compile(ast.Module([statement], []), "p.ply", "exec"), variables)
@@ -92,8 +94,11 @@ def run_plainly(original, source, params, keep_going):
                         variables.pop(checked[1], None)
                 finally:
                     steps.append(_effects(printed))
+                    held = [(name, variables.get(name)) for name in NAMES if keep_going]
+                    tables += [(name, t, _comparable(t)) for name, t in held if isinstance(t, pl.DataFrame)]
             values = {name: _comparable(variables[name]) for name in NAMES if name in variables}
-            return Outcome(error, steps[-1], values, tuple(steps))
+            earlier = tuple((name, rows) for name, table, rows in tables if table is variables.get(name))
+            return Outcome(error, steps[-1], values, tuple(steps), earlier)
 
 
 def run_planned(folder, params, options, taken):
@@ -119,10 +124,11 @@ def _hold_whole(found, plain):
 
 
 def _hold_targets(found, plain, targets):
-    """A failure that the targets don't rest on may or may not be met."""
+    """A failure that the targets don't rest on may or may not be met, nor a later call that is given their table."""
     assert plain.error or not found.error, f"planned: {found.error!r}"
     if not found.error:
-        assert found.values == {name: plain.values.get(name, plain.error) for name in targets}
+        for name in targets:
+            assert found.values[name] == plain.values.get(name) or (name, found.values[name]) in plain.earlier, name
         for name, contents in found.effects.files.items():
             assert any(step.files.get(name) == contents for step in plain.steps), name
 
