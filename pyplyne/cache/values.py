@@ -96,6 +96,11 @@ def digest_value(value: object, limit: float = float("inf")) -> str | None:
     return sink.hasher.hexdigest() if _dumps(pickler, value) else None
 
 
+def is_plain(value: object) -> bool:
+    """Whether it is data alone, so that no use of it runs anyone's code."""
+    return type(value) is getattr(sys.modules.get("polars"), "DataFrame", None) or digest_value(value) is not None
+
+
 def encode(value: object, limit: float, *, any_object: bool = False) -> bytes | None:
     sink = _Bounded(limit)
     return sink.getvalue() if _dumps(_Pickler(sink, limit, any_object), value) else None

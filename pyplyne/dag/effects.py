@@ -106,6 +106,10 @@ class Effects:
         if value.kinds & OPAQUE:
             self.replayed |= value.regions
 
+    def as_text(self, value: Abstract) -> None:
+        if value.deep & FRAME and self.scope.ran_unknown:  # which may have changed how Polars shows tables
+            self.note(safe.SETTINGS)
+
     def hash_order(self) -> None:
         self.note(safe.HASH_ORDER)
         self.slow_steps += 1
@@ -138,6 +142,8 @@ class Effects:
         arguments = joined(given)
         if rule.ordered and arguments.deep & SET:
             self.hash_order()
+        if rule.ordered and rule.keeps == "nothing" and rule.gives == SCALAR:
+            self.as_text(arguments)
         if rule.loops:
             self.loop(arguments, ordered=False)
             if arguments.kinds & (ITERATOR | VIEW) and not rule.gives & ITERATOR:

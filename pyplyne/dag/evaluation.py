@@ -125,6 +125,7 @@ class Evaluation(Calls):
         value = yield from self._all(code.values if isinstance(code, ast.JoinedStr) else code.args, names)
         if value.deep & kind.SET:
             self.hash_order()
+        self.as_text(value)
         return Abstract(kind.SCALAR | value.kinds & kind.EXPRESSION, words=value.words)
 
     Interpolation = JoinedStr

@@ -120,13 +120,17 @@ class _Extractor:
             node.after |= region.changes
             node.requires |= region.sure_changes
             region.readers.append(node.index)
+        node.unknown_reads = {name for name in node.reads if self.scope.variables[name].value.deep & kind.UNKNOWN}
+        iterates = any(region.leader.escaped for region in found.looped | found.replayed)  # perhaps over a generator
         feeds = self._changes(node, found, origins)
         self._order(
             node,
             sees=sees or any(each.escaped for each in read),
             feeds=feeds,
-            looks=safe.READS_FILES in found.impurities,
+            looks=iterates or safe.READS_FILES in found.impurities,
         )
+        if iterates and not (node.cached or any(access.writes for access in node.accesses)):
+            self.last_unknown = node.index
         if isinstance(code, ast.Assign):
             assert isinstance(code.targets[0], ast.Name)
             self._bind(node, code.targets[0].id, value, found.stored)

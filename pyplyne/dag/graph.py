@@ -73,6 +73,7 @@ class Node:
     imports: dict[str, Import] = field(default_factory=dict)
     reads: dict[str, int] = field(default_factory=dict)  # variable -> the node that bound it
     members: set[tuple[str, ...]] = field(default_factory=set)  # what it takes from imports: ("cfg", "LIMIT")
+    unknown_reads: set[str] = field(default_factory=set)  # those whose attributes, operators and loops may run code
     needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
     mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
     precedes_change: bool = False  # it makes or reads a value that it or a later statement may change

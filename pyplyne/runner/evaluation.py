@@ -38,11 +38,11 @@ class Evaluator(Observer):
     def evaluate(self, state: NodeState, *, replaying: bool) -> None:
         """With `replaying`, only for its value: its outputs, checks and warnings stand from an earlier run."""
         node, task, start = state.node, state.add_task("code"), self._clock()
-        may_recover = node.effect > Effect.NONE or node.accesses or node.imports
+        may_recover = state.effect > Effect.NONE or node.accesses or node.imports
         try:
             with self.acting_for(state, replaying=replaying):
                 while not task.done:
-                    self.states.emit(events.NodeStarted(state.index, may_print=node.effect >= Effect.PRINTS))
+                    self.states.emit(events.NodeStarted(state.index, may_print=state.effect >= Effect.PRINTS))
                     try:
                         self._evaluate(state)
                         task.finish(rows=state.rows)

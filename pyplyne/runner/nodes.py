@@ -3,11 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping
 from enum import Enum
+from inspect import getattr_static, isroutine
 
 from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.results import Result
 from pyplyne.context import Site, late_site
-from pyplyne.dag.graph import Graph, Place
+from pyplyne.dag.graph import Effect, Graph, Place
 from pyplyne.dag.plan import NodePlan
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner import events
@@ -31,6 +32,7 @@ class NodeState:
         self.label = label  # its name in the record
         self.name = self.node.binds[0] if self.node.binds else ""  # of its value
         self.origins = origins  # the node that binds each variable it reads
+        self.effect = self.node.effect
         self.places = run.graph.places[self.index]
         self.progress, self.cause = Progress.WAITING, Cause(Why.NOT_REACHED)
         self.values: Mapping[str, object] = {}
@@ -48,6 +50,17 @@ class NodeState:
     @property
     def value(self) -> object:
         return self.values.get(self.name)
+
+    def uses(self, name: str) -> list[object]:
+        """The value of a variable that it reads, or for an import the members that it takes. This runs no code."""
+        found = self.origins[name].values[name]
+        if not self.origins[name].node.imports:
+            return [found]
+        return [_member(found, path) for root, *path in sorted(self.node.members) if root == name]
+
+    def call_unknown(self) -> None:
+        """One of its values has turned out to be an object with code of its own."""
+        self.effect = Effect.ANYTHING
 
     def locate(self, places: list[Place]) -> None:
         self.places = places
@@ -217,3 +230,13 @@ class NodeStates:
         position = bisect_right(candidates, line, key=lambda state: state.node.line)
         state = candidates[position - 1] if position else None
         return state if state and state.is_plan and line <= state.node.span.end_line else None
+
+
+def _member(owner: object, path: list[str]) -> object:
+    """It stops at an object whose attribute is computed."""
+    for name in path:
+        member = getattr_static(owner, name, owner)
+        if member is owner or (hasattr(type(member), "__get__") and not isroutine(member)):
+            break
+        owner = member
+    return owner

@@ -61,7 +61,7 @@ class Passes(Supervisor):
             self.queue.add(Drain(boundary.plan_of(value), state))
         elif isinstance(value, Table):
             refuse_grouping(value)
-            from_python = node.effect > Effect.NONE or any(
+            from_python = state.effect > Effect.NONE or any(
                 boundary.is_lazy_frame(origin.value) for origin in state.origins.values()
             )
             if from_python and not node.deferred and any(map(is_foreign, ancestry([value]))):
@@ -186,8 +186,8 @@ def _note_rows(state: NodeState, table: Table) -> None:
 
 def _writes_between_calls(state: NodeState) -> bool:
     """Then its Python calls could see that a write hasn't happened yet."""
-    node = state.node
-    return node.effect >= Effect.PRINTS and any(a.writes and a.call is not state.step.expression for a in node.accesses)
+    writes = (access.call for access in state.node.accesses if access.writes)
+    return state.effect >= Effect.PRINTS and any(call is not state.step.expression for call in writes)
 
 
 def _fused(owners: Iterable[NodeState]) -> list[NodeState]:

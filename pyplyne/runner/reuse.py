@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
-from functools import reduce
 from importlib import import_module
 
 from pyplyne.cache import values
@@ -197,7 +196,7 @@ class Reuse:
             self._entries[state].written[destination] = digest_tree(staged)
 
     def evaluated(self, state: NodeState) -> None:
-        if state.node.effect > Effect.NONE or state.node.imports:
+        if state.effect > Effect.NONE or state.node.imports:
             self.forget()
         if _changes_when_read(state.value):
             self.drop_key(state)
@@ -275,7 +274,7 @@ class Reuse:
         """Their identities, the values that may be quoted, and which can't be compared with an earlier run's."""
         node = state.node
         known = {state.name: state} if node.constant else state.origins
-        identities = {name: self._identity(origin, name, node) for name, origin in known.items()}
+        identities = {name: self._identity(origin, name, state) for name, origin in known.items()}
         if node.kind == "param" and not node.constant and state.name in self.loaded.given:
             identities[state.name] = values.digest_value(self.loaded.given[state.name])
         shown = {
@@ -287,11 +286,11 @@ class Reuse:
         doubt = next((Cause.of(Why.MAY_HAVE_CHANGED, name) for name, found in identities.items() if not found), None)
         return {name: found or _INCOMPARABLE for name, found in identities.items()}, shown, doubt
 
-    def _identity(self, origin: NodeState, name: str, reader: Node) -> str | None:
+    def _identity(self, origin: NodeState, name: str, state: NodeState) -> str | None:
         """Equal identities mean equal values."""
-        node, entry = origin.node, self._entries[origin]
+        node, entry, reader = origin.node, self._entries[origin], state.node
         if node.kind == "import":
-            return self._import_identity(origin, name, reader)
+            return self._import_identity(origin, name, state)
         may_differ = origin.step.may_change_at is not None and origin.step.may_change_at < reader.index
         if entry.key is None or node.constant or may_differ or (node.changed_in_place and reader.after):
             return self._content(origin, name, reader)
@@ -304,18 +303,13 @@ class Reuse:
             self._capture(origin, origin.computed)
         return entry.result.content or entry.key
 
-    def _import_identity(self, origin: NodeState, name: str, reader: Node) -> str | None:
+    def _import_identity(self, origin: NodeState, name: str, reader: NodeState) -> str | None:
         imported = origin.node.imports[name]
         if imported.known:
             return imported.dotted
-        try:
-            members = [
-                reduce(getattr, rest, origin.values[name]) for root, *rest in sorted(reader.members) if root == name
-            ]
-        except Exception:  # in a dry run, or else the node itself will meet it
-            members = []
+        members = reader.uses(name) if origin.values else []  # a dry run imports nothing
         content = values.digest_value(members, LARGEST_VALUE_BYTES) if members else None
-        if not reader.cached:
+        if not reader.node.cached:
             return content
         from pyplyne.cache.code import code_digest
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.results import Result, Results
+from pyplyne.cache.values import is_plain
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.graph import Effect
 from pyplyne.dag.link import Constants, place_of
@@ -45,7 +46,9 @@ class Scheduler:
         self._unsettled: set[NodeState] = set()  # started, and waiting for a pass
         self._exposed: list[NodeState] = []  # their values may still have to come from files
         self._disturbed = False  # Python may have changed the environment, and with it constants
-        self._last_call = max((s.index for s in states if s.node.effect is Effect.ANYTHING), default=-1)
+        self._last_call = max(
+            (s.index for s in states if s.effect is Effect.ANYTHING or s.node.unknown_reads), default=-1
+        )
         self._last_write = max((s.index for s in states if any(place.writes for place in s.places)), default=-1)
 
     def attempt(self, action: Callable[[NodeState], None], state: NodeState) -> None:
@@ -124,13 +127,18 @@ class Scheduler:
         if node.shape != "df" or node.cached or why_always(state):
             self._precheck()
         self._wake(state.origins.values(), state)
-        if node.effect is Effect.ANYTHING:
+        if state.effect is not Effect.ANYTHING and not self.options.dry_run:
+            unknown = (name for name in node.unknown_reads if not state.origins[name].is_plan)
+            if not all(is_plain(value) for name in unknown for value in state.uses(name)):
+                self._precheck()
+                state.call_unknown()
+        if state.effect is Effect.ANYTHING:
             self._protect(state)
         elif written := [place.path for place in state.places if place.writes]:
             outputs = PathSet(written)  # the executor looks after the plans that have been built
             waiting = (other for other in self._still_read() if other.progress is Progress.UP_TO_DATE)
             self._secure([s for s in waiting if any(not p.writes and outputs.touches(p.path) for p in s.places)], state)
-        if node.effect >= Effect.PRINTS or node.kind == "import":
+        if state.effect >= Effect.PRINTS or node.kind == "import":
             self.flush()
 
     def _still_read(self) -> list[NodeState]:
@@ -140,7 +148,7 @@ class Scheduler:
     def _protect(self, state: NodeState) -> None:
         """Python may change any file, the environment, and the tables that it is given."""
         self._secure([other for other in self._still_read() if other.progress is Progress.UP_TO_DATE], state)
-        early = {state.origins[name] for name in read_before_calls(state.node)}
+        early = {state.origins[name] for name in read_before_calls(state.node) if state.effect is state.node.effect}
         plans = {
             other for other in self._still_read() if other.is_plan and (other not in early or other.readers_left > 1)
         }
@@ -201,7 +209,7 @@ class Scheduler:
         try:
             self.evaluator.evaluate(state, replaying=replaying)
         finally:
-            if node.effect is Effect.ANYTHING or node.mutates or (node.imports and not replaying):
+            if state.effect is Effect.ANYTHING or node.mutates or (node.imports and not replaying):
                 self._disturbed = True
                 self._use_backups()
         if self.reuse:
@@ -291,5 +299,5 @@ class Scheduler:
 
     def _before_pass(self) -> None:
         self._precheck()
-        if self.evaluator.current and self.evaluator.current.node.effect is Effect.ANYTHING:
+        if self.evaluator.current and self.evaluator.current.effect is Effect.ANYTHING:
             self._use_backups()
