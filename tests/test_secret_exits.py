@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -11,23 +12,30 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from pyplyne.runner.loading import load
 from tests.conftest import PYPLYNE
 from tests.interactive.conftest import installed_kernel  # noqa: F401
 from tests.interactive.front_ends import Server, execute, kernel
 
 # Each is longer than any text that gets cut short, and made of one marker, so that half of it shows too.
-SECRET = {kind: f"zq{kind}" * 12 for kind in ("env", "param", "default", "uri", "typed", "query", "option")}
+KINDS = ("env", "param", "default", "uri", "typed", "query", "option", "segment", "user", "lowered")
+SECRET = {kind: f"zq{kind}" * 12 for kind in KINDS}
 LEAK = re.compile(rf".{{0,80}}(?:{'|'.join(f'zq{kind}' for kind in SECRET)}).{{0,20}}".encode())
 
 START = """
 param api_token = "none"
 param password = "{default}"
 key = env("SHOP_SECRET")
+param feed = f"http://{address}/{{env('FEED')}}"
+link = name => "http://{address}/" + name + "?auth={query}"
 """
 GOOD = """
 local = read_csv("sales.csv") |> mutate(key = @key, given = api_token)
 local |> check(amount > 1, f"small, says {{key}}", warn=True) |> select(shop) |> write_csv("out/shops.csv")
 remote = read_csv("http://{address}/sales.csv?token={query}")
+address = link("sales.csv").strip()
+by_helper = read_csv(address) |> write_csv("out/helper.csv")
+by_default = read_csv(feed + "/sales.csv?key={query}#jwt={query}") |> write_csv("out/default.csv")
 remote |> write_csv("out/remote.csv")
 read_csv("sales.csv") |> write_csv(f"sent/{{key}}.csv")
 back = read_csv(f"sent/{{key}}.csv") |> summarize(n = count())
@@ -45,6 +53,11 @@ g = read_delta("s3://bucket/t", storage_options={{"aws_secret_access_key": "{opt
 h = open(key)
 i = read_csv(f"{{api_token}}.csv")
 j = df {{"x": [key]}} |> mutate(y = int(x))
+k = read_csv(feed + "/missing.csv?key={query}&jwt={query}")
+l = read_json(link("sales.csv"))
+m = read_csv(f"http://{address}/a b/{{env('FEED')}}?q=a {query}")
+n = read_database("select 1", f"postgresql://{{env('WHO')}}@{address}/shop?sslmode=require")
+o = read_csv(link(env("FOLDER").lower() + "/missing.csv"))
 """
 WRONG = 'rows = read_database("select 1", "postgresql://me:{typed}@{address}/shop") |> where(x >)\n'
 
@@ -53,7 +66,7 @@ import sys, traceback, pyplyne
 params = {"api_token": sys.argv[1]}
 pipeline = pyplyne.Pipeline.load("bad.ply")
 for attempt in [
-    *(lambda name=name: pipeline.run(name, params) for name in "abcdefghij"),
+    *(lambda name=name: pipeline.run(name, params) for name in "abcdefghijklmno"),
     lambda: pyplyne.run_file("bad.ply", params=params),
     lambda: pyplyne.run_file("wrong.ply"),
     lambda: pyplyne.Pipeline.load("wrong.ply"),
@@ -85,6 +98,9 @@ def folder(tmp_path, monkeypatch):
         for name, text in {"good": START + GOOD, "bad": START + BAD, "wrong": WRONG}.items():
             (tmp_path / f"{name}.ply").write_text(text.format(address=address, **SECRET))
         (tmp_path / "sales.csv").write_text("shop,amount\nnorth,5\nsouth,1\n")
+        (tmp_path / SECRET["segment"]).symlink_to(tmp_path)
+        for name, kind in {"FEED": "segment", "WHO": "user", "FOLDER": "lowered"}.items():
+            monkeypatch.setenv(name, SECRET[kind].upper() if name == "FOLDER" else SECRET[kind])
         monkeypatch.setenv("SHOP_SECRET", SECRET["env"])
         monkeypatch.setenv("SHOP_URI", f"postgresql://me:{SECRET['uri']}@{address}/shop?sslmode=require")
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
@@ -131,7 +147,7 @@ def test_python_callers(folder):
     done = subprocess.run(
         [sys.executable, "-c", FROM_PYTHON, SECRET["param"]], cwd=folder, capture_output=True, text=True
     )
-    assert done.returncode == 0 and done.stdout.count("raised ") >= 13, done.stderr
+    assert done.returncode == 0 and done.stdout.count("raised ") >= 18, done.stderr
     assert_masked(done.stdout + done.stderr)
 
 
@@ -139,7 +155,7 @@ def test_the_server_and_the_repl(folder, cli):
     program, param = (folder / "bad.ply").read_text(), f"api_token={SECRET['param']}"
     with closing(Server(folder, "--param", param)) as server:
         replies = [server.run(snippet) for snippet in re.split(r"\n(?=\w =)", program)]
-    assert [reply["ok"] for reply in replies] == [True] + [False] * 10
+    assert [reply["ok"] for reply in replies] == [True] + [False] * 15
     assert_masked(json.dumps(replies))
     done = cli("repl", "--param", param, input=f"{program}\n:vars\n:graph\n:help key\n")
     assert_masked(done.stdout + done.stderr)
@@ -172,3 +188,25 @@ def test_the_editor(folder):
             said += server.stdout.read1() or pytest.fail(said.decode())
         server.kill()
     assert_masked(said.decode())
+
+
+def test_urls_that_are_masked_alike_stay_apart(folder, cli):
+    url = re.search(r"http://[\d.:]+/sales.csv", (folder / "good.ply").read_text())[0]
+    program = 'param n: int\nparam url: str\nread_csv(url) |> write_database("t", "sqlite:///s.db", mode="append")\n'
+    (folder / "p.ply").write_text(program)
+    for page in (1, 2, 1):
+        assert cli("backfill", "p.ply", "--over", "n=1..1", "-p", f"url={url}?page={page}").returncode == 0
+    with closing(sqlite3.connect(folder / "s.db")) as database:
+        assert database.execute("select count(*) from t").fetchone() == (4,)
+    (folder / "p.ply").write_text("".join(f'read_csv("{url}?page={page}")\n' for page in (1, 2, 1)))
+    labels = [place.label for places in load(folder / "p.ply").graph.places for place in places]
+    assert labels == [f"{url}?page=***", f"{url}?page=*** (2)", f"{url}?page=***"]
+
+
+def test_a_table_of_ordinary_urls_is_cached(folder, cli, monkeypatch):
+    monkeypatch.setenv("REGION", "north")
+    (folder / "p.ply").write_text(
+        'pages = cache df {"url": ["http://h/a?page=1"], "shop": ["north"]} |> where(shop == env("REGION"))\n'
+    )
+    first, second = (cli("run", "p.ply", "--target", "pages") for _ in range(2))
+    assert "?page=1" in first.stdout and second.stdout == first.stdout and "1 cached" in second.stderr

@@ -9,13 +9,23 @@ from pyplyne import secrets
 @pytest.fixture(autouse=True)
 def _nothing_remembered(monkeypatch):
     monkeypatch.setattr(secrets, "_known", set())
+    monkeypatch.setattr(secrets.urls, "_from_environment", set())
 
 
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
         ("postgresql://me:p@ss/w0rd@host:5432/db", "postgresql://me:***@host:5432/db"),
-        ("https://host/a.csv?X-Amz-Signature=abc&x=1", "https://host/a.csv?X-Amz-Signature=***&x=1"),
+        ("https://host/a.csv?X-Amz-Signature=abc&x=1", "https://host/a.csv?X-Amz-Signature=***&x=***"),
+        ("can't read http://h/a?key=a.b&jwt=c==&e=: 404", "can't read http://h/a?key=***&jwt=***&e=: 404"),
+        ("(https://h/a?abc#auth=d&e)", "(https://h/a?***#auth=***&***)"),
+        ("https://h/a?YWJjZGVmZ2hpamtsbW5vcA==", "https://h/a?***"),
+        ('http://h/a?q={"k": "v"}&n=1 failed', "http://h/a?q=***&n=*** failed"),
+        ("url: /a.csv?key=abc (refused)", "url: /a.csv?key=*** (refused)"),
+        ('base + "?key=abc" + "&auth=d"', 'base + "?key=***" + "&auth=***"'),
+        ('f"http://h/{a}?k={env("K")}&d={day}&j=x"', 'f"http://h/{a}?k={env("K")}&d={day}&j=***"'),
+        ("s3://b/part-?/k=1/#2.csv", "s3://b/part-?/k=1/#2.csv"),
+        ("did you mean R&D=1? a&b==c (?P=x)", "did you mean R&D=1? a&b==c (?P=x)"),
         ("host=db password=hunter2 user=me", "host=db password=*** user=me"),
         ('{"aws_secret_access_key": "abc"}', '{"aws_secret_access_key": "***"}'),
         ('param token = "abc"', 'param token = "***"'),
@@ -52,3 +62,34 @@ def test_an_exception_is_masked_with_all_that_it_prints():
     secrets.redact_error(raised.value)
     shown = "".join(traceback.format_exception_only(raised.value))
     assert shown == "KeyError: '***'\n" and str(raised.value.__context__).endswith(": '***'")
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "shown"),
+    [
+        ("EU", "no EU rows in https://eu.h/EU/EUROPE.csv", "no EU rows in https://eu.h/***/EUROPE.csv"),
+        ("production", "out/production/a.csv", "out/production/a.csv"),
+        ("a b/c+d\n", "http://h/a%20b%2Fc%2Bd/x http://h/va+b%2Fc%2Bd", "http://h/***/x http://h/v***"),
+        ("Inner.Example", "http://inner.example/a", "http://***/a"),
+        ("https", "https://h/a", "https://h/a"),
+        ("https://h/T0/B1/", "https://h/T0/B1/a.csv", "https://***/a.csv"),
+        ("postgresql://ann@db/x", 't in postgresql://ann@db/x: no role "ann"', 't in postgresql://***: no role "***"'),
+        ("abcd1234efgh", '["http://h/abcd1234e…"]', '["http://h/***…"]'),
+    ],
+)
+def test_what_came_from_the_environment_is_masked_in_urls_alone(value, text, shown):
+    secrets.remember_variable("PLACE", value)
+    assert secrets.redact(text) == secrets.redact(shown) == shown
+
+
+def test_a_url_with_spaces_and_quotes_is_masked_to_its_end():
+    secrets.remember_variable("PLACE", "abcd")
+    secrets.urls.remember_url(url := "http://h/my files/abcd?q=it's so&key=k")
+    shown = secrets.redact(f"{url}: bad {url[8:].replace('abcd', '')!r}")
+    assert shown == 'http://h/my files/***?q=***&key=***: bad "/my files/?q=***&key=***"'
+
+
+def test_data_with_ordinary_urls_may_be_stored():
+    secrets.remember_variable("REGION", "north")
+    assert not secrets.holds_secret(b"north\0http://h/a?page=1\0north")
+    assert secrets.holds_secret(b"\0http://h/north/a\0")

@@ -11,7 +11,7 @@ from pyplyne.batch.history import RunHistory
 from pyplyne.cache.digests import digest
 from pyplyne.runner import events
 from pyplyne.runner.record import RunRecord, shown_params
-from pyplyne.secrets import redact
+from pyplyne.secrets import without_credentials
 from pyplyne.stores import appends
 
 ALL = 1 << 62  # the statement has made every append that it had to
@@ -61,7 +61,9 @@ class AppendLog:
     def _made(self, destination: str, label: str, statement: str) -> int:
         query = "select statement, max(made) from appends where value in (?, ?) and destination in (?, ?) group by 1"
         with state.backfills(self.folder) as connection:
-            made: dict[str, int] = dict(connection.execute(query, [*self.values, destination, redact(label)]))
+            made: dict[str, int] = dict(
+                connection.execute(query, [*self.values, destination, without_credentials(label)])
+            )
         # A statement that has appended there and is gone from the program may be this one, edited.
         return made.get(statement, ALL if made.keys() - self.statements else 0)
 
@@ -83,5 +85,5 @@ def migrate_appends(folder: str, pipeline: str) -> None:
 
 
 def _value_key(pipeline: str, params: Mapping[str, object]) -> str:
-    """With secrets masked, so that a new password makes no new value."""
-    return digest(pipeline, sorted(shown_params(params).items()))
+    """With credentials masked, so that a new password makes no new value."""
+    return digest(pipeline, sorted(shown_params(params, without_credentials).items()))

@@ -107,6 +107,7 @@ class Place(NamedTuple):
     path: str | None  # normalised; None where only running the program would tell
     table: str | None = None  # in a database: the table written, or the query read
     store: StoreKind = StoreKind.FILE
+    unmasked: str = ""  # the label with its secrets
 
 
 @dataclass

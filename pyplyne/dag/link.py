@@ -10,6 +10,7 @@ from pyplyne.compiler.program import LIBRARY, Program
 from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, may_meet, normalise
 from pyplyne.secrets import redact
+from pyplyne.secrets.urls import remember_url
 
 UNKNOWN = object()
 
@@ -31,8 +32,19 @@ def link(program: Program, nodes: list[Node], library: object = None, canonical:
         node.accesses = [each for access in node.accesses for each in _one_for_each_path(node, access, constants)]
         graph.places.append([place_of(node, access, constants.value) for access in node.accesses])
         graph.needs.append({*node.reads.values(), *node.requires, *node.mentions})
+    _number_alike_labels(graph)
     _order_by_files(graph, constants, canonical)
     return graph
+
+
+def _number_alike_labels(graph: Graph) -> None:
+    """Masking can give different places one label, and a label is what records and lineage know a place by."""
+    numbers: dict[str, dict[str, int]] = {}
+    for places in graph.places:
+        for position, place in enumerate(places):
+            alike = numbers.setdefault(place.label, {})
+            if (number := alike.setdefault(place.unmasked, len(alike) + 1)) > 1:
+                places[position] = place._replace(label=f"{place.label} ({number})")
 
 
 def _one_for_each_path(node: Node, access: Access, constants: "Constants") -> list[Access]:
@@ -75,6 +87,7 @@ class Constants:
 
 def place_of(node: Node, access: Access, evaluate: Callable[[Node, ast.expr], object]) -> Place:
     path = _as_path(evaluate(node, access.place)) if access.place else None
+    remember_url(path or "")
     table = None
     if access.table is not None:
         table = found if isinstance(found := evaluate(node, access.table), str) else ""
@@ -83,7 +96,7 @@ def place_of(node: Node, access: Access, evaluate: Callable[[Node, ast.expr], ob
         label = (access.place and node.source.excerpt(node.source.span_of(access.place))) or f"{access.verb.name}(...)"
     else:
         label, path = path, normalise(path)
-    return Place(redact(label), access.writes, path, table, access.format.store)
+    return Place(redact(label), access.writes, path, table, access.format.store, label)
 
 
 def _as_path(value: object) -> str | None:

@@ -95,7 +95,7 @@ def env(name: str, default: Any = _REQUIRED) -> Any:
         error = LookupError(f"the environment variable {name} isn't set")
         raise with_hint(error, f'set it, or give a default: env("{name}", "...")')
     if isinstance(value, str):
-        secrets.remember_if_secret(name, value)
+        secrets.remember_variable(name, value)
     return value
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from pyplyne.diagnostics import did_you_mean, hint_of, with_hint
 from pyplyne.secrets import redact
+from pyplyne.secrets.urls import remember_url
 
 
 class BadFile(ValueError):
@@ -21,6 +22,7 @@ def bad_file(file: str, cause: str, hint: str | None = None, line: int | None = 
 @contextmanager
 def naming(action: str, label: str) -> Iterator[None]:
     """Turns a library's failure into "can't ACTION LABEL: cause"."""
+    remember_url(label)
     try:
         yield
     except (BadFile, ImportError, MemoryError):

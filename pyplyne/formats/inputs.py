@@ -15,7 +15,7 @@ from pyplyne.formats.errors import bad_file, naming
 from pyplyne.formats.partitions import partition_texts, partition_values
 from pyplyne.plan.operations import column
 from pyplyne.plan.protocols import TableSource
-from pyplyne.secrets import redact
+from pyplyne.secrets import without_credentials
 from pyplyne.stores import paths
 from pyplyne.stores.buckets import Bucket
 from pyplyne.stores.copies import copy_of
@@ -52,7 +52,7 @@ def find_inputs(path: object, options: dict[str, Any], download: bool = True) ->
             from urllib.request import urlopen
 
             # Its name can become a column, and so reach an output.
-            return [InputFile(redact(text), _saved(text, lambda: urlopen(text, timeout=60)), False)]
+            return [InputFile(without_credentials(text), _saved(text, lambda: urlopen(text, timeout=60)), False)]
         bucket = Bucket(text, options.get("storage_options"))
         found = bucket.expand(exclude).items()
         return [InputFile(url, bucket.fetch(url, version) if download else url, False) for url, version in found]

@@ -115,6 +115,6 @@ class Inputs:
             if not place.writes:
                 if place.path is None or access.format.store is not StoreKind.FILE:
                     return None
-                path = paths.checked(place.label)
+                path = paths.checked(place.unmasked)
                 listing[path] = self.expand(state, path)
         return listing

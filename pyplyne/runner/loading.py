@@ -15,6 +15,7 @@ from pyplyne.dag.values import words_in
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, hint_of, with_hint
 from pyplyne.runtime import parameters
 from pyplyne.runtime.library import Library
+from pyplyne.secrets import remember_variable
 from pyplyne.source import Source
 
 
@@ -80,6 +81,8 @@ def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = Non
 
     path, given = os.fspath(path), params or {}
     program, nodes = _compiled(path, given)
+    for name in {name for node in nodes for name in node.environment} & os.environ.keys():
+        remember_variable(name, os.environ[name])  # a node that is up to date won't call `env`
     library = Library(given)
     declared = {node.binds[0]: node for node in nodes if node.kind == "param"}
     parameters.refuse_unknown(given, declared)

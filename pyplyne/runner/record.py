@@ -1,12 +1,12 @@
 """What a run did, and the JSON in which that is shown and stored. Secrets are masked on the way to JSON."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
-from pyplyne.secrets import redact_data
+from pyplyne.secrets import redact, redact_data
 
 FORMAT = 1
 BUSY = 75  # the exit status of a run that found its lock taken
@@ -137,11 +137,11 @@ def diagnostics_of(refusal: CompileError | UsageError) -> tuple[Diagnostic, ...]
     return (Diagnostic(str(refusal), "compile", hint=hint_of(refusal), error_type="UsageError"),)
 
 
-def shown_params(params: Mapping[str, object]) -> dict[str, object]:
-    return {name: _shown(value) for name, value in params.items()}
+def shown_params(params: Mapping[str, object], mask: Callable[[str], str] = redact) -> dict[str, object]:
+    return {name: _shown(value, mask) for name, value in params.items()}
 
 
-def _shown(value: object) -> object:
+def _shown(value: object, mask: Callable[[str], str]) -> object:
     if value is None or isinstance(value, int) or (isinstance(value, float) and value - value == 0):
         return value
-    return redact_data(value.isoformat() if hasattr(value, "isoformat") else str(value))
+    return mask(value.isoformat() if hasattr(value, "isoformat") else str(value))

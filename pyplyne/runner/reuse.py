@@ -19,6 +19,7 @@ from pyplyne.runner.inputs import InputChanged, Inputs
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.nodes import NodeState
 from pyplyne.secrets import shorten
+from pyplyne.secrets.urls import is_url_with_query
 from pyplyne.stores import findings, paths
 from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import digest_tree
@@ -239,6 +240,8 @@ class Reuse:
             limit = LARGEST_VALUE_BYTES if node.cached else SMALL_RESULT_BYTES
             entry.captured, entry.data = True, values.encode(value, limit, any_object=node.cached)
             entry.result = entry.result._replace(content=values.digest_value(value, limit) if entry.data else None)
+            if is_url_with_query(value):  # an address may hold a key, whereas a table or list of them is data
+                entry.data = None
 
     def _stands(self, state: NodeState) -> bool:
         """Whether all that it and its origins read from outside is as it was when their keys were made."""

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from pyplyne.secrets import urls
+
 MASK = "***"
 SHORTEST = 4  # a shorter secret is masked only where its place shows it to be one
 SHORTEST_IN_WORDS = 8  # a shorter one is masked only where it stands alone
@@ -48,6 +50,12 @@ def remember_if_secret(name: str, value: str) -> None:
             _known.update((value[start:end], unquote(value[start:end])))
 
 
+def remember_variable(name: str, value: str) -> None:
+    """For what `env` gives. Whatever its name, it is masked where it is part of a URL."""
+    remember_if_secret(name, value)
+    urls.remember_from_environment(value)
+
+
 def remember_options(options: object) -> None:
     if isinstance(options, Mapping):
         for name, value in options.items():
@@ -57,7 +65,7 @@ def remember_options(options: object) -> None:
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     for name, value in environment.items():
         remember_if_secret(name, value)
-    shown = {name: redact(value) for name, value in environment.items()}
+    shown = {name: without_credentials(value) for name, value in environment.items()}
     return {
         name: text
         for name, text in environment.items()
@@ -65,28 +73,38 @@ def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def redact(text: str) -> str:
+def redact(text: str, context: str = "") -> str:
+    """For showing. Different URLs may come out the same. `context` is other text about the same failure."""
+    return _masked(text, _places(text) + _mentions(text) + urls.private_spans(text, context))
+
+
+def without_credentials(text: str) -> str:
+    """For an identity: it stays the same when a password changes, and tells `?page=1` from `?page=2`."""
+    return _masked(text, _places(text) + _mentions(text))
+
+
+def _masked(text: str, spans: list[urls.Span]) -> str:
     pieces, done = [], 0
-    for start, end in sorted(_places(text) + _mentions(text)):
+    for start, end in sorted(spans):
         if start >= done:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join(pieces) + text[done:] if pieces else text
 
 
-def redact_data(data: Any) -> Any:
+def redact_data(data: Any, context: str = "") -> Any:
     """For what is about to become JSON, whose escapes would hide a secret and whose quotes a mask could break."""
     if isinstance(data, dict):
-        return {key: redact_data(value) for key, value in data.items()}
+        return {key: redact_data(value, context) for key, value in data.items()}
     if isinstance(data, list | tuple):
-        return [redact_data(item) for item in data]
-    return redact(data) if isinstance(data, str) else data
+        return [redact_data(item, context) for item in data]
+    return redact(data, context) if isinstance(data, str) else data
 
 
 def redact_error(raised: BaseException) -> None:
     """For an exception that goes to Python code. It keeps its type, and those that led to it are masked too."""
     waiting: list[BaseException | None] = [raised]
-    seen = set()
+    seen, context = set(), ""
     while waiting:
         if (error := waiting.pop()) is None or id(error) in seen:
             continue
@@ -96,11 +114,12 @@ def redact_error(raised: BaseException) -> None:
             error.__context__,
             *(error.exceptions if isinstance(error, ExceptionGroup) else ()),
         ]
-        error.args = tuple(redact(part) if type(part) is str else part for part in error.args)
+        context += "".join(f"{part}\n" for part in error.args if type(part) is str and "://" in part)
+        error.args = tuple(redact(part, context) if type(part) is str else part for part in error.args)
         for field in _PRINTED_FIELDS:
             if isinstance(text := getattr(error, field, None), str | list):
                 with suppress(AttributeError):  # a library's own read-only property
-                    setattr(error, field, redact_data(text))
+                    setattr(error, field, redact_data(text, context))
 
 
 def shorten(text: str, width: int) -> str:
@@ -119,6 +138,8 @@ def mentions_known_secret(text: str) -> bool:
 def holds_secret(data: bytes) -> bool:
     """Whether something about to be stored contains a secret. It may be stored before any reader has been given it."""
     if any(name in data for name in _KEY_OPTIONS) or re.search(_PLACES[0].encode(), data):
+        return True
+    if urls.holds_environment_url(data):
         return True
     return any(len(secret) >= SHORTEST and secret.encode(errors="replace") in data for secret in tuple(_known))
 
