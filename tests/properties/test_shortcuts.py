@@ -1,0 +1,92 @@
+"""Each shortcut is taken in some run that is held to plain execution."""
+
+import pytest
+
+from pyplyne.plan.operations import Join, Scan
+from pyplyne.plan.rewrites import Rewrite
+from tests.properties.inputs import TABLES
+from tests.properties.oracle import hold
+from tests.properties.programs import History, Run
+
+LARGE, STAGED, KEPT = ("LARGE_TABLE_BYTES", "JOIN_SIZE_RATIO"), ("STAGED_TABLE_BYTES",), ("KEPT_TABLE_BYTES",)
+TOTALS = 'group_by(k) |> summarize(v = sum(v)) |> write_csv("out/1.csv")'
+TWO_AGGREGATES = ["{t} |> " + TOTALS, '{t} |> group_by(s) |> summarize(x = max(x)) |> write_csv("out/2.csv")']
+TOP = 't2 |> group_by(k) |> summarize(x = {x}) |> arrange(desc(x)) |> head(2) |> write_csv("out/1.csv")'
+JOINED = 't2 |> join(df {"k": [1, 2, 2], "w": [3, 4, 5]}, on=k)'
+UNUSED_SUM = (
+    "group_by(k) |> summarize(x = max(x), v = sum(v)) |> arrange(desc(x), k) |> head(1) |> select(k, x)"
+    ' |> write_csv("out/1.csv")'
+)
+LIMITS = [Run(limit=limit) for limit in (1, 2, 3)]
+
+
+def example(lines, lowered=(), then=(), surprise=None):
+    return History(lines, [Run(tables=dict.fromkeys(TABLES, (0, surprise))), *then], lowered)
+
+
+def both(table):
+    return [line.format(t=table) for line in TWO_AGGREGATES]
+
+
+EXAMPLES = [
+    ({Rewrite.TOP_ROWS}, example([TOP.format(x="coalesce(max(k), 0) / 2")], LARGE)),
+    ({(Rewrite.RERUN, "without", "unordered top rows")}, example([TOP.format(x="count() * 0.0")], LARGE)),
+    ({Rewrite.EARLY_AGGREGATION}, example([f"{JOINED} |> {TOTALS}"], LARGE)),
+    (
+        {Rewrite.RERUN, (Rewrite.RERUN, "without", "early aggregation"), "success"},
+        example(
+            ['t2 |> join(df {"k": [99]}, on=k) |> summarize(v = sum(big * 2)) |> write_csv("out/1.csv")'],
+            LARGE,
+            surprise="huge",
+        ),
+    ),
+    ({Rewrite.SHARED_SCAN}, example(both("t2"), (*LARGE, "BATCH_ROWS", "UNMERGED_ROWS"))),
+    ({Rewrite.STAGED_AGGREGATE}, example(both("t2"), STAGED)),
+    ({Rewrite.PARSED_ONCE, "spill"}, example(both("t0"), STAGED)),
+    ({Rewrite.CUT, "spill"}, example(["t2 = t2" + " |> arrange(v) |> tail(7)" * 4], ("PLAN_DEPTH", "SPILL_BYTES"))),
+    ({"pruning"}, example([f"t0 |> {TOTALS}"], ("WHOLE_ROWS_BYTES",))),
+    ({"retyping"}, example(["t0 = t0 |> mutate(v = v + helper.bump())"], ("SAMPLE_BYTES",), surprise="fraction")),
+    ({"unused bad cell"}, example(["t0 = t0 |> mutate(x = int(code))", f"t0 |> {TOTALS}"], surprise="text")),
+    ({"failure"}, example([f"t0 |> mutate(v = int(code)) |> {TOTALS}"], surprise="text")),
+    ({"reuse"}, example([f"t0 |> {TOTALS}"], then=[Run()])),
+    ({"stored value"}, example(["n0 = t0.height", "print(n0)"], then=[Run()])),
+    ({"replay"}, example([f"t0 |> where(v > limit) |> {TOTALS}"], then=[Run(limit=2)])),
+    ({"early cut-off"}, example(["n0 = helper.scaled(1)", f"t0 |> where(v > n0) |> {TOTALS}"], then=[Run()])),
+    (
+        {"backup"},
+        example(["helper.spoil(limit)", f"t0 |> {TOTALS}"], ("SMALL_TABLE_BYTES",)),
+    ),
+    (
+        {Rewrite.KEPT, Rewrite.FROM_CACHE, ("kept", Scan)},
+        example([f"t0 |> where(v > limit) |> {TOTALS}"], KEPT, LIMITS),
+    ),
+    (
+        {Rewrite.FROM_CACHE, ("kept", Join)},
+        example(["t2 = t2 |> join(t1 |> select(k), on=k)", f"t2 |> where(v > limit) |> {TOTALS}"], KEPT, LIMITS),
+    ),
+    (
+        {Rewrite.BY_FILE, (Rewrite.BY_FILE, "read", 1)},
+        example([f"t1 |> {TOTALS}"], ("BATCH_BYTES",), [Run(tables={"in/3.csv": (1, None)})]),
+    ),
+    # A second name for a table is no copy of it, also when it is up to date.
+    ({"success"}, example(["t2 = t1", "helper.reverse(t2)", "print(t1.rows())"], then=[Run()])),
+    ({"success"}, example(["t2 = df t1", "helper.reverse(t2)", "print(t1.rows())"], then=[Run()])),
+    # Reading a helper's generator changes what its later calls give.
+    (
+        {"success"},
+        example(["stream = helper.numbers(3)", "n1 = next(stream)", "n0 = helper.bump()"], then=[Run(targets=("n0",))]),
+    ),
+    # An aggregate that is merged from parts lacks its unused measures, which the steps after it still mention.
+    ({Rewrite.BY_FILE}, example([f"t1 |> {UNUSED_SUM}"])),
+    ({Rewrite.EARLY_AGGREGATION}, example([f"{JOINED} |> {UNUSED_SUM}"], LARGE)),
+    ({Rewrite.SHARED_SCAN}, example([f"t2 |> {UNUSED_SUM}", both("t2")[1]], LARGE)),
+]
+
+
+@pytest.mark.parametrize(("shortcuts", "history"), EXAMPLES)
+def test_the_shortcut_is_taken(shortcuts, history):
+    assert shortcuts <= set().union(*hold(history))
+
+
+def test_every_rewrite_has_an_example():
+    assert set(Rewrite) <= {shortcut for shortcuts, _ in EXAMPLES for shortcut in shortcuts}
