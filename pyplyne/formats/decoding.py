@@ -2,43 +2,67 @@
 
 import codecs
 import io
-import re
 import shutil
-from typing import IO
+from typing import IO, Any
 
 from pyplyne.formats.errors import BadFile, bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.stores.copies import copy_of
 
 UTF8 = "utf-8"
-LIKE_CP1252 = {"cp1250", "cp1254", "cp1257", "cp1258", "iso8859-2", "iso8859-4", "iso8859-13"}  # so, easily mistaken
+# A compressed text may expand to this many bytes, and further by this factor. Real tables reach about 20.
+FREE_EXPANSION, MOST_EXPANSION = 256 << 20, 200
 _CHUNK = 1 << 20
-_DECLARED = {
+_WESTERN = "cp1252"
+_CODE_PAGES = (*(f"cp125{last}" for last in range(8)), "cp874", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r")
+_HEAD_START = 0.02  # of the commonest code page, as a few signs such as £ fit them all
+_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: UTF8,
 }
-_HINT = 'name its encoding, as in encoding="cp1252" or "utf-16-le"'
+
+
+class _Expansion(io.RawIOBase):
+    """The bytes that `expand` makes of a compressed file, up to the limit."""
+
+    def __init__(self, file: IO[bytes], expand: Any) -> None:
+        self.file, self.stream = file, expand(file)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self.stream.readinto(buffer)
+        if self.stream.tell() > FREE_EXPANSION + MOST_EXPANSION * self.file.tell():
+            raise ValueError(
+                f"it expands to over {FREE_EXPANSION >> 20} MB and {MOST_EXPANSION} times its size, which is the limit; "
+                "if that is right, decompress it first"
+            )
+        return count
+
+    def close(self) -> None:
+        self.file.close()
+        super().close()
 
 
 def open_bytes(path: str) -> IO[bytes]:
+    """A compressed file is expanded, and isn't seekable."""
     file = open(path, "rb")  # noqa: SIM115 (the caller closes it)
-    start = file.peek(4)[:4]
-    if not start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
-        return file
-    file.close()
+    start = file.peek(4)
     if start.startswith(b"\x1f\x8b"):
         import gzip
 
-        return gzip.open(path)  # type: ignore[return-value]
-    try:
-        from compression import zstd
-    except ImportError:  # before Python 3.14
-        from backports import zstd
-    stream: IO[bytes] = zstd.open(path)
-    return stream
+        return io.BufferedReader(_Expansion(file, gzip.open), _CHUNK // 16)
+    if start.startswith(b"\x28\xb5\x2f\xfd"):
+        try:
+            from compression import zstd
+        except ImportError:  # before Python 3.14
+            from backports import zstd
+        return io.BufferedReader(_Expansion(file, zstd.open), _CHUNK // 16)
+    return file
 
 
 def open_text(path: str, encoding: str) -> IO[str]:
@@ -57,48 +81,38 @@ def given_encoding(name: str) -> str:
     return codecs.lookup(bare).name.replace("utf-8-sig", UTF8) + name[len(bare) :]
 
 
-def encoding_of(data: bytes) -> str:
-    """Going by some of a file's bytes, which may end in the middle of a character."""
-    for mark, encoding in _DECLARED.items():
-        if data.startswith(mark):
-            return encoding
-    try:
-        codecs.utf_8_decode(data, "strict", False)
-    except UnicodeDecodeError as error:
-        # After whole lines of UTF-8, a stray byte is damage rather than another encoding.
-        if data[: data.rfind(b"\n", 0, error.start) + 1].isascii():
-            from chardetng_py import detect
-
-            return codecs.lookup(detect(data[: data.rfind(b"\n", error.start) + 1 or None])).name
-    return UTF8
-
-
 def encoding_of_file(path: str) -> str:
-    """Going by the first stretch of the file that isn't ASCII."""
+    """Going by the first lines that aren't ASCII."""
     with open_bytes(path) as file:
-        while chunk := file.read(_CHUNK) + file.readline(_CHUNK):
-            if not chunk.isascii():
-                return encoding_of(chunk + file.read(_CHUNK))
+        while (chunk := file.read(_CHUNK) + file.readline(_CHUNK)) and chunk.isascii():
+            pass
+    if marked := next((encoding for mark, encoding in _MARKS.items() if chunk.startswith(mark)), None):
+        return marked
+    lines = [line for line in chunk.splitlines(keepends=True) if not line.isascii()][:200]
+    try:
+        codecs.utf_8_decode(b"".join(lines[:1]))
+    except UnicodeDecodeError:
+        import chardet
+
+        guesses = chardet.detect_all(b"".join(lines), ignore_threshold=True, include_encodings=_CODE_PAGES)
+        scores = {codecs.lookup(each["encoding"] or _WESTERN).name: each["confidence"] for each in guesses}
+        return max(scores, key=lambda name: scores[name] + _HEAD_START * (name == _WESTERN))
     return UTF8
 
 
 def decode(found: InputFile, data: bytes, encoding: str, whole: bool) -> str:
     name, errors = _codec(encoding)
     try:
-        text = codecs.getincrementaldecoder(name)(errors).decode(data, whole)
+        return codecs.getincrementaldecoder(name)(errors).decode(data, whole)
     except UnicodeError:
         raise undecodable(found, encoding) from None
-    if len(re.findall("[\0-\x08\x0e-\x1a]", text[:1000])) > 2 + len(text[:1000]) // 50:
-        raise bad_file(
-            found.name, "it is full of control characters, so it is binary or UTF-16 without its mark", _HINT
-        )
-    return text
 
 
 def undecodable(found: InputFile, encoding: str) -> BadFile:
     with open_text(found.path, f"{encoding}-lossy") as file:
         line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), None)
-    return bad_file(found.name, f"the text isn't valid {encoding}: it is damaged, or mixes encodings", _HINT, line)
+    cause = f"the text isn't valid {encoding}: it is damaged, or mixes encodings"
+    return bad_file(found.name, cause, "mend the line, or name the file's true encoding with encoding=", line)
 
 
 def as_utf8(found: InputFile, encoding: str) -> str:

@@ -1,5 +1,7 @@
 """Tells a file's format from its first bytes, for when it was given to the wrong reader."""
 
+import re
+
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 
@@ -22,3 +24,14 @@ def refuse_other_format(found: InputFile, verb: str) -> None:
     for magic, (description, reader) in _FORMATS.items():
         if start.startswith(magic) and reader != verb:
             raise bad_file(found.name, f"it is {description}, which {verb} can't read", reader and f"try {reader}")
+
+
+def refuse_other_text(found: InputFile, text: str) -> None:
+    """For `read_csv`, to which anything would otherwise be a table. `text` is the file's start."""
+    if len(re.findall("[\0-\x08\x0e-\x1a]", text[:1000])) > 2 + len(text[:1000]) // 50:
+        cause = "it is full of control characters, so it is binary or UTF-16 without its mark"
+        raise bad_file(found.name, cause, "if it is text, name its encoding with encoding=")
+    if re.match(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:', text):
+        raise bad_file(found.name, "it holds JSON, which read_csv can't read", "try read_json or read_jsonl")
+    if re.match(r"\s*<(?:!doctype|html|\?xml)", text, re.IGNORECASE):
+        raise bad_file(found.name, "it holds HTML or XML, which read_csv can't read")

@@ -23,6 +23,7 @@ _LAYOUT_OPTIONS = {
     *("encoding", "separator", "quote_char", "comment_prefix", "eol_char", "has_header", "skip_rows", "skip_lines"),
     *("skip_rows_after_header", "truncate_ragged_lines", "null_values", "rejects"),
 }
+_LIKE_CP1252 = {"cp1250", "cp1254", "cp1257"}  # so, easily mistaken
 _FEW_FILES = 8
 _MOST_PROVED_COLUMNS = 150  # the time that Polars takes to plan the proof grows with the square of this
 # Polars counts a row's fields only when it reads them all. In more data than this, the scan reads just the columns
@@ -100,7 +101,7 @@ class CsvSource(TextTable):
             }
         )
         guessed = {own.layout.encoding for own in self.surveys.values() if "encoding" not in self.options}
-        for encoding in sorted(guessed & decoding.LIKE_CP1252):
+        for encoding in sorted(guessed & _LIKE_CP1252):
             self.warnings.append(f'{self.label}: read as {encoding}, a guess; encoding="cp1252" or another settles it')
         header = "".join(self.surveys[self.inputs[0].path].layout.header)
         if "separator" not in self.options and (rival := next((mark for mark in ";\t" if mark in header), None)):

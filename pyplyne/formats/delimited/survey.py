@@ -16,7 +16,7 @@ from pyplyne.formats.cells.table import Nulls
 from pyplyne.formats.delimited.layout import Layout, Record, find_layout, lines_of, records
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
-from pyplyne.formats.magic import refuse_other_format
+from pyplyne.formats.magic import refuse_other_format, refuse_other_text
 from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.copies import copy_of
 
@@ -55,16 +55,13 @@ def sample(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: st
             if len(data) > _LONGEST_START:
                 raise bad_file(found.name, f"its first rows are longer than {_LONGEST_START >> 20} MB")
         ended = not file.read(1)
-    is_unknown = whole and not ended and data.isascii()
-    encoding = given or (decoding.encoding_of_file(found.path) if is_unknown else decoding.encoding_of(data))
+    is_plain = data.isascii() and (ended or not whole)
+    encoding = given or (decoding.UTF8 if is_plain else decoding.encoding_of_file(found.path))
     text = decoding.decode(found, data, encoding, ended)
     if options.get("eol_char", "\n") not in "\r\n":
         raise ValueError("eol_char= can only be a line feed or a carriage return")
     text = text if ended else text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1]
-    if re.match(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:', text):
-        raise bad_file(found.name, "it holds JSON, which read_csv can't read", "try read_json or read_jsonl")
-    if re.match(r"\s*<(?:!doctype|html|\?xml)", text, re.IGNORECASE):
-        raise bad_file(found.name, "it holds HTML or XML, which read_csv can't read")
+    refuse_other_text(found, text)
     layout = find_layout(found, text, encoding, options, usual)
     rows = list(records(lines_of(text), layout, layout.skip))
     walk = Walk(found, layout, options)
@@ -253,7 +250,9 @@ def _has_gaps(batch: pl.DataFrame) -> tuple[bool, ...]:
 def ending(found: InputFile, layout: Layout) -> str:
     """Whether the file's last line is "blank", a "total", or maybe "cut". Nothing is known of a compressed file."""
     with decoding.open_bytes(found.path) as file:
-        if not hasattr(file, "raw") or layout.encoding.startswith(("utf-16", "utf-32")):
+        if not file.seekable() or layout.encoding.startswith(("utf-16", "utf-32")):
+            while file.read(1 << 20):  # Polars would expand it with no limit
+                pass
             return ""
         file.seek(max(0, os.path.getsize(found.path) - 4096))
         last = file.read().decode(layout.encoding.removesuffix("-lossy"), "replace").splitlines(keepends=True)[-1:]
