@@ -26,7 +26,8 @@ START = """
 param api_token = "none"
 param password = "{default}"
 key = env("SHOP_SECRET")
-param feed = f"http://{address}/{{env('FEED')}}"
+param segment = env("FEED")
+param feed = f"http://{address}/{{segment}}"
 link = name => "http://{address}/" + name + "?auth={query}"
 """
 GOOD = """

@@ -9,7 +9,8 @@ from pyplyne import secrets
 @pytest.fixture(autouse=True)
 def _nothing_remembered(monkeypatch):
     monkeypatch.setattr(secrets, "_known", set())
-    monkeypatch.setattr(secrets.urls, "_from_environment", set())
+    for name in ("_from_environment", "_in_use", "_irregular"):
+        monkeypatch.setattr(secrets.urls, name, set())
 
 
 @pytest.mark.parametrize(
@@ -93,3 +94,10 @@ def test_data_with_ordinary_urls_may_be_stored():
     secrets.remember_variable("REGION", "north")
     assert not secrets.holds_secret(b"north\0http://h/a?page=1\0north")
     assert secrets.holds_secret(b"\0http://h/north/a\0")
+
+
+def test_a_long_part_of_a_url_in_use_is_masked_outside_it_too():
+    for value in ("abcd 1234", "EU", "production"):
+        secrets.remember_variable("PLACE", value)
+    secrets.urls.remember_url("https://h/EU/abcd%201234")
+    assert secrets.redact("abcd 1234, EU, production") == "***, EU, production"

@@ -65,6 +65,8 @@ class Constants:
         assert isinstance(node.code, ast.Assign)
         if (value := self._evaluate(node, node.code.value)) is not UNKNOWN:
             self.graph.constants[node.index] = value
+            if isinstance(value, str):
+                remember_url(value)
 
     def value(self, node: Node, expression: ast.expr) -> object:
         constant = isinstance(expression, ast.Constant) or expression in node.constant_parts

@@ -42,6 +42,7 @@ def remember_if_secret(name: str, value: str) -> None:
     """Masks from now on a value whose name says it is secret, and any password inside another value, such as a URI."""
     if _SECRET_NAME.search(name) and not _NOT_ITSELF.search(name):
         _known.add(value)
+    urls.remember_url(value)
     for start, end in _places(value):
         from urllib.parse import unquote
 

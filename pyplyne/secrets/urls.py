@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 Span = tuple[int, int]
 
@@ -20,19 +20,27 @@ _PAIR = re.compile(r"[?&#](?:(?P<name>[\w.%\[\]$:-]{1,128})=)?(?P<value>[^&#]*+)
 _ONLY_A_FIELD = re.compile(r"""\{[A-Za-z_][\w.]*(?:\([\w\s"'(),.]*\))?\}""")
 
 _from_environment: set[str] = set()  # each value in the spellings that it may have in a URL
+_in_use: set[str] = set()  # those of them that are known to be part of a URL, and are too long to be chance
 _irregular: set[str] = set()  # URLs, from `://` or `?` on, whose end can't be told from the text around them
 
 
 def remember_from_environment(value: str) -> None:
     if value := value.strip().strip("/"):
-        remember_url(value)
         data = value.encode(errors="replace")
         _from_environment.update((value, repr(value)[1:-1], quote(data), quote(data, safe=""), quote_plus(data)))
 
 
 def remember_url(url: str) -> None:
-    """So that one with spaces or quotes in it is still masked to its end."""
-    if (found := re.match(r"[\w+]+(://.*)", url, re.DOTALL)) and not _URL.fullmatch(found[1]):
+    """For text that may be a URL which the program uses.
+
+    What it has from the environment is then masked elsewhere too, and it is masked to its end despite spaces or quotes.
+    """
+    if not (found := re.match(r"[\w+]+(://.*)", url, re.DOTALL)):
+        return
+    spellings = [decode(found[1]).lower() for decode in (str, unquote, unquote_plus)]
+    parts = (value for value in tuple(_from_environment) if len(value) >= SHORTEST_ECHO and "://" not in value)
+    _in_use.update([value for value in parts if any(value.lower() in spelling for spelling in spellings)])
+    if not _URL.fullmatch(found[1]):
         _, mark, query = url.partition("?")
         tails = [found[1], mark + query] if "=" in query else [found[1]]
         _irregular.update(tails, (repr(tail)[1:-1] for tail in tails))
@@ -46,6 +54,7 @@ def private_spans(text: str, context: str = "") -> list[Span]:
     parts = _environment_spans(text, urls)
     quoted = {text[start:end] for start, end in parts}
     quoted |= {context[start:end] for start, end in _environment_spans(context, _urls(context))}
+    spans += [found.span() for value in tuple(_in_use) for found in re.finditer(re.escape(value), text)]
     return spans + parts + [span for part in quoted for span in _echoes(text, part)]
 
 
@@ -99,7 +108,8 @@ def _environment_spans(text: str, urls: list[Span]) -> list[Span]:
             pattern += rf"|{re.escape(part[:SHORTEST_ECHO])}\S{{0,200}}?(?=…|\.\.\.)"
         search = re.compile(pattern).finditer
         for start, end in urls:
-            spans += [found.span() for found in search(text, start + 3, end + len(part)) if found.start() < end]
+            matches = (found for found in search(text, start + 3, end + len(part)) if found.start() < end)
+            spans += [found.span() for found in matches if part.lower().startswith(found[0].lower())]
     return spans
 
 
