@@ -8,12 +8,16 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.formats import int96
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
 from pyplyne.formats.magic import refuse_other_format
+from pyplyne.formats.widening import keeps_values, widened, wider
 from pyplyne.plan.operations import column
 from pyplyne.plan.polars_internals import batches
-from pyplyne.stores.findings import in_memory
+from pyplyne.stores.findings import in_memory, remembered
+
+_SEPARATELY = "read the files separately, convert the column and concat them"
 
 
 def open_parquet(path: object, **options: Any) -> "ColumnarSource":
@@ -33,6 +37,9 @@ class ColumnarSource(FileSet):
         ours = COMMON_OPTIONS - {"storage_options", "low_memory"}
         self.passed_on = {name: value for name, value in options.items() if name not in ours}
         self.schemas = {found.path: self._schema_of(found) for found in self.inputs}
+        self.coarser = {found.path: schema for found in self.inputs if (schema := self._unclamped(found))}
+        self.schemas |= self.coarser
+        self.proved: set[tuple[str, str]] = set()  # files and columns that widen without loss
         spellings = spellings_by_file(schema.names() for schema in self.schemas.values())
         self.spellings = dict(zip(self.schemas, spellings, strict=True))
         self.set_schema(self._common_types())
@@ -40,8 +47,22 @@ class ColumnarSource(FileSet):
     def holds(self, found: InputFile, name: str) -> bool:
         return name in self.spellings[found.path]
 
-    def _scan(self, inputs: list[InputFile]) -> pl.LazyFrame:
-        return self.scanner([found.path for found in inputs], glob=False, hive_partitioning=False, **self.passed_on)
+    def _scan(self, inputs: list[InputFile], schema: pl.Schema | None = None) -> pl.LazyFrame:
+        options = self.passed_on | ({"schema": schema} if schema else {})
+        return self.scanner([found.path for found in inputs], glob=False, hive_partitioning=False, **options)
+
+    def _unclamped(self, found: InputFile) -> pl.Schema | None:
+        """The schema to ask for, if the file's own would change its moments."""
+        schema = self.schemas[found.path]
+        if self.scanner is not pl.scan_parquet or "schema" in self.passed_on or not int96.fine_columns(schema):
+            return None
+
+        def find() -> list[str]:
+            return int96.clamped_columns(lambda wanted: self._scan([found], wanted), schema)
+
+        with naming("read", found.name):
+            names = remembered(found.path, "INT96", find) if found.is_local else find()
+        return int96.in_microseconds(schema, names) if names else None
 
     def _schema_of(self, found: InputFile) -> pl.Schema:
         def read() -> pl.Schema:
@@ -63,28 +84,44 @@ class ColumnarSource(FileSet):
             for name, own in self.spellings[found.path].items():
                 dtype = self.schemas[found.path][own]
                 if types.setdefault(name, dtype) != dtype:
-                    types[name] = _wider(found, name, types[name], dtype)
+                    if (wide := wider(types[name], dtype)) is None:
+                        cause = f"the column {name} is {dtype} here, but {types[name]} in earlier files"
+                        raise bad_file(found.name, cause, _SEPARATELY)
+                    types[name] = wide
         return types
 
     def scan_files(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
         def likeness(found: InputFile) -> object:
-            return self.schemas[found.path], self.options.get("include_file_paths") and found.name
+            origin = self.options.get("include_file_paths") and found.name
+            return self.schemas[found.path], found.path in self.coarser, origin
 
         frames = []
         for _, alike in groupby(inputs, likeness):
             first, *rest = alike
             own = self.spellings[first.path]
-            frame, stored = self._scan([first, *rest]), self.schemas[first.path]
+            frame, stored = self._scan([first, *rest], self.coarser.get(first.path)), self.schemas[first.path]
             as_stored = columns and all(stored.get(name) == self.data_schema[name] for name in columns)
             if as_stored and "include_file_paths" not in self.options:
                 frames.append(frame.select(map(column, columns)))
                 continue
+            for name in filter(own.__contains__, columns):
+                for found in [first, *rest] if stored[own[name]] != self.data_schema[name] else ():
+                    self._refuse_loss(found, name)
             cells = {
-                name: (column(own[name]) if name in own else pl.lit(None)).cast(self.data_schema[name])
+                name: widened(column(own[name]) if name in own else pl.lit(None), self.data_schema[name])
                 for name in columns
             }
             frames.append(self.with_cells(frame, cells, first))
         return pl.concat(frames)
+
+    def _refuse_loss(self, found: InputFile, name: str) -> None:
+        own = self.spellings[found.path][name]
+        narrow, wide = self.schemas[found.path][own], self.data_schema[name]
+        if (found.path, name) not in self.proved:
+            if not keeps_values(self._scan([found], self.coarser.get(found.path)), column(own), narrow, wide):
+                cause = f"the column {name} is {narrow} here, and {wide}, which other files need, can't hold its values"
+                raise bad_file(found.name, cause, _SEPARATELY)
+            self.proved.add((found.path, name))
 
     def settle(self) -> bool:
         """The types are certain, so this only looks for a damaged file."""
@@ -96,14 +133,3 @@ class ColumnarSource(FileSet):
 
     def recipe(self, file: str) -> str:
         return f"{super().recipe(file)}{self.spellings[file]}"
-
-
-def _wider(found: InputFile, name: str, first: pl.DataType, second: pl.DataType) -> pl.DataType:
-    blanks = [pl.LazyFrame(schema={"x": dtype}) for dtype in (first, second)]
-    try:
-        if pl.Null in (first, second) or first.is_temporal() == second.is_temporal():
-            return pl.concat(blanks, how="vertical_relaxed").collect_schema()["x"]
-    except pl.exceptions.PolarsError:
-        pass
-    hint = "read the files separately, convert the column and concat them"
-    raise bad_file(found.name, f"the column {name} is {second} here, but {first} in earlier files", hint)

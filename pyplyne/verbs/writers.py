@@ -9,6 +9,7 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor import io
 from pyplyne.formats.errors import refuse_unknown
+from pyplyne.formats.records.writing import fit_for_json, write_json_array
 from pyplyne.formats.sinks import FileSink, PartitionSink, SpooledSink
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.protocols import TableSink
@@ -24,7 +25,8 @@ def write_csv(subject: object, path: object, **options: Any) -> object:
 
 
 def write_jsonl(subject: object, path: object, **options: Any) -> object:
-    return _write(subject, _streamed("write_jsonl", pl.LazyFrame.sink_ndjson, path, options, compresses_by_name=True))
+    sink = _streamed("write_jsonl", pl.LazyFrame.sink_ndjson, path, options, compresses_by_name=True, fit=fit_for_json)
+    return _write(subject, sink)
 
 
 def write_ipc(subject: object, path: object, **options: Any) -> object:
@@ -40,7 +42,7 @@ def write_parquet(subject: object, path: object, partition_by: object = None, **
 
 def write_json(subject: object, path: object, **options: Any) -> object:
     refuse_unknown("write_json", options, ["storage_options"])
-    return _write(subject, FileSink(path, **options, write=_write_json_array))
+    return _write(subject, FileSink(path, **options, write=write_json_array))
 
 
 def write_excel(subject: object, path: object, sheet: str | None = None, **options: Any) -> object:
@@ -94,19 +96,19 @@ def _write(subject: object, sink: TableSink | None) -> object:
 
 
 def _streamed(
-    verb: str, method: Callable[..., Any], path: object, options: dict[str, Any], compresses_by_name: bool = False
+    verb: str,
+    method: Callable[..., Any],
+    path: object,
+    options: dict[str, Any],
+    compresses_by_name: bool = False,
+    fit: Callable[[pl.LazyFrame], pl.LazyFrame] = lambda frame: frame,
 ) -> FileSink:
     _check_options(verb, options, method)
     storage_options = options.pop("storage_options", None)
     if compresses_by_name:
         by_name = {"gz": "gzip", "zst": "zstd"}.get(str(path).rpartition(".")[2], "uncompressed")
         options = {"compression": by_name, **options, "check_extension": False}
-    return FileSink(path, storage_options, sink=lambda frame, to: method(frame, to, lazy=True, **options))
-
-
-def _write_json_array(rows: pl.DataFrame, path: str) -> None:
-    with open(path, "wb") as file:
-        rows.write_json(file)
+    return FileSink(path, storage_options, sink=lambda frame, to: method(fit(frame), to, lazy=True, **options))
 
 
 def _check_options(verb: str, options: Mapping[str, Any], method: Callable[..., Any], *ours: str) -> None:

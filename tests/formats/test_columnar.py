@@ -1,6 +1,10 @@
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 
@@ -59,3 +63,62 @@ def test_a_table_of_no_columns_is_no_rows_for_delta_and_partitions(ply, failure)
     assert ply('df [] |> write_delta("t", mode="append")\nread_delta("t")')["n"].to_list() == [1]
     assert ply('df [] |> write_delta("t", partition_by=k)\nread_delta("t")')["n"].to_list() == []
     assert ply('df [] |> write_parquet("p", partition_by=k)\nread_parquet("p")')["k"].to_list() == []
+
+
+MOMENT = datetime(2024, 1, 1, 0, 0, 0, 123456)
+
+
+def two_files(verb, first, second):
+    for name, values in (("1", first), ("2", second)):
+        getattr(pl.DataFrame({"x": values, "n": 1}), f"write_{verb}")(f"{name}.{verb}")
+
+
+@pytest.mark.parametrize("verb", ["parquet", "ipc"])
+@pytest.mark.parametrize(
+    ("first", "second", "values"),
+    [
+        (pl.Series([datetime(2024, 1, 1)], dtype=pl.Datetime("ms")), [MOMENT], None),
+        (pl.Series([timedelta(1)], dtype=pl.Duration("ms")), [timedelta(microseconds=1)], None),
+        ([date(2024, 1, 1)], [MOMENT], [datetime(2024, 1, 1), MOMENT]),
+        (pl.Series([MOMENT]).dt.replace_time_zone("Asia/Tokyo"), [MOMENT.replace(tzinfo=UTC)], None),
+        ([-1], pl.Series([2**64 - 1], dtype=pl.UInt64), None),
+        ([2**53], [0.5], None),
+        ([Decimal("123456.5")], [Decimal("0.001")], None),
+        ([{"a": 1}, None], [{"b": 3, "a": 2.5}], [{"a": 1, "b": None}, None, {"a": 2.5, "b": 3}]),
+        ([[{"a": 1}]], [[{"b": "x"}]], [[{"a": 1, "b": None}], [{"a": None, "b": "x"}]]),
+        (pl.Series(["a"], dtype=pl.Enum(["a"])), pl.Series(["b"], dtype=pl.Enum(["b"])), None),
+    ],
+)
+def test_a_glob_widens_without_loss(verb, first, second, values, ply):
+    two_files(verb, first, second)
+    assert ply(f'read_{verb}("*.{verb}")')["x"].to_list() == (values or [*first, *second])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([0.5], [2**53 + 1]),
+        ([[0.5]], [[2**63 - 1]]),
+        ([0.5], [Decimal("0.12345678901234567890")]),
+        ([Decimal("0.0000000001")], [Decimal(10**35)]),
+        (pl.Series([MOMENT], dtype=pl.Datetime("ns")), [datetime(9999, 1, 1)]),
+        ([MOMENT], [MOMENT.replace(tzinfo=UTC)]),
+        ([MOMENT], [timedelta(1)]),
+        ([{"a": 1}], [{"a": MOMENT}]),
+        ([1], [[1]]),
+    ],
+)
+def test_a_glob_that_would_change_a_value_is_refused(first, second, failure):
+    two_files("parquet", first, second)
+    assert "2.parquet: the column x is" in failure('read_parquet("*.parquet")')
+
+
+def test_int96_moments_keep_their_years_or_their_nanoseconds(ply):
+    def save(**columns):
+        pq.write_table(pa.table(columns), "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+
+    far, fine = [datetime(9999, 12, 31), datetime(1, 1, 1)], pa.array([1, 2], pa.timestamp("ns"))
+    save(far=far, inside=[far, []], fine=fine)
+    back = ply('read_parquet("a.parquet")')
+    assert (back["far"].to_list(), back["inside"].to_list()) == (far, [far, []])
+    assert back["fine"].to_physical().to_list() == [1, 2]

@@ -271,7 +271,7 @@ def test_a_clean_file_loads_no_detector(save):
     program = "import sys, pyplyne; pyplyne.run('read_csv(\"a.csv\")'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "polars" in loaded
-    assert not {"clevercsv", "chardet", "chardetng_py", "boto3", "fastexcel"} & set(loaded)
+    assert not {"clevercsv", "chardet", "chardetng_py", "boto3", "python_calamine"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", ["n", "x", "d", "s"])

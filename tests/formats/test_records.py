@@ -79,3 +79,42 @@ def test_rejects_and_given_types(save, ply, failure):
     assert ply('read_jsonl("a.jsonl", rejects="bad.jsonl")').rows() == [("1",), ("x",)]
     assert Path("bad.jsonl").read_text() == '{"a\n'
     assert "record 2: 'x'" in failure('read_jsonl("a.jsonl", rejects="bad.jsonl", schema_overrides={"a": int})')
+
+
+@pytest.mark.parametrize("piece", [1, 1 << 20])
+@pytest.mark.parametrize("verb", ["json", "jsonl"])
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        (["9007199254740993", "1.5"], ["9007199254740993", "1.5"]),
+        (["9007199254740993", "1"], [9007199254740993, 1]),
+        (["[0.5]", "[18446744073709551615]"], [["0.5"], ["18446744073709551615"]]),
+        (["1e300", "1"], [1e300, 1.0]),
+        (["9" * 50], ["9" * 50]),
+        (["-Infinity", "1.5"], [float("-inf"), 1.5]),
+        (["1.234", '"1,5"'], ["1.234", "1,5"]),
+        (['"12", "y": {"x": 1}'], ["12"]),
+        (['null, "x": 1', '2, "x": 2', '3, "x": null'], [1, 2, 3]),
+        ([r'"a\ud83d"', r'"\ud83d\ude00"', r'"\":"'], ["a\ufffd", "😀", '":']),
+    ],
+)
+def test_no_value_is_misread(written, values, verb, piece, save, ply, monkeypatch):
+    monkeypatch.setattr(json_survey, "_PIECE_BYTES", piece)
+    records = [f'{{"x": {value}}}' for value in written]
+    save("a", "\n".join(records) if verb == "jsonl" else f"[{','.join(records)}]")
+    assert ply(f'read_{verb}("a")')["x"].to_list() == values
+
+
+@pytest.mark.parametrize("record", ['{"k":1,"k":2}', '{"a": [{"k" : 1, "b": null, "k" : 2}]}', r'{"k":1,"\u006b":2}'])
+def test_a_key_with_two_values_is_refused(record, save, failure):
+    save("a.jsonl", f"{{}}\n{record}\n")
+    save("a.json", f"[{record}]")
+    assert "a.jsonl, line 2: the key 'k' has two values, 1 and 2" in failure('read_jsonl("a.jsonl")')
+    assert "a.json: the key 'k' has two values" in failure('read_json("a.json")')
+
+
+@pytest.mark.parametrize(("verb", "text"), [("json", "[]"), ("jsonl", ""), ("jsonl", "\n")])
+def test_no_records_give_no_columns(verb, text, save, ply):
+    save("a", text)
+    assert ply(f'read_{verb}("a") |> write_csv("o.csv")').shape == (0, 0)
+    assert not Path("o.csv").read_text().strip()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from pyplyne.formats.cells.durations import parse_duration
 from pyplyne.formats.cells.spellings import (
     BOOKED,
     BOOKED_PATTERN,
@@ -83,6 +84,8 @@ class Reading(NamedTuple):
             return pl.when(text.is_not_null()).then(digit).cast(pl.Int8, strict=strict) == 1
         if self.dtype == pl.Time:
             return text.str.to_time("%H:%M:%S%.f", strict=strict)
+        if isinstance(self.dtype, pl.Duration):
+            return parse_duration(text, self.dtype, strict)
         return self._moment(text, strict)
 
     def _number(self, text: pl.Expr) -> pl.Expr:
@@ -199,7 +202,7 @@ def forced(
     """The reading for a type that the program has named."""
     dtype = as_dtype(wanted)
     found = choose(spellings, conventions._replace(dates=True), markers)
-    if dtype.is_nested() or dtype in (pl.Duration, pl.Binary, pl.Object):
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise TypeError(f"text can't be read as {dtype}")
     if (dtype.is_numeric() and found.doubt == "mark") or (dtype.is_temporal() and found.doubt == "order"):
         raise ValueError(DOUBTS[found.doubt])

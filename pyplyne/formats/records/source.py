@@ -70,10 +70,13 @@ class RecordSource(FileSet):
         elif shape == "NoneType":
             self.parsed[name] = pl.Null()
         elif shape in ("str", MIXED):
-            reading = choose(spellings, conventions)
+            reading = choose(spellings, conventions._replace(mark_is_given=True))  # an unquoted 1.234 is no thousand
             # JSON has no dates, but it has numbers: those in quotes are meant as text.
-            if reading.dtype.is_temporal() or (shape == MIXED and reading.dtype != pl.String):
+            if (reading.dtype.is_temporal() and conventions.dates) or (shape == MIXED and reading.dtype != pl.String):
                 self.readings[name] = reading
+
+    def holds(self, found: InputFile, name: str) -> bool:
+        return name in self.keys[found.path]
 
     def notations(self, columns: Collection[str]) -> dict[str, Notation]:
         numbers = {name: NumberNotation() for name in columns if name in self.parsed and self.parsed[name].is_numeric()}

@@ -1,6 +1,7 @@
 """Goes through a JSON or JSON Lines file once, a piece at a time, for its fields and their types."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
@@ -12,12 +13,16 @@ from pyplyne.formats.cells.spellings import MARKERS, TEXT, spellings_in
 from pyplyne.formats.errors import BadFile, bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
+from pyplyne.formats.records.parsing import DECODER, EXACT_IN_FLOAT, RepeatedKey, dumped, is_faithful, is_long
 from pyplyne.stores.copies import copy_of
 
 # A name from `_SCALARS`, a list of one shape, or a shape for each field. Unlike a Polars type, it can be stored.
 Shape = Any
 MIXED = "mixed"  # values of several kinds, which are read as text
 _SCALARS = {"NoneType": pl.Null, "bool": pl.Boolean, "int": pl.Int64, "float": pl.Float64, "str": pl.String}
+_LONG = "long"  # an integer that a float may round
+_NUMBERS = {frozenset({"int", "float"}): "float", frozenset({"int", _LONG}): _LONG}
+_OPEN_STRING = re.compile(r'"(?:[^"\\]|\\.)*+\\?')
 _PIECE_BYTES = 4 << 20
 _REJECTS_HINT = 'mend the line, or set such lines aside with rejects="bad.jsonl"'
 
@@ -34,14 +39,17 @@ def shape_of(value: object) -> Shape:
         return {name: shape_of(each) for name, each in value.items()}
     if isinstance(value, list):
         return [reduce(merged, map(shape_of, value), "NoneType")]
-    return "str" if isinstance(value, int) and not -(2**63) <= value < 2**63 else type(value).__name__
+    return _LONG if isinstance(value, int) and abs(value) >= EXACT_IN_FLOAT else type(value).__name__
 
 
-def _shape_of_type(dtype: Any) -> Shape:
+def _shape_of_series(values: pl.Series) -> Shape:
+    dtype = values.dtype
     if isinstance(dtype, pl.Struct):
-        return {field.name: _shape_of_type(field.dtype) for field in dtype.fields}
+        return {field.name: _shape_of_series(field) for field in (values.struct.unnest() if dtype.fields else ())}
     if isinstance(dtype, pl.List):
-        return [_shape_of_type(dtype.inner)]
+        return [_shape_of_series(values.explode())]
+    if dtype == pl.Int64 and is_long(values):
+        return _LONG
     return next((name for name, scalar in _SCALARS.items() if dtype == scalar), "str")
 
 
@@ -52,7 +60,7 @@ def merged(first: Shape, second: Shape) -> Shape:
         return {name: merged(first.get(name, "NoneType"), second.get(name, "NoneType")) for name in first | second}
     if isinstance(first, list) and isinstance(second, list):
         return [merged(first[0], second[0])]
-    return "float" if (first, second) in (("int", "float"), ("float", "int")) else MIXED
+    return _NUMBERS.get(frozenset(map(str, (first, second))), MIXED)
 
 
 def type_of(shape: Shape) -> pl.DataType:
@@ -60,7 +68,7 @@ def type_of(shape: Shape) -> pl.DataType:
         return pl.Struct({name: type_of(each) for name, each in shape.items()})
     if isinstance(shape, list):
         return pl.List(type_of(shape[0]))
-    return pl.String() if shape in ({}, MIXED, "NoneType") else _SCALARS[shape]()
+    return pl.String() if shape in ({}, MIXED, "NoneType") else _SCALARS["int" if shape == _LONG else shape]()
 
 
 class Lines:
@@ -90,11 +98,15 @@ class Lines:
 
     def _document(self, text: str) -> list[str]:
         try:
-            value = _parsed(text)
+            value, end = DECODER.raw_decode(text, len(text) - len(text.lstrip()))
+            if text[end:].strip():
+                if isinstance(value, dict) and "\n" not in text[:end].strip():
+                    return text.split("\n")  # it is JSON Lines
+                raise json.JSONDecodeError("more follows the document", text, len(text) - len(text[end:].lstrip()))
         except json.JSONDecodeError as error:
-            if error.msg == "Extra data" and text.lstrip().startswith("{") and "\n" not in text[: error.pos].strip():
-                return text.split("\n")
             raise self._broken(error, text, error.lineno) from None
+        except RepeatedKey as error:
+            raise bad_file(self.found.name, str(error)) from None
         if isinstance(value, dict):
             lengths = {len(each) if isinstance(each, list) else None for each in value.values()}
             is_columns = len(value) > 1 and len(lengths) == 1 and None not in lengths
@@ -102,12 +114,12 @@ class Lines:
             value = [dict(zip(value, row, strict=True)) for row in rows]
         if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
             raise bad_file(self.found.name, 'it is not a list of records, such as [{"a": 1}, {"a": 2}]')
-        return list(map(_dumped, value))
+        return list(map(dumped, value))
 
     def _broken(self, error: json.JSONDecodeError, text: str, line: int, hint: str | None = None) -> BadFile:
         if not text.strip():
             return bad_file(self.found.name, "the file is empty")
-        cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cut = error.pos >= len(text.rstrip()) or _OPEN_STRING.fullmatch(text.rstrip(), error.pos)
         cause = (
             "the JSON is cut off" if cut else f"invalid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
         )
@@ -120,10 +132,12 @@ class Lines:
             is_document = number == 1 and (line.strip()[0] == "[" or line.strip() == "{")
             hint = "try read_json" if is_document else _REJECTS_HINT
             try:
-                record = _parsed(line.strip())
+                record = DECODER.decode(line.strip())
                 fault = None if isinstance(record, dict) else bad_file(self.found.name, "it is no record", hint, number)
             except json.JSONDecodeError as error:
                 fault = self._broken(error, line.strip(), number, hint)
+            except RepeatedKey as error:
+                fault = bad_file(self.found.name, str(error), hint, number)
             if fault is None:
                 yield record
             elif self.reject and not is_document:
@@ -138,13 +152,13 @@ class Lines:
             irregular = self.verb == "read_json" or self.encoding != decoding.UTF8 or file.read(1) != b"{"
         for first, lines in self.pieces():
             data = "".join(lines).encode() if self.verb == "read_jsonl" else "\n".join(lines).encode()
-            try:
-                frame = pl.read_ndjson(data, infer_schema_length=None)
-                shape = {name: _shape_of_type(dtype) for name, dtype in frame.schema.items()}
-            except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            frame = _read_quickly(data)
+            if frame is not None:
+                shape = {series.name: _shape_of_series(series) for series in frame}
+            else:
                 records = list(self.records(first, lines))
                 shape, irregular = reduce(merged, map(shape_of, records), {}), True
-                frame = _read("".join(_dumped(record) + "\n" for record in records).encode(), shape)
+                frame = _read("".join(dumped(record) + "\n" for record in records).encode(), shape)
             for name, kind in shape.items():
                 known = spellings.get(name, set())
                 if isinstance(kind, str):
@@ -163,26 +177,35 @@ class Lines:
         """The path of the file, or of a copy, that Polars can read."""
 
         def write(path: str) -> None:
-            with open(path, "w", encoding=decoding.UTF8, errors="replace") as copy:
+            with open(path, "w", encoding=decoding.UTF8) as copy:
                 for piece in self.pieces():
-                    copy.writelines(_dumped(record) + "\n" for record in self.records(*piece))
+                    copy.writelines(dumped(record) + "\n" for record in self.records(*piece))
 
         return copy_of(self.found.path, f"{self.verb} {self.encoding}", write) if irregular else self.found.path
 
 
 def _has_numbers(lines: list[str], name: str) -> bool:
     key = pl.escape_regex(json.dumps(name, ensure_ascii=False))
-    return bool(pl.Series(lines).str.contains(rf"{key}\s*:\s*[-0-9]").any())
+    texts = pl.Series(lines)
+    likely = texts.filter(texts.str.contains(rf"{key}\s*:\s*[-0-9]"))  # the key may be a nested one
+    return any(_is_number(line, name) for line in likely)
+
+
+def _is_number(line: str, name: str) -> bool:
+    try:
+        return type(DECODER.decode(line).get(name)) in (int, float)
+    except (ValueError, AttributeError):  # a line that is set aside
+        return False
+
+
+def _read_quickly(data: bytes) -> pl.DataFrame | None:
+    try:
+        frame = pl.read_ndjson(data, infer_schema_length=None)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return None
+    return frame if is_faithful(data, frame) else None
 
 
 def _read(data: bytes, shape: dict[str, Shape]) -> pl.DataFrame:
     schema = {name: type_of(each) for name, each in shape.items()}
     return pl.read_ndjson(data, schema=schema) if schema else pl.DataFrame()
-
-
-def _parsed(text: str) -> Any:
-    return json.loads(text, parse_constant=lambda _: None)  # Python writes NaN, which JSON doesn't have
-
-
-def _dumped(record: object) -> str:
-    return json.dumps(record, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,66 @@
+"""Between the values of a sheet's cells and their text."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from typing import Any, NamedTuple
+
+import polars as pl
+
+_CLOCK = "%H:%M:%S%.f"
+_MOMENT = f"%Y-%m-%d {_CLOCK}"
+_TYPES: dict[type, Any] = {
+    **{str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64},
+    **{date: pl.Date, datetime: pl.Datetime, time: pl.Time, timedelta: pl.Duration},
+}
+
+
+class CellColumn(NamedTuple):
+    text: pl.Series
+    by_kind: dict[type, pl.Series]  # the cells of each kind, with null for the others
+
+
+def cell_column(values: Sequence[Any], kinds: set[type]) -> CellColumn:
+    is_mixed = len(kinds - {type(None)}) > 1
+    by_kind = {
+        kind: pl.Series(
+            [value if type(value) is kind else None for value in values] if is_mixed else values, dtype=dtype
+        )
+        for kind, dtype in _TYPES.items()
+        if kind in kinds
+    }
+    texts = [as_text(series) for series in by_kind.values()] or [
+        pl.repeat(None, len(values), dtype=pl.String, eager=True)
+    ]
+    text = texts.pop()
+    for other in texts:
+        text = text.fill_null(other)
+    return CellColumn(text, by_kind)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """With every digit."""
+    dtype = values.dtype
+    if dtype.is_float():
+        whole = values.cast(pl.Int64, strict=False)
+        is_whole = (whole == values) & (values.abs() < 2**63)
+        if is_whole.all() and whole.count() == values.count():
+            return whole.cast(pl.String)
+        return whole.cast(pl.String).zip_with(is_whole.fill_null(False), values.cast(pl.String))
+    if isinstance(dtype, pl.Datetime):
+        return values.dt.to_string(_MOMENT + ("%:z" if dtype.time_zone else ""))
+    if dtype == pl.Time:
+        return values.dt.to_string(_CLOCK)
+    return values.dt.to_string("iso") if dtype == pl.Duration else values.cast(pl.String)
+
+
+def from_text(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Undoes `as_text`. A sheet gives a moment at midnight as its date."""
+    if isinstance(dtype, pl.Datetime):
+        layout = _MOMENT + ("%:z" if dtype.time_zone else "")
+        moments = text.str.replace(r"^[^ ]+$", "$0 00:00:00")
+        return moments.str.to_datetime(layout, time_unit=dtype.time_unit, time_zone=dtype.time_zone)
+    if dtype == pl.Date:
+        return text.str.to_date("%Y-%m-%d")
+    if dtype == pl.Time:
+        return text.str.to_time(_CLOCK)
+    return text == "true" if dtype == pl.Boolean else text.cast(dtype)
