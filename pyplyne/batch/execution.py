@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pyplyne.cache.digests import digest
-from pyplyne.diagnostics import CompileError, UsageError
-from pyplyne.runner.events import Event, Listener, NodeFinished
+from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
+from pyplyne.runner.events import Event, Listener, NodeFinished, Reported
 from pyplyne.runner.loading import Loaded, load
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord, shown_params
@@ -79,6 +79,9 @@ class Execution:
         except (CompileError, UsageError):
             return True
         return any(isinstance(event, NodeFinished) and event.changed for event in heard)
+
+    def warn(self, message: str) -> None:
+        self.listener(Reported(None, Diagnostic(message, "runtime", error_type="Warning", severity="warning")))
 
     def present(self) -> None:
         """Shows the results, once the lock is free."""

@@ -32,12 +32,12 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
         nodes = select(loaded.graph, request.options.targets).nodes
         require_params(loaded, nodes)
         own = []
-        for node, access, place in _accesses(loaded, nodes):
+        for node, access, place in accesses(loaded, nodes):
             if not place.writes:
                 if place.path and place.table is None:
                     readers.setdefault(place.path, set()).add(number)
                 continue
-            appends = _appends(loaded, node, access)
+            appends = mode_of(loaded, node, access) == "append"
             if (key := _key(loaded, node, access, place, values)) is None:
                 continue
             first, only_added = writers.setdefault(key, (number, appends))
@@ -56,7 +56,7 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
     )
 
 
-def _accesses(loaded: Loaded, nodes: list[Node]) -> Iterator[tuple[Node, Access, Place]]:
+def accesses(loaded: Loaded, nodes: list[Node]) -> Iterator[tuple[Node, Access, Place]]:
     for node in nodes:
         for access, place in zip(node.accesses, loaded.graph.places[node.index], strict=True):
             yield node, access, place
@@ -88,11 +88,17 @@ def _upstream(loaded: Loaded, node: Node, values: Values) -> bool:
     return any(name in values for name in node.binds) or any(_upstream(loaded, other, values) for other in origins)
 
 
-def _appends(loaded: Loaded, node: Node, access: Access) -> bool:
+def mode_of(loaded: Loaded, node: Node, access: Access) -> str | None:
+    """How a writer writes. None where only running would tell."""
     if access.format.store is StoreKind.FILE:
-        return False
-    modes = (keyword.value for keyword in access.call.keywords if keyword.arg == "mode")
-    return any(Constants(loaded.graph, Library(loaded.given)).value(node, mode) == "append" for mode in modes)
+        return "replace"
+    given = [each.value for each in access.call.arguments if not each.is_option]
+    by_position = given[2 if access.format.store is StoreKind.DATABASE else 1 :]
+    if expression := access.call.option("mode") or next(iter(by_position), None):
+        mode = Constants(loaded.graph, Library(loaded.given)).value(node, expression)
+        return mode if isinstance(mode, str) else None
+    is_unpacked = any(isinstance(each, ast.Starred) for each in given) or not all(k.arg for k in access.call.keywords)
+    return None if is_unpacked else "replace"
 
 
 def _is_shared(

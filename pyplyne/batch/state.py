@@ -17,11 +17,17 @@ create table if not exists unfinished (
 );
 create table if not exists appends (
     value text not null, -- a digest of the pipeline's name and parameters
-    destination text not null, -- a digest, or for a migrated append the label
-    statement text not null, -- its digest, or '' for a migrated append
-    made integer not null, -- how many it has committed
-    primary key (value, destination, statement)
+    given text not null, -- the same, of just the parameters that were given
+    id text primary key, -- from here on, the fields of a LoggedAppend
+    destination text not null,
+    label text not null,
+    foreseen integer not null,
+    statement text not null,
+    rows text not null,
+    stage integer not null
 );
+create index if not exists appends_by_value on appends (value);
+create index if not exists appends_by_given on appends (given);
 create table if not exists migrated (pipeline text primary key);
 """
 

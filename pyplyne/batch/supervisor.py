@@ -8,7 +8,7 @@ from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.history import RunHistory, RunStart
 from pyplyne.batch.run_lock import LockNote, RunLock, clear_staging
-from pyplyne.diagnostics import Diagnostic
+from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
 from pyplyne.runner.record import BUSY, ErrorRecord, RunRecord
@@ -57,14 +57,26 @@ class RecordedRun:
         self.prepared = prepared
         if self.recorded and (busy := self._take_lock()):
             return busy
-        if self.request.resumed and not self.execution.has_changed():
-            return RunRecord("done", 0)
-        self.emit(events.RunStarted(prepared.params))
         if self.request.work:
-            from pyplyne.batch.append_log import AppendLog
-
-            return AppendLog(self.execution, self.folder, self.entry.pipeline).run()
+            return self._run_value()
+        self.emit(events.RunStarted(prepared.params))
         return self.execution.execute()
+
+    def _run_value(self) -> RunRecord:
+        """One of a backfill's."""
+        from pyplyne.batch.append_log import AppendLog
+        from pyplyne.batch.appending import AppendingRun
+
+        try:
+            run = AppendingRun(self.execution, AppendLog(self.folder, self.entry.pipeline, self.execution.loaded))
+            if record := run.withheld():
+                return record
+            if self.request.resumed and not self.execution.has_changed():
+                return RunRecord("done", 0)
+            self.emit(events.RunStarted(self.prepared.params))
+            return run.run()
+        except UsageError as refusal:
+            return RunRecord.refused(refusal)
 
     def close(self, record: RunRecord) -> RunRecord:
         record.params = record.params or self.prepared.params
@@ -72,10 +84,10 @@ class RecordedRun:
         try:
             if self.recorded and not record.ok:  # it may have been cut off between making a file and noting it
                 clear_staging(self.prepared.outputs)
-            if self.recorded and record.status not in ("busy", "done"):
+            if self.recorded and record.status not in ("busy", "done", "skipped"):
                 self.history.add(self.entry, record, self.prepared.sources, self.request.work)
         except state.StateError as error:
-            self._warn(f"this run isn't in the history: {error}")
+            self.execution.warn(f"this run isn't in the history: {error}")
         finally:
             self.release()
         return record
@@ -100,11 +112,8 @@ class RecordedRun:
                 self.entry = self.entry._replace(started=time.time())
             lock.announce(LockNote(self.entry, self.prepared.params, self.prepared.outputs, os.getpid()))
         except OSError as error:
-            self._warn(f"this run has no lock: can't write in {self.folder}: {error.strerror}")
+            self.execution.warn(f"this run has no lock: can't write in {self.folder}: {error.strerror}")
         return None
-
-    def _warn(self, message: str) -> None:
-        self.emit(events.Reported(None, Diagnostic(message, "runtime", error_type="Warning", severity="warning")))
 
 
 def _stopped(record: RunRecord, stop: Stopped) -> RunRecord:

@@ -22,6 +22,14 @@ from pyplyne.processes.signals import exiting_on_signals
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import BUSY
 
+_LEFT_AS_THEY_WERE = {
+    "done": "Those done already were left as the unfinished backfill made them, even if a database or a file that "
+    "Python reads has changed. To refresh them, run this again once it has finished, or add --force, which "
+    "also repeats appends.",
+    "skipped": "Those skipped have made their appends, which the pipeline's Python or its other writes could undo, so "
+    "none of their steps ran. --force runs them again, appends included.",
+}
+
 
 def command(
     file: File,
@@ -67,11 +75,14 @@ def command(
                 outcomes(label(values), reply)
     counts["not started"] = len(runs) - counts.total()
     shown = {"ran": counts["ok"] - up_to_date, "up to date": up_to_date, **counts, "ok": 0}
-    words = {"done": "done already (--force runs them again)"}
+    words = {"done": "done already"}
     text = ", ".join(f"{count} {words.get(status, status)}" for status, count in shown.items() if count)
     text = f"backfill: {text} in {time.perf_counter() - start:.2f} s"
     if failed:
         text += f"; run it again for {listed([name for name in map(label, runs) if name in failed])}"
+    for status, note in _LEFT_AS_THEY_WERE.items():
+        if counts[status]:
+            text += f"\n{note}"
     outcomes.note("backfill_finished", text, urgent=bool(failed), ok=not failed, counts=+counts)
     raise typer.Exit(0 if not failed else BUSY if len(failed) == counts["busy"] else 1)
 

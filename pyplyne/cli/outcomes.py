@@ -20,7 +20,7 @@ class Outcomes:
             return
         if self.log_format == "json":
             return log_event("run_finished", run=label, **record.as_json())
-        if record.status != "done" and not record.is_up_to_date:
+        if record.status not in ("done", "skipped") and not record.is_up_to_date:
             counts = f"{record.tally()} " if record.nodes else ""
             say(f"{painted(record.status)}: {label}: {counts}in {record.seconds:.2f} s")
         for node in () if self.quiet else record.nodes:

@@ -13,9 +13,11 @@ from pyplyne.formats.errors import naming
 from pyplyne.plan.protocols import TableSink
 from pyplyne.secrets import remember_options
 from pyplyne.stores import buckets
+from pyplyne.stores.appends import Commit
 from pyplyne.stores.copies import scratch_path
 from pyplyne.stores.locations import BucketPath, file_location
 from pyplyne.stores.staging import EMPTY_PARTITION, Staged, StagedFolder
+from pyplyne.stores.versions import digest
 
 
 class FileSink(TableSink):
@@ -94,7 +96,7 @@ class SpooledSink(TableSink):
     """For a place with transactions of its own. The rows wait in a scratch file until the pass has succeeded."""
 
     spool: str | None = None
-    on_committed: Callable[[], None] | None = None
+    commit: Commit | None = None  # a backfill's say in an append
 
     def prepared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         return frame
@@ -115,9 +117,11 @@ class SpooledSink(TableSink):
     def publish(self) -> None:
         assert self.spool
         with naming("write", self.label):
-            self.load(pl.scan_ipc(self.spool, glob=False))
-        if self.on_committed:
-            self.on_committed()
+            rows = pl.scan_ipc(self.spool, glob=False)
+            if self.commit:
+                self.commit(_digest_rows(rows), lambda: self.load(rows))
+            else:
+                self.load(rows)
         self.discard()
 
     def discard(self) -> None:
@@ -140,6 +144,15 @@ def refuse_lossy(new: Mapping[str, pl.DataType], held: Mapping[str, pl.DataType]
 
 def no_columns() -> ValueError:
     return with_hint(ValueError("a new table needs columns, and there are none"), "name them with select")
+
+
+def _digest_rows(rows: pl.LazyFrame) -> str | None:
+    """The same in any order. None if there are none."""
+    if not (schema := rows.collect_schema()):
+        return None
+    sums = (pl.struct(pl.all()).hash(seed).sum().alias(str(seed)) for seed in (1, 2))
+    count, *hashes = rows.select(pl.len(), *sums).collect(engine="streaming").row(0)
+    return digest(str(schema), count, hashes) if count else None
 
 
 def refuse_missing_keys(keys: list[str], schema: pl.Schema) -> None:

@@ -11,8 +11,8 @@ from pyplyne.secrets import redact, redact_data
 FORMAT = 1
 BUSY = 75  # the exit status of a run that found its lock taken
 NodeStatus = Literal["ran", "cached", "failed", "skipped", "would_run"]
-# A run that is "busy", or "done" by the backfill that is being resumed, didn't start.
-RunStatus = Literal["running", "ok", "failed", "refused", "timed out", "stopped", "killed", "busy", "done"]
+# A run that is "busy", "done" by the backfill that is being resumed, or "skipped" for its appends, didn't start.
+RunStatus = Literal["running", "ok", "failed", "refused", "timed out", "stopped", "killed", "busy", "done", "skipped"]
 
 
 class CheckRecord(NamedTuple):
@@ -93,7 +93,7 @@ class RunRecord:
 
     @property
     def ok(self) -> bool:
-        return self.status in ("ok", "done")
+        return self.status in ("ok", "done", "skipped")
 
     @property
     def is_up_to_date(self) -> bool:

@@ -1,10 +1,11 @@
-"""Lets a backfill decide whether an append happens, and hear when it has been committed."""
+"""Lets a backfill decide whether an append happens, once when it is asked for and again when its rows are ready."""
 
 from collections.abc import Callable
 
-Committed = Callable[[], None]
+# Given the digest of the rows, or None if there are none, and the function that appends them.
+Commit = Callable[[str | None, Callable[[], None]], None]
 # Given the identity of the destination, and its label. None means that the append is to be left out.
-AppendGuard = Callable[[str, str], Committed | None]
+AppendGuard = Callable[[str, str], Commit | None]
 
 # For the whole process, as a program may append from any thread, and a backfill's worker does one run at a time.
 guards: list[AppendGuard] = []

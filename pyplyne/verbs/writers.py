@@ -77,8 +77,8 @@ def write_database(subject: object, table: str, uri: str, mode: str = "replace",
 def _commit(subject: object, sink: SpooledSink, location: Location, mode: str) -> object:
     sink.location = location
     if mode == "append" and appends.guards:
-        sink.on_committed = appends.guards[-1](location.identity, sink.label)
-        if sink.on_committed is None:
+        sink.commit = appends.guards[-1](location.identity, sink.label)
+        if sink.commit is None:
             return _write(subject, None)
     return _write(subject, sink)
 

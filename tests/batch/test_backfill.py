@@ -1,4 +1,5 @@
 import json
+import random
 import signal
 import sqlite3
 from contextlib import closing
@@ -7,6 +8,9 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from pyplyne.batch.execution import RunRequest
+from pyplyne.batch.worker import RunWorker
+from pyplyne.runner.options import Options
 from tests.batch.processes import GATE, lines, statuses, until
 from tests.conftest import PYPLYNE
 from tests.inprocess import command
@@ -34,7 +38,8 @@ def test_only_what_is_not_done_runs_again(project, backfill):
     assert sorted(lines(project.folder / "log")) == ["1", "3", "4", "5"]
     project.write(in__2_csv="x\n2\n", in__3_csv="x\n33\n", in__5_csv="x\n5\n")
     (project.folder / "out/4.csv").unlink()
-    assert "2 done already" in backfill("--over", "n=1..5").stderr
+    summary = backfill("--over", "n=1..5").stderr
+    assert "2 done already" in summary and "left as the unfinished backfill made them" in summary
     assert lines(project.folder / "log")[4:] == ["2", "3", "4"] and project.read("out/3.csv") == "x\n33\n"
 
 
@@ -88,6 +93,26 @@ def test_each_run_starts_afresh_and_a_crash_costs_one(project, backfill):
     assert statuses(project.folder) == ["ok", "killed", "ok", "ok"]
 
 
+def test_no_value_sees_the_state_of_libraries_that_another_has_used(project, backfill):
+    helper = (
+        "import atexit, logging\ndef f(n):\n    atexit.register(print, 'end', n)\n"
+        "    log = logging.getLogger('job')\n    log.addHandler(logging.NullHandler())\n    return len(log.handlers)\n"
+    )
+    project.write("import m\nparam n = 0\nprint(m.f(n))\n", m_py=helper)
+    assert backfill("--over", "n=1..3").stdout == "1\nend 1\n1\nend 2\n1\nend 3\n"
+
+
+def test_a_process_is_kept_while_it_runs_only_known_code(project):
+    project.write("import random\nparam n = 0\nrandom.seed(1) if n == 1 else print(random.random())\n")
+    worker, children = RunWorker(), set()
+    with closing(worker):
+        for n in "1212":
+            reply = worker.run(RunRequest("p.ply", {"n": n}, Options()), str(project.folder))
+            assert reply.record.ok and str(random.Random(1).random()).encode() not in reply.printed
+            children.add(worker.child)
+    assert len(children) == 1
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -132,23 +157,107 @@ def test_another_parameter_or_table_is_another_append(project, backfill):
     assert (appended(project.folder), appended(project.folder / "there")) == ([1, 1], [1])
 
 
-@pytest.mark.parametrize("ending", ["raise OSError", "os._exit(9)"])
+CLEARS = (
+    "import sqlite3\ndef clear(n):\n    with sqlite3.connect('a.db') as db:\n"
+    "        db.execute('create table if not exists t (n integer)')\n"
+    "        db.execute('delete from t where n = ?', [n])\n"
+)
+FAILS_AT_FIRST = 'read_csv("go.csv") |> write_csv(f"out/{n}.csv")\n'
+
+
 @pytest.mark.parametrize(
-    "appending",
+    ("undoing", "rows"),
     [
-        f'df {{"n": [1]}} |> {APPEND}\nm.pause(2)\ndf {{"n": [2]}} |> {APPEND}\n',
-        f'[df {{"n": [m.pause(part)]}} |> {APPEND} for part in [1, 2]]\n',
+        ("import m\nm.clear(1)\n", [1]),
+        ("import clears_on_import\n", [1]),
+        ('df {"n": [7]} |> write_database("t", "sqlite:///./a.db")\n', [1, 7]),
     ],
 )
-def test_a_value_that_ended_between_appends_makes_only_the_rest(project, backfill, appending, ending):
-    helper = f"import os\ndef pause(n):\n    if n == 2 and not os.path.exists('go'): {ending}\n    return n\n"
-    project.write("import m\nparam day: int\n" + appending, m_py=helper)
-    backfill("--over", "day=1..1", "--retries", "1", exit=1)
+def test_an_append_is_not_left_out_of_a_run_that_could_undo_it(project, backfill, undoing, rows):
+    project.write(undoing + APPENDS_N + FAILS_AT_FIRST, m_py=CLEARS, clears_on_import_py=CLEARS + "clear(1)\n")
+    backfill("--over", "n=1..1", exit=1)
+    project.write(go_csv="x\n1\n")
+    refusal = backfill("--over", "n=1..1", exit=1).stderr
+    assert "p.ply:1 again could undo" in refusal and "--force" in refusal and appended(project.folder) == rows
+    backfill("--over", "n=1..1", "--force")
+    again = backfill("--over", "n=1..1").stderr
+    assert "1 skipped" in again and "--force" in again and appended(project.folder) == rows
+
+
+def test_a_forced_value_that_fails_before_its_append_makes_it_when_resumed(project, backfill):
+    source = f'import m\nparam n: int\nm.clear(n)\nread_csv("go.csv") |> {APPEND}\n'
+    project.write(source, m_py=CLEARS, go_csv="n\n1\n")
+    backfill("--over", "n=1..1")
+    (project.folder / "go.csv").unlink()
+    backfill("--over", "n=1..1", "--force", exit=1)
+    project.write(go_csv="n\n1\n")
+    backfill("--over", "n=1..1")
+    assert appended(project.folder) == [1]
+
+
+def test_a_retry_does_not_undo_an_append(project, backfill):
+    steps = f'[m.clear(n), df {{"n": [n]}} |> {APPEND}, print(n), open("missing")]\n'
+    project.write("import m\nparam n: int\n" + steps, m_py=CLEARS)
+    assert "missing" in backfill("--over", "n=1..1", "--retries", "1", exit=1).stderr
+    assert appended(project.folder) == [1]
+
+
+@pytest.mark.parametrize("ending", ["raise OSError", "os._exit(9)"])
+def test_a_value_goes_on_if_its_python_comes_after_the_append_and_had_not_finished(project, backfill, ending):
+    helper = f"import os\nif not os.path.exists('go'): {ending}\n"
+    project.write(f'{APPENDS_N}import m\ndf {{"n": [2]}} |> {APPEND}\n', m_py=helper)
+    backfill("--over", "n=1..1", "--retries", "1", exit=1)
     assert appended(project.folder) == [1]
     (project.folder / "go").touch()
     for _ in range(2):
-        backfill("--over", "day=1..1")
+        backfill("--over", "n=1..1")
         assert appended(project.folder) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("later", "exit"),
+    [
+        (f'open("log", "a").close()\n{FAILS_AT_FIRST}', 1),
+        (f'u = df {{"x": [open("log", "a").tell()]}} |> mutate(y = 1)\n{FAILS_AT_FIRST}u |> write_csv("u.csv")\n', 1),
+        (f'df {{"x": [1]}} |> write_database("u", "sqlite:///a.db")\n{FAILS_AT_FIRST}', 1),
+        ('read_csv("go.csv") |> write_database("u", "sqlite:///a.db")\n', 0),
+    ],
+)
+def test_what_has_finished_after_an_append_is_not_run_again_without_it(project, backfill, later, exit):
+    project.write(APPENDS_N + later)
+    backfill("--over", "n=1..1", exit=1)
+    project.write(go_csv="x\n1\n")
+    assert ("could undo" in backfill("--over", "n=1..1", exit=exit).stderr) == bool(exit)
+    assert appended(project.folder) == [1]
+
+
+@pytest.mark.parametrize(
+    ("fixed", "exit", "rows"),
+    [
+        ({}, 0, [1, 2, 3]),
+        ({"b_csv": "n\n2\n1\n"}, 0, [1, 2, 3]),
+        ({"c_csv": "n\n1\n2\n"}, 0, [1, 1, 2, 2]),
+        ({"b_csv": "n\n1\n5\n"}, 1, [1, 2]),
+        ({"a_csv": "n\n9\n"}, 1, [1, 2]),
+    ],
+)
+def test_an_unfinished_value_leaves_out_only_the_same_rows(project, backfill, fixed, exit, rows):
+    save = f'save = f => read_csv(f) |> check(n > 0, "bad") |> {APPEND}\n'
+    source = f'import glob\nparam day: int\n{save}seq sorted(glob.glob("*.csv")) |> map(save)\n'
+    project.write(source, b_csv="n\n1\n2\n", c_csv="n\n0\n")
+    backfill("--over", "day=1..1", exit=1)
+    project.write(**{"c_csv": "n\n3\n", **fixed})
+    for _ in range(2):
+        assert "--force" in backfill("--over", "day=1..1", exit=exit).stderr
+        assert appended(project.folder) == rows
+
+
+def test_an_append_that_failed_is_not_taken_for_one_that_was_made(project, backfill):
+    project.write(f'{APPENDS_N}df {{"n": [2]}} |> check(`n` > 5, "bad") |> {APPEND}\n')
+    backfill("--over", "n=1..1", exit=1)
+    project.write(f'param n: int\ndf {{"n": [2]}} |> {APPEND}\n')
+    assert "appended other rows" in backfill("--over", "n=1..1", exit=1).stderr
+    assert appended(project.folder) == [1]
 
 
 def test_two_backfills_at_once_append_once(project, start):
@@ -163,7 +272,7 @@ def test_appends_in_a_version_1_history_are_not_repeated(project, backfill):
     (project.folder / ".pyplyne").mkdir()
     with closing(sqlite3.connect(project.folder / ".pyplyne/history.db")) as connection:
         connection.executescript(Path(__file__).with_name("history-1-backfill.sql").read_text())
-    backfill("--over", "n=1..4")
+    assert "run it again for n=2" in backfill("--over", "n=1..4", exit=1).stderr
     assert appended(project.folder) == [3, 4]
 
 
