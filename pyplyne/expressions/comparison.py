@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -34,6 +35,8 @@ def compare(symbol: str, left: Column, right: Column) -> Column:
     left, right = _read_as_date(left, right), _read_as_date(right, left)
     left, right = _as_level(left, right, symbol), _as_level(right, left, symbol)
     result = OPERATORS[symbol](_operand(left, right), _operand(right, left))
+    if symbol not in ("==", "!="):
+        result = _refusing_unread_dates(_refusing_unread_dates(result, left, right), right, left)
     # Polars has NaN above every number, so only the greater side can pass wrongly.
     greater = left if ">" in symbol else right
     if symbol not in ("==", "!=") and greater.kind == "float" and (not greater.is_plain or math.isnan(greater.value)):
@@ -45,6 +48,19 @@ def _read_as_date(value: Column, other: Column) -> Column:
     if value.kind == "str" and other.kind in types.MOMENTS:
         return value.draft.wrap(time.read_iso(value, zone_of(other.dtype)))
     return value
+
+
+def _refusing_unread_dates(result: pl.Expr, text: Column, bound: Column) -> pl.Expr:
+    """Beside "2024-01-31", text like 03/04/2024 is a date that no reader could settle, and sorts wrongly."""
+    if (
+        text.is_plain
+        or text.dtype != pl.String
+        or not re.match(r"\d{4}-\d\d", bound.value if isinstance(bound.value, str) else "")
+    ):
+        return result
+    unread = pl.when(text.expr.str.contains(r"^\s*\d\d?[-./]\d\d?[-./]\d\d")).then(text.expr)
+    failing = time.read_iso(text.draft.wrap(unread), None).is_not_null()
+    return result.cast(pl.UInt8) > failing.cast(pl.UInt8)  # Polars would skip the second half of an `and`
 
 
 def _as_level(value: Column, other: Column, symbol: str) -> Column:

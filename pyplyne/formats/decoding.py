@@ -15,7 +15,6 @@ FREE_EXPANSION, MOST_EXPANSION = 256 << 20, 200
 _CHUNK = 1 << 20
 _WESTERN = "cp1252"
 _CODE_PAGES = (*(f"cp125{last}" for last in range(8)), "cp874", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r")
-_HEAD_START = 0.02  # of the commonest code page, as a few signs such as £ fit them all
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -38,7 +37,7 @@ class _Expansion(io.RawIOBase):
         count: int = self.stream.readinto(buffer)
         if self.stream.tell() > FREE_EXPANSION + MOST_EXPANSION * self.file.tell():
             raise ValueError(
-                f"it expands to over {FREE_EXPANSION >> 20} MB and {MOST_EXPANSION} times its size, which is the limit; "
+                f"it expands to over {FREE_EXPANSION >> 20} MB and {MOST_EXPANSION} times its size, the limit; "
                 "if that is right, decompress it first"
             )
         return count
@@ -96,7 +95,10 @@ def encoding_of_file(path: str) -> str:
 
         guesses = chardet.detect_all(b"".join(lines), ignore_threshold=True, include_encodings=_CODE_PAGES)
         scores = {codecs.lookup(each["encoding"] or _WESTERN).name: each["confidence"] for each in guesses}
-        return max(scores, key=lambda name: scores[name] + _HEAD_START * (name == _WESTERN))
+        scores[_WESTERN] = (
+            2 * scores.get(_WESTERN, 0) + 0.005
+        )  # the commonest by far, and a sign such as £ fits them all
+        return max(scores, key=scores.__getitem__)
     return UTF8
 
 

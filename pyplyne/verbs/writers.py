@@ -21,7 +21,12 @@ _SET_BY_US = {"self", "path", "workbook", "lazy", "mkdir", "check_extension", "e
 
 
 def write_csv(subject: object, path: object, **options: Any) -> object:
-    return _write(subject, _streamed("write_csv", pl.LazyFrame.sink_csv, path, options, compresses_by_name=True))
+    from pyplyne.formats.delimited.writing import CsvWriter
+
+    _check_options("write_csv", options, pl.LazyFrame.sink_csv)
+    storage_options = options.pop("storage_options", None)
+    writer = CsvWriter(_with_compression(path, options))
+    return _write(subject, FileSink(path, storage_options, sink=writer.sink, write=writer.finish))
 
 
 def write_jsonl(subject: object, path: object, **options: Any) -> object:
@@ -106,9 +111,13 @@ def _streamed(
     _check_options(verb, options, method)
     storage_options = options.pop("storage_options", None)
     if compresses_by_name:
-        by_name = {"gz": "gzip", "zst": "zstd"}.get(str(path).rpartition(".")[2], "uncompressed")
-        options = {"compression": by_name, **options, "check_extension": False}
+        options = _with_compression(path, options)
     return FileSink(path, storage_options, sink=lambda frame, to: method(fit(frame), to, lazy=True, **options))
+
+
+def _with_compression(path: object, options: dict[str, Any]) -> dict[str, Any]:
+    by_name = {"gz": "gzip", "zst": "zstd"}.get(str(path).rpartition(".")[2], "uncompressed")
+    return {"compression": by_name, **options, "check_extension": False}
 
 
 def _check_options(verb: str, options: Mapping[str, Any], method: Callable[..., Any], *ours: str) -> None:

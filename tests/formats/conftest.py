@@ -54,15 +54,14 @@ def failure(ply):
 @pytest.fixture(params=["small", "large", "huge"])
 def any_size(request, monkeypatch):
     """Takes a file of a few hundred bytes down each of the paths that files of these sizes take."""
+    from pyplyne.formats.delimited import scanning, survey
     from pyplyne.formats.delimited import source as delimited
-    from pyplyne.formats.delimited import survey
 
     if request.param != "small":
         monkeypatch.setattr(survey, "SAMPLE_BYTES", 128)
-        monkeypatch.setattr(survey, "_SMALL_BYTES", 128)
         monkeypatch.setattr(delimited, "_FEW_FILES", 0)
     if request.param == "huge":
-        monkeypatch.setattr(delimited, "WHOLE_ROWS_BYTES", 0)
+        monkeypatch.setattr(scanning, "_LARGE_BYTES", 0)
     return request.param
 
 

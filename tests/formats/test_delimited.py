@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pyplyne.formats.delimited import scanning, survey
 from pyplyne.formats.delimited import source as delimited
-from pyplyne.formats.delimited import survey
 from pyplyne.formats.sources import open_source
 from pyplyne.stores import findings
 
@@ -100,8 +100,9 @@ def test_guessing_from_a_sample_never_shows(ply, usual, late, separator, columns
     expected = ply(program).rows()
     for limit in (0, 1 << 20):
         with (
-            patch.multiple(survey, SAMPLE_BYTES=64, _SMALL_BYTES=64),
-            patch.multiple(delimited, _FEW_FILES=0, WHOLE_ROWS_BYTES=limit),
+            patch.multiple(survey, SAMPLE_BYTES=64),
+            patch.multiple(delimited, _FEW_FILES=0),
+            patch.multiple(scanning, _LARGE_BYTES=limit),
         ):
             findings._memo.clear()
             assert repr(ply(program).rows()) == repr(expected)
@@ -224,8 +225,7 @@ def test_doubts_are_named(save, ply):
     ply('read_csv("a.csv")')
     assert "has_header=False" in ply.warnings
     save("a.csv", "k,n,x\na,1,1\nb,2,about 2\nTotal,3,3\n")
-    assert ply('read_csv("a.csv")').height == 3
-    assert "its last row looks like a total" in ply.warnings
+    assert ply('read_csv("a.csv")').height == 2
     assert "'about 2' in a.csv, line 3" in open_source("read_csv", "a.csv").why_text("x")
 
 
@@ -251,9 +251,9 @@ def test_the_files_of_a_glob_may_differ(any_size, save, ply):
 
 def test_many_alike_files_are_one_scan_and_one_sample(save, monkeypatch):
     for number in range(30):
-        save(f"in/{number:02}.csv", f"n\n{number}\n")
-    sampled, sample = [], survey.sample
-    monkeypatch.setattr(survey, "sample", lambda found, *rest: sampled.append(found.name) or sample(found, *rest))
+        save(f"in/{number:02}.csv", f"n,k\n{number},x\n")
+    sampled, sample = [], survey.start
+    monkeypatch.setattr(survey, "start", lambda found, *rest: sampled.append(found.name) or sample(found, *rest))
     source = open_source("read_csv", "in/*.csv")
     assert source.scan(["n"]).explain().count("SCAN") == 1
     assert source.part(3, 5).scan(["n"]).collect().rows() == [(3,), (4,)]
@@ -271,7 +271,7 @@ def test_a_clean_file_loads_no_detector(save):
     program = "import sys, pyplyne; pyplyne.run('read_csv(\"a.csv\")'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "polars" in loaded
-    assert not {"clevercsv", "chardet", "chardetng_py", "boto3", "python_calamine"} & set(loaded)
+    assert not {"chardet", "boto3", "fastexcel"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", ["n", "x", "d", "s"])

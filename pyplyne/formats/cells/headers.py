@@ -3,90 +3,145 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
 
-from pyplyne.formats.cells.spellings import TEXT, name_of
+from pyplyne.formats.cells.spellings import MARKERS, TEXT, name_of
 
 Row = Sequence[str]
 ROWS_FOR_HEADER = 200
-MOST_TITLE_ROWS = 50
-_TOTAL = re.compile(r"((grand )?total[es]?|sum|summe|gesamt(summe)?|totaal|合計|合计|итого):?", re.IGNORECASE)
+_MOST_TITLE_ROWS = 50
+_BODY_ROWS = 12
 _INVISIBLE = "\ufeff\u200b"
+LABEL, PERIOD, VALUE = "label", "period", "value"
+
+
+class Heading(NamedTuple):
+    position: int
+    doubtful: int | None = None  # a row above it that could be a part of the table
+    is_double: bool = False  # the next row also has words above the numbers: it holds units, or more names
 
 
 def filled(row: Row) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
-def header_position(rows: Sequence[Row]) -> int:
-    """The first row that isn't blank and isn't a title. In doubt a row is the header, so that no data is dropped."""
+@lru_cache(4096)
+def kind_of(cell: str) -> str:
+    """Empty for no value. A year or a date is a period, which can name a column as well as fill one."""
+    if not (cell := cell.strip()) or cell in MARKERS:
+        return ""
+    if re.fullmatch(r"(1[89]|2[01])\d\d(-\d\d)?", cell) or "|" in (name := name_of(cell)):
+        return PERIOD
+    return LABEL if name == TEXT and any(map(str.isalpha, cell)) else VALUE
+
+
+class _Body:
+    """What the rows of a table are like, going by some from well below its top."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        rows = rows[len(rows) // 2 :]
+        lengths = Counter(len(row) for row in rows if filled(row) > 1) or Counter(map(len, rows))
+        length = max(lengths, key=lambda each: (lengths[each], each))
+        rows = [row for row in rows if len(row) == length][:_BODY_ROWS]
+        columns = dict(enumerate([cell for cell in cells if cell.strip()] for cells in zip(*rows, strict=True)))
+        usual = [at for at, cells in columns.items() if 2 * len(cells) >= len(rows)]
+        self.columns = usual or [at for at, cells in columns.items() if cells]
+        kinds = {at: Counter(filter(None, map(kind_of, columns[at]))) for at in self.columns}
+        self.typed = {at: kind for at, seen in kinds.items() for kind, _ in seen.most_common(1) if kind != LABEL}
+
+    def span(self, row: Row) -> float:
+        """The share of the columns that it fills. A header may leave out the name of the first."""
+        lacking = [at for at in self.columns if at >= len(row) or not row[at].strip()]
+        return 1 if lacking == [0] else 1 - len(lacking) / len(self.columns)
+
+    def contrast(self, row: Row) -> float:
+        """From 1, if it has names above all the numbers and dates, to -1, if it has more of the same."""
+        if len(row) <= self.columns[-1]:
+            return 0
+        kinds = [(kind, usual) for at, usual in self.typed.items() if (kind := kind_of(row[at]))]
+        return sum(-1 if kind in (VALUE, usual) else 1 for kind, usual in kinds) / (len(kinds) or 1)
+
+    def claim(self, row: Row) -> float:
+        """How much it looks like a part of the table. A lone cell doesn't, nor does a line like `Account:,1234`."""
+        first = next(cell.strip() for cell in row if cell.strip())
+        is_title = (filled(row) == 1 and self.span(row) <= 0.5) or (first.endswith(":") and not row[-1].endswith(":"))
+        return 0 if is_title else self.span(row)
+
+
+def find_heading(rows: Sequence[Row]) -> Heading:
+    """A row scores for its span and its contrast. The first one is the header, unless a later one scores higher, and
+    also twice the claim of every row above it. So in doubt nothing is dropped."""
     used = [position for position, row in enumerate(rows) if filled(row)]
-    if not used:
-        return 0
-    lengths = Counter(len(rows[position]) for position in used[len(used) // 2 :])
-    length = max(lengths, key=lambda each: (lengths[each], each))
-    width = max(filled(rows[position]) for position in used if len(rows[position]) == length)
-    if width == 1:
-        return _below_lone_title(rows, used)
-    top = used[:MOST_TITLE_ROWS]
-    first = next((position for position in top if not _is_remark(rows[position], width)), used[0])
-    if not any(map(_is_label, rows[first])):
-        return used[0]
-    if _is_full_header(rows[first], width):
-        return first
-    # Lines such as `Account:,1234` can stand above a header that names every column.
-    full = next((position for position in top if position > first and _is_full_header(rows[position], width)), None)
-    if full is not None:
-        above = [rows[position] for position in top if first <= position < full]
-        set_apart = not filled(rows[full - 1])
-        if all(_is_caption(row, width, length, set_apart) for row in above):
-            return full
-    return first
+    if len(used) < 2:
+        return Heading(used[0] if used else 0)
+    body = _Body([rows[position] for position in used])
+    claims: dict[int, float] = {}
+    best, best_score, gap = used[0], -1.0, 0
+    for count, position in enumerate(used[:_MOST_TITLE_ROWS]):
+        row = rows[position]
+        span, contrast, claim = body.span(row), body.contrast(row), body.claim(row)
+        score = span + contrast if claim else min(span, 0.5)
+        if count and used[count - 1] < position - 1:
+            gap = position
+            if span > 0.5 and not any(claims.values()):  # below plain titles, even numbers are names
+                score = max(score, 0.75)
+        # A row's claim is halved if it stands apart from the table, and something else speaks against it too.
+        above = max(
+            (
+                own / 2 if (at < gap or _is_prose(rows[at], row)) and (contrast > 0 or own <= 0.5) else own
+                for at, own in claims.items()
+            ),
+            default=-1,
+        )
+        wins_tie = contrast > 0 and used[count - 1] == best and not repeats(row, rows[best])
+        if not count or (claim and score > 2 * above and (score > best_score or (score == best_score and wins_tie))):
+            best, best_score = position, score
+        claims[position] = claim
+    below = [rows[position] for position in used if position > best]
+    adjoins = (
+        at for at in claims if at < best and len(rows[at]) == len(rows[best]) and all(map(filled, rows[at:best]))
+    )
+    doubtful = min(
+        (*(at for at in claims if at < best and claims[at] > 0.5), *filter(claims.get, adjoins)), default=None
+    )
+    return Heading(best, doubtful, len(below) > 1 and not repeats(below[0], rows[best]) and _has_units(below, body))
 
 
-def _is_remark(row: Row, width: int) -> bool:
-    beside_unnamed_index = width == len(row) == 2 and not row[0].strip()
-    return (filled(row) == 1 and not beside_unnamed_index) or (row[0].startswith("#") and filled(row) < width - 1)
+def header_position(rows: Sequence[Row]) -> int:
+    return find_heading(rows).position
 
 
-def _is_caption(row: Row, width: int, length: int, set_apart: bool) -> bool:
-    cells = [cell.strip() for cell in row if cell.strip()]
-    if len(cells) == 1 or cells[0].endswith(":") or cells[0].startswith("# "):
-        return True
-    if set_apart:
-        return len(row) != length or len(cells) < width - 1 or not all(map(_is_label, cells[1:]))
-    return len(cells) * 2 <= width
+def _is_prose(row: Row, header: Row) -> bool:
+    """Whether it is a sentence or a comment that its commas have cut up."""
+    marks = [each[0].startswith("#") or any(cell.startswith(" ") for cell in each[1:]) for each in (row, header)]
+    return marks == [True, False] or 2 * len(row) <= len(header)
 
 
-def _below_lone_title(rows: Sequence[Row], used: list[int]) -> int:
-    """In a single column, a title shows only by a gap below it and by a label above values of another kind."""
-    cells = ["".join(rows[position]) for position in used]
-    labels = next((count for count, cell in enumerate(cells) if not _is_label(cell)), 0)
-    if 1 < labels <= 4 and used[labels - 1] - used[labels - 2] > 1 and not any(map(_is_label, cells[labels:])):
-        return used[labels - 1]
-    return used[0]
+def _has_units(rows: Sequence[Row], body: _Body) -> bool:
+    first = [cell.strip() for cell in rows[0]]
+    words = {at: first[at] for at in body.typed if at < len(first) and kind_of(first[at]) == LABEL}
+    if not words or any(kind_of(row[at]) == LABEL for row in rows[1:] for at in words if at < len(row)):
+        return False
+    in_brackets = all(re.fullmatch(r"\(.*\)|\[.*\]|", cell) for cell in first)
+    return body.contrast(first) == 1 and (
+        in_brackets or len(set(words.values())) > 1 or filled(first) == len(words) > 1
+    )
 
 
-def _is_label(cell: str) -> bool:
-    cell = cell.strip()
-    return any(map(str.isalpha, cell)) and name_of(cell) == TEXT
-
-
-def _is_full_header(row: Row, width: int) -> bool:
-    cells = [cell.strip() for cell in row if cell.strip()]
-    return len(cells) >= width and all(map(_is_label, cells)) and not cells[0].endswith(":")
+def repeats(row: Row, header: Row) -> bool:
+    """Whether it is the header again, as in files that were joined. In a single column it could be a value."""
+    return filled(header) > 1 and all(
+        cell.strip(_INVISIBLE) == name for cell, name in zip_longest(row, header, fillvalue="")
+    )
 
 
 def looks_like_data(header: Row) -> bool:
-    """Whether a header holds a value that hardly names a column. Years and months often do."""
-    values = [cell.strip() for cell in header if cell.strip() and not _is_label(cell)]
-    starts_as_table = bool(header) and (_is_label(header[0]) or not header[0].strip())
-    periods = all(cell[:2] in ("19", "20") and len(cell) in (4, 7, 10) for cell in values)
-    return any(name_of(cell) != TEXT for cell in values) and not (starts_as_table and periods)
-
-
-def looks_like_total(row: Row) -> bool:
-    cells = [cell.strip() for cell in row if cell.strip()]
-    return len(cells) > 1 and bool(_TOTAL.fullmatch(cells[0])) and not any(map(_is_label, cells[1:]))
+    """Whether a header holds a value that hardly names a column. Periods after a label often do."""
+    values = [cell.strip() for cell in header if kind_of(cell) in (PERIOD, VALUE)]
+    names_periods = bool(header) and kind_of(header[0]) in ("", LABEL) and set(map(kind_of, values)) == {PERIOD}
+    return any(name_of(cell) != TEXT for cell in values) and not names_periods
 
 
 def column_names(header: Row, width: int) -> list[str]:
@@ -94,11 +149,11 @@ def column_names(header: Row, width: int) -> list[str]:
     cells = [" ".join(cell.strip(_INVISIBLE).strip().splitlines()) for cell in header]
     cells = [cell or f"column_{position}" for position, cell in enumerate(cells + [""] * (width - len(cells)))]
     names: dict[str, None] = {}
-    taken, repeats = set(cells), Counter[str]()
+    taken, counts = set(cells), Counter[str]()
     for cell in cells:
         name = cell
         while name in names or (name != cell and name in taken):
-            repeats[cell] += 1
-            name = f"{cell}_{repeats[cell] + 1}"
+            counts[cell] += 1
+            name = f"{cell}_{counts[cell] + 1}"
         names[name] = None
     return list(names)

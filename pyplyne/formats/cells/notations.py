@@ -6,14 +6,13 @@ from functools import reduce
 
 import polars as pl
 
-from pyplyne.formats.cells.readings import Reading
+from pyplyne.formats.cells.readings import AMBIGUOUS, Reading
 from pyplyne.formats.cells.spellings import FLAGS, FRACTION_CELL, WHOLE_CELL, date_format
 from pyplyne.formats.inputs import InputFile
 from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation, common_notation
 from pyplyne.plan.operations import column
 
 _UNMARKED = {"integer", "long", "+1", "1 234", WHOLE_CELL}
-_AMBIGUOUS = {"1.234", "1,234", "−1,234"}
 
 
 def find_notations(
@@ -31,7 +30,7 @@ def find_notations(
             found[name].append(date_notation(reading))
         elif spellings - _UNMARKED == {FRACTION_CELL} or (spellings and spellings <= _UNMARKED and dtype.is_integer()):
             found[name].append(NumberNotation())
-        elif spellings <= _UNMARKED | _AMBIGUOUS and (dtype.is_integer() or dtype == pl.Float64):
+        elif spellings <= _UNMARKED | AMBIGUOUS and (dtype.is_integer() or dtype == pl.Float64):
             doubtful[tuple(files)][name] = reading
         else:
             found[name].append(NumberNotation(reading.style))

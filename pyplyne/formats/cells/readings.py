@@ -10,9 +10,12 @@ from pyplyne.formats.cells.durations import parse_duration
 from pyplyne.formats.cells.spellings import (
     BOOKED,
     BOOKED_PATTERN,
+    CODE_LIKE,
     DAY_FIRST,
+    FIRSTS,
     FLAGS,
     GROUPING,
+    LASTS,
     MARKER,
     MARKERS,
     MONTH_FIRST,
@@ -28,11 +31,17 @@ _TYPES: dict[tuple[str, ...], pl.DataType] = {
     **dict.fromkeys([("datetime",), ("date", "datetime")], pl.Datetime("us")),
     ("date",): pl.Date(),
     ("instant",): pl.Datetime("us", "UTC"),
+    ("duration",): pl.Duration("us"),
     ("time",): pl.Time(),
     ("boolean",): pl.Boolean(),
 }
-_UNGROUPED = {".": {"integer", "long", "1e3", "1.5", "1.234"}, ",": {"integer", "long", "1e3", "1,5", "1,234"}}
+_UNGROUPED = {
+    ".": {"integer", "long", "1e3", CODE_LIKE, "1.5", "1.234"},
+    ",": {"integer", "long", "1e3", CODE_LIKE, "1,50", "1,5", "1,234"},
+}
+AMBIGUOUS = {"1.234", "1,234", "−1,234"}
 _ISO_DATE = "%Y-%m-%d|"
+_UNSAFE_YEARS = range(40, 70)  # before them are this century's, after them the last one's
 
 
 class Conventions(NamedTuple):
@@ -41,6 +50,8 @@ class Conventions(NamedTuple):
     mark: str | None = "."  # of decimals, where a column's values leave it open
     mark_is_given: bool = False
     dates: bool = True
+    lists: bool | None = None  # where commas part the fields, whether decimal points show that 2,3 is a list
+    keeps_nan: bool = False
 
 
 class Reading(NamedTuple):
@@ -52,6 +63,7 @@ class Reading(NamedTuple):
     markers: tuple[str, ...] = MARKERS
     doubt: str = ""  # why it stays text, though more values could settle that
     forced: bool = False  # the type is the program's choice
+    is_borrowed: bool = False  # the file's other columns had a say
 
     @property
     def _names(self) -> list[str]:
@@ -115,11 +127,11 @@ class Reading(NamedTuple):
         """For a guess: false in a row that would change it, though `convert` gives it a value. Null counts as true."""
         if TEXT in self.spellings or (self.dtype == pl.String and self._names and not self.doubt):
             return None
-        if self.doubt or not self._names:
+        if self.doubt or not self._names or self.spellings & LASTS.keys():
             return text.is_in(self.markers) if MARKER in self.spellings and not self._names else text.is_null()
         if self.spellings == {_ISO_DATE}:
             return text.str.len_bytes() == 10
-        if not self.spellings <= _UNGROUPED.get(self.style, set()):
+        if not self.spellings <= _UNGROUPED.get(self.style, set()) or (self.is_borrowed and "1,50" in self.spellings):
             return _matches(self.bare(text), self._names)
         # These find a leading zero or plus, several times sooner than a pattern would.
         if self.dtype.is_integer():
@@ -149,10 +161,14 @@ def styles_of(spellings: Collection[str]) -> set[str]:
 def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | None:
     """The mark that a file's clearest columns use, or else the one that goes with its separator."""
     clear = {*(mark for column in columns if len(marks := styles_of(column)) == 1 for mark in marks)}
-    clear &= {"."} | ({","} if any({"1,5", "1.234,5"} & set(column) for column in columns) else set())
+    clear &= {"."} | ({","} if any({"1,50", "1,5", "1.234,5"} & set(column) for column in columns) else set())
     if clear == {","} and separator == ",":  # beside commas, "1,2" may be a list, so it proves nothing of 1.234
         return ";"
     return clear.pop() if len(clear) == 1 else {",": ".", ";": ";"}.get(separator)
+
+
+def has_points(columns: Collection[Collection[str]]) -> bool:
+    return any(styles_of(column) == {"."} for column in columns)
 
 
 def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[str, ...] = MARKERS) -> Reading:
@@ -167,16 +183,32 @@ def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[
         if any("{}" in name for name in names):
             return text._replace(doubt="order")
         styles = {DAY_FIRST}
+    if _doubts_years(spellings, DAY_FIRST in styles):
+        return text._replace(doubt="year")
+    if names - {"integer", "long"} == {CODE_LIKE}:
+        return text._replace(doubt="groups")
+    if conventions.lists is not None and names & {"1,5", "1,50"} and names <= {"integer", "1,5", "1,50", "1,234"}:
+        if conventions.lists and "1,5" in names:
+            return text._replace(doubt="lists")
+        text = text._replace(is_borrowed=True)
     if names == {"1 234"} or (names == {"1.234.567"} and conventions.mark not in (",", ";")):
         return text._replace(doubt="groups")  # as likely phone numbers or addresses
     if styles == {".", ","}:
         mark = _likely_mark(names, conventions.mark)
         if mark is None:
             return text._replace(doubt="mark")
-        styles = {mark}
+        styles, text = {mark}, text._replace(is_borrowed=not conventions.mark_is_given and bool(names & AMBIGUOUS))
     style = styles.pop()
     dtype = _TYPES.get(tuple(sorted({spelling(name).kinds[style] for name in names})))
     return text if dtype is None else text._replace(dtype=dtype, style=style)
+
+
+def _doubts_years(spellings: Collection[str], may_lead: bool) -> bool:
+    """Whether two-digit years suit either century, or vary more than the days do, as days would if the year led."""
+    days, years = ([number for flag, number in ends.items() if flag in spellings] for ends in (FIRSTS, LASTS))
+    if not years or any(year in _UNSAFE_YEARS for year in years):
+        return bool(years)
+    return may_lead and min(years) >= 1 and max(years) <= 31 and max(years) - min(years) > max(days) - min(days)
 
 
 def _likely_mark(names: set[str], usual: str | None) -> str | None:
@@ -201,10 +233,10 @@ def forced(
 ) -> Reading:
     """The reading for a type that the program has named."""
     dtype = as_dtype(wanted)
-    found = choose(spellings, conventions._replace(dates=True), markers)
+    found = choose(spellings, conventions._replace(dates=True, lists=None), markers)
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise TypeError(f"text can't be read as {dtype}")
-    if (dtype.is_numeric() and found.doubt == "mark") or (dtype.is_temporal() and found.doubt == "order"):
+    if (dtype.is_numeric() and found.doubt == "mark") or (dtype.is_temporal() and found.doubt in ("order", "year")):
         raise ValueError(DOUBTS[found.doubt])
     if found.dtype == pl.String or found.dtype.is_numeric() != dtype.is_numeric():
         comma = conventions.mark in (",", ";")
@@ -215,6 +247,8 @@ def forced(
 DOUBTS: Mapping[str, str] = {
     "mark": "its values, like 1.234 or 1,234, could be decimals or thousands: pass decimal_comma=True or False",
     "order": 'its dates could have the day or the month first: read it with parse_date(x, "%d/%m/%Y")',
+    "year": 'its two-digit years could come first, or be of either century: give parse_date a format like "%y/%m/%d"',
+    "lists": 'values like 2,3 stand beside decimal points: parse_number(x, decimal=",") reads them as numbers',
     "groups": "its values could be numbers or codes: parse_number reads them as numbers",
 }
 

@@ -11,7 +11,9 @@ TEXT = "text"  # a value that is none of the others
 PADDED = "padded"  # spaces around a value
 MARKER = "marker"  # a word for null
 BOOKED = "booked"  # a negative number as accountants write it: (5) or 5-
-FLAGS = frozenset({PADDED, MARKER, BOOKED})
+# Of dates with two digits for the year, the numbers that come first and last. Together they show which is the year.
+FIRSTS, LASTS = ({f"{end} {number}": number for number in range(100)} for end in ("first", "last"))
+FLAGS = frozenset({PADDED, MARKER, BOOKED, *FIRSTS, *LASTS})
 BOOKED_PATTERN = r"^\(([0-9][0-9.,'’\s]*)\)$|^([0-9][0-9.,'’\s]*)-$"
 WHOLE_CELL, FRACTION_CELL = "whole cell", "fraction cell"  # a sheet's own numbers, which no mark makes ambiguous
 MARKERS = (
@@ -34,6 +36,7 @@ _SIGN = "[-+−]?"
 _WHOLE = "(?:0|[1-9][0-9]{0,14})"  # a float holds this many digits exactly
 _LEAD = "[1-9][0-9]{0,2}"
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})"
+CODE_LIKE, DURATION = "12E3", "PT90S"
 _INTEGER = {".": "integer", ",": "integer"}
 
 
@@ -47,10 +50,12 @@ _PLAIN = {
     "1.234": Spelling(rf"-?{_LEAD}\.[0-9]{{3}}", {".": "float", ",": "integer"}),
     "1,234": Spelling(f"[-+]?{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
     "−1,234": Spelling(f"−{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
-    "1e3": Spelling(f"[-+]?{_WHOLE}{_EXPONENT}", {".": "float", ",": "float"}),
+    "1e3": Spelling(f"[-+]?(?:{_WHOLE}[eE][-+][0-9]{{1,3}}|[0-9][eE][0-9]{{1,2}})", {".": "float", ",": "float"}),
+    CODE_LIKE: Spelling(f"[-+]?{_WHOLE}[eE][0-9]{{1,2}}", {".": "float", ",": "float"}),
     "1.5": Spelling(
-        rf"[-+]?(?:(?:(?:0|[1-9][0-9]*)?\.[0-9]+|{_WHOLE}\.0*){_EXPONENT}?|(?i:inf|infinity))", {".": "float"}
+        rf"[-+]?(?:(?:(?:0|[1-9][0-9]*)?\.[0-9]+|{_WHOLE}\.0*){_EXPONENT}?|(?i:inf|infinity)|NaN)", {".": "float"}
     ),
+    "1,50": Spelling(f"[-+]?{_WHOLE},[0-9]{{2}}", {",": "float"}),  # an amount, and no list
     "1,5": Spelling(f"[-+]?{_WHOLE}?,[0-9]+{_EXPONENT}?", {",": "float"}),
     "long": Spelling("-?[1-9][0-9]{15,18}", {".": "long", ",": "long"}),
     "+1": Spelling(rf"\+(?:0|[1-9][0-9]{{0,6}})|−{_WHOLE}", _INTEGER),  # with more digits it is a phone number
@@ -63,6 +68,7 @@ _PLAIN = {
     WHOLE_CELL: Spelling("-?[0-9]+", _INTEGER),
     FRACTION_CELL: Spelling("[-+0-9.,e]+", {".": "float", ",": "float"}),
     "true": Spelling("(?i:true|false)", {"": "boolean"}),
+    DURATION: Spelling(r"-?PT[0-9]{1,12}(?:\.[0-9]{1,9})?S", {"": "duration"}),
     "10:30:00": Spelling(r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,9})?", {"": "time"}),
 }
 
@@ -122,7 +128,7 @@ def spelling(name: str) -> Spelling:
 def name_of(value: str) -> str:
     """The spelling of one value that has no spaces around it."""
     if len(value) > 64 or not re.match(
-        r"[-+−.,]?[0-9]|[-+]?[.,][0-9]|(?i:[-+]?inf|true|false|[a-z]{3,9} [0-9])", value
+        r"[-+−.,]?[0-9]|[-+]?[.,][0-9]|-?PT[0-9]|NaN|(?i:[-+]?inf|true|false|[a-z]{3,9} [0-9])", value
     ):
         return TEXT
     return next(_names(value), TEXT)
@@ -139,14 +145,25 @@ def _names(value: str) -> Iterator[str]:
 
 def spellings_in(values: pl.Series | Iterable[str], markers: Collection[str], known: Collection[str] = ()) -> set[str]:
     """The spellings of these values, added to those `known` from earlier ones. Text makes the others irrelevant."""
-    found = set(known)
+    values = values if isinstance(values, pl.Series) else list(values)
+    found = _spellings(values, markers, set(known))
+    if short := [name.partition("|")[0] for name in found if "%y" in name]:
+        is_short = "|".join(_DATES[date][0] for date in short)
+        dates = pl.Series(values, dtype=pl.String).str.extract(rf"^\s*({is_short})\b").drop_nulls().unique()
+        found |= {
+            flag for date in dates for flag in (f"first {int(re.split('[-./]', date)[0])}", f"last {int(date[-2:])}")
+        }
+    return found
+
+
+def _spellings(values: pl.Series | list[str], markers: Collection[str], found: set[str]) -> set[str]:
     if TEXT in found:
         return found
     if isinstance(values, pl.Series):
         values = _without(values.drop_nulls(), found - FLAGS)
         while len(values) > _FEW_VALUES:
             values = values.unique()
-            found = spellings_in(values.head(_FEW_VALUES).to_list(), markers, found)
+            found = _spellings(values.head(_FEW_VALUES).to_list(), markers, found)
             if TEXT in found:
                 return found
             values = values.slice(_FEW_VALUES)

@@ -9,7 +9,7 @@ import polars as pl
 from pyplyne.context import warn
 from pyplyne.formats.cells.headers import column_names, looks_like_data
 from pyplyne.formats.cells.notations import date_notation, find_notations
-from pyplyne.formats.cells.readings import DOUBTS, Conventions, Reading, choose, decimal_mark, forced
+from pyplyne.formats.cells.readings import DOUBTS, Conventions, Reading, choose, decimal_mark, forced, has_points
 from pyplyne.formats.cells.spellings import FLAGS, MARKERS, PADDED, TEXT
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import FileSet, InputFile, spellings_by_file
@@ -35,6 +35,9 @@ class Nulls(NamedTuple):
             return cls((), (*MARKERS, *map(str, (given or {}).values())))
         return cls((given,) if isinstance(given, str) else tuple(map(str, given)), ())
 
+    def in_marked_file(self) -> "Nulls":
+        return self._replace(among_values=tuple(word for word in self.among_values if word != "NaN"))
+
 
 class Evidence(NamedTuple):
     """What one file shows of its columns."""
@@ -43,6 +46,7 @@ class Evidence(NamedTuple):
     spellings: tuple[tuple[str, ...], ...]
     separator: str
     ends_with_total: bool = False
+    marked: bool = False  # the file says that it is to be read as it stands
 
 
 class Field(NamedTuple):
@@ -104,13 +108,20 @@ class TextTable(FileSet):
         given = list(self.options.get("new_columns") or ())
         schema = list(self.options.get("schema") or ())
         given = given or (schema if set(schema) != set(names) else [])
+        moved = [name for at, name in enumerate(given) if name in names and names.index(name) != at]
+        if moved and not self.options.get("new_columns") and (absent := [name for name in given if name not in names]):
+            cause = f"there is no column {absent[0]}, and schema= can't go by position, as {moved[0]} is elsewhere"
+            raise bad_file(self.label, cause, "rename columns with new_columns=")
         if len(given) > len(names):
             raise bad_file(self.label, f"it has {len(names)} column(s), but {len(given)} are named")
         names = column_names([*given, *names[len(given) :]], len(names))
         return {
             name: position
             for position, (name, written) in enumerate(zip(names, evidence.header, strict=True))
-            if written.strip() or position < len(given) or set(evidence.spellings[position]) - {PADDED}
+            if written.strip()
+            or position < len(given)
+            or evidence.marked
+            or set(evidence.spellings[position]) - {PADDED}
         } or {names[0]: 0}
 
     def _wanted_types(self, columns: list[str]) -> dict[str, Any]:
@@ -124,13 +135,16 @@ class TextTable(FileSet):
 
     def _conventions(self, evidence: Evidence) -> Conventions:
         comma, dates = self.options.get("decimal_comma"), self.options.get("try_parse_dates") is not False
+        if comma is None and evidence.marked:
+            return Conventions(".", True, dates, keeps_nan=True)
         if comma is None:
-            return Conventions(decimal_mark(evidence.spellings, evidence.separator), False, dates)
+            mark, points = decimal_mark(evidence.spellings, evidence.separator), has_points(evidence.spellings)
+            return Conventions(mark, False, dates, lists=points if evidence.separator == "," else None)
         return Conventions("," if comma else ".", True, dates)
 
     def _readings(self, name: str, seen: list[tuple[set[str], Conventions]], wanted: Any) -> list[Reading]:
         """One for each file. The files are read alike if they can be, and else each in its own style."""
-        markers = self.nulls.among_values
+        markers = (self.nulls.in_marked_file() if any(each.keeps_nan for _, each in seen) else self.nulls).among_values
 
         def read(spellings: set[str], conventions: Conventions) -> Reading:
             try:
@@ -153,7 +167,7 @@ class TextTable(FileSet):
 
     def _find_oddities(self, evidence: Mapping[str, Evidence]) -> None:
         first = self.inputs[0]
-        has_names = "has_header" in self.options or "skip_rows" in self.options
+        has_names = "has_header" in self.options or "skip_rows" in self.options or evidence[first.path].marked
         if not has_names and looks_like_data(header := evidence[first.path].header):
             shown = ", ".join(header)[:80]
             self.warnings.append(f"{first.name}: the header ({shown}) looks like data; pass has_header=False or True")
@@ -164,8 +178,8 @@ class TextTable(FileSet):
             if lacking:
                 others = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
                 self.warnings.append(f"{lacking[0]}{others}: there is no column {name}, so it is null in those rows")
-            if any(reading.doubt == "mark" for reading in self._readings_of(name)):
-                self.warnings.append(f"{self.label}: the column {name} stays text, as {DOUBTS['mark']}")
+            for doubt in sorted({reading.doubt for reading in self._readings_of(name)} & {"mark", "year"}):
+                self.warnings.append(f"{self.label}: the column {name} stays text, as {DOUBTS[doubt]}")
 
     def _readings_of(self, name: str) -> list[Reading]:
         return list(dict.fromkeys(own[name].reading for own in self.fields.values() if name in own))

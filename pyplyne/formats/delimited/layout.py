@@ -2,18 +2,30 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from io import StringIO
 from itertools import islice
 from typing import Any, NamedTuple
 
-from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, filled, header_position
+from pyplyne.formats.cells.headers import LABEL, ROWS_FOR_HEADER, Heading, filled, find_heading, kind_of
+from pyplyne.formats.delimited.marking import MARKED_ROWS, is_marked, written_fields
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 
 SEPARATORS = ",;\t|"
-
-_DIALECT_CHARACTERS = 8000
+_SETTLING_OPTIONS = {
+    "has_header",
+    "skip_rows_after_header",
+    "null_values",
+    "infer_schema",
+    "infer_schema_length",
+    "schema",
+    "schema_overrides",
+    "ignore_errors",
+    "comment_prefix",
+}
+_ROWS_FOR_DIALECT = 80
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 27))
 
@@ -28,6 +40,9 @@ class Layout(NamedTuple):
     titles: int = 0  # lines above the header
     skip: int = 0  # lines above the data
     header: tuple[str, ...] = ()  # as written, with "" for each column that has no name
+    marked: bool = False  # see `marking`
+    doubtful: int = 0  # a line above the header that could be a part of the table
+    footer: int = 0  # the first line below the data, if any
 
     def header_line(self) -> str:
         line = StringIO()
@@ -48,15 +63,16 @@ class Record(NamedTuple):
 
 def records(lines: Iterable[str], layout: Layout, skip: int = 0) -> Iterator[Record]:
     taken: list[str] = []
-    number = skip
+    number, ended = skip, False
 
     def supply() -> Iterator[str]:
-        nonlocal number
+        nonlocal number, ended
         for line in islice(lines, skip, None):
             number += 1
             if taken or not (layout.comment and line.startswith(layout.comment)):
                 taken.append(line)
                 yield line
+        ended = True
 
     reader = csv.reader(
         supply(),
@@ -72,9 +88,9 @@ def records(lines: Iterable[str], layout: Layout, skip: int = 0) -> Iterator[Rec
             cells, fault = next(reader), ""
         except StopIteration:
             return
-        except csv.Error as error:
+        except csv.Error:
             cells, fault = [], "a quote is never closed"
-            if "expected after" in str(error) and len(taken) == 1:
+            if len(taken) == 1 and not ended:
                 cells, fault = _with_inner_quotes(taken[0], layout), ""
         yield Record(number - len(taken) + 1, cells, taken, fault)
         taken = []
@@ -83,7 +99,8 @@ def records(lines: Iterable[str], layout: Layout, skip: int = 0) -> Iterator[Rec
 def _with_inner_quotes(line: str, layout: Layout) -> list[str]:
     """For a line such as `1,"Bob" Smith`, where the quotes are part of the text."""
     quote, separator = re.escape(layout.quote or ""), re.escape(layout.separator)
-    field = rf" *{quote}((?:[^{quote}]|{quote}{quote})*+){quote} *(?={separator}|$)|([^{separator}]*)"
+    space = " *" if layout.separator == "\t" else r"[ \t]*"
+    field = rf"{space}{quote}((?:[^{quote}]|{quote}{quote})*+){quote}{space}(?={separator}|$)|([^{separator}]*)"
     found = re.findall(f"{separator}(?:{field})", layout.separator + line.rstrip("\r\n"))
     return [bare or quoted.replace(2 * (layout.quote or ""), layout.quote or "") for quoted, bare in found]
 
@@ -99,16 +116,24 @@ def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str
     if declared := re.match(r'"?sep=([^\r\n])"?[,;\t]*(?:\r|\n|$)', text, re.IGNORECASE):
         separator, skip = separator or declared[1], skip or int(not options.get("skip_rows"))
     layout = Layout(encoding, separator or usual, options.get("quote_char", '"'), comment=options.get("comment_prefix"))
-    if not _is_plain(_first_records(text, layout, skip), layout, separator is not None):
-        layout = _with_dialect(layout, "".join(islice(lines_of(text), skip, None)), separator, "quote_char" in options)
+    if not skip and (marked := _if_marked(text, layout, options)):
+        return marked
+    layout = _with_dialect(layout, text, skip, options, separator is not None)
     rows = _first_records(text, layout, skip, options.get("skip_rows") or 0)
     if not any(filled(row.cells) or row.fault for row in rows):
         raise bad_file(found.name, "the file is empty" if not text.strip() else "it has no header and no rows")
     has_header = options.get("has_header", True)
     if "skip_rows" in options or "skip_lines" in options or not has_header:
-        position = next(position for position, row in enumerate(rows) if filled(row.cells) or row.fault)
+        heading = Heading(next(position for position, row in enumerate(rows) if filled(row.cells) or row.fault))
     else:
-        position = header_position([row.cells for row in rows])
+        heading = find_heading([row.cells for row in rows])
+    position = heading.position
+    if heading.doubtful is not None:
+        layout = layout._replace(doubtful=rows[heading.doubtful].line)
+    if heading.is_double and not _SETTLING_OPTIONS & set(options):
+        line = next(row.line for row in rows[position + 1 :] if filled(row.cells))
+        hint = "to drop it, pass skip_rows_after_header=1; to read it as data, has_header=True"
+        raise bad_file(found.name, "this row has words above the numbers, like units or a second header", hint, line)
     if broken := next((row for row in rows[: position + 1] if row.fault), None):
         raise bad_file(found.name, broken.fault, "if quotes are ordinary text here, pass quote_char=None", broken.line)
     top = rows[position]
@@ -117,10 +142,11 @@ def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str
         layout = layout._replace(spaced=True)
         rows = _first_records(text, layout, top.line - 1)
         position, top = 0, rows[0]
-    body = [row.cells for row in rows[position + 1 :] if filled(row.cells)]
+    body = [row.cells for row in rows[position + 1 :] if filled(row.cells) > 1]
     header = top.cells if has_header else [""] * len(top.cells)
     # Some programs end every row with a separator, but not the header.
-    if body and all(len(row) == len(header) + 1 and not row[-1].strip() for row in body):
+    surplus = [row[-1].strip() for row in body if len(row) == len(header) + 1]
+    if 2 * len(surplus) > len(body) and not any(surplus):
         header = [*header, ""] if len(body) > 1 or not options.get("rejects") else header
     skip = top.line - 1 + (len(top.lines) if has_header else 0)
     if unwanted := options.get("skip_rows_after_header"):
@@ -133,27 +159,54 @@ def _first_records(text: str, layout: Layout, lines: int, rows: int = 0) -> list
     return list(islice(records(lines_of(text), layout, lines), rows, rows + ROWS_FOR_HEADER))
 
 
-def _is_plain(rows: list[Record], layout: Layout, separator_is_given: bool) -> bool:
-    """Whether the file reads as it stands, so that there is no dialect to look for."""
-    rows = [row for row in rows if filled(row.cells)]
-    if not rows or any(f"\\{layout.quote}" in line for row in rows for line in row.lines):
-        return not rows
-    top = rows[header_position([row.cells for row in rows])]
-    rivals = [mark for mark in SEPARATORS if mark != layout.separator and not separator_is_given]
-    if any(mark in top.lines[0] for mark in rivals):
-        return False
-    if top is rows[0] and all(len(row.cells) == len(top.cells) > 1 for row in rows):
-        return True
-    return not any(sum(mark in row.lines[0] for row in rows) >= max(2, len(rows) // 3) for mark in rivals)
+def _if_marked(text: str, layout: Layout, options: Mapping[str, Any]) -> Layout | None:
+    is_usual = layout[1:] == Layout("")[1:] and options.get("has_header", True)
+    if not is_usual or '"' not in text or {"skip_rows", "skip_rows_after_header"} & set(options):
+        return None
+    top, *rows = islice(records(lines_of(text), layout), 1 + MARKED_ROWS)
+    if not text.endswith("\n") or top.lines[-1].endswith("\r\n"):
+        return None
+    names = written_fields(top.lines)
+    is_table = len(names) == len(top.cells) and all(
+        not row.fault and (len(row.cells) or 1) == len(names) for row in rows
+    )
+    if is_table and is_marked(names, (written_fields(row.lines)[0] for row in rows)):
+        return layout._replace(skip=len(top.lines), header=tuple(top.cells), marked=True)
+    return None
 
 
-def _with_dialect(layout: Layout, text: str, separator: str | None, quote_is_given: bool) -> Layout:
-    import clevercsv
+def _with_dialect(usual: Layout, text: str, skip: int, options: Mapping[str, Any], has_separator: bool) -> Layout:
+    """The separator and the quoting under which the first rows are most like a table."""
+    start = "".join(islice(lines_of(text), skip, skip + _ROWS_FOR_DIALECT + (options.get("skip_rows") or 0)))
+    rivals = [] if has_separator else [mark for mark in SEPARATORS if mark in start and mark != usual.separator]
+    layouts = [usual._replace(separator=mark) for mark in (usual.separator, *rivals)]
+    if usual.quote and f"\\{usual.quote}" in start:
+        layouts += [each._replace(escape="\\") for each in layouts]
+    if "quote_char" not in options and '"' not in start and "'" in start:
+        layouts += [each._replace(quote="'") for each in layouts]
+    if len(layouts) == 1:
+        return usual
 
-    sample = text[: text.find("\n", _DIALECT_CHARACTERS) + 1 or None]
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(separator or SEPARATORS), method="consistency")
-    if dialect is None:
-        return layout
-    escape = "\\" if dialect.escapechar == "\\" and layout.quote else None
-    quote = layout.quote if quote_is_given or dialect.quotechar != "'" or '"' in sample else "'"
-    return layout._replace(separator=separator or dialect.delimiter or layout.separator, quote=quote, escape=escape)
+    def score(layout: Layout) -> tuple[float, ...]:
+        return _tidiness(_first_records(text, layout, skip, options.get("skip_rows") or 0)[:_ROWS_FOR_DIALECT], layout)
+
+    return max(layouts, key=score)
+
+
+def _tidiness(rows: list[Record], layout: Layout) -> tuple[float, ...]:
+    """The share of rows that are as long as the header. Then, the fewer titles and stray marks in cells, the better."""
+    position = find_heading([row.cells for row in rows]).position
+    table = [row.cells for row in rows[position:] if filled(row.cells) or row.fault]
+    if not table:
+        return (0,)
+    cells = [cell for row in table for cell in row]
+    titles = [row.cells for row in rows[:position] if filled(row.cells)]
+    lengths = Counter(map(len, table))
+    share = (lengths[len(table[0])] + 0.9 * lengths[len(table[0]) + 1]) / len(table)
+    if len(table[0]) == 1:  # any text is one column, so that counts for little
+        share = 0.4 * lengths[1] / len(table)
+    elif position == len(titles) == len(titles and titles[0]) == 1 and " " not in titles[0][0].strip():
+        share *= 0.3 if all(kind_of(cell) in (LABEL, "") for cell in cells) else 1  # as likely a name above lists
+    stray = re.compile(r"""[,;\t|]|\\"|^'.*'$""")
+    strays = sum(1 for cell in cells if stray.search(cell) and kind_of(cell) == LABEL)
+    return round(share, 2), -len(titles), -strays / (len(cells) or 1)

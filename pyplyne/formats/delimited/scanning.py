@@ -1,18 +1,24 @@
 """One Polars scan over delimited files that are alike. While their types are a guess, it also proves that guess."""
 
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from pyplyne.formats import decoding
+from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.table import Field, Nulls
-from pyplyne.formats.delimited import survey
+from pyplyne.formats.delimited import survey, widths
 from pyplyne.formats.delimited.survey import SURPLUS, Survey
 from pyplyne.formats.inputs import InputFile
 from pyplyne.plan.operations import column
+from pyplyne.stores import findings
 
 _ONE_BYTE_ENCODINGS = re.compile(r"cp125\d|iso8859-\d+")
+_LARGE_BYTES = 1 << 20
+_DENSE, _EVEN, _UNEVEN = "dense", "even", "uneven"
 
 
 class DelimitedScan:
@@ -48,25 +54,34 @@ class DelimitedScan:
         """The text of each field, from files that have been surveyed whole."""
         return self._frame().filter(self.filled) if self.blank_rows else self._frame()
 
-    def proving(self, cells: dict[str, pl.Expr], whole_rows: bool, thorough: bool) -> pl.LazyFrame:
-        """These cells, in a query that fails if a row isn't like the sample.
+    def proving(self, cells: dict[str, pl.Expr], wanted: Collection[str], thorough: bool) -> pl.LazyFrame:
+        """These cells, in a query that fails if a row isn't like the sample. Those not `wanted` are only proved.
 
         `thorough` makes every proof that any other query could make.
         """
-        whole_rows = whole_rows or thorough or self.names[-1] not in self.steady
         named = {self.names[field.position] for field in self.fields.values()}
         proofs = [pl.col(name).is_null() for name in self.names if name not in named]
+        shapes = {self._shape(*file) for file in self.files}
+        if _UNEVEN in shapes:
+            proofs.append(pl.col(self.names[0]).is_null() & pl.col(self.names[0]).is_not_null())
         is_blank = pl.all_horizontal(pl.col(name).is_null() for name in self.names)  # which reads whole rows
-        if self.steady:
-            # An empty last field may be a missing one, which deserves a warning.
-            telling = self.steady if thorough else self.names[-1:] if whole_rows else []
-            complete = pl.all_horizontal(self.filled, *(_has_value(name) for name in telling if name in self.steady))
-            proofs.append(complete | is_blank if self.blank_rows or (whole_rows and not thorough) else complete)
-        if not whole_rows:
+        complete = [self.filled, *(map(_has_value, self.steady) if thorough else ())] if self.steady else []
+        if surplus := _DENSE in shapes:
+            complete.append(pl.col(self.names[-1]).is_not_null())
             proofs.append(pl.col(SURPLUS).is_null())
+        if complete:
+            proofs.append(pl.all_horizontal(complete) | is_blank if self.blank_rows else pl.all_horizontal(complete))
+        # If the header comes again, a column of numbers or dates fails to convert. Text has to be compared.
+        layout = self.surveys[0].layout
+        named_in_use = (name for name in self.used if layout.header[self.fields[name].position].strip())
+        if filled(layout.header) > 1 and not any(_is_parsed(self.fields[name]) for name in named_in_use):
+            at = survey.last_named(layout)
+            proofs.append(pl.col(self.names[at]) != layout.header[at])
         for name, text in self.texts.items():
             if (holds := self.fields[name].reading.holds(text, column(name))) is not None:
                 proofs.append(holds)
+            if name not in wanted:  # Polars would leave its conversion out
+                proofs.append(column(name).is_null() <= self.fields[name].reading.bare(text).is_null())
         # If the columns in use are ASCII, Polars can read a Windows file as it is, with no decoded copy.
         plain = self._ascii_fields()
         undecoded = bool(plain) and plain >= set(self.used.values())
@@ -77,13 +92,31 @@ class DelimitedScan:
         # An empty number or date, quoted, fails to convert, which is proof enough.
         typed = (self.used[name] for name in cells if name in self.used and _is_parsed(self.fields[name]))
         never_empty = {SURPLUS, *(field for field in typed if field in self.steady)} if not thorough else ()
-        frame = self._frame(not whole_rows, undecoded, never_empty).with_columns(
+        frame = self._frame(surplus, undecoded, never_empty).with_columns(
             cell.alias(name) for name, cell in cells.items()
         )
         # One indivisible condition, so that Polars can't skip the proofs for rows that it drops.
         frame = frame.filter(self.filled.cast(pl.UInt8) > _insist(proofs))
         # This costs nothing, and no later filter can move below a column that is computed.
         return frame.with_columns(column(name).fill_null(pl.lit(None)) for name in cells)
+
+    def _shape(self, found: InputFile, own: Survey) -> str:
+        """What the file's bytes prove of the lengths of its rows."""
+        if own.irregular:  # each row is counted as the copy is made
+            return _EVEN
+        is_large = os.path.getsize(found.path) >= _LARGE_BYTES
+
+        def find() -> str:
+            layout = own.layout
+            may_be_dense = is_large and not any(own.gaps) and not Nulls.of(self.options).everywhere
+            if may_be_dense and widths.is_dense(found.path, layout):
+                return _DENSE
+            is_bytewise = _ONE_BYTE_ENCODINGS.fullmatch(layout.encoding)
+            path = found.path if is_bytewise else decoding.as_utf8(found, layout.encoding)
+            return _EVEN if widths.is_even(path, layout) else _UNEVEN
+
+        remembered = findings.remembered if is_large else findings.in_memory
+        return remembered(found.path, f"shape {own}{self.options.get('null_values')}", find)
 
     def _ascii_fields(self) -> set[str]:
         """In files of one byte a character, the fields whose samples are ASCII."""

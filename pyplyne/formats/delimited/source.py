@@ -1,13 +1,14 @@
 """CSV and its kin. Types are guessed from a sample, and the scan itself proves the guess for the columns in use."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
 import polars as pl
 
 from pyplyne.formats import decoding
+from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.delimited import survey
 from pyplyne.formats.delimited.scanning import DelimitedScan
@@ -26,9 +27,6 @@ _LAYOUT_OPTIONS = {
 _LIKE_CP1252 = {"cp1250", "cp1254", "cp1257"}  # so, easily mistaken
 _FEW_FILES = 8
 _MOST_PROVED_COLUMNS = 150  # the time that Polars takes to plan the proof grows with the square of this
-# Polars counts a row's fields only when it reads them all. In more data than this, the scan reads just the columns
-# in use and one field past the last, where a row that is too long shows.
-WHOLE_ROWS_BYTES = 64 << 20
 
 
 class CsvSource(TextTable):
@@ -57,7 +55,7 @@ class CsvSource(TextTable):
         usual = self.surveys[self.inputs[0].path].layout.separator if found is not self.inputs[0] else ","
 
         def compute() -> Survey:
-            return survey.sample(found, self.options, self.nulls, usual, whole)
+            return (survey.whole if whole else survey.start)(found, self.options, self.nulls, usual)
 
         with naming("read", found.name):
             return Survey.from_json(findings.remembered(found.path, f"{self.surveying}{usual}{whole}", compute))
@@ -68,7 +66,8 @@ class CsvSource(TextTable):
         if len(first.layout.header) > _MOST_PROVED_COLUMNS:
             return False
         start = None
-        if first.layout.encoding == decoding.UTF8 and first.layout.skip and not first.irregular:
+        is_model = first.layout.skip and len(first.layout.header) > 1 and not first.irregular
+        if first.layout.encoding == decoding.UTF8 and is_model:
             with decoding.open_bytes(self.inputs[0].path) as file:
                 start = b"".join(islice(file, first.layout.skip))
         for found in self.inputs:
@@ -77,13 +76,18 @@ class CsvSource(TextTable):
                     own = first
                 else:
                     own = self._survey(found, whole=False)
-                ending = survey.ending(found, own.layout)
-            if ending in ("cut", "total"):
+                last = survey.last_records(found, own.layout)
+            if own.layout.marked or (own.irregular and not own.ended) or survey.has_footer(last, own.layout):
                 return False
-            self.surveys[found.path] = own._replace(blank_rows=True) if ending == "blank" else own
+            ends_blank = any(not filled(row.cells) for row in last[-1:])
+            self.surveys[found.path] = own._replace(blank_rows=True) if ends_blank else own
         self._decide()
         # What is worth a warning is worth being sure of.
-        return not self.warnings
+        return not self.warnings and not (self.options.get("columns") and self._borrows(self.data_schema))
+
+    def _borrows(self, columns: Collection[str]) -> bool:
+        """Whether the file's other columns have a say in how one of these is read."""
+        return any(reading.is_borrowed for name in columns for reading in self._readings_of(name))
 
     def _survey_all(self) -> None:
         for found in self.inputs:
@@ -95,7 +99,7 @@ class CsvSource(TextTable):
         self.decide(
             {
                 path: Evidence(
-                    own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator, own.ends_with_total
+                    own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator, marked=own.layout.marked
                 )
                 for path, own in self.surveys.items()
             }
@@ -104,10 +108,17 @@ class CsvSource(TextTable):
         for encoding in sorted(guessed & _LIKE_CP1252):
             self.warnings.append(f'{self.label}: read as {encoding}, a guess; encoding="cp1252" or another settles it')
         header = "".join(self.surveys[self.inputs[0].path].layout.header)
-        if "separator" not in self.options and (rival := next((mark for mark in ";\t" if mark in header), None)):
+        is_open = "separator" not in self.options and not self.surveys[self.inputs[0].path].layout.marked
+        if is_open and (rival := next((mark for mark in ";\t" if mark in header), None)):
             self.warnings.append(
                 f"{self.inputs[0].name}: the header holds {rival!r}; separator= says what parts fields"
             )
+        remarks = (
+            f"{found.name}, line {line}: {text}"
+            for found in self.inputs
+            for line, text in self.surveys[found.path].remarks
+        )
+        self.warnings += islice(remarks, 6)
         short = [(found, rows) for found in self.inputs if (rows := self.surveys[found.path].short_rows)]
         for found, (count, line) in short[:3]:
             self.warnings.append(
@@ -183,12 +194,15 @@ class CsvSource(TextTable):
 
     def scan_files(self, inputs: list[InputFile], columns: list[str], thorough: bool = False) -> pl.LazyFrame:
         frames = []
+        wanted = columns
+        if self.guessing and self._borrows(columns):
+            columns = list(self.data_schema)
         for first, scan in self._scans(inputs, columns):
             fields = scan.fields
             cells = {name: self.cell(name, fields.get(name), scan.texts.get(name)) for name in columns}
             if self.guessing:
-                frame = scan.proving(cells, self.size <= WHOLE_ROWS_BYTES or len(scan.used) == len(fields), thorough)
-                frames.append(self.with_cells(frame, {name: column(name) for name in cells}, first))
+                frame = scan.proving(cells, wanted, thorough)
+                frames.append(self.with_cells(frame, {name: column(name) for name in wanted}, first))
             else:
                 frames.append(self.with_cells(scan.trusting(), cells, first))
         return pl.concat(frames)
@@ -201,7 +215,8 @@ class CsvSource(TextTable):
         own = self.surveys[found.path]
         path, layout = survey.readable(found, own, self.options)
         names = survey.field_names(layout)
-        rows = survey.scan_text([path], layout, self.nulls).filter(survey.is_filled(names))
+        rows = survey.scan_text([path], layout, self.nulls)
+        rows = rows if own.layout.marked else rows.filter(survey.is_filled(names))
         text = pl.col(names[position])
         first = rows.with_row_index().filter(misfit(text)).select("index", text).head(1).collect()
         return (survey.line_of(found, own.layout, self.options, first[0, 0]), first[0, 1]) if first.height else None

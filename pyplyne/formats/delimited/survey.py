@@ -3,17 +3,23 @@
 import csv
 import os
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import islice, zip_longest
+from contextlib import suppress
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from pyplyne.formats import decoding
-from pyplyne.formats.cells.headers import looks_like_total
-from pyplyne.formats.cells.spellings import spellings_in
+from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, Footer, adds_up, find_footer
+from pyplyne.formats.cells.headers import filled, repeats
+from pyplyne.formats.cells.readings import decimal_mark
+from pyplyne.formats.cells.spellings import TEXT, spellings_in
 from pyplyne.formats.cells.table import Nulls
 from pyplyne.formats.delimited.layout import Layout, Record, find_layout, lines_of, records
+from pyplyne.formats.delimited.marking import written_fields
+from pyplyne.formats.delimited.widths import is_even
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format, refuse_other_text
@@ -21,7 +27,7 @@ from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.copies import copy_of
 
 SAMPLE_BYTES = 1 << 16
-_SMALL_BYTES = 1 << 17  # up to here, Python reads a whole file sooner than Polars starts on it
+_END_BYTES = 1 << 14
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
 _REPAIRED = Layout(decoding.UTF8, skip=1)
@@ -36,7 +42,8 @@ class Survey(NamedTuple):
     blank_rows: bool
     irregular: bool  # Polars can read only a repaired copy
     short_rows: list[int]  # the count and the first line, if there are any
-    ends_with_total: bool
+    remarks: list[tuple[int, str]]  # other warnings, each with its line
+    ended: bool  # the sample was the whole file
 
     @classmethod
     def from_json(cls, data: Sequence[Any]) -> "Survey":
@@ -44,12 +51,21 @@ class Survey(NamedTuple):
         return cls(layout._replace(header=tuple(layout.header)), *data[1:])
 
 
-def sample(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: str = ",", whole: bool = False) -> Survey:
+def start(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: str = ",") -> Survey:
+    """Of the first rows, as if the rest were like them."""
+    return _survey(found, options, nulls, usual, whole=False)
+
+
+def whole(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: str = ",") -> Survey:
+    return _survey(found, options, nulls, usual, whole=True)
+
+
+def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: str, whole: bool) -> Survey:
     refuse_other_format(found, "read_csv")
     given = options.get("encoding") and decoding.given_encoding(options["encoding"])
     lines = 3 + sum(options.get(name) or 0 for name in ("skip_rows", "skip_lines", "skip_rows_after_header"))
     with decoding.open_bytes(found.path) as file:
-        data = file.read(_SMALL_BYTES if whole else SAMPLE_BYTES)
+        data = file.read(SAMPLE_BYTES)
         while max(data.count(b"\n"), data.count(b"\r")) < lines and (more := file.read(len(data))):
             data += more
             if len(data) > _LONGEST_START:
@@ -63,25 +79,108 @@ def sample(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: st
     text = text if ended else text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1]
     refuse_other_text(found, text)
     layout = find_layout(found, text, encoding, options, usual)
+    remarks = [(layout.doubtful, "dropped as a title; skip_rows= says where the header is")] if layout.doubtful else []
+    if (whole or ended) and may_have_footer(found, layout):
+        layout, below = _without_footer(found, layout, options, nulls)
+        remarks += below
+    nulls = nulls.in_marked_file() if layout.marked else nulls
     rows = list(records(lines_of(text), layout, layout.skip))
     walk = Walk(found, layout, options)
     kept = list(walk.rows(rows[:-1] if rows and rows[-1].fault and not ended else rows))
     written = list(zip_longest(*kept, fillvalue="")) or [()] * len(layout.header)
     columns = [["" if cell in nulls.everywhere else cell for cell in column] for column in written]
+    texts = _quoted_columns(found, layout) if layout.marked and (whole or ended) else ()
     survey = Survey(
         layout,
-        [sorted(spellings_in(column, nulls.among_values)) for column in columns],
+        [
+            [TEXT] if at in texts else sorted(spellings_in(cells, nulls.among_values))
+            for at, cells in enumerate(columns)
+        ],
         [not all(map(str.strip, column)) for column in columns],
         ["".join(column).isascii() for column in columns],
         walk.blank_rows,
-        walk.altered or _is_irregular(text, rows, layout),
+        walk.altered or bool(layout.footer) or _is_irregular(text, rows, layout),
         walk.short_rows,
-        any(map(looks_like_total, kept[-1:])) if ended else ending(found, layout) == "total",
+        remarks,
+        ended,
     )
     return _completed(found, survey, options, nulls) if whole and not ended else survey
 
 
+def _all_records(found: InputFile, layout: Layout) -> Iterator[Record]:
+    try:
+        with decoding.open_text(found.path, layout.encoding) as file:
+            yield from records(file, layout, layout.skip)
+    except UnicodeError:
+        raise decoding.undecodable(found, layout.encoding) from None
+
+
+def _quoted_columns(found: InputFile, layout: Layout) -> set[int]:
+    """In a marked file, those whose first value is in quotes."""
+    unseen, quoted = set(range(len(layout.header))), set()
+    for row in _all_records(found, layout):
+        seen = {at: field for at, field in enumerate(written_fields(row.lines)) if field and at in unseen}
+        quoted |= {at for at, field in seen.items() if field.startswith('"')}
+        if not (unseen := unseen - seen.keys()):
+            break
+    return quoted
+
+
+def last_records(found: InputFile, layout: Layout) -> list[Record]:
+    """From the file's last bytes, so their numbers mean nothing, and the first may start within a quoted field."""
+    with decoding.open_bytes(found.path) as file:
+        data = file.read(_END_BYTES)
+        mark, is_whole = data[:4], len(data) < _END_BYTES
+        if not is_whole and file.seekable():
+            file.seek((os.path.getsize(found.path) - _END_BYTES) // 4 * 4)
+            data = b""
+        data = b"".join(deque(chain([data], iter(lambda: file.read(_END_BYTES), b"")), 2))
+    text = (data if is_whole else mark + data).decode(layout.encoding.removesuffix("-lossy"), "replace")
+    lines = list(lines_of(text))[layout.skip if is_whole else 1 :]
+    return list(records(lines[-2 * ROWS_FOR_FOOTER :], layout))[-ROWS_FOR_FOOTER:]
+
+
+def has_footer(last: list[Record], layout: Layout) -> bool:
+    return not layout.marked and find_footer([row.cells for row in last], len(layout.header)) != Footer(len(last))
+
+
+def may_have_footer(found: InputFile, layout: Layout) -> bool:
+    return has_footer(last_records(found, layout), layout)
+
+
+def _without_footer(
+    found: InputFile, layout: Layout, options: Mapping[str, Any], nulls: Nulls
+) -> tuple[Layout, list[tuple[int, str]]]:
+    last = list(deque(_all_records(found, layout), ROWS_FOR_FOOTER))
+    notes, total = find_footer([row.cells for row in last], len(layout.header))
+    remarks = []
+    if any(row.fault for row in last):
+        return layout, []
+    if notes < len(last):
+        layout = layout._replace(footer=last[notes].line)
+        remarks.append((layout.footer, "the notes from here on are dropped"))
+    if total is not None:
+        line, cells = last[total][:2]
+        above = layout._replace(footer=line)
+        rows = pl.scan_csv(
+            _repaired(found, above, options),
+            skip_lines=1,
+            has_header=False,
+            raise_if_empty=False,
+            schema=dict.fromkeys(field_names(layout), pl.String),
+        )
+        columns = (
+            rows.select(name).collect().to_series().replace(nulls.everywhere, None) for name in field_names(layout)
+        )
+        if adds_up(cells, columns, decimal_mark([], layout.separator)):
+            return above, [(line, "dropped, as it is the total of the rows above"), *remarks]
+        remarks.append((line, "this row looks like a total, but isn't the sum of the others, so it is read as data"))
+    return layout, remarks
+
+
 def _is_irregular(text: str, rows: list[Record], layout: Layout) -> bool:
+    if layout.marked:
+        return bool(_TAKEN_FOR_ZLIB.match(text))
     if layout.spaced or layout.escape or not layout.separator.isascii() or _TAKEN_FOR_ZLIB.match(text):
         return True
     if re.search("\r(?!\n)", text):
@@ -105,9 +204,16 @@ class Walk:
 
     def rows(self, rows: Iterable[Record]) -> Iterator[list[str]]:
         """The rows that count, each as wide as the header."""
-        width = len(self.layout.header)
+        header, width = self.layout.header, len(self.layout.header)
         for self.line, cells, lines, fault in rows:
-            if not fault and not "".join(cells).strip():
+            if self.line == self.layout.footer:
+                return
+            if self.layout.marked:
+                cells = cells or ([] if fault else [""])
+            elif cells and cells[0].endswith(header[0]) and repeats(cells, header):
+                self.altered = True
+                continue
+            elif not fault and not "".join(cells).strip():
                 self.blank_rows = True
                 self.altered |= len(cells) > width
                 continue
@@ -141,11 +247,7 @@ class Walk:
             pass
 
     def all_rows(self) -> Iterator[list[str]]:
-        try:
-            with decoding.open_text(self.found.path, self.layout.encoding) as file:
-                yield from self.rows(records(file, self.layout, self.layout.skip))
-        except UnicodeError:
-            raise decoding.undecodable(self.found, self.layout.encoding) from None
+        return self.rows(_all_records(self.found, self.layout))
 
 
 def _hint(cells: list[str], width: int) -> str:
@@ -160,14 +262,16 @@ def readable(found: InputFile, survey: Survey, options: Mapping[str, Any]) -> tu
     """A file that Polars reads rightly, and its layout."""
     if not survey.irregular:
         return decoding.as_utf8(found, survey.layout.encoding), survey.layout
+    return _repaired(found, survey.layout, options), _REPAIRED._replace(header=survey.layout.header)
 
+
+def _repaired(found: InputFile, layout: Layout, options: Mapping[str, Any]) -> str:
     def write(path: str) -> None:
         with open(path, "w", encoding=decoding.UTF8, newline="") as copy:
             copy.write("\n")
-            csv.writer(copy).writerows(Walk(found, survey.layout, options).all_rows())
+            csv.writer(copy).writerows(Walk(found, layout, options).all_rows())
 
-    recipe = f"{survey.layout}{options.get('rejects')}{options.get('truncate_ragged_lines')}"
-    return copy_of(found.path, recipe, write), _REPAIRED._replace(header=survey.layout.header)
+    return copy_of(found.path, f"{layout}{options.get('rejects')}{options.get('truncate_ragged_lines')}", write)
 
 
 def field_names(layout: Layout) -> list[str]:
@@ -197,6 +301,8 @@ def scan_text(
         null_values=list(nulls.everywhere) or None,
         missing_columns="insert",
     )
+    if layout.marked:
+        return frame
     # For a quoted empty field. Among `null_values` it would slow the whole scan by a third.
     return frame.with_columns(
         pl.when(pl.col(name) != "").then(pl.col(name)) for name in names if name not in never_empty
@@ -214,24 +320,28 @@ def is_filled(names: Collection[str]) -> pl.Expr:
 
 
 def _completed(found: InputFile, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:
-    try:
-        survey = _by_polars(found, start, options, nulls)
-    except pl.exceptions.PolarsError:
-        survey = _by_polars(found, start._replace(irregular=True), options, nulls)
-    # Polars doesn't tell a missing field from an empty one.
-    if not start.short_rows and ((survey.gaps[-1] and not start.gaps[-1]) or ending(found, start.layout) == "cut"):
-        walk = Walk(found, start.layout, options)
-        walk.finish()
-        survey = survey._replace(short_rows=walk.short_rows, irregular=survey.irregular or walk.altered)
+    if not start.irregular and is_even(*readable(found, start, options)):
+        with suppress(pl.exceptions.PolarsError):
+            if survey := _by_polars(found, start, options, nulls):
+                return survey
+    walk = Walk(found, start.layout, options)
+    walk.finish()
+    survey = _by_polars(found, start._replace(irregular=True, short_rows=walk.short_rows), options, nulls)
+    assert survey
     return survey
 
 
-def _by_polars(found: InputFile, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:
+def _by_polars(found: InputFile, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey | None:
+    """None if the header comes again, which takes a repaired copy."""
     path, layout = readable(found, start, options)
     spellings, gaps, blank_rows = list(map(set, start.spellings)), start.gaps, start.blank_rows
     for batch in batches(scan_text([path], layout, nulls)):
+        if not start.irregular and not layout.marked and filled(layout.header) > 1:
+            alike = batch.filter(pl.col(batch.columns[at := last_named(layout)]) == layout.header[at])
+            if any(repeats(row, layout.header) for row in alike.fill_null("").iter_rows()):
+                return None
         has_gaps = _has_gaps(batch)
-        if all(has_gaps):
+        if all(has_gaps) and not start.layout.marked:
             rows = batch.filter(is_filled(batch.columns))
             blank_rows, batch = blank_rows or rows.height < batch.height, rows
             has_gaps = _has_gaps(batch)
@@ -247,21 +357,8 @@ def _has_gaps(batch: pl.DataFrame) -> tuple[bool, ...]:
     return batch.select(~has_value(pl.col(name)).all() for name in batch.columns).row(0)
 
 
-def ending(found: InputFile, layout: Layout) -> str:
-    """Whether the file's last line is "blank", a "total", or maybe "cut". Nothing is known of a compressed file."""
-    with decoding.open_bytes(found.path) as file:
-        if not file.seekable() or layout.encoding.startswith(("utf-16", "utf-32")):
-            while file.read(1 << 20):  # Polars would expand it with no limit
-                pass
-            return ""
-        file.seek(max(0, os.path.getsize(found.path) - 4096))
-        last = file.read().decode(layout.encoding.removesuffix("-lossy"), "replace").splitlines(keepends=True)[-1:]
-    if last and not last[0].strip(f"{layout.separator} \r\n"):
-        return "blank"
-    row = next(records(last, layout), None)
-    if row and not last[0].endswith(("\n", "\r")) and (row.fault or len(row.cells) < len(layout.header)):
-        return "cut"
-    return "total" if row and looks_like_total(row.cells) else ""
+def last_named(layout: Layout) -> int:
+    return max(at for at, name in enumerate(layout.header) if name.strip())
 
 
 def line_of(found: InputFile, layout: Layout, options: Mapping[str, Any], row: int) -> int:

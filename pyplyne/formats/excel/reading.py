@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.formats.cells.headers import looks_like_total
+from pyplyne.formats.cells.footers import looks_like_total
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.errors import naming, refuse_unknown
 from pyplyne.formats.excel.sheets import SHEET_OPTIONS, Sheet, SheetColumn, load_sheet, uncalculated_error

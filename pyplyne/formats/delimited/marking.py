@@ -1,0 +1,43 @@
+"""How a CSV file says that it is to be read as it stands, which the format has no way to do.
+
+Programs quote all the names of a header, or those that need it, or those with spaces. A marked file follows none of
+these habits: one name has needless quotes beside one that has none. In a single column, either the name or the values
+have them. Other readers see ordinary CSV. To ours, its first line is the header, every line is a row, and a column
+whose values are in quotes is text.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+_FIELD = re.compile(r'("(?:[^"]|"")*+"|[^",\r\n]*)(?:,|\r?\n|\Z)')
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+MARKED_ROWS = 100  # in a single column, the mark shows in this many rows
+
+
+def written_fields(lines: Iterable[str]) -> list[str]:
+    """A row's fields with their quotes."""
+    return _FIELD.findall("".join(lines))[:-1] or [""]
+
+
+def quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _is_needless(field: str) -> bool:
+    return field.startswith('"') and not _NEEDS_QUOTES.search(field[1:-1])
+
+
+def is_marked(names: Sequence[str], values: Iterable[str]) -> bool:
+    """Given a header's fields as written, and those of the first column."""
+    if len(names) == 1:
+        return _is_needless(names[0]) != any(map(_is_needless, values))
+    spaces = [" " in name for name in names if _is_needless(name) and name != '""']
+    bare = [" " in name for name in names if not name.startswith('"') and any(map(str.isalpha, name))]
+    return bool(spaces and bare) and min(spaces) <= max(bare)
+
+
+def marked_header(names: Sequence[str], values: Sequence[str]) -> str | None:
+    """None if these names can't carry the mark."""
+    plain = [quoted(name) if _NEEDS_QUOTES.search(name) else name for name in names]
+    choices = ([*plain[:at], *map(quoted, names[at : at + 1]), *plain[at + 1 :]] for at in range(len(names), -1, -1))
+    return next((",".join(fields) for fields in choices if is_marked(fields, values)), None)
