@@ -211,3 +211,12 @@ def test_a_table_of_ordinary_urls_is_cached(folder, cli, monkeypatch):
     )
     first, second = (cli("run", "p.ply", "--target", "pages") for _ in range(2))
     assert "?page=1" in first.stdout and second.stdout == first.stdout and "1 cached" in second.stderr
+
+
+def test_a_parameter_that_only_a_helper_puts_into_a_url(folder, cli, monkeypatch):
+    monkeypatch.setenv("STAGE", "production")
+    url = re.search(r"http://[\d.:]+/", (folder / "good.ply").read_text())[0]
+    params = 'param k = env("FEED")\nparam stage = env("STAGE")\n'
+    (folder / "p.ply").write_text(f'{params}link = name => "{url}" + k + name\nrows = read_csv(link("/gone.csv"))\n')
+    assert_masked(cli("run", "p.ply", "--log-format", "json").stderr)
+    assert '"stage": "production"' in cli("history", "p.ply", "--format", "json").stdout

@@ -79,6 +79,12 @@ def redact(text: str, context: str = "") -> str:
     return _masked(text, _places(text) + _mentions(text) + urls.private_spans(text, context))
 
 
+def redact_before_run(text: str) -> str:
+    """Until the program has run, not all that it puts into URLs is known."""
+    shown = redact(text)
+    return MASK if urls.may_become_private(shown) else shown
+
+
 def without_credentials(text: str) -> str:
     """For an identity: it stays the same when a password changes, and tells `?page=1` from `?page=2`."""
     return _masked(text, _places(text) + _mentions(text))

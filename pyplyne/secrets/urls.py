@@ -67,6 +67,11 @@ def holds_environment_url(data: bytes) -> bool:
     return any(end - start >= SHORTEST_IN_WORDS for start, end in _environment_spans(text, _urls(text)))
 
 
+def may_become_private(text: str) -> bool:
+    """Whether it would be masked, were it to turn up in a URL later."""
+    return len(text) >= SHORTEST_ECHO and text.strip().strip("/") in _from_environment
+
+
 def is_url_with_query(value: object) -> bool:
     return isinstance(value, str) and bool(re.fullmatch(r"[\w+]+://[^\s?#]*[?#]\S+", value))
 
