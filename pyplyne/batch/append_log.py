@@ -10,6 +10,7 @@ from pyplyne.batch.history import RunHistory
 from pyplyne.cache.digests import digest
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.record import shown_params
+from pyplyne.secrets import without_credentials
 
 _SAVE = "replace into appends values (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
@@ -72,5 +73,5 @@ def migrate_appends(folder: str, pipeline: str) -> None:
 
 
 def _value_key(pipeline: str, params: Mapping[str, object]) -> str:
-    """With secrets masked, so that a new password makes no new value."""
-    return digest(pipeline, sorted(shown_params(params).items()))
+    """With credentials masked, so that a new password makes no new value."""
+    return digest(pipeline, sorted(shown_params(params, without_credentials).items()))

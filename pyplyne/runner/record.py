@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
-from pyplyne.secrets import redact, redact_data
+from pyplyne.secrets import redact, redact_before_run, redact_data
 
 FORMAT = 1
 BUSY = 75  # the exit status of a run that found its lock taken
@@ -105,14 +105,14 @@ class RunRecord:
         return ", ".join(f"{count} {status}" for status, count in counts.items())
 
     def params_text(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in shown_params(self.params).items())
+        return " ".join(f"{name}={value}" for name, value in shown_params(self.params, redact).items())
 
     def as_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
             "ok": self.ok,
             "seconds": round(self.seconds, 4),
-            "params": shown_params(self.params),
+            "params": shown_params(self.params, redact),
             "nodes": [node.as_json() for node in self.nodes],
             "outputs": redact_data(self.outputs),
             "errors": [error._asdict() for error in self.errors],
@@ -137,7 +137,7 @@ def diagnostics_of(refusal: CompileError | UsageError) -> tuple[Diagnostic, ...]
     return (Diagnostic(str(refusal), "compile", hint=hint_of(refusal), error_type="UsageError"),)
 
 
-def shown_params(params: Mapping[str, object], mask: Callable[[str], str] = redact) -> dict[str, object]:
+def shown_params(params: Mapping[str, object], mask: Callable[[str], str] = redact_before_run) -> dict[str, object]:
     return {name: _shown(value, mask) for name, value in params.items()}
 
 
