@@ -155,6 +155,10 @@ def test_what_a_workbook_may_expand_to(failure, monkeypatch):
     ods(ods_row(ods_text("x" * 1000), repeats=2000))
     for name in ("padded.xlsx", "repeated.xlsx", "a.ods"):
         assert f"{name}: the workbook expands to more than the limit of 1 MB" in failure(f'read_excel("{name}")')
+    strings = pack("<HHIIHBcHB", 0xFC, 15, 0, 2, 1, 0, b"a", 8000, 0) + pack("<HHB", 0x3C, 8001, 0) + b"x" * 8000
+    uses = b"".join(pack("<HHHHHI", 0xFD, 10, row, 0, 0, 1) for row in range(200))
+    with pytest.raises(ValueError, match="expands to more"):
+        check_xls_records(strings + uses, limits.Limits("a.xls", 1))
 
 
 @pytest.mark.parametrize("stored", [b"<v>0</v>", b"<v></v>", b"<v/>", b""])
@@ -223,3 +227,21 @@ def test_an_archive_whose_headers_disagree_on_a_time(ply):
         data[entry.header_offset + 10] ^= 1
     Path("a.xlsx").write_bytes(data)
     assert ply('read_excel("a.xlsx")').rows() == [(1,)]
+
+
+def test_totals_notes_and_repeated_headers_are_no_data(ply):
+    rows = [["item", "n"], ["a", 0.1], ["item", "n"], ["b", 0.2]]
+    workbook(S=[*rows, ["Total", 0.3], [], ["Source: our own books"]])
+    assert ply('read_excel("a.xlsx")').rows() == [("a", 0.1), ("b", 0.2)]
+    assert "line 5: dropped, as it is the total" in ply.warnings
+    assert "line 7: the notes" in ply.warnings
+    workbook(S=[*rows, ["Total", 7.5]])
+    assert ply('read_excel("a.xlsx")').height == 3
+    ply('df {"item": ["a", "b", "Total"], "n": [1, 2, 3]} |> write_excel("a.xlsx")')
+    assert (ply('read_excel("a.xlsx")').height, ply.warnings) == (3, "")
+
+
+def test_a_row_of_units_is_refused_until_it_is_settled(ply, failure):
+    workbook(S=[["mass", "length"], ["kg", "m"], [1, 2], [3, 4]])
+    assert "a.xlsx, line 2: this row has words above the numbers" in failure('read_excel("a.xlsx")')
+    assert ply('read_excel("a.xlsx", skip_rows_after_header=1)').rows() == [(1, 2), (3, 4)]

@@ -2,6 +2,7 @@ import gzip
 from datetime import date
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from pyplyne.formats.records import survey as json_survey
@@ -118,3 +119,8 @@ def test_no_records_give_no_columns(verb, text, save, ply):
     save("a", text)
     assert ply(f'read_{verb}("a") |> write_csv("o.csv")').shape == (0, 0)
     assert not Path("o.csv").read_text().strip()
+
+
+def test_a_misfit_in_a_given_nested_type_names_its_field(save, failure):
+    save("a.json", '[{"a": [1.5]}]')
+    assert "the field a of a.json" in failure('read_json("a.json", schema={"a": wanted})', wanted=pl.List(pl.Int64))

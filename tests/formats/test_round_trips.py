@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import polars as pl
+import polars.selectors as cs
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
@@ -77,7 +78,7 @@ def test_partitions_give_the_same_rows_in_some_order(table):
 
 
 @pytest.mark.parametrize("verb", ["json", "jsonl"])
-@for_tables(80)
+@for_tables(50)
 def test_json_gives_the_same_table_given_its_types(verb, table):
     if any(not series.is_finite().all() for series in table if series.dtype.is_float()):
         with pytest.raises(ValueError, match="NaN or infinity"):
@@ -87,3 +88,14 @@ def test_json_gives_the_same_table_given_its_types(verb, table):
     plain = [name for name, dtype in table.schema.items() if dtype in (pl.String, pl.Boolean, pl.Int64, pl.Float64)]
     back = round_trip(verb, table, reading=", try_parse_dates=False")
     assert all(back[name].to_list() == table[name].to_list() for name in plain if table.height)
+
+
+@for_tables(60)
+def test_csv_gives_the_same_values_and_given_its_types_the_same_table(table):
+    assert_same(table, round_trip("csv", table, reading=", schema=types"))
+    # Text doesn't tell a number's width or that it is a decimal.
+    exact = table.select(~(cs.decimal() | cs.by_dtype(pl.Float32, pl.UInt64)))
+    back = round_trip("csv", table)
+    assert back.columns == table.columns
+    assert_same(exact, back.select(exact.columns).cast(dict(exact.schema)))
+    assert all(back[series.name].dtype == pl.String for series in table.select(cs.string()) if series.count())

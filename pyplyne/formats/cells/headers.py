@@ -109,10 +109,6 @@ def find_heading(rows: Sequence[Row]) -> Heading:
     return Heading(best, doubtful, len(below) > 1 and not repeats(below[0], rows[best]) and _has_units(below, body))
 
 
-def header_position(rows: Sequence[Row]) -> int:
-    return find_heading(rows).position
-
-
 def _is_prose(row: Row, header: Row) -> bool:
     """Whether it is a sentence or a comment that its commas have cut up."""
     marks = [each[0].startswith("#") or any(cell.startswith(" ") for cell in each[1:]) for each in (row, header)]

@@ -45,7 +45,6 @@ class Evidence(NamedTuple):
     header: tuple[str, ...]
     spellings: tuple[tuple[str, ...], ...]
     separator: str
-    ends_with_total: bool = False
     marked: bool = False  # the file says that it is to be read as it stands
 
 
@@ -171,8 +170,6 @@ class TextTable(FileSet):
         if not has_names and looks_like_data(header := evidence[first.path].header):
             shown = ", ".join(header)[:80]
             self.warnings.append(f"{first.name}: the header ({shown}) looks like data; pass has_header=False or True")
-        for found in [found for found in self.inputs if evidence[found.path].ends_with_total][:1]:
-            self.warnings.append(f"{found.name}: its last row looks like a total, and is read like any other row")
         for name in self.data_schema:
             lacking = [found.name for found in self.inputs if name not in self.fields[found.path]]
             if lacking:

@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.formats.cells.footers import looks_like_total
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.errors import naming, refuse_unknown
 from pyplyne.formats.excel.sheets import SHEET_OPTIONS, Sheet, SheetColumn, load_sheet, uncalculated_error
@@ -16,7 +15,9 @@ class ExcelSource(TextTable):
     parses_text = True
 
     def __init__(self, path: object, **options: Any) -> None:
-        refuse_unknown("read_excel", options, {*COMMON_OPTIONS, *TYPING_OPTIONS, *SHEET_OPTIONS})
+        refuse_unknown(
+            "read_excel", options, {*COMMON_OPTIONS, *TYPING_OPTIONS, *SHEET_OPTIONS, "skip_rows_after_header"}
+        )
         super().__init__(path, find_inputs(path, options), options)
         self.sheets: dict[str, Sheet] = {}
         self.given: dict[str, pl.DataType] = {}  # the types that the workbooks themselves give
@@ -91,5 +92,4 @@ class ExcelSource(TextTable):
 
 
 def _evidence(sheet: Sheet) -> Evidence:
-    last = [column.text[-1] or "" for column in sheet.columns] if sheet.lines else []
-    return Evidence(sheet.header, tuple(column.spellings for column in sheet.columns), "", looks_like_total(last))
+    return Evidence(sheet.header, tuple(column.spellings for column in sheet.columns), "", marked=sheet.is_ours)

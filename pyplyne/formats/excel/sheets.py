@@ -11,10 +11,10 @@ import polars as pl
 from python_calamine import CellError, CellErrorType
 
 from pyplyne.diagnostics import did_you_mean
-from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, header_position
 from pyplyne.formats.cells.spellings import FRACTION_CELL, TEXT, WHOLE_CELL, spellings_in
 from pyplyne.formats.cells.table import Nulls
 from pyplyne.formats.errors import BadFile, bad_file
+from pyplyne.formats.excel.layout import find_table, texts_of
 from pyplyne.formats.excel.limits import cell_name
 from pyplyne.formats.excel.manifest import Manifest
 from pyplyne.formats.excel.values import as_text, cell_column, from_text
@@ -39,6 +39,7 @@ class Sheet(NamedTuple):
     lines: list[int]  # of the rows below the header
     columns: list[SheetColumn]
     warnings: list[str]
+    is_ours: bool  # `write_excel` wrote it
 
 
 def uncalculated_error(file: str, address: str) -> BadFile:
@@ -51,22 +52,23 @@ def load_sheet(found: InputFile, options: Mapping[str, Any], nulls: Nulls) -> Sh
     wanted = next((options[name] for name in SHEET_OPTIONS if options.get(name) is not None), None)
     grid, warnings = _first_table(found, book) if wanted is None else (_named(found, book, wanted), [])
     has_header = options.get("has_header", True)
-    manifest = book.manifest if has_header and "skip_rows" not in options else None
+    manifest = book.manifest if has_header and {"skip_rows", "skip_rows_after_header"}.isdisjoint(options) else None
     if manifest:
         header_line, lines = manifest.header_line, [manifest.header_line + 1 + row for row in range(manifest.height)]
     else:
-        header_line, lines = _table_lines(found, grid, options)
-    start = len(grid.lines) - len(lines)
-    rows = grid.rows[start:] if start >= 0 and lines == list(grid.lines[start:]) else list(map(grid.row, lines))
+        header_line, lines, remarks = find_table(found, grid, options)
+        warnings += [f"{found.name}, line {line}: {remark}" for line, remark in remarks]
+    rows = grid.rows_at(lines)
     names = grid.row(header_line) if has_header else [None] * grid.width
     if UNCALCULATED in names:
         raise uncalculated_error(found.name, cell_name(header_line - 1, grid.first_column + names.index(UNCALCULATED)))
-    header = _texts(names)
+    header = texts_of(names)
     columns, errors = [], [row + 1 for row, _ in grid.gaps.errors if row + 1 >= header_line]
+    blank = _column([None] * len(rows), set(), nulls)
     for position, name in enumerate(header):
         values = list(map(itemgetter(position), rows))
         kinds = set(map(type, values))
-        column = _column(values, kinds, nulls)
+        column = blank if kinds == {type(None)} else _column(values, kinds, nulls)
         if manifest and name in manifest.schema:
             column = _as_written(column, name, manifest)
         if type(UNCALCULATED) in kinds:
@@ -80,40 +82,11 @@ def load_sheet(found: InputFile, options: Mapping[str, Any], nulls: Nulls) -> Sh
         warnings.append(
             f"{found.name}, line {min(errors)}: {len(errors)} cell(s) hold an error such as #DIV/0! and are null"
         )
-    return Sheet(grid.name, header_line, header, lines, columns, warnings)
+    return Sheet(grid.name, header_line, header, lines, columns, warnings, manifest is not None)
 
 
 def _is_failure(value: object) -> bool:
     return isinstance(value, CellError) and value.type != CellErrorType.NA
-
-
-def _texts(values: Sequence[Any]) -> tuple[str, ...]:
-    values = [0 if value is UNCALCULATED else value for value in values]
-    return tuple(cell_column(values, set(map(type, values))).text.fill_null(""))
-
-
-def _table_lines(found: InputFile, grid: Grid, options: Mapping[str, Any]) -> tuple[int, list[int]]:
-    """The line of the header, or of the first row if there is none, and those of the rows."""
-    skipped = options.get("skip_rows") or 0
-    lines = [
-        line
-        for line, row in zip(grid.lines, grid.rows, strict=True)
-        if line > skipped and (type(row[0]) is float or any(map(_is_filled, row)))
-    ]
-    if not lines:
-        raise bad_file(found.name, f"the sheet {grid.name} has no rows")
-    if not options.get("has_header", True):
-        return lines[0], lines
-    header_line = lines[0]
-    if "skip_rows" not in options:
-        top = range(lines[0], min(lines[0] + ROWS_FOR_HEADER, lines[-1] + 1))
-        cells, width = _texts([value for line in top for value in grid.row(line)]), grid.width
-        header_line = top[header_position([cells[start : start + width] for start in range(0, len(cells), width)])]
-    return header_line, lines[lines.index(header_line) + 1 :]
-
-
-def _is_filled(value: object) -> bool:
-    return bool(value.strip()) if isinstance(value, str) else value is not None
 
 
 def _column(values: Sequence[Any], kinds: set[type], nulls: Nulls) -> SheetColumn:

@@ -36,6 +36,12 @@ class Grid(NamedTuple):
         place = bisect_left(self.lines, line)
         return self.rows[place] if line in self.lines[place : place + 1] else [None] * self.width
 
+    def rows_at(self, lines: list[int]) -> list[list[Any]]:
+        start = bisect_left(self.lines, lines[0]) if lines else 0
+        if lines == list(self.lines[start : start + len(lines)]):
+            return self.rows[start : start + len(lines)]
+        return list(map(self.row, lines))
+
 
 class _Uncalculated:
     """Stands in the cell of a formula that has no stored value."""

@@ -47,6 +47,7 @@ class RecordSource(FileSet):
         }
         self.parsed: dict[str, pl.DataType] = {}  # as Polars is to read it
         self.readings: dict[str, Reading] = {}  # for those that are then converted from text
+        self.nested = [name for name, dtype in wanted.items() if as_dtype(dtype).is_nested()]
         for name in names:
             self._decide(name, wanted.get(name))
         self.set_schema(self.parsed | {name: reading.dtype for name, reading in self.readings.items()})
@@ -118,6 +119,10 @@ class RecordSource(FileSet):
                     raise bad_file(
                         found.name, f"record {number}: {value!r:.80} in {name} can't be read as {reading.dtype}"
                     )
+        for name in self.nested:
+            for found in self.inputs:
+                with naming("read", f"the field {name} of {found.name} as {self.parsed[name]}"):
+                    self._scan_parsed([found], [name]).collect()
         return False
 
     def report(self) -> None:
