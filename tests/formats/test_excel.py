@@ -235,6 +235,8 @@ def test_totals_notes_and_repeated_headers_are_no_data(ply):
     assert ply('read_excel("a.xlsx")').rows() == [("a", 0.1), ("b", 0.2)]
     assert "line 5: dropped, as it is the total" in ply.warnings
     assert "line 7: the notes" in ply.warnings
+    workbook(S=[[0, 0]] * 3)
+    assert ply('read_excel("a.xlsx")').height == 2
     workbook(S=[*rows, ["Total", 7.5]])
     assert ply('read_excel("a.xlsx")').height == 3
     ply('df {"item": ["a", "b", "Total"], "n": [1, 2, 3]} |> write_excel("a.xlsx")')

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, adds_up, find_footer
-from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, Row, find_heading, repeats
+from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, Row, find_heading, looks_like_data, repeats
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.excel.values import cell_column
 from pyplyne.formats.excel.workbook import UNCALCULATED, Grid
@@ -78,7 +78,8 @@ def _find_header(
 
 def _without_repeats(grid: Grid, header: int, lines: list[int]) -> list[int]:
     values = grid.row(header)
-    if values not in (rows := grid.rows_at(lines)) or not repeats(names := texts_of(values), names):
+    names, rows = texts_of(values), grid.rows_at(lines)
+    if looks_like_data(names) or not repeats(names, names) or values not in rows:
         return lines
     return [line for line, row in zip(lines, rows, strict=True) if row != values]
 
