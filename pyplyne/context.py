@@ -47,9 +47,15 @@ class Observer:
     def unrepeatable(self) -> None:
         """The running statement has made a table that could differ next time."""
 
-    def hidden_files(self) -> frozenset[str]:
-        """Absolute paths that a glob must pass over, as this or a later statement writes them."""
-        return frozenset()
+    def reading(self, location: object) -> None:
+        """A reader is about to open this `stores.locations.Location`."""
+
+    def committed(self, location: object) -> None:
+        """A write that `publishing` didn't tell of has changed this `stores.locations.Location`."""
+
+    def later_outputs(self) -> object:
+        """The `stores.outputs.LaterOutputs` of the running statement, if they are known."""
+        return None
 
     def job_queue(self) -> object:
         """The executor's queue in which table work is to be gathered. With none, it is done as it comes."""

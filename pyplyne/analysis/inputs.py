@@ -31,7 +31,8 @@ class ReaderCall(NamedTuple):
     label: str  # as in its columns' origins
     path: str
     options: Mapping[str, Any]
-    later_outputs: Callable[[], list[str]]  # which a glob passes over
+    later_outputs: Callable[[], list[Place]]  # which a glob may match
+    pipeline: str  # the name of its file
 
 
 class Header(NamedTuple):
@@ -101,9 +102,11 @@ class KnownFiles:
         if not open_ended.issubset(_ONLY_TYPES):
             return unknown
         settings = {name: value for name, value in settings.items() if name not in open_ended}
-        reading = ReaderCall(
-            verb, place.label, place.path, settings, partial(self.graph.outputs_from, frame.node.index)
-        )
+        accesses = zip(frame.node.accesses, self.graph.places[frame.node.index], strict=True)
+        if sum(other.call is access.call and not at.writes for other, at in accesses) > 1:
+            return unknown  # one of a list's paths says nothing of the others' columns
+        later = partial(self.graph.outputs_from, frame.node.index)
+        reading = ReaderCall(verb, place.label, place.path, settings, later, self.graph.nodes[-1].source.name)
         disturbed = self.disturbed
 
         @cache

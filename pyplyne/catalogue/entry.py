@@ -52,7 +52,6 @@ class Format(NamedTuple):
 
     source: str  # "module:name" under pyplyne: what makes a `TableSource` of the reader's arguments
     store: StoreKind = StoreKind.FILE
-    log: str | None = None  # of a versioned folder: the subfolder that changes with each version
     keeps: Literal["types", "names"] | None = None  # what the reader is sure to give back of a table that was written
     has_header: bool = False  # a sample of it shows every column
 

@@ -81,7 +81,7 @@ VERBS: list[Verb] = [
         '"out/a.arrow"',
     ),
     *_pair(
-        Format("formats.delta:DeltaSource", StoreKind.VERSIONED_FOLDER, log="_delta_log", has_header=True),
+        Format("formats.delta:DeltaSource", StoreKind.VERSIONED_FOLDER, has_header=True),
         ("read_delta(path, version=, ...)", "Reads a Delta table. Needs the `delta` extra."),
         (
             'write_delta(path, mode="replace", partition_by=, ...)',

@@ -11,7 +11,7 @@ from pyplyne.cli.reporting import show_refusal
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner import imports
 from pyplyne.runner.loading import load
-from pyplyne.stores.paths import expand
+from pyplyne.stores.locations import LocalPath, location_of
 from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import stamp_of
 
@@ -55,14 +55,15 @@ def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], PathSe
         broken = [found.source.name for found in getattr(refusal, "diagnostics", ()) if found.source]
         return [*code, *broken], PathSet()
     code += [source.name for source in loaded.program.modules.values()]
-    places = [place for places in loaded.graph.places for place in places if place.path and place.table is None]
-    inputs = [place.path for place in places if place.path and not place.writes]
-    return code + inputs, PathSet(place.path for place in places if place.writes and "://" not in (place.path or ""))
+    places = [place for places in loaded.graph.places for place in places]
+    local = [(place, at.local_path) for place in places if (at := location_of(place)) and at.local_path]
+    inputs = [path for place, path in local if not place.writes and place.table is None]
+    return code + inputs, PathSet(path for place, path in local if place.writes)
 
 
 def _look(watched: Collection[str], outputs: PathSet) -> dict[str, object]:
     stamps: dict[str, object] = {}
     for path in watched:
         with suppress(OSError, ValueError):
-            stamps |= {file: stamp_of(file) for file in expand(path) if not outputs.touches(file)}
+            stamps |= {file: stamp_of(file) for file in LocalPath(path).files() if not outputs.touches(file)}
     return stamps

@@ -129,11 +129,11 @@ class Graph:
         written = [place.label for place in self.places[node.index] if place.writes]
         return written[-1] if written and not node.binds else node.name
 
-    def outputs_from(self, index: int) -> list[str]:
-        """The paths that this node or a later one is the first to write."""
-        first: dict[str, int] = {}
+    def outputs_from(self, index: int) -> list[Place]:
+        """The files and folders that this node or a later one is the first to write."""
+        first: dict[str, tuple[int, Place]] = {}
         for position, places in enumerate(self.places):
             for place in places:
                 if place.writes and place.path and place.table is None:
-                    first.setdefault(place.path, position)
-        return [path for path, position in first.items() if position >= index]
+                    first.setdefault(place.path, (position, place))
+        return [place for position, place in first.values() if position >= index]

@@ -27,10 +27,8 @@ class Arguments:
         positional = list(map(self.positional, given))
         options = (each for each in self.call.keywords if not isinstance(each.value, facts.RuntimeFlag))
         keywords += [build.with_parts(each, self.value) for each in options]
-        if paths := [self.value(path) for path in self.translation.excluded.get(self.call, ())]:
-            own = [_spread(each.value) for each in keywords if each.arg == "exclude"]
-            keywords = [each for each in keywords if each.arg != "exclude"]
-            keywords.append(ast.keyword("exclude", ast.List([*own, *paths])))
+        if paths := [self.value(path) for path in self.translation.later_outputs.get(self.call, ())]:
+            keywords.append(ast.keyword("later_outputs", ast.List([*paths])))
         return build.at(self.call, ast.Call(function, [*subject, *positional], keywords))
 
     def can_be_keyword(self, name: str, later: list[ast.keyword]) -> bool:
@@ -55,7 +53,3 @@ class Arguments:
             with suppress(Unreadable):
                 return self.names.unwrapped(self.expressions.piece(node.body).code, "expr")  # the verb does that itself
         return self.translation.value(node)
-
-
-def _spread(given: ast.expr) -> ast.expr:
-    return ast.Starred(given) if isinstance(given, ast.List | ast.Tuple) else given

@@ -13,9 +13,9 @@ from pyplyne.emit.names import Namespace
 class Translation(ABC):
     """Of one statement."""
 
-    def __init__(self, names: Namespace, node: Node, excluded: dict[ast.Call, list[ast.expr]]) -> None:
-        """`excluded` are the paths that its readers must not see."""
-        self.names, self.knowledge, self.node, self.excluded = names, names.knowledge, node, excluded
+    def __init__(self, names: Namespace, node: Node, later: dict[ast.Call, list[ast.expr]]) -> None:
+        """`later` are the outputs that its readers' globs may match."""
+        self.names, self.knowledge, self.node, self.later_outputs = names, names.knowledge, node, later
 
     @abstractmethod
     def value(self, node: ast.expr) -> ast.expr:

@@ -1,4 +1,4 @@
-"""A glob never sees what its own or a later statement wrote in a past run. Compiled code has to say so itself."""
+"""A glob may match what its own or a later statement writes. Compiled code has to say so itself."""
 
 import ast
 from collections.abc import Iterator
@@ -10,13 +10,13 @@ from pyplyne.emit import build
 
 
 def later_outputs(node: Node, graph: Graph, selection: Selection) -> dict[ast.Call, list[ast.expr]]:
-    """For each of the node's readers, the paths to exclude."""
-    excluded: dict[ast.Call, list[ast.expr]] = {}
+    """For each of the node's readers, the paths of those outputs."""
+    found: dict[ast.Call, list[ast.expr]] = {}
     for access, place in zip(node.accesses, graph.places[node.index], strict=True):
         outline = None if access.writes or access.table else _outline(access, place)
         if outline and (paths := list(_later_outputs(node, outline, graph, selection))):
-            excluded[access.call] = paths
-    return excluded
+            found[access.call] = paths
+    return found
 
 
 def _later_outputs(reader: Node, read: str, graph: Graph, selection: Selection) -> Iterator[ast.expr]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from pyplyne.context import current_site
+from pyplyne.context import current_site, observer
 from pyplyne.executor.jobs import Collect, Pin, Publish
 from pyplyne.executor.queue import Read, current_queue
 from pyplyne.plan.frames import as_table
@@ -16,6 +16,8 @@ def read(locations: Sequence[Location], open_source: Callable[[], TableSource]) 
     queue = current_queue()
     if any(queue.writing.touches(location.local_path) for location in locations):
         queue.flush()
+    for location in locations:
+        observer.get().reading(location)
     source = open_source()
     if not queue.replaying:
         source.report()

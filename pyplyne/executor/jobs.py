@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pyplyne.context import current_site
+from pyplyne.context import current_site, observer
 from pyplyne.executor.queries import Spill
 from pyplyne.plan import thresholds
 from pyplyne.plan.frames import Frame, with_notations
@@ -12,6 +12,7 @@ from pyplyne.plan.properties import size_of
 from pyplyne.plan.protocols import TableSink
 from pyplyne.plan.provenance import notations_of
 from pyplyne.plan.table import Table
+from pyplyne.stores.locations import LocalPath, Stream
 
 
 class Job:
@@ -106,6 +107,8 @@ class Publish(Job):
     def finish(self, result: pl.DataFrame) -> None:
         self.sink.stage(result)
         self.sink.publish()
+        if not isinstance(self.sink.location, LocalPath | Stream):
+            observer.get().committed(self.sink.location)
 
     def abandon(self) -> None:
         self.sink.discard()

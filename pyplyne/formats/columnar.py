@@ -10,7 +10,7 @@ import polars as pl
 
 from pyplyne.formats import int96
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
-from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
+from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, driver_options, find_inputs, spellings_by_file
 from pyplyne.formats.magic import refuse_other_format
 from pyplyne.formats.widening import keeps_values, widened, wider
 from pyplyne.plan.operations import column
@@ -34,8 +34,10 @@ class ColumnarSource(FileSet):
             refuse_unknown(verb, options, COMMON_OPTIONS | set(inspect.signature(scanner).parameters))
         super().__init__(path, find_inputs(path, options, download=False), options)
         self.verb, self.scanner = verb, scanner
-        ours = COMMON_OPTIONS - {"storage_options", "low_memory"}
+        ours = COMMON_OPTIONS - {"low_memory"}
         self.passed_on = {name: value for name, value in options.items() if name not in ours}
+        if storage_options := driver_options(path, options):
+            self.passed_on["storage_options"] = storage_options
         self.schemas = {found.path: self._schema_of(found) for found in self.inputs}
         self.coarser = {found.path: schema for found in self.inputs if (schema := self._unclamped(found))}
         self.schemas |= self.coarser

@@ -17,8 +17,9 @@ from pyplyne.plan.operations import column
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import without_credentials
 from pyplyne.stores import paths
-from pyplyne.stores.buckets import Bucket
 from pyplyne.stores.copies import copy_of
+from pyplyne.stores.locations import BucketPath, FileLocation, StorageOptions, WebAddress, file_location
+from pyplyne.stores.outputs import LaterOutputs, files_to_read, later_outputs
 from pyplyne.stores.staging import clear_leftovers
 
 COMMON_OPTIONS = {
@@ -38,24 +39,39 @@ def find_inputs(path: object, options: dict[str, Any], download: bool = True) ->
     exclude = options.get("exclude") or []
     exclude = [exclude] if isinstance(exclude, str | os.PathLike) else list(exclude)
     exclude += [options["rejects"]] if options.get("rejects") else []
-    if isinstance(path, list | tuple) and path:
-        return [found for each in path for found in find_inputs(each, options, download)]
-    text = paths.checked(path)
-    if not paths.is_remote(text):
-        if not os.path.exists(text):
-            clear_leftovers(*os.path.split(os.path.realpath(text)))
-        files = observer.get().input_files(text, lambda: paths.expand(text, exclude))
-        wanted = (file for file in files if file == text or not paths.is_excluded(file, exclude))
-        return [InputFile(file, backup, False) if (backup := files[file]) else _local(file) for file in wanted]
-    with naming("read", text):
-        if text.startswith(("http://", "https://")):
-            from urllib.request import urlopen
+    locations = [file_location(each, options.get("storage_options")) for each in _each_path(path)]
+    later, found = later_outputs(), list[InputFile]()
+    for location in locations:
+        inputs = {each.name: each for each in _inputs(location, exclude, later, download)}
+        names = later.without_listed(location, list(inputs), locations) if location.is_many else inputs
+        found += (inputs[name] for name in names)
+    return found
 
-            # Its name can become a column, and so reach an output.
-            return [InputFile(without_credentials(text), _saved(text, lambda: urlopen(text, timeout=60)), False)]
-        bucket = Bucket(text, options.get("storage_options"))
-        found = bucket.expand(exclude).items()
-        return [InputFile(url, bucket.fetch(url, version) if download else url, False) for url, version in found]
+
+def _each_path(path: object) -> list[object]:
+    return [inner for each in path for inner in _each_path(each)] if isinstance(path, list | tuple) and path else [path]
+
+
+def _inputs(location: FileLocation, exclude: paths.Exclude, later: LaterOutputs, download: bool) -> list[InputFile]:
+    name = location.name
+    if isinstance(location, WebAddress):
+        with naming("read", name):  # its name can become a column, and so reach an output
+            return [InputFile(without_credentials(name), _saved(name, location.open), False)]
+    if isinstance(location, BucketPath):
+        with naming("read", name):
+            urls = files_to_read(location, exclude, later)
+            return [InputFile(url, location.bucket.fetch(url) if download else url, False) for url in urls]
+    if not os.path.exists(name):
+        clear_leftovers(*os.path.split(os.path.realpath(name)))
+    files = observer.get().input_files(name, lambda: files_to_read(location, exclude, later))
+    wanted = [name] if name in files else paths.without_excluded(list(files), exclude)
+    return [InputFile(file, backup, False) if (backup := files[file]) else _local(file) for file in wanted]
+
+
+def driver_options(path: object, options: dict[str, Any]) -> StorageOptions:
+    """The `storage_options` with which Polars scans these files in place."""
+    locations = (file_location(each, options.get("storage_options")) for each in _each_path(path))
+    return next((each.driver_options for each in locations if isinstance(each, BucketPath)), None)
 
 
 def _local(file: str) -> InputFile:

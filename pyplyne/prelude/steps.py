@@ -2,10 +2,12 @@
 
 import builtins
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Mode, Verb, columns
+from pyplyne.prelude.outputs import minding_outputs
 from pyplyne.prelude.records import as_callback
 from pyplyne.prelude.terms import Alias, ask, holds_term, resolve
 from pyplyne.runtime import display
@@ -96,7 +98,8 @@ def _apply(verb: Verb, /, *arguments: Any, **options: Any) -> Any:
     given = [_pair(verb, *each._pair) if defines and isinstance(each, Alias) else _argument(each) for each in arguments]
     if defines:
         given += [_pair(verb, name, options.pop(name)) for name in list(options) if name not in verb.options]
-    result = getattr(_library, verb.attribute)(*given, **{name: _argument(each) for name, each in options.items()})
+    with minding_outputs(options.pop("later_outputs", ())) if verb.format else nullcontext():
+        result = getattr(_library, verb.attribute)(*given, **{name: _argument(each) for name, each in options.items()})
     return Steps(result) if verb.gives in ("df", "same") else result
 
 

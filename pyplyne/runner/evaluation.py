@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from pyplyne.context import Observer, Site
@@ -12,8 +13,12 @@ from pyplyne.dag.graph import Effect
 from pyplyne.runner import events
 from pyplyne.runner.inputs import Inputs
 from pyplyne.runner.nodes import NodeState, NodeStates, Progress
+from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.reuse import Reuse
 from pyplyne.runtime import runtime_globals
+from pyplyne.stores.locations import LocalPath, Location, location_of
+from pyplyne.stores.outputs import LaterOutputs
+from pyplyne.stores.versions import digest_tree
 
 if TYPE_CHECKING:
     from pyplyne.executor.queue import JobQueue
@@ -27,6 +32,7 @@ class Evaluator(Observer):
         params: Mapping[str, object],
         inputs: Inputs,
         reuse: Reuse | None,
+        record: OutputRecord,
         start_passes: "Callable[[], Passes]",
     ) -> None:
         self.states, self.inputs, self.reuse, self._start_passes = states, inputs, reuse, start_passes
@@ -34,6 +40,7 @@ class Evaluator(Observer):
         self.passes: Passes | None = None  # until there is a table, so that Polars isn't loaded for nothing
         self.current: NodeState | None = None
         self.replaying = False
+        self._record = record
 
     def evaluate(self, state: NodeState, *, replaying: bool) -> None:
         """With `replaying`, only for its value: its outputs, checks and warnings stand from an earlier run."""
@@ -107,16 +114,39 @@ class Evaluator(Observer):
         self.states.options.paths_read.add(path)
         return self.inputs.files(self.current, path, expand) if self.current else dict.fromkeys(expand())
 
+    def reading(self, location: object) -> None:
+        assert isinstance(location, Location)
+        if self.current and any(place.path is None and not place.writes for place in self.current.places):
+            self._record.note_read(location)
+
     def publishing(self, destination: str, staged: str) -> None:
-        if self.reuse and (state := self._speaker()):
-            self.reuse.note_output(state, destination, staged)
+        if state := self._speaker():
+            version = cache(partial(digest_tree, staged))
+            self._note_write(state, LocalPath(destination), version)
+            if self.reuse:
+                self.reuse.note_output(state, destination, version)
+
+    def committed(self, location: object) -> None:
+        assert isinstance(location, Location)
+        if state := self._speaker():
+            self._note_write(state, location, lambda: location.version() if self._record.is_globbed(location) else None)
+
+    def _note_write(self, state: NodeState, output: Location, version: Callable[[], str | None]) -> None:
+        graph, record = self.states.graph, self._record
+        record.follow(graph, state.index)
+        known = (location_of(place) for place in graph.places[state.index] if place.writes)
+        if any(location and location.identity == output.identity for location in known):
+            record.note_write(output, version)
+        elif not record.is_written(output):  # its path wasn't known when the globs were read
+            self.inputs.refuse_if_globbed(output)
+            record.note_write(output)
 
     def unrepeatable(self) -> None:
         if self.reuse and self.current and not self.current.node.cached:
             self.reuse.drop_key(self.current)
 
-    def hidden_files(self) -> frozenset[str]:
-        return self.inputs.hidden_files(self.current) if self.current else frozenset()
+    def later_outputs(self) -> LaterOutputs | None:
+        return self.inputs.later_outputs(self.current) if self.current else None
 
     def warn(self, message: str, site: Site | None) -> None:
         if state := self._speaker():

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne.cache.fingerprints import Fingerprints
-from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Graph
 from pyplyne.runner.nodes import NodeState, Progress
+from pyplyne.runner.outputs import OutputRecord
 from pyplyne.stores import paths
+from pyplyne.stores.locations import LocalPath, Location, location_of
+from pyplyne.stores.outputs import LaterOutputs, OutputInGlob, files_to_read
+from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import Stamp, stamp_of
 
 if TYPE_CHECKING:
@@ -31,20 +35,28 @@ class InputChanged(RuntimeError):
 class Inputs:
     """A node goes on reading the originals, unless they turn out to have changed."""
 
-    def __init__(self, graph: Graph, fingerprints: Fingerprints | None) -> None:
-        self._graph, self._fingerprints = graph, fingerprints
+    def __init__(self, graph: Graph, fingerprints: Fingerprints | None, record: OutputRecord) -> None:
+        self._graph, self._fingerprints, self._record = graph, fingerprints, record
         self._copier: Backups | None = None
         self._listings: dict[NodeState, Listing] = {}
         self._backups: dict[NodeState, _Backup] = {}
         self._switched: set[NodeState] = set()  # to the copies
 
-    def hidden_files(self, state: NodeState) -> frozenset[str]:
-        outputs = self._graph.outputs_from(state.index)
-        return frozenset(os.path.abspath(os.path.expanduser(path)) for path in outputs if not paths.is_remote(path))
+    def later_outputs(self, state: NodeState) -> LaterOutputs:
+        return LaterOutputs(partial(self._graph.outputs_from, state.index), self._record.has_made)
 
     def expand(self, state: NodeState, path: str) -> list[str]:
-        """The files that a reader of this node would find now."""
-        return paths.expand(path, hidden=lambda: self.hidden_files(state))
+        """The local files that a reader of this node would find now."""
+        return files_to_read(LocalPath(path), later=self.later_outputs(state))
+
+    def refuse_if_globbed(self, output: Location) -> None:
+        """Or else each run would read the last one's rows."""
+        if not (output.local_path and os.path.exists(output.local_path)):
+            return
+        written = PathSet([output.local_path])
+        for path, files in (item for listing in self._listings.values() for item in listing.items()):
+            if not written.holder_of(path) and (file := next(filter(written.holder_of, files), None)):
+                raise OutputInGlob(path, file, file)
 
     def files(self, state: NodeState, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
         """What its reader is to read."""
@@ -111,9 +123,9 @@ class Inputs:
     def _listing(self, state: NodeState) -> Listing | None:
         """For a node that hasn't run. None if it reads anything but files."""
         listing = {}
-        for access, place in zip(state.node.accesses, state.places, strict=True):
+        for place in state.places:
             if not place.writes:
-                if place.path is None or access.format.store is not StoreKind.FILE:
+                if not isinstance(location_of(place), LocalPath):
                     return None
                 path = paths.checked(place.unmasked)
                 listing[path] = self.expand(state, path)

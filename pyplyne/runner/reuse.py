@@ -12,7 +12,6 @@ from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.digests import digest, software
 from pyplyne.cache.fingerprints import Snapshot
 from pyplyne.cache.results import LARGEST_VALUE_BYTES, SMALL_RESULT_BYTES, Dependencies, Result, Results, decoded
-from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import imports
 from pyplyne.runner.inputs import InputChanged, Inputs
@@ -20,9 +19,9 @@ from pyplyne.runner.loading import Loaded
 from pyplyne.runner.nodes import NodeState
 from pyplyne.secrets import shorten
 from pyplyne.secrets.urls import is_url_with_query
-from pyplyne.stores import findings, paths
+from pyplyne.stores import findings
+from pyplyne.stores.locations import LocalPath, location_of
 from pyplyne.stores.pathset import PathSet
-from pyplyne.stores.versions import digest_tree
 
 _INCOMPARABLE = "?"
 
@@ -36,12 +35,10 @@ def why_always(state: NodeState) -> Cause | None:
         return None
     if node.effect > Effect.NONE and not node.cached:
         return Cause.of(Why.EFFECT, node.calls)
-    for access, place in zip(node.accesses, state.places, strict=True):
-        if place.path is None:
+    for place in state.places:
+        if (location := location_of(place)) is None:
             return Cause(Why.LATE_PATH)
-        store = access.format.store
-        is_local = store is not StoreKind.DATABASE and not (paths.is_remote(place.path) or paths.is_stream(place.path))
-        if not is_local or (place.writes and store is not StoreKind.FILE):
+        if not (isinstance(location, LocalPath) if place.writes else location.versioned_by):
             return Cause.of(Why.WRITES if place.writes else Why.READS, place.label)
     return Cause(Why.CHANGED_IN_PLACE) if node.changed_in_place and not node.cached else None
 
@@ -191,10 +188,10 @@ class Reuse:
     def drop_key(self, state: NodeState) -> None:
         self._entries[state].key = None
 
-    def note_output(self, state: NodeState, destination: str, staged: str) -> None:
+    def note_output(self, state: NodeState, destination: str, version: Callable[[], str]) -> None:
         """Once it is published, another run may replace it at any moment."""
         if self._entries[state].key:
-            self._entries[state].written[destination] = digest_tree(staged)
+            self._entries[state].written[destination] = version()
 
     def evaluated(self, state: NodeState) -> None:
         if state.effect > Effect.NONE or state.node.imports:
@@ -267,10 +264,9 @@ class Reuse:
     def _files(self, state: NodeState) -> list[str]:
         named = self.loaded.graph.path_arguments[state.index] if state.node.cached else []
         files = [path for path in named if os.path.isfile(path)]
-        for access, place in zip(state.node.accesses, state.places, strict=True):
-            if place.path and not place.writes:
-                log = access.format.log  # it says all there is to say of a versioned table
-                files += self.inputs.expand(state, f"{place.path}/{log}" if log else place.path)
+        for location in (location_of(place) for place in state.places if not place.writes):
+            if location and location.versioned_by:
+                files += self.inputs.expand(state, location.versioned_by)
         return files
 
     def _variables(self, state: NodeState) -> tuple[dict[str, str], dict[str, str], Cause | None]:

@@ -16,8 +16,10 @@ from pyplyne.runner.evaluation import Evaluator
 from pyplyne.runner.inputs import Inputs
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.nodes import NodeState, NodeStates, Progress
+from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.reuse import Reuse, why_always
 from pyplyne.stores.pathset import PathSet
+from pyplyne.stores.versions import digest_file
 
 if TYPE_CHECKING:
     from pyplyne.runner.passes import Passes
@@ -37,9 +39,10 @@ class Scheduler:
     ) -> None:
         self.loaded, self.states, self.given = loaded, states, given
         self.graph, self.options = states.graph, states.options
-        self.inputs = Inputs(self.graph, results.fingerprints if results else None)
+        record = OutputRecord(loaded.path, results.fingerprints.of_file if results else digest_file)
+        self.inputs = Inputs(self.graph, results.fingerprints if results else None, record)
         self.reuse = Reuse(loaded, results, self.inputs, self._materialise) if results else None
-        self.evaluator = Evaluator(states, loaded.given, self.inputs, self.reuse, self._start_passes)
+        self.evaluator = Evaluator(states, loaded.given, self.inputs, self.reuse, record, self._start_passes)
         self.constants = Constants(self.graph, self.evaluator.variables[LIBRARY])
         self.explanation: list[str] = []
         self.prechecked = bool(given)  # the checker doesn't know the columns of given tables

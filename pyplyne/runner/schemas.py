@@ -15,8 +15,10 @@ from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, file_loader, read_source
 from pyplyne.runner.modules import missing_modules
+from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runtime.library import Library
-from pyplyne.stores import paths
+from pyplyne.stores.locations import LocalPath, file_location
+from pyplyne.stores.outputs import LaterOutputs, OutputInGlob, files_to_read
 
 if TYPE_CHECKING:
     from pyplyne.plan.protocols import TableSource
@@ -24,23 +26,22 @@ if TYPE_CHECKING:
 
 class _Observer(context.Observer):
     def __init__(self, reading: ReaderCall) -> None:
-        self.reading = reading
+        self.call = reading
 
     def warn(self, message: str, site: context.Site | None) -> None:
         pass
 
-    def hidden_files(self) -> frozenset[str]:
-        return frozenset(map(os.path.abspath, self.reading.later_outputs()))
+    def later_outputs(self) -> LaterOutputs:
+        return LaterOutputs(self.call.later_outputs, OutputRecord(self.call.pipeline).has_made)
 
 
 def files_of(reading: ReaderCall) -> list[str]:
     """Empty for what can't be looked at without harm: a remote source, or a pipe, which can be read only once."""
-    token = context.observer.set(_Observer(reading))
-    try:
-        files = paths.expand(reading.path, reading.options.get("exclude") or ())
-    finally:
-        context.observer.reset(token)
-    return files if all(os.path.isfile(file) and not file.startswith("/dev/") for file in files) else []
+    location = file_location(reading.path)
+    if not isinstance(location, LocalPath):
+        return []
+    files = files_to_read(location, reading.options.get("exclude") or (), _Observer(reading).later_outputs())
+    return files if all(map(os.path.isfile, files)) else []
 
 
 def _open(reading: ReaderCall, *, whole: bool) -> "TableSource | None":
@@ -85,8 +86,8 @@ class _Headers:
     def __call__(self, reading: ReaderCall) -> Header | None:
         try:
             source = _open(reading, whole=self.whole)
-        except (OSError, ValueError, TypeError):
-            if self.reports_inputs:
+        except (OSError, ValueError, TypeError) as error:
+            if self.reports_inputs or isinstance(error, OutputInGlob):
                 raise
             return None
         if source is None:

@@ -1,20 +1,27 @@
 """Listing, fetching and uploading `s3://` objects."""
 
 import os
+import posixpath
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
+from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import with_hint
+from pyplyne.secrets import remember_options
 from pyplyne.stores.copies import copy_of, scratch_path
 from pyplyne.stores.extras import require
-from pyplyne.stores.paths import Exclude, is_data, is_excluded
+from pyplyne.stores.globs import FileTree
 from pyplyne.stores.staging import files_under, refuse_foreign
 
 StorageOptions = Mapping[str, Any] | None
+
+# Polars and deltalake know each setting by several names, with or without `aws_` in front.
+_OTHER_NAMES = {"endpoint": "endpoint_url", "token": "session_token", "default_region": "region"}
 
 
 class Bucket:
@@ -25,62 +32,125 @@ class Bucket:
             error = ValueError(f"{url.partition('://')[0]}:// paths aren't supported here")
             raise with_hint(error, "use a local path or an s3:// one")
         self.name, _, self.key = url.removeprefix("s3://").partition("/")
-        self.storage_options = storage_options
-        given = {name.lower().removeprefix("aws_"): value for name, value in (storage_options or {}).items()}
-        session = require("boto3", "s3").Session(
+        self.tags: dict[str, str] = {}  # the version of each URL that `files` has given
+        self._options = dict(storage_options or {})
+        given = self._given = {_setting(name): value for name, value in self._options.items()}
+        self._session = require("boto3", "s3").Session(
             given.get("access_key_id"),
             given.get("secret_access_key"),
-            given.get("session_token") or given.get("token"),
-            given.get("region") or given.get("default_region"),
+            given.get("session_token"),
+            given.get("region") or os.environ.get("AWS_REGION"),
             profile_name=given.get("profile"),
         )
-        anonymous = str(given.get("skip_signature")).lower() == "true"
-        signature = require("botocore", "s3").UNSIGNED if anonymous else None
-        self.client = session.client(
+        self._is_anonymous = str(given.get("skip_signature")).lower() == "true"
+        signature = require("botocore", "s3").UNSIGNED if self._is_anonymous else None
+        variables = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+        self.client = self._session.client(
             "s3",
-            endpoint_url=given.get("endpoint_url") or given.get("endpoint"),
+            endpoint_url=given.get("endpoint_url") or next(filter(None, map(os.environ.get, variables)), None),
             config=require("botocore.config", "s3").Config(signature_version=signature),
         )
 
-    def driver_options(self) -> StorageOptions:
-        return self.storage_options
+    def driver_options(self) -> dict[str, str]:
+        """What the client has settled on, for libraries that would look in other places, or in another order."""
+        settled = {"endpoint_url": self.client.meta.endpoint_url, "region": self.client.meta.region_name}
+        if re.fullmatch(r"https://s3[\w.-]*\.amazonaws\.com", settled["endpoint_url"]):
+            settled = {"region": self._session.region_name}  # with none, they look for the bucket's own
+        elif settled["endpoint_url"].startswith("http://"):
+            settled["allow_http"] = "true"
+        if not self._is_anonymous and (credentials := self._session.get_credentials()):
+            keys = credentials.get_frozen_credentials()
+            if not isinstance(credentials, require("botocore.credentials", "s3").RefreshableCredentials):
+                settled |= {"access_key_id": keys.access_key, "secret_access_key": keys.secret_key}
+                settled |= {"session_token": keys.token, "profile": None}
+        options = {name: value for name, value in self._options.items() if _setting(name) not in settled}
+        options |= {f"aws_{name}": value for name, value in settled.items() if value}
+        remember_options(options)
+        return options
 
-    def objects(self, prefix: str) -> dict[str, str]:
-        """The version of each key."""
-        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix)
-        return {item["Key"]: item["ETag"] for page in pages for item in page.get("Contents", ())}
+    def objects(self, prefix: str, most: int | None = None) -> dict[str, tuple[str, int]]:
+        """The version and size of each key."""
+        pages = self.client.get_paginator("list_objects_v2").paginate(
+            Bucket=self.name, Prefix=prefix, PaginationConfig={"MaxItems": most, "PageSize": most}
+        )
+        return {item["Key"]: (item["ETag"], item["Size"]) for page in pages for item in page.get("Contents", ())}
 
-    def expand(self, exclude: Exclude = ()) -> dict[str, str]:
-        """The version of each URL that the path stands for, by the rules for local paths."""
+    def head(self, key: str) -> tuple[str, int] | None:
+        with suppress(self.client.exceptions.ClientError):
+            if key and not key.endswith("/"):
+                found = self.client.head_object(Bucket=self.name, Key=key)
+                return found["ETag"], found["ContentLength"]
+        return None
+
+    def has_folder(self, key: str) -> bool:
         with suppress(self.client.exceptions.ClientError):  # one object may be readable where listing isn't
-            if self.key and not self.key.endswith("/"):
-                return {self.url(self.key): self.client.head_object(Bucket=self.name, Key=self.key)["ETag"]}
-        prefix = re.split(r"[*?\[]", self.key)[0]
-        pattern = self.key.split("/") if prefix != self.key else [*filter(None, self.key.split("/")), "**"]
-        found = {
-            self.url(key): version
-            for key, version in sorted(self.objects(prefix).items())
-            if _matches(key.split("/"), pattern) and not key.endswith("/")
-            if all(map(is_data, key.split("/")[prefix.count("/") :])) and not is_excluded(self.url(key), exclude)
-        }
-        if not found:
-            raise FileNotFoundError("no object matches")
-        return found
+            return any(not name.endswith("/") for name in self.objects(f"{key}/", most=10))
+        return False
+
+    def files(self) -> list[str]:
+        """The URLs that the path stands for, by the rules for local paths."""
+        single = self.head(self.key)
+        if single and not self.has_folder(self.key):
+            objects, keys = {self.key: single}, [self.key]
+        elif single and single[1]:
+            error = ValueError("it is both an object and a folder")
+            raise with_hint(error, "end the path with / to read the folder, or delete the one that is out of date")
+        else:
+            folder = self.key.rstrip("/")
+            objects = self.objects(re.split(r"[*?\[]", folder)[0] if is_pattern(folder) else folder and f"{folder}/")
+            keys = _Keys(objects).files(folder)
+        self.tags |= {self.url(key): objects[key][0] for key in keys}
+        return list(map(self.url, keys))
 
     def url(self, key: str) -> str:
         return f"s3://{self.name}/{key}"
 
-    def fetch(self, url: str, version: str) -> str:
+    def fetch(self, url: str) -> str:
         key = url.removeprefix(self.url(""))
-        return copy_of(url, "download", lambda path: self.client.download_file(self.name, key, path), version)
+        source = f"download from {self.client.meta.endpoint_url}"
+        return copy_of(url, source, lambda path: self.client.download_file(self.name, key, path), self.tags[url])
 
 
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    if not parts or not pattern:
-        return not parts and not pattern
-    if pattern[0] == "**":
-        return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts) + 1))
-    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+def _setting(name: str) -> str:
+    name = name.lower().removeprefix("aws_")
+    return _OTHER_NAMES.get(name, name)
+
+
+class _Keys(FileTree):
+    """Keys as files in folders. Tools mark a folder with an empty object of its name, with or without a slash."""
+
+    def __init__(self, objects: Mapping[str, tuple[str, int]]) -> None:
+        self._folders: defaultdict[str, set[str]] = defaultdict(set)
+        self._files: defaultdict[str, set[str]] = defaultdict(set)
+        for key in objects:
+            folder = key.rpartition("/")[0]
+            self._folders.setdefault(folder, set())
+            while folder:
+                folder, _, name = folder.rpartition("/")
+                self._folders[folder].add(name)
+        for key, (_, size) in objects.items():
+            folder, _, name = key.rpartition("/")
+            if name and (size or key not in self._folders):
+                self._files[folder].add(name)
+
+    def entries(self, folder: str) -> tuple[list[str], list[str]]:
+        return list(self._files.get(folder, ())), list(self._folders.get(folder, ()))
+
+    def is_file(self, path: str) -> bool:
+        folder, name = self.split(path)
+        return name in self._files.get(folder, ())
+
+    def is_folder(self, path: str) -> bool:
+        return path in self._folders
+
+    def split(self, path: str) -> tuple[str, str]:
+        return posixpath.split(path)
+
+    def join(self, folder: str, name: str) -> str:
+        return f"{folder}/{name}" if folder else name
+
+    def fits(self, name: str, pattern: str) -> bool:
+        return fnmatchcase(name, pattern)
 
 
 class Upload:
@@ -93,10 +163,16 @@ class Upload:
     def publish(self) -> None:
         bucket, client = self.bucket, self.bucket.client
         if not os.path.isdir(self.path):
+            if bucket.has_folder(bucket.key):
+                raise with_hint(IsADirectoryError("it is a folder"), "add the file's name to the path")
             client.upload_file(self.path, bucket.name, bucket.key)
             return
+        if (single := bucket.head(bucket.key.rstrip("/"))) and single[1]:
+            raise with_hint(NotADirectoryError("it is a file"), "partition_by= writes a folder")
         prefix = bucket.key.rstrip("/") + "/" if bucket.key else ""
-        old = [key.removeprefix(prefix) for key in bucket.objects(prefix) if not key.endswith("/")]
+        objects = bucket.objects(prefix)
+        tree = _Keys(objects)
+        old = [key.removeprefix(prefix) for key in objects if tree.is_file(key)]
         refuse_foreign(old)
         new = files_under(self.path)
         for name in new:

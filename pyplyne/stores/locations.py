@@ -2,16 +2,19 @@
 
 import os
 import re
+import string
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, unquote
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, quote, unquote, urlsplit, urlunsplit
 
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Place
 from pyplyne.dag.places import is_pattern, overlaps, scheme_of
+from pyplyne.diagnostics import with_hint
 from pyplyne.stores import paths
+from pyplyne.stores.globs import LocalTree
 from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import digest, digest_file, digest_tree
 
@@ -34,6 +37,11 @@ class Location(ABC):
     versioned_by: str | None = None  # the local path whose files say all there is to say of its contents
 
     @property
+    def is_many(self) -> bool:
+        """Whether it may be a glob or a folder of files."""
+        return False
+
+    @property
     @abstractmethod
     def identity(self) -> str:
         """The same for every spelling, and free of passwords."""
@@ -54,7 +62,18 @@ class Location(ABC):
         return False
 
 
-class LocalPath(Location):
+class FileLocation(Location):
+    """Where a format finds files."""
+
+    def files(self) -> list[str]:
+        """Those that it stands for now, in name order."""
+        return [self.name]
+
+    def nothing_found(self) -> OSError:
+        return FileNotFoundError("no object matches")
+
+
+class LocalPath(FileLocation):
     """A file, a folder or a glob."""
 
     local_path: str
@@ -70,11 +89,25 @@ class LocalPath(Location):
     def version(self, of_file: FileDigests = digest_file) -> str:
         if os.path.exists(self.local_path):
             return digest_tree(self.local_path, of_file)
-        files = paths.matching(self.local_path) if is_pattern(self.name) else []
+        files = self.files()
         return digest([(file, of_file(file)) for file in files]) if files else ABSENT
 
+    @property
+    def is_many(self) -> bool:
+        return os.path.isdir(self.name) or (is_pattern(self.name) and not os.path.exists(self.name))
 
-class Stream(Location):
+    def files(self) -> list[str]:
+        return LocalTree().files(self.name) if self.is_many else [self.name] * os.path.exists(self.name)
+
+    def nothing_found(self) -> OSError:
+        if not self.is_many:
+            return paths.missing(self.name)
+        is_folder = os.path.isdir(self.name)
+        lack = f"the folder {self.name} holds no data files" if is_folder else f"no file matches {self.name}"
+        return with_hint(FileNotFoundError(lack), paths.hint_if_relative(self.name))
+
+
+class Stream(FileLocation):
     """A pipe or a device, which can be read once and is written without being replaced."""
 
     local_path: str
@@ -87,7 +120,7 @@ class Stream(Location):
         return self.local_path
 
 
-class WebAddress(Location):
+class WebAddress(FileLocation):
     modes = ()
 
     def __init__(self, name: str) -> None:
@@ -97,11 +130,21 @@ class WebAddress(Location):
     def identity(self) -> str:
         return digest(self.name)  # any part of it may be a secret
 
+    def open(self) -> IO[bytes]:
+        """Takes the address as a browser's bar shows it, with spaces and any letters."""
+        from urllib.request import urlopen
+
+        scheme, host, *rest = urlsplit(self.name)
+        host = host if host.isascii() else host.encode("idna").decode()
+        escaped = [quote(part, safe=string.punctuation) for part in rest]
+        response: IO[bytes] = urlopen(urlunsplit([scheme, host, *escaped]), timeout=60)
+        return response
+
     def _may_hold(self, other: Location) -> bool:
         return True  # a server can answer from anywhere
 
 
-class BucketPath(Location):
+class BucketPath(FileLocation):
     """An object, a folder of objects or a glob."""
 
     def __init__(self, name: str, storage_options: StorageOptions = None) -> None:
@@ -125,8 +168,15 @@ class BucketPath(Location):
     def version(self, of_file: FileDigests = digest_file) -> str | None:
         if scheme_of(self.name) != "s3":
             return None
-        objects = self.bucket.expand()
+        objects = [(file, self.bucket.tags[file]) for file in self.files()]
         return digest(objects) if objects else ABSENT
+
+    @property
+    def is_many(self) -> bool:
+        return True
+
+    def files(self) -> list[str]:
+        return self.bucket.files()
 
     def _may_hold(self, other: Location) -> bool:
         other = other.folder if isinstance(other, DeltaFolder) else other
@@ -141,7 +191,7 @@ class DeltaFolder(Location):
     def __init__(self, path: object, storage_options: StorageOptions = None) -> None:
         self.folder = file_location(path, storage_options)
         self.name, self.local_path = self.folder.name, self.folder.local_path
-        self._log = file_location(f"{self.name.rstrip('/')}/_delta_log", storage_options)
+        self._log = file_location(f"{self.name.rstrip('/')}/_delta_log/", storage_options)
         self.versioned_by = self._log.versioned_by
 
     @property
@@ -196,7 +246,7 @@ class DatabaseTable(Location):
         return isinstance(other, DatabaseTable) and self.engine == other.engine
 
 
-def file_location(path: object, storage_options: StorageOptions = None) -> LocalPath | Stream | WebAddress | BucketPath:
+def file_location(path: object, storage_options: StorageOptions = None) -> FileLocation:
     name = paths.checked(path)
     if scheme := scheme_of(name):
         return WebAddress(name) if scheme in ("http", "https") else BucketPath(name, storage_options)

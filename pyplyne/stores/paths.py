@@ -1,25 +1,19 @@
-"""Which files a path stands for. The cache uses this in runs that never load Polars."""
+"""Paths as programs write them, and what to say when one leads nowhere."""
 
 import errno
-import glob
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from pyplyne.context import observer
-from pyplyne.dag.places import is_pattern, scheme_of
+from pyplyne.dag.places import scheme_of
 from pyplyne.diagnostics import did_you_mean, with_hint
-from pyplyne.stores.pathset import PathSet
-
-STAGING_SUFFIX = ".pyplyne-tmp"
-_NOT_DATA = (".", "_", "~$")  # hidden files, Spark's markers and Excel's lock files
 
 Exclude = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
-def is_remote(path: object) -> bool:
-    return isinstance(path, str) and scheme_of(path) is not None
+def is_remote(path: str) -> bool:
+    return scheme_of(path) is not None
 
 
 def is_stream(path: str) -> bool:
@@ -48,75 +42,20 @@ def checked(path: object) -> str:
     return os.path.expanduser(text.removeprefix("file://"))
 
 
-def expand(path: object, exclude: Exclude = (), hidden: Callable[[], frozenset[str]] | None = None) -> list[str]:
-    """The local files that a reader would read, in name order. A list of paths keeps its own order."""
-    if isinstance(path, list | tuple) and path:
-        return [file for each in path for file in expand(each, exclude, hidden)]
-    text = checked(path)
-    if is_remote(text):
-        return []
-    if os.path.isdir(text):
-        found, lack = _without(_data_files(text), exclude, hidden), f"the folder {text} holds no data files"
-    elif os.path.exists(text):
-        return [text]
-    elif is_pattern(text):
-        found, lack = _without(matching(text), exclude, hidden), f"no file matches {text}"
-    else:
-        raise missing(text)
-    if not found:
-        raise with_hint(FileNotFoundError(lack), _hint_if_relative(text))
-    return sorted(found)
-
-
-def is_excluded(file: str, exclude: Exclude) -> bool:
+def without_excluded(files: list[str], exclude: Exclude) -> list[str]:
     """A pattern without a folder is matched against the file's name alone."""
     for pattern in map(checked, [exclude] if isinstance(exclude, str | os.PathLike) else exclude):
-        pairs = (os.path.basename(file), pattern), (os.path.abspath(file), os.path.abspath(pattern))
-        if any(name == wanted or fnmatchcase(name, wanted) for name, wanted in pairs):
-            return True
-    return False
+        whole = os.path.abspath(pattern)
+        files = [
+            file
+            for file in files
+            if not (_fits(os.path.basename(file), pattern) or _fits(os.path.abspath(file), whole))
+        ]
+    return files
 
 
-def is_data(name: str) -> bool:
-    return not name.startswith(_NOT_DATA) or (name.startswith("_") and "=" in name)
-
-
-def matching(pattern: str) -> list[str]:
-    found: list[str] = []
-    for match in glob.glob(_with_literal_folders(pattern), recursive=True):
-        parts = match.split(os.sep)
-        ours = ".pyplyne" in parts or any(part.endswith(STAGING_SUFFIX) for part in parts)
-        if not ours and not parts[-1].startswith("~$") and parts[-1] != "_SUCCESS":
-            if not os.path.isdir(match):
-                found.append(match)
-            elif "=" in parts[-1] or match.endswith(".parquet"):
-                found += _data_files(match)
-    return list(dict.fromkeys(found))
-
-
-def _with_literal_folders(pattern: str) -> str:
-    """In `data [2024]/*.csv`, the folder exists, so only the rest is a pattern."""
-    folder = os.path.dirname(pattern)
-    while is_pattern(folder) and not os.path.isdir(folder):
-        folder = os.path.dirname(folder)
-    return glob.escape(folder) + pattern[len(folder) :]
-
-
-def _data_files(folder: str) -> list[str]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    found: list[str] = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = filter(is_data, folders)
-        found += (os.path.join(parent, name) for name in names if is_data(name))
-    return found
-
-
-def _without(files: list[str], exclude: Exclude, hidden: Callable[[], frozenset[str]] | None) -> list[str]:
-    outputs = (hidden or observer.get().hidden_files)()
-    written = PathSet(outputs)
-    return [file for file in files if not (outputs and written.covers(file)) and not is_excluded(file, exclude)]
+def _fits(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
 
 
 def missing(path: str) -> OSError:
@@ -128,8 +67,8 @@ def missing(path: str) -> OSError:
     folder, name = os.path.split(path)
     siblings = os.listdir(folder or ".") if os.access(folder or ".", os.R_OK) and os.path.isdir(folder or ".") else []
     similar = did_you_mean(name, siblings[:2000])
-    return with_hint(FileNotFoundError(f"no such file: {path}"), similar or _hint_if_relative(path))
+    return with_hint(FileNotFoundError(f"no such file: {path}"), similar or hint_if_relative(path))
 
 
-def _hint_if_relative(path: str) -> str | None:
+def hint_if_relative(path: str) -> str | None:
     return None if os.path.isabs(path) else f"relative paths start at the working directory, {os.getcwd()}"

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from pyplyne.dag.places import is_pattern, overlaps
+from pyplyne.dag.places import is_pattern, overlaps, scheme_of
 
 
 class PathSet:
-    """None stands for a place that isn't a known local path, and may be anything."""
+    """None stands for a place that isn't known, and may be anything. So may any address on another machine."""
 
     def __init__(self, paths: Iterable[str | None] = ()) -> None:
-        self._paths: set[str] = set()
+        self._paths: dict[str, str] = {}  # each spelling, and the path as it was given
         self._folders: dict[str, str] = {}  # each folder that holds a path, and where it really is
         self._above: set[str] = set()
         self._unknown = False
@@ -18,30 +18,33 @@ class PathSet:
             self.add(path)
 
     def add(self, path: str | None) -> None:
-        if path is None or "://" in path:
-            self._unknown = True
+        self._unknown |= path is None or scheme_of(path) is not None
+        if path is None:
             return
         for spelling in self._spellings(path):
-            self._paths.add(spelling)
+            self._paths[spelling] = path
             if os.path.dirname(spelling) not in self._above:
                 self._above.update(_parents(spelling))
 
     def touches(self, path: str | None) -> bool:
         """`path` may be a file, a folder or a pattern."""
-        if self._unknown or not self._paths or path is None or "://" in path:
+        if self._unknown or not self._paths or path is None or scheme_of(path):
             return self._unknown or bool(self._paths)
-        return self.covers(path) or any(
+        return bool(self.holder_of(path)) or any(
             spelling in self._above
             or (is_pattern(spelling) and any(overlaps(known, spelling) for known in self._paths))
             for spelling in self._spellings(path)
         )
 
-    def covers(self, file: str) -> bool:
-        """Whether it is one of the paths, or inside one."""
-        return any(name in self._paths or not self._paths.isdisjoint(_parents(name)) for name in self._spellings(file))
+    def holder_of(self, file: str) -> str | None:
+        """The path that it is, or is inside."""
+        names = (name for spelling in self._spellings(file) for name in (spelling, *_parents(spelling)))
+        return next((self._paths[name] for name in names if name in self._paths), None)
 
     def _spellings(self, path: str) -> set[str]:
         """As written, and with links followed."""
+        if scheme_of(path):
+            return {path.rstrip("/").replace("/", os.sep)}
         path = os.path.abspath(os.path.expanduser(path))
         folder, name = os.path.split(path)
         if folder not in self._folders:

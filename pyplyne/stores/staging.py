@@ -14,9 +14,10 @@ from typing import IO
 from pyplyne.context import observer
 from pyplyne.diagnostics import with_hint
 from pyplyne.stores.flock import try_lock
-from pyplyne.stores.paths import STAGING_SUFFIX, descriptor_of, is_stream
+from pyplyne.stores.globs import STAGING_SUFFIX
+from pyplyne.stores.paths import descriptor_of, is_stream
 
-_MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc")
+_MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc|.*_\$folder\$")
 EMPTY_PARTITION = "no-rows.parquet"
 _new_folders: set[str] = set()  # made for outputs that may yet fail; several outputs can share one
 
@@ -98,13 +99,14 @@ class Staged:
             raise PermissionError("the file is read-only")
 
     def publish(self) -> None:
-        observer.get().publishing(self.destination, self.path)
         if self.is_stream:
             sys.stdout.flush()
             target = os.dup(self.descriptor) if self.descriptor else self.destination
             with open(self.path, "rb") as source, open(target, "ab") as stream:
                 shutil.copyfileobj(source, stream)
-        elif not _same_bytes(self.path, self.destination):
+            return
+        observer.get().publishing(self.destination, self.path)
+        if not _same_bytes(self.path, self.destination):
             _sync(self.path)
             _copy_access(self.destination, self.path)
             os.replace(self.path, self.destination)

@@ -1,0 +1,41 @@
+"""A script has no graph, so each reader is told what the script goes on to write."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pyplyne.catalogue import StoreKind
+from pyplyne.context import Observer, observer
+from pyplyne.dag.graph import Place
+from pyplyne.dag.places import is_pattern
+from pyplyne.runner.outputs import OutputRecord, RecordingObserver
+from pyplyne.stores.locations import file_location
+from pyplyne.stores.outputs import LaterOutputs
+
+_records: dict[str, OutputRecord] = {}  # by working directory
+
+
+class _ScriptObserver(RecordingObserver):
+    def __init__(self, outputs: Iterable[object]) -> None:
+        super().__init__(_records.setdefault(os.getcwd(), OutputRecord(None)))
+        self.outputs = outputs
+
+    def later_outputs(self) -> LaterOutputs:
+        return LaterOutputs(self._places, self.record.has_made)
+
+    def _places(self) -> Iterator[Place]:
+        """A `*` stands for a part of a path that only the writer will know."""
+        for location in map(file_location, self.outputs):
+            for path in location.files() if is_pattern(location.name) else [location.name]:
+                is_delta = os.path.isdir(os.path.join(path, "_delta_log"))
+                yield Place(path, True, path, store=StoreKind.VERSIONED_FOLDER if is_delta else StoreKind.FILE)
+
+
+@contextmanager
+def minding_outputs(later: Iterable[object]) -> Iterator[None]:
+    """For a call of a reader or a writer. Under a pipeline or a session, their own observer stays."""
+    token = observer.set(_ScriptObserver(later) if type(observer.get()) is Observer else observer.get())
+    try:
+        yield
+    finally:
+        observer.reset(token)
