@@ -1,6 +1,5 @@
 """What to run, and the part of a run that evaluates the program. A sandbox moves that part to another process."""
 
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,6 +12,7 @@ from pyplyne.runner.loading import Loaded, load
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord, shown_params
 from pyplyne.runner.run import run
+from pyplyne.stores.locations import location_of
 
 
 class RunRequest(NamedTuple):
@@ -48,11 +48,11 @@ class Execution:
             loaded = self.loaded = load(self.request.file, self.request.params)
         except (CompileError, UsageError) as refusal:
             return RunRecord.refused(refusal)
-        written = (p.path for places in loaded.graph.places for p in places if p.writes and p.table is None)
+        written = (location_of(p) for places in loaded.graph.places for p in places if p.writes and p.table is None)
         return PreparedRun(
             digest(sorted({**loaded.given, **loaded.params}.items())),
             shown_params(loaded.params),
-            [os.path.abspath(os.path.expanduser(path)) for path in written if path and "://" not in path],
+            [location.local_path for location in written if location and location.local_path],
             {"": loaded.program.source.text} | {name: source.text for name, source in loaded.program.modules.items()},
         )
 

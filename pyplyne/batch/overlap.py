@@ -1,18 +1,18 @@
 """Looks at a backfill's runs before any starts: they may not write the same output, and may read each other's."""
 
 import ast
-import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from pyplyne.batch.execution import RunRequest
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Access, Node, Place
 from pyplyne.dag.link import Constants
+from pyplyne.dag.places import overlaps
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, load, require_params
 from pyplyne.runtime.library import Library
-from pyplyne.stores.paths import is_stream
+from pyplyne.stores.locations import BucketPath, DatabaseTable, Location, Stream, location_of
 from pyplyne.stores.pathset import PathSet
 
 Values = Mapping[str, str]
@@ -24,8 +24,8 @@ def label(values: Values) -> str:
 
 def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
     """Raises CompileError or UsageError if no run should start. Gives a place that links the runs, if any."""
-    writers: dict[tuple[str, str | None], tuple[int, bool]] = {}  # the first run to write there, and if it appends
-    readers: dict[str, set[int]] = {}
+    writers: dict[str, tuple[int, bool]] = {}  # by identity: the first run to write there, and if it appends
+    reads: dict[str, tuple[Location, set[int]]] = {}  # by path, with the runs that read it
     written, link = PathSet(), None
     for number, values in enumerate(runs):
         loaded = load(request.file, {**request.params, **values})
@@ -33,9 +33,10 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
         require_params(loaded, nodes)
         own = []
         for node, access, place in accesses(loaded, nodes):
+            location = location_of(place)
             if not place.writes:
-                if place.path and place.table is None:
-                    readers.setdefault(place.path, set()).add(number)
+                if location and not isinstance(location, DatabaseTable):
+                    reads.setdefault(place.label, (location, set()))[1].add(number)
                 continue
             appends = mode_of(loaded, node, access) == "append"
             if (key := _key(loaded, node, access, place, values)) is None:
@@ -45,15 +46,13 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
                 raise _clash(node, access, f"{label(runs[first])} and {label(values)} would both write {place.label}")
             if first != number:  # one commit at a time
                 link = place.label if access.format.store is StoreKind.VERSIONED_FOLDER else link
-            elif place.path and place.table is None and "://" not in place.path:
-                if written.touches(key[0]):
+            elif location and location.local_path and not isinstance(location, DatabaseTable):
+                if written.touches(location.local_path):
                     raise _clash(node, access, f"{place.label} for {label(values)} overlaps another run's output")
-                own.append(key[0])
+                own.append(location.local_path)
         for path in own:
             written.add(path)
-    return link or next(
-        (path for path, numbers in readers.items() if _is_shared(path, numbers, writers, written)), None
-    )
+    return link or next((name for name, read in reads.items() if _is_shared(*read, writers, written)), None)
 
 
 def accesses(loaded: Loaded, nodes: list[Node]) -> Iterator[tuple[Node, Access, Place]]:
@@ -62,18 +61,12 @@ def accesses(loaded: Loaded, nodes: list[Node]) -> Iterator[tuple[Node, Access, 
             yield node, access, place
 
 
-def _key(loaded: Loaded, node: Node, access: Access, place: Place, values: Values) -> tuple[str, str | None] | None:
+def _key(loaded: Loaded, node: Node, access: Access, place: Place, values: Values) -> str | None:
     """Equal keys mean the same output. None where only running would tell, or where nothing is replaced."""
-    if place.path is None or place.table == "":
+    if (location := location_of(place)) is None or place.table == "":
         parts = [part for part in (access.place, access.table) if part]
-        return None if not parts or _varies(loaded, node, parts, values) else (place.label, str(access.span))
-    if place.table is not None:
-        return place.path, place.table
-    return None if is_stream(place.path) or place.path.startswith("/dev/std") else (_real(place.path), None)
-
-
-def _real(path: str) -> str:
-    return path if "://" in path else os.path.realpath(os.path.expanduser(path))
+        return None if not parts or _varies(loaded, node, parts, values) else f"{place.label} {access.span}"
+    return None if isinstance(location, Stream) else location.identity
 
 
 def _varies(loaded: Loaded, node: Node, parts: list[ast.expr], values: Values) -> bool:
@@ -101,12 +94,12 @@ def mode_of(loaded: Loaded, node: Node, access: Access) -> str | None:
     return None if is_unpacked else "replace"
 
 
-def _is_shared(
-    path: str, readers: set[int], writers: Mapping[tuple[str, str | None], tuple[int, bool]], written: PathSet
-) -> bool:
-    if (key := (_real(path), None)) in writers:
-        return readers != {writers[key][0]}
-    return "://" not in path and written.touches(path)
+def _is_shared(read: Location, runs: set[int], writers: Mapping[str, tuple[int, bool]], written: PathSet) -> bool:
+    if read.identity in writers:
+        return runs != {writers[read.identity][0]}
+    if read.local_path:
+        return written.touches(read.local_path)
+    return isinstance(read, BucketPath) and any(overlaps(output, read.identity) for output in writers)
 
 
 def _clash(node: Node, access: Access, message: str) -> CompileError:

@@ -18,11 +18,16 @@ UNKNOWN = object()
 _LITERALS = SimpleNamespace(auto=lambda value: value, param=lambda name, declared, default: default())
 
 
-def link(program: Program, nodes: list[Node], library: object = None, canonical: Callable[[str], str] = str) -> Graph:
-    """Of the program, only constant expressions are evaluated.
+# Gives one path for all the spellings of a file or a database, or None if it could be any.
+Canonical = Callable[[Place], str | None]
 
-    `canonical` gives all spellings of a path one form.
-    """
+
+def _as_spelt(place: Place) -> str | None:
+    return place.path
+
+
+def link(program: Program, nodes: list[Node], library: object = None, canonical: Canonical = _as_spelt) -> Graph:
+    """Of the program, only constant expressions are evaluated."""
     graph = Graph(nodes, [], [], {})
     graph.aliases = {name: binding.stands_for for name, binding in program.bindings.items() if binding.stands_for}
     constants = Constants(graph, library or _LITERALS)
@@ -106,18 +111,19 @@ def _as_path(value: object) -> str | None:
     return path if isinstance(path, str) else None
 
 
-def _order_by_files(graph: Graph, constants: Constants, canonical: Callable[[str], str]) -> None:
+def _order_by_files(graph: Graph, constants: Constants, canonical: Canonical) -> None:
     """A read needs the earlier writes that it may see. So does a write that adds to a table, or replaces a file."""
     writes = _Writes()
     late: dict[int, set[Place]] = {}  # what each deferred table will read when its readers run
     for node, spelt in zip(graph.nodes, graph.places, strict=True):
-        places = [p._replace(path=canonical(p.path)) if p.path and p.table is None else p for p in spelt]
+        places = [place._replace(path=canonical(place)) for place in spelt]
         if node.reads_environment and node.follows:  # unknown code may have set the variables that make its paths
             places = [place._replace(path=None) for place in places]
         values = [constants.value(node, argument) for argument in node.given_paths]
         given = [_as_path(each) for value in values for each in (value if isinstance(value, list | tuple) else [value])]
         graph.path_arguments[node.index] = [path for path in given if path and path.isprintable()]
-        named = [Place(path, False, canonical(normalise(path))) for path in graph.path_arguments[node.index]]
+        named = [Place(path, False, normalise(path)) for path in graph.path_arguments[node.index]]
+        named = [place._replace(path=canonical(place)) for place in named]
         inherited = {place for index in node.reads.values() for place in late.get(index, ())}
         if node.deferred:
             late[node.index] = inherited | {place for place in places if not place.writes}

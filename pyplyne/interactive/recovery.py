@@ -19,7 +19,7 @@ from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.observer import graph_of
 from pyplyne.session.session import bound_names
 from pyplyne.source import Source
-from pyplyne.stores.paths import is_remote
+from pyplyne.stores.locations import LocalPath, location_of
 from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import Stamp, stamp_of
 
@@ -149,7 +149,7 @@ def _obstacle(graph: Graph, node: Node, step: JournalEntry) -> str | None:
     for place in graph.places[node.index]:
         if place.writes:
             return f"depends on writing {place.label}"
-        local = place.path is not None and place.table is None and not is_remote(place.path)
+        local = isinstance(location_of(place), LocalPath)
         if not (local and PathSet(file for file, _ in step.inputs).touches(place.path)):
             return f"depends on {place.label}, which may have changed"
     return next((f"depends on {file}, which may have changed" for file, stamp in step.inputs if not stamp), None)

@@ -9,7 +9,7 @@ from pyplyne.cache import programs
 from pyplyne.cache.digests import digest
 from pyplyne.compiler.facts import ParamValue, inside
 from pyplyne.compiler.program import Loader, Program
-from pyplyne.dag.graph import Graph, Node
+from pyplyne.dag.graph import Graph, Node, Place
 from pyplyne.dag.places import normalise
 from pyplyne.dag.values import words_in
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, hint_of, with_hint
@@ -17,6 +17,7 @@ from pyplyne.runtime import parameters
 from pyplyne.runtime.library import Library
 from pyplyne.secrets import remember_variable
 from pyplyne.source import Source
+from pyplyne.stores.locations import DatabaseTable, location_of
 
 
 class Loaded(NamedTuple):
@@ -86,15 +87,18 @@ def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = Non
     library = Library(given)
     declared = {node.binds[0]: node for node in nodes if node.kind == "param"}
     parameters.refuse_unknown(given, declared)
-    graph = link(program, nodes, library, canonical=_real)
+    graph = link(program, nodes, library, canonical=_canonical)
     values = {name: graph.constants[node.index] for name, node in declared.items() if node.index in graph.constants}
     loaded = Loaded(path, os.path.abspath(os.path.dirname(path)), program, graph, values, given)
     require_params(loaded, [node for name, node in declared.items() if name in given])
     return loaded
 
 
-def _real(path: str) -> str:
-    return path if "://" in path or "\0" in path else normalise(os.path.realpath(os.path.expanduser(path)))
+def _canonical(place: Place) -> str | None:
+    location = location_of(place)
+    if isinstance(location, DatabaseTable) and not location.local_path:
+        return location.on_any_server
+    return normalise(os.path.realpath(location.local_path)) if location and location.local_path else place.path
 
 
 def require_params(loaded: Loaded, nodes: list[Node]) -> None:

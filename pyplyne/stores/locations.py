@@ -223,27 +223,32 @@ class DatabaseTable(Location):
             self.local_path = os.path.abspath(os.path.expanduser(self.address[1:]))
 
     @cached_property
-    def database(self) -> str:
-        """The identity of the database."""
-        if self.local_path:
-            return os.path.realpath(self.local_path)
+    def _settings(self) -> dict[str, str]:
+        """Of a database on a server: those that say which it is."""
         server, _, query = re.sub(r"^[^/?]*@|^[^:/]*:(?!\d{1,5}/).*@", "", self.address).partition("?")
         host, _, name = server.partition("/")
-        given = dict(parse_qsl(query))
-        host, port = re.fullmatch(r"(.*?)(?::(\d+))?", host.lower(), re.DOTALL).groups()  # type: ignore[union-attr]
-        host = given.get("hostaddr") or given.get("host") or host
-        host = "localhost" if host in ("127.0.0.1", "[::1]", "::1") else host
-        settings = "".join(f" {key}={given[key]}" for key in ("service", "options") if key in given)
-        name = given.get("dbname") or unquote(name)
-        return f"{self.engine}://{host}:{given.get('port') or port or 5432}/{name}{settings}"
+        port = re.search(r":(\d+)$|$", host)
+        assert port
+        found = {"host": host[: port.start()].lower(), "port": port[1] or "5432", "dbname": unquote(name)}
+        found |= {key: value for key, value in parse_qsl(query) if key in (*found, "hostaddr", "service", "options")}
+        return found | {"host": "localhost"} if found["host"] in ("127.0.0.1", "[::1]") else found
 
     @property
     def identity(self) -> str:
-        return self.database if self.table is None else f"{self.table} {self.database}"
+        database = os.path.realpath(self.local_path) if self.local_path else str(sorted(self._settings.items()))
+        table = self.table.lower().removeprefix("main.") if self.table and self.engine == "sqlite" else self.table
+        return database if table is None else f"{table} {database}"
+
+    @property
+    def on_any_server(self) -> str | None:
+        """A server can have many names and ports, so only the database's own name tells it from another."""
+        return f"{self.engine}:///{self._settings['dbname']}" if self._settings["dbname"] else None
 
     def _may_hold(self, other: Location) -> bool:
-        """One server can have many names."""
-        return isinstance(other, DatabaseTable) and self.engine == other.engine
+        if not isinstance(other, DatabaseTable) or self.engine != other.engine:
+            return False
+        names = {self.on_any_server, other.on_any_server}
+        return len(names) == 1 or None in names
 
 
 def file_location(path: object, storage_options: StorageOptions = None) -> FileLocation:

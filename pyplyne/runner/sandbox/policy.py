@@ -15,6 +15,7 @@ from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, with_hint
 from pyplyne.runner.loading import Loaded
 from pyplyne.source import Span
+from pyplyne.stores.locations import DatabaseTable, location_of
 
 HARMLESS_MODULES = (
     *("base64", "bisect", "calendar", "cmath", "collections", "copy", "csv", "dataclasses", "datetime", "decimal"),
@@ -91,14 +92,14 @@ def _violations(policy: Policy, node: Node, places: list[Place]) -> Iterator[tup
             if isinstance(part.ctx, ast.Load):
                 yield node.source.span_of(part), message, "add --allow-import=builtins"
     for access, place in zip(node.accesses, places, strict=True):
-        if place.path is None:
+        if (location := location_of(place)) is None:
             continue
-        path = place.path.removeprefix("file://" if place.table is None else "sqlite:///")
-        if "://" in path:
+        if (path := location.local_path) is None:
             yield access.span, f"has no network, so it can't reach {place.label}", "run it without --sandbox"
         elif not _is_inside(path, policy.writes if place.writes else policy.reads):
             doing, flag = ("writing", "write") if place.writes else ("reading", "read")
-            yield access.span, f"doesn't allow {doing} {place.label}", f"add --allow-{flag} {_folder_of(path)}"
+            folder = _folder_of(location.address[1:] if isinstance(location, DatabaseTable) else str(place.path))
+            yield access.span, f"doesn't allow {doing} {place.label}", f"add --allow-{flag} {folder}"
 
 
 def _folder_of(path: str) -> str:
