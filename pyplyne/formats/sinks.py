@@ -10,6 +10,7 @@ import polars as pl
 
 from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.formats.errors import naming
+from pyplyne.formats.partition_folders import arrange_partitions, partitioned
 from pyplyne.plan.protocols import TableSink
 from pyplyne.secrets import remember_options
 from pyplyne.stores import buckets
@@ -75,7 +76,7 @@ class PartitionSink(FileSink):
     staging = StagedFolder
 
     def __init__(self, path: object, storage_options: Any, keys: list[str], options: Mapping[str, Any]) -> None:
-        super().__init__(path, storage_options, sink=self._sink, write=self._keep_columns)
+        super().__init__(path, storage_options, sink=self._sink, write=self._finish)
         self.keys, self.options = keys, options
 
     def _sink(self, frame: pl.LazyFrame, folder: str) -> pl.LazyFrame:
@@ -84,10 +85,10 @@ class PartitionSink(FileSink):
         self.schema = frame.collect_schema()
         refuse_missing_keys(self.keys, self.schema)
         os.mkdir(folder)
-        partitions = pl.PartitionBy(folder, key=self.keys, include_key=True)
-        return frame.sink_parquet(partitions, mkdir=True, lazy=True, **self.options)
+        return frame.sink_parquet(partitioned(folder, self.keys, self.schema), mkdir=True, lazy=True, **self.options)
 
-    def _keep_columns(self, _: pl.DataFrame, folder: str) -> None:
+    def _finish(self, _: pl.DataFrame, folder: str) -> None:
+        arrange_partitions(folder)
         if not os.listdir(folder):
             pl.DataFrame(schema=self.schema).write_parquet(os.path.join(folder, EMPTY_PARTITION))
 

@@ -18,14 +18,16 @@ _records: dict[str, OutputRecord] = {}  # by working directory
 class _ScriptObserver(RecordingObserver):
     def __init__(self, outputs: Iterable[object]) -> None:
         super().__init__(_records.setdefault(os.getcwd(), OutputRecord(None)))
-        self.outputs = outputs
+        self.outputs = list(map(file_location, outputs))
+        for output in self.outputs:
+            self.record.expect_first_write(output)
 
     def later_outputs(self) -> LaterOutputs:
         return LaterOutputs(self._places, self.record.has_made)
 
     def _places(self) -> Iterator[Place]:
         """A `*` stands for a part of a path that only the writer will know."""
-        for location in map(file_location, self.outputs):
+        for location in self.outputs:
             for path in location.files() if is_pattern(location.name) else [location.name]:
                 is_delta = os.path.isdir(os.path.join(path, "_delta_log"))
                 yield Place(path, True, path, store=StoreKind.VERSIONED_FOLDER if is_delta else StoreKind.FILE)

@@ -61,6 +61,10 @@ class OutputRecord:
     def is_written(self, output: Location) -> bool:
         return output.identity in self._made
 
+    def expect_first_write(self, output: Location) -> None:
+        """A script may run twice in one process."""
+        self._made.discard(output.identity)
+
     def note_write(self, output: Location, version: Callable[[], str | None] | None = None) -> None:
         """With no `version`, only that it comes before later reads."""
         if output.identity in self._read and output.identity not in self._made:

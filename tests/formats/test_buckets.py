@@ -1,3 +1,6 @@
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+
 import pytest
 
 
@@ -46,3 +49,51 @@ def test_a_web_address(s3, ply, failure):
     s3.put_object(Bucket="lake", Key="web.csv", Body=b"n\n1\n", ACL="public-read")
     assert ply(f'read_csv("{s3.meta.endpoint_url}/lake/web.csv")').item() == 1
     assert "none.csv?token=***" in failure(f'read_csv("{s3.meta.endpoint_url}/lake/none.csv?token=abc")')
+
+
+def test_a_web_address_as_a_browser_shows_it(s3, ply):
+    s3.put_object(Bucket="lake", Key="Größe 表.csv", Body=b"n\n1\n", ACL="public-read")
+    for name in ("Größe 表.csv?für=é", "Gr%C3%B6ße%20表.csv"):
+        assert ply(f'read_csv("{s3.meta.endpoint_url}/lake/{name}")').item() == 1
+
+
+def test_an_object_and_a_folder_of_one_name(s3, ply, failure):
+    rows = 'df {"k": ["a"]} |> write_parquet'
+    ply(f'{rows}("s3://lake/file")\n{rows}("s3://lake/folder", partition_by=k)')
+    assert "it is a file" in failure(f'{rows}("s3://lake/file", partition_by=k)')
+    assert "it is a folder" in failure(f'{rows}("s3://lake/folder")')
+    for marker in ("folder", "folder/k=a", "folder/k=a_$folder$"):
+        s3.put_object(Bucket="lake", Key=marker, Body=b"")
+    assert ply(f'{rows}("s3://lake/folder", partition_by=k)\nread_parquet("s3://lake/folder")').rows() == [("a",)]
+    s3.copy_object(Bucket="lake", Key="folder", CopySource="lake/file")
+    assert "both an object and a folder" in failure('read_parquet("s3://lake/folder")')
+    assert ply('read_parquet("s3://lake/folder/")').rows() == [("a",)]
+
+
+@pytest.fixture
+def decoy():
+    """The address of another server on loopback, which refuses whatever it is asked."""
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(403)
+
+        do_HEAD = do_PUT = do_POST = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("verb", ["csv", "parquet", "ipc", "delta"])
+@pytest.mark.parametrize("way", ["endpoint", "AWS_ENDPOINT_URL_S3", "aws_endpoint_url"])
+def test_every_format_takes_the_same_endpoint(verb, way, s3, decoy, ply, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", decoy)
+    monkeypatch.delenv("AWS_ALLOW_HTTP")
+    options = {way: s3.meta.endpoint_url} if way.islower() else None
+    if not options:
+        monkeypatch.setenv(way, s3.meta.endpoint_url)
+    place = f'"s3://lake/{way}/a.{verb}", storage_options=options'
+    assert ply(f'df {{"n": [1]}} |> write_{verb}({place})\nread_{verb}({place})', options=options).item() == 1
+    assert keys(s3, f"{way}/a.{verb}")

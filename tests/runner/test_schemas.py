@@ -66,9 +66,11 @@ def test_a_field_that_comes_late_in_json_is_no_mistake(program, tmp_path):
     assert messages(program('read_jsonl("e.jsonl") |> select(late, never)')) == ["there is no column `never`"]
 
 
-def test_a_glob_passes_over_the_programs_own_outputs(program, tmp_path):
+def test_a_glob_never_takes_columns_from_the_programs_own_outputs(program, tmp_path):
     (tmp_path / "sum.csv").write_text("total\n1\n")
     path = program('read_csv("s*.csv") |> select(total) |> write_csv("sum.csv")')
+    assert "s*.csv matches sum.csv" in messages(path)[0]
+    path = program('read_csv("s*.csv", exclude="sum.csv") |> select(total) |> write_csv("sum.csv")')
     assert messages(path) == ["there is no column `total`"]
 
 
