@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from pyplyne.dag.places import is_pattern
@@ -35,11 +36,14 @@ class Bucket:
         self.tags: dict[str, str] = {}  # the version of each URL that `files` has given
         self._options = dict(storage_options or {})
         given = self._given = {_setting(name): value for name, value in self._options.items()}
-        self._session = require("boto3", "s3").Session(
+        boto3, core = require("boto3", "s3"), require("botocore.session", "s3").get_session()
+        core.register_component("data_loader", _loader())
+        self._session = boto3.Session(
             given.get("access_key_id"),
             given.get("secret_access_key"),
             given.get("session_token"),
             given.get("region") or os.environ.get("AWS_REGION"),
+            botocore_session=core,
             profile_name=given.get("profile"),
         )
         self._is_anonymous = str(given.get("skip_signature")).lower() == "true"
@@ -109,6 +113,12 @@ class Bucket:
         key = url.removeprefix(self.url(""))
         source = f"download from {self.client.meta.endpoint_url}"
         return copy_of(url, source, lambda path: self.client.download_file(self.name, key, path), self.tags[url])
+
+
+@cache
+def _loader() -> object:
+    """Reading the description of S3's API takes most of the time that a new client needs."""
+    return require("botocore.loaders", "s3").create_loader()
 
 
 def _setting(name: str) -> str:

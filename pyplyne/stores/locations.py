@@ -25,6 +25,7 @@ StorageOptions = Mapping[str, Any] | None
 FileDigests = Callable[[str], str]
 
 ABSENT = "absent"  # the version of what isn't there
+_LOGIN = r"^[^:/]*:(?!\d{1,5}/).*@|^[^/?]*@"  # people type passwords that hold @ and / as they are
 _TABLE_MODES = ("replace", "append", "fail")
 
 
@@ -225,7 +226,7 @@ class DatabaseTable(Location):
     @cached_property
     def _settings(self) -> dict[str, str]:
         """Of a database on a server: those that say which it is."""
-        server, _, query = re.sub(r"^[^/?]*@|^[^:/]*:(?!\d{1,5}/).*@", "", self.address).partition("?")
+        server, _, query = re.sub(_LOGIN, "", self.address).partition("?")
         host, _, name = server.partition("/")
         port = re.search(r":(\d+)$|$", host)
         assert port

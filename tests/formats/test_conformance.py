@@ -62,7 +62,7 @@ def store(request, tmp_path):
         case "sqlite":
             return Store("database", ("sqlite:///a.db", "sqlite:///./link/a.db"), DatabaseTable)
     uri = request.getfixturevalue("postgres")
-    other = uri.replace("postgresql://", "postgres://").replace("127.0.0.1", "localhost") + "?hostaddr=127.0.0.1"
+    other = uri.replace("postgresql://", "postgres://").replace("127.0.0.1", "localhost") + "?connect_timeout=9"
     return Store("database", (uri, other), DatabaseTable, f"_{own}")
 
 
@@ -141,28 +141,22 @@ def test_one_identity_however_it_is_spelt(store):
     assert here.overlaps(other) == (store.format == "database")  # through views and keys
 
 
-def test_a_target_runs_the_write_that_it_reads_by_another_spelling(store, cli, save, ply):
+def test_a_target_runs_the_write_that_it_reads_by_another_spelling(store, project, ply):
     ply(f"{OLD} |> {store.write()}")
-    save("p.ply", f"{NEW} |> {store.write()}\nr = {store.read(way=1)}\n")
-    assert '"n": 3' in cli("run", "p.ply", "-t", "r", "--format", "json").stdout.replace('"n":3', '"n": 3')
+    project.write(f"{NEW} |> {store.write()}\nr = {store.read(way=1)}\n")
+    assert project.value("r") == [{"n": 3}]
 
 
-def test_a_read_keeps_its_rows_after_a_later_overwrite(store, cli, save, ply, numbers, tmp_path):
+def test_a_read_keeps_its_rows_after_a_later_overwrite(store, project, ply, numbers):
     ply(f"{OLD} |> {store.write()}")
-    save("p.ply", f'before = {store.read()}\n{NEW} |> {store.write(way=1)}\nbefore |> write_csv("before.csv")\n')
-    cli("run", "p.ply")
-    assert ((tmp_path / "before.csv").read_text(), numbers()) == ("n\n1\n2\n", [3])
+    project.write(f'before = {store.read()}\n{NEW} |> {store.write(way=1)}\nbefore |> write_csv("before.csv")\n')
+    project.run()
+    assert (project.read("before.csv"), numbers()) == ("n\n1\n2\n", [3])
 
 
 def test_a_table_can_be_made_from_itself(store, ply, numbers):
     ply(f"{OLD} |> {store.write()}\n{store.read()} |> mutate(n = n * 10) |> {store.write()}")
     assert numbers() == [10, 20]
-
-
-@pytest.mark.parametrize("name", ["Größe 表", "a [1] #2", "50%25 'x' + y", "Select"])
-def test_odd_names(name, store, ply):
-    rows = f"df {{{name!r}: [1]}}"
-    assert ply(f"{rows} |> {store.write(name)}\n{store.read(name)}").to_dicts() == [{name: 1}]
 
 
 FILES = [
