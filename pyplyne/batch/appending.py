@@ -15,7 +15,7 @@ from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner import events
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.record import ErrorRecord, RunRecord
-from pyplyne.secrets import redact
+from pyplyne.secrets import redact, without_credentials
 from pyplyne.stores import appends
 from pyplyne.stores.locations import Location, location_of
 
@@ -37,7 +37,7 @@ class PlannedAppends:
                 location, mode = None if place.table == "" else location_of(place), mode_of(loaded, node, access)
                 if mode in ("append", None):
                     self.locations.append(location)
-                    self.destinations.update([digest(location.identity), place.label] if location else [])
+                    self.destinations.update(_names(location.identity, place.unmasked) if location else [])
                 if mode != "append":
                     others.append((node, location))
         self.undoing = {node.index for node in nodes if node.effect is Effect.ANYTHING}
@@ -115,24 +115,28 @@ class AppendingRun:
         self.listener(event)
 
     def _guard(self, identity: str, label: str) -> appends.Commit | None:
+        names = _names(identity, label)
         destination, label, node = digest(identity), redact(label), self.node
         if self.force:
-            self._forget({destination, label})
+            self._forget(names)
         # A statement that has appended there and is gone from the program may be this one, edited.
         if not self.planned.undoing and any(
             append.stage == AppendStage.FINISHED
             and (append.statement == self.nodes[node].digest or append.statement not in self.positions)
-            for append in self._earlier_to({destination, label})
+            for append in self._earlier_to(names)
         ):
             _warn_left_out(label)
             return None
         foreseen = destination in self.planned.destinations
-        return partial(self._commit, node, LoggedAppend("", destination, label, foreseen, self.nodes[node].digest))
+        append = LoggedAppend("", destination, label, foreseen, self.nodes[node].digest)
+        return partial(self._commit, node, names, append)
 
-    def _commit(self, node: int, append: LoggedAppend, rows: str | None, write: Callable[[], None]) -> None:
+    def _commit(
+        self, node: int, names: set[str], append: LoggedAppend, rows: str | None, write: Callable[[], None]
+    ) -> None:
         if rows is None:
             return write()
-        earlier = self._earlier_to({append.destination, append.label})
+        earlier = self._earlier_to(names)
         if not self.planned.undoing:  # these are other statements'
             earlier = [other for other in earlier if other.stage != AppendStage.FINISHED]
         if same := next((other for other in earlier if other.rows == rows and self._can_leave_out(other)), None):
@@ -175,6 +179,11 @@ class AppendingRun:
             self.log.save(append._replace(stage=stage) for append in noted)
         except state.StateError as error:  # to fail an append now would have it tried again
             self.execution.warn(f"another backfill could repeat this value's append: {error}")
+
+
+def _names(identity: str, label: str) -> set[str]:
+    """What the log may call a destination. A migrated append has only the label, with just its credentials masked."""
+    return {digest(identity), without_credentials(label)}
 
 
 def _warn_left_out(label: str) -> None:

@@ -266,9 +266,11 @@ def test_two_backfills_at_once_append_once(project, start):
     assert [run.wait(60) for run in both] == [0, 0] and appended(project.folder) == [1, 2, 3, 4, 5, 6]
 
 
-def test_appends_in_a_version_1_history_are_not_repeated(project, backfill):
+@pytest.mark.parametrize("uri", ['"sqlite:///a.db"', 'env("SHOP")'])
+def test_appends_in_a_version_1_history_are_not_repeated(project, backfill, monkeypatch, uri):
     """Its backfill appended for 1, failed after appending for 2, and failed before appending for 3."""
-    project.write(APPENDS_N)
+    monkeypatch.setenv("SHOP", "sqlite:///a.db")
+    project.write(APPENDS_N.replace('"sqlite:///a.db"', uri))
     (project.folder / ".pyplyne").mkdir()
     with closing(sqlite3.connect(project.folder / ".pyplyne/history.db")) as connection:
         connection.executescript(Path(__file__).with_name("history-1-backfill.sql").read_text())
