@@ -9,11 +9,13 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor import io
 from pyplyne.formats.errors import refuse_unknown
+from pyplyne.formats.modes import TransactionSink
 from pyplyne.formats.records.writing import fit_for_json, write_json_array
-from pyplyne.formats.sinks import FileSink, PartitionSink, SpooledSink
+from pyplyne.formats.sinks import FileSink, PartitionSink
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.protocols import TableSink
 from pyplyne.plan.table import Table
+from pyplyne.secrets import remember_options
 from pyplyne.stores import appends
 from pyplyne.stores.locations import DatabaseTable, DeltaFolder, Location
 
@@ -65,24 +67,24 @@ def write_delta(
     from pyplyne.formats.delta import DeltaSink
 
     refuse_unknown("write_delta", options, ["mode", "partition_by", "storage_options", "delta_write_options"])
+    remember_options(options.get("storage_options"))
     location = DeltaFolder(path, options.get("storage_options"))
-    mode = _mode(mode, location)
-    return _commit(subject, DeltaSink(path, mode, _names(partition_by), **options), location, mode)
+    sink = DeltaSink(location, _mode(mode, location), _names(partition_by), options.get("delta_write_options") or {})
+    return _commit(subject, sink)
 
 
-def write_database(subject: object, table: str, uri: str, mode: str = "replace", **options: Any) -> object:
+def write_database(
+    subject: object, table: str, uri: str, mode: str = "replace", *, remake: bool = False, **options: Any
+) -> object:
     from pyplyne.formats.databases.tables import DatabaseSink
 
-    refuse_unknown("write_database", options, ["mode"])
-    location = DatabaseTable(str(uri), table)
-    mode = _mode(mode, location)
-    return _commit(subject, DatabaseSink(table, uri, mode), location, mode)
+    refuse_unknown("write_database", options, ["mode", "remake"])
+    return _commit(subject, DatabaseSink(table, uri, _mode(mode, DatabaseTable(str(uri))), remake))
 
 
-def _commit(subject: object, sink: SpooledSink, location: Location, mode: str) -> object:
-    sink.location = location
-    if mode == "append" and appends.guards:
-        sink.commit = appends.guards[-1](location.identity, sink.label)
+def _commit(subject: object, sink: TransactionSink) -> object:
+    if sink.mode == "append" and appends.guards:
+        sink.commit = appends.guards[-1](sink.location.identity, sink.label)
         if sink.commit is None:
             return _write(subject, None)
     return _write(subject, sink)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from pyplyne import run
+from tests.formats.sql import execute
 
 PASSWORD = "s3cr3t@pass/word"
 
@@ -95,6 +96,18 @@ def postgres():
     finally:
         call("pg_ctl", "stop", "-m", "immediate", check=False)
         shutil.rmtree(folder)
+
+
+@pytest.fixture
+def empty_postgres(postgres):
+    execute(postgres, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
+    return postgres
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def uri(request):
+    """An empty database of each kind."""
+    return "sqlite:///db/shop.db" if request.param == "sqlite" else request.getfixturevalue("empty_postgres")
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from pyplyne.formats.databases.tables import _connect
+from tests.formats.sql import execute
 
 TABLE = pl.DataFrame(
     {
@@ -23,20 +23,6 @@ TABLE = pl.DataFrame(
         "blob": [b"\0\1", None],
     }
 )
-
-
-def execute(uri, *statements):
-    with closing(_connect(uri, writing=True)) as database:
-        for statement in statements:
-            database.run(statement)
-        database.connection.commit()
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def uri(request):
-    found = "sqlite:///db/shop.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
-    execute(found, "DROP VIEW IF EXISTS v", "DROP TABLE IF EXISTS t")
-    return found
 
 
 def test_types_and_awkward_text_round_trip(uri, ply):
@@ -88,7 +74,7 @@ def test_postgres_keeps_decimals_and_gives_other_types_as_text(postgres, ply):
     query = "select 1.5::money, interval '1 mon', array[1.5], inet '10.0.0.0/8', 'NaN'::numeric"
     assert (
         str(ply("read_database(q, uri)", q=query, uri=postgres).row(0))
-        == "(Decimal('1.50'), '1 mon', [1.5], '10.0.0.0/8', nan)"
+        == "(Decimal('1.50'), '1 mon', [Decimal('1.5')], '10.0.0.0/8', nan)"
     )
 
 

@@ -9,26 +9,26 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.cells.headers import column_names
-from pyplyne.formats.databases.connection import Database, quoted
+from pyplyne.formats.databases.connection import Database, SqlTransaction, new_type
+from pyplyne.formats.databases.postgres.reading import PostgreSQL
+from pyplyne.formats.databases.postgres.writing import PostgresTransaction
+from pyplyne.formats.databases.sqlite.reading import SQLite
+from pyplyne.formats.databases.sqlite.writing import SqliteTransaction
 from pyplyne.formats.errors import naming, refuse_unknown
-from pyplyne.formats.sinks import SpooledSink, no_columns, refuse_lossy
+from pyplyne.formats.modes import Transaction, TransactionSink
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_if_secret, shorten
+from pyplyne.stores.locations import DatabaseTable
 
 _URIS = "a URI looks like sqlite:///shop.db or postgresql://user:password@host/shop"
+_TRANSACTIONS: dict[str, type[SqlTransaction[Any]]] = {"sqlite": SqliteTransaction, "postgresql": PostgresTransaction}
 
 
-def _connect(uri: str, writing: bool) -> Database:
-    scheme, _, rest = uri.partition("://")
-    kind = scheme.lower().partition("+")[0]  # SQLAlchemy's URIs name a driver after the plus
-    if kind == "sqlite" and rest.startswith("/"):
-        from pyplyne.formats.databases.sqlite import SQLite
-
-        return SQLite(rest[1:], writing)
-    if kind in ("postgresql", "postgres") and rest:
-        from pyplyne.formats.databases.postgres import PostgreSQL
-
-        return PostgreSQL(f"postgresql://{rest}", writing)
+def connect(location: DatabaseTable, writing: bool) -> Database:
+    if location.engine == "sqlite" and location.address.startswith("/"):
+        return SQLite(location.address[1:], writing)
+    if location.engine == "postgresql" and location.address:
+        return PostgreSQL(f"postgresql://{location.address}", writing)
     raise with_hint(ValueError("only SQLite and PostgreSQL are supported"), _URIS)
 
 
@@ -49,10 +49,15 @@ class DatabaseSource(TableSource):
         self.label = _label(query, uri)
         params = options.get("params")
         params = () if params is None else params if isinstance(params, list | tuple | Mapping) else [params]
-        with naming("read", self.label), closing(_connect(uri, writing=False)) as database:
-            is_table = re.fullmatch(r"\w+(\.\w+)?", query.strip())
-            columns = database.fetch(f"SELECT * FROM {query}" if is_table else query, params)
-            names = column_names([name for name, _ in columns], len(columns))
+        with naming("read", self.label), closing(connect(DatabaseTable(uri), writing=False)) as database:
+            if database.has_table(query):
+                query = f"SELECT * FROM {database.quoted_table(query)}"
+            elif re.fullmatch(r"[\w.-]+", query.strip()):  # no query is one word
+                query = f"SELECT * FROM {database.quoted_table(query.strip())}"
+            columns = database.fetch(query, params)
+            names = [name for name, _ in columns]
+            if len(set(names)) < len(names):
+                names = column_names(names, len(names))
             rows = pl.DataFrame({name: values for name, (_, values) in zip(names, columns, strict=True)})
             self.rows = rows.cast(options.get("schema_overrides") or {})
         self.schema = self.rows.schema
@@ -61,54 +66,19 @@ class DatabaseSource(TableSource):
         return self.rows.lazy()
 
 
-class DatabaseSink(SpooledSink):
-    def __init__(self, table: str, uri: str, mode: str) -> None:
+class DatabaseSink(TransactionSink):
+    location: DatabaseTable
+
+    def __init__(self, table: str, uri: str, mode: str, remake: bool) -> None:
         self.label = _label(table, uri)
-        self.table, self.uri, self.mode = ".".join(map(quoted, table.split(".", 1))), uri, mode
+        if not isinstance(remake, bool) or (remake and mode != "replace"):
+            raise ValueError('remake= is True or False, and goes with mode="replace"')
+        self.location, self.table, self.mode, self.remake = DatabaseTable(uri, table), table, mode, remake
 
-    def prepared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        return frame.cast({name: _storable(name, dtype) for name, dtype in frame.collect_schema().items()})
+    def refuse_unstorable(self, schema: pl.Schema) -> None:
+        for name, dtype in schema.items():
+            new_type(name, dtype)
 
-    def load(self, rows: pl.LazyFrame) -> None:
-        schema = rows.collect_schema()
-        with closing(_connect(self.uri, writing=True)) as database:
-            held = database.lock(self.table)
-            if held is not None and self.mode == "fail":
-                raise with_hint(FileExistsError("the table exists"), 'mode="replace" or "append" writes to it anyway')
-            if held is None and not schema:
-                raise no_columns()
-            if held is not None and self.mode == "append":
-                by_case = {name.casefold(): name for name in held}
-                rows = rows.rename({name: by_case.get(name.casefold(), name) for name in schema if name not in held})
-                refuse_lossy(rows.collect_schema(), held)
-            elif held is not None and _can_hold(held, schema):
-                database.run(f"DELETE FROM {self.table}")  # which keeps its indexes, grants and views
-            else:
-                database.run(f"DROP TABLE IF EXISTS {self.table}")
-                columns = ", ".join(f"{quoted(name)} {database.type_name(dtype)}" for name, dtype in schema.items())
-                database.run(f"CREATE TABLE {self.table} ({columns})")
-            if schema:
-                database.insert(self.table, rows)
-            database.connection.commit()
-
-
-def _storable(name: str, dtype: pl.DataType) -> pl.DataType:
-    if dtype.is_nested() or dtype in (pl.Duration, pl.Object):
-        error = TypeError(f"the column {name} is {dtype}, which can't be written to a database")
-        raise with_hint(error, "explode it, select its fields or convert it first")
-    if isinstance(dtype, pl.Datetime):
-        return pl.Datetime("us", dtype.time_zone and "UTC")
-    if isinstance(dtype, pl.Categorical | pl.Enum | pl.Null):
-        return pl.String()
-    return pl.Int64() if dtype.is_integer() else pl.Float64() if dtype.is_float() else dtype
-
-
-def _can_hold(held: Mapping[str, pl.DataType], new: pl.Schema) -> bool:
-    """A table of no columns, such as `df []`, suits any other."""
-    return not new or (set(held) == set(new) and all(_fits(new[name], held[name]) for name in held))
-
-
-def _fits(new: pl.DataType, held: pl.DataType) -> bool:
-    if held.is_decimal():
-        return new.is_numeric()
-    return new == held or (new.is_integer() and held.is_numeric())
+    def begin(self) -> Transaction:
+        database = connect(self.location, writing=True)
+        return _TRANSACTIONS[self.location.engine](database, self.table)

@@ -1,0 +1,170 @@
+"""Connecting to PostgreSQL, and reading what a query gives."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from decimal import Decimal
+from typing import Any
+from urllib.parse import quote, unquote
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.formats.databases.connection import Database, Params, unreadable
+from pyplyne.stores.extras import require
+
+_CONNECT_SECONDS = 30
+_NAME_BYTES = 63
+_DAYS = 95_000_000  # either side of 1970, about as far as Polars' calendar goes
+# The types that the driver gets right. It gives money in cents, an oid with a sign, and many others as raw bytes.
+_PLAIN = {"bool", "int2", "int4", "int8", "float4", "float8", "text", "varchar", "bpchar", "name", "bytea"}
+_NATIVE = _PLAIN | {"date", "time", "timestamp", "timestamptz", "numeric"}
+_CASTS = {"money": "numeric", "oid": "int8"}
+_TOKEN = re.compile(
+    r"""[Ee]'(?:\\.|''|[^'\\])*' | '[^']*' | "[^"]*" | --[^\n]* | /\*.*?\*/ | \w[\w$]*
+    | (\$(?:[^\W\d]\w*)?\$).*?\1 | \$(?P<number>\d+)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class PostgreSQL(Database):
+    def __init__(self, uri: str, writing: bool) -> None:
+        require("pyarrow", "database")
+        self.connection = require("adbc_driver_postgresql.dbapi", "database").connect(_for_libpq(uri))
+        if not writing:
+            self.run("SET TRANSACTION READ ONLY")
+
+    def has_table(self, table: str) -> bool:
+        parts = table.split(".", 1)
+        if len(parts[0].encode()) > _NAME_BYTES or len(parts[-1].encode()) > _NAME_BYTES or not all(parts):
+            return False
+        return bool(self.run("SELECT to_regclass($1) IS NOT NULL", self.quoted_table(table))[0][0])
+
+    def quoted_table(self, table: str) -> str:
+        for part in table.split(".", 1):
+            refuse_long_name(part)
+        return super().quoted_table(table)
+
+    def fetch(self, query: str, params: Params) -> list[tuple[str, pl.Series]]:
+        if isinstance(params, Mapping):
+            raise TypeError("for PostgreSQL, params= is a list, whose values are $1, $2 and so on")
+        query, params = _without_untyped(query.strip().rstrip("; \n\t") + "\n", params)
+        bound = tuple(map(_bindable, params)) or None
+        with closing(self.connection.cursor()) as cursor:
+            fields = list(cursor.adbc_execute_schema(query, bound))
+            cursor.execute(_in_readable_types(query, fields), bound)
+            table = cursor.fetch_arrow_table()
+        arrays = [field for field in fields if _type_name(field).startswith("_")]
+        for field, is_shaped in zip(arrays, table.columns[len(fields) :], strict=True):
+            if pl.Series(is_shaped).any():
+                holds = "an array that has several dimensions or doesn't start at 1"
+                raise unreadable(field.name, holds, "read it as text with ::text, or unnest it in the query")
+        return [(field.name, _series(field, table.column(n), self._scale(field))) for n, field in enumerate(fields)]
+
+    def _scale(self, field: Any) -> int:
+        """The number of decimals that the type declares."""
+        if _type_name(field).removeprefix("_") == "money":
+            return int(self.run("SELECT scale(0::money::numeric)")[0][0])
+        modifier = int((field.metadata or {}).get(b"POSTGRESQL:typmod", -1))
+        return 0 if modifier < 0 or (modifier - 4) & 0x400 else (modifier - 4) & 0x3FF  # that bit is the sign
+
+
+def refuse_long_name(name: str) -> None:
+    if len(name.encode()) > _NAME_BYTES:
+        raise with_hint(ValueError(f"PostgreSQL would cut the name {name} to {_NAME_BYTES} bytes"), "use a shorter one")
+
+
+def _for_libpq(uri: str) -> str:
+    """Escapes the password, or libpq would take the part after an @ for the host and show it in its message."""
+    login = re.match(r"(postgresql://[^:/]*:)(?!\d{1,5}/)(.*)@", uri)
+    if login:
+        uri = f"{login[1]}{quote(unquote(login[2]), safe='')}@{uri[login.end() :]}"
+    return uri if "connect_timeout" in uri else f"{uri}{'&' if '?' in uri else '?'}connect_timeout={_CONNECT_SECONDS}"
+
+
+def _without_untyped(query: str, params: Sequence[Any]) -> tuple[str, list[Any]]:
+    """The driver would bind None and [] as text. Written into the query, they take the type that their place needs."""
+    spellings, typed = {}, []
+    for number, value in enumerate(params, 1):
+        if value is None:
+            spellings[number] = " NULL "
+        elif isinstance(value, list | tuple) and all(item is None for item in value):
+            spellings[number] = " '{" + ",".join(["NULL"] * len(value)) + "}' "
+        else:
+            typed.append(value)
+            spellings[number] = f"${len(typed)}"
+    if len(typed) < len(params):
+        query = _TOKEN.sub(lambda token: spellings.get(int(token["number"] or 0), token[0]), query)
+    return query, typed
+
+
+def _bindable(value: object) -> object:
+    return Decimal(value) if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
+
+
+def _type_name(field: Any) -> str:
+    """An array's is that of its items, after an underscore."""
+    return str((field.metadata or {}).get(b"POSTGRESQL:type", b"").decode())
+
+
+def _cast_for(field: Any) -> str:
+    name = _type_name(field)
+    item, brackets = (name[1:], "[]") if name.startswith("_") else (name, "")
+    is_struct = name != "record" and hasattr(field.type, "fields")
+    if item in _NATIVE or (is_struct and all(_type_name(part) in _PLAIN for part in field.type.fields)):
+        return ""
+    return f"::{_CASTS.get(item, 'text')}{brackets}"
+
+
+def _in_readable_types(query: str, fields: Sequence[Any]) -> str:
+    """After its columns comes one for each array, true where the driver would lose the array's shape."""
+    aliases = [f"c{position}" for position in range(len(fields))]
+    columns = [alias + _cast_for(field) for alias, field in zip(aliases, fields, strict=True)]
+    columns += [
+        f"array_ndims({alias}) > 1 OR array_lower({alias}, 1) <> 1"
+        for alias, field in zip(aliases, fields, strict=True)
+        if _type_name(field).startswith("_")
+    ]
+    if columns == aliases:
+        return query
+    return f"WITH pyplyne_query ({', '.join(aliases)}) AS ({query}) SELECT {', '.join(columns)} FROM pyplyne_query"
+
+
+def _series(field: Any, column: Any, scale: int) -> pl.Series:
+    arrow = require("pyarrow", "database")
+    is_array, item = _type_name(field).startswith("_"), _type_name(field).removeprefix("_")
+    if item in ("numeric", "money"):
+        texts = pl.Series(column.cast(arrow.list_(arrow.string()) if is_array else arrow.string()))
+        dtype = _number_type(field.name, texts.explode() if is_array else texts, scale)
+        return texts.cast(pl.List(dtype) if is_array else dtype)
+    if item in ("date", "time", "timestamp", "timestamptz"):
+        items = require("pyarrow.compute", "database").list_flatten(column) if is_array else column
+        _refuse_unbounded(field.name, item, pl.Series(items.cast("int32" if item == "date" else "int64")))
+    return pl.Series(column)
+
+
+def _refuse_unbounded(name: str, kind: str, counts: pl.Series) -> None:
+    """The counts are of days for a date, and otherwise of microseconds."""
+    day = 1 if kind == "date" else 86_400_000_000
+    if kind == "time":
+        if (counts >= day).any():
+            raise unreadable(name, "24:00:00, which is no time of day", "read it as text with ::text")
+    elif not counts.is_between(-_DAYS * day, _DAYS * day).all():
+        hint = "in the query, write nullif(x, 'infinity') or least(x, '9999-12-31'), or read it as text with ::text"
+        raise unreadable(name, "infinity, -infinity or a date that is too far off", hint)
+
+
+def _number_type(name: str, texts: pl.Series, scale: int) -> pl.DataType:
+    """A numeric comes as text. Unless its type declares a scale, each value has its own."""
+    parts = texts.str.strip_chars_start("-0").str.split_exact(".", 1).struct.unnest()
+    whole, decimals = (int(part.str.len_bytes().fill_null(0).max() or 0) for part in parts)  # type: ignore[arg-type]
+    is_finite = ~texts.str.contains("[a-zA-Z]")
+    if is_finite.all():
+        if whole + max(scale, decimals) <= 38:
+            return pl.Decimal(38, max(scale, decimals))
+        if whole + int(parts[:, 1].str.strip_chars_end("0").str.len_bytes().max() or 0) <= 38:  # type: ignore[arg-type]
+            return pl.Decimal(38, 38 - whole)
+    if all(Decimal(repr(float(text))) == Decimal(text) for text in texts.filter(is_finite)):
+        return pl.Float64()  # which has NaN and infinity
+    holds = "numbers that neither a decimal of 38 digits nor a float keeps exactly"
+    raise unreadable(name, holds, "in the query, round them, or cast them with ::float8 or ::text")

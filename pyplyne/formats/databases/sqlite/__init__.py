@@ -1,0 +1,1 @@
+"""SQLite, where each value has a type of its own."""

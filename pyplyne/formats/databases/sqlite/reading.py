@@ -1,0 +1,83 @@
+"""Opening a SQLite file, and reading what a query gives."""
+
+import datetime
+import os
+import re
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from decimal import Decimal
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.formats.databases.connection import Database, Params, new_type
+from pyplyne.formats.databases.sqlite import values
+from pyplyne.stores.paths import checked, missing
+
+_WAIT_SECONDS = 60
+_PLACEHOLDER = re.compile(r"""('[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\w[\w$]*)|\?\d*|[:@$]\w+""", re.DOTALL)
+
+
+class SQLite(Database):
+    def __init__(self, address: str, writing: bool) -> None:
+        path, _, query = address.partition("?")
+        options = dict(parse_qsl(query, keep_blank_values=True))
+        seconds = float(options.pop("timeout", _WAIT_SECONDS))
+        is_read_only = options.get("mode") == "ro" and options.pop("mode")
+        if options:
+            error = ValueError(f"a SQLite URI has no option {next(iter(options))}")
+            raise with_hint(error, "its options are timeout=SECONDS and mode=ro")
+        self.path = os.path.abspath(checked(path))
+        self.is_new = writing and not is_read_only and not os.path.exists(self.path)
+        if self.is_new:
+            os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        elif not os.path.exists(self.path):
+            raise missing(path)
+        # Opened for writing even to read, as only that can roll back what a killed writer left.
+        mode = "ro" if is_read_only else "rwc" if writing else "rw"
+        self.connection = sqlite3.connect(
+            f"{Path(self.path).as_uri()}?mode={mode}", seconds, isolation_level=None, uri=True
+        )
+
+    def has_table(self, table: str) -> bool:
+        return bool(self.run("SELECT 1 FROM pragma_table_info(?)", table.removeprefix("main.")))
+
+    def fetch(self, query: str, params: Params) -> list[tuple[str, pl.Series]]:
+        declared = self._declared_types(query)
+        self.run("PRAGMA query_only = ON")
+        bound = (
+            {k: _bindable(v) for k, v in params.items()}
+            if isinstance(params, Mapping)
+            else list(map(_bindable, params))
+        )
+        with closing(self.connection.cursor()) as cursor:  # one that is left open keeps its lock
+            cursor.execute(query, bound)
+            names = [column[0] for column in cursor.description or ()]
+            columns = list(zip(*cursor.fetchall(), strict=True)) or [()] * len(names)
+        declared += [""] * (len(names) - len(declared))
+        return [(column[0], values.read(*column)) for column in zip(names, columns, declared, strict=True)]
+
+    def _declared_types(self, query: str) -> list[str]:
+        """Python's driver doesn't tell them, but a view of the query does."""
+        with suppress(sqlite3.Error):  # the query itself will say what is wrong
+            self.run("CREATE TEMP VIEW pyplyne_query AS " + _PLACEHOLDER.sub(lambda found: found[1] or "NULL", query))
+            return [column[2].upper() for column in self.run("PRAGMA table_info(pyplyne_query)")]
+        return []
+
+    def close(self) -> None:
+        super().close()
+        if self.is_new and not os.path.getsize(self.path):
+            os.remove(self.path)
+
+
+def _bindable(value: object) -> object:
+    """A parameter is spelt as a stored value is, or the two wouldn't be equal."""
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() and abs(value) < 2**63 else float(value)
+    if not isinstance(value, datetime.date | datetime.time):
+        return value
+    series = pl.Series([value])
+    return values.stored(series.cast(new_type("params", series.dtype)))[0]
