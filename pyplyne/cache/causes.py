@@ -15,6 +15,7 @@ class Why(Enum):
     NEW_VALUE = "{}: {} -> {}"
     NEW_FILE = "{} is new"
     LOST_FILE = "{} is gone"
+    UNSTEADY = "{} changed while it ran"
     # What it left behind won't do.
     OTHER_OUTPUT = "it writes elsewhere"
     OUTPUT_MISSING = "{} is missing"

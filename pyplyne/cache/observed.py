@@ -1,0 +1,290 @@
+"""The files that a call was seen to use, as they are stored with its result, and whether they are still so."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+import pyplyne
+from pyplyne import observation
+from pyplyne.cache.causes import Cause, Why
+from pyplyne.cache.digests import digest, digest_bytes, is_installed
+from pyplyne.cache.fingerprints import MISSING, Fingerprints
+from pyplyne.observation import accesses as uses
+from pyplyne.observation.accesses import FileAccess, FileStatus, names_in, status_of
+
+_SYSTEM = tuple(
+    os.path.join(root, folder, "")
+    for root in ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
+    for folder in ("bin", "sbin", "lib", "lib64", "libexec", "share")
+)
+_OUR_CODE = os.path.join(os.path.dirname(pyplyne.__file__), "")
+_WRITING = uses.UPDATE | uses.APPEND | uses.CREATE | uses.REPLACE | uses.MENTION
+
+
+class Aspect(StrEnum):
+    """What matters of a path."""
+
+    KIND = "kind"  # whether it is missing, a file or a folder
+    STATUS = "status"  # its size and time
+    CONTENTS = "contents"
+    NAMES = "names"
+    TARGET = "target"  # of a link
+    TREE = "tree"  # the contents of all that is in a folder
+    ADDITION = "addition"  # the bytes that were appended, as others may append too
+
+
+FileFact = Sequence[str]  # a path, an aspect of it, and how that was. Plain, as thousands are read from JSON.
+
+
+class FileRecord(NamedTuple):
+    folder: str  # the working directory
+    read: Sequence[FileFact] = ()
+    written: Sequence[FileFact] = ()
+    system: Sequence[FileFact] | str = ()  # what it read of installed files, or the key of that in the store
+    unsteady: str | None = None  # a path that changed after the call had first used it
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys(fact[0] for fact in self.read))
+
+    @property
+    def outputs(self) -> list[str]:
+        """Without folders that it only made, and what it removed."""
+        return [path for path, aspect, _ in self.written if aspect != Aspect.KIND]
+
+
+def record_of(seen: observation.Observation, fingerprints: Fingerprints) -> FileRecord:
+    """Call it as soon as the call has returned."""
+    read: list[FileFact] = []
+    written: list[FileFact] = []
+    system: list[FileFact] = []
+    unsteady = seen.overflow
+    made = {path for path, (used, before, _) in seen.accesses.items() if used & _WRITING and before is None}
+    inside_made = tuple(path + os.sep for path in made if seen.accesses[path].uses & uses.MOVE_IN)
+    with observation.unobserved():
+        for path, access in sorted(seen.accesses.items()):
+            if path.startswith(_OUR_CODE) or path.startswith(inside_made):
+                continue
+            now = status_of(path)
+            if _was_written(access, now):
+                written += _written_facts(path, access, now, fingerprints)
+                is_steady = not (access.uses & uses.READ and access.before) or _is_same(access.before, now)
+            elif path in made and access.uses & ~uses.MENTION & _WRITING:  # a temporary file
+                continue
+            else:
+                shared = _is_system(path) or path.startswith("/etc/")
+                (system if shared else read).extend(_read_facts(path, access, fingerprints))
+                is_steady = _is_same(access.before, now if shared else status_of(path))  # also after it was hashed
+            unsteady = unsteady or (None if is_steady else path)
+    own = _own_names(written)
+    for position, (path, aspect, _) in enumerate(read):
+        if aspect == Aspect.NAMES and path in own:
+            read[position] = path, aspect, _digest_names(seen.accesses[path].names or [], own[path])
+    return FileRecord(seen.folder, read, written, system, unsteady)
+
+
+def _was_written(access: FileAccess, now: FileStatus | None) -> bool:
+    if access.uses & uses.REPLACE:
+        return bool(access.before or now)
+    return bool(access.uses & _WRITING) and not _is_same(access.before, now)
+
+
+def _is_same(before: FileStatus | None, now: FileStatus | None) -> bool:
+    """A folder's times move with its temporary files, and a pipe's with its use."""
+    if before and now and not stat.S_ISREG(before.mode):
+        return _kind(before) == _kind(now)
+    return before == now
+
+
+def _written_facts(path: str, access: FileAccess, now: FileStatus | None, prints: Fingerprints) -> Iterator[FileFact]:
+    if os.path.islink(path):
+        yield path, Aspect.TARGET, _target(path)
+    if now is None or not stat.S_ISREG(now.mode):
+        if _kind(now) == "folder" and access.uses & (uses.MOVE_IN | uses.MENTION):
+            yield path, Aspect.TREE, prints.of_output(path)
+        else:
+            yield path, Aspect.KIND, _kind(now)
+    elif access.uses & _WRITING == uses.APPEND:
+        yield path, Aspect.ADDITION, _addition(path, access.before.size if access.before else 0, now.size)
+    else:
+        yield path, Aspect.CONTENTS, prints.of_file(path)
+
+
+def _read_facts(path: str, access: FileAccess, fingerprints: Fingerprints) -> Iterator[FileFact]:
+    used, before, names = access
+    if used & uses.LINK and os.path.islink(path):
+        yield path, Aspect.TARGET, _target(path)
+    if names is not None and before:
+        yield path, Aspect.NAMES, _digest_names(names)
+    elif before is None or not stat.S_ISREG(before.mode) or not used & (uses.READ | uses.LOOK | uses.MENTION):
+        yield path, Aspect.KIND, _kind(before)
+    elif used & (uses.READ | uses.MENTION) and not _is_system(path):
+        yield path, Aspect.CONTENTS, fingerprints.of_file(path)
+    else:
+        yield path, Aspect.STATUS, _size_and_time(before)
+
+
+class FileChecker:
+    """Looks at each path once, until it is told to forget."""
+
+    def __init__(self, fingerprints: Fingerprints) -> None:
+        self._fingerprints, self._store = fingerprints, fingerprints.store
+        self._states: dict[tuple[str, str], str] = {}
+        self._system: dict[str, Sequence[FileFact] | None] = {}
+        self._verdicts: dict[str, Cause | None] = {}
+
+    def forget(self) -> None:
+        """After anything that may have written files."""
+        self._states.clear()
+        self._verdicts.clear()
+
+    def keep(self, record: FileRecord) -> FileRecord:
+        """The form to store. Calls of one kind read the same installed files, which so are stored and checked once."""
+        if isinstance(record.system, str) or not record.system:
+            return record
+        key = f"system:{digest([[str(part) for part in fact] for fact in record.system])}"
+        if not self._system.get(key):
+            self._system[key] = record.system
+            self._store.put(key, record.system)
+        return record._replace(system=key)
+
+    def why_stale(self, record: FileRecord) -> Cause | None:
+        """If it stands, a call that is being observed comes to depend on its files too."""
+        with observation.unobserved():
+            cause = self._why_stale(record)
+            if cause is None and observation.is_observing():
+                self._pass_on(record)
+        return cause and cause._replace(is_stale=True)
+
+    def _why_stale(self, record: FileRecord) -> Cause | None:
+        if record.unsteady:
+            return Cause.of(Why.UNSTEADY, _shown(record.unsteady))
+        if record.folder != os.getcwd():
+            return Cause.of(Why.CHANGED, "the working directory")
+        if cause := self._changed(record.read, record.written):
+            return cause
+        for path, aspect, then in record.written:
+            if self._state(path, aspect, then) != then:
+                why = Why.OUTPUT_EDITED if os.path.lexists(path) else Why.OUTPUT_MISSING
+                return Cause.of(Why.NEW_FILE if then == MISSING else why, _shown(path))
+        if not isinstance(record.system, str):
+            return self._changed(record.system)
+        if record.system not in self._verdicts:
+            facts = self._system_facts(record)
+            self._verdicts[record.system] = Cause(Why.NOT_STORED) if facts is None else self._changed(facts)
+        return self._verdicts[record.system]
+
+    def _system_facts(self, record: FileRecord) -> Sequence[FileFact] | None:
+        if not isinstance(record.system, str):
+            return record.system
+        if record.system not in self._system:
+            self._system[record.system] = self._store.get(record.system)
+        return self._system[record.system]
+
+    def _changed(self, read: Sequence[FileFact], written: Sequence[FileFact] = ()) -> Cause | None:
+        changed: dict[str, Why] = {}
+        for path, aspect, then in read:
+            if aspect == Aspect.NAMES and (own := _own_names(written).get(path)):
+                now = _digest_names(names_in(path), own)
+            else:
+                now = self._state(path, aspect, then)
+            if now != then:
+                changed[path] = Why.NEW_FILE if then == MISSING else Why.LOST_FILE if now == MISSING else Why.CHANGED
+        first = next(iter(changed), None)
+        return None if first is None else Cause(changed[first], (_shown(first),), more=len(changed) - 1)
+
+    def _state(self, path: str, aspect: str, then: str) -> str:
+        if aspect == Aspect.ADDITION:
+            return _addition(path, *map(int, then.split()[:2]))
+        if (state := self._states.get((path, aspect))) is None:
+            state = self._states[path, aspect] = self._look(path, aspect)
+        return state
+
+    def _look(self, path: str, aspect: str) -> str:
+        if aspect == Aspect.TARGET:
+            return _target(path)
+        status = status_of(path)
+        match aspect, _kind(status):
+            case Aspect.CONTENTS, "file":
+                assert status
+                try:
+                    return self._fingerprints.at_stamp(path, status[1:])
+                except OSError:
+                    return MISSING
+            case Aspect.STATUS, "file":
+                assert status
+                return _size_and_time(status)
+            case Aspect.NAMES, "folder":
+                return _digest_names(names_in(path))
+            case Aspect.TREE, "folder":
+                return self._fingerprints.of_output(path)
+        return _kind(status)
+
+    def _pass_on(self, record: FileRecord) -> None:
+        for path, aspect, _ in (*record.read, *(self._system_facts(record) or ())):
+            observation.note(path, _USE_BEHIND[aspect])
+        for path, aspect, _ in record.written:
+            if aspect == Aspect.ADDITION:
+                observation.note(path, uses.PROBE)
+            else:
+                observation.note(path, uses.REPLACE | (uses.MOVE_IN if aspect == Aspect.TREE else 0))
+
+
+_USE_BEHIND: dict[str, int] = {
+    Aspect.KIND: uses.PROBE,
+    Aspect.STATUS: uses.LOOK,
+    Aspect.CONTENTS: uses.READ,
+    Aspect.NAMES: uses.LIST,
+    Aspect.TARGET: uses.LINK,
+}
+
+
+def _is_system(path: str) -> bool:
+    return path.startswith(_SYSTEM) or is_installed(path)
+
+
+def _kind(status: FileStatus | None) -> str:
+    if status is None:
+        return MISSING
+    return "file" if stat.S_ISREG(status.mode) else "folder" if stat.S_ISDIR(status.mode) else "special"
+
+
+def _size_and_time(status: FileStatus) -> str:
+    return f"{status.size} {status.written}"
+
+
+def _target(path: str) -> str:
+    try:
+        return f"-> {os.readlink(path)}"
+    except OSError:
+        return _kind(status_of(path))
+
+
+def _addition(path: str, start: int, end: int) -> str:
+    try:
+        with open(path, "rb") as file:
+            file.seek(start)
+            blocks = [digest_bytes(file.read(min(1 << 22, end - at))) for at in range(start, end, 1 << 22)]
+    except OSError:
+        return MISSING
+    return f"{start} {end} {digest(blocks)}"
+
+
+def _own_names(written: Sequence[FileFact]) -> dict[str, set[str]]:
+    """By folder. What a call wrote is no change to a folder that it listed."""
+    own: dict[str, set[str]] = {}
+    for path, _, _ in written:
+        folder, name = os.path.split(path)
+        own.setdefault(folder, set()).add(name)
+    return own
+
+
+def _digest_names(names: list[str], own: set[str] | None = None) -> str:
+    return digest([name for name in names if name.rstrip("/") not in own] if own else names)
+
+
+def _shown(path: str) -> str:
+    return "." if path == os.getcwd() else path.removeprefix(os.path.join(os.getcwd(), ""))

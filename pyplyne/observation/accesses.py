@@ -1,0 +1,98 @@
+"""What a call has done with each path, and what was there before."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+# Uses, as bits. An enum would be slow where a process waits for us.
+PROBE = 1  # asked whether it is there
+LOOK = 2  # asked for its size and times
+LINK = 4  # asked where it points
+READ = 8
+LIST = 16
+UPDATE = 32  # could have changed it in place
+APPEND = 64
+CREATE = 128  # makes it unless it is there
+REPLACE = 256  # emptied it, removed it, or put another in its place
+MOVE_IN = 512  # with all that it holds, if it is a folder
+MENTION = 1024  # was given its path, and may have done anything with it
+
+_NOT_FILES = ("/proc/", "/sys/", "/dev/")
+_OWN_FOLDERS = ("__pycache__", ".pyplyne", ".pyplyne-tmp")  # by how their names end
+_INSIDE_OWN = tuple(name + os.sep for name in _OWN_FOLDERS)
+
+
+class FileStatus(NamedTuple):
+    mode: int
+    size: int
+    written: int
+    changed: int
+    inode: int
+
+
+class FileAccess(NamedTuple):
+    uses: int
+    before: FileStatus | None  # at the first use
+    names: list[str] | None = None  # what a folder held when it was first listed
+
+
+def status_of(path: str) -> FileStatus | None:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return FileStatus(found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
+
+
+def names_in(folder: str) -> list[str]:
+    """Those of folders end in a slash."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return sorted(each.name + "/" * each.is_dir() for each in entries if not each.name.endswith(_OWN_FOLDERS))
+    return []
+
+
+def uses_of_open(flags: int) -> int:
+    if flags & os.O_EXCL and flags & os.O_CREAT:
+        return CREATE
+    if flags & (getattr(os, "O_PATH", 0) | getattr(os, "O_DIRECTORY", 0)):
+        return LOOK
+    if flags & os.O_TRUNC:
+        return REPLACE
+    reads = 0 if flags & os.O_WRONLY else READ
+    if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
+        return reads | (APPEND if flags & os.O_APPEND else UPDATE)
+    return reads
+
+
+def absolute(path: str) -> str:
+    """`link/..` is not the folder that holds the link."""
+    if ".." in path:
+        start, dots, rest = (path + os.sep).rpartition(f"..{os.sep}")
+        if dots and (not start or start.endswith(os.sep)):
+            return os.path.normpath(os.path.join(os.path.realpath(start + dots), rest))
+    return os.path.abspath(path)
+
+
+def _is_ignored(path: str) -> bool:
+    path += os.sep
+    if path.startswith(_NOT_FILES):
+        return not path.startswith("/dev/shm/")
+    return _INSIDE_OWN[0] in path or _INSIDE_OWN[1] in path or _INSIDE_OWN[2] in path
+
+
+class AccessLog:
+    def __init__(self) -> None:
+        self.accesses: dict[str, FileAccess] = {}
+        self.gap: str | None = None  # why some may be missing
+
+    def note(self, path: str, use: int) -> None:
+        """For an absolute path, just before the use."""
+        known = self.accesses.get(path)
+        if known is None:
+            if not _is_ignored(path):
+                self.accesses[path] = FileAccess(use, status_of(path), names_in(path) if use & LIST else None)
+        elif known.uses & REPLACE:  # what it finds there now is its own work
+            self.accesses[path] = known._replace(uses=known.uses | (use & MOVE_IN))
+        elif use & ~known.uses:
+            names = names_in(path) if use & LIST else known.names
+            self.accesses[path] = FileAccess(known.uses | use, known.before, names)

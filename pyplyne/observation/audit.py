@@ -1,0 +1,69 @@
+"""The files that Python itself tells of: in its audit events, and among a call's arguments."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from types import FrameType
+from typing import Any
+
+from pyplyne.observation.accesses import CREATE, LIST, MENTION, MOVE_IN, READ, REPLACE, UPDATE, uses_of_open
+
+# For each event: the position of a path, its use, and the position of the descriptor that it may be relative to.
+_PATHS: dict[str, tuple[tuple[int, int, int | None], ...]] = {
+    "os.listdir": ((0, LIST, None),),
+    "os.scandir": ((0, LIST, None),),
+    "os.mkdir": ((0, CREATE, 2),),
+    "os.remove": ((0, REPLACE, 1),),
+    "os.rmdir": ((0, REPLACE, 1),),
+    "shutil.rmtree": ((0, REPLACE, 1),),
+    "os.rename": ((0, REPLACE, 2), (1, REPLACE | MOVE_IN, 3)),
+    "os.link": ((0, READ, 2), (1, CREATE, 3)),
+    "os.symlink": ((1, CREATE, 2),),
+    "os.truncate": ((0, UPDATE, None),),
+    "sqlite3.connect": ((0, READ | UPDATE, None),),
+}
+EVENTS = frozenset({"open", "subprocess.Popen", *_PATHS})
+_IMPORT_SYSTEM = ("importlib._bootstrap_external", "_frozen_importlib_external", "importlib.metadata")
+_FILE_NAME = re.compile(r"[^\n:]*[./]\w+")
+_LONGEST_PATH = 4096
+
+
+def uses_in(event: str, arguments: tuple[Any, ...]) -> Iterator[tuple[str, int]]:
+    if event == "open":
+        if not isinstance(arguments[0], int):
+            yield os.fsdecode(arguments[0]), uses_of_open(arguments[2])
+    elif event == "subprocess.Popen":
+        program, words, folder, _ = arguments
+        if found := program and shutil.which(program):
+            yield os.fsdecode(found), READ
+        yield from ((path, MENTION) for path in paths_among([words], os.fsdecode(folder or "")))
+    else:
+        for position, use, folder in _PATHS[event]:
+            path = "." if arguments[position] is None else arguments[position]
+            if not isinstance(path, int) and (folder is None or arguments[folder] in (None, -1)):
+                yield os.fsdecode(path), use
+
+
+def is_import(event: str, arguments: tuple[Any, ...], caller: FrameType | None) -> bool:
+    """Whether Python is only searching for a module or loading its source, which counts as code and not as a file."""
+    if caller is None or caller.f_globals.get("__name__") not in _IMPORT_SYSTEM:
+        return False
+    return event == "os.listdir" or (event == "open" and str(arguments[0]).endswith(".py"))
+
+
+def paths_among(values: Iterable[object], folder: str = "") -> Iterator[str]:
+    """Paths, and text that names a file or could, also inside containers."""
+    waiting, seen = list(values), set()
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, os.PathLike):
+            yield os.path.join(folder, os.fsdecode(value))
+        elif isinstance(value, str):
+            if len(value) < _LONGEST_PATH and value.strip("./\\"):
+                path = os.path.join(folder, os.path.expanduser(value))
+                if os.path.lexists(path) or _FILE_NAME.fullmatch(value):
+                    yield path
+        elif isinstance(value, Mapping | list | tuple | set | frozenset) and id(value) not in seen:
+            seen.add(id(value))
+            waiting += value.values() if isinstance(value, Mapping) else value

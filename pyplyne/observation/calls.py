@@ -1,0 +1,170 @@
+"""Observes the files of a block of code, in the best way that this process has."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+from pyplyne.observation import audit, requests
+from pyplyne.observation.accesses import LINK, LIST, LOOK, MENTION, AccessLog, FileAccess, absolute
+
+_MOST_MENTIONED = 100_000  # files in a folder among the arguments
+
+
+class Observation:
+    """`accesses` is whole once the block has ended."""
+
+    def __init__(self, limitation: str | None) -> None:
+        self.limitation = limitation  # why only what Python opened and the paths among the arguments are known
+        self.folder = os.getcwd()
+        self.accesses: dict[str, FileAccess] = {}
+        self.overflow: str | None = None  # a folder among the arguments that holds too much to be followed
+        self.log = AccessLog()  # of what this process has noted itself
+        self.mentioned: list[object] = []  # held back until the kernel's account proves to have a gap
+
+
+class _ThisThread(threading.local):
+    is_paused = False
+
+
+_thread = _ThisThread()
+_open: list[Observation] = []
+_is_ours = False
+
+
+def allow_kernel(*, worker: bool = False) -> None:
+    """Says that this process is our own, and not a host such as a notebook: a filter can never be taken off."""
+    global _is_ours
+    _is_ours = True
+    if worker and sys.platform == "linux":
+        with suppress(OSError):  # unless its parent has a supervisor, it has nothing to be detached from
+            requests.ask(requests.DETACH)
+
+
+def is_observing() -> bool:
+    return bool(_open)
+
+
+@contextmanager
+def observe(arguments: Iterable[object] = ()) -> Iterator[Observation]:
+    """Sees all threads and child processes. What an inner block uses, the outer one does too."""
+    _listen()
+    seen, handle = Observation(_why_no_kernel()), None
+    modules = set(sys.modules)
+    if not seen.limitation:
+        from pyplyne.observation import kernel
+
+        try:
+            handle = kernel.begin()
+        except OSError as error:
+            seen.limitation = f"this system keeps the process from being observed ({error.strerror})"
+    _open.append(seen)
+    try:
+        mention(arguments)
+        yield seen
+    finally:
+        _open.remove(seen)
+        if handle is not None:
+            reported = kernel.end(handle)
+            seen.accesses, seen.limitation = reported.accesses, reported.gap
+            if reported.gap:
+                _note_mentioned(seen, seen.mentioned)
+        for path, access in seen.log.accesses.items():
+            first = seen.accesses.get(path, access)
+            seen.accesses[path] = FileAccess(first.uses | access.uses, first.before, first.names or access.names)
+        for name in sys.modules.keys() - modules:
+            source = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+            if source in seen.accesses and not seen.accesses[source].uses & ~(LOOK | LINK):
+                del seen.accesses[source]
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """For our own work with files in this thread, in the middle of a call."""
+    if _thread.is_paused or not _open:
+        yield
+        return
+    _thread.is_paused = True
+    _tell_supervisor(requests.PAUSE)
+    try:
+        yield
+    finally:
+        _thread.is_paused = False
+        _tell_supervisor(requests.RESUME)
+
+
+def note(path: str, use: int) -> None:
+    """Counts a use that is made on the call's behalf."""
+    with unobserved():
+        for seen in _open:
+            seen.log.note(absolute(path), use)
+
+
+def mention(values: Iterable[object]) -> None:
+    """The paths among these count as used, unless the kernel tells what really was."""
+    values = list(values)
+    for seen in _open:
+        if seen.limitation:
+            _note_mentioned(seen, values)
+        else:
+            seen.mentioned += values
+
+
+def _note_mentioned(seen: Observation, values: list[object]) -> None:
+    with unobserved():
+        for path in map(absolute, audit.paths_among(values)):
+            seen.log.note(path, MENTION)
+            for folder, _, names in os.walk(path):
+                seen.log.note(folder, LIST)
+                for name in names:
+                    seen.log.note(os.path.join(folder, name), MENTION)
+                if len(seen.log.accesses) > _MOST_MENTIONED:
+                    seen.overflow = path
+                    return
+
+
+def _why_no_kernel() -> str | None:
+    if sys.platform != "linux":
+        return "only Linux can tell"
+    if os.environ.get("PYPLYNE_OBSERVE") == "python":
+        return "PYPLYNE_OBSERVE is python"
+    return _connect() if _is_ours else "this process can't be put under a supervisor"
+
+
+@cache
+def _connect() -> str | None:
+    from pyplyne.observation import kernel
+
+    try:
+        kernel.connect()
+    except OSError as error:
+        return str(error)
+    return None
+
+
+def _tell_supervisor(request: int) -> None:
+    if any(not seen.limitation for seen in _open):
+        with suppress(OSError):  # the end of the observation says that it has gone
+            requests.ask(request)
+
+
+@cache
+def _listen() -> None:
+    sys.addaudithook(_hear)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_open.clear)
+
+
+def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _open or event not in audit.EVENTS or _thread.is_paused:
+        return
+    if audit.is_import(event, arguments, sys._getframe().f_back):
+        _tell_supervisor(requests.SKIP)
+    elif listening := [seen for seen in _open if seen.limitation]:
+        with unobserved(), suppress(OSError, TypeError, ValueError):  # the call itself will say what is wrong
+            for path, use in audit.uses_in(event, arguments):
+                for seen in listening:
+                    seen.log.note(absolute(path), use)
