@@ -9,7 +9,7 @@ import polars as pl
 
 from pyplyne.context import late_site, located, observer, on_behalf_of
 from pyplyne.executor.blame import QUERY_ERRORS, ClusterError, blame
-from pyplyne.executor.jobs import Check, Collect, Job, Publish
+from pyplyne.executor.jobs import Check, Collect, Job, Pin, Publish
 from pyplyne.executor.queries import Finish, Queries
 from pyplyne.plan import retype
 from pyplyne.plan.errors import explain
@@ -39,7 +39,8 @@ class Supervisor:
         pass
 
     def failed(self, job: Job, error: BaseException) -> None:
-        raise error
+        if not isinstance(job, Pin):  # a file that can't be read has no rows to lose, and may be written over
+            raise error
 
     def ended(self, jobs: list[Job]) -> None:
         pass
