@@ -52,8 +52,9 @@ def test_a_short_row_shows_in_a_column_that_is_often_empty(any_size, save, ply):
     assert "line 52: 1 row(s) have fewer fields" in ply.warnings
 
 
-def test_a_row_of_units_is_refused_by_name(save, ply, failure):
-    save("a.csv", TABLE.replace("price\n", "price\n,pieces,EUR\n"))
+@pytest.mark.parametrize("units", [",pieces,EUR", ",,£", "(name),,(EUR)"])
+def test_a_row_of_units_is_refused_by_name(units, save, ply, failure):
+    save("a.csv", TABLE.replace("price\n", f"price\n{units}\n"))
     assert "a.csv, line 2: this row has words above the numbers" in failure('read_csv("a.csv")')
     assert ply('read_csv("a.csv", skip_rows_after_header=1)')["n"].sum() == 30
 
@@ -119,3 +120,33 @@ def test_only_a_file_that_needs_the_mark_has_it(ply):
     ply('df {"id": [1, 2], "zip": ["7", "5"]} |> write_csv("b.csv")')
     assert Path("a.csv").read_text() == "id,zip\n1,007\n2,5\n"
     assert Path("b.csv").read_text() == 'id,"zip"\n1,"7"\n2,"5"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "warning"),
+    [
+        ("# made, by hand\n# in May\na,b\n1,2\n", ["a", "b"], "line 1: dropped as a title"),
+        ('"From","us",\n\n"Land","Code","1960","1961",\n"A","a","","5.5",\n', ["Land", "Code", "1960", "1961"], ""),
+        ("name,,\nAnn,Rome,x\nBo,Oslo,y\n", ["Ann", "Rome", "x"], "line 1: dropped as a title"),
+        ("tags\nred;blue\nred;green\n", ["tags"], "separator=';'"),
+        ("name,\nAnn,5\nBo,6\n", ["name", "column_1"], ""),
+        ('n\n1\n""\n3\n', ["n"], ""),
+    ],
+)
+def test_a_line_that_could_be_the_header_is_not_dropped_in_silence(text, names, warning, save, ply):
+    save("a.csv", text)
+    assert ply('read_csv("a.csv")').columns == names
+    assert warning in ply.warnings
+
+
+def test_a_name_above_text_with_commas_is_no_title(save, failure):
+    save("a.csv", "name\nSmith, John\nDoe, Jane\n")
+    assert "if the file has one column" in failure('read_csv("a.csv")')
+
+
+def test_nanoseconds_are_kept_where_the_years_allow(any_size, save, ply):
+    text = "k,at\n" + "k,2024-01-01T00:00:00.5\n" * 20 + "k,2024-01-01T00:00:00.123456789\n"
+    save("a.csv", text)
+    assert ply('read_csv("a.csv") |> select(at)')["at"].dt.nanosecond()[-1] == 123456789
+    save("a.csv", text + "k,9999-12-31T23:59:59.9999999\n")
+    assert ply('read_csv("a.csv") |> select(at)')[-1, 0].year == 9999

@@ -41,10 +41,12 @@ class _Body:
     """What the rows of a table are like, going by some from well below its top."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        rows = rows[len(rows) // 2 :]
-        lengths = Counter(len(row) for row in rows if filled(row) > 1) or Counter(map(len, rows))
+        lower = rows[len(rows) // 2 :]
+        lengths = Counter(len(row) for row in lower if filled(row) > 1) or Counter(map(len, lower))
         length = max(lengths, key=lambda each: (lengths[each], each))
-        rows = [row for row in rows if len(row) == length][:_BODY_ROWS]
+        rows = [row for row in rows if len(row) == length]
+        rows = [row for row in rows if filled(row) > 1] if any(filled(row) > 1 for row in lower) else rows
+        rows = rows[(len(rows) + 1) // 2 :][:_BODY_ROWS] or rows
         columns = dict(enumerate([cell for cell in cells if cell.strip()] for cells in zip(*rows, strict=True)))
         usual = [at for at, cells in columns.items() if 2 * len(cells) >= len(rows)]
         self.columns = usual or [at for at, cells in columns.items() if cells]
@@ -95,18 +97,23 @@ def find_heading(rows: Sequence[Row]) -> Heading:
             ),
             default=-1,
         )
-        wins_tie = contrast > 0 and used[count - 1] == best and not repeats(row, rows[best])
+        is_next = not any(claims[at] for at in claims if at > best)
+        wins_tie = contrast > 0 and is_next and not repeats(row, rows[best])
+        if count and contrast <= 0 and not gap and _is_prose(row, rows[best]):
+            score = 0  # such as "Smith, John" in a single column
         if not count or (claim and score > 2 * above and (score > best_score or (score == best_score and wins_tie))):
             best, best_score = position, score
         claims[position] = claim
     below = [rows[position] for position in used if position > best]
-    adjoins = (
-        at for at in claims if at < best and len(rows[at]) == len(rows[best]) and all(map(filled, rows[at:best]))
-    )
-    doubtful = min(
-        (*(at for at in claims if at < best and claims[at] > 0.5), *filter(claims.get, adjoins)), default=None
-    )
+    doubtful = next((at for at in claims if at < best and _could_belong(rows[at : best + 1], body)), None)
     return Heading(best, doubtful, len(below) > 1 and not repeats(below[0], rows[best]) and _has_units(below, body))
+
+
+def _could_belong(rows: Sequence[Row], body: _Body) -> bool:
+    """Whether the first of these rows, which end with the header, could be a part of the table."""
+    claim, adjoins = body.claim(rows[0]), all(map(filled, rows))
+    is_name = len(rows) == 2 and len("".join(rows[0]).split()) == 1 and body.contrast(rows[-1]) <= 0
+    return claim > 0.5 or (adjoins and (is_name or (claim > 0 and len(rows[0]) == len(rows[-1]))))
 
 
 def _is_prose(row: Row, header: Row) -> bool:
@@ -117,13 +124,17 @@ def _is_prose(row: Row, header: Row) -> bool:
 
 def _has_units(rows: Sequence[Row], body: _Body) -> bool:
     first = [cell.strip() for cell in rows[0]]
-    words = {at: first[at] for at in body.typed if at < len(first) and kind_of(first[at]) == LABEL}
-    if not words or any(kind_of(row[at]) == LABEL for row in rows[1:] for at in words if at < len(row)):
+    words = {at: first[at] for at in body.typed if at < len(first) and _is_word(first[at])}
+    if not words or len(first) < 2 or any(_is_word(row[at]) for row in rows[1:] for at in words if at < len(row)):
         return False
+    has_values = any(kind_of(first[at]) for at in body.typed if at < len(first) and at not in words)
     in_brackets = all(re.fullmatch(r"\(.*\)|\[.*\]|", cell) for cell in first)
-    return body.contrast(first) == 1 and (
-        in_brackets or len(set(words.values())) > 1 or filled(first) == len(words) > 1
-    )
+    return not has_values and (in_brackets or len(set(words.values())) > 1 or filled(first) == len(words))
+
+
+def _is_word(cell: str) -> bool:
+    """A label, or a sign such as %."""
+    return kind_of(cell) == LABEL or (kind_of(cell) == VALUE and not any(map(str.isalnum, cell)))
 
 
 def repeats(row: Row, header: Row) -> bool:

@@ -12,6 +12,9 @@ from pyplyne.formats.cells.spellings import (
     BOOKED_PATTERN,
     CODE_LIKE,
     DAY_FIRST,
+    FAR,
+    FINE,
+    FINE_PATTERN,
     FIRSTS,
     FLAGS,
     GROUPING,
@@ -19,7 +22,9 @@ from pyplyne.formats.cells.spellings import (
     MARKER,
     MARKERS,
     MONTH_FIRST,
+    NARROWED,
     TEXT,
+    WIDE,
     date_format,
     spelling,
     spellings_in,
@@ -81,6 +86,7 @@ class Reading(NamedTuple):
         if not self.spellings & FLAGS and not self.forced:
             return text
         text = text.str.strip_chars()
+        text = text.str.replace_many(NARROWED) if WIDE in self.spellings else text
         text = text.str.replace(BOOKED_PATTERN, "-${1}${2}") if BOOKED in self.spellings else text
         return pl.when(~text.is_in(["", *self.markers])).then(text)
 
@@ -127,8 +133,10 @@ class Reading(NamedTuple):
         """For a guess: false in a row that would change it, though `convert` gives it a value. Null counts as true."""
         if TEXT in self.spellings or (self.dtype == pl.String and self._names and not self.doubt):
             return None
-        if self.doubt or not self._names or self.spellings & LASTS.keys():
+        if self.doubt or not self._names or self.spellings & {FINE, *LASTS}:
             return text.is_in(self.markers) if MARKER in self.spellings and not self._names else text.is_null()
+        if any("%.f" in name for name in self._names):
+            return _matches(self.bare(text), self._names) & ~text.str.contains(FINE_PATTERN)
         if self.spellings == {_ISO_DATE}:
             return text.str.len_bytes() == 10
         if not self.spellings <= _UNGROUPED.get(self.style, set()) or (self.is_borrowed and "1,50" in self.spellings):
@@ -200,6 +208,8 @@ def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[
         styles, text = {mark}, text._replace(is_borrowed=not conventions.mark_is_given and bool(names & AMBIGUOUS))
     style = styles.pop()
     dtype = _TYPES.get(tuple(sorted({spelling(name).kinds[style] for name in names})))
+    if isinstance(dtype, pl.Datetime) and FINE in spellings and FAR not in spellings:
+        dtype = pl.Datetime("ns", dtype.time_zone)
     return text if dtype is None else text._replace(dtype=dtype, style=style)
 
 

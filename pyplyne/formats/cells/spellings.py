@@ -11,9 +11,15 @@ TEXT = "text"  # a value that is none of the others
 PADDED = "padded"  # spaces around a value
 MARKER = "marker"  # a word for null
 BOOKED = "booked"  # a negative number as accountants write it: (5) or 5-
+WIDE = "wide"  # digits and signs in their full-width forms
+NARROWED = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789+-.,/:"}
+_NARROWING = str.maketrans(NARROWED)
+FINE, FAR = "fine", "far"  # a datetime with nanoseconds; one whose year is out of their range
+FINE_PATTERN = r":[0-9]{2}\.[0-9]{6,8}[1-9]"
+_FAR_PATTERN = r"^[^:]*\b(0[0-9]|1[0-6]|2[2-9]|[3-9][0-9])[0-9]{2}\b"
 # Of dates with two digits for the year, the numbers that come first and last. Together they show which is the year.
 FIRSTS, LASTS = ({f"{end} {number}": number for number in range(100)} for end in ("first", "last"))
-FLAGS = frozenset({PADDED, MARKER, BOOKED, *FIRSTS, *LASTS})
+FLAGS = frozenset({PADDED, MARKER, BOOKED, WIDE, FINE, FAR, *FIRSTS, *LASTS})
 BOOKED_PATTERN = r"^\(([0-9][0-9.,'’\s]*)\)$|^([0-9][0-9.,'’\s]*)-$"
 WHOLE_CELL, FRACTION_CELL = "whole cell", "fraction cell"  # a sheet's own numbers, which no mark makes ambiguous
 MARKERS = (
@@ -147,9 +153,19 @@ def spellings_in(values: pl.Series | Iterable[str], markers: Collection[str], kn
     """The spellings of these values, added to those `known` from earlier ones. Text makes the others irrelevant."""
     values = values if isinstance(values, pl.Series) else list(values)
     found = _spellings(values, markers, set(known))
+    if any("%.f" in name for name in found):
+        texts = pl.Series(values, dtype=pl.String)
+        found |= {FINE} if texts.str.contains(FINE_PATTERN).any() else set()
+        found |= {FAR} if texts.str.contains(_FAR_PATTERN).any() else set()
     if short := [name.partition("|")[0] for name in found if "%y" in name]:
         is_short = "|".join(_DATES[date][0] for date in short)
-        dates = pl.Series(values, dtype=pl.String).str.extract(rf"^\s*({is_short})\b").drop_nulls().unique()
+        dates = (
+            pl.Series(values, dtype=pl.String)
+            .str.replace_many(NARROWED)
+            .str.extract(rf"^\s*({is_short})\b")
+            .drop_nulls()
+            .unique()
+        )
         found |= {
             flag for date in dates for flag in (f"first {int(re.split('[-./]', date)[0])}", f"last {int(date[-2:])}")
         }
@@ -176,6 +192,8 @@ def _few_spellings(values: set[str], markers: Collection[str], found: set[str]) 
     bare = {value.strip() for value in values}
     rest = [value for value in bare if value and value not in markers]
     found |= {flag for flag, holds in ((PADDED, bare != values), (MARKER, len(rest) < len(bare - {""}))) if holds}
+    if not "".join(rest).isascii() and (narrow := [value.translate(_NARROWING) for value in rest]) != rest:
+        rest, found = narrow, found | {WIDE}
     for position, value in enumerate(rest):
         if value[-1] in ")-" and (booked := re.match(BOOKED_PATTERN, value)) and not re.match(r"(19|20)\d\d-", value):
             rest[position] = f"-{booked[1] or booked[2]}"

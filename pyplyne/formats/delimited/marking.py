@@ -30,7 +30,9 @@ def _is_needless(field: str) -> bool:
 def is_marked(names: Sequence[str], values: Iterable[str]) -> bool:
     """Given a header's fields as written, and those of the first column."""
     if len(names) == 1:
-        return _is_needless(names[0]) != any(map(_is_needless, values))
+        values = list(filter(None, values))
+        has_quotes = any(map(_is_needless, values))
+        return not has_quotes if _is_needless(names[0]) else has_quotes and all(text[0] == '"' for text in values)
     spaces = [" " in name for name in names if _is_needless(name) and name != '""']
     bare = [" " in name for name in names if not name.startswith('"') and any(map(str.isalpha, name))]
     return bool(spaces and bare) and min(spaces) <= max(bare)

@@ -39,7 +39,8 @@ class DelimitedScan:
         self.blank_rows = any(own.blank_rows for own in surveys)
         # A column that is never empty shows a blank row, with no need to read the others.
         self.steady = [name for at, name in enumerate(self.names) if not any(own.gaps[at] for own in surveys)]
-        telling = [name for name in self.steady if name in self.used.values()] or self.steady
+        self.steady_in_use = [name for name in self.steady if name in self.used.values()]
+        telling = self.steady_in_use or self.steady
         self.filled = _has_value(telling[-1]) if telling else survey.is_filled(self.names)
 
     def _frame(self, surplus: bool = False, undecoded: bool = False, never_empty: Collection[str] = ()) -> pl.LazyFrame:
@@ -65,6 +66,8 @@ class DelimitedScan:
         if _UNEVEN in shapes:
             proofs.append(pl.col(self.names[0]).is_null() & pl.col(self.names[0]).is_not_null())
         is_blank = pl.all_horizontal(pl.col(name).is_null() for name in self.names)  # which reads whole rows
+        # With no blank row in the sample there must be none, so there is none to drop.
+        kept = self.filled if self.blank_rows or not self.steady else pl.lit(True)
         complete = [self.filled, *(map(_has_value, self.steady) if thorough else ())] if self.steady else []
         if surplus := _DENSE in shapes:
             complete.append(pl.col(self.names[-1]).is_not_null())
@@ -91,12 +94,14 @@ class DelimitedScan:
                 proofs.append(text.str.len_bytes() == text.str.len_chars())
         # An empty number or date, quoted, fails to convert, which is proof enough.
         typed = (self.used[name] for name in cells if name in self.used and _is_parsed(self.fields[name]))
-        never_empty = {SURPLUS, *(field for field in typed if field in self.steady)} if not thorough else ()
+        never_empty = {SURPLUS, *(field for field in typed if field in self.steady and not thorough)}
+        if surplus and self.steady_in_use and self.names[-1] not in self.used.values() and not thorough:
+            never_empty.add(self.names[-1])  # it only has to be there
         frame = self._frame(surplus, undecoded, never_empty).with_columns(
             cell.alias(name) for name, cell in cells.items()
         )
         # One indivisible condition, so that Polars can't skip the proofs for rows that it drops.
-        frame = frame.filter(self.filled.cast(pl.UInt8) > _insist(proofs))
+        frame = frame.filter(kept.cast(pl.UInt8) > _insist(proofs))
         # This costs nothing, and no later filter can move below a column that is computed.
         return frame.with_columns(column(name).fill_null(pl.lit(None)) for name in cells)
 

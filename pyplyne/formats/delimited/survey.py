@@ -17,7 +17,7 @@ from pyplyne.formats.cells.headers import filled, repeats
 from pyplyne.formats.cells.readings import decimal_mark
 from pyplyne.formats.cells.spellings import TEXT, spellings_in
 from pyplyne.formats.cells.table import Nulls
-from pyplyne.formats.delimited.layout import Layout, Record, find_layout, lines_of, records
+from pyplyne.formats.delimited.layout import SEPARATORS, Layout, Record, find_layout, lines_of, records
 from pyplyne.formats.delimited.marking import written_fields
 from pyplyne.formats.delimited.widths import is_even
 from pyplyne.formats.errors import bad_file
@@ -87,6 +87,9 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
     rows = list(records(lines_of(text), layout, layout.skip))
     walk = Walk(found, layout, options)
     kept = list(walk.rows(rows[:-1] if rows and rows[-1].fault and not ended else rows))
+    if len(layout.header) == 1 < len(kept) and not layout.marked and "separator" not in options:
+        for mark in (mark for mark in SEPARATORS[1:] if all(mark in row[0] for row in kept)):
+            remarks.append((layout.skip, f"read as the name of one column; if it is a title, pass separator={mark!r}"))
     written = list(zip_longest(*kept, fillvalue="")) or [()] * len(layout.header)
     columns = [["" if cell in nulls.everywhere else cell for cell in column] for column in written]
     texts = _quoted_columns(found, layout) if layout.marked and (whole or ended) else ()

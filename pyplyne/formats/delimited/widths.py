@@ -15,8 +15,8 @@ import polars as pl
 from pyplyne.formats import decoding
 from pyplyne.formats.delimited.layout import Layout
 
-_CHUNK = 1 << 20
-_LONGEST_QUOTE = 16 * _CHUNK
+_CHUNK = 1 << 19
+_LONGEST_QUOTE = 16 << 20
 
 
 def is_dense(path: str, layout: Layout) -> bool:
@@ -31,8 +31,10 @@ def is_dense(path: str, layout: Layout) -> bool:
 
 
 def _is_dense_from(path: str, layout: Layout, starts: range) -> bool:
-    endings = [layout.separator, "\n", "\r", *([2 * layout.quote] if layout.quote else [])]
-    empty = pl.first().cast(pl.String).str.contains_any([layout.separator + ending for ending in endings])
+    endings = [layout.separator, "\n", "\r"]
+    empty = (
+        pl.first().cast(pl.String).str.contains("|".join(pl.escape_regex(layout.separator + end) for end in endings))
+    )
     with open(path, "rb") as file:
         for start in starts:
             file.seek(start)

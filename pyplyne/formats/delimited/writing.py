@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.context import warn
 from pyplyne.formats import decoding
 from pyplyne.formats.cells.spellings import TEXT
 from pyplyne.formats.cells.table import Nulls
@@ -46,7 +47,7 @@ class CsvWriter:
         except BadFile:
             return False
         layout = start.layout
-        if layout != Layout(decoding.UTF8, skip=layout.skip, header=tuple(names)) or start.irregular:
+        if layout != Layout(decoding.UTF8, skip=layout.skip, header=tuple(names)) or start.irregular or start.remarks:
             return False
         if survey.may_have_footer(found, layout):
             return False
@@ -62,11 +63,12 @@ class CsvWriter:
                 return False
         # A row of nulls or spaces, the header again, NaN and empty text, wherever they are.
         header = pl.escape_regex(layout.header_line().removesuffix("\n"))
-        odd = pl.first().str.contains(rf'\n[,\s]*\n|\n{header}\n|[,\n](NaN|"")[,\n]')
-        with decoding.open_text(path, decoding.UTF8) as file:
+        patterns = r"\n[,\s]*\n", rf"\n{header}\n", r'[,\n](NaN|"")[,\n]'  # apart, each has a quick search
+        odd = pl.any_horizontal(pl.first().cast(pl.String).str.contains(pattern) for pattern in patterns)
+        with decoding.open_bytes(path) as file:
             file.readline()
             while lines := file.read(1 << 20) + file.readline():
-                if pl.Series(["\n" + lines]).to_frame().select(odd).item():
+                if pl.Series([b"\n" + lines]).to_frame().select(odd).item():
                     return False
         return True
 
@@ -86,6 +88,8 @@ class CsvWriter:
             pl.concat([top, lines]).sink_csv(draft, include_header=False, quote_style="never", **self.options)
             shutil.copyfile(draft, path)
             os.remove(draft)
+        else:
+            warn("write_csv: with no plain word among its column names, the file may not read back as it was")
 
 
 def _seconds(duration: pl.Expr) -> pl.Expr:
