@@ -1,10 +1,12 @@
 """What the running program shares with whoever runs it."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import FrameType
+from dataclasses import dataclass, field
+from itertools import count, islice
+from types import FrameType, FunctionType
 from typing import NamedTuple, TypeVar
 
 from pyplyne.compiler.program import LIBRARY
@@ -21,10 +23,21 @@ class Site(NamedTuple):
 
     @classmethod
     def of(cls, frame: FrameType, instruction: int) -> "Site":
-        from itertools import islice
-
         line, *rest = next(islice(frame.f_code.co_positions(), instruction // 2, None))
         return cls(frame.f_code.co_filename, (line or frame.f_lineno, *rest))  # type: ignore[arg-type]
+
+
+@dataclass(eq=False, slots=True)
+class CachedCall:
+    """One evaluation of `cache expression` that has yet to be made."""
+
+    expression: FunctionType
+    form: str  # the digest of its syntax
+    receiver: str | None = None  # the variable whose method it calls, and which it may so change
+    number: int = field(default_factory=count().__next__)  # calls are made in this order
+
+    def make(self) -> object:
+        return self.expression.__globals__[LIBRARY].auto(self.expression())
 
 
 class Observer:
@@ -56,6 +69,16 @@ class Observer:
     def later_outputs(self) -> object:
         """The `stores.outputs.LaterOutputs` of the running statement, if they are known."""
         return None
+
+    def read_setting(self, variable: str | None) -> None:
+        """The program has read this variable of the environment or, for None, the date."""
+
+    def cached(self, call: CachedCall) -> object:
+        return call.make()
+
+    def tasks(self, calls: Sequence[CachedCall]) -> list[object]:
+        """The values of a fan-out's items."""
+        return [self.cached(call) for call in calls]
 
     def job_queue(self) -> object:
         """The executor's queue in which table work is to be gathered. With none, it is done as it comes."""

@@ -156,17 +156,32 @@ class ScopePickedCall(ScopeFunctionCall):
 
 # Statements and verbs
 
-BoundaryKind = Literal["auto", "defer", "cache", "df", "seq", "lasting", "step"]
+BoundaryKind = Literal["auto", "defer", "cache", "df", "seq", "lasting", "step", "gather"]
 
 
 class Boundary(Fact, ast.Call):
     """`auto` computes a plan, `lasting` lists an iterator, and `step` makes a function of a lambda that gives a plan.
 
-    The other kinds are the language's own words.
+    `gather` does the tasks of a comprehension. The other kinds are the language's own words.
     """
 
     kind: BoundaryKind = _view(lambda call: call.func.attr.removeprefix("as_"))
     value: ast.expr = _argument(0)
+
+
+class CachedExpression(Boundary):
+    """`cache value`. As a task, it is one item of the comprehension or verb around it."""
+
+    is_task: bool = _view(lambda call: bool(call.keywords))
+
+
+def receiver_of(code: ast.expr) -> ast.Name | None:
+    """The name at the start of a chain of method calls, as in `model.fit(x).score(y)`."""
+    if not isinstance(code := inside(code, "auto"), MethodCall):
+        return None
+    while isinstance(code, MethodCall | AttributeRead | ast.Subscript):
+        code = code.receiver if isinstance(code, MethodCall) else getattr(code, "owner", None) or code.value  # type: ignore[union-attr]
+    return code if isinstance(code, VariableRead | LocalRead) else None
 
 
 def inside(node: ast.expr, *kinds: BoundaryKind) -> ast.expr:
@@ -221,7 +236,7 @@ class VerbCall(Fact, ast.Call):
 
 
 class RuntimeFlag(Fact, ast.Constant):
-    """The value of a keyword that the compiler has added to a verb's call."""
+    """An argument that the compiler has added to a call."""
 
 
 class IsFunction(Fact, ast.Call):

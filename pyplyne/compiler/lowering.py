@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Shape
-from pyplyne.compiler import facts, nodes, surface
+from pyplyne.compiler import caching, facts, nodes, surface
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import UNKNOWN, FileScope, Suspect
 from pyplyne.diagnostics import CompileError
@@ -94,10 +94,13 @@ class Lowerer:
             case surface.Annotate():
                 code = nodes.boundary(node, node.shape, self.flow(node.value, leave).code)
                 return Flow(code, "df", "table", plan=True) if node.shape == "df" else Flow(code, "seq", "value")
+            case surface.Prefixed(keyword="cache"):
+                form = caching.written_form(node.value)
+                inner = self.flow(node.value, leave)
+                return inner._replace(code=caching.cached(node, inner.code, form))
             case surface.Prefixed():
-                inner = self.flow(node.value, "defer" if node.keyword == "defer" else leave)
-                code = nodes.boundary(node, node.keyword, inner.code)
-                return inner._replace(code=code, plan=inner.plan and node.keyword == "cache")
+                inner = self.flow(node.value, "defer")
+                return inner._replace(code=nodes.boundary(node, "defer", inner.code), plan=False)
             case ast.Call() if self.is_verb(node.func):
                 return self.verb(self, node, None, leave)
             case ast.Call() if step := self.step(node, None, leave):
@@ -290,7 +293,10 @@ class Lowerer:
             for clause in node.generators:
                 clause.iter = clause.iter if clause is first else self.lower(clause.iter, Role.OWNER)
                 clause.ifs = [self.lower(condition, Role.OPERAND) for condition in clause.ifs]
-            return self.parts(node)
+            self.parts(node)
+        element = node.value if isinstance(node, ast.DictComp) else node.elt
+        has_tasks = not isinstance(node, ast.GeneratorExp) and caching.make_task(element)  # a generator stays lazy
+        return nodes.boundary(node, "gather", node) if has_tasks else node
 
     lower_SetComp = lower_DictComp = lower_GeneratorExp = lower_ListComp
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Mode, Verb
-from pyplyne.compiler import facts, nodes, surface
+from pyplyne.compiler import caching, facts, nodes, surface
 from pyplyne.compiler.lowering import Lowerer, Role, is_language_call, is_plain_function
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, function, helper
@@ -20,6 +20,14 @@ MAX_INLINED = 100  # nodes
 
 
 def lower_callback(outer: Lowerer, node: ast.expr, verb: Verb) -> ast.expr:
+    code = _lower_callback(outer, node, verb)
+    callback = code.calculation if isinstance(code, facts.RecordFormula) else code
+    if isinstance(callback, ast.Lambda) and not verb.combines:
+        caching.make_task(callback.body)
+    return code
+
+
+def _lower_callback(outer: Lowerer, node: ast.expr, verb: Verb) -> ast.expr:
     if isinstance(node, ast.Lambda):
         return outer.lower_Lambda(node, Role.ARGUMENT, stored=False)
     search = _Search(outer)

@@ -44,7 +44,7 @@ class Calls(Effects):
         self.callbacks: set[Code] = set()  # that it gives to Polars and the like
         self.locals: dict[object, Locals] = {}
         self.results: dict[Captured, Abstract] = {}
-        self.called: set[Captured] = set()  # in this round
+        self.called: set[tuple[Captured, bool]] = set()  # in this round, and whether by a cached call
         self.running: list[Captured] = []
         self.noted: list[set[str]] = []  # the variables that are read, for each call of opaque code in hand
 
@@ -67,7 +67,7 @@ class Calls(Effects):
     def _variable(self, name: str, *, lazy: bool = False) -> Evaluating:
         origin, value = self.scope.variables[name]
         self.node.reads[name] = origin.index
-        self.node.needs_value.update(() if lazy else [name])
+        self.node.needs_value.update(() if lazy and not self.caching else [name])
         self.slow_steps += not origin.constant
         for noted in self.noted:
             noted.add(name)
@@ -107,8 +107,8 @@ class Calls(Effects):
                 is_new |= self._bind(names, each.arg, value)
             for each in filter(None, (code.args.vararg, code.args.kwarg)):
                 is_new |= self._bind(names, each.arg, joined([*given, *keywords.values()]).inside(kind.CONTAINER))
-        if closure not in self.called or (is_new and closure not in self.running):
-            self.called.add(closure)
+        if (closure, self.caching) not in self.called or (is_new and closure not in self.running):
+            self.called.add((closure, self.caching))
             self.running.append(closure)
             source, depth, self.source, self.depth = self.source, self.depth, closure.source, 0
             result = yield from self._all(body, names)
@@ -245,6 +245,7 @@ class Calls(Effects):
         members = [each.dotted for each in callee.code if isinstance(each, Member)]
         variables = self.scope.variables
         if not safe.SEES_EVERY_VARIABLE.isdisjoint(members):
+            self.node.text_reads.update(variables)
             for each in variables:
                 reached = reached.join((yield from self._variable(each)))
         elif callee.kinds & kind.UNKNOWN and all(map(self.may_see_variables, members)):
@@ -255,6 +256,7 @@ class Calls(Effects):
                 named = sorted(arguments.words & variables.keys())
             for each in named:
                 if not variables[each].node.imports:
+                    self.node.text_reads.add(each)
                     yield from self._variable(each)
         # It may call the lambdas that it reaches, and those that it kept from earlier calls.
         noted: set[str] = set()
@@ -276,7 +278,7 @@ class Calls(Effects):
                     rule = safe.LIBRARY.get(function.dotted)
                     reached = reached.join(NOTHING if rule and not rule.impurity else ANY_OBJECT)
         self.noted.pop()
-        may_keep = is_unknown(reached) and not self.node.cached
+        may_keep = is_unknown(reached) and not self.caching
         # A name that is bound once is settled now. Any other has to be read again by each later call.
         settled = (noted & variables.keys()) - self.scope.rebound if may_keep else set()
         for origin, value in map(variables.__getitem__, settled):

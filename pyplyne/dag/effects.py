@@ -69,6 +69,9 @@ class Effects:
         self.made = Region()  # by opaque code that was given nothing
         self.stored = NOTHING  # what it puts into objects, which may be any that it changes or makes
         self.impurities: set[Impurity] = set()
+        self.caching = False  # the code in hand is part of a cached call
+        self.spared: set[Region] = set()  # what the cached call in hand could change, were that allowed
+        self.changes_uncached = False
         self.slow_steps = 0  # counts whatever a constant may not do
         self.settled = True  # false while what it has learnt could alter what it has already looked at
 
@@ -76,8 +79,14 @@ class Effects:
         if impurity:
             self.impurities.add(impurity)
             self.node.reads_environment |= impurity is safe.READS_ENVIRONMENT
-            if impurity.effect > self.node.effect:
-                self.node.effect, self.node.calls, self.node.callee = impurity.effect, impurity.reason, callee
+            node = self.node
+            if self.caching:
+                explains = impurity.effect > node.effect and not node.uncached_effect
+            elif explains := impurity.effect > node.uncached_effect:
+                node.uncached_effect = impurity.effect
+            node.effect = max(node.effect, impurity.effect)
+            if explains:
+                node.calls, node.callee = impurity.reason, callee
 
     def see(self, value: Abstract) -> Abstract:
         """As it is now, with whatever has been put into it."""
@@ -116,7 +125,10 @@ class Effects:
 
     def change(self, regions: Iterable[Region], *, surely: bool) -> None:
         self.slow_steps += 1
-        if not self.node.cached:
+        if self.caching:
+            self.spared.update(regions)
+        else:
+            self.changes_uncached |= bool(regions := list(regions))
             self.changed.update(regions)
             self.surely_changed.update(regions if surely else ())
 
@@ -180,7 +192,8 @@ class Effects:
         else:
             effect, kinds = Effect.PRINTS, reached.deep & OPAQUE
         self.note(Impurity(effect, f"calls Python ({name})"), name)
-        if self.node.cached:
+        if self.caching:
+            self.spared.update(reached.regions if kinds & (UNKNOWN | CHANGER) else ())
             return Abstract(kinds)
         if not kinds & (UNKNOWN | CHANGER):
             return Abstract(kinds, 0, frozenset(c for c in reached.code if isinstance(c, Captured)), reached.regions)

@@ -325,8 +325,23 @@ class Evaluation(Calls):
         )
         return given._replace(words=given.words | usual.words) if code.declared else given.join(usual)
 
+    def CachedExpression(self, code: facts.CachedExpression, names: Locals) -> Evaluating:
+        """It may change its receiver. The run refuses a change to anything else."""
+        if code not in self.node.cached_calls:
+            self.node.cached_calls.append(code)
+        outer, self.caching, self.spared = (self.caching, self.spared), True, set()
+        value = yield code.value, names
+        receiver = yield from self._all([facts.receiver_of(code.value)], names)
+        spared, (self.caching, self.spared) = {region.leader for region in self.spared}, outer
+        self.slow_steps += 1
+        is_imported = any(isinstance(each, Member) for each in receiver.code)
+        if is_imported or not (changed := frozenset(each for each in receiver.regions if each.leader in spared)):
+            return value
+        (self.spared if self.caching else self.changed).update(changed)
+        return value._replace(regions=value.regions | changed)
+
     def Boundary(self, code: facts.Boundary, names: Locals) -> Evaluating:
-        if code.kind in ("auto", "defer", "df", "cache"):
+        if code.kind in ("auto", "defer", "df"):
             self.lazy.add(code.value)
         value = yield code.value, names
         self.slow_steps += code.kind != "auto"
@@ -372,7 +387,8 @@ class Evaluation(Calls):
         if verb.random_unless and _is_missing(code.option(verb.random_unless)):
             self.note(safe.RANDOM, verb.name)
         if verb.access:
-            self.accesses[code] = list(_accesses(code, self.source.span_of(code)))
+            cached = self.caching and all(each.cached for each in self.accesses.get(code, ()))
+            self.accesses[code] = [each._replace(cached=cached) for each in _accesses(code, self.source.span_of(code))]
         if verb.gives == "same":
             return subject if verb.computes or subject.kinds != kind.TABLE else Abstract(kind.TABLE)
         if verb.gives == "df":

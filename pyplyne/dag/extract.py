@@ -80,7 +80,8 @@ class _Extractor:
             known = not local and safe.is_listed(module) and safe.is_listed(dotted)
             # Importing the standard library does nothing either, whatever its functions may do.
             if local & kind.UNKNOWN or not (local or safe.is_listed(module) or package in sys.stdlib_module_names):
-                node.effect, node.calls, node.callee = Effect.ANYTHING, "imports Python code", module
+                node.effect = node.uncached_effect = Effect.ANYTHING
+                node.calls, node.callee = "imports Python code", module
             earlier = self.scope.variables.get(name)
             if earlier and name in earlier.node.imports and earlier.node.imports[name].dotted == dotted:
                 node.requires.add(earlier.node.index)  # `import a.b` after `import a.c` needs both
@@ -102,7 +103,6 @@ class _Extractor:
     def _value(self, node: Node, code: ast.Assign | ast.Expr) -> None:
         core = facts.inside(code.value, "auto")
         node.deferred = isinstance(code.value, facts.Boundary) and code.value.kind == "defer"
-        node.cached = isinstance(core, facts.Boundary) and core.kind == "cache"
         node.kind = (
             "param" if isinstance(core, facts.ParamValue) else "effect" if isinstance(code, ast.Expr) else "value"
         )
@@ -174,9 +174,11 @@ class _Extractor:
             self._mark(region, node.index, node.may_change)
             region.changes = {node.index}
             region.sure_changes = {node.index} if region in surely else region.sure_changes
-        if node.effect is Effect.NONE:
+        if node.effect is Effect.NONE or (found.changes_uncached and node.uncached_effect is Effect.NONE):
             name = min((name for origin in named for name in origin.binds), default="a value")
-            node.effect, node.calls, node.only_changes = Effect.VOLATILE, f"changes {name}", True
+            node.calls, node.only_changes = f"changes {name}", node.effect is Effect.NONE
+            node.effect = max(node.effect, Effect.VOLATILE)
+            node.uncached_effect = Effect.VOLATILE if found.changes_uncached else Effect.NONE
         return any(region.escaped for region in changed)
 
     def _mark(self, region: Region, changer: int, compared: set[int]) -> None:
@@ -188,7 +190,7 @@ class _Extractor:
 
     def _order(self, node: Node, *, sees: bool, feeds: bool = False, looks: bool = False) -> None:
         """Statements that run unknown code form a chain, so that one edge stands for all that came before."""
-        is_unknown = node.effect is Effect.ANYTHING and not node.cached
+        is_unknown = node.uncached_effect is Effect.ANYTHING
         if is_unknown or looks:
             node.follows, self.unseen = self.unseen, {node.index}
         elif sees and self.last_unknown >= 0:

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from pyplyne.catalogue import Format, Shape, StoreKind, Verb
-from pyplyne.compiler.facts import VerbCall
+from pyplyne.compiler.facts import CachedExpression, VerbCall
 from pyplyne.source import Source, Span
 
 NodeKind = Literal["import", "param", "value", "effect"]
@@ -29,6 +29,7 @@ class Access(NamedTuple):
     table: ast.expr | None  # a database's query or table
     span: Span
     call: VerbCall
+    cached: bool = False  # it is part of a cached call, which observes what it reads and writes
 
     @property
     def verb(self) -> Verb:
@@ -61,9 +62,10 @@ class Node:
     shape: Shape | None = None
     holds_table: bool = False  # certainly, where `shape` only says how it may be piped
     deferred: bool = False
-    cached: bool = False  # the `cache` keyword
+    cached_calls: list[CachedExpression] = field(default_factory=list)  # also those in the lambdas that it calls
     constant: bool = False  # cheap, harmless, and known from parameters, the clock and the environment
     effect: Effect = Effect.NONE
+    uncached_effect: Effect = Effect.NONE  # that of all but its cached calls
     calls: str = ""  # why it has that effect, in words for the user: "calls Python (fees.fee)"
     callee: str = ""  # what gives it that effect, such as "fees.fee"
     only_changes: bool = False  # but for changing its variables, it has no effect
@@ -73,6 +75,7 @@ class Node:
     imports: dict[str, Import] = field(default_factory=dict)
     reads: dict[str, int] = field(default_factory=dict)  # variable -> the node that bound it
     members: set[tuple[str, ...]] = field(default_factory=set)  # what it takes from imports: ("cfg", "LIMIT")
+    text_reads: set[str] = field(default_factory=set)  # those that unknown code may find by name, as SQL does
     unknown_reads: set[str] = field(default_factory=set)  # those whose attributes, operators and loops may run code
     needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
     mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
@@ -89,6 +92,11 @@ class Node:
     accesses: list[Access] = field(default_factory=list)
     given_paths: list[ast.expr] = field(default_factory=list)  # arguments of its Python calls that may be paths
     constant_parts: set[ast.expr] = field(default_factory=set)  # arguments that are constants if their variables are
+
+    @property
+    def cached(self) -> bool:
+        """It has cached calls, and no effect besides theirs."""
+        return bool(self.cached_calls) and self.uncached_effect is Effect.NONE
 
     @property
     def line(self) -> int:

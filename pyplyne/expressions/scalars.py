@@ -9,7 +9,7 @@ from decimal import Context, Decimal, InvalidOperation
 from functools import wraps
 from typing import Any
 
-from pyplyne import secrets
+from pyplyne import context, secrets
 from pyplyne.catalogue.types import PARSE_DATE
 from pyplyne.diagnostics import did_you_mean, with_hint
 
@@ -90,6 +90,7 @@ def hides_function(variable: object) -> bool:
 
 
 def env(name: str, default: Any = _REQUIRED) -> Any:
+    context.observer.get().read_setting(name)
     value = os.environ.get(name, default)
     if value is _REQUIRED:
         error = LookupError(f"the environment variable {name} isn't set")
@@ -266,6 +267,7 @@ def years(n: Any) -> Any:
 
 
 def today() -> dt.date:
+    context.observer.get().read_setting(None)
     return dt.date.today()
 
 

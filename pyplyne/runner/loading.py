@@ -134,7 +134,7 @@ def _compiled(path: str, given: Mapping[str, object]) -> tuple[Program, list[Nod
         return kept
     from pyplyne.compiler import compile_program
     from pyplyne.dag.extract import extract
-    from pyplyne.dag.keys import syntax_of
+    from pyplyne.compiler.keys import syntax_of
 
     states: dict[str, _ModuleState] = {}  # as they were when they were read
 

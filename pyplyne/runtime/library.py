@@ -4,8 +4,10 @@ import builtins
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from types import CellType, FunctionType
 from typing import Any
 
+from pyplyne import context
 from pyplyne.runtime import parameters
 
 _HELPERS = {
@@ -23,6 +25,10 @@ class Library:
     def __init__(self, params: Mapping[str, object]) -> None:
         self.params = params
         self.replays: dict[str, tuple[object, object]] = {}  # by variable: its iterator, and a copy at the start
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A lambda that goes to a worker takes none of the run with it."""
+        return Library, ({},)
 
     def __getattr__(self, name: str) -> Any:
         home = _HELPERS.get(name)
@@ -58,9 +64,20 @@ class Library:
         return function(*map(self.auto, given), **named)
 
     @staticmethod
-    def cache(value: object) -> object:
-        """Only marks the statement for the runner."""
-        return value
+    def cache(expression: FunctionType, form: str, receiver: str | None = None, *, is_task: bool = False) -> object:
+        if not is_task:
+            return context.observer.get().cached(context.CachedCall(expression, form, receiver))
+        cells = tuple(CellType(cell.cell_contents) for cell in expression.__closure__ or ())  # the loop moves on
+        return context.CachedCall(FunctionType(expression.__code__, expression.__globals__, closure=cells), form, receiver)
+
+    @staticmethod
+    def gather(calls: Any) -> object:
+        """The list, set or dict of a comprehension, with each task's value in its place."""
+        if isinstance(calls, dict):
+            ordered = sorted(calls.values(), key=lambda call: call.number)
+            values = dict(zip(ordered, context.observer.get().tasks(ordered), strict=True))
+            return {key: values[call] for key, call in calls.items()}
+        return type(calls)(context.observer.get().tasks(sorted(calls, key=lambda call: call.number)))
 
     @staticmethod
     def auto(value: object) -> object:

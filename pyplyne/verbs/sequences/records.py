@@ -6,6 +6,7 @@ from itertools import chain, compress, repeat, starmap
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from pyplyne.context import CachedCall, observer
 from pyplyne.diagnostics import hint_of, with_hint
 from pyplyne.verbs.sequences.convert import computed, is_any_table
 from pyplyne.verbs.sequences.fields import ABSENT, Missing, MissingFieldError, Rows, read
@@ -97,6 +98,8 @@ def _gather(pending: Iterable[Any], rows: Rows, fields: list[str], verb: str) ->
         if len(results) < len(rows.items):
             _explain(error, rows, len(results), fields)
         raise
+    if results and type(results[0]) is CachedCall:
+        results = observer.get().tasks(results)
     return list(compress(rows.items, results)) if verb == "filter" else results
 
 

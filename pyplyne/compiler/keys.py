@@ -1,9 +1,9 @@
-"""A statement's syntax as text that layout and comments don't change."""
+"""Syntax as text that layout and comments don't change."""
 
 import ast
 
 
-def syntax_of(code: ast.stmt) -> str:
+def syntax_of(code: ast.AST) -> str:
     """`ast.dump` would recurse, and a long pipeline is a deep tree."""
     parts: list[str] = []
     stack: list[object] = [code]
