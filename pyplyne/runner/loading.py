@@ -133,8 +133,8 @@ def _compiled(path: str, given: Mapping[str, object]) -> tuple[Program, list[Nod
     if kept and not _names_a_variable(given, kept[1]):
         return kept
     from pyplyne.compiler import compile_program
-    from pyplyne.dag.extract import extract
     from pyplyne.compiler.keys import syntax_of
+    from pyplyne.dag.extract import extract
 
     states: dict[str, _ModuleState] = {}  # as they were when they were read
 

@@ -68,7 +68,9 @@ class Library:
         if not is_task:
             return context.observer.get().cached(context.CachedCall(expression, form, receiver))
         cells = tuple(CellType(cell.cell_contents) for cell in expression.__closure__ or ())  # the loop moves on
-        return context.CachedCall(FunctionType(expression.__code__, expression.__globals__, closure=cells), form, receiver)
+        return context.CachedCall(
+            FunctionType(expression.__code__, expression.__globals__, closure=cells), form, receiver
+        )
 
     @staticmethod
     def gather(calls: Any) -> object:

@@ -21,7 +21,6 @@ NAMES = 't = df {"x": [1, 2]}\nxs = seq [1, 2]\nf = v => v\n'
         ("a = [1]", "a = [1]"),
         ("a = f(1)", "a = ply.auto(f(1))"),
         ("a = defer t |> head(1) |> f", "a = ply.defer(f(ply.defer(ply.head(t, 1))))"),
-        ("a = cache f(t)", "a = ply.auto(ply.cache(f(t)))"),
         ("param n: int = 5", "n = ply.param('n', 'int', lambda: 5)"),
         ("param n", "n = ply.param('n', None, None)"),
         ("a = [t |> head(1)]", "a = [ply.auto(ply.head(t, 1))]"),
@@ -257,3 +256,10 @@ def test_a_step_gets_rows_where_it_could_tell():
         {"x": 1, "n": 2}
     ]
     assert "call_step(f, s, ply.auto(" in lowered(STEP + "f = (t, unused) => df t |> head(1)\nf(s, s |> head(2))")
+
+
+def test_a_cached_call_is_known_by_its_syntax_alone():
+    code = lowered(NAMES + "a = cache f(t)")
+    assert code.startswith("a = ply.auto(ply.cache(lambda: f(t), '")
+    assert code == lowered(NAMES + "a = cache f(\n    t,  # the table\n)")
+    assert code[-36:] != lowered(NAMES + "a = cache f(t, 1)")[-36:]
