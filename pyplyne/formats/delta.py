@@ -1,6 +1,7 @@
 """Delta tables, whose own log makes each write atomic."""
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,9 @@ class DeltaSource(TableSource):
         if location.local_path and not os.path.exists(location.local_path):
             raise missing(location.name)
         with naming("read", self.label):
+            if not location.local_path and re.search(r'[^!-~]|["<>`{}^]', location.name):
+                require("pyarrow", "database")  # Polars' own reader would ask the bucket for the URL-encoded name
+                options["use_pyarrow"] = True
             try:
                 self.frame = pl.scan_delta(_address(location), storage_options=_driver_options(location), **options)
                 self.schema = self.frame.collect_schema()
@@ -48,9 +52,10 @@ class DeltaSink(TransactionSink):
         self.location, self.label, self.mode, self.options = location, location.name, mode, dict(options)
         given_keys = self.options.pop("partition_by", None) or keys
         self.keys = [given_keys] if isinstance(given_keys, str) else list(given_keys)
+        self.remake = options.get("schema_mode") == "overwrite"
         if "mode" in options:
             raise with_hint(ValueError("delta_write_options can't set the mode"), "give mode= to write_delta itself")
-        if options.get("schema_mode") == "overwrite" and (options.get("predicate") or mode == "append"):
+        if self.remake and (options.get("predicate") or mode == "append"):
             error = ValueError('schema_mode "overwrite" would change the meaning of the rows that stay')
             raise with_hint(error, 'leave it out, or use "merge" to add columns')
 
@@ -88,10 +93,16 @@ class DeltaTransaction(Transaction):
     def attachments(self) -> Sequence[str]:
         if self.options.get("predicate"):
             return ["the rows that the predicate leaves"]
-        return ["the columns to merge with"] if self.adds_columns else []
+        if self.adds_columns:
+            return ["the columns to merge with"]
+        fields = self.table.schema().fields
+        return [f"the rules for its column {field.name}" for field in fields if field.metadata or not field.nullable]
 
     def suits(self, rows: pl.LazyFrame) -> bool:
-        return False  # a new definition costs nothing, and keeps the table's properties and history
+        schema = rows.collect_schema()
+        if schema.names() != list(self.held) or self.keys != self.table.metadata().partition_columns:
+            return False
+        return all(_new_type(name, schema[name]) == self.held[name] or lossless.is_empty(rows, name) for name in schema)
 
     def create(self, schema: Mapping[str, pl.DataType]) -> None:
         self.held = {}
@@ -126,7 +137,11 @@ class DeltaTransaction(Transaction):
 
 
 def _address(location: DeltaFolder) -> str:
-    return location.local_path or location.name
+    """deltalake reads a path as a URL, in which some characters fail and others lead to a different table."""
+    path = os.path.realpath(location.local_path) if location.local_path else location.name
+    if found := re.search(r"[][|]" if location.local_path else r"[][|#?%\\]", path):
+        raise with_hint(ValueError(f"the path of a Delta table can't hold {found[0]}"), "give the folder another name")
+    return path
 
 
 def _driver_options(location: DeltaFolder) -> dict[str, Any] | None:

@@ -36,6 +36,11 @@ def first_changed(rows: pl.LazyFrame, name: str, stored: pl.DataType) -> pl.Seri
     return found.to_series() if found.height else None
 
 
+def is_empty(rows: pl.LazyFrame, name: str) -> bool:
+    """A column of nothing but nulls suits any type."""
+    return first_changed(rows, name, pl.Null()) is None
+
+
 def cannot_hold(name: str, stored: object, value: pl.Series, given: pl.DataType | None = None) -> ValueError:
     """`given` is the value's type, if it has since become another."""
     given, hint = given or value.dtype, "round or convert it first"

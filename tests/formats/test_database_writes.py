@@ -223,3 +223,28 @@ def test_a_sqlite_trigger_may_add_rows_elsewhere_but_not_remove_them(ply, failur
     execute(SQLITE, "CREATE TRIGGER purge AFTER DELETE ON t BEGIN DELETE FROM log; END")
     assert "rows of log, through the trigger purge" in failure(REPLACE, rows={"id": [3]}, uri=SQLITE)
     assert execute(SQLITE, "SELECT * FROM t, log") == [(2, 1)]
+
+
+@pytest.mark.parametrize(("event", "message"), [("INSERT", "would drop 2 of the rows"), ("DELETE", "keeps old rows")])
+def test_a_trigger_may_not_overrule_a_write(event, message, uri, failure):
+    execute(uri, "CREATE TABLE t AS SELECT 1 AS id")
+    action = "BEGIN SELECT RAISE(IGNORE); END"
+    if not uri.startswith("sqlite"):
+        execute(uri, "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+        action = "EXECUTE FUNCTION f()"
+    execute(uri, f"CREATE TRIGGER g BEFORE {event} ON t FOR EACH ROW {action}")
+    assert message in failure(REPLACE, rows={"id": [2, 3]}, uri=uri)
+    assert execute(uri, "SELECT * FROM t") == [(1,)]
+
+
+def test_a_view_takes_rows_but_does_not_empty_its_table(uri, ply, failure):
+    execute(uri, "CREATE TABLE other AS SELECT 1 AS id, 'kept' AS note", "CREATE VIEW t AS SELECT id FROM other")
+    if uri.startswith("sqlite"):
+        execute(
+            uri,
+            "CREATE TRIGGER i INSTEAD OF INSERT ON t BEGIN INSERT INTO other (id) VALUES (new.id); END",
+            "CREATE TRIGGER d INSTEAD OF DELETE ON t BEGIN DELETE FROM other WHERE id = old.id; END",
+        )
+    ply(WRITE, rows={"id": [2]}, uri=uri, mode="append")
+    assert "rows of other" in failure(REPLACE, rows={"id": [3]}, uri=uri)
+    assert execute(uri, "SELECT * FROM other ORDER BY id") == [(1, "kept"), (2, None)]

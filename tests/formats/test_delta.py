@@ -1,6 +1,7 @@
 from datetime import date, datetime, time
 from decimal import Decimal
 
+import deltalake
 import polars as pl
 import pytest
 
@@ -49,3 +50,30 @@ def test_what_delta_cannot_keep_is_refused(values, failure):
     rows = pl.DataFrame({"k": values, "n": [1]})
     assert "column k" in failure('df rows |> write_delta("t", partition_by=k)', rows=rows)
     assert "no such" in failure('read_delta("t")')
+
+
+def test_replace_keeps_the_type_of_a_column_without_values(ply):
+    ply('df {"n": [1], "x": [0.5]} |> write_delta("t")')
+    found = ply('df {"n": [2], "x": [None]} |> write_delta("t")\nread_delta("t")')
+    assert (found.dtypes, found.rows()) == ([pl.Int64, pl.Float64], [(2, None)])
+
+
+def test_replace_keeps_a_columns_rules_unless_asked(ply, failure):
+    deltalake.DeltaTable.create("t", deltalake.Schema([deltalake.Field("n", "integer", nullable=False)]))
+    assert ply('df {"n": [1]} |> write_delta("t")\nread_delta("t")').schema == {"n": pl.Int32}
+    assert "can't write" in failure('df {"n": [1, None]} |> write_delta("t")')
+    assert "would lose the rules for its column n" in failure('df {"m": [1]} |> write_delta("t")')
+    remake = 'df {"m": [1]} |> write_delta("t", delta_write_options={"schema_mode": "overwrite"})'
+    assert ply(f'{remake}\nread_delta("t")').columns == ["m"]
+
+
+@pytest.mark.parametrize(
+    ("root", "refused"), [("", "[]|"), ("s3://lake/delta-paths/", "[]|#?%")], ids=["local", "bucket"]
+)
+def test_a_path_leads_to_its_own_table_or_is_refused(root, refused, s3, ply, failure):
+    program = 'df {"k": ["a é"], "n": [1]} |> write_delta(path, partition_by=k)\nread_delta(path)'
+    for odd in [' é{}`<>"', "+'&=@,;~!$()", *"[]|#?", "%41"]:
+        if odd[0] in refused:
+            assert f"can't hold {odd[0]}" in failure(program, path=f"{root}a{odd}b")
+        else:
+            assert ply(program, path=f"{root}a{odd}b").to_dicts() == [{"k": "a é", "n": 1}]

@@ -84,7 +84,7 @@ class SqlTransaction(Transaction, Generic[ColumnT]):
 
     def _column_suits(self, rows: pl.LazyFrame, name: str) -> bool:
         given, column = rows.collect_schema()[name], self.held[name]
-        if self.type_name(new_type(name, given)) == column.declared or _is_empty(rows, name):
+        if self.type_name(new_type(name, given)) == column.declared or lossless.is_empty(rows, name):
             return True
         held = new_type(name, column.dtype)
         widens = given.is_numeric() if held.is_decimal() else given.is_integer() and held.is_numeric()
@@ -100,6 +100,11 @@ class SqlTransaction(Transaction, Generic[ColumnT]):
             self.run(f"DROP TABLE {self.table}")
         self.run(f"CREATE TABLE {self.table} ({', '.join(columns)})")
         self.held = self.describe()
+
+    def refuse_survivors(self) -> None:
+        """After a DELETE, which a trigger can overrule."""
+        if self.run(f"SELECT 1 FROM {self.table} LIMIT 1"):
+            raise ValueError("a trigger or rule of the table keeps old rows, so they can't be replaced")
 
     def commit(self) -> None:
         self.database.connection.commit()
@@ -128,13 +133,14 @@ def harms_others(tables: Collection[str], causes: Collection[str]) -> ValueError
     return with_hint(error, 'add rows with mode="append", or deal with the other table first')
 
 
+def skipped_rows(count: int) -> ValueError:
+    error = ValueError(f"a trigger or rule of the table would drop {count:,} of the rows")
+    return with_hint(error, "leave them out first, as with where or an anti join")
+
+
 def unreadable(column: str, holds: str, hint: str) -> ValueError:
     return with_hint(ValueError(f"the column {column} holds {holds}"), hint)
 
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-def _is_empty(rows: pl.LazyFrame, name: str) -> bool:
-    return lossless.first_changed(rows, name, pl.Null()) is None

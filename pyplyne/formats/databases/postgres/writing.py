@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from pyplyne.formats import lossless
-from pyplyne.formats.databases.connection import SqlTransaction, harms_others, quoted
+from pyplyne.formats.databases.connection import SqlTransaction, harms_others, quoted, skipped_rows
 from pyplyne.formats.databases.postgres.reading import refuse_long_name
 from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.extras import require
@@ -71,6 +71,8 @@ _CHANGED = f"""{_PARTS}
 SELECT relid::regclass::text FROM pg_stat_xact_user_tables
     WHERE n_tup_del + n_tup_upd > 0 AND relid NOT IN (TABLE parts)
 """
+# The trigger of a view, or of a table that others inherit from, puts rows elsewhere, where they aren't counted.
+_ROUTES_ROWS = "SELECT relkind = 'v' OR (relkind = 'r' AND relhassubclass) FROM pg_class WHERE oid = to_regclass($1)"
 
 
 class PostgresColumn(NamedTuple):
@@ -134,6 +136,7 @@ class PostgresTransaction(SqlTransaction[PostgresColumn]):
             changed = {table or "other tables" for _, table in reach}
         if changed:
             raise harms_others(changed, {cause for cause, table in reach if table is None or table in changed})
+        self.refuse_survivors()
 
     def stored_type(self, column: str, given: pl.DataType) -> pl.DataType:
         dtype = self.held[column].dtype
@@ -143,12 +146,17 @@ class PostgresTransaction(SqlTransaction[PostgresColumn]):
 
     def insert(self, rows: pl.LazyFrame) -> None:
         schema = rows.collect_schema()
-        self._stage(rows)
+        staged = self._stage(rows)
         self._refuse_changes(schema)
         values = ", ".join(f"c{position}::{self.held[name].declared}" for position, name in enumerate(schema))
-        self.run(f"INSERT INTO {self.table} ({', '.join(map(quoted, schema))}) SELECT {values} FROM {_STAGED}")
+        statement = f"INSERT INTO {self.table} ({', '.join(map(quoted, schema))}) SELECT {values} FROM {_STAGED}"
+        with closing(self.database.connection.cursor()) as cursor:
+            cursor.adbc_statement.set_sql_query(statement)
+            inserted = cursor.adbc_statement.execute_update()
+        if inserted < staged and not self.run(_ROUTES_ROWS, self.table)[0][0]:
+            raise skipped_rows(staged - inserted)
 
-    def _stage(self, rows: pl.LazyFrame) -> None:
+    def _stage(self, rows: pl.LazyFrame) -> int:
         """The driver's COPY needs the exact types, so the rows go by way of a temporary table, as c0, c1 and so on."""
         columns = []
         for position, (name, dtype) in enumerate(rows.collect_schema().items()):
@@ -166,7 +174,7 @@ class PostgresTransaction(SqlTransaction[PostgresColumn]):
         layout = rows.clear().collect().to_arrow(compat_level=oldest).schema
         stream = require("pyarrow", "database").RecordBatchReader.from_batches(layout, arrow)
         with closing(self.database.connection.cursor()) as cursor:
-            cursor.adbc_ingest(_STAGED.partition(".")[2], stream, temporary=True)
+            return int(cursor.adbc_ingest(_STAGED.partition(".")[2], stream, temporary=True))
 
     def _refuse_changes(self, schema: pl.Schema) -> None:
         names = schema.names()

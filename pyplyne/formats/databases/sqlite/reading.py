@@ -77,6 +77,8 @@ def _bindable(value: object) -> object:
     """A parameter is spelt as a stored value is, or the two wouldn't be equal."""
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() and abs(value) < 2**63 else float(value)
+    if isinstance(value, datetime.time) and value.tzinfo:  # no column of ours has such times
+        return str(value)
     if not isinstance(value, datetime.date | datetime.time):
         return value
     series = pl.Series([value])

@@ -11,7 +11,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats import lossless
-from pyplyne.formats.databases.connection import Database, SqlTransaction, harms_others, new_type, quoted
+from pyplyne.formats.databases.connection import Database, SqlTransaction, harms_others, new_type, quoted, skipped_rows
 from pyplyne.formats.databases.sqlite import values
 from pyplyne.plan.polars_internals import batches
 
@@ -103,6 +103,7 @@ class SqliteTransaction(SqlTransaction[SqliteColumn]):
         connection.set_authorizer(None)
         if reached and connection.total_changes - before > self.run("SELECT changes()")[0][0]:
             raise harms_others(reached, set(reached.values()))
+        self.refuse_survivors()
 
     def stored_type(self, column: str, given: pl.DataType) -> pl.DataType:
         declared, dtype, _ = self.held[column]
@@ -117,6 +118,8 @@ class SqliteTransaction(SqlTransaction[SqliteColumn]):
         with closing(self.database.connection.cursor()) as cursor:
             for batch in batches(rows):
                 cursor.executemany(statement, pl.DataFrame(list(map(self._stored, batch))).iter_rows())
+                if cursor.rowcount < batch.height and self._definition():  # a view's rows aren't counted
+                    raise skipped_rows(batch.height - cursor.rowcount)
 
     def _stored(self, series: pl.Series) -> pl.Series:
         column = self.held[series.name]
