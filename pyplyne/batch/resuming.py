@@ -7,8 +7,8 @@ from contextlib import suppress
 from pyplyne.batch import state
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.history import RunHistory
-from pyplyne.cache.code import code_digest
 from pyplyne.cache.digests import digest
+from pyplyne.cache.module_files import code_digest
 from pyplyne.runner import imports
 from pyplyne.runner.loading import load
 

@@ -1,96 +1,379 @@
-"""The code behind an import, for `cache f(x)`: that which is in memory, whatever the files say by now."""
+"""A digest of values together with all the code that they can reach, as that is in memory.
+
+A function reaches the module variables that its bytecode names. Each variable is digested once, and names others in
+turn. Whatever is installed counts by its name and its install, and is not looked into.
+"""
 
 import ast
+import copyreg
+import io
+import marshal
 import os
+import pickle
 import sys
-import time
-from collections.abc import Mapping
-from contextlib import suppress
-from functools import cache
-from importlib.util import find_spec
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, cached_property
+from importlib import import_module
+from importlib.util import resolve_name
+from pathlib import PurePath
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
+from typing import Any, NamedTuple
 
+from pyplyne import observation
+from pyplyne.cache.bytecode import Chain, CodeSummary, InnerImport, summary_of
 from pyplyne.cache.digests import digest, digest_bytes, is_installed
-from pyplyne.stores.versions import stamp_of
+from pyplyne.cache.installed import Namespace, exporter, is_local, is_named_in, namespace_of, versions
+from pyplyne.cache.module_files import code_digest, modules_in, whereabouts
+from pyplyne.cache.values import digest_value
+from pyplyne.runtime.library import Library
+from pyplyne.stores.versions import digest_file
 
-_IMPORTED_AT = time.time_ns()
+_VariableKey = tuple[int, str]  # the identity of a namespace, and a name in it
 
-
-def code_digest(module: str, folder: str, loaded: Mapping[str, str]) -> str | None:
-    """Of the source files that it reaches, and the installs of the packages.
-
-    `loaded` has the digest of each source file that we imported. None if what is in memory may be other code.
-    """
-    in_memory = {getattr(each, "__dict__", {}).get("__file__") for each in list(sys.modules.values())}
-
-    def is_as_imported(file: str, contents: str | None = None) -> bool:
-        if file in loaded:
-            return loaded[file] == contents
-        return file not in in_memory or os.stat(file).st_ctime_ns < _process_start()
-
-    found: dict[str, object] = {}
-    waiting = [module.partition(".")[0]]
-    while waiting:
-        name = waiting.pop()
-        if name in found:
-            continue
-        origin, places = _whereabouts(name)
-        if any(map(is_installed, places)):
-            if origin and not is_as_imported(origin):
-                return None
-            found[name] = [stamp_of(place)[:2] for place in ([origin] if origin else places)]
-            continue
-        found[name] = files = []
-        for file in (file for place in places for file in _python_files(place)):
-            with open(file, "rb") as opened:
-                text = opened.read()
-            if not is_as_imported(file, contents := digest_bytes(text)):
-                return None
-            files.append((file, contents))
-            waiting += _imports(text, folder) if file.endswith(".py") else []
-    return digest(sorted(found.items()))
+_SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
+_MEMO = type(cache(int))
+# What they hold says nothing about what the code will do.
+_STATELESS = (
+    *(Library, type(os.environ), type(threading.Lock()), type(threading.RLock()), GetSetDescriptorType),
+    *(MemberDescriptorType, weakref.WeakKeyDictionary, weakref.WeakSet),
+)
+_BOOKKEEPING = frozenset({
+    *("__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__warningregistry__"),
+    *("__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"),
+})  # fmt: skip
+_REACH_OWN_MODULE = frozenset({"globals", "eval", "exec"})
+_REACH_ANY_MODULE = frozenset({"__import__", "eval", "exec"})
+_REACH_ANY_BY_ATTRIBUTE = frozenset({"import_module", "run_module", "__globals__", "f_globals"})
+_READ_ENVIRONMENT = frozenset({"environ", "getenv", "env", "expandvars"})
+_ABSENT = "<absent>"
 
 
-@cache
-def _process_start() -> int:
-    """In nanoseconds. Where the system doesn't tell, the nearest time that we know."""
-    with suppress(OSError), open("/proc/self/stat") as file:
-        ticks = int(file.read().rpartition(")")[2].split()[19])
-        return time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME) + ticks * 10**9 // os.sysconf("SC_CLK_TCK")
-    return _IMPORTED_AT
+class Code(NamedTuple):
+    digest: str | None
+    doubt: str | None = None  # why there is none
+    memos: tuple[Any, ...] = ()  # the `functools.cache` functions that it reaches
+    files: frozenset[str] = frozenset()  # of the local modules that it takes into account
+
+    def clear_memos(self) -> None:
+        """Before the call is made. An answer from one would hide the files that were read for it."""
+        for memo in self.memos:
+            memo.cache_clear()
 
 
-def _whereabouts(name: str) -> tuple[str | None, list[str]]:
-    """The file that importing it runs, and the folders or the file that it consists of."""
-    try:
-        spec = None if name in sys.stdlib_module_names or name == "pyplyne" else find_spec(name)
-    except (ImportError, ValueError):
-        spec = None
-    origin = spec.origin if spec and spec.has_location else None
-    return origin, list((spec and spec.submodule_search_locations) or filter(None, [origin]))
+class _Undigestible(Exception):
+    pass
 
 
-def _python_files(place: str) -> list[str]:
-    if os.path.isfile(place):
-        return [place]
-    found = (os.path.join(where, name) for where, _, names in os.walk(place) for name in names)
-    return sorted(file for file in found if file.endswith((".py", ".so", ".pyd")))
+class _Reach:
+    """What is met on the way through some values."""
+
+    def __init__(self) -> None:
+        self.variables: dict[_VariableKey, Namespace] = {}
+        self.memos: list[Any] = []
+        self.files: set[str] = set()
+        self.settings: set[str] = set()  # texts that are names of environment variables
+        self.reads_environment = False
+
+    def add(self, other: "_Reach") -> None:
+        self.memos += other.memos
+        self.files |= other.files
+        self.settings |= other.settings
+        self.reads_environment |= other.reads_environment
 
 
-def _imports(text: bytes, folder: str) -> list[str]:
-    try:
-        tree = ast.parse(text)
-    except (SyntaxError, ValueError):
-        return []
-    names: set[str] = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names.update(alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.add(node.module.partition(".")[0])
-        elif isinstance(node, ast.Name) and node.id in ("__import__", "exec", "eval"):
-            names.add("importlib")
-    if not names.isdisjoint({"importlib", "runpy", "pkgutil"}):  # it may reach anything beside the pipeline
-        for entry in os.listdir(folder):
-            if entry.endswith(".py") or os.path.isfile(os.path.join(folder, entry, "__init__.py")):
-                names.add(entry.removesuffix(".py"))
-    return sorted(names)
+class CodeDigests:
+    """`loaded` has the digest of each source file that we imported."""
+
+    def __init__(self, folder: str, loaded: Mapping[str, str]) -> None:
+        self.folder, self.loaded = folder, loaded
+        self.environment = dict(os.environ)
+        self._summaries: dict[int, tuple[CodeType, CodeSummary]] = {}
+        self._wholes: dict[str, str | None] = {}
+        self._variables: dict[_VariableKey, tuple[object, _Reach, Namespace]] = {}
+        self._closures: dict[tuple[_VariableKey, ...], tuple[str, _Reach]] = {}
+
+    def forget(self) -> None:
+        """After anything that may have changed a module's variables."""
+        self.environment = dict(os.environ)
+        self._variables.clear()
+        self._closures.clear()
+
+    def of(self, values: Iterable[object]) -> Code:
+        walk = _Walk(self)
+        try:
+            with observation.unobserved():
+                found, reach = [walk.value(value) for value in values], walk.reach
+                if reach.variables:
+                    variables, further = self._closure(reach.variables)
+                    found.append(variables)
+                    reach.add(further)
+        except _Undigestible as error:
+            return Code(None, str(error))
+        except RecursionError:
+            return Code(None, "it is nested too deeply")
+        if reach.reads_environment:
+            found.append([(name, self.environment[name]) for name in sorted(reach.settings)])
+        return Code(digest(found), None, tuple(reach.memos), frozenset(reach.files))
+
+    def summary(self, code: CodeType) -> CodeSummary:
+        if id(code) not in self._summaries:
+            self._summaries[id(code)] = code, summary_of(code)
+        return self._summaries[id(code)][1]
+
+    def whole(self, module: str) -> str:
+        """By its package's files, or its install."""
+        package = module.partition(".")[0]
+        if package not in self._wholes:
+            found = code_digest(package, self.folder, self.loaded)
+            self._wholes[package] = found and digest(found, versions(package))
+        if found := self._wholes[package]:
+            return found
+        raise _Undigestible(f"the files of {package} have changed since it was imported")
+
+    def _closure(self, first: Mapping[_VariableKey, Namespace]) -> tuple[str, _Reach]:
+        if (key := tuple(first)) not in self._closures:
+            found, total, waiting = {}, _Reach(), list(first.items())
+            while waiting:
+                variable, namespace = waiting.pop()
+                if variable not in found:
+                    if variable not in self._variables:
+                        self._variables[variable] = *self._variable(namespace, variable[1]), namespace
+                    described, reach, _ = self._variables[variable]
+                    found[variable] = digest(namespace.get("__name__"), variable[1], described)
+                    total.add(reach)
+                    waiting += reach.variables.items()
+            self._closures[key] = digest(sorted(found.values())), total
+        return self._closures[key]
+
+    def _variable(self, namespace: Namespace, name: str) -> tuple[object, _Reach]:
+        walk = _Walk(self)
+        try:
+            return walk.value(namespace.get(name, _ABSENT)), walk.reach
+        except _Undigestible as error:
+            if namespace.get("__file__") not in self.loaded:
+                raise _Undigestible(f"{name}: {error}") from None
+            return self._made_on_import(namespace, name, error), walk.reach
+
+    def _made_on_import(self, namespace: Namespace, name: str, error: _Undigestible) -> object:
+        """Such as a connection. It follows from the module's text, and from the files that this names."""
+        whole = self.whole(namespace["__name__"])
+        with open(namespace["__file__"], "rb") as file:
+            nodes = list(ast.walk(ast.parse(file.read())))
+        if any(isinstance(node, ast.Global) and name in node.names for node in nodes):
+            raise _Undigestible(f"{namespace['__name__']}.{name}: {error}")
+        texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+        folders = "", os.path.dirname(namespace["__file__"])
+        paths = [os.path.join(folder, text.rpartition(":///")[2]) for text in texts for folder in folders]
+        paths += [f"{path}-wal" for path in paths]  # where SQLite keeps its latest changes
+        files = [digest_file(path) for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)]
+        return whole, files, [self.environment.get(text) for text in texts]
+
+
+def reachable_code(values: Iterable[object], folder: str, loaded: Mapping[str, str]) -> Code:
+    return CodeDigests(folder, loaded).of(values)
+
+
+class _Walk:
+    """Describes values in terms whose repr says all. Which equal parts are the same object doesn't show."""
+
+    def __init__(self, digests: CodeDigests) -> None:
+        self.digests, self.reach = digests, _Reach()
+        self._seen: dict[int, tuple[object, object]] = {}  # holds each value, so that no other takes its identity
+        self._depth = 0
+
+    def value(self, value: Any) -> object:
+        if type(value) in _SCALARS:
+            if type(value) is str and value in self.digests.environment:
+                self.reach.settings.add(value)
+            return marshal.dumps(value, 2)
+        if isinstance(value, PurePath) and type(value).__module__.startswith("pathlib"):
+            return type(value).__name__, str(value)
+        if id(value) not in self._seen:
+            self._depth += 1
+            self._seen[id(value)] = value, ("the one around it", self._depth)
+            self._seen[id(value)] = value, digest(self._described(value))
+            self._depth -= 1
+        return self._seen[id(value)][1]
+
+    def _each(self, values: Iterable[object]) -> object:
+        values = list(values)
+        if len(values) > 50 and _SCALARS.issuperset(map(type, values)):
+            return digest_bytes(marshal.dumps(values, 2))
+        return list(map(self.value, values))
+
+    def _described(self, value: Any) -> object:
+        kind = type(value)
+        if kind in (list, tuple):
+            return kind.__name__, self._each(value)
+        if kind in (dict, MappingProxyType):
+            return kind.__name__, self._each(value), self._each(value.values())
+        if isinstance(value, set | frozenset):
+            members = sorted(repr(self.value(member)) for member in value)
+            return self.value(kind), members, self.value(getattr(value, "__dict__", None))
+        if kind in (bytearray, memoryview, pickle.PickleBuffer):
+            return kind.__name__, digest_bytes(value.raw() if kind is pickle.PickleBuffer else bytes(value))
+        if isinstance(value, ModuleType):
+            return self._module(value, ())
+        if isinstance(value, type):
+            return self._class(value)
+        if kind in (FunctionType, MethodType, BuiltinFunctionType, _MEMO) and (home := exporter(value)):
+            return home, value.__name__, self.digests.whole(home)
+        return self._function(value) if kind is FunctionType else self._object(value)
+
+    def _object(self, value: Any) -> object:
+        kind = type(value)
+        if kind is MethodType:
+            return "method", self._each([value.__func__, value.__self__])
+        if kind is _MEMO:
+            self.reach.memos.append(value)
+        if kind in (_MEMO, staticmethod, classmethod):
+            return kind.__name__, self.value(value.__wrapped__)
+        if isinstance(value, property):
+            return self._each([kind, value.fget, value.fset, value.fdel])
+        if isinstance(value, cached_property):
+            return self._each([kind, value.func])
+        if kind is CodeType:
+            return self.digests.summary(value).digest
+        if isinstance(value, _STATELESS) or (isinstance(value, io.IOBase) and _is_for_writing(value)):
+            return kind.__name__
+        if kind is weakref.ref:
+            return "reference", self.value(value())
+        if isinstance(value, threading.local):
+            return self._each([kind, vars(value)])
+        if polars := sys.modules.get("polars"):
+            if kind is polars.DataFrame or kind is polars.Series:
+                if found := digest_value(value if kind is polars.DataFrame else value.to_frame()):
+                    return kind.__name__, found
+                raise _Undigestible("a table of Python objects can't be compared")
+            table = getattr(sys.modules.get("pyplyne.plan.table"), "Table", polars.LazyFrame)
+            if isinstance(value, polars.LazyFrame | table):
+                raise _Undigestible("a lazy table can't be compared")
+        return self._pickled(value)
+
+    def _pickled(self, value: Any) -> object:
+        """By the parts that it would be put together from."""
+        kind = type(value)
+        attributes = getattr(value, "__dict__", {})  # first, as asking may create it
+        reducer: Callable[[Any], Any] | None = copyreg.dispatch_table.get(kind)
+        try:
+            parts = reducer(value) if reducer else kind.__reduce_ex__(value, pickle.HIGHEST_PROTOCOL)
+        except RecursionError:
+            raise
+        except Exception:  # an object's own pickling may raise anything
+            raise _Undigestible(f"a {kind.__name__} can't be compared") from None
+        if isinstance(parts, str):
+            module = getattr(value, "__module__", None) or kind.__module__
+            return parts, self.digests.whole(module), self._each([kind, attributes.get("__wrapped__")])
+        parts = [list(part) if at in (3, 4) and part is not None else part for at, part in enumerate(parts)]
+        # Its own `__getstate__` may leave out what its methods use, and a wrapper's what it wraps.
+        own = attributes if is_local(namespace_of(kind)) else attributes.get("__wrapped__")
+        return self._each([kind, own, *parts])
+
+    def _class(self, value: type) -> object:
+        namespace = namespace_of(value)
+        is_in_c = not value.__flags__ & (1 << 9) or value.__flags__ & (1 << 8)  # not a heap type, or immutable
+        if is_in_c or (not is_local(namespace) and is_named_in(namespace, value)):
+            return value.__module__, value.__qualname__, self.digests.whole(value.__module__)
+        self._count_file(namespace)
+        members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
+        subclasses = type.__subclasses__(value) if self._names_subclasses(members) else []
+        return value.__qualname__, self._each([type(value), value.__bases__, members, subclasses])
+
+    def _names_subclasses(self, members: Namespace) -> bool:
+        functions = (getattr(member, "__func__", member) for member in members.values())
+        return any(
+            "__subclasses__" in self.digests.summary(each.__code__).names
+            for each in functions
+            if type(each) is FunctionType
+        )
+
+    def _function(self, value: FunctionType) -> object:
+        namespace, summary = value.__globals__, self.digests.summary(value.__code__)
+        cells = []
+        for cell in value.__closure__ or ():
+            try:
+                cells.append(cell.cell_contents)
+            except ValueError:
+                cells.append(_ABSENT)
+        held = [value.__defaults__, value.__kwdefaults__, value.__dict__ or None, value.__doc__, *cells]
+        found = [value.__qualname__, summary.digest, self._each(held)]
+        if not is_local(namespace):  # such as the wrapper from an installed decorator
+            return found, self.digests.whole(namespace.get("__name__", "builtins"))
+        self._count_file(namespace)
+        found += [self._read(namespace, chain) for chain in summary.globals]
+        found += [self._import(namespace, each) for each in summary.imports]
+        self.reach.settings |= self.digests.environment.keys() & (summary.texts | summary.shell_variables)
+        self.reach.reads_environment |= bool(summary.shell_variables or summary.names & _READ_ENVIRONMENT)
+        builtins = {chain[0] for chain in summary.globals if chain[0] not in namespace}
+        if builtins & _REACH_OWN_MODULE:
+            self._read_all(namespace)
+        by_name = summary.names & _REACH_ANY_BY_ATTRIBUTE or {"sys", "modules"} <= summary.names
+        if by_name or builtins & _REACH_ANY_MODULE:
+            self._read_all(namespace)
+            found += [(name, self.digests.whole(name)) for name in modules_in(self.digests.folder)]
+        if "__subclasses__" in summary.names and "__file__" in namespace:
+            self._read_all(namespace)
+        return found
+
+    def _read(self, namespace: Namespace, chain: Chain) -> object:
+        name, value = chain[0], namespace.get(chain[0])
+        if isinstance(value, ModuleType):
+            return self._module(value, chain[1:])
+        if name not in namespace and "__getattr__" in namespace:
+            self._read_all(namespace)
+        self.reach.variables[id(namespace), name] = namespace
+        return None
+
+    def _read_all(self, namespace: Namespace) -> None:
+        self.reach.variables |= {(id(namespace), name): namespace for name in namespace if name not in _BOOKKEEPING}
+
+    def _module(self, module: ModuleType, attributes: Chain) -> object:
+        """With no attributes, the module itself is handed on, and anything in it may be used."""
+        namespace = vars(module)
+        is_native = str(namespace.get("__file__")).endswith((".so", ".pyd"))
+        if is_native or not is_local(namespace):
+            return module.__name__, self.digests.whole(module.__name__)
+        self._count_file(namespace)
+        if attributes and (attributes[0] in namespace or not hasattr(ModuleType, attributes[0])):
+            return module.__name__, self._read(namespace, attributes)
+        self._read_all(namespace)
+        return module.__name__
+
+    def _import(self, namespace: Namespace, statement: InnerImport) -> object:
+        """A local module is imported now, as a key mustn't depend on whether an earlier call has done so."""
+        name = statement.module
+        try:
+            name = resolve_name(name, namespace.get("__package__"))
+            package = name.partition(".")[0]
+            places = whereabouts(package)[1]
+            if not places or any(map(is_installed, places)):
+                return self.digests.whole(package)
+            module = __import__(name, fromlist=statement.members)
+        except _Undigestible:
+            raise
+        except (Exception, SystemExit):  # the call will meet the same, if it gets there
+            return self.digests.whole(name.lstrip(".") or "builtins")
+        if statement.members:
+            return [self._module(module, (member,)) for member in statement.members]
+        if statement.uses is None:
+            return self._module(import_module(name), ())
+        return [self._module(module, chain) for chain in statement.uses]
+
+    def _count_file(self, namespace: Namespace) -> None:
+        if file := namespace.get("__file__"):
+            self.reach.files.add(file)
+
+
+def _is_for_writing(file: io.IOBase) -> bool:
+    return file.closed or not file.readable() or file in (sys.stdout, sys.stderr)

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -56,8 +56,8 @@ class FileRecord(NamedTuple):
         return [path for path, aspect, _ in self.written if aspect != Aspect.KIND]
 
 
-def record_of(seen: observation.Observation, fingerprints: Fingerprints) -> FileRecord:
-    """Call it as soon as the call has returned."""
+def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: Container[str] = ()) -> FileRecord:
+    """Call it as soon as the call has ended. `code` has the source files that its key takes into account."""
     read: list[FileFact] = []
     written: list[FileFact] = []
     system: list[FileFact] = []
@@ -79,6 +79,9 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints) -> File
                 (system if shared else read).extend(_read_facts(path, access, fingerprints))
                 is_steady = _is_same(access.before, now if shared else status_of(path))  # also after it was hashed
             unsteady = unsteady or (None if is_steady else path)
+        for path in sorted(seen.imported):
+            if path not in code and not (_is_system(path) or path.startswith(_OUR_CODE)):
+                read.append((path, Aspect.CONTENTS, fingerprints.of_file(path)))
     own = _own_names(written)
     for position, (path, aspect, _) in enumerate(read):
         if aspect == Aspect.NAMES and path in own:

@@ -23,7 +23,7 @@ _PATHS: dict[str, tuple[tuple[int, int, int | None], ...]] = {
     "os.truncate": ((0, UPDATE, None),),
     "sqlite3.connect": ((0, READ | UPDATE, None),),
 }
-EVENTS = frozenset({"open", "subprocess.Popen", *_PATHS})
+EVENTS = frozenset({"open", "subprocess.Popen", "pickle.find_class", *_PATHS})
 _IMPORT_SYSTEM = ("importlib._bootstrap_external", "_frozen_importlib_external", "importlib.metadata")
 _FILE_NAME = re.compile(r"[^\n:]*[./]\w+")
 _LONGEST_PATH = 4096

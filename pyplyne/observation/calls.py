@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from pyplyne.observation import audit, requests
-from pyplyne.observation.accesses import LINK, LIST, LOOK, MENTION, AccessLog, FileAccess, absolute
+from pyplyne.observation.accesses import LINK, LIST, LOOK, MENTION, READ, AccessLog, FileAccess, absolute
 
 _MOST_MENTIONED = 100_000  # files in a folder among the arguments
 
@@ -21,6 +21,7 @@ class Observation:
         self.limitation = limitation  # why only what Python opened and the paths among the arguments are known
         self.folder = os.getcwd()
         self.accesses: dict[str, FileAccess] = {}
+        self.imported: set[str] = set()  # the source files of modules that were first loaded in it
         self.overflow: str | None = None  # a folder among the arguments that holds too much to be followed
         self.log = AccessLog()  # of what this process has noted itself
         self.mentioned: list[object] = []  # held back until the kernel's account proves to have a gap
@@ -42,6 +43,11 @@ def allow_kernel(*, worker: bool = False) -> None:
     if worker and sys.platform == "linux":
         with suppress(OSError):  # unless its parent has a supervisor, it has nothing to be detached from
             requests.ask(requests.DETACH)
+
+
+def may_use_kernel() -> bool:
+    """Whether this process is allowed to try. If it is and fails, a worker would do no better."""
+    return _is_ours
 
 
 def is_observing() -> bool:
@@ -77,8 +83,10 @@ def observe(arguments: Iterable[object] = ()) -> Iterator[Observation]:
             seen.accesses[path] = FileAccess(first.uses | access.uses, first.before, first.names or access.names)
         for name in sys.modules.keys() - modules:
             source = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-            if source in seen.accesses and not seen.accesses[source].uses & ~(LOOK | LINK):
-                del seen.accesses[source]
+            if isinstance(source, str):
+                seen.imported.add(source)
+                if source in seen.accesses and not seen.accesses[source].uses & ~(LOOK | LINK):
+                    del seen.accesses[source]
 
 
 @contextmanager
@@ -161,7 +169,10 @@ def _listen() -> None:
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     if not _open or event not in audit.EVENTS or _thread.is_paused:
         return
-    if audit.is_import(event, arguments, sys._getframe().f_back):
+    if event == "pickle.find_class":  # code that only the data names
+        if isinstance(source := getattr(sys.modules.get(arguments[0]), "__file__", None), str):
+            note(source, READ)
+    elif audit.is_import(event, arguments, sys._getframe().f_back):
         _tell_supervisor(requests.SKIP)
     elif listening := [seen for seen in _open if seen.limitation]:
         with unobserved(), suppress(OSError, TypeError, ValueError):  # the call itself will say what is wrong

@@ -22,6 +22,7 @@ from pyplyne.cache.observed import FileChecker, record_of
 from pyplyne.cache.store import Store
 from pyplyne.observation import requests
 prints = Fingerprints(Store(".", writable=False))
+KEYED = [os.path.abspath('m.py')]
 def sh(command): return subprocess.run(["bash", "-c", command], check=True)
 observation.allow_kernel()
 """
@@ -44,7 +45,7 @@ def python(code, way="kernel"):
 
 def observed(call, way="kernel", arguments="", before=""):
     code = f"{before}\nwith observation.observe([{arguments}]) as seen:\n    {call}\n"
-    limitation, record = python(code + "print(json.dumps([seen.limitation, record_of(seen, prints)]))", way)
+    limitation, record = python(code + "print(json.dumps([seen.limitation, record_of(seen, prints, KEYED)]))", way)
     assert (limitation is None) == (way == "kernel"), limitation
     return FileRecord(*record)
 
@@ -73,6 +74,8 @@ SEEN_BY_PYTHON = [
     ("open('/dev/urandom', 'rb').read(1); os.chdir('d'); open('x'); os.chdir('..')", ":", "rm d/x", "d/x is gone"),
     ("import m; open('a')", "echo '# note' >> m.py; echo > new.py", "rm a", "a is gone"),
     ("import m; open('m.py').read()", ":", "echo '# note' >> m.py", "m.py changed"),
+    ("import unforeseen", "echo > new.py", "echo '# note' >> unforeseen.py", "unforeseen.py changed"),
+    ("import m, pickle; pickle.loads(b'cm\\nx\\n.')", "echo > new.py", "echo 'x = 2' > m.py", "m.py changed"),
     ("import m; os.listdir('.')", ":", "echo > new.py", ". changed"),
 ]
 SEEN_BY_THE_KERNEL = [
@@ -95,7 +98,8 @@ SEEN_BY_THE_KERNEL = [
     + [("python", *row) for row in SEEN_BY_PYTHON],
 )
 def test_only_a_change_that_the_call_could_see_makes_it_stale(tmp_path, way, call, harmless, harmful, cause):
-    (tmp_path / "m.py").write_text("x = 1\n")
+    for name in ("m.py", "unforeseen.py"):
+        (tmp_path / name).write_text("x = 1\n")
     record = observed(call, way)
     assert verdict(record, harmless) is None
     assert verdict(record, harmful) == cause
