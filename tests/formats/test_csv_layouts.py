@@ -52,7 +52,7 @@ def test_a_short_row_shows_in_a_column_that_is_often_empty(any_size, save, ply):
     assert "line 52: 1 row(s) have fewer fields" in ply.warnings
 
 
-@pytest.mark.parametrize("units", [",pieces,EUR", ",,£", "(name),,(EUR)"])
+@pytest.mark.parametrize("units", [",pieces,EUR", ",-,£", "(name),,(EUR)"])
 def test_a_row_of_units_is_refused_by_name(units, save, ply, failure):
     save("a.csv", TABLE.replace("price\n", f"price\n{units}\n"))
     assert "a.csv, line 2: this row has words above the numbers" in failure('read_csv("a.csv")')

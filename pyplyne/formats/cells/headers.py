@@ -129,7 +129,8 @@ def _has_units(rows: Sequence[Row], body: _Body) -> bool:
         return False
     has_values = any(kind_of(first[at]) for at in body.typed if at < len(first) and at not in words)
     in_brackets = all(re.fullmatch(r"\(.*\)|\[.*\]|", cell) for cell in first)
-    return not has_values and (in_brackets or len(set(words.values())) > 1 or filled(first) == len(words))
+    has_nothing_else = sum(1 for cell in first if kind_of(cell)) == len(words)
+    return not has_values and (in_brackets or has_nothing_else or len(set(words.values())) > 1)
 
 
 def _is_word(cell: str) -> bool:

@@ -235,7 +235,7 @@ class Walk:
 
     def _miscount(self, cells: list[str], line: str) -> str:
         header = self.layout.header
-        counts = f"has {len(cells)} field(s), but the header has {len(header)}"
+        counts = f"has {len(cells)} field(s), but the header has {len(header)} field{'s' * (len(header) > 1)}"
         if len(cells) > len(header):
             return f"this row {counts}"
         if any(header[len(cells) :]) or not any(header):
