@@ -2,11 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import chdir, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pyplyne.batch.embedded import run_embedded
 from pyplyne.batch.execution import Execution, RunRequest
+from pyplyne.dag.graph import Graph
+from pyplyne.diagnostics import UsageError
 from pyplyne.runner.events import Event, Reported, WaitingForLock
 from pyplyne.runner.loading import load
 from pyplyne.runner.options import Options
@@ -16,6 +20,8 @@ from pyplyne.secrets import redact_error
 if TYPE_CHECKING:
     import networkx
 
+_directory_lock = threading.RLock()
+
 
 def _show(event: Event) -> None:
     if isinstance(event, Reported) and event.diagnostic.severity == "warning":
@@ -24,25 +30,36 @@ def _show(event: Event) -> None:
         print(f"waiting for {event.holder}", file=sys.stderr)
 
 
+@contextmanager
+def _working_in(folder: str | None) -> Iterator[None]:
+    """The program's Python opens relative paths too, so nothing less than the process's own directory will do."""
+    with _directory_lock if folder else nullcontext(), chdir(folder) if folder else nullcontext():
+        yield
+
+
 class Pipeline:
     """A .ply file. Each use sees the file as it is then."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = os.path.abspath(path)
+    def __init__(self, path: str | os.PathLike[str], cwd: str | os.PathLike[str] | None = None) -> None:
+        self.cwd = None if cwd is None else os.path.abspath(cwd)
+        if self.cwd and not os.path.isdir(self.cwd):
+            raise UsageError(f"can't run in {self.cwd}: there is no such folder")
+        inside = os.path.join(self.cwd or "", path)
+        self.path = os.path.abspath(inside if os.path.isfile(inside) else path)
         self.record: RunRecord | None = None  # of the last run
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
-        """Raises SyntaxError if it doesn't compile."""
-        pipeline = cls(path)
-        load(pipeline.path)
+    def load(cls, path: str | os.PathLike[str], cwd: str | os.PathLike[str] | None = None) -> "Pipeline":
+        """Raises SyntaxError if it doesn't compile. Its relative paths start at `cwd`, if that is given."""
+        pipeline = cls(path, cwd)
+        pipeline._graph()
         return pipeline
 
     @property
     def graph(self) -> "networkx.DiGraph[str]":
         from pyplyne.dag.render import to_networkx
 
-        return to_networkx(load(self.path).graph)
+        return to_networkx(self._graph())
 
     def run(
         self,
@@ -60,7 +77,8 @@ class Pipeline:
         """
         names = [targets] if isinstance(targets, str) else list(targets or ())
         options = Options(names, inputs or {}, cache=cache, force=force, from_python=True)
-        record = run_embedded(Execution(RunRequest(self.path, params or {}, options, wait=True), _show))
+        with _working_in(self.cwd):
+            record = run_embedded(Execution(RunRequest(self.path, params or {}, options, wait=True), _show))
         self.record = RunRecord.from_json(record.as_json())  # which has no secrets
         for error, diagnostic in record.failures:
             if diagnostic:
@@ -69,10 +87,14 @@ class Pipeline:
             raise error
         return record.values
 
+    def _graph(self) -> Graph:
+        with _working_in(self.cwd):
+            return load(self.path).graph
+
     def _repr_svg_(self) -> str:
         from pyplyne.dag.render import render
 
-        return render(load(self.path).graph).decode()
+        return render(self._graph()).decode()
 
     def __repr__(self) -> str:
         return f"Pipeline({self.path!r})"

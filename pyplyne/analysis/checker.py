@@ -235,9 +235,10 @@ class Checker:
     def _other_call(self, code: ast.Call, frame: Frame) -> Known:
         if not isinstance(code, facts.Invocation):
             parts = self._walk(facts.parts(code), frame._replace(runs_later=True, may_not_run=True))
-            return (
-                Inferred(code.declared, guessed=True) if isinstance(code, facts.ParamValue) else parts
-            )  # it may be None
+            if not isinstance(code, facts.ParamValue):
+                return parts
+            declared = code.declared and code.declared.partition("[")[0]
+            return Inferred(None if declared == "path" else declared, guessed=True)  # it may be None
         callee = code.callee if isinstance(code, facts.PythonCall) else code.func
         if not isinstance(callee, facts.VariableRead):
             function = self.evaluate(callee, frame)

@@ -5,10 +5,11 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import available_timezones
 
+from pyplyne.batch.param_files import params_in
 from pyplyne.batch.ticks import Clock, repeated_by
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 
@@ -43,10 +44,7 @@ class ScheduledJob:
 
     def params_at(self, tick: datetime) -> dict[str, object]:
         local = tick.astimezone(self.clock.zone)
-        return {
-            name: _PLACEHOLDER.sub(lambda m: _PLACEHOLDERS[m[1]](local), value) if isinstance(value, str) else value
-            for name, value in self.params.items()
-        }
+        return {name: _filled(value, local) for name, value in self.params.items()}
 
 
 def _is_texts(value: object) -> bool:
@@ -114,19 +112,18 @@ def _job(name: str, folder: str, saved: datetime, settings: object) -> Scheduled
     return job
 
 
-def _params(where: str, table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
-    """TOML reads a module's `clean.limit = 5` as a table within the table."""
-    params: dict[str, object] = {}
-    for name, value in table.items():
-        if isinstance(value, dict):
-            params |= _params(f"{where}.{name}", value, f"{prefix}{name}.")
-            continue
-        if not isinstance(value, str | int | float | date):
-            raise _mistake(f"{where}.{name}", "must be text, a number, true, false or a date")
+def _params(where: str, table: Mapping[str, object]) -> dict[str, object]:
+    params = params_in(table, f"{CONFIG}: {where}.")
+    for name, value in params.items():
         for word in set(_PLACEHOLDER.findall(str(value))) - _PLACEHOLDERS.keys():
             raise _mistake(f"{where}.{name}", f"has {{{word}}}", "the placeholders are {date}, {time} and {datetime}")
-        params[prefix + name] = value
     return params
+
+
+def _filled(value: object, tick: datetime) -> object:
+    if isinstance(value, list):
+        return [_filled(item, tick) for item in value]
+    return _PLACEHOLDER.sub(lambda match: _PLACEHOLDERS[match[1]](tick), value) if isinstance(value, str) else value
 
 
 def _mistake(key: str, message: str, hint: str | None = None) -> UsageError:

@@ -6,8 +6,13 @@ from collections.abc import Iterable
 from pyplyne.diagnostics import UsageError, with_hint
 
 
-def parse_params(settings: Iterable[str] | None) -> dict[str, str]:
-    params = {}
+def parse_params(settings: Iterable[str] | None, files: Iterable[str] | None) -> dict[str, object]:
+    """A later file wins over an earlier one, and a setting over them all."""
+    params: dict[str, object] = {}
+    for file in files or ():
+        from pyplyne.batch.param_files import read_params
+
+        params |= read_params(file)
     for setting in settings or ():
         name, equals, value = setting.partition("=")
         if not equals:

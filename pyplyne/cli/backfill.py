@@ -13,7 +13,7 @@ from pyplyne.batch.backfill import backfill
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.overlap import examine, label
 from pyplyne.batch.ranges import combinations
-from pyplyne.cli.options import Directory, File, Params, Ranges, Targets, change_directory, parse_params
+from pyplyne.cli.options import Directory, File, ParamFiles, Params, Ranges, Targets, change_directory, parse_params
 from pyplyne.cli.outcomes import Outcomes
 from pyplyne.cli.reporting import is_live, listed
 from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
@@ -37,6 +37,7 @@ def command(
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Runs at a time.")] = None,
     target: Targets = None,
     param: Params = None,
+    param_files: ParamFiles = None,
     directory: Directory = None,
     force: Force = False,
     no_cache: NoCache = False,
@@ -53,9 +54,10 @@ def command(
     One that was interrupted or partly failed resumes. No value appends twice without --force.
     """
     change_directory(directory)
-    runs, params = combinations(over), parse_params(param)
-    for name in params.keys() & runs[0].keys():
+    runs, params = combinations(over), parse_params(param, param_files)
+    for name in parse_params(param, ()).keys() & runs[0].keys():
         raise UsageError(f"{name} is set by both --param and --over")
+    params = {name: value for name, value in params.items() if name not in runs[0]}
     options = Options(target or (), cache=not no_cache, force=force, keep_going=keep_going, retries=retries)
     request = RunRequest(file, params, options, timeout, wait, scheduler)
     outcomes, counts, failed, start = Outcomes(log_format, quiet), Counter[str](), set[str](), time.perf_counter()

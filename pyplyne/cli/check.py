@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, Files, Params, change_directory, parse_params, programs_in
+from pyplyne.cli.options import Directory, Files, ParamFiles, Params, change_directory, parse_params, programs_in
 from pyplyne.cli.reporting import show_diagnostic
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, with_hint
 from pyplyne.runner.loading import Loaded, require_params
@@ -18,11 +18,12 @@ def command(
     files: Files,
     format: Annotated[Literal["text", "json"], typer.Option(help="With json, one object on standard output.")] = "text",
     params: Params = None,
+    param_files: ParamFiles = None,
     directory: Directory = None,
 ) -> None:
     """Report every mistake that shows without running anything."""
     change_directory(directory)
-    given = parse_params(params)
+    given = parse_params(params, param_files)
     paths = [path for file in files for path in programs_in(file)]
     declared: set[str] = set()
     # A module that several files import is reported once.
@@ -40,7 +41,7 @@ def command(
     raise typer.Exit(2 if errors else 0)
 
 
-def _check(path: str, given: dict[str, str], declared: set[str]) -> list[Diagnostic]:
+def _check(path: str, given: dict[str, object], declared: set[str]) -> list[Diagnostic]:
     from pyplyne.runner.schemas import analyze_file
 
     found: list[Diagnostic] = []

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, File, Params, Targets, change_directory, parse_params
+from pyplyne.cli.options import Directory, File, ParamFiles, Params, Targets, change_directory, parse_params
 from pyplyne.cli.output import write_output
 from pyplyne.dag.render import render
 from pyplyne.dag.select import select
@@ -33,6 +33,7 @@ def command(
     format: Annotated[Format | None, typer.Option(help="By default the extension's, or svg.")] = None,
     targets: Targets = None,
     params: Params = None,
+    param_files: ParamFiles = None,
     columns: Annotated[bool, typer.Option("--columns", help="List each table's columns and types.")] = False,
     status: Annotated[
         bool, typer.Option("--status", help="Colour nodes by whether they would run, and say why.")
@@ -44,7 +45,7 @@ def command(
     chosen = format or _format_of(output)
     if chosen == "png" and not output and sys.stdout.isatty():
         raise with_hint(UsageError("a PNG can't be shown in a terminal"), "add -o graph.png")
-    loaded = load(file, parse_params(params))
+    loaded = load(file, parse_params(params, param_files))
     nodes = select(loaded.graph, targets or ()).nodes
     statuses = types = None
     if status:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from pyplyne.analysis.lineage import find_column, lineage_of
-from pyplyne.cli.options import Directory, File, Params, change_directory, parse_params
+from pyplyne.cli.options import Directory, File, ParamFiles, Params, change_directory, parse_params
 from pyplyne.dag.render.picture import one_line
 from pyplyne.runner.loading import load
 
@@ -16,13 +16,14 @@ def command(
     column: Annotated[str, typer.Argument(metavar="NODE.COLUMN", help="A table or an output's path, and a column.")],
     format: Annotated[Literal["text", "json"], typer.Option(help="How to print it.")] = "text",
     params: Params = None,
+    param_files: ParamFiles = None,
     directory: Directory = None,
 ) -> None:
     """Show the source files and columns that a column comes from."""
     from pyplyne.runner.schemas import findings_of
 
     change_directory(directory)
-    loaded = load(file, parse_params(params))
+    loaded = load(file, parse_params(params, param_files))
     node, name = find_column(loaded.graph, column)
     found = lineage_of(loaded.graph, findings_of(loaded, loaded.graph.nodes[: node.index + 1]), node, name)
     if format == "json":

@@ -55,9 +55,16 @@ Params = Annotated[
     list[str] | None,
     typer.Option("--param", "-p", metavar="NAME=VALUE", help="Set a parameter.", autocompletion=_complete_params),
 ]
+ParamFiles = Annotated[
+    list[str] | None, typer.Option("--params", metavar="FILE.toml", help="Set the parameters in this file.")
+]
 Ranges = Annotated[
     list[str],
-    typer.Option(metavar="NAME=FROM..TO", help="Dates or integers, ends included.", autocompletion=_complete_params),
+    typer.Option(
+        metavar="NAME=VALUES",
+        help="A list such as 0.1,0.01, or FROM..TO for dates or integers, ends included.",
+        autocompletion=_complete_params,
+    ),
 ]
 Directory = Annotated[str | None, typer.Option("-C", metavar="DIR", help="Change to this directory first.")]
 ListFormat = Annotated[Literal["text", "json"], typer.Option(help="A table, or JSON.")]

@@ -5,14 +5,13 @@ from typing import Annotated
 
 import typer
 
-from pyplyne.cli.options import Directory, Params, change_directory, parse_params
+from pyplyne.cli.options import Directory, ParamFiles, Params, change_directory, parse_params
 
 Loads = Annotated[list[str] | None, typer.Option("--load", metavar="FILE", help="Run this file first. Repeatable.")]
 
 
-def params_for(files: list[str] | None, settings: list[str] | None) -> dict[str, str]:
+def params_for(files: list[str] | None, params: dict[str, object]) -> dict[str, object]:
     """With no files, they are for snippets still to come."""
-    params = parse_params(settings)
     if files and params:
         from pyplyne.runner.loading import load_program
         from pyplyne.session import refuse_unknown
@@ -21,9 +20,11 @@ def params_for(files: list[str] | None, settings: list[str] | None) -> dict[str,
     return params
 
 
-def command(load: Loads = None, param: Params = None, directory: Directory = None) -> None:
+def command(
+    load: Loads = None, param: Params = None, param_files: ParamFiles = None, directory: Directory = None
+) -> None:
     """Try pipelines at a prompt, or run the entries piped in."""
     from pyplyne.interactive.repl import repl
 
     change_directory(directory)
-    sys.exit(repl(load or [], params_for(load, param)))
+    sys.exit(repl(load or [], params_for(load, parse_params(param, param_files))))

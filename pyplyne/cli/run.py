@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, File, Params, Targets
+from pyplyne.cli.options import Directory, File, ParamFiles, Params, Targets
 from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
 
 
@@ -12,6 +12,7 @@ def command(
     file: File,
     target: Targets = None,
     param: Params = None,
+    param_files: ParamFiles = None,
     format: Annotated[Literal["table", "csv", "json"], typer.Option(help="How targets are printed.")] = "table",
     directory: Directory = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run and why. Run nothing.")] = False,
@@ -27,6 +28,7 @@ def command(
     quiet: Quiet = False,
     log_format: LogFormat = "text",
     traceback: Annotated[bool, typer.Option("--traceback", help="Show Python's traceback of a failure.")] = False,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Open Python's debugger where the run fails.")] = False,
     scheduler: Scheduler = None,
     sandbox: Annotated[bool, typer.Option("--sandbox", help="Confine a pipeline that you don't trust.")] = False,
     allow_read: Annotated[list[str] | None, typer.Option(metavar="DIR", help="Let the sandbox read here.")] = None,

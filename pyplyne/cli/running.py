@@ -24,6 +24,7 @@ class _Showing(NamedTuple):
     format: str
     summary: str | None
     traceback: bool
+    pdb: bool
 
 
 def run_command(
@@ -31,6 +32,7 @@ def run_command(
     *,
     target: Sequence[str] | None = None,
     param: Sequence[str] | None = None,
+    param_files: Sequence[str] | None = None,
     format: str = "table",
     directory: str | None = None,
     dry_run: bool = False,
@@ -46,6 +48,7 @@ def run_command(
     quiet: bool = False,
     log_format: str = "text",
     traceback: bool = False,
+    pdb: bool = False,
     scheduler: str | None = None,
     sandbox: bool = False,
     allow_read: Sequence[str] | None = None,
@@ -55,6 +58,8 @@ def run_command(
     """Gives the exit status."""
     change_directory(directory)
     confine: _Confine = nullcontext
+    if pdb and (sandbox or scheduler):
+        raise UsageError(f"--pdb can't be combined with {'--sandbox' if sandbox else '--scheduler'}")
     if sandbox:
         from pyplyne.batch.sandboxed import sandboxed
         from pyplyne.runner.sandbox.policy import policy_for
@@ -74,8 +79,9 @@ def run_command(
         keep_going=keep_going,
         retries=retries,
     )
-    request = RunRequest(file, parse_params(param), options, timeout, wait, scheduler)
-    once = partial(_run_once, request, reporter_for(log_format, quiet), _Showing(format, summary, traceback), confine)
+    request = RunRequest(file, parse_params(param, param_files), options, timeout, wait, scheduler)
+    showing = _Showing(format, summary, traceback, pdb)
+    once = partial(_run_once, request, reporter_for(log_format, quiet), showing, confine)
     if watch:
         from pyplyne.cli.watch import keep_running
 
@@ -128,3 +134,9 @@ class _Foreground(Execution):
         elif result.ok or result.values:
             print_values(result.values, self.showing.format)
         sys.stdout.flush()
+        if self.showing.pdb and (errors := [error for error, diagnostic in result.failures if diagnostic]):
+            from pyplyne.cli.debugger import post_mortem
+
+            program = self.loaded.program
+            if not post_mortem(errors[0], {source.name for source in (program.source, *program.modules.values())}):
+                self.reporter.note("pdb", "there is nothing to debug: none of the program's Python was running")

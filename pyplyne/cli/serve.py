@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pyplyne.cli.options import Directory, Params, change_directory
+from pyplyne.cli.options import Directory, ParamFiles, Params, change_directory, parse_params
 from pyplyne.cli.repl import Loads, params_for
 from pyplyne.interactive.client import DEFAULT_HOST, DEFAULT_PORT
 
@@ -14,6 +14,7 @@ def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = DEFAULT_PORT,
     load: Loads = None,
     param: Params = None,
+    param_files: ParamFiles = None,
     directory: Directory = None,
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Another name that requests may give as their Host.")
@@ -26,4 +27,8 @@ def command(
     from pyplyne.interactive.server import serve
 
     change_directory(directory)
-    raise typer.Exit(serve(host, port, load or [], params_for(load, param), allow_host or [], open_=no_token))
+    raise typer.Exit(
+        serve(
+            host, port, load or [], params_for(load, parse_params(param, param_files)), allow_host or [], open_=no_token
+        )
+    )

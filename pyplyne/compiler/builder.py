@@ -74,7 +74,8 @@ class AstBuilder:
         _, name, *rest = node.children
         annotation = None
         if rest and rest[0].type == "COLON":
-            annotation = self.place(ast.Name(rest[1].meaning, _LOAD), rest[1], rest[1])
+            words = rest[1:-2] if node.nodes else rest[1:]
+            annotation = self.place(ast.Name("".join(words), _LOAD), words[0], words[-1])
         return surface.Param(self.stored(name), annotation, self.build(rest[-1]) if node.nodes else None)
 
     def _bare(self, node: SyntaxNode) -> ast.stmt:

@@ -11,14 +11,16 @@ from pyplyne.compiler.scopes import FileScope
 from pyplyne.compiler.steps import as_step
 from pyplyne.compiler.verbs import lower_verb
 
-PARAM_TYPES = ("str", "int", "float", "bool", "date", "datetime")
+PARAM_TYPES = ("str", "int", "float", "bool", "date", "datetime", "path")
+_LIST_TYPES = ("list", *(f"list[{item}]" for item in PARAM_TYPES))
 
 
 def lower_statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Binding]:
     lowerer = Lowerer(scope, lower_verb)
     match statement:
         case surface.Param(target=target):
-            flow = Flow(_param(lowerer, statement), None, "value")
+            is_list = statement.annotation and statement.annotation.id in _LIST_TYPES
+            flow = Flow(_param(lowerer, statement), "seq" if is_list else None, "value")
         case ast.Assign(targets=[ast.Name() as target]):
             flow = _value(lowerer, statement.value, is_kept=True)
         case _:
@@ -58,8 +60,8 @@ def _param(lowerer: Lowerer, statement: surface.Param) -> ast.expr:
     if name in scope.params:
         raise scope.error(statement.target, f"the parameter {name} is declared twice", "keep one of them")
     scope.params.add(name)
-    if annotation and annotation.id not in PARAM_TYPES:
-        hint = f"the types are {', '.join(PARAM_TYPES)}"
+    if annotation and annotation.id not in PARAM_TYPES + _LIST_TYPES:
+        hint = f"the types are {', '.join(PARAM_TYPES)}, and lists such as list[int]"
         raise scope.error(annotation, f"a parameter can't have the type {annotation.id}", hint)
     declared = constant(statement, annotation and annotation.id)
     usual = nodes.delayed(lowerer.lower(default)) if default else constant(statement, None)

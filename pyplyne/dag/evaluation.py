@@ -323,6 +323,10 @@ class Evaluation(Calls):
         given = Abstract(
             kinds, kinds & kind.CONTAINER and kind.DATA, words=self.scope.parameter_words.get(code.name, frozenset())
         )
+        if code.declared == "path":
+            given = given._replace(kinds=kind.PATH)
+        elif code.declared and code.declared.startswith("list"):
+            return given.join(Abstract(kind.PATH * (code.declared == "list[path]"))).inside(kind.CONTAINER).join(usual)
         return given._replace(words=given.words | usual.words) if code.declared else given.join(usual)
 
     def CachedExpression(self, code: facts.CachedExpression, names: Locals) -> Evaluating:

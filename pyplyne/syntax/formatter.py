@@ -170,7 +170,7 @@ def _separator(node: SyntaxNode, left: SyntaxNode | Lexeme, right: SyntaxNode | 
     right_kind = right.type if isinstance(right, Lexeme) else ""
     if node.data in _UNSPACED:
         return " " if left_kind == "NOT" else ""
-    if right_kind in ("COMMA", "COLON"):
+    if right_kind in ("COMMA", "COLON", "LSQB", "RSQB") or left_kind == "LSQB":  # the brackets of `list[int]`
         return ""
     if node.data == "operation":
         return SPACE if right_kind and not _is_unbreakable(node) else " "

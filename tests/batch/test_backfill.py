@@ -288,7 +288,7 @@ def test_runs_that_read_each_other_go_in_order(project, backfill):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--over n=1", "isn't NAME=FROM..TO"),
+        ("--over n", "isn't NAME=FROM..TO"),
         ("--over n=3..1", "ends before it starts"),
         ("--over n=1..x", "'x' isn't a whole number"),
         ("--over n=2023-02-28..2023-02-30", "isn't a date"),

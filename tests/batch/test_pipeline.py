@@ -1,5 +1,6 @@
 """`Pipeline.run` is the command's run, with its lock and history."""
 
+import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -95,3 +96,17 @@ def test_a_pipeline_may_run_itself(project, start, way, outer):
     project.write(f"import m\na = 20 + 1\nprint(2 * m.{way}())\n", m_py=ITSELF)
     assert start(*outer, program=sys.executable).communicate(timeout=60)[0] == "42\n"
     assert statuses(project.folder) == ["ok", "ok"]
+
+
+def test_cwd_is_where_relative_paths_start(tmp_path):
+    (tmp_path / "in.csv").write_text("x\n1\n")
+    (tmp_path / "p.ply").write_text('read_csv("in.csv") |> write_csv("out.csv")\nr = open("out.csv").read()\n')
+    before = os.getcwd()
+    for path in ("p.ply", tmp_path / "p.ply", os.path.relpath(tmp_path / "p.ply")):
+        assert Pipeline.load(path, cwd=tmp_path).run("r") == {"r": "x\n1\n"}
+    (tmp_path / "in.csv").unlink()
+    with pytest.raises((OSError, SyntaxError)):
+        Pipeline.load("p.ply", cwd=tmp_path).run()
+    assert os.getcwd() == before
+    with pytest.raises(ValueError, match="no such folder"):
+        Pipeline.load(tmp_path / "p.ply", cwd=tmp_path / "missing")
