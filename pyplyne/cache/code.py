@@ -267,7 +267,7 @@ class _Walk:
         attributes = getattr(value, "__dict__", {})  # first, as asking may create it
         reducer: Callable[[Any], Any] | None = copyreg.dispatch_table.get(kind)
         try:
-            parts = reducer(value) if reducer else kind.__reduce_ex__(value, pickle.HIGHEST_PROTOCOL)
+            parts = reducer(value) if reducer else value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         except RecursionError:
             raise
         except Exception:  # an object's own pickling may raise anything
@@ -287,7 +287,7 @@ class _Walk:
             return value.__module__, value.__qualname__, self.digests.whole(value.__module__)
         self._count_file(namespace)
         members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
-        subclasses = type.__subclasses__(value) if self._names_subclasses(members) else []
+        subclasses: list[type] = type.__subclasses__(value) if self._names_subclasses(members) else []
         return value.__qualname__, self._each([type(value), value.__bases__, members, subclasses])
 
     def _names_subclasses(self, members: Namespace) -> bool:

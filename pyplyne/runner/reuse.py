@@ -310,7 +310,7 @@ class Reuse:
         content = values.digest_value(members, LARGEST_VALUE_BYTES) if members else None
         if not reader.node.cached:
             return content
-        from pyplyne.cache.code import code_digest
+        from pyplyne.cache.module_files import code_digest
 
         code = code_digest(imported.module, self.loaded.folder, imports.loaded)
         return code and digest(imported.dotted, code, content)
