@@ -49,5 +49,5 @@ def _changes(written: Location, scan: Table, read: Read) -> bool:
     if not isinstance(scan.operation, Scan):
         return False
     if not scan.operation.source.files:
-        return any(map(written.overlaps, read.locations))
+        return any(location.is_spoilt_by(written) for location in read.locations)
     return written.local_path is not None and scan.operation.footprint.touches(written.local_path)

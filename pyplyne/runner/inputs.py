@@ -55,7 +55,7 @@ class Inputs:
             return
         written = PathSet([output.local_path])
         for path, files in (item for listing in self._listings.values() for item in listing.items()):
-            if not written.holder_of(path) and (file := next(filter(written.holder_of, files), None)):
+            if not written.holder_of(path) and (file := next(iter(written.holders(files)), None)):
                 raise OutputInGlob(path, file, file)
 
     def files(self, state: NodeState, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:

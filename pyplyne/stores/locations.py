@@ -58,6 +58,10 @@ class Location(ABC):
             return any(PathSet([written]).touches(read) for written, read in pairs)
         return self._may_hold(other) or other._may_hold(self)
 
+    def is_spoilt_by(self, written: "Location") -> bool:
+        """Whether that write could change the rows of a reader that is open here already."""
+        return self.overlaps(written)
+
     def _may_hold(self, other: "Location") -> bool:
         """Where at least one of them is on another machine."""
         return False
@@ -141,6 +145,9 @@ class WebAddress(FileLocation):
         response: IO[bytes] = urlopen(urlunsplit([scheme, host, *escaped]), timeout=60)
         return response
 
+    def is_spoilt_by(self, written: Location) -> bool:
+        return written.local_path is None  # it has been downloaded, but a second download takes the first one's place
+
     def _may_hold(self, other: Location) -> bool:
         return True  # a server can answer from anywhere
 
@@ -205,6 +212,9 @@ class DeltaFolder(Location):
 
     def version(self, of_file: FileDigests = digest_file) -> str | None:
         return self._log.version(of_file)
+
+    def is_spoilt_by(self, written: Location) -> bool:
+        return not isinstance(written, DeltaFolder) and self.overlaps(written)  # a commit keeps the earlier versions
 
     def _may_hold(self, other: Location) -> bool:
         return self.folder._may_hold(other)

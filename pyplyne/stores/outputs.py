@@ -50,8 +50,7 @@ class LaterOutputs(NamedTuple):
         places = {p.path: p for p in self.places() if p.path and (scheme_of(p.path) is not None) == in_bucket}
         if not places:
             return {}
-        written = PathSet(places)
-        owners = {file: path for file in files if (path := written.holder_of(file))}
+        owners = PathSet(places).holders(files)
         options = glob.storage_options if isinstance(glob, BucketPath) else None
         outputs = {path: locate(places[path].store, path, storage_options=options) for path in set(owners.values())}
         return {file: outputs[path] for file, path in owners.items() if outputs[path].identity != glob.identity}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from pyplyne.dag.places import is_pattern, overlaps, scheme_of
 
@@ -40,6 +41,17 @@ class PathSet:
         """The path that it is, or is inside."""
         names = (name for spelling in self._spellings(file) for name in (spelling, *_parents(spelling)))
         return next((self._paths[name] for name in names if name in self._paths), None)
+
+    def holders(self, files: Iterable[str]) -> dict[str, str]:
+        """`holder_of` each that has one. A glob may match thousands, so most are ruled out by folder and name."""
+        names = {os.path.basename(path) for path in self._paths}
+        is_held = cache(lambda folder: self.holder_of(folder or ".") is not None)
+        suspects = []
+        for file in files:
+            folder, name = os.path.split(file)
+            if name in names or is_held(folder) or os.path.islink(file):
+                suspects.append(file)
+        return {file: path for file in suspects if (path := self.holder_of(file))}
 
     def _spellings(self, path: str) -> set[str]:
         """As written, and with links followed."""

@@ -130,3 +130,16 @@ def test_an_output_whose_path_only_the_run_reveals(project):
     project.run()
     assert "exclude=" in project.run(exit=1).stderr
     assert project.read("data/total.csv") == "n\n1\n"
+
+
+def test_an_output_that_the_glob_reaches_through_a_link(project):
+    project.write('read_csv("data/*.csv") |> write_csv("out/all.csv")', data__a_csv="n\n1\n", out__all_csv="n\n7\n")
+    (project.folder / "data/latest.csv").symlink_to("../out/all.csv")
+    assert "data/latest.csv" in command("run", "p.ply", cwd=project.folder).stderr
+    assert project.read("out/all.csv") == "n\n7\n"
+
+
+def test_a_link_to_a_folder_above_is_walked_once(ply, save, tmp_path):
+    save("data/sub/a.csv", "n\n1\n")
+    (tmp_path / "data/sub/up").symlink_to("..")
+    assert ply('read_csv("data/**/*.csv")').height == 1
