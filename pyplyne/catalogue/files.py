@@ -98,9 +98,9 @@ VERBS: list[Verb] = [
             "PostgreSQL. Needs the `database` extra.",
         ),
         (
-            'write_database(table, uri, mode="replace")',
+            'write_database(table, uri, mode="replace", remake=False)',
             'Writes a database table in one transaction and passes its input on. `mode` is "replace", "append" or '
-            '"fail".',
+            '"fail". `remake=True` makes the table anew, without its keys, indexes and grants.',
         ),
         '"select * from stock", "sqlite:///shop.db"',
         '"stock", "sqlite:///shop.db"',

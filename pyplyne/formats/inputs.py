@@ -178,7 +178,9 @@ class FileSet(TableSource):
         if index := self.options.get("row_index_name"):
             frame = frame.with_row_index(index, self.options.get("row_index_offset", 0)).cast({index: pl.Int64})
         names = [name for name in self.schema if name in columns]
-        return frame.select(map(column, names)) if names or not self.schema else frame
+        if not self.schema:  # its rows still count
+            return frame.drop("row", strict=False)
+        return frame.select(map(column, names)) if names else frame
 
     def _scan_with_keys(self, inputs: list[InputFile], columns: set[str]) -> pl.LazyFrame:
         stored = [name for name in self.data_schema if name in columns]

@@ -19,8 +19,6 @@ from pyplyne.stores.extras import require
 from pyplyne.stores.globs import FileTree
 from pyplyne.stores.staging import files_under, refuse_foreign
 
-StorageOptions = Mapping[str, Any] | None
-
 # Polars and deltalake know each setting by several names, with or without `aws_` in front.
 _OTHER_NAMES = {"endpoint": "endpoint_url", "token": "session_token", "default_region": "region"}
 
@@ -28,7 +26,7 @@ _OTHER_NAMES = {"endpoint": "endpoint_url", "token": "session_token", "default_r
 class Bucket:
     """The bucket of a URL, reached with Polars' `storage_options` or else with the usual AWS settings."""
 
-    def __init__(self, url: str, storage_options: StorageOptions) -> None:
+    def __init__(self, url: str, storage_options: Mapping[str, Any] | None) -> None:
         if not url.startswith("s3://"):
             error = ValueError(f"{url.partition('://')[0]}:// paths aren't supported here")
             raise with_hint(error, "use a local path or an s3:// one")

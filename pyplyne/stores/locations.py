@@ -230,8 +230,9 @@ class DatabaseTable(Location):
         scheme = (scheme_of(uri) or "").partition("+")[0]  # SQLAlchemy's URIs name a driver after the plus
         self.engine = {"postgres": "postgresql"}.get(scheme, scheme)
         self.address = uri.partition("://")[2]
-        if self.engine == "sqlite" and self.address.startswith("/"):
-            self.local_path = os.path.abspath(os.path.expanduser(self.address[1:]))
+        is_file = self.engine == "sqlite" and self.address.startswith("/")
+        self.file = self.address[1:].partition("?")[0] if is_file else ""
+        self.local_path = os.path.abspath(os.path.expanduser(self.file)) if self.file else None
 
     @cached_property
     def _settings(self) -> dict[str, str]:

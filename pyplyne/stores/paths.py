@@ -6,14 +6,9 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from pyplyne.dag.places import scheme_of
 from pyplyne.diagnostics import did_you_mean, with_hint
 
 Exclude = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-
-def is_remote(path: str) -> bool:
-    return scheme_of(path) is not None
 
 
 def is_stream(path: str) -> bool:

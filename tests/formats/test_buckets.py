@@ -86,7 +86,7 @@ def decoy():
         server.shutdown()
 
 
-@pytest.mark.parametrize("verb", ["csv", "parquet", "ipc"])
+@pytest.mark.parametrize("verb", ["csv", "parquet", "ipc", "delta"])
 @pytest.mark.parametrize("way", ["endpoint", "AWS_ENDPOINT_URL_S3", "aws_endpoint_url"])
 def test_every_format_takes_the_same_endpoint(verb, way, s3, decoy, ply, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", decoy)

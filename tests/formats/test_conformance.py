@@ -60,7 +60,7 @@ def store(request, tmp_path):
         case "delta" | "delta on s3":
             return Store("delta", roots, _delta)
         case "sqlite":
-            return Store("database", ("sqlite:///a.db", "sqlite:///./link/a.db"), DatabaseTable)
+            return Store("database", ("sqlite:///a.db", "sqlite:///./link/a.db?timeout=5"), DatabaseTable)
     uri = request.getfixturevalue("postgres")
     other = uri.replace("postgresql://", "postgres://").replace("127.0.0.1", "localhost") + "?connect_timeout=9"
     return Store("database", (uri, other), DatabaseTable, f"_{own}")
@@ -157,6 +157,12 @@ def test_a_read_keeps_its_rows_after_a_later_overwrite(store, project, ply, numb
 def test_a_table_can_be_made_from_itself(store, ply, numbers):
     ply(f"{OLD} |> {store.write()}\n{store.read()} |> mutate(n = n * 10) |> {store.write()}")
     assert numbers() == [10, 20]
+
+
+@pytest.mark.parametrize("name", ["Größe 表", "a [1] #2", "50%25 'x' + y", "Select"])
+def test_odd_names(name, store, ply):
+    rows = f"df {{{name!r}: [1]}}"
+    assert ply(f"{rows} |> {store.write(name)}\n{store.read(name)}").to_dicts() == [{name: 1}]
 
 
 FILES = [

@@ -98,7 +98,7 @@ def _violations(policy: Policy, node: Node, places: list[Place]) -> Iterator[tup
             yield access.span, f"has no network, so it can't reach {place.label}", "run it without --sandbox"
         elif not _is_inside(path, policy.writes if place.writes else policy.reads):
             doing, flag = ("writing", "write") if place.writes else ("reading", "read")
-            folder = _folder_of(location.address[1:] if isinstance(location, DatabaseTable) else str(place.path))
+            folder = _folder_of(location.file if isinstance(location, DatabaseTable) else str(place.path))
             yield access.span, f"doesn't allow {doing} {place.label}", f"add --allow-{flag} {folder}"
 
 
