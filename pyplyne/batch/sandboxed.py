@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.processes.child import Child, ChildGone, Parent
 from pyplyne.processes.signals import GRACE_SECONDS, Stopper
+from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.record import ErrorRecord, RunRecord
 from pyplyne.runner.sandbox import kernel
 from pyplyne.runner.sandbox.policy import Policy, refuse_violations
@@ -40,10 +42,15 @@ class _SandboxedExecution(Execution):
     def __init__(self, inner: Execution, child: Child) -> None:
         super().__init__(inner.request, inner.listener)
         self.child = child
+        self.outputs: set[str] = set()
 
     def prepare(self) -> PreparedRun | RunRecord:
         reply = self._ask("prepare")
-        return RunRecord.from_json(reply) if isinstance(reply, dict) else PreparedRun(*reply)
+        if isinstance(reply, dict):
+            return RunRecord.from_json(reply)
+        prepared = PreparedRun(*reply)
+        self.outputs = set(map(os.path.realpath, prepared.outputs))
+        return prepared
 
     def execute(self) -> RunRecord:
         record = RunRecord.from_json(self._ask("execute"))
@@ -55,17 +62,30 @@ class _SandboxedExecution(Execution):
     def present(self) -> None:
         self._ask("present")
 
+    def _reply(self, timeout: float = float("inf")) -> Any:
+        """Meanwhile it tells of its outputs. Only this pipeline will ever take its word for them."""
+        deadline = time.monotonic() + timeout
+        while True:
+            match reply := self.child.receive(deadline - time.monotonic()):
+                case {"made": [str(identity), str(version)]} if time.monotonic() < deadline:
+                    if identity in self.outputs:
+                        OutputRecord(self.request.file).save(identity, version)
+                case {"made": _}:
+                    raise ChildGone("didn't stop in time")
+                case _:
+                    return reply
+
     def _ask(self, step: str) -> Any:
         try:
             try:
                 self.child.send(step)
-                return self.child.receive()
+                return self._reply()
             except KeyboardInterrupt:
                 try:
                     if step != "execute":
                         raise
                     self.child.ask_to_stop()
-                    return self.child.receive(GRACE_SECONDS - 1)  # within our own grace period
+                    return self._reply(GRACE_SECONDS - 1)  # within our own grace period
                 finally:
                     self.child.end_within(0)
         except ChildGone as ending:
@@ -73,6 +93,7 @@ class _SandboxedExecution(Execution):
 
 
 def _serve(parent: Parent, inner: Execution, policy: Policy, scratch: str) -> None:
+    inner.request.options.save_output = lambda *made: parent.send({"made": made})
     for step in parent:
         reply: PreparedRun | RunRecord | None = None
         if step == "prepare":

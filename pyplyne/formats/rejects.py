@@ -6,8 +6,8 @@ from typing import IO
 
 from pyplyne.context import warn
 from pyplyne.formats.errors import naming
-from pyplyne.stores.paths import checked
-from pyplyne.stores.staging import Staged
+from pyplyne.formats.sinks import stage
+from pyplyne.stores.locations import StorageOptions, file_location
 
 
 class Rejects:
@@ -23,11 +23,12 @@ class Rejects:
 
 
 @contextmanager
-def rejects_file(target: object, source: str) -> Iterator[Rejects]:
+def rejects_file(target: object, source: str, storage_options: StorageOptions) -> Iterator[Rejects]:
     """It is replaced even if no row is rejected, so that it never shows an earlier run's rows."""
-    path = checked(target)
+    location = file_location(target, storage_options)
+    path = location.name
     with naming("write", path):
-        staged = Staged(path)
+        staged = stage(location)
         try:
             with open(staged.path, "w", encoding="utf-8", newline="") as file:
                 yield (rejects := Rejects(file))

@@ -12,8 +12,16 @@ from pyplyne.formats.partition_folders import arrange_partitions, partitioned
 from pyplyne.plan.protocols import TableSink
 from pyplyne.secrets import remember_options
 from pyplyne.stores import buckets
-from pyplyne.stores.locations import BucketPath, file_location
+from pyplyne.stores.locations import BucketPath, Location, file_location
 from pyplyne.stores.staging import EMPTY_PARTITION, Staged, StagedFolder
+
+
+def stage(location: Location, staging: type[Staged] = Staged) -> Staged | buckets.Upload:
+    if isinstance(location, BucketPath):
+        return buckets.Upload(location.bucket)
+    if location.local_path is None:
+        raise with_hint(ValueError("a web address can only be read"), "use a local path or an s3:// one")
+    return staging(location.local_path)
 
 
 class FileSink(TableSink):
@@ -40,12 +48,7 @@ class FileSink(TableSink):
         with naming("write", self.label):
             if self.label.endswith(("/", os.sep)) and self.staging is Staged:
                 raise with_hint(IsADirectoryError("it names a folder"), "add the file's name to the path")
-            if isinstance(self.location, BucketPath):
-                self.staged = buckets.Upload(self.location.bucket)
-            elif self.location.local_path:
-                self.staged = self.staging(self.location.local_path)
-            else:
-                raise with_hint(ValueError("a web address can only be read"), "use a local path or an s3:// one")
+            self.staged = stage(self.location, self.staging)
             return self.sink(frame, self.staged.path) if self.sink else frame
 
     def stage(self, result: pl.DataFrame) -> None:

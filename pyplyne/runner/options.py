@@ -22,5 +22,6 @@ class Options:
     keep_going: bool = False
     retries: int = 0
     paths_read: set[str] = field(default_factory=set)  # the run adds what its readers are given, for --watch
+    save_output: Callable[[str, str], None] | None = None  # for a run that can't write its `OutputRecord`
     listener: Listener = ignore
     prepare_queue: "Callable[[JobQueue], None] | None" = None  # lets an executor take over queries

@@ -20,20 +20,23 @@ FORMAT = 1
 _MOST_ENTRIES = 16  # a version is noted before it is published, which may then fail
 _UNNAMED = ""  # snippets and exported scripts, which count as the pipeline whose glob covers the output
 
+Saver = Callable[[str, str], None]  # given an output's identity and version
+
 
 class OutputRecord:
     """It is told of a program's reads and writes in their order."""
 
-    def __init__(self, pipeline: str | None, of_file: FileDigests = digest_file) -> None:
+    def __init__(self, pipeline: str | None, of_file: FileDigests = digest_file, delegate: Saver | None = None) -> None:
+        """A sandboxed run can't write the record, so it has a `delegate` that calls `save` outside."""
         self._folder, self._pipeline = os.path.split(os.path.abspath(pipeline)) if pipeline else (os.getcwd(), _UNNAMED)
-        self._of_file = of_file
+        self._of_file, self._delegate = of_file, delegate
         self._reads: dict[str, Location] = {}  # by identity
         self._read: set[str] = set()  # those identities, and the folders above them
         self._made: set[str] = set()
         self._followed = 0  # how many of a graph's nodes it has been told of
 
     def has_made(self, output: Location) -> bool:
-        entries = self._entries(output)
+        entries = self._entries(output.identity)
         with suppress(OSError):
             return bool(entries) and [self._pipeline, output.version(self._of_file)] in entries
         return False
@@ -70,23 +73,29 @@ class OutputRecord:
         if output.identity in self._read and output.identity not in self._made:
             return
         self._made.add(output.identity)
-        if version and (made := version()):
-            makers = {self._pipeline, _UNNAMED} if self.is_globbed(output) else {self._pipeline} - {_UNNAMED}
-            old = self._entries(output)
-            if new := [[maker, made] for maker in sorted(makers) if [maker, made] not in old[:2]]:
-                with suppress(OSError):
-                    state_folder(self._folder)
-                text = json.dumps({"format": FORMAT, "made": (new + old)[:_MOST_ENTRIES]})
-                write_quietly(self._file(output), text.encode())
+        if not (version and (made := version())):
+            return
+        if self._delegate:
+            self._delegate(output.identity, made)
+        else:
+            self.save(output.identity, made, for_snippets_too=self.is_globbed(output))
 
-    def _file(self, output: Location) -> str:
+    def save(self, identity: str, version: str, *, for_snippets_too: bool = False) -> None:
+        old, makers = self._entries(identity), {self._pipeline, *[_UNNAMED] * for_snippets_too}
+        if new := [[maker, version] for maker in sorted(makers) if [maker, version] not in old[:2]]:
+            with suppress(OSError):
+                state_folder(self._folder)
+            text = json.dumps({"format": FORMAT, "made": (new + old)[:_MOST_ENTRIES]})
+            write_quietly(self._file(identity), text.encode())
+
+    def _file(self, identity: str) -> str:
         """A project's folder may be moved or copied."""
-        inside = output.identity.removeprefix(os.path.join(os.path.realpath(self._folder), ""))
+        inside = identity.removeprefix(os.path.join(os.path.realpath(self._folder), ""))
         return os.path.join(self._folder, STATE_FOLDER, "outputs", f"{digest(inside)}.json")
 
-    def _entries(self, output: Location) -> list[list[str]]:
+    def _entries(self, identity: str) -> list[list[str]]:
         with suppress(ValueError):
-            match json.loads(read_quietly(self._file(output))):
+            match json.loads(read_quietly(self._file(identity))):
                 case {"format": format, "made": list(entries)} if format == FORMAT:
                     return entries
         return []

@@ -39,7 +39,8 @@ class Scheduler:
     ) -> None:
         self.loaded, self.states, self.given = loaded, states, given
         self.graph, self.options = states.graph, states.options
-        record = OutputRecord(loaded.path, results.fingerprints.of_file if results else digest_file)
+        of_file = results.fingerprints.of_file if results else digest_file
+        record = OutputRecord(loaded.path, of_file, self.options.save_output)
         self.inputs = Inputs(self.graph, results.fingerprints if results else None, record)
         self.reuse = Reuse(loaded, results, self.inputs, self._materialise) if results else None
         self.evaluator = Evaluator(states, loaded.given, self.inputs, self.reuse, record, self._start_passes)

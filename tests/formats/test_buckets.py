@@ -97,3 +97,10 @@ def test_every_format_takes_the_same_endpoint(verb, way, s3, decoy, ply, monkeyp
     place = f'"s3://lake/{way}/a.{verb}", storage_options=options'
     assert ply(f'df {{"n": [1]}} |> write_{verb}({place})\nread_{verb}({place})', options=options).item() == 1
     assert keys(s3, f"{way}/a.{verb}")
+
+
+def test_rejected_rows_go_to_a_bucket(s3, ply):
+    s3.put_object(Bucket="lake", Key="lines/a.jsonl", Body=b'{"n": 1}\n{broken\n')
+    for _ in range(2):
+        assert ply('read_jsonl("s3://lake/lines/*.jsonl", rejects="s3://lake/lines/bad.jsonl")').item() == 1
+    assert s3.get_object(Bucket="lake", Key="lines/bad.jsonl")["Body"].read() == b"{broken\n"

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -143,3 +144,11 @@ def test_a_link_to_a_folder_above_is_walked_once(ply, save, tmp_path):
     save("data/sub/a.csv", "n\n1\n")
     (tmp_path / "data/sub/up").symlink_to("..")
     assert ply('read_csv("data/**/*.csv")').height == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+def test_in_the_sandbox(project, cli):
+    project.write(TOTAL, data__a_csv="n\n1\n")
+    runs = [cli("run", "p.ply", "--sandbox", "--allow-write", "data") for _ in range(2)]
+    assert [run.returncode for run in runs] == [0, 0]
+    assert project.read("data/total.csv") == "n\n1\n"

@@ -171,7 +171,7 @@ class CsvSource(TextTable):
     def report(self) -> None:
         super().report()
         if target := self.options.get("rejects"):
-            with rejects_file(target, self.label) as rejects:
+            with rejects_file(target, self.label, self.options.get("storage_options")) as rejects:
                 for found in self.inputs:
                     if (own := self.surveys[found.path]).irregular:
                         walk = Walk(found, own.layout, self.options)

@@ -127,7 +127,7 @@ class RecordSource(FileSet):
 
     def report(self) -> None:
         if target := self.options.get("rejects"):
-            with rejects_file(target, self.label) as rejects:
+            with rejects_file(target, self.label, self.options.get("storage_options")) as rejects:
                 for found in self.inputs:
                     lines = self._lines(found)
                     lines.reject = rejects.add
