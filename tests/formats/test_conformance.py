@@ -159,10 +159,13 @@ def test_a_table_can_be_made_from_itself(store, ply, numbers):
     assert numbers() == [10, 20]
 
 
-@pytest.mark.parametrize("name", ["Größe 表", "a [1] #2", "50%25 'x' + y", "Select"])
-def test_odd_names(name, store, ply):
-    rows = f"df {{{name!r}: [1]}}"
-    assert ply(f"{rows} |> {store.write(name)}\n{store.read(name)}").to_dicts() == [{name: 1}]
+@pytest.mark.parametrize("name", ["Größe 表", "a [1] #2", "50%25 [x] + 'y'", "Select"])
+def test_odd_names(name, store, ply, failure):
+    program = f"df {{{name!r}: [1]}} |> {store.write(name)}\n{store.read(name)}"
+    if store.format == "delta" and "[" in name:  # which deltalake takes for part of a URL
+        assert "the path of a Delta table can't hold" in failure(program)
+    else:
+        assert ply(program).to_dicts() == [{name: 1}]
 
 
 FILES = [
