@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from pyplyne.plan import thresholds
+from pyplyne.secrets import urls
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -56,3 +57,10 @@ def project(tmp_path):
     from tests.project import Project
 
     return Project(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_variables_remembered():
+    """What one test gets from `env` would be masked in the URLs of the next."""
+    for remembered in (urls._from_environment, urls._in_use):
+        remembered.clear()
