@@ -2,18 +2,17 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any
+from datetime import datetime
 from zoneinfo import available_timezones
 
 from pyplyne.batch.param_files import params_in
+from pyplyne.batch.settings import Keys, ProjectSettings, checked, mistake, read_settings
 from pyplyne.batch.ticks import Clock, repeated_by
-from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
+from pyplyne.diagnostics import did_you_mean
+from pyplyne.runner.project import CONFIG
 
-CONFIG = "pyplyne.toml"
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]+)\}")
 _PLACEHOLDERS: dict[str, Callable[[datetime], str]] = {
     "date": lambda tick: tick.date().isoformat(),
@@ -51,7 +50,7 @@ def _is_texts(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
-_KEYS: dict[str, tuple[Callable[[Any], bool], str]] = {
+_KEYS: Keys = {
     "pipeline": (lambda value: isinstance(value, str), 'a path, like "sales.ply"'),
     "cron": (lambda value: isinstance(value, str), 'text, like "30 2 * * *" or "@daily"'),
     "timezone": (lambda value: isinstance(value, str), 'a name, like "Europe/Berlin"'),
@@ -66,49 +65,31 @@ _KEYS: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 
 def read_jobs(folder: str) -> list[ScheduledJob]:
-    try:
-        with open(os.path.join(folder, CONFIG), encoding="utf-8-sig") as file:
-            config = tomllib.loads(file.read())
-            saved = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
-    except OSError as error:
-        refusal = UsageError(f"can't read {CONFIG} in {folder}: {error.strerror}")
-        raise with_hint(refusal, "run this in the folder that holds it, or add -C DIR") from None
-    except ValueError as error:
-        raise UsageError(f"{CONFIG}: {error}") from None
-    for key in config.keys() - {"jobs"}:
-        raise _mistake(key, "isn't a setting", "a job starts with [jobs.NAME]")
-    if not isinstance(jobs := config.get("jobs", {}), dict):
-        raise _mistake("jobs", "must be a table", "a job starts with [jobs.NAME]")
-    return [_job(name, folder, saved, settings) for name, settings in jobs.items()]
+    project = read_settings(folder)
+    return [_job(name, project, table) for name, table in project.scheduled.items()]
 
 
-def _job(name: str, folder: str, saved: datetime, settings: object) -> ScheduledJob:
-    where = f"jobs.{name}"
-    if not isinstance(settings, dict):
-        raise _mistake(where, "must be a table", "a job starts with [jobs.NAME]")
-    for key, value in settings.items():
-        if key not in _KEYS:
-            hint = did_you_mean(key, _KEYS) or f"the settings are {', '.join(_KEYS)}"
-            raise _mistake(f"{where}.{key}", "isn't a setting", hint)
-        if not _KEYS[key][0](value):
-            raise _mistake(f"{where}.{key}", f"must be {_KEYS[key][1]}")
+def _job(name: str, project: ProjectSettings, table: object) -> ScheduledJob:
+    where, folder, saved = f"jobs.{name}", project.root, project.saved
+    assert saved
+    settings = checked(where, table, _KEYS, "a job starts with [jobs.NAME]")
     for key in ("pipeline", "cron"):
         if key not in settings:
-            raise _mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")
+            raise mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")
     job = ScheduledJob(name, folder, saved, **settings)
     job.params = _params(f"{where}.params", job.params)
     if not os.path.isfile(os.path.join(folder, job.pipeline)):
-        raise _mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file")
+        raise mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file")
     try:
         Clock("@daily", job.timezone)
     except (LookupError, ValueError, OSError):
         similar = did_you_mean(job.timezone, available_timezones())
-        raise _mistake(f"{where}.timezone", f"names {job.timezone!r}, which isn't a time zone", similar) from None
+        raise mistake(f"{where}.timezone", f"names {job.timezone!r}, which isn't a time zone", similar) from None
     try:
         _ = job.clock
     except ValueError as error:
         hint = "the fields are minute, hour, day of the month, month and day of the week"
-        raise _mistake(f"{where}.cron", f"isn't a schedule: {error}", hint) from None
+        raise mistake(f"{where}.cron", f"isn't a schedule: {error}", hint) from None
     return job
 
 
@@ -116,7 +97,7 @@ def _params(where: str, table: Mapping[str, object]) -> dict[str, object]:
     params = params_in(table, f"{CONFIG}: {where}.")
     for name, value in params.items():
         for word in set(_PLACEHOLDER.findall(str(value))) - _PLACEHOLDERS.keys():
-            raise _mistake(f"{where}.{name}", f"has {{{word}}}", "the placeholders are {date}, {time} and {datetime}")
+            raise mistake(f"{where}.{name}", f"has {{{word}}}", "the placeholders are {date}, {time} and {datetime}")
     return params
 
 
@@ -124,7 +105,3 @@ def _filled(value: object, tick: datetime) -> object:
     if isinstance(value, list):
         return [_filled(item, tick) for item in value]
     return _PLACEHOLDER.sub(lambda match: _PLACEHOLDERS[match[1]](tick), value) if isinstance(value, str) else value
-
-
-def _mistake(key: str, message: str, hint: str | None = None) -> UsageError:
-    return with_hint(UsageError(f"{CONFIG}: {key} {message}"), hint)
