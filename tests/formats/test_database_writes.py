@@ -21,6 +21,8 @@ NANOSECOND = pl.Series([1])
     [
         ("numeric(10, 2)", 0.004),
         ("numeric(10, 2)", Decimal("1.005")),
+        ("numeric(10, 2)", "ten"),
+        ("numeric(10, 2)", date(2024, 1, 1)),
         ("integer", 2.5),
         ("integer", "007"),
         ("integer", date(2024, 1, 1)),

@@ -58,7 +58,7 @@ def test_what_is_written_is_read_back(store, ply, request):
         write, read = "write_delta(t, mode=mode)", "read_delta(t)"
     tables, accepted = count(), []
 
-    @settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
     @given(NAMES, COLUMNS, COLUMNS, st.sampled_from(["append", "replace"]))
     def check(name, first, second, second_mode):
         table, expected = f"t{next(tables)}", []

@@ -90,7 +90,8 @@ class PostgresColumn(NamedTuple):
         stored = f"{value}::{self.declared}"
         if self.dtype.is_decimal():
             if not given.is_numeric():
-                return f"{stored}::numeric::text <> {value}"
+                is_word = rf"{value} !~ '^-?\d+(\.\d+)?$'"
+                return f"CASE WHEN {is_word} THEN true ELSE {stored}::numeric::text <> {value} END"
             return f"{stored}::numeric <> {value}::numeric" if self.is_limited or self.base == "money" else None
         limit = f"{stored}::{self.base} <> {value}::{self.base}" if self.is_limited else None
         if self.base in _RESPELT:  # beyond microseconds, even the type without a limit rounds
@@ -140,8 +141,8 @@ class PostgresTransaction(SqlTransaction[PostgresColumn]):
 
     def stored_type(self, column: str, given: pl.DataType) -> pl.DataType:
         dtype = self.held[column].dtype
-        if dtype.is_decimal():  # it has more digits than any type of ours, so the server judges
-            return given if given.is_numeric() else pl.String()
+        if dtype.is_decimal() and (given.is_numeric() or given in (pl.String, pl.Categorical, pl.Enum)):
+            return given if given.is_numeric() else pl.String()  # the server judges, as it has more digits than we do
         return dtype
 
     def insert(self, rows: pl.LazyFrame) -> None:
