@@ -25,8 +25,8 @@ _TRANSACTIONS: dict[str, type[SqlTransaction[Any]]] = {"sqlite": SqliteTransacti
 
 
 def connect(location: DatabaseTable, writing: bool) -> Database:
-    if location.engine == "sqlite" and location.address.startswith("/"):
-        return SQLite(location.address[1:], writing)
+    if location.file:
+        return SQLite(location.file, location.address.partition("?")[2], writing)
     if location.engine == "postgresql" and location.address:
         return PostgreSQL(f"postgresql://{location.address}", writing)
     raise with_hint(ValueError("only SQLite and PostgreSQL are supported"), _URIS)

@@ -22,8 +22,7 @@ _PLACEHOLDER = re.compile(r"""('[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\w[\w$]*)|\?\d
 
 
 class SQLite(Database):
-    def __init__(self, address: str, writing: bool) -> None:
-        path, _, query = address.partition("?")
+    def __init__(self, path: str, query: str, writing: bool) -> None:
         options = dict(parse_qsl(query, keep_blank_values=True))
         seconds = float(options.pop("timeout", _WAIT_SECONDS))
         is_read_only = options.get("mode") == "ro" and options.pop("mode")
