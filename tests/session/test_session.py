@@ -252,8 +252,8 @@ def test_a_function_sees_a_variable_that_a_later_snippet_binds(session):
 
 def test_a_file_that_failed_to_be_read_can_be_written_over(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "a.csv").write_text("x,y\n" + "1,2\n" * 100_000 + "1,2,3\n")
+    (tmp_path / "a.csv").write_text("x,y\n" + "1,2\n" * 100_000 + "late,2\n")
     session = PyPlyneSession()
-    failed = session.run('t = read_csv("a.csv")', raise_on_error=False)
+    failed = session.run('t = read_csv("a.csv", schema={"x": int, "y": int})', raise_on_error=False)
     assert session.run('df {"x": [1]} |> write_csv("a.csv")').ok and not failed.ok
     assert (tmp_path / "a.csv").read_text() == "x\n1\n"
