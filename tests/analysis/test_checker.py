@@ -76,7 +76,7 @@ RIGHT = [
     'import os\nos.system("echo fresh > a.csv")\nr = read_csv("a.csv") |> select(fresh)',
     'r = [open("a.csv", "w").write("fresh\\n1\\n"), read_csv("a.csv") |> select(fresh)]',
     't |> write_csv("a-2.csv")\nr = read_csv("a*.csv") |> select(region, old)',
-    't |> select(code = str(id)) |> write_csv("b.csv")\nr = read_csv("b.csv") |> where(code > 1)',
+    't |> select(code = str(id)) |> write_csv("b.csv", quote_style="never")\nr = read_csv("b.csv") |> where(code > 1)',
     'r = read_csv("a.csv", has_header=False) |> select(column_0)',
     'import polars as pl\nr = read_csv("a.csv", schema_overrides={"old": pl.String}) |> where(old == "1")',
     'r = df {"n": len("ab"), "xs": [1, 2]} |> where(len(xs) == n)',

@@ -10,6 +10,7 @@ import traceback
 import zipfile
 from unittest import mock
 
+from pyplyne.runner import imports
 from tests.inprocess import command
 
 
@@ -73,6 +74,8 @@ def compare(folder, name="p.ply", *, targets=(), params=(), env=None, runs=1):
         if compiled.returncode:
             assert (compiled.returncode, done.returncode) == (2, 2), compiled.stderr
             break
+        with imports.beside(str(twin)):  # forgets the modules that the run has imported
+            pass
         failure, printed = run_script(script, *(f"--{each}" for each in params), cwd=twin, env=env)
         assert bool(failure) == bool(done.returncode), f"{python}\n{failure}\n{done.stderr}"
         if not failure:

@@ -13,7 +13,7 @@ MOST_BYTES, BYTES_PER_STORED = 1 << 30, 100
 Place = tuple[int, int]  # row and column, from 0
 
 
-class Gaps(NamedTuple):
+class ValuelessCells(NamedTuple):
     """The cells of a sheet whose lack of a value the library doesn't report."""
 
     uncalculated: list[Place]

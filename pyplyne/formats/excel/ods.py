@@ -5,7 +5,7 @@ from io import BytesIO
 from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
-from pyplyne.formats.excel.limits import Gaps, Limits
+from pyplyne.formats.excel.limits import Limits, ValuelessCells
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -13,8 +13,8 @@ _CALC = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}"
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 
 
-def check_ods(archive: ZipFile, limits: Limits) -> dict[str, Gaps]:
-    sheets, gaps = {}, Gaps([], [])
+def check_ods(archive: ZipFile, limits: Limits) -> dict[str, ValuelessCells]:
+    sheets, gaps = {}, ValuelessCells([], [])
     row = rows = columns = filled = copied = 0
     spanned_before = 0  # the library holds every sheet at once
     for _, element in iterparse(BytesIO(limits.unpack(archive, "content.xml"))):
@@ -33,7 +33,7 @@ def check_ods(archive: ZipFile, limits: Limits) -> dict[str, Gaps]:
             row += down
             element.clear()
         elif element.tag == f"{_TABLE}table":
-            sheets[element.get(f"{_TABLE}name", "")], gaps = gaps, Gaps([], [])
+            sheets[element.get(f"{_TABLE}name", "")], gaps = gaps, ValuelessCells([], [])
             spanned_before += rows * columns
             row = rows = columns = 0
             element.clear()

@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.excel.binary import check_xls, check_xlsb
-from pyplyne.formats.excel.limits import Gaps, Limits, Place
+from pyplyne.formats.excel.limits import Limits, Place, ValuelessCells
 from pyplyne.formats.excel.manifest import Manifest, read_manifest
 from pyplyne.formats.excel.ods import check_ods
 from pyplyne.formats.excel.xlsx import XlsxPackage
@@ -26,7 +26,7 @@ class Grid(NamedTuple):
     lines: Sequence[int]  # the number of each row, from 1
     first_column: int
     rows: list[list[Any]]
-    gaps: Gaps
+    gaps: ValuelessCells
 
     @property
     def width(self) -> int:
@@ -59,7 +59,7 @@ class WorkbookFile:
             raise bad_file(found.name, "it is not a workbook", "if it is text, try read_csv")
         self.package: XlsxPackage | None = None
         self.manifest: Manifest | None = None
-        self.gaps: dict[str, Gaps] = {}
+        self.gaps: dict[str, ValuelessCells] = {}
         try:
             limits = Limits(found.name, len(data))
             self._check(data, limits)
@@ -92,8 +92,8 @@ class WorkbookFile:
 
     def grid(self, name: str) -> Grid:
         if name not in self.worksheets:
-            return Grid(name, [], 0, [], Gaps([], []))
-        gaps = self.package.check(name) if self.package else self.gaps.get(name, Gaps([], []))
+            return Grid(name, [], 0, [], ValuelessCells([], []))
+        gaps = self.package.check(name) if self.package else self.gaps.get(name, ValuelessCells([], []))
         sheet = self.book.get_sheet_by_name(name, load_merged_cells=False)
         top, left = sheet.start or (0, 0)
         rows: list[list[Any]] = sheet.to_python(preserve_errors=True, empty_as_none=True) if sheet.start else []

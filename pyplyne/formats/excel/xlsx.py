@@ -5,7 +5,7 @@ import re
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
-from pyplyne.formats.excel.limits import MOST_SPANNED, SPANNED_PER_FILLED, Gaps, Limits, Place, cell_name
+from pyplyne.formats.excel.limits import MOST_SPANNED, SPANNED_PER_FILLED, Limits, Place, ValuelessCells, cell_name
 
 _CELL = re.compile(rb'<c r="([A-Z]{1,7})([0-9]{1,10})"([^>]*)>')
 _FORMULA = rb"<f(?:\s[^>]*)?(?:/>|(?<!/)>[^<]*</f>)\s*+"
@@ -48,7 +48,7 @@ class XlsxPackage:
         with self.archive.open(self.parts[self.sheets[sheet]]) as part:
             return bool(re.search(rb"</(?:\w+:)?(?:v|is|f)>", part.read(1 << 20)))
 
-    def check(self, sheet: str) -> Gaps:
+    def check(self, sheet: str) -> ValuelessCells:
         xml = self._read(self.sheets[sheet])
         extent = None if re.search(rb":c[\s>]", xml) else _extent(xml)
         if extent is None:
@@ -63,7 +63,7 @@ class XlsxPackage:
         if max(sizes, default=0) * (len(xml) // 20) > self.limits.most_bytes:  # each use of a string is a copy
             uses = (int(use[1]) for use in re.finditer(rb"""t=["']s["'][^>]*>\s*<v>([0-9]+)""", xml))
             self.limits.check_bytes(sum(sizes[use] for use in uses if use < len(sizes)))
-        return Gaps(self._uncalculated(xml), [])
+        return ValuelessCells(self._uncalculated(xml), [])
 
     def _uncalculated(self, xml: bytes) -> list[Place]:
         stored = _VALUE + (rb"(?!<|0<)" if self.zero_is_blank else rb"(?!<)")
