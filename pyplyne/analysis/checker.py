@@ -32,6 +32,7 @@ from pyplyne.compiler import facts
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
 from pyplyne.dag.graph import Effect, Graph, Node
 from pyplyne.dag.safe import SEES_EVERY_VARIABLE
+from pyplyne.dag.select import variables_of
 
 MAX_COLUMNS = 5_000  # a wider table counts as unknown
 MAX_LAMBDA_CALLS = 50  # that are followed in one statement
@@ -123,6 +124,8 @@ class Checker:
                 return made_from(items, "list")._replace(items=None if spread else items, is_column=False)
             case ast.Dict():
                 return self._dict(code, frame)
+            case facts.Unpacked():
+                return self._walk([code.whole], frame)
             case ast.Subscript():
                 return self._subscript(code, frame)
             case ast.Lambda():
@@ -169,7 +172,7 @@ class Checker:
             return ANY
         if self.findings.wants(name):
             earlier = self.graph.nodes[max(0, frame.node.index - MAX_SUGGESTED) : frame.node.index]
-            known = [*self.given][-MAX_SUGGESTED:] + [bound for each in earlier for bound in each.binds]
+            known = [*self.given][-MAX_SUGGESTED:] + [bound for each in earlier for bound in variables_of(each)]
             is_called = is_called or bool(frame.namespace)
             frame.insist(undefined(name, known, called=is_called, comes_later=name in self.names), code, name)
         return None

@@ -65,12 +65,12 @@ class Baseline:
     def _context(self, above: list[Written]) -> Context:
         """Constants, lambdas and imports aren't in it: they are cheap, and the analysis needs their code."""
         program, graph, findings, _ = self.analysis
-        nodes = {node.span: node for node in graph.nodes if node.source is self.source}
+        nodes = {(node.span, name): node for node in graph.nodes if node.source is self.source for name in node.binds}
         last = {name: each for each in above for name in each.binds}
         given = {
             name: node
             for name, each in last.items()
-            if (node := nodes.get(each.span)) and not (node.constant or node.imports or each.is_lambda)
+            if (node := nodes.get((each.span, name))) and not (node.constant or node.imports or each.is_lambda)
         }
         return Context(
             {name: program.statements[node.index].binding for name, node in given.items()},

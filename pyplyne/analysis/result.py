@@ -15,6 +15,7 @@ from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Binding, Loader, Program
 from pyplyne.dag.extract import graph_of
 from pyplyne.dag.graph import Graph, Place
+from pyplyne.dag.select import variables_of
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.source import Source, Span
 
@@ -50,7 +51,7 @@ class Analysis(NamedTuple):
     def columns(self) -> dict[str, dict[str, str | None]]:
         """For each table, the columns that are known, and their types where those are."""
         types = self.column_types()
-        last = {name: node.index for node in self.graph.nodes for name in node.binds}
+        last = {name: node.index for node in self.graph.nodes for name in variables_of(node)}
         return {name: types[index] for name, index in last.items() if index in types}
 
     def column_types(self) -> dict[int, dict[str, str | None]]:

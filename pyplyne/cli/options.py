@@ -13,6 +13,7 @@ from pyplyne.diagnostics import CompileError, UsageError
 
 
 def _complete(ctx: typer.Context, incomplete: str, *, params: bool) -> list[str]:
+    from pyplyne.dag.select import variables_of
     from pyplyne.runner.loading import load
 
     # The shell's words are parsed leniently, which leaves the file among the extra ones.
@@ -20,7 +21,7 @@ def _complete(ctx: typer.Context, incomplete: str, *, params: bool) -> list[str]
     with suppress(CompileError, UsageError):
         graph = load(os.path.join(ctx.params.get("directory") or "", file)).graph
         kinds, ending = (("param",), "=") if params else (("value", "param"), "")
-        names = [name + ending for node in graph.nodes if node.kind in kinds for name in node.binds]
+        names = [name + ending for node in graph.nodes if node.kind in kinds for name in variables_of(node)]
         if not params:
             names += [place.label for places in graph.places for place in places if place.writes and place.path]
         return [name for name in dict.fromkeys(names) if name.startswith(incomplete)]

@@ -70,6 +70,9 @@ class AstBuilder:
     def _assignment(self, node: SyntaxNode) -> ast.stmt:
         return ast.Assign([self.stored(node.first)], self.build(node.children[2]), lineno=node.first.line)
 
+    def _unpacking(self, node: SyntaxNode) -> ast.stmt:
+        return surface.Unpacking(self.target(node.children[0]), self.build(node.children[2]))
+
     def _param(self, node: SyntaxNode) -> ast.stmt:
         _, name, *rest = node.children
         annotation = None
@@ -304,8 +307,10 @@ class AstBuilder:
             only_one = sum(item.data == "starred" for item in node.nodes) == 1
             items = [self.target(item, may_spread=only_one) for item in node.nodes]
             built = ast.List(items, _STORE) if node.data == "list" else ast.Tuple(items, _STORE)
+        elif node.data == "starred":
+            raise self.error("`*` takes the rest once, among other names", node, "write `first, *rest`")
         else:
-            raise self.error("only names can stand between `for` and `in`", node, "write `for x in` or `for a, b in`")
+            raise self.error("only names can be given values here", node, "write `for x in` or `a, (b, c) = ...`")
         return self.place(built, node.first, node.last)
 
     # Literals

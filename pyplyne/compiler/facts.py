@@ -175,9 +175,24 @@ class CachedExpression(Boundary):
     is_task: bool = _view(lambda call: bool(call.keywords))
 
 
+class Unpacked(Fact, ast.Subscript):
+    """A flat tuple of what the names in `written` take from `whole`, less those called `_`."""
+
+    whole: ast.expr = _view(lambda parts: parts.value.generators[0].iter.elts[0])
+    written: ast.expr  # the left side of the statement
+
+
+class UnpackingTarget(Fact, ast.Name):
+    """Holds such a tuple until each name has its part. It is no variable of the program's."""
+
+
+class UnpackedPart(Fact, ast.Subscript):
+    """One name's part of it."""
+
+
 def receiver_of(code: ast.expr) -> ast.Name | None:
     """The name at the start of a chain of method calls, as in `model.fit(x).score(y)`."""
-    if not isinstance(code := inside(code, "auto"), MethodCall):
+    if not isinstance(code := inside(code.whole if isinstance(code, Unpacked) else code, "auto"), MethodCall):
         return None
     while isinstance(code, MethodCall | AttributeRead | ast.Subscript):
         code = code.receiver if isinstance(code, MethodCall) else getattr(code, "owner", None) or code.value  # type: ignore[union-attr]

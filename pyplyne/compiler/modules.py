@@ -4,12 +4,13 @@ import ast
 from collections.abc import Mapping
 from typing import Any
 
-from pyplyne.compiler import nodes
+from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.builder import AstBuilder, own_name
 from pyplyne.compiler.imports import lower_import
 from pyplyne.compiler.program import Binding, Loader, Program, Statement
 from pyplyne.compiler.scopes import FileScope, SharedNames
 from pyplyne.compiler.statements import foresee, lower_statement
+from pyplyne.compiler.unpacking import DISCARDED, lower_unpacking
 from pyplyne.diagnostics import CompileError, Diagnostic, hint_of
 from pyplyne.source import Source, Span
 from pyplyne.syntax import SyntaxNode, SyntaxTree, parse_recovering
@@ -159,6 +160,8 @@ class _FileCompiler:
         try:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 return lower_import(self.scope, statement, names, self.linker)
+            if isinstance(statement, surface.Unpacking):
+                return lower_unpacking(self.scope, statement)
             return [lower_statement(self.scope, statement)]
         except (CompileError, RecursionError) as error:
             self.report(error, node)
@@ -179,6 +182,8 @@ def names_bound(statement: SyntaxNode) -> list[tuple[str, Span]]:
         return []
     if statement.data in ("assignment", "param"):
         tokens = [statement.children[statement.data == "param"]]
+    elif statement.data == "unpacking":
+        tokens = [each for each in statement.children[0].tokens() if each.type == "NAME" and each != DISCARDED]
     else:
         listed = statement.nodes[-1].nodes if statement.nodes[-1].data == "imported" else statement.nodes
         tokens = [each.last if len(each.children) > 1 else each.first for each in listed if each.data == "alias"]

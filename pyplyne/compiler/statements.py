@@ -22,10 +22,10 @@ def lower_statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Bi
             is_list = statement.annotation and statement.annotation.id in _LIST_TYPES
             flow = Flow(_param(lowerer, statement), "seq" if is_list else None, "value")
         case ast.Assign(targets=[ast.Name() as target]):
-            flow = _value(lowerer, statement.value, is_kept=True)
+            flow = lower_value(lowerer, statement.value, is_kept=True)
         case _:
             assert isinstance(statement, ast.Expr)
-            flow = _value(lowerer, statement.value, is_kept=False)
+            flow = lower_value(lowerer, statement.value, is_kept=False)
             return nodes.at(statement, ast.Expr(flow.code)), Binding(flow.shape, flow.holds)
     code, plans = as_step(flow.code)
     binding = Binding(flow.shape, flow.holds, plans=plans)
@@ -37,13 +37,15 @@ def foresee(statement: ast.stmt | None, name: str) -> Holds:
     """What a statement further down will put into a name, as far as its syntax shows."""
     if isinstance(statement, ast.Assign):
         return holds_by_syntax(statement.value)
+    if isinstance(statement, surface.Unpacking):
+        return "unknown"
     if isinstance(statement, ast.ImportFrom):
         hides = (name in VERBS or name in FUNCTIONS) and name not in ("date", "datetime")
         return "function" if hides else "unknown"
     return "module" if isinstance(statement, ast.Import) else "value"
 
 
-def _value(lowerer: Lowerer, written: ast.expr, is_kept: bool) -> Flow:
+def lower_value(lowerer: Lowerer, written: ast.expr, is_kept: bool) -> Flow:
     flow = lowerer.flow(written, role=Role.RESULT)
     prefix = written.keyword if isinstance(written, surface.Prefixed) else None
     code = flow.code

@@ -2,7 +2,7 @@
 
 Every node has true positions. All forms of lambda are `ast.Lambda`, and placeholders are `ast.Name`.
 A call whose named arguments come before positional ones is an `ast.Call`, whose source order is in the positions.
-A statement is `ast.Import`, `ast.ImportFrom`, `ast.Assign` to one name, `ast.Expr` or `Param`.
+A statement is `ast.Import`, `ast.ImportFrom`, `ast.Assign` to one name, `ast.Expr`, `Unpacking` or `Param`.
 """
 
 import ast
@@ -96,6 +96,18 @@ class Param(ast.stmt):
         def __init__(self, *fields: Any, **named: Any) -> None: ...
 
 
+class Unpacking(ast.stmt):
+    """`a, (b, *c) = value`."""
+
+    _fields = ("target", "value")
+    target: ast.expr
+    value: ast.expr
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *fields: Any, **named: Any) -> None: ...
+
+
 EXPRESSIONS = _Expression.__subclasses__()
 _LEFTMOST = {ast.BinOp: "left", ast.Attribute: "value", ast.Subscript: "value", ast.Call: "func"}
 
@@ -128,6 +140,11 @@ def piped_in(stage: ast.expr) -> Piped | None:
 def parameters_of(signature: ast.arguments) -> list[ast.arg]:
     every = (*signature.posonlyargs, *signature.args, signature.vararg, *signature.kwonlyargs, signature.kwarg)
     return [parameter for parameter in every if parameter]
+
+
+def names_in(target: ast.expr) -> list[ast.Name]:
+    """In source order."""
+    return sorted((node for node in ast.walk(target) if isinstance(node, ast.Name)), key=start)
 
 
 def targets_of(clause: ast.comprehension) -> list[ast.Name]:

@@ -159,6 +159,22 @@ class Evaluation(Calls):
             return self.combine(owner)
         return self.items(owner).join(Abstract(index.kinds & kind.EXPRESSION))
 
+    def Unpacked(self, code: facts.Unpacked, names: Locals) -> Evaluating:
+        parts, waiting = NOTHING, [(code.written, (yield code.whole, names))]
+        while waiting:
+            target, value = waiting.pop()
+            if isinstance(target, ast.Tuple | ast.List):
+                item = self.loop(value)
+                waiting += [(each, item) for each in target.elts]
+            elif isinstance(target, ast.Starred):
+                waiting.append((target.value, value.inside(kind.CONTAINER)))
+            else:
+                parts = parts.join(value)
+        return parts.inside(kind.TUPLE)
+
+    def UnpackedPart(self, code: facts.UnpackedPart, names: Locals) -> Evaluating:
+        return self.items((yield code.value, names))
+
     def ListComp(self, code: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, names: Locals) -> Evaluating:
         self.slow_steps += len(code.generators) > 1 or bool(names.outer) or isinstance(code, ast.GeneratorExp)
         inner = self.locals.setdefault((code, names), Locals({}, names, self.node.index))

@@ -1,9 +1,11 @@
 """Which nodes a set of targets needs."""
 
+import ast
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from pyplyne.compiler.facts import UnpackingTarget
 from pyplyne.dag.graph import Graph, Node
 from pyplyne.dag.places import is_pattern, normalise
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
@@ -17,7 +19,7 @@ class Selection(NamedTuple):
 
 def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ()) -> Selection:
     """With no targets, the whole main file. `given` are nodes whose values come from outside, and so need nothing."""
-    names = {name: node for node in graph.nodes for name in node.binds}
+    names = {name: node for node in graph.nodes for name in variables_of(node)}
     roots: set[int] = set() if targets else {node.index for node in graph.nodes if not node.module}
     shown: dict[str, Node] = {}
     for target in targets:
@@ -41,8 +43,13 @@ def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ())
 def results_of(nodes: list[Node]) -> dict[str, Node]:
     """The main file's names, less the tables that only feed other names."""
     feeding = {index for node in nodes if node.binds for index in node.reads.values()}
-    names = {name: node for node in nodes for name in node.binds if not node.module}
+    names = {name: node for node in nodes for name in variables_of(node) if not node.module}
     return {name: n for name, n in names.items() if _is_value(n) and not (n.shape == "df" and n.index in feeding)}
+
+
+def variables_of(node: Node) -> tuple[str, ...]:
+    """What it binds that the program can name. Each name of an unpacking has a node of its own."""
+    return () if isinstance(node.code, ast.Assign) and isinstance(node.code.targets[0], UnpackingTarget) else node.binds
 
 
 def _is_value(node: Node) -> bool:

@@ -22,6 +22,9 @@ class Translator(Translation):
         names.mentioned.update(build.identifiers(code.value))
         if isinstance(code, ast.Expr):
             return self._steps(code, code.value, ast.Expr, is_used=False)
+        core = facts.inside(code.value, "auto", "cache", "df")
+        if isinstance(core, facts.Unpacked):
+            return self._steps(code, core.whole, lambda result: ast.Assign([self._target(core.written)], result))
         [bound] = self.node.binds
         name, is_new = bound.removeprefix(names.prefix), bound not in names.mentioned
         names.mentioned.add(bound)
@@ -33,7 +36,16 @@ class Translator(Translation):
             body = self._steps(function, result, ast.Return)
             return [build.at(code, ast.FunctionDef(name, build.with_parts(function.args, self.value), body, []))]
         value = facts.inside(code.value, "auto") if self.node.index in self.knowledge.plans else code.value
+        if isinstance(core, facts.UnpackedPart):  # the name has its part, which may yet have to be made a table
+            part = self.value(value)
+            return [] if isinstance(part, ast.Name) else [build.at(code, ast.Assign([ast.Name(name)], part))]
         return self._steps(code, value, lambda result: ast.Assign([ast.Name(name)], result), name if is_new else "")
+
+    def _target(self, target: ast.expr) -> ast.expr:
+        if not isinstance(target, ast.Name):
+            return build.with_parts(target, self._target)
+        is_used = target.id != "_" and self.names.prefix + target.id in self.knowledge.first_bound
+        return ast.Name(target.id if is_used else self.names.fresh(target.id))
 
     def _steps(
         self,
@@ -64,6 +76,8 @@ class Translator(Translation):
         match node:
             case facts.ParamValue():
                 return self._option(node)
+            case facts.UnpackedPart():
+                return ast.Name(self.node.binds[0].removeprefix(names.prefix))
             case facts.RecordFormula():
                 return sequences.formula(self, node)
             case facts.SpreadFields():

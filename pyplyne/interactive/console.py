@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 
-from pyplyne.compiler.facts import Boundary
+from pyplyne.compiler.facts import Boundary, UnpackedPart, inside
 from pyplyne.compiler.program import LIBRARY, Statement
 from pyplyne.dag.graph import Graph, Node
 from pyplyne.dag.render import render
@@ -24,11 +24,12 @@ HELP = """\
 :vars           the variables
 :shapes         which names are tables (df) and which are sequences (seq)
 :graph [FILE]   what depends on what; FILE may be .svg, .png, .dot or .json
+:traceback      Python's traceback of the last error
 :paste          read lines up to a lone . and run them as one entry (REPL)
 :quit           leave, as does Ctrl-D (REPL)
 
 The last result is _. An entry that starts with |> goes on with the statement before it."""
-COMMANDS = (":help", ":vars", ":shapes", ":graph", ":paste", ":quit")
+COMMANDS = (":help", ":vars", ":shapes", ":graph", ":traceback", ":paste", ":quit")
 MOST_STATEMENTS = 1000  # in the graph
 
 
@@ -49,8 +50,10 @@ class Console:
         previous = self._previous
         if not (text.lstrip().startswith("|>") and previous and isinstance(previous.code, ast.Assign)):
             return text
-        [name] = bound_names(previous)
         value = previous.code.value
+        if isinstance(inside(value, "auto", "df"), UnpackedPart) or not bound_names(previous):  # it has no one value
+            return text
+        [name] = bound_names(previous)
         deferred = "defer " if isinstance(value, Boundary) and value.kind == "defer" else ""
         return f"{'' if name == '_' else f'{name} = '}{deferred}{name} {text.lstrip()}"
 
@@ -81,6 +84,8 @@ class Console:
             case ":shapes", "":
                 lines = [f"{name}: {kind}" for name, kind in self.session.symbol_kinds.items()]
                 return "\n".join(lines) or "no shapes yet"
+            case ":traceback", "":
+                return self.session.last_traceback.rstrip() or "nothing has failed yet"
             case ":graph", "":
                 return self._outline()
             case ":graph", path:

@@ -99,6 +99,7 @@ def rebuild(session: PyPlyneSession, journal: bytes) -> Rebuilt:
         if index in wanted and obstacles.keys().isdisjoint(graph.needs[index]) and (why := _repeat(session, step)):
             obstacles[index] = why
             _spread(graph, obstacles)
+    session.drop_unpacked(step.statement for step in steps)
     lost = {name: obstacles[index] for name, index in reader_of.items() if index in obstacles}
     for name in lost.keys() & session.env.keys():  # an earlier value, which something else was made from
         del session.env[name]

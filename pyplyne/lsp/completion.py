@@ -11,6 +11,7 @@ from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
 from pyplyne.analysis.values import KnownTable
 from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS, Function, Shape, Verb
+from pyplyne.dag.select import variables_of
 from pyplyne.lsp.hover import describe, manual
 from pyplyne.lsp.positions import Point, holds, range_of
 from pyplyne.lsp.workspace import EditorWorkspace
@@ -129,7 +130,7 @@ def _variables(
     only_functions: bool = False,
 ) -> Iterator[lsp.CompletionItem]:
     """`within` is a module's name and a dot."""
-    nodes = {name: node for node in analysis.graph.nodes for name in node.binds}
+    nodes = {name: node for node in analysis.graph.nodes for name in variables_of(node)}
     current = analysis.graph.nodes[-1] if analysis.graph.nodes else None
     unfinished = current.binds if current and _MARKER in current.text and current.name not in current.reads else ()
     earlier = {name for node in analysis.graph.nodes[:-1] for name in node.binds}

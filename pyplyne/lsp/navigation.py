@@ -81,7 +81,9 @@ def binding_of(analysis: Analysis, reference: Reference) -> Node | None:
 
 def _statement_at(analysis: Analysis, place: Place) -> Node | None:
     source, span = place
-    return next((node for node in analysis.graph.nodes if node.source is source and holds(node.span, span[:2])), None)
+    nodes = [node for node in analysis.graph.nodes if node.source is source and holds(node.span, span[:2])]
+    parts = (node for node in nodes[1:] if source.span_of(node.code) == span)  # of an unpacking
+    return next(parts, nodes[0] if nodes else None)
 
 
 def _refuse_unsafe(analysis: Analysis, new: str, parameter: Span | None) -> None:

@@ -7,6 +7,7 @@ from lsprotocol import types as lsp
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.values import Inferred
 from pyplyne.compiler.program import Reference
+from pyplyne.dag.select import variables_of
 from pyplyne.lsp.hover import describe
 from pyplyne.lsp.positions import range_of
 from pyplyne.lsp.words import Word, Words
@@ -28,7 +29,7 @@ def symbols(analysis: Analysis) -> list[lsp.DocumentSymbol]:
     for node in graph.nodes:
         if node.source is source and node.kind != "import":
             whole = range_of(source, node.span)
-            if node.binds:
+            if variables_of(node):
                 detail = describe(node, analysis.findings.values.get(node.index))
                 kind = _SYMBOL_KINDS.get(detail.split()[0], lsp.SymbolKind.Variable)
                 target = range_of(source, source.span_of(node.code.targets[0]))  # type: ignore[attr-defined]

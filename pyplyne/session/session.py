@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pyplyne import context
 from pyplyne.catalogue import Shape
 from pyplyne.compiler import compile_program
+from pyplyne.compiler.facts import UnpackingTarget
 from pyplyne.compiler.program import LIBRARY, Program, Statement
 from pyplyne.diagnostics import CompileError, Diagnostic, Phase, did_you_mean, with_hint
 from pyplyne.runner.errors import diagnose
@@ -67,6 +68,7 @@ class PyPlyneSession:
         self.modules = Modules(self.env[LIBRARY])
         self.on_statement: Callable[[Statement, bool], None] | None = None  # hears of each, and whether it succeeded
         self.on_input: Callable[[str], object] | None = None  # hears of each local file before a reader opens it
+        self.last_traceback = ""  # of the last snippet that failed
         self._lock = threading.RLock()
         self._snippets = 0
         self._folder = ""  # of the last file loaded
@@ -121,6 +123,7 @@ class PyPlyneSession:
                 self.variables.shapes(),
                 diagnostic,
             )
+            self.last_traceback = result.traceback or self.last_traceback
         if error is not None and diagnostic and raise_on_error:
             if not isinstance(error, CompileError):
                 error.add_note(diagnostic._replace(hint=None).display())
@@ -204,11 +207,20 @@ class PyPlyneSession:
             self.modules.add(program)
         statements = main_statements(program)
         final = statements[-1].code if statements else None
-        if not (store_result and isinstance(final, ast.Expr)):
-            return self.execute(self.modules.needed_by(statements) + statements)
-        statements[-1] = _assigned_to("_", statements[-1], final.value)
-        self.execute(self.modules.needed_by(statements) + statements)
-        return self.env["_"]
+        if is_stored := store_result and isinstance(final, ast.Expr):
+            statements[-1] = _assigned_to("_", statements[-1], final.value)
+        try:
+            value = self.execute(self.modules.needed_by(statements) + statements)
+        finally:
+            self.drop_unpacked(statements)
+        return self.env["_"] if is_stored else value
+
+    def drop_unpacked(self, statements: Iterable[Statement]) -> None:
+        """Once the names have their parts, nothing else is to keep those alive."""
+        for statement in statements:
+            match statement.code:
+                case ast.Assign(targets=[UnpackingTarget(id=name)]) if not statement.module:
+                    self.env.pop(name, None)
 
     def _execute(self, statement: Statement) -> object:
         code, filename = statement.code, Filename.of(statement.source)
@@ -218,6 +230,8 @@ class PyPlyneSession:
                 value = eval(compile(ast.Expression(code.value), filename, "eval"), self.env)
             elif statement.binding.members is None:
                 exec(compile(ast.Module([code], []), filename, "exec"), self.env)
+            if isinstance(code, ast.Assign) and isinstance(code.targets[0], UnpackingTarget):
+                self.variables.declare(code.targets[0].id, statement.binding)  # or the tuple would show as a seq
             for name in bound_names(statement):
                 self._bind(name, statement)
             if statement.module:
@@ -248,13 +262,13 @@ class PyPlyneSession:
         found = diagnose(error, source_of, statement and (statement.source, statement.span), self.env)
         if statement is None:
             return found._replace(error_type="PyPlyneParseError") if found.phase == "parse" else found
-        named = isinstance(statement.code, ast.Assign) and bound_names(statement) != ["_"]
+        named = isinstance(statement.code, ast.Assign) and bound_names(statement) not in ([], ["_"])
         return found._replace(phase="runtime", node=bound_names(statement)[0] if named else None)
 
 
 def bound_names(statement: Statement) -> list[str]:
     match statement.code:
-        case ast.Assign(targets=[ast.Name(id=name)]):
+        case ast.Assign(targets=[ast.Name(id=name) as target]) if not isinstance(target, UnpackingTarget):
             return [name]
         case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
             return [alias.asname or alias.name.partition(".")[0] for alias in aliases]

@@ -165,10 +165,10 @@ def _assignment(stop: _Stop) -> Mistake | None:
         value = value if len(stop.tokens) == stop.at + 2 else f"({value})"
         hint = f"write `{name} = {name} {before} {value}`"
         return Mistake(f"`{before}=` isn't supported", _span(before, stop.token), hint)
-    if "EQUAL" in kinds:
+    if "EQUAL" in kinds or "UNPACK" in kinds:
         return stop.mistake("a statement can assign only once", "use a statement for each name; to compare, write ==")
     if "COMMA" in kinds or stop.tokens[0].type in OPENING:
-        return Mistake("a statement can assign to only one name", span, "write `pair = ...`, then `a = pair[0]`")
+        return Mistake("only names can be assigned to", span, "write `a, b = ...`")
     if before.type in ("RSQB", "COLUMN"):
         return Mistake(f"can't assign to {target}", span, "to set a column, write `t = t |> mutate(name = ...)`")
     return Mistake("only a name can be assigned to", span, "write name = value; to compare, write ==")

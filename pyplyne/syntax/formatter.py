@@ -79,7 +79,7 @@ class _Printer:
 
     def statement(self, node: SyntaxNode) -> Doc:
         self.main = node
-        while self.main.data in ("assignment", "bare", "prefixed", "arrow", "lambda"):
+        while self.main.data in ("assignment", "unpacking", "bare", "prefixed", "arrow", "lambda"):
             self.main = self.main.children[-1]
         return self.doc(node)
 

@@ -5,6 +5,7 @@ from pyplyne.syntax.tree import Lexeme
 SOFT_KEYWORDS = {"df": "SHAPE", "seq": "SHAPE", "defer": "PREFIX", "cache": "PREFIX", "fn": "FN", "param": "PARAM"}
 OPENING = {"LPAR", "LSQB", "LBRACE"}
 CLOSING = {"RPAR", "RSQB", "RBRACE"}
+_PATTERN = {"NAME", "COMMA", "STAR", "LPAR", "RPAR", "LSQB", "RSQB"}
 _VALUES = {"NAME", "COLUMN", "NUMBER", "STRING", "FSTRING_START", "LBRACE", "NONE", "TRUE", "FALSE", "TILDE"}
 
 
@@ -13,6 +14,19 @@ def mark_soft_keywords(tokens: list[Lexeme]) -> None:
         kind = SOFT_KEYWORDS.get(token.value)
         if kind and token.type == "NAME" and _is_keyword(kind, tokens, at):
             token.type = kind
+    _mark_unpacking(tokens)
+
+
+def _mark_unpacking(tokens: list[Lexeme]) -> None:
+    """The `=` after a pattern of names, which the parser could tell from a tuple only there."""
+    depth, is_pattern = 0, bool(tokens) and tokens[0].type == "LSQB"
+    for token in tokens:
+        if token.type not in _PATTERN:
+            if token.type == "EQUAL" and is_pattern and not depth:
+                token.type = "UNPACK"
+            return
+        depth += (token.type in OPENING) - (token.type in CLOSING)
+        is_pattern |= token.type == "COMMA"
 
 
 def _is_keyword(kind: str, tokens: list[Lexeme], at: int) -> bool:

@@ -59,6 +59,8 @@ CORNERS = [
     r"""f"{rows[0]["s"]!r:>{limit * 3}} {'\n'.join('ab')} {{}} \"q\" {f'{limit}'}", b"\xff\"", r"\d'", 1e999, 0x10""",
 ]
 PROGRAMS = [
+    "t, (b, *c), _ = df {'n': [1, 2]} |> where(n > 1), (1, 2, 3), 4\nprint(t |> mutate(m = n + b + len(c)))",
+    "a, b = cache df [{'n': [k]} for k in (1, 2)]\na, b = b, a\nprint(df a |> concat(b))",
     "ply = 1\ncol = 2\nresult = 3\nitem = 4\ndate = 5\nround = 6\n"
     "t = df {'a': [1.26]} |> mutate(b = a + ply + col + round(1.26, 1), c = date(2024, 1, result))\n"
     "seq [1] |> map(_ + item) |> print\nprint(t, result)",

@@ -210,6 +210,7 @@ async def test_rename_reaches_files_that_are_not_open(editor):
         ("amo‸unt = x => x\nt |> mutate(y = amount(amount))", "f", "f = x => x\nt |> mutate(y = f(amount))"),
         ("l‸ = 1\nt |> where(amount > l)", "région", "région = 1\nt |> where(amount > @région)"),
         ('x = 1\nf = x‸ => f"{x}"\ng = x => x', "y", 'x = 1\nf = y => f"{y}"\ng = x => x'),
+        ("a, (b‸, c) = 1, (2, 3)\nb = a + b", "y", "a, (y, c) = 1, (2, 3)\ny = a + y"),
         ("x = 1\nf = () => x\nx‸ = x + 1", "y", "y = 1\nf = () => y\ny = y + 1"),
     ],
 )

@@ -15,7 +15,7 @@ MISTAKES = [
     ("x = await f()", "await", "isn't supported", ".py file"),
     ("n += 1", "+=", "`+=` isn't supported", "n = n + 1"),
     ("n *= a + 1", "*=", "`*=` isn't supported", "n = n * (a + 1)"),
-    ("a, b = 1, 2", "a, b", "only one name", "pair[0]"),
+    ("a.x, b = 1, 2", "a.x, b", "only names", "a, b"),
     ("a = b = 1", "=", "only once", "=="),
     ('t["x"] = 1', 't["x"]', "can't assign", "mutate"),
     ("n: int = 1", ":", "only a `param`", "param n: int"),

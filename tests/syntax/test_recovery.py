@@ -44,7 +44,7 @@ def test_a_broken_statement_spoils_no_other(broken, after):
 
 
 def test_every_mistake_is_reported_with_the_names_that_it_would_bind():
-    tree, diagnostics = parse_recovering(Source("a, b = 1, 2\nok = 1\nprint(1 2)\nc = (\nd = 'open\nok"))
+    tree, diagnostics = parse_recovering(Source("a, b = 1 2\nok = 1\nprint(1 2)\nc = (\nd = 'open\nok"))
     assert [diagnostic.span.line for diagnostic in diagnostics] == [1, 3, 4, 5]
     assert [name for name, _ in tree.broken] == ["a", "b", None, "c", "d"]
     assert [statement.span.line for statement in tree.children] == [2, 6]
