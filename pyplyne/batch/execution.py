@@ -63,7 +63,8 @@ class Execution:
                 if self.request.scheduler and not options.dry_run:
                     from pyplyne.runner.cluster import on_cluster
 
-                    options.prepare_queue = stack.enter_context(on_cluster(self.request.scheduler, self.loaded.folder))
+                    cluster = on_cluster(self.request.scheduler, self.loaded.folder)
+                    options.cluster, options.prepare_queue = stack.enter_context(cluster)
                 record = run(self.loaded, options)
         except (CompileError, UsageError) as refusal:
             return RunRecord.refused(refusal)

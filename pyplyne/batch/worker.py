@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 from typing import NamedTuple
 
+from pyplyne import observation
 from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.batch.supervisor import supervise
 from pyplyne.dag.graph import Effect
@@ -61,6 +62,7 @@ class RunWorker:
 
 def _serve(parent: Parent, preload: bool) -> None:
     """Answers each request with its record, and whether it ran unknown Python."""
+    observation.allow_kernel()
     if preload:
         import_module("pyplyne.runner.passes")
     for request, directory in parent:

@@ -1,5 +1,6 @@
 """Why a node runs or doesn't. Logic goes by the kind, and the words are for showing."""
 
+import os
 from enum import Enum
 from typing import NamedTuple
 
@@ -60,3 +61,7 @@ class Cause(NamedTuple):
 
     def __str__(self) -> str:
         return self.why.value.format(*self.subjects) + (f" (and {self.more} more)" if self.more else "")
+
+
+def shown_path(path: str) -> str:
+    return path.removeprefix(os.path.join(os.getcwd(), ""))

@@ -10,8 +10,9 @@ import polars as pl
 from pyplyne.cache import values
 from pyplyne.cache.digests import digest
 from pyplyne.cache.fingerprints import Snapshot
-from pyplyne.cache.results import LARGEST_VALUE_BYTES, Results
+from pyplyne.cache.results import Results
 from pyplyne.cache.signatures import Signer, files_of, sources_of
+from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.optimizer.by_file import PartialResults, Partials
 from pyplyne.plan.table import Table
 from pyplyne.secrets import holds_secret

@@ -1,18 +1,17 @@
 """What nodes gave in earlier runs, and the one test of whether such a result still stands."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pyplyne.cache import values
-from pyplyne.cache.causes import Cause, Why
+from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.digests import digest, software
 from pyplyne.cache.fingerprints import MISSING, Fingerprints
 from pyplyne.cache.store import Store
 from pyplyne.secrets import holds_secret, redact_data
 
 SMALL_RESULT_BYTES = 8 << 20
-LARGEST_VALUE_BYTES = 512 << 20  # for the `cache` keyword
 
 
 class Dependencies(NamedTuple):
@@ -30,6 +29,14 @@ class Dependencies(NamedTuple):
         return digest(*self._replace(shown={}))
 
 
+class CallUse(NamedTuple):
+    """One of the cached calls that a node made."""
+
+    key: str
+    version: str
+    label: str | None  # if it was a task
+
+
 class Result(NamedTuple):
     """That a node succeeded under a key, and what it left behind."""
 
@@ -40,6 +47,9 @@ class Result(NamedTuple):
     rows: int | None = None
     warnings: tuple[str, ...] = ()
     checks: tuple[tuple[str, int], ...] = ()  # each one's message and failures
+    calls: Sequence[CallUse] = ()  # it stands only while theirs do
+    is_call: bool = False  # its value is that of its one call, and is stored with that
+    sources: Mapping[str, str] = {}  # the Python files whose classes its value may use
 
 
 class Results:
@@ -57,11 +67,15 @@ class Results:
         if kept is None:
             return Cause(Why.NOT_STORED, is_stale=True)
         result = Result(*kept)
+        result = result._replace(calls=list(map(CallUse._make, result.calls)))
         for path, contents in result.outputs.items():
             if (now := self.fingerprints.of_output(path)) != contents:
                 return Cause(
-                    Why.OUTPUT_MISSING if now == MISSING else Why.OUTPUT_EDITED, (_short(path),), is_stale=True
+                    Why.OUTPUT_MISSING if now == MISSING else Why.OUTPUT_EDITED, (shown_path(path),), is_stale=True
                 )
+        for path, contents in result.sources.items():
+            if self.fingerprints.of_file(path) != contents:
+                return Cause.of(Why.MAY_HAVE_CHANGED, shown_path(path))
         return Cause(Why.NOT_STORED) if (whole and not result.whole) or (value and not result.stored) else result
 
     def what_changed(self, name: str, now: Dependencies, causes: Mapping[str, Cause]) -> Cause | None:
@@ -85,7 +99,7 @@ class Results:
             why = (
                 Why.NEW_FILE if files[0] not in last.files else Why.CHANGED if files[0] in now.files else Why.LOST_FILE
             )
-            return Cause(why, (_short(files[0]),), more=len(files) - 1)
+            return Cause(why, (shown_path(files[0]),), more=len(files) - 1)
         return Cause(Why.OTHER_OUTPUT) if last.outputs != now.outputs else None
 
     def note(self, name: str, dependencies: Dependencies) -> None:
@@ -125,7 +139,3 @@ def decoded(data: bytes | None) -> list[object]:
         return [] if data is None else [values.decode(data)]
     except Exception:  # such as an object whose class has gone
         return []
-
-
-def _short(path: str) -> str:
-    return path.removeprefix(os.path.join(os.getcwd(), ""))

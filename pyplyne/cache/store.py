@@ -20,6 +20,7 @@ STATE_FOLDER = ".pyplyne"
 DEFAULT_MEGABYTES = 4096
 _TOUCH_SECONDS = 3600  # an entry's last use is known this roughly, so that a run that only reads writes nothing
 _ROW_BYTES = 200
+_DISPOSABLE = "key not like 'call:%' and key not like 'returned:%' and key not like 'system:%'"
 
 
 class Usage(NamedTuple):
@@ -148,12 +149,16 @@ class Store:
             shutil.rmtree(self.folder)
 
     def _evict(self, connection: sqlite3.Connection) -> None:
-        """The least recently used go first, along with any file that no entry has claimed for a day."""
-        query = "select key, file, sum(size) over (order by used desc, size, key) as kept from entries"
+        """What the runner stored of its own accord goes first, and of that the least recently used.
+
+        So does any file that no entry has claimed for a day.
+        """
+        order = f"({_DISPOSABLE}), used desc, size, key"
+        query = f"select key, file, sum(size) over (order by {order}) as kept from entries"
         if connection.execute("select total(size) from entries").fetchone()[0] > self.bound:
             with connection:
                 evicted = connection.execute(
-                    f"select key, file from ({query}) where kept > ?", [self.bound * 0.9]
+                    f"select key, file from ({query}) where kept > iif({_DISPOSABLE}, 0.9, 1) * ?", [self.bound]
                 ).fetchall()
                 connection.executemany("delete from entries where key = ?", [(key,) for key, _ in evicted])
             for _, file in evicted:

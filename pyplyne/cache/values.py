@@ -3,9 +3,12 @@
 import io
 import pickle
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from xxhash import xxh3_128
+
+LARGEST_VALUE_BYTES = 512 << 20
 
 # Their state is all there is to them. Python's containers, numbers and text need no listing.
 _DATA_MODULES = (
@@ -79,6 +82,24 @@ class _Pickler(pickle.Pickler):
         raise _Unsuitable
 
 
+class _ReferringPickler(_Pickler):
+    def __init__(self, file: Any, limit: float, outside: Sequence[object]) -> None:
+        super().__init__(file, limit, any_object=True)
+        self.positions = {id(each): position for position, each in enumerate(outside)}
+
+    def persistent_id(self, value: object) -> int | None:
+        return self.positions.get(id(value))
+
+
+class _ReferringUnpickler(pickle.Unpickler):
+    def __init__(self, data: bytes, outside: Sequence[object]) -> None:
+        super().__init__(io.BytesIO(data))
+        self.outside = outside
+
+    def persistent_load(self, position: int) -> object:
+        return self.outside[position]
+
+
 def _frame(data: bytes, schema: Any, notations: Any) -> object:
     import polars as pl
 
@@ -101,9 +122,17 @@ def is_plain(value: object) -> bool:
     return type(value) is getattr(sys.modules.get("polars"), "DataFrame", None) or digest_value(value) is not None
 
 
-def encode(value: object, limit: float, *, any_object: bool = False) -> bytes | None:
+def encode(value: object, limit: float) -> bytes | None:
+    """None for anything but plain data."""
     sink = _Bounded(limit)
-    return sink.getvalue() if _dumps(_Pickler(sink, limit, any_object), value) else None
+    return sink.getvalue() if _dumps(_Pickler(sink, limit, any_object=False), value) else None
+
+
+def encode_object(value: object, limit: float, outside: Sequence[object] = ()) -> bytes | None:
+    """Objects that are `outside` are only referred to, by their positions."""
+    sink = _Bounded(limit)
+    pickler = _ReferringPickler(sink, limit, outside) if outside else _Pickler(sink, limit, any_object=True)
+    return sink.getvalue() if _dumps(pickler, value) else None
 
 
 def _dumps(pickler: _Pickler, value: object) -> bool:
@@ -114,5 +143,5 @@ def _dumps(pickler: _Pickler, value: object) -> bool:
     return True
 
 
-def decode(data: bytes) -> object:
-    return pickle.loads(data)
+def decode(data: bytes, outside: Sequence[object] = ()) -> object:
+    return _ReferringUnpickler(data, outside).load() if outside else pickle.loads(data)

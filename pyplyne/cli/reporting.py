@@ -5,12 +5,13 @@ import os
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.runner import events
-from pyplyne.runner.record import ErrorRecord, RunRecord, diagnostics_of
+from pyplyne.runner.record import ErrorRecord, NodeRecord, RunRecord, TaskRecord, diagnostics_of
 from pyplyne.runner.recorder import Recorder
 from pyplyne.secrets import redact, redact_data, shorten
 
@@ -113,8 +114,11 @@ class JsonReporter(Reporter):
                 self._log("working", nodes=self.working_on())
             case events.NodeFinished(index, status) if nodes[index].kind != "import" or status == "failed":
                 self._log("node_finished", **nodes[index].as_json())
-            case events.Retrying(index, text, seconds):
-                self._log("retrying", name=nodes[index].name, error=text, seconds=seconds)
+            case events.ItemsFinished(index, items) if not self.quiet:
+                for item in items:
+                    self._log("task_finished", **item.as_json(index) | {"node": nodes[index].name})
+            case events.Retrying(index, text, seconds, item):
+                self._log("retrying", name=_task_name(nodes[index].name, item), error=text, seconds=seconds)
             case events.Reported(_, diagnostic):
                 self._log(diagnostic.severity, node=diagnostic.node, **diagnostic.as_dict())
             case events.RunFinished(record):
@@ -135,6 +139,7 @@ class TextReporter(Reporter):
     def __init__(self) -> None:
         super().__init__()
         self.progress = _Progress() if is_live() else None
+        self.bar: _Bar | None = None
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -144,9 +149,19 @@ class TextReporter(Reporter):
                 self.pause()
             case events.NodeStarted() | events.PassStarted() if self.progress:
                 self.progress.show(listed(self.working_on()))
-            case events.Retrying(index, error, seconds):
+            case events.ItemsFound(index, count) if self.progress and count:
                 self.pause()
-                say(f"{self.so_far.nodes[index].name} failed ({error}); trying again in {seconds:g} s")
+                self.bar = _Bar(redact(self.so_far.nodes[index].name), count)
+            case events.ItemsFinished(_, items) if self.bar:
+                self.bar.advance(items)
+            case events.NodeFinished() if self.bar:
+                self.pause()
+            case events.Retrying(index, error, seconds, item):
+                if not self.bar:
+                    self.pause()
+                say(
+                    f"{_task_name(self.so_far.nodes[index].name, item)} failed ({error}); trying again in {seconds:g} s"
+                )
             case events.Reported(_, diagnostic):
                 self.pause()
                 show_diagnostic(diagnostic)
@@ -159,6 +174,9 @@ class TextReporter(Reporter):
     def pause(self) -> None:
         if self.progress:
             self.progress.show(None)
+        if self.bar:
+            self.bar.close()
+            self.bar = None
 
 
 def _summary(record: RunRecord) -> str:
@@ -167,6 +185,7 @@ def _summary(record: RunRecord) -> str:
         if node.status in ("ran", "failed", "skipped"):
             groups.setdefault((node.status, node.reason), []).append(node.name)
     lines = [f"{painted(f'{status:7}')} {listed(names)} ({why})" for (status, why), names in groups.items()]
+    lines += [line for node in record.nodes if node.status != "cached" for line in _task_lines(node)]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 1 :] = ["        and more, which --summary FILE lists"]
     if record.outputs:
@@ -175,9 +194,62 @@ def _summary(record: RunRecord) -> str:
     return "\n".join([*lines, last])
 
 
+def _task_lines(node: NodeRecord) -> list[str]:
+    if not node.tasks:
+        return []
+    counts = Counter(task.status for task in node.tasks)
+    failed = [task for task in node.tasks if task.status == "failed"]
+    return [
+        f"tasks   {node.name}: {', '.join(f'{count} {status}' for status, count in counts.items())}",
+        *(
+            f"{painted('failed ')} {_task_name(node.name, task.name)} ({shorten(task.error or '', 200)})"
+            for task in failed
+        ),
+    ]
+
+
+def _task_name(node: str, item: str | None) -> str:
+    return node if item is None else f"{node}[{item}]"
+
+
 def listed(names: Sequence[str]) -> str:
     more = len(names) - MOST_NAMES
     return ", ".join(names) if more <= 1 else f"{', '.join(names[:MOST_NAMES])} and {more} more"
+
+
+class _Bar:
+    """Items done and time left. What Python prints meanwhile appears above it."""
+
+    def __init__(self, name: str, count: int) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        self._left = count
+        self._display = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+            console=Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False),
+            speed_estimate_period=float("inf"),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+        self._task = self._display.add_task(name, total=count)
+        self._display.start()
+
+    def advance(self, items: Sequence[TaskRecord]) -> None:
+        self._left -= len(items)
+        if all(item.status == "cached" for item in items):  # they say nothing of how long the others take
+            self._display.tasks[0].completed += len(items)
+        else:
+            self._display.advance(self._task, len(items))
+        if self._left <= 0:
+            self.close()
+
+    def close(self) -> None:
+        self._display.stop()
 
 
 class _Progress:

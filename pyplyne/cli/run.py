@@ -21,6 +21,9 @@ def command(
     force: Force = False,
     no_cache: NoCache = False,
     watch: Annotated[bool, typer.Option("--watch", help="Run again when the code or an input changes.")] = False,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Run this many cached calls at a time.")
+    ] = None,
     keep_going: KeepGoing = False,
     retries: Retries = 0,
     timeout: Timeout = None,

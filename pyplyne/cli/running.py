@@ -7,7 +7,9 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
+from pyplyne import observation
 from pyplyne.batch.execution import Execution, RunRequest
+from pyplyne.batch.settings import settings_for
 from pyplyne.batch.supervisor import supervise
 from pyplyne.cli.arguments import change_directory, parse_params
 from pyplyne.cli.output import print_plan, print_values, printing_aside, write_output
@@ -41,6 +43,7 @@ def run_command(
     force: bool = False,
     no_cache: bool = False,
     watch: bool = False,
+    jobs: int | None = None,
     keep_going: bool = False,
     retries: int = 0,
     timeout: float | None = None,
@@ -70,6 +73,7 @@ def run_command(
         confine = partial(sandboxed, policy=policy)
     elif allow_read or allow_write or allow_import:
         raise with_hint(UsageError("the --allow options confine nothing by themselves"), "add --sandbox")
+    observation.allow_kernel()
     options = Options(
         target or (),
         dry_run=dry_run,
@@ -78,6 +82,7 @@ def run_command(
         force=force,
         keep_going=keep_going,
         retries=retries,
+        jobs=1 if pdb or sandbox else jobs or settings_for(file).parallel_jobs or 1,
     )
     request = RunRequest(file, parse_params(param, param_files), options, timeout, wait, scheduler)
     showing = _Showing(format, summary, traceback, pdb)
@@ -85,7 +90,7 @@ def run_command(
     if watch:
         from pyplyne.cli.watch import keep_running
 
-        keep_running(file, request.params, options.paths_read, once)
+        keep_running(file, request.params, options, once)
     return once()
 
 

@@ -24,6 +24,8 @@ def read_run(arguments: list[str]) -> dict[str, Any] | None:
             options["file"] = word
         elif (value := next(words, None)) is None:
             return None
+        elif word in ("-j", "--jobs") and value.isascii() and value.isdecimal() and len(value) < 6 and int(value):
+            options["jobs"] = int(value)
         elif word in _LISTS:
             options.setdefault(_LISTS[word], []).append(value)
         elif word in _TEXTS and value in _CHOICES.get(_TEXTS[word], [value]):

@@ -11,6 +11,7 @@ from pyplyne.cli.reporting import show_refusal
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner import imports
 from pyplyne.runner.loading import load
+from pyplyne.runner.options import Options
 from pyplyne.stores.locations import LocalPath, location_of
 from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import stamp_of
@@ -19,26 +20,28 @@ POLL_SECONDS = 0.2
 SIGNALLED = (130, 143)  # the exit statuses after SIGINT and SIGTERM
 
 
-def keep_running(file: str, params: Mapping[str, object], read: Collection[str], once: Callable[[], int]) -> NoReturn:
-    """`read` gains the paths that only running the program reveals."""
+def keep_running(file: str, params: Mapping[str, object], options: Options, once: Callable[[], int]) -> NoReturn:
+    """`options` gain the paths that only running the program reveals."""
+    read, observed = options.paths_read, options.files_observed
     while True:
         watched, outputs = _watched(file, params)
         known = {*watched, *read, *imports.loaded}
-        before = _look(known, outputs)
+        before = _look(known, outputs) | _stamps(observed, outputs)
         try:
             if (status := once()) in SIGNALLED:
                 sys.exit(status)
         except (CompileError, UsageError) as refusal:
             show_refusal(refusal)
         revealed = {*read, *imports.loaded} - known
-        before = _look(revealed, outputs) | before
+        before = _look(revealed, outputs) | _stamps(observed, outputs) | before
+        before = {path: stamp for path, stamp in before.items() if not isinstance(path, tuple) or path[0] in observed}
         sys.stdout.flush()
         print("watching for changes; Ctrl-C stops", file=sys.stderr, flush=True)
         # It also waits for a file that is being written to come to rest.
         last = None
         while True:
             start = time.monotonic()
-            now = _look(known | revealed, outputs)
+            now = _look(known | revealed, outputs) | _stamps(observed, outputs)
             if now != before and now == last:
                 break
             last = now
@@ -61,9 +64,20 @@ def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], PathSe
     return code + inputs, PathSet(path for place, path in local if place.writes)
 
 
-def _look(watched: Collection[str], outputs: PathSet) -> dict[str, object]:
-    stamps: dict[str, object] = {}
+def _look(watched: Collection[str], outputs: PathSet) -> dict[object, object]:
+    stamps: dict[object, object] = {}
     for path in watched:
         with suppress(OSError, ValueError):
             stamps |= {file: stamp_of(file) for file in LocalPath(path).files() if not outputs.touches(file)}
+    return stamps
+
+
+def _stamps(observed: Collection[str], outputs: PathSet) -> dict[object, object]:
+    """Of the files and folders that cached calls have used. These are no patterns, and may be missing."""
+    stamps: dict[object, object] = {}
+    for path in (path for path in observed if not outputs.holder_of(path)):
+        try:
+            stamps[path,] = sorted(os.listdir(path)) if os.path.isdir(path) else stamp_of(path)
+        except OSError:
+            stamps[path,] = None
     return stamps

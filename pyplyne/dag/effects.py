@@ -71,7 +71,6 @@ class Effects:
         self.impurities: set[Impurity] = set()
         self.caching = False  # the code in hand is part of a cached call
         self.spared: set[Region] = set()  # what the cached call in hand could change, were that allowed
-        self.changes_uncached = False
         self.slow_steps = 0  # counts whatever a constant may not do
         self.settled = True  # false while what it has learnt could alter what it has already looked at
 
@@ -80,6 +79,7 @@ class Effects:
             self.impurities.add(impurity)
             self.node.reads_environment |= impurity is safe.READS_ENVIRONMENT
             node = self.node
+            node.looks_at_files |= impurity is safe.READS_FILES and not self.caching
             if self.caching:
                 explains = impurity.effect > node.effect and not node.uncached_effect
             elif explains := impurity.effect > node.uncached_effect:
@@ -128,7 +128,7 @@ class Effects:
         if self.caching:
             self.spared.update(regions)
         else:
-            self.changes_uncached |= bool(regions := list(regions))
+            self.node.changes_values |= bool(regions := list(regions))
             self.changed.update(regions)
             self.surely_changed.update(regions if surely else ())
 

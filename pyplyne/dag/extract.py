@@ -111,6 +111,7 @@ class _Extractor:
         origins = [self.nodes[index] for index in node.reads.values()]
         node.reads_environment |= any(origin.reads_environment for origin in origins)
         node.constant = node.kind != "effect" and not (found.slow_steps or value.deep & (kind.FUNCTION | kind.VIEW))
+        node.sets_up_library = node.uncached_effect is Effect.ANYTHING and self._sets_up_library(node, core)
         node.requires.update(*(origin.checked_by for origin in origins))
         node.requires.update(self.given_to[origin.index] for origin in origins if origin.index in self.given_to)
         sees = bool(node.accesses or node.environment or node.reads_date or found.impurities - {safe.PRINTS})
@@ -139,6 +140,16 @@ class _Extractor:
             subjects = (variables[name].node for name in node.reads if variables[name].value.kinds != kind.FUNCTION)
             if subject := next((origin for origin in subjects if not origin.imports), None):
                 subject.checked_by = {node.index}
+
+    def _sets_up_library(self, node: Node, core: ast.expr) -> bool:
+        """Those in `safe.STATELESS_PACKAGES` act only on files, and on what a worker is given anyway."""
+        callee = core.callee if isinstance(core, facts.PythonCall) else facts.receiver_of(core)
+        if node.kind != "effect" or not isinstance(callee, facts.VariableRead) or callee.id not in node.reads:
+            return False
+        imported = self.nodes[node.reads[callee.id]].imports.get(callee.id)
+        return bool(
+            imported and not imported.local and imported.module.partition(".")[0] not in safe.STATELESS_PACKAGES
+        )
 
     def _changes(self, node: Node, found: Evaluation, origins: list[Node]) -> bool:
         """Whether unknown code could see any of them."""
@@ -174,11 +185,11 @@ class _Extractor:
             self._mark(region, node.index, node.may_change)
             region.changes = {node.index}
             region.sure_changes = {node.index} if region in surely else region.sure_changes
-        if node.effect is Effect.NONE or (found.changes_uncached and node.uncached_effect is Effect.NONE):
+        if node.effect is Effect.NONE or (node.changes_values and node.uncached_effect is Effect.NONE):
             name = min((name for origin in named for name in origin.binds), default="a value")
             node.calls, node.only_changes = f"changes {name}", node.effect is Effect.NONE
             node.effect = max(node.effect, Effect.VOLATILE)
-            node.uncached_effect = Effect.VOLATILE if found.changes_uncached else Effect.NONE
+            node.uncached_effect = Effect.VOLATILE if node.changes_values else Effect.NONE
         return any(region.escaped for region in changed)
 
     def _mark(self, region: Region, changer: int, compared: set[int]) -> None:

@@ -68,6 +68,9 @@ class Node:
     uncached_effect: Effect = Effect.NONE  # that of all but its cached calls
     calls: str = ""  # why it has that effect, in words for the user: "calls Python (fees.fee)"
     callee: str = ""  # what gives it that effect, such as "fees.fee"
+    looks_at_files: bool = False  # by known Python, outside its cached calls
+    sets_up_library: bool = False  # it is a bare call of an installed module's, such as `np.random.seed(1)`
+    changes_values: bool = False  # outside its cached calls, it may change a variable or a module
     only_changes: bool = False  # but for changing its variables, it has no effect
     reads_environment: bool = False  # its value may come from an environment variable
     environment: set[str] = field(default_factory=set)  # the variables that it reads by `env("NAME")`
@@ -97,6 +100,11 @@ class Node:
     def cached(self) -> bool:
         """It has cached calls, and no effect besides theirs."""
         return bool(self.cached_calls) and self.uncached_effect is Effect.NONE
+
+    @property
+    def disturbs(self) -> bool:
+        """Outside its cached calls, it may change what they depend on."""
+        return self.changes_values or self.uncached_effect is Effect.ANYTHING
 
     @property
     def line(self) -> int:

@@ -307,6 +307,7 @@ METHODS = {
 # fmt: on
 
 _PARENTS = {dotted.rsplit(".", depth)[0] for dotted in LIBRARY for depth in range(1, dotted.count(".") + 1)}
+STATELESS_PACKAGES = frozenset(("os", "pathlib", "shutil", "subprocess", "tempfile", "json", "pickle", "decimal"))
 QUICK_PACKAGES = frozenset(dotted.partition(".")[0] for dotted, each in LIBRARY.items() if each.quick)
 PURE_BUILTINS = frozenset(
     dotted.removeprefix("builtins.")

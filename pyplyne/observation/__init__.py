@@ -3,12 +3,21 @@
 from pyplyne.observation.calls import (
     Observation,
     allow_kernel,
+    is_better_in_worker,
     is_observing,
-    may_use_kernel,
     mention,
     note,
     observe,
     unobserved,
 )
 
-__all__ = ["Observation", "allow_kernel", "is_observing", "may_use_kernel", "mention", "note", "observe", "unobserved"]
+__all__ = [
+    "Observation",
+    "allow_kernel",
+    "is_better_in_worker",
+    "is_observing",
+    "mention",
+    "note",
+    "observe",
+    "unobserved",
+]

@@ -45,9 +45,9 @@ def allow_kernel(*, worker: bool = False) -> None:
             requests.ask(requests.DETACH)
 
 
-def may_use_kernel() -> bool:
-    """Whether this process is allowed to try. If it is and fails, a worker would do no better."""
-    return _is_ours
+def is_better_in_worker() -> bool:
+    """If this process is allowed to try the kernel and fails, a worker would do no better."""
+    return not _is_ours and sys.platform == "linux" and os.environ.get("PYPLYNE_OBSERVE") != "python"
 
 
 def is_observing() -> bool:

@@ -60,8 +60,8 @@ def _local_cluster(distributed: Any, most: int) -> Iterator[Any]:
 
 
 @contextmanager
-def on_cluster(address: str, folder: str) -> Iterator["Callable[[JobQueue], None]"]:
-    """Gives a run's `prepare_queue`. Plans and tables pass through a folder beside the pipeline."""
+def on_cluster(address: str, folder: str) -> Iterator[tuple[Any, "Callable[[JobQueue], None]"]]:
+    """Gives a run's `cluster` and `prepare_queue`. Plans and tables pass through a folder beside the pipeline."""
     with connected(address) as client:
         from pyplyne.optimizer.cluster import ClusterQueries
 
@@ -74,6 +74,6 @@ def on_cluster(address: str, folder: str) -> Iterator["Callable[[JobQueue], None
             queue.queries = ClusterQueries(queue.queries, client, exchange.folder)
 
         try:
-            yield prepare
+            yield client, prepare
         finally:
             exchange.remove()

@@ -3,14 +3,15 @@
 import ast
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from pyplyne.context import Observer, Site
+from pyplyne.context import CachedCall, Observer, Site
 from pyplyne.dag.graph import Effect
 from pyplyne.runner import events
+from pyplyne.runner.calls import CallRunner
 from pyplyne.runner.inputs import Inputs
 from pyplyne.runner.nodes import NodeState, NodeStates, Progress
 from pyplyne.runner.outputs import OutputRecord
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
     from pyplyne.runner.passes import Passes
 
 
+class _Sent(BaseException):
+    """Ends an evaluation that was only to find a statement's cached calls."""
+
+
 class Evaluator(Observer):
     def __init__(
         self,
@@ -33,6 +38,7 @@ class Evaluator(Observer):
         inputs: Inputs,
         reuse: Reuse | None,
         record: OutputRecord,
+        calls: CallRunner,
         start_passes: "Callable[[], Passes]",
     ) -> None:
         self.states, self.inputs, self.reuse, self._start_passes = states, inputs, reuse, start_passes
@@ -40,7 +46,9 @@ class Evaluator(Observer):
         self.passes: Passes | None = None  # until there is a table, so that Polars isn't loaded for nothing
         self.current: NodeState | None = None
         self.replaying = False
-        self._record = record
+        self._record, self.calls = record, calls
+        self._is_sending = False
+        calls.before_call, calls.later_outputs = self._flush, inputs.later_outputs
 
     def evaluate(self, state: NodeState, *, replaying: bool) -> None:
         """With `replaying`, only for its value: its outputs, checks and warnings stand from an earlier run."""
@@ -51,10 +59,11 @@ class Evaluator(Observer):
                 while not task.done:
                     self.states.emit(events.NodeStarted(state.index, may_print=state.effect >= Effect.PRINTS))
                     try:
-                        self._evaluate(state)
+                        self._evaluate_with_calls(state)
                         task.finish(rows=state.rows)
                     except Exception as error:
-                        if state.progress is Progress.STOPPED or not (may_recover and task.retry(error)):
+                        is_final = state.progress is Progress.STOPPED or error is self.calls.made.given_up
+                        if is_final or not (may_recover and task.retry(error)):
                             raise
                         if self.passes:
                             self.passes.drop_jobs(state)
@@ -64,6 +73,24 @@ class Evaluator(Observer):
     def _clock(self) -> float:
         """It stands still during passes, which are counted by themselves."""
         return time.perf_counter() - (self.passes.seconds if self.passes else 0.0)
+
+    def send_ahead(self, state: NodeState) -> None:
+        """Gets workers started on its first cached call or fan-out."""
+        self.bind_origins(state, as_rows=False)
+        self.calls.begin(state)
+        self._is_sending = True
+        with self.acting_for(state, replaying=True), suppress(_Sent, Exception):  # its turn will meet the same error
+            eval(compile(ast.Expression(state.step.expression), state.node.source.name, "eval"), self.variables)
+        self._is_sending = False
+
+    def _evaluate_with_calls(self, state: NodeState) -> None:
+        self.calls.begin(state)
+        ok = False
+        try:
+            self._evaluate(state)
+            ok = True
+        finally:
+            self.calls.end(state, ok=ok)
 
     def _evaluate(self, state: NodeState) -> None:
         node = state.node
@@ -142,8 +169,30 @@ class Evaluator(Observer):
             record.note_write(output)
 
     def unrepeatable(self) -> None:
-        if self.reuse and self.current and not self.current.node.cached:
+        if self.reuse and self.current:
             self.reuse.drop_key(self.current)
+
+    def cached(self, call: CachedCall) -> object:
+        state = self._caller([call])
+        return self.calls.call(state, call) if state else call.make()
+
+    def tasks(self, calls: Sequence[CachedCall]) -> list[object]:
+        state = self._caller(calls)
+        return self.calls.tasks(state, calls) if state else [call.make() for call in calls]
+
+    def _caller(self, calls: Sequence[CachedCall]) -> NodeState | None:
+        """None in the middle of a pass, where a call is simply made."""
+        if self.current is None or (self.passes and self.passes.busy):
+            return None
+        if self._is_sending:
+            self.calls.send_ahead(self.current, calls, has_company=True)
+            raise _Sent
+        return self.current
+
+    def _flush(self) -> None:
+        """A cached call's files are its own, and it finds those of the statements before it."""
+        if self.passes:
+            self.passes.queue.flush()
 
     def later_outputs(self) -> LaterOutputs | None:
         return self.inputs.later_outputs(self.current) if self.current else None

@@ -3,11 +3,11 @@
 An event names a node by its index in the graph. Its text isn't masked yet.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pyplyne.diagnostics import Diagnostic
-from pyplyne.runner.record import NodeStatus, RunRecord
+from pyplyne.runner.record import NodeStatus, RunRecord, TaskRecord
 
 
 class WaitingForLock(NamedTuple):
@@ -61,6 +61,18 @@ class TaskFinished(NamedTuple):
     rows: int | None = None  # of the node's value, if this task counted them
 
 
+class ItemsFound(NamedTuple):
+    """A fan-out begins, each of whose items is a task."""
+
+    node: int
+    total: int
+
+
+class ItemsFinished(NamedTuple):
+    node: int
+    items: Sequence[TaskRecord]
+
+
 class NodeFinished(NamedTuple):
     """A node that was "cached" may finish again, if another turns out to need its value."""
 
@@ -90,6 +102,7 @@ class Retrying(NamedTuple):
     node: int
     error: str  # with its type, as in "OSError: no route to host"
     seconds: float  # until the next attempt
+    item: str | None = None
 
 
 class Reported(NamedTuple):
@@ -116,6 +129,8 @@ Event = (
     | PassStarted
     | PassFinished
     | TaskFinished
+    | ItemsFound
+    | ItemsFinished
     | NodeFinished
     | CheckJudged
     | OutputReady

@@ -46,6 +46,8 @@ class NodeState:
         self.readers_left = 0
         self.has_released_origins = False
         self._seconds = 0.0
+        self._call_retries = 0
+        self._found_stored = False
 
     @property
     def value(self) -> object:
@@ -105,6 +107,13 @@ class NodeState:
     def drop_tasks(self, tasks: Collection[Task]) -> None:
         self.tasks = [task for task in self.tasks if task not in tasks]
 
+    def count_retries(self, retries: int) -> None:
+        self._call_retries += retries
+
+    def note_calls(self, cause: Cause | None) -> None:
+        """Why one of its cached calls ran, or None if it came down to calls that were all stored."""
+        self.cause, self._found_stored = cause or Cause(Why.UP_TO_DATE), cause is None
+
     def add_seconds(self, seconds: float) -> None:
         self._seconds += seconds
 
@@ -122,7 +131,8 @@ class NodeState:
 
     def complete(self) -> None:
         if self.progress is Progress.STARTED:
-            self._finish(Progress.DONE, "would_run" if self._run.options.dry_run else "ran")
+            status: NodeStatus = "would_run" if self._run.options.dry_run else "cached" if self._found_stored else "ran"
+            self._finish(Progress.DONE, status)
 
     def exit(self, *, ok: bool) -> None:
         self._finish(Progress.STOPPED, "ran" if ok else "failed")
@@ -135,7 +145,7 @@ class NodeState:
 
     def _finish(self, progress: Progress, status: NodeStatus, error: str | None = None) -> None:
         self.progress = progress
-        attempts, cause = 1 + sum(task.retries for task in self.tasks), self.cause
+        attempts, cause = 1 + self._call_retries + sum(task.retries for task in self.tasks), self.cause
         self._run.emit(
             events.NodeFinished(
                 self.index, status, str(cause), self._seconds, self.rows, attempts, error, cause.is_stale
@@ -175,6 +185,13 @@ class NodeStates:
 
     def __iter__(self) -> Iterator[NodeState]:
         return iter(self._states.values())
+
+    def has(self, index: int) -> bool:
+        return index in self._states
+
+    def warn(self, message: str) -> None:
+        """About the run as a whole."""
+        self.emit(events.Reported(None, Diagnostic(message, "runtime", error_type="Warning", severity="warning")))
 
     def want(self, index: int) -> NodeState:
         """Its value is to last until the end."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyplyne.runner.events import Listener, ignore
 
@@ -23,5 +23,12 @@ class Options:
     retries: int = 0
     paths_read: set[str] = field(default_factory=set)  # the run adds what its readers are given, for --watch
     save_output: Callable[[str, str], None] | None = None  # for a run that can't write its `OutputRecord`
+    files_observed: set[str] = field(default_factory=set)  # and what its cached calls read or listed
+    jobs: int = 1  # how many cached calls may run at once
+    cluster: Any = None  # a Dask client, to which they are sent
     listener: Listener = ignore
     prepare_queue: "Callable[[JobQueue], None] | None" = None  # lets an executor take over queries
+
+    @property
+    def uses_workers(self) -> bool:
+        return (self.jobs > 1 or self.cluster is not None) and not self.dry_run

@@ -43,6 +43,22 @@ class ErrorRecord(NamedTuple):
         return cls.of(Diagnostic(message, "runtime", hint=hint, error_type=error_type))
 
 
+class TaskRecord(NamedTuple):
+    """One item of a fan-out."""
+
+    name: str
+    status: NodeStatus
+    reason: str
+    seconds: float = 0.0
+    attempts: int = 1
+    error: str | None = None
+
+    def as_json(self, node: int) -> dict[str, Any]:
+        reason = self.reason if self.status == "cached" else redact(self.reason)
+        shown = redact(self.name), self.status, reason, round(self.seconds, 4), self.attempts, redact_data(self.error)
+        return {"node": node, **dict(zip(self._fields, shown, strict=True))}
+
+
 @dataclass
 class NodeRecord:
     index: int
@@ -58,9 +74,11 @@ class NodeRecord:
     checks: list[CheckRecord] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
+    tasks: list[TaskRecord] = field(default_factory=list)  # in JSON they are the run's, which older readers pass over
 
     def as_json(self) -> dict[str, Any]:
         data = vars(self) | {"seconds": round(self.seconds, 4), "checks": [check._asdict() for check in self.checks]}
+        del data["tasks"]
         return {**redact_data(data), "kind": self.kind, "status": self.status}  # our words, whatever a secret is
 
     @classmethod
@@ -114,6 +132,7 @@ class RunRecord:
             "seconds": round(self.seconds, 4),
             "params": shown_params(self.params, redact),
             "nodes": [node.as_json() for node in self.nodes],
+            "tasks": [task.as_json(node.index) for node in self.nodes for task in node.tasks],
             "outputs": redact_data(self.outputs),
             "errors": [error._asdict() for error in self.errors],
             "status": self.status,
@@ -124,6 +143,9 @@ class RunRecord:
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         errors = [ErrorRecord(**error) for error in data["errors"]]
         nodes = list(map(NodeRecord.from_json, data["nodes"]))
+        by_index = {node.index: node for node in nodes}
+        for task in data.get("tasks", ()):
+            by_index[task["node"]].tasks.append(TaskRecord(*(task[name] for name in TaskRecord._fields)))
         return cls(data["status"], data["exit"], errors, data["params"], nodes, data["outputs"], data["seconds"])
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -18,6 +18,7 @@ class Recorder:
         self.working_on: tuple[int, ...] = ()
         self._asked: tuple[int, ...] = ()
         self._own_seconds: dict[int, float] = {}
+        self._outputs: set[str] = set()
         self._start = time.perf_counter()
 
     def __call__(self, event: events.Event) -> None:
@@ -27,6 +28,9 @@ class Recorder:
                 self._finish_node(event)
             case events.NodeStarted(index):
                 self.working_on = (index,)
+                nodes[index].tasks.clear()
+            case events.ItemsFinished(index, items):
+                nodes[index].tasks += items
             case events.NodesSelected(selected):
                 self.nodes = {node.node: NodeRecord(*node) for node in selected}
                 record.nodes = [node for node in self.nodes.values() if node.kind != "import"]
@@ -43,7 +47,8 @@ class Recorder:
                 nodes[index].rows = rows
             case events.CheckJudged(index, message, failures):
                 nodes[index].checks.append(CheckRecord(message, failures))
-            case events.OutputReady(_, label) if label not in record.outputs:
+            case events.OutputReady(_, label) if label not in self._outputs:
+                self._outputs.add(label)
                 record.outputs.append(label)
             case events.Reported(_, diagnostic) if diagnostic.severity == "error":
                 record.errors.append(ErrorRecord.of(diagnostic))

@@ -8,12 +8,17 @@ from datetime import date
 from importlib import import_module
 
 from pyplyne.cache import values
-from pyplyne.cache.causes import Cause, Why
+from pyplyne.cache.calls import CallResult
+from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.digests import digest, software
 from pyplyne.cache.fingerprints import Snapshot
-from pyplyne.cache.results import LARGEST_VALUE_BYTES, SMALL_RESULT_BYTES, Dependencies, Result, Results, decoded
-from pyplyne.dag.graph import Effect, Node
+from pyplyne.cache.results import SMALL_RESULT_BYTES, Dependencies, Result, Results, decoded
+from pyplyne.cache.values import LARGEST_VALUE_BYTES
+from pyplyne.cache.variables import member_of
+from pyplyne.compiler.facts import CachedExpression
+from pyplyne.dag.graph import Effect, Node, Place
 from pyplyne.runner import imports
+from pyplyne.runner.calls import CallRunner
 from pyplyne.runner.inputs import InputChanged, Inputs
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.nodes import NodeState
@@ -33,14 +38,19 @@ def why_always(state: NodeState) -> Cause | None:
         return Cause(Why.IMPORT)
     if node.constant:
         return None
-    if node.effect > Effect.NONE and not node.cached:
+    if node.uncached_effect:
         return Cause.of(Why.EFFECT, node.calls)
-    for place in state.places:
+    for place in _declared(state):
         if (location := location_of(place)) is None:
             return Cause(Why.LATE_PATH)
         if not (isinstance(location, LocalPath) if place.writes else location.versioned_by):
             return Cause.of(Why.WRITES if place.writes else Why.READS, place.label)
     return Cause(Why.CHANGED_IN_PLACE) if node.changed_in_place and not node.cached else None
+
+
+def _declared(state: NodeState) -> list[Place]:
+    """Its places, less those that its cached calls answer for."""
+    return [place for access, place in zip(state.node.accesses, state.places, strict=True) if not access.cached]
 
 
 class _Entry:
@@ -51,6 +61,7 @@ class _Entry:
         self.key: str | None = None  # None if it has to run every time
         self.marker = ""  # stands in for the key of a node that always runs
         self.result = Result()
+        self.call_results: list[CallResult] = []  # of the cached calls in that result
         self.snapshot: Snapshot | None = None  # of the files that it reads itself
         self.fixed = False  # its value has been taken from those files and its origins', so they may change now
         self.captured = False
@@ -64,6 +75,7 @@ class Reuse:
         loaded: Loaded,
         results: Results,
         inputs: Inputs,
+        calls: CallRunner,
         materialise: Callable[[NodeState], None],
     ) -> None:
         self.loaded, self.results, self.inputs, self.materialise = loaded, results, inputs, materialise
@@ -72,6 +84,8 @@ class Reuse:
         self._contents: dict[tuple[NodeState, str], str | None] = {}
         self._standing: dict[NodeState, bool] = {}
         self._would_write = PathSet()
+        assert calls.calls
+        self._runner, self._calls = calls, calls.calls
 
     @contextmanager
     def opened(self, states: Iterable[NodeState]) -> Iterator[None]:
@@ -97,6 +111,7 @@ class Reuse:
         """After anything that may have changed values or files."""
         self._contents.clear()
         self._standing.clear()
+        self._calls.files.forget()
 
     def decide(self, state: NodeState) -> Result | Cause:
         """The result that stands for it, or else why it has to run."""
@@ -104,19 +119,22 @@ class Reuse:
             if state.node.imports:  # it may be done only for another node's sake
                 return cause
             return cause._replace(is_stale=self._is_new_work(state))
-        node, entry = state.node, self._entries[state]
+        node, entry = state.node, _Entry()
+        self._entries[state] = entry
         variables, shown, doubt = self._variables(state)
         if rewritten := next((place for place in state.places if self._would_write.touches(place.path)), None):
             doubt = doubt or Cause.of(Why.MAY_CHANGE, rewritten.label)
-        if any(not place.writes for place in state.places) or (
-            node.cached and self.loaded.graph.path_arguments[node.index]
-        ):
+        if node.cached_calls and self.dry_run:
+            used = self._runner.undeclared.of(node)
+            if path := next(filter(self._would_write.touches, sorted(used.read | used.listed)), None):
+                doubt = doubt or Cause.of(Why.MAY_CHANGE, shown_path(path))
+        if any(not place.writes for place in _declared(state)):
             try:
                 entry.snapshot = Snapshot(self.fingerprints, lambda: self._files(state))
             except (OSError, ValueError):
                 doubt = doubt or Cause(Why.INPUT_MISSING, is_stale=True)
         files = entry.snapshot.digests if entry.snapshot else {}
-        outputs = [_absolute(place.path or "") for place in state.places if place.writes]
+        outputs = [_absolute(place.path or "") for place in _declared(state) if place.writes]
         now = entry.dependencies = Dependencies(
             node.digest, software(), variables, files, _settings(node), outputs, shown
         )
@@ -126,6 +144,8 @@ class Reuse:
             value = (state.step.certain or node.changed_in_place) and bool(node.binds) and not node.constant
             found = self.results.look_up(entry.key, whole=whole, value=value)
             if isinstance(found, Result):
+                found = self._why_calls_stale(entry, found) or found
+            if isinstance(found, Result):
                 entry.result = found
                 self.results.note(state.label, now)
                 return found
@@ -134,6 +154,25 @@ class Reuse:
             doubt = found
         changed = self.results.what_changed(state.label, now, self._causes(state, variables))
         return (changed or doubt)._replace(is_stale=doubt.is_stale)
+
+    def _why_calls_stale(self, entry: _Entry, result: Result) -> Cause | None:
+        causes = []
+        for use in result.calls:
+            found = self._calls.look_up(use.key)
+            if isinstance(found, Cause):
+                causes.append(found)
+            elif found.version != use.version:  # it has been made again since
+                causes.append(Cause(Why.NOT_STORED))
+            else:
+                entry.call_results.append(found)
+        others = {cause.subjects for cause in causes[1:]} - {causes[0].subjects, ()} if causes else ()
+        return causes[0]._replace(more=causes[0].more + len(others)) if causes else None
+
+    def call_results(self, state: NodeState) -> list[CallResult]:
+        return self._entries[state].call_results
+
+    def holds_plain_data(self, state: NodeState) -> bool:
+        return self._entries[state].result.content is not None
 
     def _is_new_work(self, state: NodeState) -> bool:
         """For a node that always runs: whether it has yet to succeed with this code, parameters and input files."""
@@ -159,6 +198,8 @@ class Reuse:
         """Whether its stored value is now at hand, whatever becomes of the store."""
         entry = self._entries[state]
         if entry.key and entry.result.stored and not self.dry_run:
+            if entry.data is None and entry.result.is_call:
+                entry.data = self._calls.stored_bytes(*entry.result.calls[0][:2])
             entry.data = entry.data or self.store.get_bytes(f"value:{entry.key}")
             entry.result = entry.result._replace(stored=entry.data is not None)
         return entry.result.stored
@@ -196,16 +237,26 @@ class Reuse:
     def evaluated(self, state: NodeState) -> None:
         if state.effect > Effect.NONE or state.node.imports:
             self.forget()
-        if _changes_when_read(state.value):
+        entry, made = self._entries[state], self._runner.made
+        if _changes_when_read(state.value) or not made.is_repeatable:
             self.drop_key(state)
+        if made.count and entry.key:
+            is_call = isinstance(state.step.expression, CachedExpression)
+            entry.result, entry.captured = Result(calls=made.uses, is_call=is_call, stored=is_call), False
+            if is_call:
+                entry.result = entry.result._replace(content=values.digest_value(state.value, LARGEST_VALUE_BYTES))
         if not state.is_plan:
             self._capture(state, state.value)
+        if made.count and entry.result.content is None and not state.is_plan:
+            entry.result = entry.result._replace(sources=dict(imports.loaded))
 
     def keep(self, state: NodeState) -> None:
         if self.dry_run:
             for place in state.places:
                 if place.writes:
                     self._would_write.add(place.path)
+            for path in self._runner.undeclared.of(state.node).written:
+                self._would_write.add(path)
             return
         entry = self._entries[state]
         if state.computed is not None:
@@ -234,9 +285,9 @@ class Reuse:
         """Takes its value while that is as the node left it."""
         node, entry = state.node, self._entries[state]
         if entry.key and node.binds and not (node.constant or entry.captured or entry.result.stored):
-            limit = LARGEST_VALUE_BYTES if node.cached else SMALL_RESULT_BYTES
-            entry.captured, entry.data = True, values.encode(value, limit, any_object=node.cached)
-            entry.result = entry.result._replace(content=values.digest_value(value, limit) if entry.data else None)
+            entry.captured, entry.data = True, values.encode(value, SMALL_RESULT_BYTES)
+            content = values.digest_value(value, SMALL_RESULT_BYTES) if entry.data else None
+            entry.result = entry.result._replace(content=content)
             if is_url_with_query(value):  # an address may hold a key, whereas a table or list of them is data
                 entry.data = None
 
@@ -262,9 +313,8 @@ class Reuse:
         return entry.snapshot is None or entry.snapshot.holds()
 
     def _files(self, state: NodeState) -> list[str]:
-        named = self.loaded.graph.path_arguments[state.index] if state.node.cached else []
-        files = [path for path in named if os.path.isfile(path)]
-        for location in (location_of(place) for place in state.places if not place.writes):
+        files: list[str] = []
+        for location in (location_of(place) for place in _declared(state) if not place.writes):
             if location and location.versioned_by:
                 files += self.inputs.expand(state, location.versioned_by)
         return files
@@ -294,26 +344,32 @@ class Reuse:
         if entry.key is None or node.constant or may_differ or (node.changed_in_place and reader.after):
             return self._content(origin, name, reader)
         if node.deferred:  # its files are read when its reader runs
-            return entry.key if self._stands(origin) else None
+            return _recipe(entry) if self._stands(origin) else None
         if node.shape == "df" and name not in reader.needs_value:
-            return entry.key
+            return (entry.result.content if entry.result.is_call else None) or _recipe(entry)
         self.materialise(origin)
         if origin.computed is not None:
             self._capture(origin, origin.computed)
-        return entry.result.content or entry.key
+        return entry.result.content or _recipe(entry)
 
     def _import_identity(self, origin: NodeState, name: str, reader: NodeState) -> str | None:
         imported = origin.node.imports[name]
         if imported.known:
             return imported.dotted
-        members = reader.uses(name) if origin.values else []  # a dry run imports nothing
-        content = values.digest_value(members, LARGEST_VALUE_BYTES) if members else None
         if not reader.node.cached:
-            return content
-        from pyplyne.cache.module_files import code_digest
-
-        code = code_digest(imported.module, self.loaded.folder, imports.loaded)
-        return code and digest(imported.dotted, code, content)
+            members = reader.uses(name) if origin.values else []  # a dry run imports nothing
+            return values.digest_value(members, LARGEST_VALUE_BYTES) if members else None
+        chains = sorted(chain for chain in reader.node.members if chain[0] == name)
+        key = f"imported:{digest(imported.dotted, chains)}"
+        if not origin.values:  # what the last run found holds while the files are as they were
+            identity, sources = self.store.get(key) or (None, {})
+            return identity if all(self.fingerprints.of_file(file) == then for file, then in sources.items()) else None
+        found = [self._calls.code_of_member(member_of(origin.values[name], chain)[1]) for chain in chains]
+        identity = digest([code.digest for code in found]) if found and all(code.digest for code in found) else None
+        sources = {file: imports.loaded[file] for code in found for file in code.files if file in imports.loaded}
+        if self.store.get(key) != [identity, sources]:
+            self.store.put(key, [identity, sources])
+        return identity
 
     def _content(self, origin: NodeState, name: str, reader: Node) -> str | None:
         if name not in origin.values or _changes_when_read(origin.value):  # the first, in a dry run
@@ -334,6 +390,12 @@ class Reuse:
                 return None
             self.materialise(origin)
         return values.digest_value(origin.values[name], LARGEST_VALUE_BYTES)
+
+
+def _recipe(entry: _Entry) -> str | None:
+    """A cached call may give another value under the same key, as its files aren't part of that."""
+    result = entry.result
+    return digest(entry.key, [use.version for use in result.calls], result.sources) if result.calls else entry.key
 
 
 def _settings(node: Node) -> dict[str, str]:

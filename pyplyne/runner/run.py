@@ -17,23 +17,27 @@ from pyplyne.runner.options import Options
 from pyplyne.runner.record import RunRecord
 from pyplyne.runner.recorder import Recorder
 from pyplyne.runner.scheduler import Refused, Scheduler
+from pyplyne.runner.undeclared import Undeclared
 
 
 def run(loaded: Loaded, options: Options) -> RunRecord:
     """Raises CompileError or UsageError if nothing could run. Any later failure or interruption is in the record."""
     recorder = Recorder(loaded.params, options.listener)
     graph, given = replace(loaded.graph, constants=dict(loaded.graph.constants)), _given(loaded, options)
-    selection = select(graph, options.targets, given)
+    store = Store(loaded.folder, writable=not options.dry_run) if options.cache else None
+    undeclared, wanted = Undeclared(store, loaded.path, graph), options.targets
+    if wanted and any(node.cached_calls for node in graph.nodes):
+        selection = select(undeclared.with_edges(), undeclared.writers_for(wanted), given)
+    else:
+        selection = select(graph, wanted, given)
     if options.from_python and not options.targets:
         selection.shown.update(results_of(selection.nodes))
     require_params(loaded, [node for node in selection.nodes if node.index not in given])
     sources = {source.name: source for source in (loaded.program.source, *loaded.program.modules.values())}
     states = NodeStates(graph, plan(selection, given), given, sources, options, recorder)
     targets = {name: states.want(node.index) for name, node in selection.shown.items()}
-    results = None
-    if options.cache:
-        results = Results(Store(loaded.folder, writable=not options.dry_run), loaded.path, force=options.force)
-    scheduler = Scheduler(loaded, states, given, results)
+    results = Results(store, loaded.path, force=options.force) if store else None
+    scheduler = Scheduler(loaded, states, given, results, undeclared)
     if options.explain:
         scheduler.explanation += filter(None, (state.step.explanation(graph.name_of) for state in states))
     values: dict[str, object] = {}
@@ -42,9 +46,11 @@ def run(loaded: Loaded, options: Options) -> RunRecord:
         stack.callback(scheduler.inputs.close)
         if scheduler.reuse:
             stack.enter_context(scheduler.reuse.opened(states))
+        stack.callback(scheduler.calls.close)
         try:
             for state in states:
                 scheduler.attempt(scheduler.advance, state)
+            scheduler.calls.finish()
             scheduler.prechecked = True
             scheduler.flush()
             for name, state in targets.items():

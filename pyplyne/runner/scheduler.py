@@ -1,28 +1,38 @@
 """Takes the nodes in program order, leaving out what is up to date and leaving tables lazy wherever that can't show."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from pyplyne.cache.calls import CallCache
 from pyplyne.cache.causes import Cause, Why
+from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.results import Result, Results
+from pyplyne.cache.store import Store
 from pyplyne.cache.values import is_plain
+from pyplyne.compiler.facts import CachedExpression
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.graph import Effect
 from pyplyne.dag.link import Constants, place_of
 from pyplyne.dag.plan import read_before_calls
 from pyplyne.diagnostics import CompileError
-from pyplyne.runner import events
+from pyplyne.runner import events, imports, lookahead
+from pyplyne.runner.calls import CallRunner
 from pyplyne.runner.evaluation import Evaluator
 from pyplyne.runner.inputs import Inputs
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.nodes import NodeState, NodeStates, Progress
 from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.reuse import Reuse, why_always
+from pyplyne.runner.undeclared import Undeclared
 from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import digest_file
 
 if TYPE_CHECKING:
     from pyplyne.runner.passes import Passes
+
+
+_UNSURE = (Why.MAY_HAVE_CHANGED, Why.NOT_STORED, Why.NEEDED, Why.SOFTWARE)
 
 
 class Refused(BaseException):
@@ -35,17 +45,31 @@ class _Unavailable(Exception):
 
 class Scheduler:
     def __init__(
-        self, loaded: Loaded, states: NodeStates, given: Mapping[int, object], results: Results | None
+        self,
+        loaded: Loaded,
+        states: NodeStates,
+        given: Mapping[int, object],
+        results: Results | None,
+        undeclared: Undeclared,
     ) -> None:
         self.loaded, self.states, self.given = loaded, states, given
         self.graph, self.options = states.graph, states.options
         of_file = results.fingerprints.of_file if results else digest_file
         record = OutputRecord(loaded.path, of_file, self.options.save_output)
         self.inputs = Inputs(self.graph, results.fingerprints if results else None, record)
-        self.reuse = Reuse(loaded, results, self.inputs, self._materialise) if results else None
-        self.evaluator = Evaluator(states, loaded.given, self.inputs, self.reuse, record, self._start_passes)
-        self.constants = Constants(self.graph, self.evaluator.variables[LIBRARY])
         self.explanation: list[str] = []
+        cache = None
+        if results or self.options.uses_workers:
+            fingerprints = results.fingerprints if results else Fingerprints(Store(loaded.folder, writable=False))
+            cache = CallCache(fingerprints, imports.loaded, force=self.options.force or not results)
+        self.calls = CallRunner(states, cache, undeclared, self.explanation)
+        self.reuse = Reuse(loaded, results, self.inputs, self.calls, self._materialise) if results else None
+        self._looked_at: set[NodeState] = set()  # cached statements, ahead of their turn
+        self._taken_early: set[NodeState] = set()  # pure ones, for those statements' sake
+        self.evaluator = Evaluator(
+            states, loaded.given, self.inputs, self.reuse, record, self.calls, self._start_passes
+        )
+        self.constants = Constants(self.graph, self.evaluator.variables[LIBRARY])
         self.prechecked = bool(given)  # the checker doesn't know the columns of given tables
         self._unsettled: set[NodeState] = set()  # started, and waiting for a pass
         self._exposed: list[NodeState] = []  # their values may still have to come from files
@@ -70,6 +94,8 @@ class Scheduler:
 
     def advance(self, state: NodeState) -> None:
         node = state.node
+        if state in self._taken_early:
+            return
         if node.index in self.given:
             value = self.given[node.index]
             state.hold({state.name: self.evaluator.variables[LIBRARY].as_df(value) if node.shape == "df" else value})
@@ -80,6 +106,8 @@ class Scheduler:
             self._locate(state)
             verdict = self.reuse.decide(state) if self.reuse else why_always(state) or Cause(Why.CACHE_OFF)
             if isinstance(verdict, Result):
+                if self.reuse and verdict.calls:
+                    self.calls.reused(state, verdict.calls, self.reuse.call_results(state))
                 state.reuse(Cause(Why.UP_TO_DATE), verdict)
                 if node.precedes_change and state.readers_left:  # later, it could find other values
                     self._wake([state], state)
@@ -89,11 +117,31 @@ class Scheduler:
             else:
                 state.start(verdict)
                 self._prepare(state)
+                if node.cached and self.options.uses_workers:
+                    self._look_ahead(state)
                 self._execute(state)
             if state.progress is Progress.UP_TO_DATE:
                 self._exposed.append(state)
         if state.progress is not Progress.UP_TO_DATE or not state.readers_left:
             self._release(state)
+
+    def _look_ahead(self, current: NodeState) -> None:
+        """Sends the calls of later statements to workers, after its own. Their turns find the results by their keys."""
+        for state in lookahead.ready_after(current, self.states, self.calls.undeclared):
+            if not state.node.cached_calls:
+                self.attempt(self.advance, state)
+                self._taken_early.add(state)
+            elif state not in self._looked_at and state.index not in self.given:
+                self._locate(state)
+                if self.reuse and isinstance(self.reuse.decide(state), Result):
+                    self._looked_at.add(state)
+                    continue
+                for each in (current, state):
+                    if each not in self._looked_at and lookahead.can_send_ahead(each):
+                        self._looked_at.add(each)
+                        with suppress(_Unavailable):
+                            self._wake(each.origins.values(), each)
+                            self.evaluator.send_ahead(each)
 
     def deliver(self, state: NodeState) -> None:
         """Gives a target its value."""
@@ -121,7 +169,8 @@ class Scheduler:
             state.hold({state.name: known[node.index]})
             if node.kind == "param":
                 self.states.emit(events.ParameterResolved(state.name, state.value))
-        if passes and any(passes.queue.writing.touches(place.path) for place in state.places):
+        paths = [place.path for place in state.places] + [None] * bool(node.cached_calls)  # a call may read any
+        if passes and any(map(passes.queue.writing.touches, paths)):
             self.flush()
             self._require(state)
 
@@ -141,9 +190,13 @@ class Scheduler:
         elif written := [place.path for place in state.places if place.writes]:
             outputs = PathSet(written)  # the executor looks after the plans that have been built
             waiting = (other for other in self._still_read() if other.progress is Progress.UP_TO_DATE)
-            self._secure([s for s in waiting if any(not p.writes and outputs.touches(p.path) for p in s.places)], state)
+            self._secure([other for other in waiting if any(map(outputs.touches, self._inputs_of(other)))], state)
         if state.effect >= Effect.PRINTS or node.kind == "import":
             self.flush()
+
+    def _inputs_of(self, state: NodeState) -> list[str | None]:
+        used = self.calls.undeclared.of(state.node)
+        return [*(place.path for place in state.places if not place.writes), *used.read, *used.listed]
 
     def _still_read(self) -> list[NodeState]:
         self._exposed = [s for s in self._exposed if s.readers_left and s.progress is not Progress.STOPPED]
@@ -165,11 +218,11 @@ class Scheduler:
         for other in reversed(waiting):  # a stored value spares those that it is made from
             if not (self.reuse and other.readers_left and other.progress is Progress.UP_TO_DATE):
                 continue
-            if not other.node.cached and self.reuse.fetch(other):  # only plain data is sure to load
+            if self.reuse.holds_plain_data(other) and self.reuse.fetch(other):  # only that is sure to load
                 self._release(other)
                 continue
             node, reads = other.node, any(not place.writes for place in other.places)
-            unsteady = node.environment or node.reads_date or node.deferred
+            unsteady = bool(node.environment or node.reads_date or node.deferred or node.cached_calls)
             unsteady = unsteady or any(origin.step.may_change_at is not None for origin in other.origins.values())
             if unsteady or (reads and not (self.options.dry_run or self.inputs.back_up(other))):
                 self._wake([other], state)
@@ -216,6 +269,9 @@ class Scheduler:
             if state.effect is Effect.ANYTHING or node.mutates or (node.imports and not replaying):
                 self._disturbed = True
                 self._use_backups()
+            if self.calls.calls and (node.disturbs or state.effect > node.effect):
+                self.calls.calls.forget()
+        self._note_calls(state)
         if self.reuse:
             self.reuse.evaluated(state)
         if state.is_plan and not node.deferred:
@@ -224,6 +280,21 @@ class Scheduler:
         if state.is_plan or (passes and passes.queue.pending):
             return self._unsettled.add(state)
         return self._complete(state)
+
+    def _note_calls(self, state: NodeState) -> None:
+        """A statement that had to be evaluated may come down to calls that didn't have to be made."""
+        made, node, why = self.calls.made, state.node, state.cause.why
+        if not (made.count and node.cached):
+            return
+        if made.cause:
+            if made.cause.why is not Why.NOT_STORED and why in _UNSURE:
+                state.note_calls(made.cause)
+        elif not any(access.writes and not access.cached for access in node.accesses) and (
+            isinstance(state.step.expression, CachedExpression)
+            or why in _UNSURE
+            or (made.has_tasks and why is not Why.CODE)
+        ):
+            state.note_calls(None)
 
     def _use_backups(self) -> None:
         """For the plans whose files Python has changed."""

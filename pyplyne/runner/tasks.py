@@ -8,10 +8,11 @@ FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds before a retry; each is twice th
 
 
 class Task:
-    """A part of a statement: its code, or one job of a pass. A node is done when all its tasks are."""
+    """A part of a statement: its code, a cached call, or one job of a pass. A node is done when all its tasks are."""
 
-    def __init__(self, node: int, label: str, retries: int, emit: events.Listener) -> None:
+    def __init__(self, node: int, label: str, retries: int, emit: events.Listener, *, is_item: bool = False) -> None:
         self.node, self.label, self._most_retries, self._emit = node, label, retries, emit
+        self._item = label if is_item else None
         self.retries = 0
         self.done = False
 
@@ -20,7 +21,7 @@ class Task:
         if self.retries >= self._most_retries:
             return False
         seconds = min(FIRST_WAIT * 2**self.retries, LONGEST_WAIT)
-        self._emit(events.Retrying(self.node, f"{type(error).__name__}: {error}", seconds))
+        self._emit(events.Retrying(self.node, f"{type(error).__name__}: {error}", seconds, self._item))
         time.sleep(seconds)
         self.retries += 1
         return True

@@ -33,7 +33,11 @@ def in_memory(file: str, recipe: str, compute: Callable[[], T]) -> T:
     return found
 
 
-store: ContextVar[Store] = ContextVar("findings", default=lambda file, recipe, compute: compute())
+def compute_afresh(file: str, recipe: str, compute: Callable[[], T]) -> T:
+    return compute()
+
+
+store: ContextVar[Store] = ContextVar("findings", default=compute_afresh)
 
 
 def remembered(file: str, recipe: str, compute: Callable[[], T]) -> T:

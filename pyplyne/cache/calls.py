@@ -1,0 +1,311 @@
+"""The results of cached calls: their keys, what they were seen to use, and the one test of whether they still stand.
+
+Nothing here depends on PyPlyne's own version, so a costly result outlasts an upgrade.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import date
+from inspect import isroutine
+from types import ModuleType
+from typing import NamedTuple
+
+from pyplyne import context, observation
+from pyplyne.cache import changes, values
+from pyplyne.cache.causes import Cause, Why
+from pyplyne.cache.code import Code, CodeDigests
+from pyplyne.cache.digests import digest, digest_bytes
+from pyplyne.cache.fingerprints import Fingerprints
+from pyplyne.cache.observed import FileChecker, FileRecord, record_of
+from pyplyne.cache.values import LARGEST_VALUE_BYTES
+from pyplyne.cache.variables import globals_of, locals_of, reads_of
+from pyplyne.context import CachedCall
+from pyplyne.diagnostics import with_hint
+from pyplyne.secrets import holds_secret, redact_data, remember_variable
+from pyplyne.secrets.urls import is_url_with_query
+from pyplyne.stores import findings
+
+FORMAT = 1  # of keys and results
+_THE_DATE = ""  # among the names of the environment's variables
+_UNCHANGING = (type(None), int, float, str, bytes, os.PathLike, date, ModuleType, type)
+
+
+class ArgumentChanged(RuntimeError):
+    """Other statements take it that a cached call changes nothing but its receiver."""
+
+
+class KeyedCall(NamedTuple):
+    call: CachedCall
+    reads: Mapping[str, object]
+    digests: Mapping[str, str | None]
+    key: str | None  # None if something that it reads can't be compared with an earlier run's
+    receiver: object  # None unless it could change
+
+    @property
+    def doubt(self) -> Cause:
+        return Cause.of(Why.MAY_HAVE_CHANGED, next(name for name, found in self.digests.items() if not found))
+
+
+class CallResult(NamedTuple):
+    """That a call succeeded, and what it used and left behind."""
+
+    files: FileRecord
+    version: str | None = None  # the digest of its stored value, if it has one
+    settings: Mapping[str, str] = {}
+    warnings: Sequence[str] = ()
+    checks: Sequence[tuple[str, int]] = ()
+    parts: int = 0  # of its receiver, if the value refers to them
+
+
+class Attempt(NamedTuple):
+    """One making of a call. It can be sent to another process once `value` and `error` are dropped."""
+
+    result: CallResult
+    data: bytes | None = None  # None if it failed, or its value can't be pickled
+    value: object = None
+    error: Exception | None = None
+    seconds: float = 0.0
+    limitation: str | None = None  # why its files are known only in part
+
+
+class CallCache:
+    def __init__(self, fingerprints: Fingerprints, sources: Mapping[str, str], *, force: bool = False) -> None:
+        """`sources` has the digest of each Python file that we have imported."""
+        self.store, self.files = fingerprints.store, FileChecker(fingerprints)
+        self.by_text: Collection[str] = ()  # the variables that the statement in hand may look up by name
+        self.later_outputs: Callable[[], object] = lambda: None  # for its globs
+        self._fingerprints, self._force = fingerprints, force
+        # What calls leave in their modules, such as a memo, is no part of the next one's key.
+        self._imported, self._others = (CodeDigests(self.store.pipeline_folder, sources) for _ in range(2))
+        self._codes: dict[int, tuple[object, Code]] = {}  # by id, which holding the value keeps unique
+        self._makers: dict[int, tuple[object, str]] = {}  # for the values that only their calls' keys tell apart
+        self._watched: dict[CachedCall, list[object]] = {}  # the parts that each receiver had before its call
+        self._fresh: set[str] = set()  # made since `force` was asked for
+
+    def forget_values(self) -> None:
+        """Between statements."""
+        self._codes.clear()
+        self._others.forget()
+
+    def forget(self) -> None:
+        """After code that may have changed anything."""
+        self.forget_values()
+        self._imported.forget()
+        self._makers.clear()
+        self.files.forget()
+
+    def evaluate(self, call: CachedCall, observer: context.Observer) -> object:
+        """Its value, stored or new. `observer` hears its warnings and checks."""
+        keyed = self.keyed(call)
+        result = self.look_up(keyed.key) if keyed.key else keyed.doubt
+        if isinstance(result, Cause) or not (found := self.load(keyed, result)):
+            attempt = self.attempt(keyed)
+            if attempt.error:
+                raise attempt.error
+            result = self.keep(keyed.key, attempt)
+            found = self.adopt(keyed, attempt) or [attempt.value]
+        for name in result.settings:
+            observer.read_setting(name or None)
+        for message in result.warnings:
+            observer.warn(message, None)
+        for message, failures in result.checks:
+            observer.checked(message, failures, None)
+        return found[0]
+
+    # Keys
+
+    def keyed(self, call: CachedCall) -> KeyedCall:
+        with observation.unobserved():
+            reads = reads_of(call.expression, self.by_text)
+            digests = {name: self._digest(name, value) for name, value in reads.items()}
+        key = None
+        if all(digests.values()):
+            key = digest(FORMAT, sys.version_info[:2], call.form, sorted(digests.items()), os.getcwd())
+        receiver = None
+        if call.receiver:
+            receiver = (globals_of(call.expression) | locals_of(call.expression)).get(call.receiver)
+        return KeyedCall(call, reads, digests, key, None if isinstance(receiver, _UNCHANGING) else receiver)
+
+    def code_of_member(self, member: object) -> Code:
+        """Of something that was imported, and all that it can reach."""
+        return self._imported.of([member])
+
+    def _digest(self, name: str, value: object) -> str | None:
+        return self._code(name, value).digest or self._makers.get(id(value), (None, None))[1]
+
+    def _code(self, name: str, value: object) -> Code:
+        if id(value) not in self._codes:
+            is_member = "." in name or _is_imported(value)
+            self._codes[id(value)] = value, (self._imported if is_member else self._others).of([value])
+        return self._codes[id(value)][1]
+
+    def _digest_now(self, value: object) -> str | None:
+        return self._others.of([value]).digest
+
+    # Stored results
+
+    def look_up(self, key: str) -> CallResult | Cause:
+        """The result that stands, or what is wrong with it."""
+        if self._force and key not in self._fresh:
+            return Cause(Why.FORCED)
+        if (kept := self.store.get(f"call:{key}")) is None:
+            return Cause(Why.NOT_STORED, is_stale=True)
+        result = CallResult(FileRecord(*kept[0]), *kept[1:])
+        for name, then in result.settings.items():
+            if _setting(name) != then:
+                return Cause(Why.CHANGED, (f"${name}" if name else "the date",), is_stale=True)
+        return self.files.why_stale(result.files) or result
+
+    def load(self, keyed: KeyedCall, result: CallResult) -> list[object]:
+        """Its value, or nothing if that has been lost. Its receiver becomes as the call left it."""
+        return self._restored(keyed, result, self.stored_bytes(keyed.key or "", result.version))
+
+    def stored_bytes(self, key: str, version: str | None) -> bytes | None:
+        data = self.store.get_bytes(f"returned:{key}")
+        return data if data is not None and digest_bytes(data) == version else None
+
+    def adopt(self, keyed: KeyedCall, attempt: Attempt) -> list[object]:
+        """The value of a call that has just been made: a copy, so that it is just what later runs will get."""
+        self._fresh.add(keyed.key or "")
+        if attempt.result.files.written:
+            self.files.forget()
+        if attempt.data is None and keyed.key and not (attempt.result.files.unsteady or keyed.receiver is not None):
+            self._makers[id(attempt.value)] = attempt.value, digest(keyed.key, attempt.result)
+        return self._restored(keyed, attempt.result, attempt.data)
+
+    def _restored(self, keyed: KeyedCall, result: CallResult, data: bytes | None) -> list[object]:
+        parts = self._parts(keyed) if result.parts else []
+        if data is None or len(parts) != result.parts:
+            return []
+        try:
+            with observation.unobserved():
+                value = values.decode(data, parts)
+            if parts:
+                assert isinstance(value, tuple)
+                value, states = value
+                changes.restore(states)
+                self.forget_values()
+        except Exception:  # such as an object whose class has gone
+            return []
+        return [value]
+
+    def _parts(self, keyed: KeyedCall) -> list[object]:
+        """Of its receiver, as they were before the call."""
+        return self._watched.pop(keyed.call, None) or changes.parts_of(keyed.receiver)
+
+    def keep(self, key: str | None, attempt: Attempt) -> CallResult:
+        """At once, as the process may be killed during the next call. With no `version`, it couldn't be kept."""
+        result, data = attempt.result, attempt.data
+        for name in os.environ.keys() & result.settings.keys():
+            remember_variable(name, os.environ[name])
+        if key is None or data is None or holds_secret(data) or result.version is None:
+            return result._replace(version=None)
+        shown = result._replace(
+            files=self.files.keep(result.files),
+            warnings=redact_data(result.warnings),
+            checks=redact_data(result.checks),
+        )
+        self.store.put_bytes(f"returned:{key}", data)
+        self.store.put(f"call:{key}", shown)
+        self.store.commit()
+        return result
+
+    # Making a call
+
+    def attempt(self, keyed: KeyedCall) -> Attempt:
+        """Makes it in this process. Table verbs in it do their work as it comes, as they would in a worker."""
+        parts = changes.parts_of(keyed.receiver)
+        watched, listener = changes.Watched(parts, self._digest_now), _CallObserver(self)
+        codes = [self._code(name, value) for name, value in keyed.reads.items()]
+        for code in codes:
+            code.clear_memos()
+        summary = self._others.summary(keyed.call.expression.__code__)
+        for name in summary.shell_variables | {text for text in summary.texts if text in self._others.environment}:
+            listener.read_setting(name)
+        value, error, start = None, None, time.perf_counter()
+        tokens = context.observer.set(listener), findings.store.set(findings.compute_afresh)
+        try:
+            with observation.observe([*keyed.reads.values(), *summary.texts]) as seen:
+                value = keyed.call.make()
+        except Exception as raised:
+            error = raised
+        finally:
+            context.observer.reset(tokens[0])
+            findings.store.reset(tokens[1])
+        seconds = time.perf_counter() - start
+        files = record_of(seen, self._fingerprints, {file for code in codes for file in code.files})
+        result = CallResult(files, None, listener.settings, listener.warnings, listener.checks)
+        with observation.unobserved():
+            changed = [name for name, read in keyed.reads.items() if self._has_changed(keyed, name, read)]
+            if changed:
+                self.forget_values()
+            held = set(map(id, parts))
+            if others := [name for name in changed if id(keyed.reads[name]) not in held]:
+                error = error or _refusal(others[0])
+            if error:
+                return Attempt(result, error=error, seconds=seconds, limitation=seen.limitation)
+            if parts and (changed or id(value) in held or not keyed.key):
+                states = watched.states()
+                data = None if states is None else values.encode_object((value, states), LARGEST_VALUE_BYTES, parts)
+                result = result._replace(parts=len(parts))
+                self._watched[keyed.call] = parts
+            else:
+                data = values.encode_object(value, LARGEST_VALUE_BYTES)
+        if data is not None and not (is_url_with_query(value) or holds_secret(data)):  # an address may hold a key
+            result = result._replace(version=digest_bytes(data))
+        return Attempt(result, data, value, None, seconds, seen.limitation)
+
+    def _has_changed(self, keyed: KeyedCall, name: str, value: object) -> bool:
+        if isinstance(value, _UNCHANGING) or _is_imported(value) or id(value) in self._makers:
+            return False
+        if isroutine(value) and value is not keyed.receiver:  # what it reaches is its module's own business
+            return False
+        return bool(keyed.digests[name]) and self._digest_now(value) != keyed.digests[name]
+
+
+class _CallObserver(context.Observer):
+    def __init__(self, calls: CallCache) -> None:
+        self._calls = calls
+        self.settings: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.checks: list[tuple[str, int]] = []
+
+    def warn(self, message: str, site: context.Site | None) -> None:
+        self.warnings.append(message)
+
+    def checked(self, message: str, failures: int, site: context.Site | None) -> None:
+        self.checks.append((message, failures))
+
+    def read_setting(self, variable: str | None) -> None:
+        self.settings.setdefault(variable or _THE_DATE, _setting(variable or _THE_DATE))
+
+    def input_files(self, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
+        observation.mention(found := expand())
+        return dict.fromkeys(found)
+
+    def later_outputs(self) -> object:
+        return self._calls.later_outputs()
+
+    def cached(self, call: CachedCall) -> object:
+        self._calls.forget_values()  # the call around it may do anything
+        self._calls.files.forget()
+        return self._calls.evaluate(call, self)
+
+
+def _is_imported(value: object) -> bool:
+    """Whether it is a module, or a function or class of one."""
+    if isinstance(value, ModuleType):
+        return True
+    home = sys.modules.get(getattr(value, "__module__", None) or "") if callable(value) else None
+    return home is not None and getattr(home, getattr(value, "__name__", ""), None) is value
+
+
+def _setting(name: str) -> str:
+    return digest(os.environ.get(name) if name else date.today())
+
+
+def _refusal(name: str) -> ArgumentChanged:
+    error = ArgumentChanged(f"this cached call changed its argument `{name}`, which a stored result wouldn't do")
+    return with_hint(error, "have it change a copy and return that, or call it without `cache`")

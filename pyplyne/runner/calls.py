@@ -1,0 +1,359 @@
+"""Gives the running statement the values of its cached calls, in program order, from the store, a worker or here."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, NamedTuple
+
+from pyplyne import observation
+from pyplyne.cache.calls import ArgumentChanged, Attempt, CallCache, CallResult, KeyedCall
+from pyplyne.cache.causes import Cause, Why, shown_path
+from pyplyne.cache.observed import FileRecord
+from pyplyne.cache.results import CallUse
+from pyplyne.cache.variables import locals_of
+from pyplyne.context import CachedCall
+from pyplyne.diagnostics import with_hint
+from pyplyne.runner import events
+from pyplyne.runner.nodes import NodeState, NodeStates
+from pyplyne.runner.record import NodeStatus, TaskRecord
+from pyplyne.runner.tasks import Task
+from pyplyne.runner.undeclared import Undeclared, UsedFiles
+from pyplyne.secrets import shorten
+
+if TYPE_CHECKING:
+    from pyplyne.runner.workers.dispatch import Dispatcher, Sent
+
+LONGEST_LABEL = 80
+
+
+class OutOfDateOutput(RuntimeError):
+    pass
+
+
+@dataclass
+class CallsMade:
+    """By one evaluation of a statement."""
+
+    uses: list[CallUse] = field(default_factory=list)
+    files: UsedFiles = field(default_factory=UsedFiles)
+    is_repeatable: bool = True  # each result is stored, and changed nothing
+    cause: Cause | None = None  # of the first that ran
+    has_tasks: bool = False
+    count: int = 0
+    given_up: Exception | None = None  # it has had its retries
+
+
+class _Obtained(NamedTuple):
+    value: object
+    result: CallResult | None  # None when the cache is off
+    cause: Cause | None  # None if it was stored
+    seconds: float = 0.0
+
+
+class CallRunner:
+    def __init__(
+        self, states: NodeStates, calls: CallCache | None, undeclared: Undeclared, explanation: list[str]
+    ) -> None:
+        """With no `calls`, every call is simply made."""
+        self.states, self.options, self.calls, self.undeclared = states, states.options, calls, undeclared
+        self.made = CallsMade()
+        self.before_call: Callable[[], None] = lambda: None
+        self.later_outputs: Callable[[NodeState], object] = lambda state: None
+        self._explanation = explanation
+        self._dispatcher: Dispatcher | None = None
+        # In a host such as a notebook, only a worker can be observed in full.
+        self._sends_all = bool(self.options.cluster or (self.options.cache and observation.is_better_in_worker()))
+        self._turn = 0
+        self._written: dict[str, int] = {}  # by path: the turn of the last call that wrote it
+        self._filled: dict[str, int] = {}  # the same for the folders that hold those
+        self._read_early: dict[str, int] = {}  # the same for what calls in workers read
+        self._own_outputs: set[str] = set()
+        self._has_told_limitation = False
+
+    def begin(self, state: NodeState) -> None:
+        self.made = CallsMade()
+        if self.calls:
+            self.calls.by_text = state.node.text_reads
+            self.calls.later_outputs = lambda: self.later_outputs(state)
+            self.calls.forget_values()
+
+    def end(self, state: NodeState, *, ok: bool) -> None:
+        if self.made.count and self.options.cache:
+            self.undeclared.note(state.node, self.made.files, whole=ok)
+            self._watch(self.made.files)
+
+    def reused(self, state: NodeState, uses: Sequence[CallUse], results: Sequence[CallResult]) -> None:
+        """The whole statement is up to date, and these are its calls."""
+        used, tasks = UsedFiles(), []
+        for use, result in zip(uses, results, strict=True):
+            used.add(result.files)
+            if use.label is not None:
+                tasks.append(TaskRecord(use.label, "cached", Why.UP_TO_DATE.value))
+        self.undeclared.note(state.node, used, whole=True)
+        self._watch(used)
+        self._refuse_out_of_date(state, used)
+        if tasks:
+            self.states.emit(events.ItemsFinished(state.index, tasks))
+        self._announce(state, [path for result in results for path in result.files.outputs], written=False)
+
+    def call(self, state: NodeState, call: CachedCall) -> object:
+        self._prepare(state, [call])
+        return self._settle(state, call, None)
+
+    def tasks(self, state: NodeState, calls: Sequence[CachedCall]) -> list[object]:
+        self.made.has_tasks = True
+        self._prepare(state, calls)
+        self.states.emit(events.ItemsFound(state.index, len(calls)))
+        values, failures = [], []
+        for label, call in zip(_labels(calls), calls, strict=True):
+            try:
+                values.append(self._settle(state, call, label))
+            except Exception as error:
+                if not self.options.keep_going or not self.states.may_go_on(state):
+                    raise
+                failures.append(error)
+        if failures:
+            self.made.given_up = failures[0]
+            raise failures[0]
+        return values
+
+    def _prepare(self, state: NodeState, calls: Sequence[CachedCall]) -> None:
+        self.before_call()
+        if self.calls:
+            if state.node.disturbs:
+                self.calls.forget()
+            elif any(access.writes and not access.cached for access in state.node.accesses):
+                self.calls.files.forget()
+            self.send_ahead(state, calls, has_company=False)
+
+    # One call
+
+    def _settle(self, state: NodeState, call: CachedCall, label: str | None) -> object:
+        """Gives its value, and puts on record what became of it."""
+        made, start = self.made, time.perf_counter()
+        made.count += 1
+        task = Task(state.index, label or "call", self.options.retries, self.states.emit, is_item=label is not None)
+        keyed = self.calls.keyed(call) if self.calls else None
+        try:
+            obtained = self._obtain(state, keyed, task) if keyed else self._make_plainly(call, task)
+            if obtained.result:
+                self._accept(state, obtained.result, is_new=obtained.cause is not None)
+        except Exception as error:
+            made.given_up, text = error, f"{type(error).__name__}: {error}"
+            self._row(state, label, "failed", "it failed", time.perf_counter() - start, task, text)
+            raise
+        finally:
+            self._turn += 1
+            state.count_retries(task.retries)
+        result, cause = obtained.result, obtained.cause
+        if keyed and keyed.key and result and result.version and not result.parts:
+            made.uses.append(CallUse(keyed.key, result.version, label))
+        else:
+            made.is_repeatable = False
+        made.cause = made.cause or cause
+        self._row(state, label, "ran" if cause else "cached", cause or Why.UP_TO_DATE.value, obtained.seconds, task)
+        return obtained.value
+
+    def _make_plainly(self, call: CachedCall, task: Task) -> _Obtained:
+        while True:
+            try:
+                start = time.perf_counter()
+                return _Obtained(call.make(), None, Cause(Why.CACHE_OFF), time.perf_counter() - start)
+            except Exception as error:
+                if not task.retry(error):
+                    raise
+
+    def _obtain(self, state: NodeState, keyed: KeyedCall, task: Task) -> _Obtained:
+        assert self.calls
+        sent = self._dispatcher.sent.pop(keyed.key or "", None) if self._dispatcher else None
+        cause = sent.cause if sent else self._look_up(keyed)
+        if isinstance(cause, CallResult):
+            if found := self.calls.load(keyed, cause):
+                return _Obtained(found[0], cause, None)
+            cause = Cause(Why.NOT_STORED)
+        while True:
+            attempt = self._from_worker(state, sent) if sent else None
+            if attempt and not attempt.error:
+                if found := self.calls.adopt(keyed, attempt):
+                    return _Obtained(found[0], attempt.result, cause, attempt.seconds)
+                self._explain(state, "its result can't be unpickled")
+                attempt = None
+            if attempt is None:
+                if not self.options.cache:
+                    return self._make_plainly(keyed.call, task)
+                sent, attempt = None, self.calls.attempt(keyed)
+                self._tell_limitation(attempt)
+            if attempt.error is None:
+                result = self.calls.keep(keyed.key, attempt)
+                found = self.calls.adopt(keyed, attempt) or [attempt.value]
+                return _Obtained(found[0], result, cause, attempt.seconds)
+            self.calls.files.forget()
+            self._note_files(state, attempt.result.files, is_new=True)
+            if isinstance(attempt.error, ArgumentChanged) or not task.retry(attempt.error):
+                raise attempt.error
+            if sent and self._dispatcher:
+                sent = self._dispatcher.send_again(sent, self._turn)
+            else:  # it may have changed its receiver before it failed
+                keyed = self.calls.keyed(keyed.call)
+
+    def _look_up(self, keyed: KeyedCall) -> CallResult | Cause:
+        assert self.calls
+        if not self.options.cache:
+            return Cause(Why.CACHE_OFF)
+        return self.calls.look_up(keyed.key) if keyed.key else keyed.doubt
+
+    def _accept(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
+        self._note_files(state, result.files, is_new=is_new)
+        self._announce(state, result.files.outputs, written=is_new)
+        for message in result.warnings:
+            if message not in state.warnings:
+                state.warn(message)
+        for message, failures in result.checks:
+            state.judge(message, failures)
+
+    def _note_files(self, state: NodeState, files: FileRecord, *, is_new: bool) -> None:
+        self.made.files.add(files)
+        for path in files.outputs if is_new else ():
+            self._written[path] = self._filled[os.path.dirname(path)] = self._turn
+        if self.options.targets and self.options.cache:
+            self._refuse_out_of_date(state, UsedFiles().add(files))
+
+    def _refuse_out_of_date(self, state: NodeState, used: UsedFiles) -> None:
+        graph = self.states.graph
+        for node in graph.nodes[: state.index] if self.options.targets and (used.read or used.listed) else ():
+            if not self.states.has(node.index) and (path := used.seen_among(self.undeclared.outputs(node))):
+                message = (
+                    f"this call reads {shown_path(path)}, which line {node.line} writes, and the targets left that out"
+                )
+                raise with_hint(OutOfDateOutput(message), "run it again: from now on, the targets bring that line in")
+
+    def _announce(self, state: NodeState, outputs: Sequence[str], *, written: bool) -> None:
+        for path in outputs:
+            self.states.emit(events.OutputReady(state.index, shown_path(path), written))
+
+    def _row(
+        self,
+        state: NodeState,
+        label: str | None,
+        status: NodeStatus,
+        reason: object,
+        seconds: float,
+        task: Task,
+        error: str | None = None,
+    ) -> None:
+        if label is not None:
+            row = TaskRecord(label, status, str(reason), seconds, 1 + task.retries, error)
+            self.states.emit(events.ItemsFinished(state.index, [row]))
+
+    def _watch(self, used: UsedFiles) -> None:
+        self._own_outputs |= used.written
+        self.options.files_observed.update(used.read, used.listed)
+        self.options.files_observed.difference_update(self._own_outputs)
+
+    def _tell_limitation(self, attempt: Attempt) -> None:
+        if attempt.limitation and self.options.cache and not self._has_told_limitation:
+            self._has_told_limitation = True
+            known = "the files that Python opened and the paths among their arguments"
+            self.states.warn(f"cached calls depend only on {known}, as {attempt.limitation}")
+
+    # Workers
+
+    def send_ahead(self, state: NodeState, calls: Sequence[CachedCall], *, has_company: bool) -> None:
+        """Those that have to run, if there is anything for them to run beside."""
+        if not (self.calls and (self.options.uses_workers or self._sends_all) and calls):
+            return
+        waiting = self._dispatcher.sent if self._dispatcher else {}
+        wanted: dict[str, tuple[KeyedCall, Cause]] = {}
+        receivers: set[int] = set()
+        for keyed in map(self.calls.keyed, calls):
+            if keyed.receiver is not None and id(keyed.receiver) in receivers and state.node.mutates:
+                return self._explain(state, "each item may change the object whose method it calls")
+            receivers.add(id(keyed.receiver))
+            if keyed.key is None:
+                self._explain(state, f"{keyed.doubt.subjects[0]} can't be compared with its copy")
+            elif keyed.key not in waiting and isinstance(cause := self._look_up(keyed), Cause):
+                wanted.setdefault(keyed.key, (keyed, cause))
+        if not wanted or not (has_company or waiting or len(wanted) > 1 or self._sends_all):
+            return
+        if line := self._setup_before(state):
+            return self._explain(state, f"line {line} may have changed the settings of a library")
+        if self._dispatcher is None:
+            from pyplyne.runner.workers.dispatch import Dispatcher
+
+            imported = [each.module for node in self.states.graph.nodes for each in node.imports.values()]
+            self._dispatcher = Dispatcher(self.calls, self.options, imported)
+        later_outputs = self.later_outputs(state) if any(access.cached for access in state.node.accesses) else None
+        self._dispatcher.send(list(wanted.values()), self._turn, later_outputs, lambda why: self._explain(state, why))
+
+    def _setup_before(self, state: NodeState) -> int | None:
+        """The line of a statement such as `np.random.seed(1)`, whose effect a new process would lack."""
+        uses_python = any(origin.node.imports for origin in state.origins.values()) or state.node.unknown_reads
+        earlier = (other for other in self.states if other.index < state.index and other.node.sets_up_library)
+        return next((other.node.line for other in earlier), None) if uses_python else None
+
+    def _from_worker(self, state: NodeState, sent: "Sent") -> Attempt | None:
+        """None if it has to be made here after all."""
+        assert self.calls
+        reply = sent.reply.result()
+        if reply.declined:
+            self._explain(state, reply.declined)
+            return None
+        attempt = reply.attempt or Attempt(CallResult(FileRecord(os.getcwd())))
+        if not self._is_in_order(state, sent, attempt.result.files, failed=bool(reply.failure)):
+            self._explain(state, "it uses a file that an earlier call was still writing")
+            return None
+        for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):
+            if printed:
+                sys.stdout.flush()
+                stream.write(printed.decode(errors="replace"))
+        self._tell_limitation(attempt)
+        return attempt._replace(error=reply.failure and reply.failure.rebuilt())
+
+    def _is_in_order(self, state: NodeState, sent: "Sent", files: FileRecord, *, failed: bool) -> bool:
+        """Whether it found the files as the calls before it left them."""
+        assert self.calls
+        used = UsedFiles().add(files)
+        for path in used.written:
+            if self._read_early.get(path, -1) >= sent.turn:
+                state.warn(
+                    f"{shown_path(path)} was written while an earlier call read it; run with --jobs 1 to be sure"
+                )
+        self._read_early.update(dict.fromkeys(used.read, self._turn))
+        paths = (*used.read, *used.written)
+        turns = (*map(self._written.get, paths), *map(self._filled.get, used.listed))
+        if files.unsteady is None and not any(turn is not None and turn >= sent.turn for turn in turns):
+            return True
+        self.calls.files.forget()
+        return not failed and self.calls.files.why_stale(files) is None
+
+    def _explain(self, state: NodeState, why: str) -> None:
+        text = f"{state.label} runs in place, as {why}"
+        if self.options.explain and text not in self._explanation:
+            self._explanation.append(text)
+
+    def finish(self) -> None:
+        """After a failure, the calls that have begun still finish and are kept."""
+        if self._dispatcher:
+            self._dispatcher.pool.finish()
+
+    def close(self) -> None:
+        if self._dispatcher:
+            self._dispatcher.pool.close()
+
+
+def _labels(calls: Sequence[CachedCall]) -> list[str]:
+    """Each item goes by the paths, text and numbers that it is given, or else by its position."""
+    each = [locals_of(call.expression) for call in calls]
+    shared = (
+        {name for name, value in each[0].items() if all(own.get(name) is value for own in each)} if each[1:] else ()
+    )
+    labels = []
+    for number, variables in enumerate(each, 1):
+        own = (value for name, value in variables.items() if name not in shared)
+        words = [str(value) for value in own if isinstance(value, str | int | float | os.PathLike | date)]
+        label = ", ".join(words) or f"item {number}"
+        labels.append(label if len(label) <= LONGEST_LABEL else shorten(label, LONGEST_LABEL))
+    return labels

@@ -1,0 +1,124 @@
+"""The files that cached calls were seen to use, which the graph can't know.
+
+As in ninja, what one run finds out is kept for the next, whose targets then bring in the statements behind those files.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from pyplyne.cache.digests import digest
+from pyplyne.cache.observed import Aspect, FileRecord
+from pyplyne.cache.store import Store
+from pyplyne.dag.graph import Effect, Graph, Node, Place
+from pyplyne.dag.places import is_pattern, scheme_of
+from pyplyne.stores.pathset import PathSet
+
+
+@dataclass
+class UsedFiles:
+    read: set[str] = field(default_factory=set)  # also those that were looked for in vain
+    listed: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+
+    def add(self, record: FileRecord) -> "UsedFiles":
+        for path, aspect, state in record.read:
+            if aspect == Aspect.NAMES:
+                self.listed.add(path)
+            elif state != "folder":
+                self.read.add(path)
+        self.written.update(record.outputs)
+        return self
+
+    def seen_among(self, outputs: Iterable[str]) -> str | None:
+        """The first of these files and folders that was read, or would show in a listing."""
+        above: set[str] = set()
+        for path in (*self.read, *self.listed):
+            while path not in above:
+                above.add(path)
+                path = os.path.dirname(path)
+        return next((path for path in outputs if path in above or os.path.dirname(path) in self.listed), None)
+
+
+class Undeclared:
+    def __init__(self, store: Store | None, pipeline: str, graph: Graph) -> None:
+        self._store, self._pipeline, self._graph = store, os.path.basename(pipeline), graph
+        self._known: dict[int, UsedFiles] = {}
+
+    def of(self, node: Node) -> UsedFiles:
+        """When it last ran."""
+        if node.index not in self._known:
+            kept = self._store.get(self._key(node)) if self._store and node.cached_calls else None
+            self._known[node.index] = UsedFiles(*map(set, kept or ()))
+        return self._known[node.index]
+
+    def note(self, node: Node, used: UsedFiles, *, whole: bool) -> None:
+        """Unless it is `whole`, the node failed before it had made all its calls."""
+        before = self.of(node)
+        if not whole:
+            used = UsedFiles(used.read | before.read, used.listed | before.listed, used.written | before.written)
+        if used != before and self._store:
+            self._known[node.index] = used
+            self._store.put(self._key(node), [sorted(paths) for paths in (used.read, used.listed, used.written)])
+
+    def outputs(self, node: Node) -> Iterator[str]:
+        """Those that it declares, and those that it was seen to write."""
+        for place in self._graph.places[node.index]:
+            if place.writes and (path := local_path(place)):
+                yield from {path, os.path.realpath(path)}
+        yield from self.of(node).written
+
+    def with_edges(self) -> Graph:
+        """The graph in which a statement needs the earlier ones whose outputs it is known to see, or may."""
+        graph, needs = self._graph, [set(each) for each in self._graph.needs]
+        writers = [node for node in graph.nodes if node.cached_calls or _writes(graph.places[node.index])]
+        for node in graph.nodes:
+            for writer in (each for each in writers if each.index < node.index):
+                if self._may_see(node, writer):
+                    needs[node.index].add(writer.index)
+        return replace(graph, needs=needs)
+
+    def _may_see(self, node: Node, writer: Node) -> bool:
+        places, observed = self._graph.places, self.of(writer).written
+        if self._store is None:  # nothing has been observed
+            may_write = writer.cached_calls and writer.effect is Effect.ANYTHING
+            return bool(may_write and (_looks(node) or places[node.index])) or bool(node.cached_calls and _looks(node))
+        if node.cached_calls:
+            pairs = zip(writer.accesses, places[writer.index], strict=True)
+            is_anywhere = any(place.writes and place.path is None and not access.cached for access, place in pairs)
+            if (is_anywhere and _looks(node)) or self.of(node).seen_among(self.outputs(writer)):
+                return True
+        if not observed:
+            return False
+        if node.uncached_effect is Effect.ANYTHING or node.looks_at_files:
+            return not node.imports
+        read = [place.path for place in places[node.index] if not place.writes]
+        return bool(read) and any(map(PathSet(observed).touches, read))
+
+    def writers_for(self, targets: Sequence[str]) -> list[str]:
+        """With the name of its statement in place of each path that only an earlier run knows to be an output."""
+        graph, found = self._graph, []
+        names = {name for node in graph.nodes for name in node.binds}
+        for target in targets:
+            path = os.path.abspath(target)
+            writers = [node for node in graph.nodes if target not in names and path in self.of(node).written]
+            is_declared = any(p.writes and local_path(p) == path for node in writers for p in graph.places[node.index])
+            found.append(writers[-1].name if writers and not is_declared else target)
+        return found
+
+    def _key(self, node: Node) -> str:
+        return f"used:{digest(self._pipeline, node.name if node.binds else node.digest)}"
+
+
+def local_path(place: Place) -> str | None:
+    if place.path is None or place.table is not None or scheme_of(place.path) or is_pattern(place.path):
+        return None
+    return os.path.abspath(os.path.expanduser(place.path))
+
+
+def _writes(places: list[Place]) -> bool:
+    return any(place.writes for place in places)
+
+
+def _looks(node: Node) -> bool:
+    return (node.effect is Effect.ANYTHING and not node.imports) or node.looks_at_files

@@ -1,0 +1,1 @@
+"""Cached calls in other processes, on this machine or a cluster's."""

@@ -1,0 +1,87 @@
+"""Sends cached calls to workers ahead of their turn. The run finds each again by its key when it comes to it."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from types import ModuleType
+from typing import NamedTuple
+
+import cloudpickle
+
+from pyplyne.cache.calls import CallCache, KeyedCall
+from pyplyne.cache.causes import Cause
+from pyplyne.cache.fingerprints import Fingerprints
+from pyplyne.cache.store import Store
+from pyplyne.cache.variables import globals_of, locals_of
+from pyplyne.runner.options import Options
+from pyplyne.runner.workers.orders import Common, Order, Reply, Surroundings
+from pyplyne.runner.workers.pool import WorkerPool
+
+
+class Sent(NamedTuple):
+    order: Order
+    reply: "Future[Reply]"
+    cause: Cause
+    turn: int  # how many calls had had their turn by then
+
+
+class Dispatcher:
+    def __init__(self, calls: CallCache, options: Options, imported: Sequence[str]) -> None:
+        """`imported` are the modules that the program names."""
+        self._calls, self._options, self._imported = calls, options, imported
+        keeper = CallCache(Fingerprints(Store(calls.store.pipeline_folder, writable=options.cache)), {})
+        self.pool = WorkerPool(options.jobs, keeper, options.cluster)
+        self.sent: dict[str, Sent] = {}
+
+    def send(
+        self,
+        wanted: Sequence[tuple[KeyedCall, Cause]],
+        turn: int,
+        later_outputs: object,
+        refused: Callable[[str], None],
+    ) -> None:
+        """They are evaluations of one expression. `refused` is told why any of them has to run in place."""
+        each = [locals_of(keyed.call.expression) for keyed, _ in wanted]
+        shared = {name: v for name, v in each[0].items() if all(own.get(name, each) is v for own in each)}
+        try:
+            common = self._common(wanted[0][0], shared, later_outputs)
+        except Exception as error:  # an object's own pickling may raise anything
+            return refused(f"its arguments can't be pickled ({error})")
+        for (keyed, cause), variables in zip(wanted, each, strict=True):
+            assert keyed.key
+            try:
+                own = cloudpickle.dumps({name: value for name, value in variables.items() if name not in shared})
+            except Exception as error:
+                refused(f"its arguments can't be pickled ({error})")
+                continue
+            order = Order(common, own, keyed.key)
+            self.sent[keyed.key] = Sent(order, self.pool.submit(order), cause, turn)
+
+    def send_again(self, sent: Sent, turn: int) -> Sent:
+        return sent._replace(reply=self.pool.submit(sent.order), turn=turn)
+
+    def _common(self, keyed: KeyedCall, shared: dict[str, object], later_outputs: object) -> Common:
+        call, by_text = keyed.call, frozenset(self._calls.by_text)
+        variables = globals_of(call.expression, by_text)
+        packages = {
+            value.__name__ for value in (*variables.values(), *shared.values()) if isinstance(value, ModuleType)
+        }
+        modules = [name for name in self._imported if name.partition(".")[0] in packages and name in sys.modules]
+        payload = cloudpickle.dumps((call.expression.__code__, variables, shared, later_outputs))
+        return Common(self._surroundings(), call.form, call.receiver, by_text, modules, payload)
+
+    def _surroundings(self) -> Surroundings:
+        os.umask(umask := os.umask(0o077))
+        decimal, options = sys.modules.get("decimal"), self._options
+        return Surroundings(
+            self._calls.store.pipeline_folder,
+            os.getcwd(),
+            dict(os.environ),
+            list(sys.path),
+            list(sys.argv),
+            umask,
+            decimal and decimal.getcontext().copy(),
+            options.cache,
+            options.force or not options.cache,
+        )

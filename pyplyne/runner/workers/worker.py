@@ -1,0 +1,112 @@
+"""The process that makes cached calls. It loads Polars only for a call that has tables."""
+
+import os
+import pickle
+import sys
+import tempfile
+from contextlib import suppress
+from importlib import import_module
+from types import CellType, FunctionType
+from typing import Any
+
+from pyplyne import observation
+from pyplyne.cache.calls import ArgumentChanged, CallCache
+from pyplyne.cache.fingerprints import Fingerprints
+from pyplyne.cache.store import Store
+from pyplyne.context import CachedCall
+from pyplyne.processes import signals
+from pyplyne.processes.child import Parent
+from pyplyne.runner import imports
+from pyplyne.runner.workers.orders import Common, Failure, Order, Reply, Surroundings
+from pyplyne.runtime import runtime_globals
+
+
+def serve(parent: Parent, surroundings: Surroundings) -> None:
+    observation.allow_kernel(worker=True)
+    worker = _Worker(surroundings)
+    with imports.beside(surroundings.folder):
+        for order in parent:
+            try:
+                with signals.interruptible():
+                    reply = worker.perform(order)
+            except (KeyboardInterrupt, SystemExit):
+                reply = Reply(declined="it ended its worker")
+            parent.send(reply._replace(printed=_take_printed()))
+
+
+class _Worker:
+    def __init__(self, surroundings: Surroundings) -> None:
+        for descriptor in (1, 2):
+            with tempfile.TemporaryFile("a+b") as file:
+                os.dup2(file.fileno(), descriptor)
+        sys.stderr.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        store = Store(surroundings.folder, writable=surroundings.uses_store)  # for calls inside calls
+        self.calls = CallCache(Fingerprints(store), imports.loaded, force=surroundings.force)
+        self.common: Common
+        self.unpacked: tuple[Any, ...] = ()
+
+    def perform(self, order: Order) -> Reply:
+        if order.common:
+            self.common, self.unpacked = order.common, ()
+        try:
+            call = self._unpack(order)
+        except Exception as error:
+            return Reply(declined=f"a worker can't load it ({type(error).__name__}: {error})")
+        keyed = self.calls.keyed(call)
+        if keyed.key != order.key:
+            return Reply(declined="a worker would find its modules in another state, or get other arguments")
+        _take_printed()  # the run has shown what its modules print when they are imported
+        attempt = self.calls.attempt(keyed)
+        if attempt.error or attempt.result.parts:
+            self.unpacked = ()  # its variables may have changed
+        if isinstance(attempt.error, ArgumentChanged) and not self.common.surroundings.uses_store:
+            return Reply(declined="it changes an argument")
+        if attempt.error:
+            return Reply(attempt._replace(error=None), Failure.of(attempt.error))
+        if attempt.data is None:
+            return Reply(declined="its result can't be pickled")
+        return Reply(attempt._replace(value=None))
+
+    def _unpack(self, order: Order) -> CachedCall:
+        common = self.common
+        if not self.unpacked:
+            _adopt(common.surroundings)
+            for name in common.modules:
+                import_module(name)
+            self.calls.forget_values()
+            self.unpacked = pickle.loads(common.payload)
+        code, variables, shared, later_outputs = self.unpacked
+        self.calls.by_text, self.calls.later_outputs = common.by_text, lambda: later_outputs
+        outer = shared | pickle.loads(order.own)
+        cells = tuple(CellType(outer[name]) if name in outer else CellType() for name in code.co_freevars)
+        return CachedCall(
+            FunctionType(code, runtime_globals() | variables, closure=cells), common.form, common.receiver
+        )
+
+
+def _adopt(surroundings: Surroundings) -> None:
+    os.chdir(surroundings.directory)
+    os.umask(surroundings.umask)
+    if os.environ != surroundings.environment:
+        os.environ.clear()
+        os.environ.update(surroundings.environment)
+    sys.path[:], sys.argv[:] = surroundings.path, surroundings.argv
+    if surroundings.decimal_context:
+        import_module("decimal").setcontext(surroundings.decimal_context)
+
+
+def _take_printed() -> tuple[bytes, bytes]:
+    return _take(sys.stdout, 1), _take(sys.stderr, 2)
+
+
+def _take(stream: object, descriptor: int) -> bytes:
+    with suppress(OSError, ValueError, AttributeError):  # the call may have closed or replaced it
+        stream.flush()  # type: ignore[attr-defined]
+    if not os.fstat(descriptor).st_size:
+        return b""
+    with open(descriptor, "r+b", buffering=0, closefd=False) as file:
+        file.seek(0)
+        printed = file.readall()
+        file.seek(0)
+        file.truncate()
+    return printed
