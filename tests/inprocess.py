@@ -19,6 +19,7 @@ def command(*arguments, cwd, env=None):
         contextlib.chdir(cwd),
         mock.patch.dict(os.environ, env or {}),
         mock.patch.object(sys, "argv", ["pyplyne", *map(str, arguments)]),
+        mock.patch("pyplyne.observation.allow_kernel"),  # its filter would stay on all later tests
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

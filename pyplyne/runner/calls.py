@@ -24,7 +24,7 @@ from pyplyne.runner.undeclared import Undeclared, UsedFiles
 from pyplyne.secrets import shorten
 
 if TYPE_CHECKING:
-    from pyplyne.runner.workers.dispatch import Dispatcher, Sent
+    from pyplyne.runner.workers.sending import CallSender, Sent
 
 LONGEST_LABEL = 80
 
@@ -63,7 +63,7 @@ class CallRunner:
         self.before_call: Callable[[], None] = lambda: None
         self.later_outputs: Callable[[NodeState], object] = lambda state: None
         self._explanation = explanation
-        self._dispatcher: Dispatcher | None = None
+        self._sender: CallSender | None = None
         # In a host such as a notebook, only a worker can be observed in full.
         self._sends_all = bool(self.options.cluster or (self.options.cache and observation.is_better_in_worker()))
         self._turn = 0
@@ -168,7 +168,7 @@ class CallRunner:
 
     def _obtain(self, state: NodeState, keyed: KeyedCall, task: Task) -> _Obtained:
         assert self.calls
-        sent = self._dispatcher.sent.pop(keyed.key or "", None) if self._dispatcher else None
+        sent = self._sender.sent.pop(keyed.key or "", None) if self._sender else None
         cause = sent.cause if sent else self._look_up(keyed)
         if isinstance(cause, CallResult):
             if found := self.calls.load(keyed, cause):
@@ -194,8 +194,8 @@ class CallRunner:
             self._note_files(state, attempt.result.files, is_new=True)
             if isinstance(attempt.error, ArgumentChanged) or not task.retry(attempt.error):
                 raise attempt.error
-            if sent and self._dispatcher:
-                sent = self._dispatcher.send_again(sent, self._turn)
+            if sent and self._sender:
+                sent = self._sender.send_again(sent, self._turn)
             else:  # it may have changed its receiver before it failed
                 keyed = self.calls.keyed(keyed.call)
 
@@ -265,7 +265,7 @@ class CallRunner:
         """Those that have to run, if there is anything for them to run beside."""
         if not (self.calls and (self.options.uses_workers or self._sends_all) and calls):
             return
-        waiting = self._dispatcher.sent if self._dispatcher else {}
+        waiting = self._sender.sent if self._sender else {}
         wanted: dict[str, tuple[KeyedCall, Cause]] = {}
         receivers: set[int] = set()
         for keyed in map(self.calls.keyed, calls):
@@ -280,13 +280,13 @@ class CallRunner:
             return
         if line := self._setup_before(state):
             return self._explain(state, f"line {line} may have changed the settings of a library")
-        if self._dispatcher is None:
-            from pyplyne.runner.workers.dispatch import Dispatcher
+        if self._sender is None:
+            from pyplyne.runner.workers.sending import CallSender
 
             imported = [each.module for node in self.states.graph.nodes for each in node.imports.values()]
-            self._dispatcher = Dispatcher(self.calls, self.options, imported)
+            self._sender = CallSender(self.calls, self.options, imported)
         later_outputs = self.later_outputs(state) if any(access.cached for access in state.node.accesses) else None
-        self._dispatcher.send(list(wanted.values()), self._turn, later_outputs, lambda why: self._explain(state, why))
+        self._sender.send(list(wanted.values()), self._turn, later_outputs, lambda why: self._explain(state, why))
 
     def _setup_before(self, state: NodeState) -> int | None:
         """The line of a statement such as `np.random.seed(1)`, whose effect a new process would lack."""
@@ -336,12 +336,12 @@ class CallRunner:
 
     def finish(self) -> None:
         """After a failure, the calls that have begun still finish and are kept."""
-        if self._dispatcher:
-            self._dispatcher.pool.finish()
+        if self._sender:
+            self._sender.pool.finish()
 
     def close(self) -> None:
-        if self._dispatcher:
-            self._dispatcher.pool.close()
+        if self._sender:
+            self._sender.pool.close()
 
 
 def _labels(calls: Sequence[CachedCall]) -> list[str]:

@@ -79,7 +79,7 @@ class Failure(NamedTuple):
         return error
 
 
-class Reply(NamedTuple):
+class CallReply(NamedTuple):
     attempt: Attempt | None = None
     failure: Failure | None = None
     declined: str | None = None  # why it has to run in place

@@ -10,7 +10,7 @@ from typing import Any
 
 from pyplyne.cache.calls import CallCache
 from pyplyne.processes.child import Child, ChildGone
-from pyplyne.runner.workers.orders import Common, Failure, Order, Reply
+from pyplyne.runner.workers.orders import Common, Failure, Order, CallReply
 from pyplyne.runner.workers.worker import serve
 
 CLEANING_UP_SECONDS = 2.0  # that an interrupted worker gets
@@ -28,12 +28,12 @@ class _Workers:
         self._sent: dict[Child, Common] = {}
         self._lock, self._closed = threading.Lock(), False
 
-    def perform(self, order: Order) -> Reply:
+    def perform(self, order: Order) -> CallReply:
         assert order.common
         thread, surroundings = threading.get_ident(), order.common.surroundings
         with self._lock:
             if self._closed:
-                return Reply(declined="the run has ended")
+                return CallReply(declined="the run has ended")
             if (child := self._children.get(thread)) is None or child.poll() is not None:
                 child = self._children[thread] = Child(serve, surroundings, environment=surroundings.environment)
             is_known, self._sent[child] = self._sent.get(child) == order.common, order.common
@@ -41,7 +41,7 @@ class _Workers:
         try:
             return child.receive()  # type: ignore[no-any-return]
         except ChildGone as ending:
-            return Reply(failure=Failure.of(WorkerDied(f"its worker {ending}")))
+            return CallReply(failure=Failure.of(WorkerDied(f"its worker {ending}")))
 
     def close(self) -> None:
         with self._lock:
@@ -55,7 +55,7 @@ class _Workers:
 _on_this_machine: dict[str, _Workers] = {}  # in a Dask worker, by run
 
 
-def _perform_for(run: str, order: Order) -> Reply:
+def _perform_for(run: str, order: Order) -> CallReply:
     """A call takes over a process's streams, directory and environment, which Dask's own has to keep."""
     return _on_this_machine.setdefault(run, _Workers()).perform(order)
 
@@ -72,10 +72,10 @@ class WorkerPool:
         self._cluster, self._run, self._workers = cluster, os.urandom(8).hex(), _Workers()
         self._remote: set[Any] = set()
 
-    def submit(self, order: Order) -> "Future[Reply]":
+    def submit(self, order: Order) -> "Future[CallReply]":
         return self._threads.submit(self._perform, order)
 
-    def _perform(self, order: Order) -> Reply:
+    def _perform(self, order: Order) -> CallReply:
         reply = self._perform_remotely(order) if self._cluster else self._workers.perform(order)
         if reply.attempt and not reply.failure:
             with self._keeping:
@@ -84,12 +84,12 @@ class WorkerPool:
                 )
         return reply
 
-    def _perform_remotely(self, order: Order) -> Reply:
+    def _perform_remotely(self, order: Order) -> CallReply:
         self._remote.add(future := self._cluster.submit(partial(_perform_for, self._run, order), pure=False))
         try:
             return future.result()  # type: ignore[no-any-return]
         except Exception as error:
-            return Reply(failure=Failure.of(WorkerDied(f"the cluster lost it ({type(error).__name__}: {error})")))
+            return CallReply(failure=Failure.of(WorkerDied(f"the cluster lost it ({type(error).__name__}: {error})")))
         finally:
             self._remote.discard(future)
 

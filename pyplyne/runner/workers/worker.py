@@ -17,7 +17,7 @@ from pyplyne.context import CachedCall
 from pyplyne.processes import signals
 from pyplyne.processes.child import Parent
 from pyplyne.runner import imports
-from pyplyne.runner.workers.orders import Common, Failure, Order, Reply, Surroundings
+from pyplyne.runner.workers.orders import Common, Failure, Order, CallReply, Surroundings
 from pyplyne.runtime import runtime_globals
 
 
@@ -30,7 +30,7 @@ def serve(parent: Parent, surroundings: Surroundings) -> None:
                 with signals.interruptible():
                     reply = worker.perform(order)
             except (KeyboardInterrupt, SystemExit):
-                reply = Reply(declined="it ended its worker")
+                reply = CallReply(declined="it ended its worker")
             parent.send(reply._replace(printed=_take_printed()))
 
 
@@ -45,27 +45,27 @@ class _Worker:
         self.common: Common
         self.unpacked: tuple[Any, ...] = ()
 
-    def perform(self, order: Order) -> Reply:
+    def perform(self, order: Order) -> CallReply:
         if order.common:
             self.common, self.unpacked = order.common, ()
         try:
             call = self._unpack(order)
         except Exception as error:
-            return Reply(declined=f"a worker can't load it ({type(error).__name__}: {error})")
+            return CallReply(declined=f"a worker can't load it ({type(error).__name__}: {error})")
         keyed = self.calls.keyed(call)
         if keyed.key != order.key:
-            return Reply(declined="a worker would find its modules in another state, or get other arguments")
+            return CallReply(declined="a worker would find its modules in another state, or get other arguments")
         _take_printed()  # the run has shown what its modules print when they are imported
         attempt = self.calls.attempt(keyed)
         if attempt.error or attempt.result.parts:
             self.unpacked = ()  # its variables may have changed
         if isinstance(attempt.error, ArgumentChanged) and not self.common.surroundings.uses_store:
-            return Reply(declined="it changes an argument")
+            return CallReply(declined="it changes an argument")
         if attempt.error:
-            return Reply(attempt._replace(error=None), Failure.of(attempt.error))
+            return CallReply(attempt._replace(error=None), Failure.of(attempt.error))
         if attempt.data is None:
-            return Reply(declined="its result can't be pickled")
-        return Reply(attempt._replace(value=None))
+            return CallReply(declined="its result can't be pickled")
+        return CallReply(attempt._replace(value=None))
 
     def _unpack(self, order: Order) -> CachedCall:
         common = self.common

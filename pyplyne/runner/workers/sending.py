@@ -15,18 +15,18 @@ from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
 from pyplyne.cache.variables import globals_of, locals_of
 from pyplyne.runner.options import Options
-from pyplyne.runner.workers.orders import Common, Order, Reply, Surroundings
+from pyplyne.runner.workers.orders import Common, Order, CallReply, Surroundings
 from pyplyne.runner.workers.pool import WorkerPool
 
 
 class Sent(NamedTuple):
     order: Order
-    reply: "Future[Reply]"
+    reply: "Future[CallReply]"
     cause: Cause
     turn: int  # how many calls had had their turn by then
 
 
-class Dispatcher:
+class CallSender:
     def __init__(self, calls: CallCache, options: Options, imported: Sequence[str]) -> None:
         """`imported` are the modules that the program names."""
         self._calls, self._options, self._imported = calls, options, imported
