@@ -10,7 +10,7 @@ from typing import Any
 
 from pyplyne.cache.calls import CallCache
 from pyplyne.processes.child import Child, ChildGone
-from pyplyne.runner.workers.orders import Common, Failure, Order, CallReply
+from pyplyne.runner.workers.orders import CallReply, Common, Failure, Order
 from pyplyne.runner.workers.worker import serve
 
 CLEANING_UP_SECONDS = 2.0  # that an interrupted worker gets

@@ -15,7 +15,7 @@ from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
 from pyplyne.cache.variables import globals_of, locals_of
 from pyplyne.runner.options import Options
-from pyplyne.runner.workers.orders import Common, Order, CallReply, Surroundings
+from pyplyne.runner.workers.orders import CallReply, Common, Order, Surroundings
 from pyplyne.runner.workers.pool import WorkerPool
 
 

@@ -17,7 +17,7 @@ from pyplyne.context import CachedCall
 from pyplyne.processes import signals
 from pyplyne.processes.child import Parent
 from pyplyne.runner import imports
-from pyplyne.runner.workers.orders import Common, Failure, Order, CallReply, Surroundings
+from pyplyne.runner.workers.orders import CallReply, Common, Failure, Order, Surroundings
 from pyplyne.runtime import runtime_globals
 
 
