@@ -27,6 +27,8 @@ from pyplyne.analysis.values import (
 )
 from pyplyne.analysis.verbs import RULES, literal_table
 from pyplyne.catalogue import BY_ATTRIBUTE, ColumnRule, Mode
+from pyplyne.catalogue.commands import refused_command_text
+from pyplyne.catalogue.entry import StepRole
 from pyplyne.catalogue.synonyms import undefined
 from pyplyne.compiler import facts
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
@@ -278,7 +280,9 @@ class Checker:
     def _verb(self, code: facts.VerbCall, subject: Known, frame: Frame) -> Known:
         verb, inputs = code.verb, []
         result: Known
-        if verb.access:
+        if verb.role:
+            result = self._path_or_command(code, frame)
+        elif verb.access:
             result = self._access(code, subject, frame)
         elif verb.takes == "df" and verb.gives in ("df", "same"):
             call = TableCall(self.evaluate, code, as_table(subject), frame)
@@ -292,6 +296,17 @@ class Checker:
                 result = Inferred("list" if verb.gives == "seq" else None, as_value(subject).origins | given.origins)
         self.findings.stages.append(Stage(frame.source, code, verb, tuple(inputs), result))
         return result
+
+    def _path_or_command(self, code: facts.VerbCall, frame: Frame) -> Known:
+        given = [self._value(each.value, frame) for each in code.arguments]
+        if code.verb.role is StepRole.COMMAND:
+            if given[0].type == "str" and not given[0].guessed and code.option("values") is None:
+                frame.report(refused_command_text(), code.args[0])
+            self.inputs.disturb()
+        for access, place in zip(frame.node.accesses, self.graph.places[frame.node.index], strict=True):
+            if access.call is code and place.writes:
+                self.inputs.write(place, None, None)
+        return Inferred("list" if code.verb.gives else None, made_from(given).origins)
 
     def _access(self, code: facts.VerbCall, subject: Known, frame: Frame) -> Known:
         verb, is_table = code.verb, isinstance(subject, KnownTable | Unread)

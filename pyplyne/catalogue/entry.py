@@ -47,10 +47,18 @@ class StoreKind(Enum):
     DATABASE = "a table or query, then a URI; a write has a `mode=`"
 
 
+class StepRole(Enum):
+    """The part that a verb with no subject has in a Python call or a command."""
+
+    INPUT = "it gives paths to read"
+    OUTPUT = "it gives a path to write, which the call around it publishes"
+    COMMAND = "it runs a program"
+
+
 class Format(NamedTuple):
     """What a reader and its writer share."""
 
-    source: str  # "module:name" under pyplyne: what makes a `TableSource` of the reader's arguments
+    source: str  # "module:name" under pyplyne: what makes a `TableSource` of the reader's arguments, if any
     store: StoreKind = StoreKind.FILE
     keeps: Literal["types", "names"] | None = None  # what the reader is sure to give back of a table that was written
     has_header: bool = False  # a sample of it shows every column
@@ -84,6 +92,7 @@ class Verb(NamedTuple):
     computes: bool = False  # it gives rows for a plan
     costly: bool = False  # its result is worth keeping for a second reader
     random_unless: str | None = None  # it gives other rows each time, unless it has this option
+    role: StepRole | None = None
     counterpart: str | None = None  # the verb that does its job for the other shape
 
     @property

@@ -156,7 +156,7 @@ class ScopePickedCall(ScopeFunctionCall):
 
 # Statements and verbs
 
-BoundaryKind = Literal["auto", "defer", "cache", "df", "seq", "lasting", "step", "gather"]
+BoundaryKind = Literal["auto", "defer", "cache", "df", "seq", "lasting", "step", "producing", "gather"]
 
 
 class Boundary(Fact, ast.Call):
@@ -190,9 +190,14 @@ class UnpackedPart(Fact, ast.Subscript):
     """One name's part of it."""
 
 
+class Producing(Boundary):
+    """Around a call that `output(...)` may stage files for, which it publishes if the call succeeds."""
+
+
 def receiver_of(code: ast.expr) -> ast.Name | None:
     """The name at the start of a chain of method calls, as in `model.fit(x).score(y)`."""
-    if not isinstance(code := inside(code.whole if isinstance(code, Unpacked) else code, "auto"), MethodCall):
+    code = inside(code.whole if isinstance(code, Unpacked) else code, "auto", "producing")
+    if not isinstance(code, MethodCall):
         return None
     while isinstance(code, MethodCall | AttributeRead | ast.Subscript):
         code = code.receiver if isinstance(code, MethodCall) else getattr(code, "owner", None) or code.value  # type: ignore[union-attr]

@@ -3,7 +3,7 @@
 import ast
 
 from pyplyne.catalogue import FUNCTIONS, VERBS
-from pyplyne.compiler import facts, nodes, surface
+from pyplyne.compiler import commands, facts, nodes, surface
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, holds_by_syntax
 from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.program import Binding, Holds
@@ -16,6 +16,14 @@ _LIST_TYPES = ("list", *(f"list[{item}]" for item in PARAM_TYPES))
 
 
 def lower_statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Binding]:
+    scope.has_producers = False
+    lowered, binding = _statement(scope, statement)
+    if scope.has_producers:
+        commands.mark_producers(lowered, scope)
+    return lowered, binding
+
+
+def _statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Binding]:
     lowerer = Lowerer(scope, lower_verb)
     match statement:
         case surface.Param(target=target):

@@ -6,8 +6,8 @@ from copy import deepcopy
 from typing import Any
 
 from pyplyne.catalogue import VERBS, Mode, Verb
-from pyplyne.catalogue.entry import ColumnRule
-from pyplyne.compiler import facts, nodes, surface
+from pyplyne.catalogue.entry import ColumnRule, StepRole
+from pyplyne.compiler import commands, facts, nodes, surface
 from pyplyne.compiler.columns import TableExprRewriter
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
 from pyplyne.compiler.nodes import constant, helper
@@ -67,6 +67,8 @@ class _VerbLowerer:
             if subject:  # "sales.csv" |> read_csv
                 given = [nodes.at(subject.code, surface.Piped()), *given]
                 given[0].code = subject.concrete()  # type: ignore[attr-defined]
+            if self.verb.role:
+                return self.path_or_command(given)
             return Flow(self.build([], given), "df", "table", plan=True)
         if subject is None:
             if not given or isinstance(given[0], ast.Starred):
@@ -81,6 +83,14 @@ class _VerbLowerer:
         if verb.gives == "df":
             return Flow(code, "df", "table", plan=True)
         return Flow(code, verb.gives, "value" if verb.gives else "unknown")
+
+    def path_or_command(self, given: list[ast.expr]) -> Flow:
+        code = self.build([], given)
+        assert isinstance(code, facts.VerbCall)
+        if self.verb.role is StepRole.COMMAND:
+            commands.separate_values(code, self.scope)
+        self.scope.has_producers |= self.verb.role is not StepRole.INPUT
+        return Flow(code, "seq" if self.verb.gives else None, "value")
 
     def choose(self, subject: Flow, written: str | None) -> Verb:
         name, verbs = self.name, VERBS[self.name]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pyplyne.catalogue import Mode, StoreKind
+from pyplyne.catalogue.entry import StepRole
 from pyplyne.compiler import facts
 from pyplyne.dag import safe
 from pyplyne.dag import values as kind
@@ -409,6 +410,11 @@ class Evaluation(Calls):
         if verb.access:
             cached = self.caching and all(each.cached for each in self.accesses.get(code, ()))
             self.accesses[code] = [each._replace(cached=cached) for each in _accesses(code, self.source.span_of(code))]
+        if verb.role is StepRole.COMMAND:
+            self.note(safe.COMMAND, verb.name)
+            return ANY_OBJECT
+        if verb.role:
+            return Abstract(kind.PATH).inside(kind.CONTAINER) if verb.gives else Abstract(kind.PATH)
         if verb.gives == "same":
             return subject if verb.computes or subject.kinds != kind.TABLE else Abstract(kind.TABLE)
         if verb.gives == "df":

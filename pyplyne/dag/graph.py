@@ -124,6 +124,7 @@ class Place(NamedTuple):
     table: str | None = None  # in a database: the table written, or the query read
     store: StoreKind = StoreKind.FILE
     unmasked: str = ""  # the label with its secrets
+    outline: str | None = None  # of an `output` whose path isn't known: a pattern that it matches
 
 
 @dataclass

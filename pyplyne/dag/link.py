@@ -6,9 +6,10 @@ from contextlib import suppress
 from os import PathLike, fspath
 from types import SimpleNamespace
 
+from pyplyne.catalogue.entry import StepRole
 from pyplyne.compiler.program import LIBRARY, Program
 from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
-from pyplyne.dag.places import is_pattern, may_meet, normalise
+from pyplyne.dag.places import is_pattern, may_meet, normalise, outline_of
 from pyplyne.secrets import redact
 from pyplyne.secrets.urls import remember_url
 
@@ -103,7 +104,8 @@ def place_of(node: Node, access: Access, evaluate: Callable[[Node, ast.expr], ob
         label = (access.place and node.source.excerpt(node.source.span_of(access.place))) or f"{access.verb.name}(...)"
     else:
         label, path = path, normalise(path)
-    return Place(redact(label), access.writes, path, table, access.format.store, label)
+    outline = outline_of(access.place) if path is None and access.verb.role is StepRole.OUTPUT else None
+    return Place(redact(label), access.writes, path, table, access.format.store, label, outline)
 
 
 def _as_path(value: object) -> str | None:

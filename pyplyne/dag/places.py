@@ -1,5 +1,6 @@
 """Whether a write and a read can touch the same data, going by their names alone."""
 
+import ast
 import posixpath
 import re
 from fnmatch import fnmatchcase
@@ -19,6 +20,13 @@ def normalise(path: str) -> str:
 
 def is_pattern(path: str) -> bool:
     return any(char in path for char in "*?[")
+
+
+def outline_of(path: ast.expr | None) -> str | None:
+    """Of an f-string: the path with `*` for each field."""
+    if not isinstance(path, ast.JoinedStr):
+        return None
+    return normalise("".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in path.values))
 
 
 def overlaps(written: str, read: str) -> bool:

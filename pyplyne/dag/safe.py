@@ -34,6 +34,7 @@ class Impurity(NamedTuple):
 
 PRINTS = Impurity(Effect.PRINTS, "prints")
 READS_FILES = Impurity(Effect.PRINTS, "looks at files")
+COMMAND = Impurity(Effect.ANYTHING, "runs a command")
 RANDOM = Impurity(Effect.VOLATILE, "is random")
 CLOCK = Impurity(Effect.VOLATILE, "reads the clock")
 READS_ENVIRONMENT = Impurity(Effect.VOLATILE, "reads the environment")

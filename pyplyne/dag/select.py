@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pyplyne.compiler.facts import UnpackingTarget
-from pyplyne.dag.graph import Graph, Node
+from pyplyne.dag.graph import Graph, Node, Place
 from pyplyne.dag.places import is_pattern, normalise
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 
@@ -66,8 +66,14 @@ def _match(graph: Graph, names: dict[str, Node], target: str) -> tuple[dict[str,
     return {}, [
         node
         for node, places in zip(graph.nodes, graph.places, strict=True)
-        if node.name == target or any(p.writes and (_is_at(p.path, target) or p.table == target) for p in places)
+        if node.name == target or any(_writes(place, target) for place in places)
     ]
+
+
+def _writes(place: Place, target: str) -> bool:
+    if place.outline:  # of a fan-out, which is run whole for any of its items
+        return _is_at(place.outline, target) or fnmatchcase(normalise(target), place.outline)
+    return place.writes and (_is_at(place.path, target) or place.table == target)
 
 
 def _is_at(path: str | None, target: str) -> bool:

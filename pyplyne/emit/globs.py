@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from pyplyne.dag.graph import Access, Graph, Node, Place
-from pyplyne.dag.places import is_pattern, normalise, overlaps
+from pyplyne.dag.places import is_pattern, outline_of, overlaps
 from pyplyne.dag.select import Selection
 from pyplyne.emit import build
 
@@ -42,11 +42,7 @@ def _is_constant(path: ast.expr, node: Node, sources: set[int], graph: Graph) ->
 
 def _outline(access: Access, place: Place) -> str | None:
     """The path, with `*` for each field of an f-string that only a run can fill."""
-    if place.path or not isinstance(access.place, ast.JoinedStr):
-        return place.path
-    return normalise(
-        "".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in access.place.values)
-    )
+    return place.path or outline_of(access.place)
 
 
 def _unplaced(path: ast.expr) -> ast.expr:

@@ -24,6 +24,8 @@ def is_stage(node: ast.expr) -> bool:
 def _subject(node: ast.expr) -> ast.expr | None:
     """What is piped into a verb, a boundary or another call."""
     match node:
+        case facts.Producing():
+            return None
         case facts.VerbCall(subject=subject) | facts.Boundary(value=subject):
             return subject
         case facts.Invocation(in_table=False, arguments=[first, *_]) if start(first) < start(node):
@@ -68,7 +70,7 @@ class Stages:
         self.first_line = node.lineno
         if isinstance(node, facts.VerbCall):
             self.code = Arguments(self.translation, node).applied_to(self.names.prelude(node.verb.name))
-            self.is_chain = self.has_step = True
+            self.is_chain, self.is_list, self.has_step = node.verb.gives == "df", node.verb.gives == "seq", True
         else:
             origin = self.translation.node.reads.get(node.id) if isinstance(node, facts.VariableRead) else None
             self.code = self.translation.value(node)

@@ -78,6 +78,8 @@ class Translator(Translation):
                 return self._option(node)
             case facts.UnpackedPart():
                 return ast.Name(self.node.binds[0].removeprefix(names.prefix))
+            case facts.Producing():
+                return names.call("producing", ast.Lambda(build.signature(), self.value(node.value)))
             case facts.RecordFormula():
                 return sequences.formula(self, node)
             case facts.SpreadFields():

@@ -8,7 +8,7 @@ from typing import Any
 
 from pyplyne.prelude.options import option, parse_options
 from pyplyne.prelude.records import field, field_or, fields
-from pyplyne.prelude.steps import collect, defer, lasting, named, pick, rows, show, step_or_function, table
+from pyplyne.prelude.steps import collect, defer, lasting, named, pick, producing, rows, show, step_or_function, table
 from pyplyne.prelude.terms import Alias as alias
 from pyplyne.prelude.terms import and_, call, col, column_or, exact, expr, format, not_, or_, summary, when
 
@@ -33,6 +33,7 @@ __all__ = [
     "or_",
     "parse_options",
     "pick",
+    "producing",
     "rows",
     "show",
     "summary",

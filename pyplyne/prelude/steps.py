@@ -63,6 +63,12 @@ def defer(value: object) -> Any:
     return _library.defer(_plan(value))
 
 
+def producing(call: Callable[[], object]) -> Any:
+    """Makes a call, and publishes the files that `output` has staged for it if it succeeds."""
+    with minding_outputs(()):
+        return _library.producing(call)
+
+
 def show(values: Mapping[str, object]) -> None:
     """Prints values as `pyplyne run --target` does."""
     print(display.as_listing({name: collect(value) for name, value in values.items()}))

@@ -15,6 +15,7 @@ _HELPERS = {
     "as_seq": "verbs.sequences.convert:as_seq",
     "defer": "executor.boundary:defer",
     "functions": "expressions.functions",
+    "producing": "verbs.paths:producing",
     "records": "verbs.sequences.records",
 }
 

@@ -8,7 +8,10 @@ import shutil
 import stat
 import sys
 import tempfile
+import time
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import IO
 
 from pyplyne.context import observer
@@ -19,14 +22,16 @@ from pyplyne.stores.paths import descriptor_of, is_stream
 
 _MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc|.*_\$folder\$")
 EMPTY_PARTITION = "no-rows.parquet"
+_SEARCH_SECONDS = 5
 _new_folders: set[str] = set()  # made for outputs that may yet fail; several outputs can share one
 
 
 class Workspace:
     """A private folder, locked for as long as its process lives. Whoever finds it unlocked clears it away."""
 
-    def __init__(self, parent: str, name: str) -> None:
-        clear_leftovers(parent, name)
+    def __init__(self, parent: str, name: str, *, clears: bool = True) -> None:
+        if clears:
+            clear_leftovers(parent, name)
         self.lock: IO[bytes] | None = None
         while True:
             self.folder = tempfile.mkdtemp(STAGING_SUFFIX, _prefix(name), parent)
@@ -86,11 +91,15 @@ class Staged:
         self.parent, name = os.path.split(self.destination)
         try:
             _make_folders(self.parent)
-            self.workspace = Workspace(tempfile.gettempdir() if self.is_stream else self.parent, name)
+            beside = tempfile.gettempdir() if self.is_stream else self.parent
+            self.workspace = Workspace(beside, name, clears=self.may_have_leftovers(beside, name))
         except OSError:
             _remove_new_folders(self.parent)
             raise
         self.path = os.path.join(self.workspace.folder, "new")
+
+    def may_have_leftovers(self, parent: str, name: str) -> bool:
+        return True
 
     def refuse_unsafe(self) -> None:
         if os.path.isdir(self.destination):
@@ -115,6 +124,37 @@ class Staged:
     def discard(self) -> None:
         self.workspace.remove()
         _remove_new_folders(self.parent)
+
+
+class StagedOutput(Staged):
+    """For another program to write. It has its destination's name, which many go by."""
+
+    def __init__(self, destination: str) -> None:
+        super().__init__(destination)
+        os.mkdir(self.path)
+        self.path = os.path.join(self.path, os.path.basename(os.path.normpath(destination)))
+        self._beside = os.path.dirname(destination)
+
+    def may_have_leftovers(self, parent: str, name: str) -> bool:
+        """A fan-out may put thousands into one folder, so that is searched only now and then."""
+        return _prefix(name) in _leftovers_in(parent, int(time.monotonic() / _SEARCH_SECONDS))
+
+    def companions(self) -> Iterator["StagedOutput"]:
+        """What the program has put beside it, such as an index."""
+        folder, own = os.path.split(self.path)
+        for name in files_under(folder):
+            if name != own:
+                yield (companion := StagedOutput(os.path.join(self._beside, name)))
+                shutil.move(os.path.join(folder, name), companion.path)
+
+
+@lru_cache(maxsize=64)
+def _leftovers_in(parent: str, period: int) -> frozenset[str]:
+    """Their prefixes."""
+    with suppress(OSError):
+        names = (name.removesuffix(STAGING_SUFFIX) for name in os.listdir(parent) if name.endswith(STAGING_SUFFIX))
+        return frozenset(name.rpartition(".")[0] + "." for name in names)
+    return frozenset()
 
 
 class StagedFolder(Staged):

@@ -10,6 +10,8 @@ from platformdirs import user_cache_dir, user_state_dir
 
 import pyplyne
 from pyplyne.cache.store import STATE_FOLDER
+from pyplyne.catalogue.entry import StepRole
+from pyplyne.compiler.facts import VerbCall
 from pyplyne.dag.graph import Node, Place
 from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, with_hint
@@ -91,6 +93,9 @@ def _violations(policy: Policy, node: Node, places: list[Place]) -> Iterator[tup
             message = f"doesn't allow {part.id}, which can import anything"
             if isinstance(part.ctx, ast.Load):
                 yield node.source.span_of(part), message, "add --allow-import=builtins"
+    for part in ast.walk(node.code) if "subprocess" not in policy.imports else ():
+        if isinstance(part, VerbCall) and part.verb.role is StepRole.COMMAND:
+            yield node.source.span_of(part), "doesn't allow running commands", "add --allow-import=subprocess"
     for access, place in zip(node.accesses, places, strict=True):
         if (location := location_of(place)) is None:
             continue

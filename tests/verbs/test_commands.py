@@ -1,0 +1,133 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import pyplyne
+from pyplyne.verbs.commands import CommandFailed, sh
+from tests.conftest import PYPLYNE
+
+# Each prints its value in brackets, once.
+PLACES = [
+    "printf '[%s]' {}",
+    "printf '[%s]' \"{}\"",
+    "printf '[%s]' '{}'",
+    "printf '[%s]' $'{}'",
+    "printf %s \"$(printf '[%s]' '{}')\"",
+    "printf %s \"`printf '[%s]' {}`\"",
+    "x={}; printf '[%s]' \"$x\"",
+    "# it's a comment\n: \\' \"'\" $((1 << 2)) <<< a; printf '[%s]' {}",
+    ": <<'A'\nit's\nA\nhead -c -1 <<-B\n\t[{}]\n\tB",
+]
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("template", PLACES)
+@settings(max_examples=10)
+@given(value=st.text(" \n'\"\\$`(){}*;#aé-"))
+@example(value='a\'; echo "$HOME" `echo b` $(echo c) * \\\nB\n')
+def test_a_value_is_one_word_whatever_surrounds_it(template, value):
+    assert sh(template, [value]).stdout == f"[{value}]"
+
+
+@pytest.mark.parametrize("template", PLACES[:4])
+def test_a_list_is_several_words(template):
+    assert sh(template, [["a b", Path("-c"), 1]]).stdout == "[a b][./-c][1]"
+
+
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [
+        ("f'echo a {[]} b'", "a b"),
+        ("f'echo $(({n} + 1)) {n / 3:.2f} {w!r}'", "3 0.67 'x y'"),
+        ("f'echo ${n} \"${w}\"'", "$2 $x y"),
+        ("\"echo 1 5 | awk '{print $2}'\"", "5"),
+        ("['echo', w, [n, '$HOME']]", "x y 2 $HOME"),
+        ("f'printf %s {[w] * 50000} | wc -c'", "150000"),
+    ],
+)
+def test_what_a_command_prints(command, printed):
+    source = f"n = 2\nw = 'x y'\nprint(sh({command}).stdout.strip())"
+
+    assert pyplyne.run(source).stdout.strip() == printed
+
+
+@pytest.mark.parametrize(
+    ("template", "value", "message"),
+    [
+        ("echo $(({}))", "a[$(touch ran)]", "whole number"),
+        ("cat <<'A'\n{}\nA", "a", "quoted delimiter"),
+        ("echo {}", None, "None can't be a word"),
+        ("echo {}", {"a": 1}, "a dict can't be a word"),
+        ("echo {}", "a\0", "NUL"),
+    ],
+)
+def test_a_value_that_cannot_be_a_word_there_is_refused(template, value, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        sh(template, [value])
+
+
+def test_a_failure_has_the_end_of_standard_error():
+    with pytest.raises(CommandFailed) as failure:
+        sh("seq 1000 >&2; exit 2", [])
+    assert str(failure.value).splitlines() == ["the command exited with status 2:", *map(str, range(981, 1001))]
+
+
+def test_a_missing_program_is_named():
+    with pytest.raises(FileNotFoundError, match="there is no program ls -l"):
+        sh(["ls -l"])
+
+
+def test_outputs_are_published_in_a_session_and_in_a_compiled_script(tmp_path):
+    (tmp_path / "a.in").write_text("1")
+    source = (
+        "import shutil\n"
+        "made = files('*.in') |> map(f => cache sh(f'cat {f} > {output(f.stem + \".out\")}'))\n"
+        "file('a.out') |> shutil.copy(output('d/b.out')) |> print\n"
+    )
+    script = subprocess.run([sys.executable, "-c", pyplyne.to_python(source)], capture_output=True, text=True)
+    assert (script.stdout, script.stderr) == ("d/b.out\n", "")
+    assert (tmp_path / "d/b.out").read_text() == "1"
+    (tmp_path / "a.in").write_text("2")
+    pyplyne.run(source)
+    assert (tmp_path / "d/b.out").read_text() == "2"
+    assert os.listdir("d") == ["b.out"]
+
+
+def wait_for(condition):
+    for _ in range(1200):
+        if condition():
+            return
+        time.sleep(0.025)
+    pytest.fail("it never happened")
+
+
+def is_running(process):
+    state = subprocess.run(["cat", f"/proc/{process}/stat"], capture_output=True).stdout
+    return bool(state) and b") Z" not in state
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_part_of_a_pipe_and_no_partial_output_survives_the_run(tmp_path, cli, number):
+    (tmp_path / "part").write_text("trap '' INT TERM HUP; echo $$ >> started; [ -e quick ] || exec sleep 100")
+    (tmp_path / "p.ply").write_text("sh(f\"timeout 100 sh part | sh part > {output('out/a.txt')}\")")
+    started = tmp_path / "started"
+    with subprocess.Popen([PYPLYNE, "run", "p.ply"], stderr=subprocess.DEVNULL) as run:
+        wait_for(lambda: started.exists() and len(started.read_text().split()) == 2)
+        run.send_signal(number)
+    wait_for(lambda: not any(map(is_running, started.read_text().split())))
+    assert not (tmp_path / "out/a.txt").exists()
+    (tmp_path / "quick").touch()
+    assert cli("run", "p.ply").returncode == 0
+    assert os.listdir("out") == ["a.txt"]
