@@ -66,13 +66,14 @@ def _producer_of(output: facts.VerbCall, around: list[ast.AST], scope: FileScope
     call: ast.expr | None = None
     builtin: ast.expr | None = None  # `str` or `print`, which is the writer only if nothing else can be
     is_settled = False
+    may_be_hidden = isinstance(around[0], ast.IfExp) and isinstance(around[0].test, facts.IsFunction)
     for whole in around:
         if isinstance(whole, facts.CachedExpression):
             break
         if isinstance(whole, facts.VerbCall):
             if whole.verb.role is StepRole.COMMAND:
                 return []
-            if whole.verb.access and not (call or builtin):
+            if whole.verb.access and not (call or builtin or may_be_hidden):
                 message = f"{whole.verb.name} takes the path itself"
                 raise scope.error(output, message, "remove output(...): it is for commands and Python calls")
             is_settled |= bool(call)
@@ -88,6 +89,8 @@ def _producer_of(output: facts.VerbCall, around: list[ast.AST], scope: FileScope
             return []  # it makes a path for whichever command calls it
     if found := call or builtin:
         return [found]
+    if may_be_hidden:
+        return []
     message = "output(...) belongs among the arguments of the call that writes it"
     raise scope.error(output, message, 'as in save(model, output("model.pkl"))')
 
