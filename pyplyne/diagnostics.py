@@ -95,6 +95,10 @@ class UsageError(ValueError):
     """A bad target, parameter or option. Nothing has run."""
 
 
+class PermanentError(ValueError):
+    """A failure that no further attempt would mend, so `--retries` makes none."""
+
+
 def with_hint(error: E, hint: str | None) -> E:
     """Attaches advice to an exception, which keeps its own type: `raise with_hint(TypeError(...), "try ...")`."""
     if hint:

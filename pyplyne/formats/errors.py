@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from pyplyne.diagnostics import did_you_mean, hint_of, with_hint
+from pyplyne.diagnostics import PermanentError, did_you_mean, hint_of, with_hint
 from pyplyne.secrets import redact
 from pyplyne.secrets.urls import remember_url
 
@@ -32,7 +32,7 @@ def naming(action: str, label: str) -> Iterator[None]:
             raise
         cause = getattr(error, "strerror", None) or re.split(r"\n\s*\n", str(error).strip())[0]
         builtin = isinstance(error, OSError | TypeError) and type(error).__module__ == "builtins"
-        kind = type(error) if builtin else ValueError
+        kind = type(error) if builtin or isinstance(error, PermanentError) else ValueError
         message = redact(f"can't {action} {label}: {' '.join(cause.split())}")
         raise with_hint(kind(message), hint_of(error)) from None
 

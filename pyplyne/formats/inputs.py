@@ -4,6 +4,7 @@ import os
 import shutil
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -23,10 +24,20 @@ from pyplyne.stores.outputs import LaterOutputs, files_to_read, later_outputs
 from pyplyne.stores.staging import clear_leftovers
 
 COMMON_OPTIONS = {
-    *("exclude", "storage_options", "columns", "n_rows", "row_index_name", "row_index_offset", "include_file_paths"),
+    *(
+        "exclude",
+        "storage_options",
+        "headers",
+        "columns",
+        "n_rows",
+        "row_index_name",
+        "row_index_offset",
+        "include_file_paths",
+    ),
     *("hive_partitioning", "hive_schema"),
     *("glob", "low_memory", "rechunk", "cache"),  # these change no result
 }
+_NOT_IN_RECIPE = ("exclude", "storage_options", "headers")
 
 
 class InputFile(NamedTuple):
@@ -42,10 +53,21 @@ def find_inputs(path: object, options: dict[str, Any], download: bool = True) ->
     locations = [file_location(each, options.get("storage_options")) for each in _each_path(path)]
     later, found = later_outputs(), list[InputFile]()
     for location in locations:
+        if isinstance(location, WebAddress):
+            found.append(_downloaded(location.name, options.get("headers")))
+            continue
         inputs = {each.name: each for each in _inputs(location, exclude, later, download)}
         names = later.without_listed(location, list(inputs), locations) if location.is_many else inputs
         found += (inputs[name] for name in names)
     return found
+
+
+def _downloaded(url: str, headers: object) -> InputFile:
+    from pyplyne.stores.web import download
+
+    with naming("read", url):  # its name can become a column, and so reach an output
+        copy = copy_of(url, f"download with {headers}", partial(download, url, headers), object())
+    return InputFile(without_credentials(url), copy, False)
 
 
 def _each_path(path: object) -> list[object]:
@@ -54,9 +76,6 @@ def _each_path(path: object) -> list[object]:
 
 def _inputs(location: FileLocation, exclude: paths.Exclude, later: LaterOutputs, download: bool) -> list[InputFile]:
     name = location.name
-    if isinstance(location, WebAddress):
-        with naming("read", name):  # its name can become a column, and so reach an output
-            return [InputFile(without_credentials(name), _saved(name, location.open), False)]
     if isinstance(location, BucketPath):
         with naming("read", name):
             urls = files_to_read(location, exclude, later)
@@ -78,17 +97,12 @@ def _local(file: str) -> InputFile:
     if os.path.isfile(file):
         return InputFile(file, os.path.abspath(file))
     with naming("read", file):  # a pipe, such as /dev/stdin, can be read only once
-        return InputFile(file, _saved(file, lambda: open(file, "rb"), "once"), False)
+        return InputFile(file, copy_of(file, "download", partial(_save_stream, file), "once"), False)
 
 
-def _saved(name: str, opened: Any, version: object = None) -> str:
-    def write(path: str) -> None:
-        with opened() as stream, open(path, "wb") as saved:
-            shutil.copyfileobj(stream, saved)
-            if getattr(stream, "length", None):
-                raise OSError("the download was cut off")
-
-    return copy_of(name, "download", write, version or object())
+def _save_stream(name: str, path: str) -> None:
+    with open(name, "rb") as stream, open(path, "wb") as saved:
+        shutil.copyfileobj(stream, saved)
 
 
 def spellings_by_file(headers: Iterable[Sequence[str]]) -> list[dict[str, str]]:
@@ -208,7 +222,7 @@ class FileSet(TableSource):
         return _Part(self, self.inputs[start:stop]) if self.splits else None
 
     def recipe(self, file: str) -> str:
-        options = {name: value for name, value in self.options.items() if name not in ("exclude", "storage_options")}
+        options = {name: value for name, value in self.options.items() if name not in _NOT_IN_RECIPE}
         origin = self.names[file] if "include_file_paths" in options else ""
         return f"{type(self).__name__}{self.schema}{sorted(options.items())}{origin}{self._key_values.get(file, '')}"
 

@@ -2,12 +2,15 @@
 
 import builtins
 import getpass
+import os
 import sys
 from typing import Any, ClassVar
 
 from ipykernel.kernelapp import IPKernelApp
 from ipykernel.kernelbase import Kernel
-from IPython.core.formatters import DisplayFormatter
+from ipykernel.zmqshell import ZMQInteractiveShell
+from IPython.core.pylabtools import print_figure
+from traitlets.config import Config
 
 import pyplyne
 from pyplyne.interactive.assist import describe
@@ -36,8 +39,17 @@ class PyPlyneKernel(Kernel):
         super().__init__(**options)
         signals.ignore_interrupts()
         self.console = Console()
-        self.formatter = DisplayFormatter()
+        self.ipython = self._start_ipython()
         builtins.input, getpass.getpass = self.raw_input, self.getpass  # the process is ours
+
+    def _start_ipython(self) -> Any:
+        """It runs no cell. `display()` and matplotlib's inline backend find the notebook through it."""
+        os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
+        config = Config({"HistoryManager": {"enabled": False}})
+        shell: Any = ZMQInteractiveShell.instance(config=config, kernel=self)
+        shell.display_pub.session, shell.display_pub.pub_socket = self.session, self.iopub_socket
+        shell.display_formatter.formatters["image/png"].for_type_by_name("matplotlib.figure", "Figure", print_figure)
+        return shell
 
     def pre_handler_hook(self) -> None:
         """The default sets a handler for each message, after which no Polars query could be interrupted."""
@@ -45,11 +57,10 @@ class PyPlyneKernel(Kernel):
     post_handler_hook = pre_handler_hook
 
     def set_parent(self, ident: Any, parent: Any, channel: str = "shell") -> None:
-        """What is printed belongs to the cell that is running."""
+        """What is printed or displayed belongs to the cell that is running."""
         super().set_parent(ident, parent, channel)
-        for stream in (sys.stdout, sys.stderr):
-            if channel == "shell" and hasattr(stream, "set_parent"):
-                stream.set_parent(parent)
+        if channel == "shell":
+            self.ipython.set_parent(parent)
 
     async def do_execute(  # type: ignore[override]
         self,
@@ -77,9 +88,12 @@ class PyPlyneKernel(Kernel):
         if value is not None and not silent:
             # A deferred table's own HTML would need Graphviz's `dot`.
             plain = (is_table(value) and not is_data_frame(value)) or type(value).__module__ == "builtins"
-            data, metadata = ({}, {}) if plain else self.formatter.format(value, exclude=["text/plain"])
+            data, metadata = ({}, {}) if plain else self.ipython.display_formatter.format(value, exclude=["text/plain"])
             content = {"data": data | {"text/plain": text_of(value)}, "metadata": metadata}
             self._publish("execute_result", content | {"execution_count": self.execution_count})
+        if (pyplot := sys.modules.get("matplotlib.pyplot")) and isinstance(value, pyplot.Figure):
+            pyplot.close(value)  # it has just been shown
+        self.ipython.events.trigger("post_execute")  # which shows the figures that are open
         return outcome_of(result)
 
     def _command(self, line: str) -> Outcome:

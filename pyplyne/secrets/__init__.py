@@ -31,9 +31,12 @@ _PLACES = (
     # Quoted text given to a secret's name: `param token = "..."`, `{"secret_key": "..."}`, `env("TOKEN", "...")`.
     rf"""(?:{_NAME}(?:["']\s{{0,8}}:|(?:: ?str)?\s{{0,8}}=)|env\(["']\w{{0,64}}{_NAME}["'],)\s{{0,8}}r?"""
     r"""(?:"([^"\n]{1,4096})"|'([^'\n]{1,4096})')""",
+    # The same for a header.
+    r"""(?:authorization|cookie|x-[\w-]{0,32}(?:key|auth))["']\s{0,8}:\s{0,8}(?:"([^"\n]{1,4096})"|'([^'\n]{1,4096})')""",
 )
+_PUBLIC_HEADER = re.compile(r"accept(-\w+)?|content-type|user-agent|cache-control|[\w-]*-version", re.IGNORECASE)
 _KEY_OPTIONS = (b"secret_access_key", b"SECRET_ACCESS_KEY", b"aws_session_token", b"AWS_SESSION_TOKEN")
-_TRIGGER = re.compile(r"://|pass|pwd|secret|token|credential|sig|key")
+_TRIGGER = re.compile(r"://|pass|pwd|secret|token|credential|sig|key|auth|cookie")
 _PRINTED_FIELDS = ("__notes__", "filename", "filename2", "strerror", "msg", "text", "reason")  # besides `args`
 _known: set[str] = set()
 
@@ -61,6 +64,13 @@ def remember_options(options: object) -> None:
     if isinstance(options, Mapping):
         for name, value in options.items():
             remember_if_secret(str(name), str(value))
+
+
+def remember_headers(headers: object) -> None:
+    """Any header may be a key, except those that say what kind of answer is wanted."""
+    for name, value in headers.items() if isinstance(headers, Mapping) else ():
+        if not _PUBLIC_HEADER.fullmatch(str(name)) and (words := str(value).split()):
+            _known.update((str(value).strip(), words[-1]))  # a server may quote a token without its `Bearer`
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:

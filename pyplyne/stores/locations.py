@@ -2,12 +2,11 @@
 
 import os
 import re
-import string
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit, urlunsplit
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, unquote
 
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Place
@@ -134,16 +133,6 @@ class WebAddress(FileLocation):
     @property
     def identity(self) -> str:
         return digest(self.name)  # any part of it may be a secret
-
-    def open(self) -> IO[bytes]:
-        """Takes the address as a browser's bar shows it, with spaces and any letters."""
-        from urllib.request import urlopen
-
-        scheme, host, *rest = urlsplit(self.name)
-        host = host if host.isascii() else host.encode("idna").decode()
-        escaped = [quote(part, safe=string.punctuation) for part in rest]
-        response: IO[bytes] = urlopen(urlunsplit([scheme, host, *escaped]), timeout=60)
-        return response
 
     def is_spoilt_by(self, written: Location) -> bool:
         return written.local_path is None  # it has been downloaded, but a second download takes the first one's place

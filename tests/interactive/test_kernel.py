@@ -44,6 +44,22 @@ class TestProtocol(jupyter_kernel_test.KernelTests):
         assert reply["content"]["ename"] == "KeyboardInterrupt" and "error" in seen
         assert execute(self.kc, "kept")["execute_result"][0]["data"] == {"text/plain": "5"}
 
+    def test_figures_and_display(self):
+        self.flush_channels()
+        found = execute(self.kc, 'display(df {"n": [1]})\nimport IPython.display as d\nd.display(d.Markdown("*a*"))')
+        table, text = (each["data"] for each in found["display_data"])
+        assert "<table" in table["text/html"] and text["text/markdown"] == "*a*"
+        for code, count in [
+            ("from matplotlib.figure import Figure\nf = Figure()\naxes = f.subplots()\nf", 1),
+            ("import matplotlib.pyplot as plt\nlines = plt.plot([1, 2])", 1),
+            ("1", 0),
+            ("plt.plot([1])\nplt.show()\nplt.plot([2])\nplt.show()", 2),
+            ("figure, axes = plt.subplots()\nfigure", 1),
+        ]:
+            found = execute(self.kc, code)
+            shown = [each["data"] for kind in ("display_data", "execute_result") for each in found.get(kind, ())]
+            assert [data["image/png"][:5] for data in shown if "image/png" in data] == ["iVBOR"] * count, code
+
     def test_input_comes_from_the_front_end(self):
         self.flush_channels()
         found = execute(self.kc, 'input("name? ")', allow_stdin=True, stdin_hook=lambda _: self.kc.input("Ann"))
