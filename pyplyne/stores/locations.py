@@ -219,7 +219,7 @@ class DatabaseTable(Location):
         scheme = (scheme_of(uri) or "").partition("+")[0]  # SQLAlchemy's URIs name a driver after the plus
         self.engine = {"postgres": "postgresql"}.get(scheme, scheme)
         self.address = uri.partition("://")[2]
-        is_file = self.engine == "sqlite" and self.address.startswith("/")
+        is_file = self.engine in ("sqlite", "duckdb") and self.address.startswith("/")
         self.file = self.address[1:].partition("?")[0] if is_file else ""
         self.local_path = os.path.abspath(os.path.expanduser(self.file)) if self.file else None
 
@@ -237,7 +237,7 @@ class DatabaseTable(Location):
     @property
     def identity(self) -> str:
         database = os.path.realpath(self.local_path) if self.local_path else str(sorted(self._settings.items()))
-        table = self.table.lower().removeprefix("main.") if self.table and self.engine == "sqlite" else self.table
+        table = self.table.lower().removeprefix("main.") if self.table and self.file else self.table
         return database if table is None else f"{table} {database}"
 
     @property

@@ -1,1 +1,1 @@
-"""SQLite and PostgreSQL."""
+"""SQLite, PostgreSQL and DuckDB."""

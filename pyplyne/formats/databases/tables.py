@@ -10,6 +10,7 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.cells.headers import column_names
 from pyplyne.formats.databases.connection import Database, SqlTransaction, new_type
+from pyplyne.formats.databases.duckdb.reading import DuckDB
 from pyplyne.formats.databases.postgres.reading import PostgreSQL
 from pyplyne.formats.databases.postgres.writing import PostgresTransaction
 from pyplyne.formats.databases.sqlite.reading import SQLite
@@ -20,16 +21,17 @@ from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_if_secret, shorten
 from pyplyne.stores.locations import DatabaseTable
 
-_URIS = "a URI looks like sqlite:///shop.db or postgresql://user:password@host/shop"
+_URIS = "a URI looks like sqlite:///shop.db, duckdb:///shop.duckdb or postgresql://user:password@host/shop"
 _TRANSACTIONS: dict[str, type[SqlTransaction[Any]]] = {"sqlite": SqliteTransaction, "postgresql": PostgresTransaction}
 
 
 def connect(location: DatabaseTable, writing: bool) -> Database:
     if location.file:
-        return SQLite(location.file, location.address.partition("?")[2], writing)
+        kind = SQLite if location.engine == "sqlite" else DuckDB
+        return kind(location.file, location.address.partition("?")[2], writing)
     if location.engine == "postgresql" and location.address:
         return PostgreSQL(f"postgresql://{location.address}", writing)
-    raise with_hint(ValueError("only SQLite and PostgreSQL are supported"), _URIS)
+    raise with_hint(ValueError("only SQLite, PostgreSQL and DuckDB are supported"), _URIS)
 
 
 def _label(what: object, uri: object) -> str:

@@ -8,37 +8,24 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from decimal import Decimal
 from pathlib import Path
-from urllib.parse import parse_qsl
 
 import polars as pl
 
-from pyplyne.diagnostics import with_hint
 from pyplyne.formats.databases.connection import Database, Params, new_type
+from pyplyne.formats.databases.files import DatabaseFile
 from pyplyne.formats.databases.sqlite import values
-from pyplyne.stores.paths import checked, missing
 
-_WAIT_SECONDS = 60
 _PLACEHOLDER = re.compile(r"""('[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\w[\w$]*)|\?\d*|[:@$]\w+""", re.DOTALL)
 
 
 class SQLite(Database):
     def __init__(self, path: str, query: str, writing: bool) -> None:
-        options = dict(parse_qsl(query, keep_blank_values=True))
-        seconds = float(options.pop("timeout", _WAIT_SECONDS))
-        is_read_only = options.get("mode") == "ro" and options.pop("mode")
-        if options:
-            error = ValueError(f"a SQLite URI has no option {next(iter(options))}")
-            raise with_hint(error, "its options are timeout=SECONDS and mode=ro")
-        self.path = os.path.abspath(checked(path))
-        self.is_new = writing and not is_read_only and not os.path.exists(self.path)
-        if self.is_new:
-            os.makedirs(os.path.dirname(self.path), exist_ok=True)
-        elif not os.path.exists(self.path):
-            raise missing(path)
+        file = DatabaseFile("SQLite", path, query, writing)
+        self.path, self.is_new = file.path, file.is_new
         # Opened for writing even to read, as only that can roll back what a killed writer left.
-        mode = "ro" if is_read_only else "rwc" if writing else "rw"
+        mode = "ro" if file.is_read_only else "rwc" if writing else "rw"
         self.connection = sqlite3.connect(
-            f"{Path(self.path).as_uri()}?mode={mode}", seconds, isolation_level=None, uri=True
+            f"{Path(self.path).as_uri()}?mode={mode}", file.wait_seconds, isolation_level=None, uri=True
         )
 
     def has_table(self, table: str) -> bool:
