@@ -62,13 +62,13 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
     written: list[FileFact] = []
     system: list[FileFact] = []
     unsteady = seen.overflow
-    made = {path for path, (used, before, _) in seen.accesses.items() if used & _WRITING and before is None}
+    made = {path for path, access in seen.accesses.items() if access.uses & _WRITING and access.before is None}
     inside_made = tuple(path + os.sep for path in made if seen.accesses[path].uses & uses.MOVE_IN)
     with observation.unobserved():
         for path, access in sorted(seen.accesses.items()):
             if path.startswith(_OUR_CODE) or path.startswith(inside_made):
                 continue
-            now = status_of(path)
+            now = access.after
             if _was_written(access, now):
                 written += _written_facts(path, access, now, fingerprints)
                 is_steady = not (access.uses & uses.READ and access.before) or _is_same(access.before, now)
@@ -76,8 +76,10 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
                 continue
             else:
                 shared = _is_system(path) or path.startswith("/etc/")
-                (system if shared else read).extend(_read_facts(path, access, fingerprints))
-                is_steady = _is_same(access.before, now if shared else status_of(path))  # also after it was hashed
+                facts = list(_read_facts(path, access, fingerprints))
+                (system if shared else read).extend(facts)
+                was_hashed = facts[-1][1] == Aspect.CONTENTS
+                is_steady = _is_same(access.before, status_of(path) if was_hashed else now)
             unsteady = unsteady or (None if is_steady else path)
         for path in sorted(seen.imported):
             if path not in code and not (_is_system(path) or path.startswith(_OUR_CODE)):
@@ -117,7 +119,7 @@ def _written_facts(path: str, access: FileAccess, now: FileStatus | None, prints
 
 
 def _read_facts(path: str, access: FileAccess, fingerprints: Fingerprints) -> Iterator[FileFact]:
-    used, before, names = access
+    used, before, names, _ = access
     if used & uses.LINK and os.path.islink(path):
         yield path, Aspect.TARGET, _target(path)
     if names is not None and before:

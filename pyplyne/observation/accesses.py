@@ -34,6 +34,7 @@ class FileAccess(NamedTuple):
     uses: int
     before: FileStatus | None  # at the first use
     names: list[str] | None = None  # what a folder held when it was first listed
+    after: FileStatus | None = None  # when the call ended
 
 
 def status_of(path: str) -> FileStatus | None:
@@ -96,3 +97,6 @@ class AccessLog:
         elif use & ~known.uses:
             names = names_in(path) if use & LIST else known.names
             self.accesses[path] = FileAccess(known.uses | use, known.before, names)
+
+    def finished(self) -> dict[str, FileAccess]:
+        return {path: FileAccess(*access[:3], status_of(path)) for path, access in self.accesses.items()}

@@ -78,9 +78,10 @@ def observe(arguments: Iterable[object] = ()) -> Iterator[Observation]:
             seen.accesses, seen.limitation = reported.accesses, reported.gap
             if reported.gap:
                 _note_mentioned(seen, seen.mentioned)
-        for path, access in seen.log.accesses.items():
-            first = seen.accesses.get(path, access)
-            seen.accesses[path] = FileAccess(first.uses | access.uses, first.before, first.names or access.names)
+        with unobserved():
+            for path, access in seen.log.finished().items():
+                first = seen.accesses.get(path, access)
+                seen.accesses[path] = first._replace(uses=first.uses | access.uses, names=first.names or access.names)
         for name in sys.modules.keys() - modules:
             source = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
             if isinstance(source, str):

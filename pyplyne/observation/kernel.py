@@ -57,7 +57,10 @@ def end(descriptor: int) -> AccessLog:
     finally:
         os.close(descriptor)
     log = AccessLog()
-    log.accesses = {path: FileAccess(uses, before and FileStatus(*before), names) for path, uses, before, names in rows}
+    log.accesses = {
+        path: FileAccess(uses, before and FileStatus(*before), names, after and FileStatus(*after))
+        for path, uses, before, names, after in rows
+    }
     log.gap = gap
     return log
 

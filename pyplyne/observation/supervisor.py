@@ -12,6 +12,7 @@ import select
 import socket
 import struct
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -61,17 +62,24 @@ class FileSupervisor:
     def serve(self) -> None:
         with suppress(OSError):  # Linux 6.6
             ioctl(self._listener, _SET_FLAGS, _SAME_CPU)
-        waiting = select.poll()
-        waiting.register(self._listener, select.POLLIN)
-        while not waiting.poll()[0][1] & select.POLLHUP:
+        threading.Thread(target=self._exit_with_the_last, daemon=True).start()
+        blank = bytes(_NOTIFICATION.size)
+        while True:
             try:
-                ioctl(self._listener, _RECEIVE, notification := bytearray(_NOTIFICATION.size))
+                notification = ioctl(self._listener, _RECEIVE, blank)
                 name, thread, _, call, architecture, _, *arguments = _NOTIFICATION.unpack(notification)
                 answer = self._answer(thread, call if architecture == self._architecture else None, arguments)
                 fields = (0, 0, _CONTINUE) if answer is None else (max(answer, 0), min(answer, 0), 0)
                 ioctl(self._listener, _SEND, _RESPONSE.pack(name, *fields))
             except (FileNotFoundError, InterruptedError):  # a signal has taken the call back
                 pass
+
+    def _exit_with_the_last(self) -> None:
+        waiting = select.poll()
+        waiting.register(self._listener, select.POLLHUP)
+        while not waiting.poll()[0][1] & select.POLLHUP:  # a signal can make it report an error
+            pass
+        os._exit(0)
 
     def _answer(self, thread: int, call: int | None, arguments: Sequence[int]) -> int | None:
         """What the call is to return, or None to let it go on."""
@@ -155,7 +163,10 @@ class FileSupervisor:
             del self._logs[process]
         self._audiences.clear()
         self._skipping.pop(thread, None)
-        rows = [(path, uses, before and tuple(before), names) for path, (uses, before, names) in log.accesses.items()]
+        rows = [
+            (path, uses, before and tuple(before), names, after and tuple(after))
+            for path, (uses, before, names, after) in log.finished().items()
+        ]
         with open(f"/proc/{thread}/fd/{descriptor}", "wb") as file:
             file.write(marshal.dumps((rows, log.gap)))
 

@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -19,7 +21,6 @@ from pyplyne.secrets import redact, shorten
 from pyplyne.verbs.paths import production
 from pyplyne.verbs.shell import script_of
 
-_SHELL = ("bash", "-o", "pipefail")
 _LONGEST_ARGUMENT = 100_000  # bytes. Linux takes 128 KiB.
 _LINES_SHOWN, _WIDEST_LINE = 20, 400
 _BROKEN_PIPE = 141
@@ -44,16 +45,23 @@ def sh(command: object, values: Sequence[object] | None = None) -> CommandResult
             given = [list(_words(value)) for value in values]
             observation.mention([given, re.split(r"""[\s;&|<>()'"=]+""", str(command))])
             script = script_of(str(command), given)
-            words = [*_SHELL, "-c", script]
+            shell = _bash(os.environ.get("PATH")), "-o", "pipefail"
+            words = [*shell, "-c", script]
             if len(encoded := os.fsencode(script)) > _LONGEST_ARGUMENT:
                 with observation.unobserved():
                     file = stack.enter_context(tempfile.TemporaryFile(buffering=0))
                 file.write(encoded)
                 file.seek(0)
-                words, inherits = [*_SHELL, f"/dev/fd/{file.fileno()}"], [file.fileno()]
+                words, inherits = [*shell, f"/dev/fd/{file.fileno()}"], [file.fileno()]
         printed = _run(words, inherits)
     current = production.get()
     return CommandResult(printed, current.outputs if current else [])
+
+
+@cache
+def _bash(search_path: str | None) -> str:
+    with observation.unobserved():
+        return os.path.abspath(found) if (found := shutil.which("bash", path=search_path)) else "bash"
 
 
 def _listed(command: object) -> list[str]:
