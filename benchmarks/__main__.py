@@ -6,7 +6,19 @@ from importlib import import_module
 
 from benchmarks.harness import DATA, Row, tpch_data
 
-NAMES = ["mart", "growth", "graphs", "shapes", "tpch", "reading", "sequences", "editor", "interactive", "batch"]
+NAMES = [
+    "mart",
+    "growth",
+    "graphs",
+    "shapes",
+    "tpch",
+    "reading",
+    "sequences",
+    "editor",
+    "interactive",
+    "batch",
+    "steps",
+]
 
 
 def amount(value: float, unit: str) -> str:

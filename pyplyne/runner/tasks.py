@@ -2,6 +2,7 @@
 
 import time
 
+from pyplyne.diagnostics import PermanentError
 from pyplyne.runner import events
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds before a retry; each is twice the last
@@ -18,7 +19,7 @@ class Task:
 
     def retry(self, error: BaseException) -> bool:
         """Waits, if it is to be tried again."""
-        if self.retries >= self._most_retries:
+        if self.retries >= self._most_retries or isinstance(error, PermanentError):
             return False
         seconds = min(FIRST_WAIT * 2**self.retries, LONGEST_WAIT)
         self._emit(events.Retrying(self.node, f"{type(error).__name__}: {error}", seconds, self._item))

@@ -101,7 +101,7 @@ def test_what_may_pass_is_tried_again(server, answer):
     assert len(server.heard) == 6
 
 
-@pytest.mark.parametrize(("status", "requests", "exit"), [(503, 4, 0)])
+@pytest.mark.parametrize(("status", "requests", "exit"), [(404, 1, 1), (401, 1, 1), (503, 4, 0)])
 def test_retries_repeat_only_what_can_succeed(server, tmp_path, status, requests, exit):
     server.answers = [(status, {})] * 3
     (tmp_path / "p.ply").write_text(f'read_json("{server.url}/t.json") |> write_csv("o.csv")')
