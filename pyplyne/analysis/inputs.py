@@ -106,7 +106,7 @@ class KnownFiles:
         if sum(other.call is access.call and not at.writes for other, at in accesses) > 1:
             return unknown  # one of a list's paths says nothing of the others' columns
         later = partial(self.graph.outputs_from, frame.node.index)
-        reading = ReaderCall(verb, place.label, place.path, settings, later, self.graph.nodes[-1].source.name)
+        reading = ReaderCall(verb, place.label, place.path, settings, later, self.graph.pipeline_of(frame.node))
         disturbed = self.disturbed
 
         @cache

@@ -12,7 +12,7 @@ from pyplyne.analysis.inputs import Schemas, header_reader
 from pyplyne.analysis.statements import Written, statements_of
 from pyplyne.analysis.values import Known
 from pyplyne.catalogue import Shape
-from pyplyne.compiler.program import Binding, Loader, Program
+from pyplyne.compiler.program import Binding, FoundModule, Loader, Program
 from pyplyne.dag.extract import graph_of
 from pyplyne.dag.graph import Graph, Place
 from pyplyne.dag.select import variables_of
@@ -79,6 +79,7 @@ def analyze(
     schemas: Schemas | None = None,
     library: object = None,
     context: Context | None = None,
+    pipelines: Sequence[FoundModule] = (),
 ) -> Analysis:
     """Never raises.
 
@@ -91,7 +92,7 @@ def analyze(
     program, graph, findings = Program(source, [], {}, [], [], {}), Graph([], [], [], {}), Findings()
     failures = []
     try:
-        program = compile_program(source, loader, context.bindings if context else None)
+        program = compile_program(source, loader, context.bindings if context else None, pipelines=pipelines)
         graph = graph_of(program, library)
         checker = Checker(graph, header_reader(schemas))
         findings = checker.findings

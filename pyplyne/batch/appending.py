@@ -7,7 +7,7 @@ from pyplyne import context
 from pyplyne.batch import state
 from pyplyne.batch.append_log import AppendLog, AppendStage, LoggedAppend, new_id
 from pyplyne.batch.execution import Execution
-from pyplyne.batch.overlap import accesses, mode_of
+from pyplyne.batch.overlap import accesses
 from pyplyne.cache.digests import digest
 from pyplyne.dag.graph import Effect, Node
 from pyplyne.dag.select import select
@@ -15,6 +15,7 @@ from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner import events
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.record import ErrorRecord, RunRecord
+from pyplyne.runner.sharing import mode_of
 from pyplyne.secrets import redact, without_credentials
 from pyplyne.stores import appends
 from pyplyne.stores.locations import Location, location_of
@@ -34,7 +35,10 @@ class PlannedAppends:
         others: list[tuple[Node, Location | None]] = []
         for node, access, place in accesses(loaded, nodes):
             if place.writes:
-                location, mode = None if place.table == "" else location_of(place), mode_of(loaded, node, access)
+                location, mode = (
+                    None if place.table == "" else location_of(place),
+                    mode_of(loaded.graph, loaded.given, node, access),
+                )
                 if mode in ("append", None):
                     self.locations.append(location)
                     self.destinations.update(_names(location.identity, place.unmasked) if location else [])

@@ -33,7 +33,7 @@ class PreparedRun(NamedTuple):
     identity: str  # of its parameters' values
     params: dict[str, object]  # as they are shown
     outputs: list[str]  # local files
-    sources: dict[str, str]  # by module, and the pipeline's own under ""
+    sources: dict[str, str]  # by module, and the pipeline's own under "", where a folder lists its pipelines
 
 
 class Execution:
@@ -53,7 +53,8 @@ class Execution:
             digest(sorted({**loaded.given, **loaded.params}.items())),
             shown_params(loaded.params),
             [location.local_path for location in written if location and location.local_path],
-            {"": loaded.program.source.text} | {name: source.text for name, source in loaded.program.modules.items()},
+            {"": "\n".join(loaded.program.pipelines) or loaded.program.source.text}
+            | {name: source.text for name, source in loaded.program.modules.items()},
         )
 
     def execute(self) -> RunRecord:

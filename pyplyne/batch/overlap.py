@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pyplyne.batch.execution import RunRequest
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Access, Node, Place
-from pyplyne.dag.link import Constants
 from pyplyne.dag.places import overlaps
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, load, require_params
-from pyplyne.runtime.library import Library
+from pyplyne.runner.sharing import mode_of
 from pyplyne.stores.locations import BucketPath, DatabaseTable, Location, Stream, location_of
 from pyplyne.stores.pathset import PathSet
 
@@ -38,7 +37,7 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
                 if location and not isinstance(location, DatabaseTable):
                     reads.setdefault(place.label, (location, set()))[1].add(number)
                 continue
-            appends = mode_of(loaded, node, access) == "append"
+            appends = mode_of(loaded.graph, loaded.given, node, access) == "append"
             if (key := _key(loaded, node, access, place, values)) is None:
                 continue
             first, only_added = writers.setdefault(key, (number, appends))
@@ -78,20 +77,11 @@ def _varies(loaded: Loaded, node: Node, parts: list[ast.expr], values: Values) -
 
 def _upstream(loaded: Loaded, node: Node, values: Values) -> bool:
     origins = (loaded.graph.nodes[index] for index in node.reads.values())
-    return any(name in values for name in node.binds) or any(_upstream(loaded, other, values) for other in origins)
-
-
-def mode_of(loaded: Loaded, node: Node, access: Access) -> str | None:
-    """How a writer writes. None where only running would tell."""
-    if access.format.store is StoreKind.FILE:
-        return "replace"
-    given = [each.value for each in access.call.arguments if not each.is_option]
-    by_position = given[2 if access.format.store is StoreKind.DATABASE else 1 :]
-    if expression := access.call.option("mode") or next(iter(by_position), None):
-        mode = Constants(loaded.graph, Library(loaded.given)).value(node, expression)
-        return mode if isinstance(mode, str) else None
-    is_unpacked = any(isinstance(each, ast.Starred) for each in given) or not all(k.arg for k in access.call.keywords)
-    return None if is_unpacked else "replace"
+    names = {
+        *node.binds,
+        *(name.rpartition(".")[2] for name in node.binds if node.kind == "param" and name in loaded.given),
+    }
+    return not names.isdisjoint(values) or any(_upstream(loaded, other, values) for other in origins)
 
 
 def _is_shared(read: Location, runs: set[int], writers: Mapping[str, tuple[int, bool]], written: PathSet) -> bool:

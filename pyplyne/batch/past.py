@@ -1,10 +1,15 @@
 """One pipeline's history, for reading."""
 
+import os
+from functools import partial
+
 from pyplyne.batch.history import HistoryEntry, RunHistory
 from pyplyne.batch.run_lock import survey
 from pyplyne.batch.state import home_of
+from pyplyne.compiler.program import FoundModule
 from pyplyne.dag.graph import Graph
 from pyplyne.runner.loading import read_source
+from pyplyne.runner.project import WHOLE_FOLDER
 from pyplyne.source import Source
 
 
@@ -14,7 +19,7 @@ class PipelineHistory:
         self.history = RunHistory(folder)
         running = [entry for entry in survey(folder) if entry.start.pipeline == self.name]
         self.running = sorted(running, key=lambda entry: entry.start.started, reverse=True)
-        if not self.runs(1):  # a pipeline that has been removed still has its past
+        if not (self.runs(1) or os.path.isdir(file)):  # a pipeline that has been removed still has its past
             read_source(file)
 
     def runs(self, limit: int, until: int | None = None) -> list[HistoryEntry]:
@@ -30,7 +35,17 @@ class PipelineHistory:
         if not sources:
             return None
         modules = {name: Source(text, f"{name.replace('.', '/')}.ply") for name, text in sources.items() if name}
-        program = compile_program(Source(sources[""], self.name), modules.get)
+        is_folder = self.name == WHOLE_FOLDER
+
+        def find(importer: str, name: str) -> FoundModule | None:
+            parts = importer.split(".")
+            nearest_first = [".".join([*parts[:depth], name]) for depth in reversed(range(len(parts)))]
+            found = next((each for each in (*[name][is_folder:], *nearest_first) if each in modules), None)
+            return FoundModule(found, modules[found], partial(find, found)) if found else None
+
+        pipelines = [found for name in sources[""].split("\n") if is_folder and (found := find("", name))]
+        main = Source("" if is_folder else sources[""], self.name)
+        program = compile_program(main, partial(find, ""), pipelines=pipelines)
         if any(diagnostic.severity == "error" for diagnostic in program.diagnostics):
             return None
         return graph_of(program, Library({name: _as_given(value) for name, value in run.record.params.items()}))

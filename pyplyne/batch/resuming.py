@@ -22,7 +22,7 @@ class BackfillProgress:
         loaded = load(request.file, {**request.params, **runs[0]})
         nodes = loaded.graph.nodes
         modules = sorted({found.module for node in nodes for found in node.imports.values() if found.local})
-        with imports.beside(loaded.folder):
+        with imports.beside(*loaded.python_folders):
             code = [node.digest for node in nodes], [code_digest(m, loaded.folder, imports.loaded) for m in modules]
         shared = digest(
             self.pipeline, code, sorted(request.params.items()), sorted(request.options.targets), os.getcwd()

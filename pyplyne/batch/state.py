@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pyplyne.cache.digests import digest
 from pyplyne.cache.store import STATE_FOLDER, state_folder
 from pyplyne.diagnostics import UsageError
+from pyplyne.runner.project import split
 
 BACKFILLS_VERSION = 1
 _BACKFILLS_SCHEMA = """
@@ -38,7 +39,7 @@ class StateError(UsageError):
 
 def home_of(file: str, *, create: bool) -> tuple[str, str]:
     """The folder of a pipeline's history and locks, and its name in them."""
-    project, name = os.path.split(os.path.realpath(file))
+    project, name = split(os.path.realpath(file))
     return folder_for(project, create=create), name
 
 

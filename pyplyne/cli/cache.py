@@ -8,6 +8,7 @@ from pyplyne.cache.store import Store
 from pyplyne.cli.options import Directory, File, change_directory
 from pyplyne.diagnostics import UsageError
 from pyplyne.runner.loading import read_source
+from pyplyne.runner.project import split
 
 app = typer.Typer(help="Show or remove stored results.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -50,8 +51,9 @@ def clean(file: File, directory: Directory = None) -> None:
 
 def _store_of(file: str, directory: str | None) -> Store:
     change_directory(directory)
-    read_source(file)
-    return Store(os.path.dirname(os.path.abspath(file)), writable=False)
+    if not os.path.isdir(file):
+        read_source(file)
+    return Store(split(os.path.abspath(file))[0], writable=False)
 
 
 def _size(count: int) -> str:

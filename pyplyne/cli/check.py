@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, Files, ParamFiles, Params, change_directory, parse_params, programs_in
+from pyplyne.cli.options import Directory, Files, ParamFiles, Params, change_directory, parse_params
 from pyplyne.cli.reporting import show_diagnostic
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, with_hint
 from pyplyne.runner.loading import Loaded, require_params
+from pyplyne.runner.project import pipelines_in
 from pyplyne.runner.record import diagnostics_of
 
 
@@ -24,10 +25,10 @@ def command(
     """Report every mistake that shows without running anything."""
     change_directory(directory)
     given = parse_params(params, param_files)
-    paths = [path for file in files for path in programs_in(file)]
+    paths = [path for file in files for path in (pipelines_in(file) if os.path.isdir(file) else [file])]
     declared: set[str] = set()
     # A module that several files import is reported once.
-    found = list({each.display(): each for path in paths for each in _check(path, given, declared)}.values())
+    found = list({each.display(): each for path in files for each in _check(path, given, declared)}.values())
     errors = sum(each.severity == "error" for each in found)
     for name in () if errors else given.keys() - declared:
         raise with_hint(UsageError(f"there is no parameter {name!r}"), did_you_mean(name, declared))
@@ -41,15 +42,15 @@ def command(
     raise typer.Exit(2 if errors else 0)
 
 
-def _check(path: str, given: dict[str, object], declared: set[str]) -> list[Diagnostic]:
+def _check(path: str, params: dict[str, object], declared: set[str]) -> list[Diagnostic]:
     from pyplyne.runner.schemas import analyze_file
 
     found: list[Diagnostic] = []
     try:
-        analysis = analyze_file(path, given)
+        analysis, given = analyze_file(path, params)
         found += analysis.diagnostics
         nodes = [node for node in analysis.graph.nodes if node.kind == "param"]
-        declared.update(node.binds[0] for node in nodes)
+        declared.update(params.keys() - given.keys(), (node.binds[0] for node in nodes))
         loaded = Loaded(path, os.path.dirname(path), analysis.program, analysis.graph, {}, given)
         require_params(loaded, [node for node in nodes if node.binds[0] in given])
     except (CompileError, UsageError) as refusal:

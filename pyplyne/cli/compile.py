@@ -1,6 +1,5 @@
 """`pyplyne compile`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,8 @@ import typer
 from pyplyne.analysis import analyze
 from pyplyne.cli.options import Directory, File, Targets, change_directory
 from pyplyne.diagnostics import UsageError, with_hint
-from pyplyne.runner.loading import file_loader, read_source
+from pyplyne.runner.loading import read_source
+from pyplyne.runner.search import ModuleSearch
 
 
 def command(
@@ -25,8 +25,8 @@ def command(
     from pyplyne.emit import python_modules
 
     change_directory(directory)
-    folder = Path(file).parent
-    analysis = analyze(read_source(file), loader=file_loader(os.path.dirname(file)))
+    search = ModuleSearch.of(file)
+    analysis = analyze(read_source(file), loader=search.loader)
     modules = python_modules(analysis, targets or ())
     if output is None:
         typer.echo(modules.pop("").encode(), nl=False)
@@ -43,9 +43,10 @@ def command(
         raise UsageError(f"can't write {error.filename}: {error.strerror}") from None
     typer.echo(f"wrote {', '.join(map(str, paths.values()))}", err=True)
     imported = {each.module.partition(".")[0] for node in analysis.graph.nodes for each in node.imports.values()}
-    beside = sorted(name for name in imported if (folder / f"{name}.py").exists() or (folder / name).is_dir())
-    if beside and not output.parent.samefile(folder):
-        typer.echo(f"note: it imports {', '.join(beside)}, so run it with {folder} on PYTHONPATH", err=True)
+    for folder in map(Path, search.python_folders(analysis.program.statements)):
+        beside = sorted(name for name in imported if (folder / f"{name}.py").exists() or (folder / name).is_dir())
+        if beside and not output.parent.samefile(folder):
+            typer.echo(f"note: it imports {', '.join(beside)}, so run it with {folder} on PYTHONPATH", err=True)
 
 
 def _path_of(module: str, output: Path, modules: list[str]) -> Path:

@@ -41,7 +41,7 @@ def programs_in(path: str) -> list[str]:
 
 
 Files = Annotated[list[str], typer.Argument(metavar="FILE", help="Files, or folders whose .ply files are meant.")]
-File = Annotated[str, typer.Argument(metavar="FILE", help="The pipeline.")]
+File = Annotated[str, typer.Argument(metavar="FILE", help="The pipeline, or a folder of them.")]
 Targets = Annotated[
     list[str] | None,
     typer.Option(

@@ -12,6 +12,8 @@ from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner import imports
 from pyplyne.runner.loading import load
 from pyplyne.runner.options import Options
+from pyplyne.runner.project import pipelines_in
+from pyplyne.runner.search import ModuleSearch
 from pyplyne.stores.locations import LocalPath, location_of
 from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import stamp_of
@@ -50,8 +52,10 @@ def keep_running(file: str, params: Mapping[str, object], options: Options, once
 
 def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], PathSet]:
     """The paths and patterns to look at, and the pipeline's own outputs, whose changes don't count."""
-    folder = os.path.dirname(file)
-    code = [file, os.path.join(folder, "*.ply"), os.path.join(folder, "*.py")]
+    search = ModuleSearch.of(file)
+    files = list(pipelines_in(file)) if search.whole else [file]
+    folders = {folder for each in files for folder in search.folders_for(each)} | {search.folder}
+    code = [*files, *(os.path.join(folder, pattern) for folder in folders for pattern in ("*.ply", "*.py"))]
     try:
         loaded = load(file, params)
     except (CompileError, UsageError) as refusal:

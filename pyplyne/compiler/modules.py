@@ -1,13 +1,13 @@
 """Compiles a file statement by statement, and before it each .ply module that it imports."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.builder import AstBuilder, own_name
 from pyplyne.compiler.imports import lower_import
-from pyplyne.compiler.program import Binding, Loader, Program, Statement
+from pyplyne.compiler.program import Binding, FoundModule, Loader, Program, Statement
 from pyplyne.compiler.scopes import FileScope, SharedNames
 from pyplyne.compiler.statements import foresee, lower_statement
 from pyplyne.compiler.unpacking import DISCARDED, lower_unpacking
@@ -24,14 +24,17 @@ def compile_program(
     bindings: Mapping[str, Binding] | None = None,
     *,
     in_session: bool = False,
+    pipelines: Sequence[FoundModule] = (),
 ) -> Program:
     """Never raises: mistakes are in `diagnostics`.
 
     `bindings` are names that exist already. `in_session` says that later code may bind more, which lambdas will see.
+    `pipelines` are a folder's files, in order.
     """
     source = Source(source) if isinstance(source, str) else source
     linker = _Linker(source, loader)
-    return linker.compile_main(linker.parse(source), bindings, in_session)
+    program = linker.compile_main(linker.parse(source), bindings, in_session, pipelines)
+    return program._replace(pipelines=[each.name for each in pipelines], imports=list(linker.imports))
 
 
 def compile_ast(
@@ -52,9 +55,11 @@ def compile_ast(
 class _Linker:
     def __init__(self, source: Source, loader: Loader | None) -> None:
         self.program = Program(source, [], {}, [], [], {})
-        self.loader = loader
+        self.loaders = {"": loader}  # by the module that imports
+        self.found: dict[tuple[str, str], FoundModule | None] = {}  # by that and the name; None for one of Python's
+        self.imports: dict[tuple[str, str], None] = {}
         self.names = SharedNames(self.program.references, self.program.diagnostics)
-        self.modules: dict[str, Binding | None] = {}  # None for one of Python's
+        self.modules: dict[str, Binding] = {}
         self.missing: dict[str, ModuleNotFoundError] = {}
         self.route: list[str] = []  # the modules being compiled
 
@@ -63,12 +68,20 @@ class _Linker:
         self.program.diagnostics.extend(diagnostics)
         return tree
 
-    def compile_main(self, tree: SyntaxTree, given: Mapping[str, Binding] | None, in_session: bool) -> Program:
+    def compile_main(
+        self,
+        tree: SyntaxTree,
+        given: Mapping[str, Binding] | None,
+        in_session: bool,
+        pipelines: Sequence[FoundModule] = (),
+    ) -> Program:
         program = self.program
         scope = FileScope(program.source, "", {} if given is None else given, self.names)
         file = _FileCompiler(self, scope, tree)
         if not in_session:
             self.names.main = set(scope.upcoming)
+        for pipeline in pipelines:
+            self.compile_module(pipeline)
         program.statements.extend(file.compile())
         program.bindings.update(scope.bound)
         order = {id(each): place for place, each in enumerate([*program.modules.values(), program.source])}
@@ -78,25 +91,38 @@ class _Linker:
 
     def module(self, name: str, importer: FileScope, where: Any) -> Binding | None:
         """The .ply module of this name, compiled the first time that it is asked for."""
-        if name in self.route:
-            route = " -> ".join([*self.route[self.route.index(name) :], name])
+        if (importer.module, name) not in self.found:
+            self.found[importer.module, name] = self.find(name, importer, where)
+        if (found := self.found[importer.module, name]) is None:
+            return None
+        if found.name in self.route:
+            route = " -> ".join([*self.route[self.route.index(found.name) :], found.name])
             hint = "move what they share to a module that imports none of them"
             raise importer.error(where, f"these modules import each other in a cycle: {route}", hint)
-        if name not in self.modules:
-            try:
-                found = self.loader(name) if self.loader else None
-            except ModuleNotFoundError as error:
-                found, self.missing[name] = None, error
-            except (ImportError, OSError) as error:
-                raise importer.error(where, f"can't import {name}: {error}", hint_of(error)) from None
-            if found is not None and len(self.route) >= MAX_IMPORT_DEPTH:
-                message = f"imports are nested too deep: the limit is {MAX_IMPORT_DEPTH} modules"
-                raise importer.error(where, message, "import the inner modules from the main file first")
-            source = Source(found, f"{name.replace('.', '/')}.ply") if isinstance(found, str) else found
-            self.modules[name] = self.compile_module(name, source) if source else None
-        return self.modules[name]
+        if found.name not in self.modules and len(self.route) >= MAX_IMPORT_DEPTH:
+            message = f"imports are nested too deep: the limit is {MAX_IMPORT_DEPTH} modules"
+            raise importer.error(where, message, "import the inner modules from the main file first")
+        if importer.module:
+            self.imports[found.name, importer.module] = None
+        return self.compile_module(found)
 
-    def compile_module(self, name: str, source: Source) -> Binding:
+    def find(self, name: str, importer: FileScope, where: Any) -> FoundModule | None:
+        if (loader := self.loaders[importer.module]) is None:
+            return None
+        try:
+            found = loader(name)
+        except ModuleNotFoundError as error:
+            found, self.missing[name] = None, error
+        except (ImportError, OSError) as error:
+            raise importer.error(where, f"can't import {name}: {error}", hint_of(error)) from None
+        if isinstance(found, str):
+            found = Source(found, f"{name.replace('.', '/')}.ply")
+        return FoundModule(name, found, loader) if isinstance(found, Source) else found
+
+    def compile_module(self, found: FoundModule) -> Binding:
+        name, source, self.loaders[found.name] = found
+        if name in self.modules:
+            return self.modules[name]
         scope = FileScope(source, name, {}, self.names)
         self.program.modules[name] = source
         self.route.append(name)
@@ -113,7 +139,8 @@ class _Linker:
         for member, binding in scope.bound.items():
             self.program.bindings[scope.qualified(member)] = binding
             members[member] = binding._replace(stands_for=binding.stands_for or scope.qualified(member))
-        return Binding(None, "module", name, members)
+        self.modules[name] = Binding(None, "module", name, members)
+        return self.modules[name]
 
 
 class _FileCompiler:

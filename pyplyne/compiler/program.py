@@ -1,7 +1,7 @@
 """What the compiler hands on: lowered statements, in the order in which they would run."""
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from pyplyne.catalogue import Shape
@@ -14,9 +14,18 @@ COLUMNS = "__c__"  # the parameter of a lowered table expression
 # What a name certainly holds. A shape is weaker: a user's function keeps the shape, whatever it returns.
 Holds = Literal["table", "function", "module", "value", "unknown"]
 
+
+class FoundModule(NamedTuple):
+    """A module whose own imports start somewhere else, or that has other names than the one asked for."""
+
+    name: str  # unique in its program
+    source: Source
+    loader: "Loader"
+
+
 # Gives the .ply module of a dotted name, or None if the name is Python's. It may raise ImportError,
 # or ModuleNotFoundError if Python can't find it either, which is only a suspect: the program may extend `sys.path`.
-Loader = Callable[[str], Source | str | None]
+Loader = Callable[[str], FoundModule | Source | str | None]
 
 
 class Binding(NamedTuple):
@@ -55,3 +64,5 @@ class Program(NamedTuple):
     diagnostics: list[Diagnostic]  # a statement with an error is left out of `statements`
     references: list[Reference]
     modules: dict[str, Source]
+    pipelines: Sequence[str] = ()  # for a folder, whose main file is empty: the modules that run whole, in order
+    imports: Collection[tuple[str, str]] = ()  # each module, with a module that imports it

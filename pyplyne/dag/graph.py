@@ -140,11 +140,16 @@ class Graph:
     constants: dict[int, object]  # the values that are known without running the program
     path_arguments: dict[int, list[str]] = field(default_factory=dict)  # by node: the values of its `given_paths`
     aliases: dict[str, str] = field(default_factory=dict)  # `orders` for `clean.orders`, once it is imported
+    pipelines: frozenset[str] = frozenset([""])  # the modules that run whole: the main file, or a folder's files
 
     def name_of(self, node: Node) -> str:
         """A bare writer is named by its path."""
         written = [place.label for place in self.places[node.index] if place.writes]
         return written[-1] if written and not node.binds else node.name
+
+    def pipeline_of(self, node: Node) -> str:
+        """The file that it runs as part of."""
+        return (node if node.module in self.pipelines else self.nodes[-1]).source.name
 
     def outputs_from(self, index: int) -> list[Place]:
         """The files and folders that this node or a later one is the first to write."""

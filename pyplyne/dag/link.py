@@ -31,6 +31,8 @@ def link(program: Program, nodes: list[Node], library: object = None, canonical:
     """Of the program, only constant expressions are evaluated."""
     graph = Graph(nodes, [], [], {})
     graph.aliases = {name: binding.stands_for for name, binding in program.bindings.items() if binding.stands_for}
+    if program.pipelines:
+        graph.pipelines = frozenset(program.pipelines)
     constants = Constants(graph, library or _LITERALS)
     for node in nodes:
         if node.constant and node.kind != "import":
@@ -115,7 +117,7 @@ def _as_path(value: object) -> str | None:
 
 def _order_by_files(graph: Graph, constants: Constants, canonical: Canonical) -> None:
     """A read needs the earlier writes that it may see. So does a write that adds to a table, or replaces a file."""
-    writes = _Writes()
+    writes = WriteIndex()
     late: dict[int, set[Place]] = {}  # what each deferred table will read when its readers run
     for node, spelt in zip(graph.nodes, graph.places, strict=True):
         places = [place._replace(path=canonical(place)) for place in spelt]
@@ -140,7 +142,7 @@ def _order_by_files(graph: Graph, constants: Constants, canonical: Canonical) ->
             writes.add(node.index, place)
 
 
-class _Writes:
+class WriteIndex:
     """The writes so far, each with its node. Those to plain paths are indexed, as there may be thousands."""
 
     def __init__(self) -> None:

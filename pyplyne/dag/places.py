@@ -45,11 +45,11 @@ def may_meet(written: Place, other: Place) -> bool:
         return True
     if written.table is not None and other.table is not None:
         # A view can hide which tables a query reads, so only another write is told apart by its table.
-        return written.path == other.path and (not other.writes or _may_be_one_table(written.table, other.table))
+        return written.path == other.path and (not other.writes or may_be_one_table(written.table, other.table))
     return overlaps(written.path, other.path)
 
 
-def _may_be_one_table(first: str, second: str) -> bool:
+def may_be_one_table(first: str, second: str) -> bool:
     """A name may leave out its schema, SQLite ignores case, and "" is a name that only a run can tell."""
     pairs = zip(reversed(first.casefold().split(".")), reversed(second.casefold().split(".")), strict=False)
     return not (first and second) or all(one == other for one, other in pairs)

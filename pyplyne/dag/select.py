@@ -1,7 +1,7 @@
 """Which nodes a set of targets needs."""
 
 import ast
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -18,14 +18,14 @@ class Selection(NamedTuple):
 
 
 def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ()) -> Selection:
-    """With no targets, the whole main file. `given` are nodes whose values come from outside, and so need nothing."""
+    """With no targets, each pipeline whole. `given` are nodes whose values come from outside, and so need nothing."""
     names = {name: node for node in graph.nodes for name in variables_of(node)}
-    roots: set[int] = set() if targets else {node.index for node in graph.nodes if not node.module}
+    roots: set[int] = set() if targets else {node.index for node in graph.nodes if node.module in graph.pipelines}
     shown: dict[str, Node] = {}
     for target in targets:
         stem = target if target in names else target.removesuffix("+")
-        if graph.aliases.get(stem) in names:
-            names[stem] = names[graph.aliases[stem]]
+        if meant := full_name(graph, names, stem):
+            names[stem] = names[meant]
         named, writers = _match(graph, names, stem)
         found = {node.index for node in (*named.values(), *writers)}
         shown |= named
@@ -40,10 +40,21 @@ def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ())
     return Selection([node for node in graph.nodes if node.index in selected], shown, roots)
 
 
-def results_of(nodes: list[Node]) -> dict[str, Node]:
-    """The main file's names, less the tables that only feed other names."""
+def full_name(graph: Graph, names: Mapping[str, Node], name: str) -> str | None:
+    """What an imported name stands for. In a folder, a name needs its file's only if several files have it."""
+    if graph.aliases.get(name) in names:
+        return graph.aliases[name]
+    found = sorted(f"{module}.{name}" for module in graph.pipelines if f"{module}.{name}" in names)
+    found = [each for each in found if _is_value(names[each])]
+    if len(found) > 1:
+        raise with_hint(UsageError(f"several pipelines have {name!r}"), f"choose among {', '.join(found)}")
+    return found[0] if found else None
+
+
+def results_of(graph: Graph, nodes: list[Node]) -> dict[str, Node]:
+    """The pipelines' own names, less the tables that only feed other names."""
     feeding = {index for node in nodes if node.binds for index in node.reads.values()}
-    names = {name: node for node in nodes for name in variables_of(node) if not node.module}
+    names = {name: node for node in nodes for name in variables_of(node) if node.module in graph.pipelines}
     return {name: n for name, n in names.items() if _is_value(n) and not (n.shape == "df" and n.index in feeding)}
 
 
@@ -57,7 +68,7 @@ def _is_value(node: Node) -> bool:
 
 
 def _match(graph: Graph, names: dict[str, Node], target: str) -> tuple[dict[str, Node], list[Node]]:
-    """The names that it stands for, or else the statements that write that path."""
+    """The names that it stands for, or else the statements of that file, or that write that path."""
     if target in names:
         return {target: names[target]}, []
     matching = [name for name, node in names.items() if _is_value(node) and fnmatchcase(name, target)]
@@ -66,7 +77,9 @@ def _match(graph: Graph, names: dict[str, Node], target: str) -> tuple[dict[str,
     return {}, [
         node
         for node, places in zip(graph.nodes, graph.places, strict=True)
-        if node.name == target or any(_writes(place, target) for place in places)
+        if node.name == target
+        or (node.module and normalise(node.source.name) == normalise(target))
+        or any(_writes(place, target) for place in places)
     ]
 
 
@@ -109,7 +122,10 @@ def needed_for(graph: Graph, roots: set[int], given: Collection[int] = ()) -> se
 
     roots = roots.union(*(graph.nodes[index].finished_by | graph.nodes[index].checked_by for index in roots))
     # Even a whole run does only what it uses of a module.
-    whole = _reach(roots | {node.index for node in graph.nodes if not node.module}, lambda index: edges(index, False))
+    whole = _reach(
+        roots | {node.index for node in graph.nodes if node.module in graph.pipelines},
+        lambda index: edges(index, False),
+    )
     return _reach(roots, lambda index: edges(index, True)) & whole
 
 

@@ -10,10 +10,12 @@ from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.edits import Baseline
 from pyplyne.analysis.inputs import Header, ReaderCall
 from pyplyne.analysis.result import Context
+from pyplyne.compiler.program import Loader
 from pyplyne.diagnostics import Diagnostic, UsageError
-from pyplyne.runner import modules
-from pyplyne.runner.loading import read_module, read_source
+from pyplyne.runner.loading import read_source
+from pyplyne.runner.project import CONFIG, root_of
 from pyplyne.runner.schemas import files_of, read_header
+from pyplyne.runner.search import ModuleSearch
 from pyplyne.runtime.library import Library
 from pyplyne.source import Source
 from pyplyne.stores.findings import fingerprint
@@ -50,7 +52,7 @@ class EditorWorkspace:
         folders = self._folders(source.name)
         return analyze(
             source,
-            loader=lambda module: self._module(module, folders),
+            loader=self._loader(folders),
             schemas=lambda reading: self._header(reading, folders),
             library=Library({}),
             context=context,
@@ -79,19 +81,21 @@ class EditorWorkspace:
         return analysis
 
     def _folders(self, name: str) -> list[str]:
-        """Its own and those above it in the workspace. Which pipeline imports it, and where that runs, is unknown."""
+        """Its own and those above it in its project or the workspace. Where it will be run from is unknown."""
         if not os.path.isabs(name):
             return self.roots[:1]
         own, *above = Path(name).parents
-        return [str(own), *(str(folder) for folder in above if any(map(folder.is_relative_to, self.roots)))]
+        roots = [*self.roots, root_of(name)]
+        return [str(own), *(str(folder) for folder in above if any(map(folder.is_relative_to, roots)))]
 
-    def _module(self, module: str, folders: list[str]) -> Source | str | None:
-        for folder in folders:
-            if found := read_module(folder, module):
-                return self.open.get(found.name, found)
-        if folders and not any(modules.exists(module, folder, look_inside=True) for folder in folders):
-            raise modules.not_found(module, folders[0])
-        return None
+    def _loader(self, folders: list[str]) -> Loader | None:
+        """Outside a project, any of the folders may be the one that is given to `run`."""
+        if not folders:
+            return None
+        search = ModuleSearch(folders[0], unsaved=self.open)
+        if not os.path.isfile(os.path.join(search.root, CONFIG)):
+            search.root = folders[-1]
+        return search.loader
 
     def _header(self, reading: ReaderCall, folders: list[str]) -> Header | None:
         missing = None

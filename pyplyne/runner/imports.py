@@ -13,7 +13,7 @@ from pyplyne.cache.digests import digest_bytes, is_installed
 from pyplyne.stores.versions import digest_file
 
 loaded: dict[str, str] = {}  # each file that was imported this way, and the digest of what it held
-_last_folder = ""
+_last_folders: Sequence[str] = ()
 
 
 class _FreshLoader(SourceFileLoader):
@@ -31,15 +31,15 @@ class _FreshLoader(SourceFileLoader):
 class _SourceFinder:
     """For all that isn't installed: the files beside the pipeline, and then those on Python's path."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, folders: Sequence[str]) -> None:
+        self.folders = folders
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         package = name.partition(".")[0]
         in_use = getattr(sys.modules.get(package), "__file__", None) not in (None, *loaded)
         if in_use or package in sys.stdlib_module_names:
             return None
-        spec = PathFinder.find_spec(name, path or [self.folder, *sys.path])
+        spec = PathFinder.find_spec(name, path or [*self.folders, *sys.path])
         if not (spec and spec.origin and isinstance(spec.loader, SourceFileLoader)) or is_installed(spec.origin):
             return None
         spec.loader = _FreshLoader(name, spec.origin)
@@ -47,22 +47,23 @@ class _SourceFinder:
 
 
 @contextmanager
-def beside(folder: str) -> Iterator[None]:
-    _forget_stale(folder)
-    finder = _SourceFinder(folder)
-    sys.path.append(folder)
+def beside(*folders: str) -> Iterator[None]:
+    _forget_stale(folders)
+    finder = _SourceFinder(folders)
+    sys.path.extend(folders)
     sys.meta_path.insert(0, finder)
     try:
         yield
     finally:
         sys.meta_path.remove(finder)
-        sys.path.remove(folder)
+        for folder in folders:
+            sys.path.remove(folder)
 
 
-def _forget_stale(folder: str) -> None:
-    global _last_folder
+def _forget_stale(folders: Sequence[str]) -> None:
+    global _last_folders
     unchanged = all(os.path.isfile(file) and digest_file(file) == text for file, text in loaded.items())
-    if loaded and not (unchanged and folder == _last_folder):
+    if loaded and not (unchanged and folders == _last_folders):
         packages = {
             name.partition(".")[0]
             for name, module in list(sys.modules.items())
@@ -71,6 +72,6 @@ def _forget_stale(folder: str) -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
             del sys.modules[name]
         loaded.clear()
-    _last_folder = folder
-    if folder in sys.path_importer_cache:
+    _last_folders = folders
+    if any(folder in sys.path_importer_cache for folder in folders):
         invalidate_caches()

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from glob import escape, glob
+from collections.abc import Iterator, Sequence
+from glob import glob
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 
@@ -11,21 +11,21 @@ from pyplyne.dag.graph import Effect, Graph
 from pyplyne.diagnostics import Diagnostic, did_you_mean, hint_of, with_hint
 
 
-def missing_modules(graph: Graph, folder: str) -> Iterator[Diagnostic]:
+def missing_modules(graph: Graph, folders: Sequence[str]) -> Iterator[Diagnostic]:
     for node in graph.nodes:
         if node.effect is Effect.ANYTHING and not node.imports:  # it may change where modules are looked for
             return
         for module in dict.fromkeys(imported.module for imported in node.imports.values()):
-            if not exists(module, folder, look_inside=False):
-                error = not_found(module, folder)
+            if not any(exists(module, folder, look_inside=False) for folder in folders):
+                error = not_found(module, folders)
                 yield Diagnostic(
                     str(error), "compile", node.source, node.span, hint_of(error), None, type(error).__name__
                 )
 
 
-def not_found(module: str, folder: str) -> ModuleNotFoundError:
-    beside = glob(os.path.join(escape(folder), *module.split(".")[:-1], "*.p*y"))
-    stems = (os.path.splitext(os.path.relpath(path, folder or "."))[0] for path in beside)
+def not_found(module: str, folders: Sequence[str]) -> ModuleNotFoundError:
+    pattern = os.path.join(*module.split(".")[:-1], "*.p*y")
+    stems = (os.path.splitext(path)[0] for folder in folders for path in glob(pattern, root_dir=folder))
     hint = did_you_mean(module, (stem.replace(os.sep, ".") for stem in stems))
     return with_hint(ModuleNotFoundError(f"there is no module {module}, beside the pipeline or installed"), hint)
 

@@ -13,6 +13,7 @@ from pyplyne.cache.files import read_quietly, write_quietly
 from pyplyne.cache.store import STATE_FOLDER, state_folder
 from pyplyne.context import Observer
 from pyplyne.dag.graph import Graph, Place
+from pyplyne.runner.project import WHOLE_FOLDER, split
 from pyplyne.stores.locations import FileDigests, LocalPath, Location, location_of
 from pyplyne.stores.versions import digest, digest_file, digest_tree
 
@@ -28,14 +29,23 @@ class OutputRecord:
 
     def __init__(self, pipeline: str | None, of_file: FileDigests = digest_file, delegate: Saver | None = None) -> None:
         """A sandboxed run can't write the record, so it has a `delegate` that calls `save` outside."""
-        self._folder, self._pipeline = os.path.split(os.path.abspath(pipeline)) if pipeline else (os.getcwd(), _UNNAMED)
+        self._folder, self._pipeline = split(os.path.abspath(pipeline)) if pipeline else (os.getcwd(), _UNNAMED)
+        self._makers: dict[str, OutputRecord] = {}  # by identity: the record of the file in a folder that writes it
         self._of_file, self._delegate = of_file, delegate
         self._reads: dict[str, Location] = {}  # by identity
         self._read: set[str] = set()  # those identities, and the folders above them
         self._made: set[str] = set()
         self._followed = 0  # how many of a graph's nodes it has been told of
 
+    def share_with_files(self, graph: Graph) -> None:
+        """A folder's run and a run of one of its files know each other's outputs."""
+        for node, places in zip(graph.nodes, graph.places, strict=True) if self._pipeline == WHOLE_FOLDER else ():
+            for location in filter(None, (location_of(place) for place in places if place.writes)):
+                self._makers.setdefault(location.identity, OutputRecord(graph.pipeline_of(node), self._of_file))
+
     def has_made(self, output: Location) -> bool:
+        if (maker := self._makers.get(output.identity)) and maker.has_made(output):
+            return True
         entries = self._entries(output.identity)
         with suppress(OSError):
             return bool(entries) and [self._pipeline, output.version(self._of_file)] in entries
@@ -78,7 +88,9 @@ class OutputRecord:
         if self._delegate:
             self._delegate(output.identity, made)
         else:
-            self.save(output.identity, made, for_snippets_too=self.is_globbed(output))
+            self._makers.get(output.identity, self).save(
+                output.identity, made, for_snippets_too=self.is_globbed(output)
+            )
 
     def save(self, identity: str, version: str, *, for_snippets_too: bool = False) -> None:
         old, makers = self._entries(identity), {self._pipeline, *[_UNNAMED] * for_snippets_too}

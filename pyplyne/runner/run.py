@@ -8,7 +8,7 @@ from pyplyne import context
 from pyplyne.cache.results import Results
 from pyplyne.cache.store import Store
 from pyplyne.dag.plan import plan
-from pyplyne.dag.select import results_of, select
+from pyplyne.dag.select import full_name, results_of, select
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 from pyplyne.runner import events, imports
 from pyplyne.runner.loading import Loaded, require_params
@@ -31,7 +31,7 @@ def run(loaded: Loaded, options: Options) -> RunRecord:
     else:
         selection = select(graph, wanted, given)
     if options.from_python and not options.targets:
-        selection.shown.update(results_of(selection.nodes))
+        selection.shown.update(results_of(graph, selection.nodes))
     require_params(loaded, [node for node in selection.nodes if node.index not in given])
     sources = {source.name: source for source in (loaded.program.source, *loaded.program.modules.values())}
     states = NodeStates(graph, plan(selection, given), given, sources, options, recorder)
@@ -41,7 +41,7 @@ def run(loaded: Loaded, options: Options) -> RunRecord:
     if options.explain:
         scheduler.explanation += filter(None, (state.step.explanation(graph.name_of) for state in states))
     values: dict[str, object] = {}
-    with ExitStack() as stack, imports.beside(loaded.folder):
+    with ExitStack() as stack, imports.beside(*loaded.python_folders):
         stack.callback(context.observer.reset, context.observer.set(scheduler.evaluator))
         stack.callback(scheduler.inputs.close)
         if scheduler.reuse:
@@ -75,7 +75,7 @@ def dry_run(loaded: Loaded, targets: Sequence[str] = ()) -> RunRecord:
 
 def _given(loaded: Loaded, options: Options) -> dict[int, object]:
     nodes = {name: node for node in loaded.graph.nodes for name in node.binds if node.kind != "import"}
-    nodes |= {alias: nodes[name] for alias, name in loaded.graph.aliases.items() if name in nodes}
+    nodes |= {name: nodes[meant] for name in options.inputs if (meant := full_name(loaded.graph, nodes, name))}
     for name in options.inputs.keys() - nodes.keys():
         raise with_hint(UsageError(f"{loaded.path} has no node {name!r} to replace"), did_you_mean(name, nodes))
     return {nodes[name].index: value for name, value in options.inputs.items()}

@@ -56,6 +56,7 @@ class Scheduler:
         self.graph, self.options = states.graph, states.options
         of_file = results.fingerprints.of_file if results else digest_file
         record = OutputRecord(loaded.path, of_file, self.options.save_output)
+        record.share_with_files(self.graph)
         self.inputs = Inputs(self.graph, results.fingerprints if results else None, record)
         self.explanation: list[str] = []
         cache = None

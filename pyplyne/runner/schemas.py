@@ -11,11 +11,17 @@ from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Findings
 from pyplyne.analysis.inputs import Header, ReaderCall
+from pyplyne.dag.extract import extract
 from pyplyne.dag.graph import Node
-from pyplyne.diagnostics import CompileError, Diagnostic
-from pyplyne.runner.loading import Loaded, file_loader, read_source
+from pyplyne.dag.link import link
+from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
+from pyplyne.runner.loading import Loaded, main_source
 from pyplyne.runner.modules import missing_modules
 from pyplyne.runner.outputs import OutputRecord
+from pyplyne.runner.record import diagnostics_of
+from pyplyne.runner.search import ModuleSearch
+from pyplyne.runner.shared_params import for_program
+from pyplyne.runner.sharing import canonical, pipeline_order
 from pyplyne.runtime.library import Library
 from pyplyne.stores.locations import LocalPath, file_location
 from pyplyne.stores.outputs import LaterOutputs, OutputInGlob, files_to_read
@@ -112,16 +118,37 @@ class _Headers:
         return found
 
 
-def analyze_file(path: str, params: Mapping[str, object]) -> Analysis:
-    folder, headers = os.path.dirname(path), _Headers(reports_inputs=True)
-    attempt = partial(analyze, read_source(path), loader=file_loader(folder), schemas=headers, library=Library(params))
+def analyze_file(path: str, params: Mapping[str, object]) -> tuple[Analysis, Mapping[str, object]]:
+    """Of a pipeline or a folder. Also gives the parameters, by the names that it knows them by."""
+    from pyplyne.compiler import compile_program
+
+    search, headers = ModuleSearch.of(path), _Headers(reports_inputs=True)
+    source, files = main_source(path, search)
+    pipelines, given = list(map(search.pipeline, files)), params
+    refusals: Sequence[Diagnostic] = ()
+    if params or pipelines:
+        program = compile_program(source, search.loader, pipelines=pipelines)
+        given = for_program(params, program, search.root)
+    if pipelines:
+        try:
+            search.refuse_two_meanings()
+            order = pipeline_order(
+                program, link(program, extract(program, params=given), Library(given), canonical), given
+            )
+            pipelines = [search.pipeline(program.modules[name].name) for name in order]
+        except (CompileError, UsageError) as refusal:
+            refusals = diagnostics_of(refusal)
+    attempt = partial(
+        analyze, source, loader=search.loader, schemas=headers, library=Library(given), pipelines=pipelines
+    )
     analysis = attempt()
     if headers.must_look_again(analysis.findings):
         analysis = attempt()
     explained = headers.explained(analysis.findings)
     mistakes = (explained.get(each, each) for each in analysis.diagnostics)
-    missing = (each for each in missing_modules(analysis.graph, folder) if each not in analysis.diagnostics)
-    return analysis._replace(diagnostics=[*missing, *mistakes])
+    folders = search.python_folders(analysis.program.statements)
+    missing = (each for each in missing_modules(analysis.graph, folders) if each not in analysis.diagnostics)
+    return analysis._replace(diagnostics=[*refusals, *missing, *mistakes]), given
 
 
 def findings_of(loaded: Loaded, nodes: Iterable[Node]) -> Findings:

@@ -7,7 +7,8 @@ from typing import Any
 from pyplyne.compiler import compile_program
 from pyplyne.compiler.program import Program
 from pyplyne.dag.extract import graph_of
-from pyplyne.runner.loading import file_loader, load_program
+from pyplyne.runner.loading import load_program
+from pyplyne.runner.search import ModuleSearch
 from pyplyne.runtime import parameters
 from pyplyne.session.session import PyPlyneExecutionResult, PyPlyneSession
 
@@ -26,7 +27,7 @@ def run(
 ) -> PyPlyneExecutionResult:
     """Runs a program in a fresh session, which starts with the variables in `context`."""
     if params:
-        refuse_unknown(params, [compile_program(source, file_loader(os.path.dirname(filename)))])
+        refuse_unknown(params, [compile_program(source, ModuleSearch(os.path.dirname(filename)).loader)])
     return PyPlyneSession(context, params=params).run(
         source, filename, capture_output=capture_output, raise_on_error=raise_on_error, store_result=store_result
     )

@@ -18,7 +18,8 @@ from pyplyne.compiler.program import LIBRARY, Program, Statement
 from pyplyne.diagnostics import CompileError, Diagnostic, Phase, did_you_mean, with_hint
 from pyplyne.runner.errors import diagnose
 from pyplyne.runner.imports import beside
-from pyplyne.runner.loading import file_loader, read_source
+from pyplyne.runner.loading import read_source
+from pyplyne.runner.search import ModuleSearch
 from pyplyne.runtime import runtime_globals
 from pyplyne.runtime.inspection import is_data_frame, is_table, shape_of
 from pyplyne.secrets import redact_error
@@ -176,7 +177,7 @@ class PyPlyneSession:
 
     def compile(self, source: Source) -> Program:
         """Changes nothing. The compiler hears only of names that the text mentions, so a long session is no slower."""
-        loader = file_loader(self._import_folder(source))
+        loader = ModuleSearch(self._import_folder(source)).loader
         words = set(re.findall(r"\w+", unicodedata.normalize("NFKC", source.text)))
         program = compile_program(
             source, loader, self.variables.bindings(words) | self.modules.bindings, in_session=True
@@ -194,7 +195,8 @@ class PyPlyneSession:
         observer = SnippetObserver(self.env, statements, self.on_input)
         token = context.observer.set(observer)
         try:
-            with beside(os.path.abspath(self._import_folder(statements[-1].source))):
+            search = ModuleSearch(self._import_folder(statements[-1].source))
+            with beside(*map(os.path.abspath, search.python_folders(statements))):
                 for observer.position, statement in enumerate(statements):
                     value = self._execute(statement)
             return value

@@ -16,6 +16,7 @@ from pyplyne.dag.graph import Node, Place
 from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, with_hint
 from pyplyne.runner.loading import Loaded
+from pyplyne.runner.project import split
 from pyplyne.source import Span
 from pyplyne.stores.locations import DatabaseTable, location_of
 
@@ -37,7 +38,7 @@ class Policy(NamedTuple):
 
 
 def policy_for(file: str, reads: Sequence[str], writes: Sequence[str], imports: Sequence[str]) -> Policy:
-    folder = os.path.dirname(os.path.abspath(file))
+    folder = split(os.path.abspath(file))[0]
     for path in (*reads, *writes):
         beneath = os.path.join(os.path.abspath(path), "").startswith(os.path.join(folder, ""))
         if beneath and not _is_inside(path, [_real(folder)]):  # whoever wrote the pipeline chose where it leads

@@ -1,0 +1,176 @@
+"""Which pipelines must go before which, going by the files and tables that they share."""
+
+import ast
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from enum import IntEnum
+from graphlib import CycleError
+from itertools import pairwise
+from typing import NamedTuple
+
+from pyplyne.catalogue.entry import StoreKind
+from pyplyne.compiler.program import Program
+from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
+from pyplyne.dag.link import Constants, WriteIndex
+from pyplyne.dag.ordering import Edge, in_order, without_cycles
+from pyplyne.dag.places import may_be_one_table, may_meet, normalise
+from pyplyne.dag.select import select
+from pyplyne.diagnostics import CompileError, Diagnostic
+from pyplyne.runtime.library import Library
+from pyplyne.source import Span
+from pyplyne.stores.locations import DatabaseTable, Location, Stream, location_of
+
+_NAME = re.compile(r'(?:"[^"]+"|[\w$]+)(?:\.(?:"[^"]+"|[\w$]+))*')
+_AFTER_FROM = re.compile(rf"\b(?:from|join)\s+({_NAME.pattern})", re.IGNORECASE)
+
+
+class Certainty(IntEnum):
+    POSSIBLE = 1  # nothing proves the two apart
+    LIKELY = 2  # the place is named, perhaps for another purpose
+    CERTAIN = 3
+
+
+class PlaceUse(NamedTuple):
+    """One read or write, by a pipeline or a job."""
+
+    owner: str
+    node: Node
+    span: Span
+    place: Place  # in its canonical spelling
+    location: Location | None
+    replaces: bool = False
+    is_sure: bool = True  # not so of a path given to Python, or of a glob with exceptions
+
+
+class Dependency(NamedTuple):
+    certainty: Certainty
+    write: PlaceUse
+    use: PlaceUse
+
+
+def canonical(place: Place) -> str | None:
+    """One path for all the spellings of a file or a database."""
+    location = location_of(place)
+    if isinstance(location, DatabaseTable) and not location.local_path:
+        return location.on_any_server
+    return normalise(os.path.realpath(location.local_path)) if location and location.local_path else place.path
+
+
+def mode_of(graph: Graph, given: Mapping[str, object], node: Node, access: Access) -> str | None:
+    """How a writer writes. None where only running would tell."""
+    if access.format.store is StoreKind.FILE:
+        return "replace"
+    arguments = [each.value for each in access.call.arguments if not each.is_option]
+    by_position = arguments[2 if access.format.store is StoreKind.DATABASE else 1 :]
+    if expression := access.call.option("mode") or next(iter(by_position), None):
+        mode = Constants(graph, Library(given)).value(node, expression)
+        return mode if isinstance(mode, str) else None
+    is_unpacked = any(isinstance(each, ast.Starred) for each in arguments)
+    return None if is_unpacked or not all(keyword.arg for keyword in access.call.keywords) else "replace"
+
+
+def uses_of(owner: str, node: Node, graph: Graph, given: Mapping[str, object]) -> Iterator[PlaceUse]:
+    for access, place in zip(node.accesses, graph.places[node.index], strict=True):
+        if not isinstance(location := location_of(place), Stream):
+            is_whole = place.writes and not access.call.option("replace_where")
+            replaces = is_whole and mode_of(graph, given, node, access) == "replace"
+            place = place._replace(path=canonical(place))
+            yield PlaceUse(owner, node, access.span, place, location, replaces, not access.call.option("exclude"))
+    for path in graph.path_arguments.get(node.index, ()):
+        for writes in (False, True) if node.effect is Effect.ANYTHING else (False,):
+            place = Place(path, writes, normalise(path))
+            yield PlaceUse(
+                owner, node, node.span, place._replace(path=canonical(place)), location_of(place), False, False
+            )
+
+
+def dependencies(uses: Iterable[PlaceUse]) -> dict[Edge, Dependency]:
+    """The best evidence for each pair of owners, with the most certain first."""
+    uses, writes = list(uses), WriteIndex()
+    alike: dict[Place, list[PlaceUse]] = {}  # the index keeps one write for each path
+    for use in uses:
+        if use.place.writes:
+            alike.setdefault(use.place._replace(label="", unmasked="", store=StoreKind.FILE), []).append(use)
+    groups = list(alike.values())
+    for position, place in enumerate(alike):
+        writes.add(position, place)
+    found: dict[Edge, Dependency] = {}
+    for use in uses:
+        near = [
+            write
+            for position, place in writes.near(use.place)
+            if may_meet(place, use.place)
+            for write in groups[position]
+        ]
+        judged = [(_certainty(write, use), write) for write in near]
+        if use.place.table and _NAME.fullmatch(use.place.table) and any(c is Certainty.CERTAIN for c, _ in judged):
+            judged = [each for each in judged if each[0] is Certainty.CERTAIN or not each[1].place.table]  # no view
+        # What adds to a table may read it first, whoever else adds to it.
+        adds = any(c is Certainty.CERTAIN and write.owner == use.owner for c, write in judged) and not use.place.writes
+        for certainty, write in judged:
+            if write.owner == use.owner or (use.place.writes and (not write.replaces or certainty < Certainty.CERTAIN)):
+                continue
+            certainty = Certainty.POSSIBLE if adds and not write.replaces else certainty
+            edge = write.owner, use.owner
+            if edge not in found or found[edge].certainty < certainty:
+                found[edge] = Dependency(certainty, write, use)
+    return dict(sorted(found.items(), key=lambda item: (-item[1].certainty, item[0])))
+
+
+def _certainty(write: PlaceUse, use: PlaceUse) -> Certainty:
+    is_known = bool(write.location and use.location and write.place.path and use.place.path)
+    if write.place.table is None or use.place.table is None:
+        if not (is_known and write.location and use.location and write.location.overlaps(use.location)):
+            return Certainty.POSSIBLE
+        is_sure = write.is_sure and use.is_sure and write.place.table == use.place.table
+        return Certainty.CERTAIN if is_sure else Certainty.LIKELY
+    table, text = write.place.table, use.place.table
+
+    def is_among(names: Iterable[str]) -> bool:
+        return bool(table) and any(name and may_be_one_table(table, name.replace('"', "")) for name in names)
+
+    if is_known and is_among([text, *_AFTER_FROM.findall(text)]):
+        assert isinstance(write.location, DatabaseTable) and isinstance(use.location, DatabaseTable)
+        # Servers of different names may be one, or may each have a database of that name.
+        if DatabaseTable(write.location.name).identity == DatabaseTable(use.location.name).identity:
+            return Certainty.CERTAIN
+    return Certainty.LIKELY if is_among([text, *_NAME.findall(text)]) else Certainty.POSSIBLE
+
+
+def pipeline_order(program: Program, graph: Graph, given: Mapping[str, object]) -> list[str]:
+    """The modules that are a folder's pipelines. Raises CompileError if no order would be right."""
+    uses = [use for node in select(graph).nodes for use in uses_of(node.module, node, graph, given)]
+    _refuse_clashes(uses)
+    found = dependencies(uses)
+    certain = [*program.imports, *(edge for edge, each in found.items() if each.certainty is Certainty.CERTAIN)]
+    try:
+        in_order(program.modules, certain)
+    except CycleError as error:
+        raise _cycle(program, list(pairwise(error.args[1])), found) from None
+    order = in_order(program.modules, without_cycles(program.modules, [*certain, *found]))
+    return list(filter(set(program.pipelines).__contains__, order))
+
+
+def _refuse_clashes(uses: list[PlaceUse]) -> None:
+    for certainty, first, second in dependencies(use for use in uses if use.replaces).values():
+        assert certainty is Certainty.CERTAIN
+        message = f"{second.place.label} is replaced both here and by {first.node.source.name}:{first.span.line}"
+        hint = "give each its own output, or join the two in one pipeline"
+        raise CompileError(Diagnostic(message, "compile", second.node.source, second.span, hint, None, "UsageError"))
+
+
+def _cycle(program: Program, edges: list[Edge], found: Mapping[Edge, Dependency]) -> CompileError:
+    steps, shared = [], []
+    for first, then in edges:
+        earlier, later = program.modules[first].name, program.modules[then].name
+        if (first, then) in program.imports:
+            steps.append(f"{later} imports {earlier}")
+        else:
+            shared.append(use := found[first, then].use)
+            steps.append(
+                f"{later} {'adds to' if use.place.writes else 'reads'} {use.place.label}, which {earlier} writes"
+            )
+    message = f"these pipelines need each other in a cycle: {'; '.join(steps)}"
+    hint = "move the statements that close the cycle into one file, where they run from top to bottom"
+    return CompileError(Diagnostic(message, "compile", shared[0].node.source, shared[0].span, hint, None, "UsageError"))
