@@ -56,7 +56,7 @@ class _Linker:
     def __init__(self, source: Source, loader: Loader | None) -> None:
         self.program = Program(source, [], {}, [], [], {})
         self.loaders = {"": loader}  # by the module that imports
-        self.found: dict[tuple[str, str], FoundModule | None] = {}  # by that and the name; None for one of Python's
+        self.found: dict[tuple[int, str], FoundModule | None] = {}  # by loader and name; None for one of Python's
         self.imports: dict[tuple[str, str], None] = {}
         self.names = SharedNames(self.program.references, self.program.diagnostics)
         self.modules: dict[str, Binding] = {}
@@ -91,9 +91,9 @@ class _Linker:
 
     def module(self, name: str, importer: FileScope, where: Any) -> Binding | None:
         """The .ply module of this name, compiled the first time that it is asked for."""
-        if (importer.module, name) not in self.found:
-            self.found[importer.module, name] = self.find(name, importer, where)
-        if (found := self.found[importer.module, name]) is None:
+        if (asked := (id(self.loaders[importer.module]), name)) not in self.found:
+            self.found[asked] = self.find(name, importer, where)
+        if (found := self.found[asked]) is None:
             return None
         if found.name in self.route:
             route = " -> ".join([*self.route[self.route.index(found.name) :], found.name])

@@ -16,7 +16,7 @@ from pyplyne.dag.graph import Node, Place
 from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, with_hint
 from pyplyne.runner.loading import Loaded
-from pyplyne.runner.project import split
+from pyplyne.runner.project import pipelines_in, root_of, split
 from pyplyne.source import Span
 from pyplyne.stores.locations import DatabaseTable, location_of
 
@@ -49,7 +49,9 @@ def policy_for(file: str, reads: Sequence[str], writes: Sequence[str], imports: 
             raise UsageError(f"--allow-read {path}: there is no such folder or file")
     for path in writes:
         _refuse_trusted(path, folder)
-    return Policy([_real(path) for path in (folder, *reads, *writes)], list(map(_real, writes)), list(imports))
+    root = root_of(folder)  # of the rest of its project, it can read only what it could import
+    modules = [path for path in pipelines_in(root) if not os.path.islink(path)] if root != folder else []
+    return Policy([_real(path) for path in (folder, *modules, *reads, *writes)], list(map(_real, writes)), list(imports))
 
 
 def _refuse_trusted(path: str, folder: str) -> None:
