@@ -2,7 +2,7 @@
 
 import gc
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Binding, FoundModule, Loader, Program
 from pyplyne.dag.extract import graph_of
 from pyplyne.dag.graph import Graph, Place
+from pyplyne.dag.helpers import PythonLoader
 from pyplyne.dag.select import variables_of
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.source import Source, Span
@@ -80,11 +81,13 @@ def analyze(
     library: object = None,
     context: Context | None = None,
     pipelines: Sequence[FoundModule] = (),
+    python: Callable[[Program], PythonLoader] | None = None,
 ) -> Analysis:
     """Never raises.
 
     `loader` gives a module's source by name. `schemas` maps a path to its columns, or to their types by name.
     With the runtime `library`, paths made from parameters, dates and the environment are known too.
+    `pipelines` are a folder's files, in order. `python` finds a program's own Python modules.
     """
     from pyplyne.compiler import compile_program
 
@@ -93,7 +96,7 @@ def analyze(
     failures = []
     try:
         program = compile_program(source, loader, context.bindings if context else None, pipelines=pipelines)
-        graph = graph_of(program, library)
+        graph = graph_of(program, library, python(program) if python else None)
         checker = Checker(graph, header_reader(schemas))
         findings = checker.findings
         if context:

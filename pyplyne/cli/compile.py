@@ -26,7 +26,7 @@ def command(
 
     change_directory(directory)
     search = ModuleSearch.of(file)
-    analysis = analyze(read_source(file), loader=search.loader)
+    analysis = analyze(read_source(file), loader=search.loader, python=search.python_loader)
     modules = python_modules(analysis, targets or ())
     if output is None:
         typer.echo(modules.pop("").encode(), nl=False)

@@ -17,9 +17,9 @@ from pyplyne.dag.link import link
 from pyplyne.dag.values import Abstract, Captured, Region, merged, words_in
 
 
-def graph_of(program: Program, library: object = None) -> Graph:
+def graph_of(program: Program, library: object = None, python: PythonLoader | None = None) -> Graph:
     """With the runtime `library`, paths made from given parameters, dates and the environment are known too."""
-    return link(program, extract(program, params=getattr(library, "params", {})), library)
+    return link(program, extract(program, python, getattr(library, "params", {})), library)
 
 
 def extract(program: Program, python: PythonLoader | None = None, params: Mapping[str, object] = {}) -> list[Node]:

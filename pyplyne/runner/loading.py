@@ -3,7 +3,6 @@
 import ast
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from pyplyne.cache import programs
@@ -117,8 +116,7 @@ def _compile(
         raise CompileError(*errors)
     if search.whole:
         search.refuse_two_meanings()
-    python = partial(search.python_text, search.python_folders(program.statements))
-    nodes = extract(program, python, for_program(params, program, search.root))
+    nodes = extract(program, search.python_loader(program), for_program(params, program, search.root))
     for node in nodes:
         node.digest = digest(syntax_of(node.code))
     if not _names_a_variable(params, nodes):

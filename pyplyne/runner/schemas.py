@@ -133,13 +133,21 @@ def analyze_file(path: str, params: Mapping[str, object]) -> tuple[Analysis, Map
         try:
             search.refuse_two_meanings()
             order = pipeline_order(
-                program, link(program, extract(program, params=given), Library(given), canonical), given
+                program,
+                link(program, extract(program, search.python_loader(program), given), Library(given), canonical),
+                given,
             )
             pipelines = [search.pipeline(program.modules[name].name) for name in order]
         except (CompileError, UsageError) as refusal:
             refusals = diagnostics_of(refusal)
     attempt = partial(
-        analyze, source, loader=search.loader, schemas=headers, library=Library(given), pipelines=pipelines
+        analyze,
+        source,
+        loader=search.loader,
+        schemas=headers,
+        library=Library(given),
+        pipelines=pipelines,
+        python=None if refusals else search.python_loader,
     )
     analysis = attempt()
     if headers.must_look_again(analysis.findings):

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Literal, NamedTuple
 
-from pyplyne.compiler.program import FoundModule, Loader, Statement
+from pyplyne.compiler.program import FoundModule, Loader, Program, Statement
+from pyplyne.dag.helpers import PythonLoader
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, with_hint
 from pyplyne.runner import modules
 from pyplyne.runner.project import CONFIG, folders_from, module_name, pipelines_in, root_of, split
@@ -170,7 +171,10 @@ class ModuleSearch:
                 raise CompileError(Diagnostic(message, "compile", statement.source, statement.span, hint))
         return folders
 
-    def python_text(self, folders: list[str], name: str) -> bytes | Literal["package"] | None:
+    def python_loader(self, program: Program) -> PythonLoader:
+        return partial(self._python_text, self.python_folders(program.statements))
+
+    def _python_text(self, folders: list[str], name: str) -> bytes | Literal["package"] | None:
         holders = [folder for folder in folders if self._state_in(folder, name).python is not None]
         if unrelated := [each for each in holders[1:] if each not in self.folders_for(os.path.join(holders[0], ""))]:
             message = f"both {holders[0]} and {unrelated[0]} have a Python module {name}"

@@ -51,7 +51,9 @@ def policy_for(file: str, reads: Sequence[str], writes: Sequence[str], imports: 
         _refuse_trusted(path, folder)
     root = root_of(folder)  # of the rest of its project, it can read only what it could import
     modules = [path for path in pipelines_in(root) if not os.path.islink(path)] if root != folder else []
-    return Policy([_real(path) for path in (folder, *modules, *reads, *writes)], list(map(_real, writes)), list(imports))
+    return Policy(
+        [_real(path) for path in (folder, *modules, *reads, *writes)], list(map(_real, writes)), list(imports)
+    )
 
 
 def _refuse_trusted(path: str, folder: str) -> None:
