@@ -8,6 +8,7 @@ from contextlib import chdir, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pyplyne.batch.embedded import run_embedded
+from pyplyne.batch.environments import with_environment
 from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.dag.graph import Graph
 from pyplyne.diagnostics import UsageError
@@ -38,14 +39,14 @@ def _working_in(folder: str | None) -> Iterator[None]:
 
 
 class Pipeline:
-    """A .ply file. Each use sees the file as it is then."""
+    """A .ply file, or a folder of them. Each use sees the files as they are then."""
 
     def __init__(self, path: str | os.PathLike[str], cwd: str | os.PathLike[str] | None = None) -> None:
         self.cwd = None if cwd is None else os.path.abspath(cwd)
         if self.cwd and not os.path.isdir(self.cwd):
             raise UsageError(f"can't run in {self.cwd}: there is no such folder")
         inside = os.path.join(self.cwd or "", path)
-        self.path = os.path.abspath(inside if os.path.isfile(inside) else path)
+        self.path = os.path.abspath(inside if os.path.exists(inside) else path)
         self.record: RunRecord | None = None  # of the last run
 
     @classmethod
@@ -69,6 +70,7 @@ class Pipeline:
         *,
         cache: bool = True,
         force: bool = False,
+        env: str | None = None,
     ) -> dict[str, Any]:
         """The targets' values by name. With none, all runs, and only tables that feed other names are left out.
 
@@ -78,7 +80,8 @@ class Pipeline:
         names = [targets] if isinstance(targets, str) else list(targets or ())
         options = Options(names, inputs or {}, cache=cache, force=force, from_python=True)
         with _working_in(self.cwd):
-            record = run_embedded(Execution(RunRequest(self.path, params or {}, options, wait=True), _show))
+            params = with_environment(params or {}, env, self.path)
+            record = run_embedded(Execution(RunRequest(self.path, params, options, wait=True), _show))
         self.record = RunRecord.from_json(record.as_json())  # which has no secrets
         for error, diagnostic in record.failures:
             if diagnostic:

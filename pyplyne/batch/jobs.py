@@ -5,11 +5,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from graphlib import CycleError
 from zoneinfo import available_timezones
 
+from pyplyne.batch.environments import environment_params, overridden
 from pyplyne.batch.param_files import params_in
 from pyplyne.batch.settings import Keys, ProjectSettings, checked, mistake, read_settings
 from pyplyne.batch.ticks import Clock, repeated_by
+from pyplyne.dag.ordering import in_order
 from pyplyne.diagnostics import did_you_mean
 from pyplyne.runner.project import CONFIG
 
@@ -36,6 +39,9 @@ class ScheduledJob:
     keep_going: bool = False
     catch_up: bool = False
     on_failure: Sequence[str] = ()
+    after: Sequence[str] = ()
+    env: str | None = None
+    env_params: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def clock(self) -> Clock:
@@ -43,7 +49,7 @@ class ScheduledJob:
 
     def params_at(self, tick: datetime) -> dict[str, object]:
         local = tick.astimezone(self.clock.zone)
-        return {name: _filled(value, local) for name, value in self.params.items()}
+        return overridden(self.env_params, {name: _filled(value, local) for name, value in self.params.items()})
 
 
 def _is_texts(value: object) -> bool:
@@ -51,7 +57,7 @@ def _is_texts(value: object) -> bool:
 
 
 _KEYS: Keys = {
-    "pipeline": (lambda value: isinstance(value, str), 'a path, like "sales.ply"'),
+    "pipeline": (lambda value: isinstance(value, str), 'a file or a folder, like "sales.ply"'),
     "cron": (lambda value: isinstance(value, str), 'text, like "30 2 * * *" or "@daily"'),
     "timezone": (lambda value: isinstance(value, str), 'a name, like "Europe/Berlin"'),
     "targets": (_is_texts, 'a list of text, like ["totals+"]'),
@@ -61,12 +67,24 @@ _KEYS: Keys = {
     "keep_going": (lambda value: isinstance(value, bool), "true or false"),
     "catch_up": (lambda value: isinstance(value, bool), "true or false"),
     "on_failure": (_is_texts, 'a list of arguments, like ["./notify.sh"]'),
+    "after": (_is_texts, 'a list of jobs, like ["load"]'),
+    "env": (lambda value: isinstance(value, str), 'an environment\'s name, like "prod"'),
 }
 
 
 def read_jobs(folder: str) -> list[ScheduledJob]:
     project = read_settings(folder)
-    return [_job(name, project, table) for name, table in project.scheduled.items()]
+    jobs = [_job(name, project, table) for name, table in project.scheduled.items()]
+    for job in jobs:
+        for name in sorted(set(job.after) - project.scheduled.keys()):
+            hint = did_you_mean(name, project.scheduled)
+            raise mistake(f"jobs.{job.name}.after", f"names {name}, and there is no such job", hint)
+    try:
+        in_order(project.scheduled, ((first, job.name) for job in jobs for first in job.after))
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise mistake(f"jobs.{cycle[0]}.after", f"makes a cycle: {' after '.join(cycle)}") from None
+    return jobs
 
 
 def _job(name: str, project: ProjectSettings, table: object) -> ScheduledJob:
@@ -78,8 +96,10 @@ def _job(name: str, project: ProjectSettings, table: object) -> ScheduledJob:
             raise mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")
     job = ScheduledJob(name, folder, saved, **settings)
     job.params = _params(f"{where}.params", job.params)
-    if not os.path.isfile(os.path.join(folder, job.pipeline)):
-        raise mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file")
+    if not os.path.exists(path := os.path.join(folder, job.pipeline)):
+        raise mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file or folder")
+    if job.env is not None:
+        job.env_params = environment_params(project, job.env, path)
     try:
         Clock("@daily", job.timezone)
     except (LookupError, ValueError, OSError):

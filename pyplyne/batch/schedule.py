@@ -1,13 +1,15 @@
 """Runs the ticks that are due.
 
-Each job gets a process, which holds the job's lock and keeps its progress. So a long job delays no other, and if the
-scheduler alone is killed, the job finishes and is recorded.
+Each job gets a process, which holds the job's lock and keeps its progress. So a long job delays only those that wait
+for it, and if the scheduler alone is killed, the job finishes and is recorded.
 """
 
 import json
 import os
 import subprocess
 import sys
+import time
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from typing import Protocol
@@ -15,9 +17,10 @@ from typing import Protocol
 from pyplyne.batch import state
 from pyplyne.batch.crons import note_cron
 from pyplyne.batch.execution import RunRequest
-from pyplyne.batch.history import RunHistory
+from pyplyne.batch.history import RunHistory, RunStart
 from pyplyne.batch.jobs import ScheduledJob
 from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due, set_mark
+from pyplyne.batch.waiting import JobOrder
 from pyplyne.batch.worker import Reply, RunWorker
 from pyplyne.cache.digests import digest
 from pyplyne.processes.child import Child, Parent
@@ -25,10 +28,11 @@ from pyplyne.processes.process import Process
 from pyplyne.processes.signals import exiting_on_signals
 from pyplyne.runner.locks import Lock
 from pyplyne.runner.options import Options
-from pyplyne.runner.record import BUSY, RunRecord
+from pyplyne.runner.record import BUSY, ErrorRecord, RunRecord
 
 MOST_DEATHS = 3  # a tick that takes its scheduler down this often counts as failed
 HOOK_SECONDS = 300
+POLL_SECONDS = 0.02
 
 
 class JobLog(Protocol):
@@ -40,27 +44,64 @@ class Dispatcher:
     def __init__(self, log: JobLog) -> None:
         self.log = log
         self.running: dict[str, Child] = {}
+        self.waiting: dict[str, list[str]] = {}  # the jobs that are due, each with those that have to go first
+        self._statuses: set[int] = set()
+        self._order: JobOrder | None = None
+        self._due: object = None  # what `_order` was made for
 
-    def start_due(self, jobs: list[ScheduledJob], now: datetime) -> None:
-        self.running = {name: process for name, process in self.running.items() if process.poll() is None}
+    def start_due(
+        self, jobs: list[ScheduledJob], now: datetime, tried: set[tuple[str, datetime]] | None = None
+    ) -> None:
+        """A tick that is in `tried` isn't started again."""
+        for name in [name for name, process in self.running.items() if process.poll() is not None]:
+            self._statuses.add(self.running.pop(name).wait())
         for job in jobs:
             with suppress(state.StateError):  # a job that is due reports that its progress can't be kept
                 note_cron(job, now)
-            if job.name not in self.running and next_due(job, mark_of(job), now):
-                self.running[job.name] = Child(_serve, job, now, self.log, outlives_parent=True)
+        due = {job.name: tick for job in jobs if (tick := next_due(job, mark_of(job), now))}
+        idle = [job for job in jobs if job.name in due and job.name not in self.running]
+        if idle and self._due != (jobs, due):
+            self._order, self._due = JobOrder(jobs, now), (jobs, due)
+        self.waiting = {}
+        if not (idle and (order := self._order)):
+            return
+        order.now, tried = now, set() if tried is None else tried
+        self.waiting = {job.name: names for job in idle if (names := order.awaited_by(job, due[job.name]))}
+        for job in idle:
+            if job.name not in self.waiting and (job.name, due[job.name]) not in tried:
+                tried.add((job.name, due[job.name]))
+                self.running[job.name] = Child(_serve, job, order, self.log, outlives_parent=True)
 
-    def wait(self) -> int:
-        """Gives the exit status."""
-        statuses = {process.wait() for process in self.running.values()} - {0}
+    def run_due(self, jobs: list[ScheduledJob], now: datetime) -> int:
+        """Gives the exit status, once no job can go on."""
+        tried: set[tuple[str, datetime]] = set()
+        self.start_due(jobs, now, tried)
+        while self.running:
+            self.pause(float("inf"))
+            self.start_due(jobs, now, tried)
+        for name, others in self.waiting.items():
+            self._statuses.add(BUSY)
+            self.log.note("job_waiting", f"{name} waits for {', '.join(others)}; a later tick will run it", job=name)
+        statuses = self._statuses - {0}
         return 0 if not statuses else BUSY if statuses == {BUSY} else 1
+
+    def pause(self, seconds: float) -> None:
+        """Ends early when a job does. With a limit, only if that succeeded, or it could be tried in a tight loop."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            statuses = [process.poll() for process in self.running.values()]
+            if 0 in statuses or (seconds == float("inf") and any(statuses)):
+                return
+            time.sleep(min(left, POLL_SECONDS) if None in statuses else left)
 
     def close(self) -> None:
         for process in self.running.values():
             process.terminate()
-        self.wait()
+        for process in self.running.values():
+            process.wait()
 
 
-def _serve(parent: Parent, job: ScheduledJob, now: datetime, log: JobLog) -> None:
+def _serve(parent: Parent, job: ScheduledJob, order: JobOrder, log: JobLog) -> None:
     lock = Lock(os.path.join(state.folder_for(job.folder), "locks", f"{digest(job.name)}.job"))
     try:
         os.makedirs(os.path.dirname(lock.path), exist_ok=True)
@@ -68,7 +109,7 @@ def _serve(parent: Parent, job: ScheduledJob, now: datetime, log: JobLog) -> Non
             log.note("job_busy", f"{job.name} is still running; a later tick will go on from there", job=job.name)
             sys.exit(BUSY)
         with exiting_on_signals(), closing(RunWorker()) as worker:
-            sys.exit(0 if _catch_up(job, now, worker, log) else 1)
+            sys.exit(0 if _catch_up(job, order, worker, log) else 1)
     except (state.StateError, OSError) as error:
         log.note("error", f"error: the progress of {job.name} can't be kept: {error}", urgent=True, job=job.name)
         sys.exit(1)
@@ -76,12 +117,16 @@ def _serve(parent: Parent, job: ScheduledJob, now: datetime, log: JobLog) -> Non
         lock.release()
 
 
-def _catch_up(job: ScheduledJob, now: datetime, worker: RunWorker, log: JobLog) -> bool:
-    ok = True
-    while tick := next_due(job, mark := mark_of(job), now):
+def _catch_up(job: ScheduledJob, order: JobOrder, worker: RunWorker, log: JobLog) -> bool:
+    ok, is_first = True, True
+    while (tick := next_due(job, mark := mark_of(job), order.now)) and (is_first or not order.awaited_by(job, tick)):
+        is_first = False
         when = tick.astimezone(job.clock.zone).isoformat()
         trigger = f"{job.name} at {when}"
-        reply = _attempt(job, mark if mark and mark.tick == tick else Mark(tick, ""), trigger, worker)
+        if failed := order.failed_before(job, mark):
+            reply = _blocked(job, failed, trigger)
+        else:
+            reply = _attempt(job, mark if mark and mark.tick == tick else Mark(tick, ""), trigger, worker)
         if reply.record.status != "stopped":
             if not reply.record.ok and job.on_failure:
                 _call_hook(job, reply.record, when, log)
@@ -92,6 +137,16 @@ def _catch_up(job: ScheduledJob, now: datetime, worker: RunWorker, log: JobLog) 
         if reply.record.status == "stopped":
             break
     return ok
+
+
+def _blocked(job: ScheduledJob, failed: Mapping[str, Mark], trigger: str) -> Reply:
+    causes = ", ".join(f"{name} at {mark.tick.isoformat()} ({mark.status})" for name, mark in failed.items())
+    error = ErrorRecord.unlocated(f"{job.name} didn't run, as it needs {causes}", "Blocked")
+    record = RunRecord("blocked", 1, [error])
+    folder, name = state.home_of(os.path.join(job.folder, job.pipeline), create=True)
+    with suppress(state.StateError):  # the job's own progress says so too
+        RunHistory(folder).add(RunStart(name, time.time(), trigger), record)
+    return Reply(record)
 
 
 def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: RunWorker) -> Reply:

@@ -10,10 +10,21 @@ from typing import Annotated
 import typer
 
 from pyplyne.batch.backfill import backfill
+from pyplyne.batch.environments import with_environment
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.overlap import examine, label
 from pyplyne.batch.ranges import combinations
-from pyplyne.cli.options import Directory, File, ParamFiles, Params, Ranges, Targets, change_directory, parse_params
+from pyplyne.cli.options import (
+    Directory,
+    Env,
+    File,
+    ParamFiles,
+    Params,
+    Ranges,
+    Targets,
+    change_directory,
+    parse_params,
+)
 from pyplyne.cli.outcomes import Outcomes
 from pyplyne.cli.reporting import is_live, listed
 from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
@@ -38,6 +49,7 @@ def command(
     target: Targets = None,
     param: Params = None,
     param_files: ParamFiles = None,
+    env: Env = None,
     directory: Directory = None,
     force: Force = False,
     no_cache: NoCache = False,
@@ -54,7 +66,7 @@ def command(
     One that was interrupted or partly failed resumes. No value appends twice without --force.
     """
     change_directory(directory)
-    runs, params = combinations(over), parse_params(param, param_files)
+    runs, params = combinations(over), with_environment(parse_params(param, param_files), env, file)
     for name in parse_params(param, ()).keys() & runs[0].keys():
         raise UsageError(f"{name} is set by both --param and --over")
     params = {name: value for name, value in params.items() if name not in runs[0]}

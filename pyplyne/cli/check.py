@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, Files, ParamFiles, Params, change_directory, parse_params
+from pyplyne.batch.environments import with_environment
+from pyplyne.cli.options import Directory, Env, Files, ParamFiles, Params, change_directory, parse_params
 from pyplyne.cli.reporting import show_diagnostic
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, with_hint
 from pyplyne.runner.loading import Loaded, require_params
@@ -20,6 +21,7 @@ def command(
     format: Annotated[Literal["text", "json"], typer.Option(help="With json, one object on standard output.")] = "text",
     params: Params = None,
     param_files: ParamFiles = None,
+    env: Env = None,
     directory: Directory = None,
 ) -> None:
     """Report every mistake that shows without running anything."""
@@ -27,8 +29,9 @@ def command(
     given = parse_params(params, param_files)
     paths = [path for file in files for path in (pipelines_in(file) if os.path.isdir(file) else [file])]
     declared: set[str] = set()
+    checked = (each for path in files for each in _check(path, with_environment(given, env, path), declared))
     # A module that several files import is reported once.
-    found = list({each.display(): each for path in files for each in _check(path, given, declared)}.values())
+    found = list({each.display(): each for each in checked}.values())
     errors = sum(each.severity == "error" for each in found)
     for name in () if errors else given.keys() - declared:
         raise with_hint(UsageError(f"there is no parameter {name!r}"), did_you_mean(name, declared))

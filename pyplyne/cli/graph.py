@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, File, ParamFiles, Params, Targets, change_directory, parse_params
+from pyplyne.batch.environments import with_environment
+from pyplyne.cli.options import Directory, Env, File, ParamFiles, Params, Targets, change_directory, parse_params
 from pyplyne.cli.output import write_output
 from pyplyne.dag.render import render
 from pyplyne.dag.select import select
@@ -34,6 +35,7 @@ def command(
     targets: Targets = None,
     params: Params = None,
     param_files: ParamFiles = None,
+    env: Env = None,
     columns: Annotated[bool, typer.Option("--columns", help="List each table's columns and types.")] = False,
     status: Annotated[
         bool, typer.Option("--status", help="Colour nodes by whether they would run, and say why.")
@@ -45,7 +47,7 @@ def command(
     chosen = format or _format_of(output)
     if chosen == "png" and not output and sys.stdout.isatty():
         raise with_hint(UsageError("a PNG can't be shown in a terminal"), "add -o graph.png")
-    loaded = load(file, parse_params(params, param_files))
+    loaded = load(file, with_environment(parse_params(params, param_files), env, file))
     nodes = select(loaded.graph, targets or ()).nodes
     statuses = types = None
     if status:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from pyplyne.analysis.lineage import find_column, lineage_of
-from pyplyne.cli.options import Directory, File, ParamFiles, Params, change_directory, parse_params
+from pyplyne.batch.environments import with_environment
+from pyplyne.cli.options import Directory, Env, File, ParamFiles, Params, change_directory, parse_params
 from pyplyne.dag.render.picture import one_line
 from pyplyne.runner.loading import load
 
@@ -17,13 +18,14 @@ def command(
     format: Annotated[Literal["text", "json"], typer.Option(help="How to print it.")] = "text",
     params: Params = None,
     param_files: ParamFiles = None,
+    env: Env = None,
     directory: Directory = None,
 ) -> None:
     """Show the source files and columns that a column comes from."""
     from pyplyne.runner.schemas import findings_of
 
     change_directory(directory)
-    loaded = load(file, parse_params(params, param_files))
+    loaded = load(file, with_environment(parse_params(params, param_files), env, file))
     node, name = find_column(loaded.graph, column)
     found = lineage_of(loaded.graph, findings_of(loaded, loaded.graph.nodes[: node.index + 1]), node, name)
     if format == "json":

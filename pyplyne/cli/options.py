@@ -59,6 +59,7 @@ Params = Annotated[
 ParamFiles = Annotated[
     list[str] | None, typer.Option("--params", metavar="FILE.toml", help="Set the parameters in this file.")
 ]
+Env = Annotated[str | None, typer.Option("--env", metavar="NAME", help="Set the parameters of [env.NAME].")]
 Ranges = Annotated[
     list[str],
     typer.Option(

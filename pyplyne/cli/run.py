@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyplyne.cli.options import Directory, File, ParamFiles, Params, Targets
+from pyplyne.cli.options import Directory, Env, File, ParamFiles, Params, Targets
 from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
 
 
@@ -13,6 +13,7 @@ def command(
     target: Targets = None,
     param: Params = None,
     param_files: ParamFiles = None,
+    env: Env = None,
     format: Annotated[Literal["table", "csv", "json"], typer.Option(help="How targets are printed.")] = "table",
     directory: Directory = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run and why. Run nothing.")] = False,

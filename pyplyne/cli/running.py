@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pyplyne import observation
+from pyplyne.batch.environments import with_environment
 from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.batch.settings import settings_for
 from pyplyne.batch.supervisor import supervise
@@ -35,6 +36,7 @@ def run_command(
     target: Sequence[str] | None = None,
     param: Sequence[str] | None = None,
     param_files: Sequence[str] | None = None,
+    env: str | None = None,
     format: str = "table",
     directory: str | None = None,
     dry_run: bool = False,
@@ -84,7 +86,9 @@ def run_command(
         retries=retries,
         jobs=1 if pdb or sandbox else jobs or settings_for(file).parallel_jobs or 1,
     )
-    request = RunRequest(file, parse_params(param, param_files), options, timeout, wait, scheduler)
+    request = RunRequest(
+        file, with_environment(parse_params(param, param_files), env, file), options, timeout, wait, scheduler
+    )
     showing = _Showing(format, summary, traceback, pdb)
     once = partial(_run_once, request, reporter_for(log_format, quiet), showing, confine)
     if watch:

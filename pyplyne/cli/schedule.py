@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 from contextlib import closing
 from datetime import UTC, datetime
 from typing import Annotated
@@ -12,6 +11,7 @@ import typer
 from pyplyne.batch.jobs import read_jobs
 from pyplyne.batch.progress import mark_of, next_due
 from pyplyne.batch.schedule import Dispatcher
+from pyplyne.batch.waiting import JobOrder
 from pyplyne.cli.options import Directory, ListFormat, change_directory
 from pyplyne.cli.outcomes import Outcomes
 from pyplyne.cli.output import print_rows
@@ -29,8 +29,11 @@ Now = Annotated[str | None, typer.Option(metavar="ISO_TIME", help="Use this time
 def list_jobs(directory: Directory = None, now: Now = None, format: ListFormat = "text") -> None:
     """Show each job with its last and next tick."""
     change_directory(directory)
-    moment, rows = _moment(now), []
-    for job in read_jobs(os.getcwd()):
+    moment = _moment(now)
+    rows: list[dict[str, object]] = []
+    jobs = read_jobs(os.getcwd())
+    upstream = JobOrder(jobs, moment).upstream
+    for job in jobs:
         mark = mark_of(job)
         ticks = {
             "last": mark.tick if mark else None,
@@ -39,7 +42,9 @@ def list_jobs(directory: Directory = None, now: Now = None, format: ListFormat =
         }
         shown = {name: tick and tick.astimezone(job.clock.zone).isoformat() for name, tick in ticks.items()}
         about = {"job": job.name, "pipeline": job.pipeline, "cron": job.cron, "timezone": job.timezone}
-        rows.append(about | {"last": shown["last"], "status": mark and mark.status} | shown)
+        rows.append({**about, "last": shown["last"], "status": mark and mark.status, **shown})
+        after = sorted(each.job.name for each in upstream[job.name])
+        rows[-1]["after"] = after if format == "json" else ", ".join(after)
     print(json.dumps(rows, indent=2)) if format == "json" else print_rows(rows, "pyplyne.toml has no jobs")
 
 
@@ -48,8 +53,7 @@ def tick(directory: Directory = None, now: Now = None, quiet: Quiet = False, log
     """Run what is due and exit. Call it from cron, systemd or Kubernetes."""
     change_directory(directory)
     with exiting_on_signals(), closing(Dispatcher(Outcomes(log_format, quiet))) as dispatcher:
-        dispatcher.start_due(read_jobs(os.getcwd()), _moment(now))
-        raise typer.Exit(dispatcher.wait())
+        raise typer.Exit(dispatcher.run_due(read_jobs(os.getcwd()), _moment(now)))
 
 
 @app.command()
@@ -63,7 +67,7 @@ def run(directory: Directory = None, quiet: Quiet = False, log_format: LogFormat
             now = datetime.now(UTC)
             dispatcher.start_due(jobs, now)
             waits = [(tick - now).total_seconds() for job in jobs if (tick := next(job.clock.after(now), None))]
-            time.sleep(min([LOOK_SECONDS, *waits]))
+            dispatcher.pause(min([LOOK_SECONDS, *waits]))
             try:
                 jobs, complaint = read_jobs(os.getcwd()), ""
             except UsageError as error:

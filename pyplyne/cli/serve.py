@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pyplyne.cli.options import Directory, ParamFiles, Params, change_directory, parse_params
+from pyplyne.cli.options import Directory, Env, ParamFiles, Params, change_directory, parse_params
 from pyplyne.cli.repl import Loads, params_for
 from pyplyne.interactive.client import DEFAULT_HOST, DEFAULT_PORT
 
@@ -15,6 +15,7 @@ def command(
     load: Loads = None,
     param: Params = None,
     param_files: ParamFiles = None,
+    env: Env = None,
     directory: Directory = None,
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Another name that requests may give as their Host.")
@@ -29,6 +30,11 @@ def command(
     change_directory(directory)
     raise typer.Exit(
         serve(
-            host, port, load or [], params_for(load, parse_params(param, param_files)), allow_host or [], open_=no_token
+            host,
+            port,
+            load or [],
+            params_for(load, parse_params(param, param_files), env),
+            allow_host or [],
+            open_=no_token,
         )
     )

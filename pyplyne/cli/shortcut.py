@@ -7,7 +7,7 @@ from typing import Any
 
 _FLAGS = ("--dry-run", "--explain", "--force", "--no-cache", "--keep-going", "--wait", "--quiet")
 _LISTS = {"-t": "target", "--target": "target", "-p": "param", "--param": "param", "--params": "param_files"}
-_TEXTS = {"-C": "directory", "--summary": "summary", "--format": "format", "--log-format": "log_format"}
+_TEXTS = {"-C": "directory", "--env": "env", "--summary": "summary", "--format": "format", "--log-format": "log_format"}
 _CHOICES = {"format": ("table", "csv", "json"), "log_format": ("text", "json")}
 
 

@@ -12,7 +12,10 @@ FORMAT = 1
 BUSY = 75  # the exit status of a run that found its lock taken
 NodeStatus = Literal["ran", "cached", "failed", "skipped", "would_run"]
 # A run that is "busy", "done" by the backfill that is being resumed, or "skipped" for its appends, didn't start.
-RunStatus = Literal["running", "ok", "failed", "refused", "timed out", "stopped", "killed", "busy", "done", "skipped"]
+# Nor did one that is "blocked" by the failure of a job that it needs.
+RunStatus = Literal[
+    "running", "ok", "failed", "refused", "timed out", "stopped", "killed", "busy", "done", "skipped", "blocked"
+]
 
 
 class CheckRecord(NamedTuple):

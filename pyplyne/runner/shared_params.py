@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from pyplyne.compiler.facts import ParamValue, inside
 from pyplyne.compiler.program import Program, Statement
 from pyplyne.runner.project import module_name
-
-WHEREVER_DECLARED = "*."  # goes before the name of an environment's parameter, which a program need not declare
+from pyplyne.runtime.parameters import WHEREVER_DECLARED
 
 
 def for_program(given: Mapping[str, object], program: Program, root: str) -> Mapping[str, object]:

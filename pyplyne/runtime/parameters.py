@@ -8,6 +8,7 @@ from typing import Any
 from pyplyne import secrets
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 
+WHEREVER_DECLARED = "*."  # goes before the name of an environment's parameter, which a program need not declare
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -35,14 +36,15 @@ def resolve(
     name: str, declared: str | None, default: Callable[[], object] | None, given: Mapping[str, object]
 ) -> object:
     """`declared` is one of TYPES, `list`, or a list of one of them, such as `list[int]`."""
-    if name in given:
-        value = given[name]
+    spellings = name, WHEREVER_DECLARED + name, WHEREVER_DECLARED + name.rpartition(".")[2]
+    if key := next((each for each in spellings if each in given), None):
+        value = given[key]
     elif default:
         value = default()
     else:
         raise with_hint(UsageError(f"the parameter {name} is required"), f"add --param {name}=VALUE")
     _remember_secrets(name, value if isinstance(value, list) else [value])
-    usual = default() if default and name in given and declared in (None, "list") else None
+    usual = default() if default and key and declared in (None, "list") else None
     if value is None:
         return None
     if declared and declared.startswith("list["):
@@ -62,7 +64,7 @@ def resolve(
 def refuse_unknown(given: Iterable[str], declared: Collection[str]) -> None:
     """A misspelt parameter must not pass for a program's default."""
     for name in given:
-        if name not in declared:
+        if name not in declared and not name.startswith(WHEREVER_DECLARED):
             hint = did_you_mean(name, declared) or f"the parameters are: {', '.join(declared) or 'none'}"
             raise with_hint(UsageError(f"there is no parameter {name!r}"), hint)
 

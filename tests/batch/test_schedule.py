@@ -109,7 +109,7 @@ def test_run_keeps_ticking(project, start):
         ('cron = "30 2 * * *"', "", "jobs.nightly.cron is missing"),
         ("p.ply", "q.ply", "jobs.nightly.pipeline"),
         ("{date}", "{day}", "jobs.nightly.params.d has {day}"),
-        ('"{date}"', "[1]", "jobs.nightly.params.d"),
+        ('"{date}"', "[[1]]", "jobs.nightly.params.d"),
         ("params", 'timezone = "Europe/Berlim"\nparams', "did you mean `Europe/Berlin`"),
         ("params", 'timezone = "../x"\nparams', "jobs.nightly.timezone"),
         ("params", "retries = true\nparams", "jobs.nightly.retries"),
