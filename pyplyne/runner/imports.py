@@ -60,6 +60,10 @@ def beside(*folders: str) -> Iterator[None]:
             sys.path.remove(folder)
 
 
+def folders_in_use() -> list[str]:
+    return next((list(finder.folders) for finder in sys.meta_path if isinstance(finder, _SourceFinder)), [])
+
+
 def _forget_stale(folders: Sequence[str]) -> None:
     global _last_folders
     unchanged = all(os.path.isfile(file) and digest_file(file) == text for file, text in loaded.items())

@@ -13,6 +13,7 @@ class Surroundings(NamedTuple):
     """What a process has that a call may depend on, besides its variables."""
 
     folder: str  # the pipeline's
+    python_folders: list[str]
     directory: str
     environment: dict[str, str]
     path: list[str]

@@ -14,6 +14,7 @@ from pyplyne.cache.causes import Cause
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
 from pyplyne.cache.variables import globals_of, locals_of
+from pyplyne.runner import imports
 from pyplyne.runner.options import Options
 from pyplyne.runner.workers.orders import CallReply, Common, Order, Surroundings
 from pyplyne.runner.workers.pool import WorkerPool
@@ -76,6 +77,7 @@ class CallSender:
         decimal, options = sys.modules.get("decimal"), self._options
         return Surroundings(
             self._calls.store.pipeline_folder,
+            imports.folders_in_use(),
             os.getcwd(),
             dict(os.environ),
             list(sys.path),

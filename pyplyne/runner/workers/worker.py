@@ -24,7 +24,7 @@ from pyplyne.runtime import runtime_globals
 def serve(parent: Parent, surroundings: Surroundings) -> None:
     observation.allow_kernel(worker=True)
     worker = _Worker(surroundings)
-    with imports.beside(surroundings.folder):
+    with imports.beside(*surroundings.python_folders):
         for order in parent:
             try:
                 with signals.interruptible():
