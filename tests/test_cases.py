@@ -55,7 +55,7 @@ def test_case(case, tmp_path, cli):
 
         if "error" in step:
             message = done.stderr
-            for quoted in (tmp_path / "p.ply").read_text().splitlines():
+            for quoted in (line for file in tmp_path.glob("p.ply") for line in file.read_text().splitlines()):
                 message = message.replace(quoted.strip(), "")
             assert re.search(step["error"], message, re.DOTALL | re.IGNORECASE), done.stderr
             assert done.returncode and "Traceback (most" not in done.stderr
