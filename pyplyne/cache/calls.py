@@ -18,6 +18,7 @@ from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.code import Code, CodeDigests
 from pyplyne.cache.digests import digest, digest_bytes
 from pyplyne.cache.fingerprints import Fingerprints
+from pyplyne.cache.module_state import ModuleState
 from pyplyne.cache.observed import FileChecker, FileRecord, record_of
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.cache.variables import globals_of, locals_of, reads_of
@@ -221,6 +222,8 @@ class CallCache:
         codes = [self._code(name, value) for name, value in keyed.reads.items()]
         for code in codes:
             code.clear_memos()
+        variables = (variable for code in codes for variable in code.variables)
+        modules = ModuleState(variables, filter(_is_imported, keyed.reads.values()))
         summary = self._others.summary(keyed.call.expression.__code__)
         for name in summary.shell_variables | {text for text in summary.texts if text in self._others.environment}:
             listener.read_setting(name)
@@ -236,6 +239,8 @@ class CallCache:
             findings.store.reset(tokens[1])
         seconds = time.perf_counter() - start
         files = record_of(seen, self._fingerprints, {file for code in codes for file in code.files})
+        if files.has_read_data:
+            modules.restore()
         result = CallResult(files, None, listener.settings, listener.warnings, listener.checks)
         with observation.unobserved():
             changed = [name for name, read in keyed.reads.items() if self._has_changed(keyed, name, read)]

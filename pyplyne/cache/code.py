@@ -64,6 +64,7 @@ class Code(NamedTuple):
     doubt: str | None = None  # why there is none
     memos: tuple[Any, ...] = ()  # the `functools.cache` functions that it reaches
     files: frozenset[str] = frozenset()  # of the local modules that it takes into account
+    variables: tuple[tuple[Namespace, str], ...] = ()  # of those modules, which it may read
 
     def clear_memos(self) -> None:
         """Before the call is made. An answer from one would hide the files that were read for it."""
@@ -80,12 +81,14 @@ class _Reach:
 
     def __init__(self) -> None:
         self.variables: dict[_VariableKey, Namespace] = {}
+        self.in_modules: list[tuple[Namespace, str]] = []  # the variables that have been followed
         self.memos: list[Any] = []
         self.files: set[str] = set()
         self.settings: set[str] = set()  # texts that are names of environment variables
         self.reads_environment = False
 
     def add(self, other: "_Reach") -> None:
+        self.in_modules += other.in_modules
         self.memos += other.memos
         self.files |= other.files
         self.settings |= other.settings
@@ -124,7 +127,7 @@ class CodeDigests:
             return Code(None, "it is nested too deeply")
         if reach.reads_environment:
             found.append([(name, self.environment[name]) for name in sorted(reach.settings)])
-        return Code(digest(found), None, tuple(reach.memos), frozenset(reach.files))
+        return Code(digest(found), None, tuple(reach.memos), frozenset(reach.files), tuple(reach.in_modules))
 
     def summary(self, code: CodeType) -> CodeSummary:
         if id(code) not in self._summaries:
@@ -152,6 +155,8 @@ class CodeDigests:
                     described, reach, _ = self._variables[variable]
                     found[variable] = digest(namespace.get("__name__"), variable[1], described)
                     total.add(reach)
+                    if namespace.get("__spec__"):  # and not the pipeline's own
+                        total.in_modules.append((namespace, variable[1]))
                     waiting += reach.variables.items()
             self._closures[key] = digest(sorted(found.values())), total
         return self._closures[key]

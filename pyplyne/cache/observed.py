@@ -51,6 +51,11 @@ class FileRecord(NamedTuple):
         return list(dict.fromkeys(fact[0] for fact in self.read))
 
     @property
+    def has_read_data(self) -> bool:
+        """More than installed files, and that some folders exist."""
+        return any(then != "folder" for _, _, then in self.read)
+
+    @property
     def outputs(self) -> list[str]:
         """Without folders that it only made, and what it removed."""
         return [path for path, aspect, _ in self.written if aspect != Aspect.KIND]

@@ -175,6 +175,8 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
             note(source, READ)
     elif audit.is_import(event, arguments, sys._getframe().f_back):
         _tell_supervisor(requests.SKIP)
+    elif event == "subprocess.Popen" and not any(seen.limitation for seen in _open):
+        mention([arguments[1]])  # in case the child proves to be out of sight
     elif listening := [seen for seen in _open if seen.limitation]:
         with unobserved(), suppress(OSError, TypeError, ValueError):  # the call itself will say what is wrong
             for path, use in audit.uses_in(event, arguments):

@@ -211,3 +211,17 @@ def test_the_supervisor_serves_whatever_outlives_the_run_and_then_ends(tmp_path)
     else:
         pytest.fail("it is still there")
     assert (tmp_path / "late").read_text() == "1\n"
+
+
+@linux
+def test_a_child_whose_memory_is_closed_to_us_is_known_by_its_arguments():
+    hide, drop_tracing = "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)", "prctl(24, 19, 0, 0, 0)"
+    inner = PRELUDE + textwrap.dedent(f"""
+        with observation.observe() as seen:
+            subprocess.run([sys.executable, "-c", {hide!r} + "; open('a')", "a"])
+        print(json.dumps([seen.limitation, record_of(seen, prints)]))""")
+    limitation, record = python(
+        f"import ctypes; ctypes.CDLL(None).{drop_tracing}; os.execv(sys.executable, [sys.executable, '-c', {inner!r}])"
+    )
+    assert "child process" in limitation
+    assert verdict(FileRecord(*record), "echo 9 > a") == "a changed"
