@@ -6,6 +6,7 @@ As in ninja, what one run finds out is kept for the next, whose targets then bri
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from pyplyne.cache.digests import digest
 from pyplyne.cache.observed import Aspect, FileRecord
@@ -43,23 +44,45 @@ class UsedFiles:
 class Undeclared:
     def __init__(self, store: Store | None, pipeline: str, graph: Graph) -> None:
         self._store, self._pipeline, self._graph = store, os.path.basename(pipeline), graph
-        self._known: dict[int, UsedFiles] = {}
+        self._known: dict[str, UsedFiles | None] = {}
 
     def of(self, node: Node) -> UsedFiles:
-        """When it last ran."""
-        if node.index not in self._known:
-            kept = self._store.get(self._key(node)) if self._store and node.cached_calls else None
-            self._known[node.index] = UsedFiles(*map(set, kept or ()))
-        return self._known[node.index]
+        """When it last ran. One that hasn't may be an edit of a statement that is gone, and write what that did."""
+        if not node.cached_calls:
+            return UsedFiles()
+        return self._kept(self._key(node)) or UsedFiles(written=self._orphans)
+
+    def _kept(self, key: str) -> UsedFiles | None:
+        if key not in self._known:
+            kept = self._store.get(key) if self._store else None
+            self._known[key] = kept and UsedFiles(*map(set, kept))
+        return self._known[key]
+
+    @cached_property
+    def _writers(self) -> set[str]:
+        """The keys of the pipeline's statements, past and present, that wrote anything."""
+        return set((self._store and self._store.get(f"writers:{digest(self._pipeline)}")) or ())
+
+    @cached_property
+    def _present(self) -> set[str]:
+        return {self._key(node) for node in self._graph.nodes if node.cached_calls}
+
+    @cached_property
+    def _orphans(self) -> set[str]:
+        return {path for used in map(self._kept, self._writers - self._present) if used for path in used.written}
 
     def note(self, node: Node, used: UsedFiles, *, whole: bool) -> None:
         """Unless it is `whole`, the node failed before it had made all its calls."""
         before = self.of(node)
         if not whole:
             used = UsedFiles(used.read | before.read, used.listed | before.listed, used.written | before.written)
-        if used != before and self._store:
-            self._known[node.index] = used
-            self._store.put(self._key(node), [sorted(paths) for paths in (used.read, used.listed, used.written)])
+        if self._store and used != self._kept(key := self._key(node)):
+            self._known[key] = used
+            self._store.put(key, [sorted(paths) for paths in (used.read, used.listed, used.written)])
+            self._writers.update([key] if used.written else ())
+            if self._writers - self._present and all(map(self._kept, self._present)):
+                self._writers.intersection_update(self._present)
+            self._store.put(f"writers:{digest(self._pipeline)}", sorted(self._writers))
 
     def outputs(self, node: Node) -> Iterator[str]:
         """Those that it declares, and those that it was seen to write."""
@@ -103,7 +126,7 @@ class Undeclared:
             path = os.path.abspath(target)
             writers = [node for node in graph.nodes if target not in names and path in self.of(node).written]
             is_declared = any(p.writes and local_path(p) == path for node in writers for p in graph.places[node.index])
-            found.append(writers[-1].name if writers and not is_declared else target)
+            found += [node.name for node in writers] if writers and not is_declared else [target]
         return found
 
     def _key(self, node: Node) -> str:

@@ -1,5 +1,6 @@
 """Sends cached calls to workers ahead of their turn. The run finds each again by its key when it comes to it."""
 
+import marshal
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -69,7 +70,8 @@ class CallSender:
             value.__name__ for value in (*variables.values(), *shared.values()) if isinstance(value, ModuleType)
         }
         modules = [name for name in self._imported if name.partition(".")[0] in packages and name in sys.modules]
-        payload = cloudpickle.dumps((call.expression.__code__, variables, shared, later_outputs))
+        code = marshal.dumps(call.expression.__code__)  # cloudpickle would drop the name of its file
+        payload = cloudpickle.dumps((code, variables, shared, later_outputs))
         return Common(self._surroundings(), call.form, call.receiver, by_text, modules, payload)
 
     def _surroundings(self) -> Surroundings:

@@ -1,5 +1,6 @@
 """The process that makes cached calls. It loads Polars only for a call that has tables."""
 
+import marshal
 import os
 import pickle
 import sys
@@ -74,7 +75,8 @@ class _Worker:
             for name in common.modules:
                 import_module(name)
             self.calls.forget_values()
-            self.unpacked = pickle.loads(common.payload)
+            code, *others = pickle.loads(common.payload)
+            self.unpacked = marshal.loads(code), *others
         code, variables, shared, later_outputs = self.unpacked
         self.calls.by_text, self.calls.later_outputs = common.by_text, lambda: later_outputs
         outer = shared | pickle.loads(order.own)
