@@ -81,14 +81,18 @@ def test_a_failure_reads_the_same_from_a_worker(items, cli):
 @pytest.mark.parametrize("options", [("-j", 1), ("-j", 2), ("--no-cache",)])
 def test_only_the_failed_item_is_tried_again(project, cli, options):
     flaky = "import os\ndef f(i):\n    print(i)\n    if i == 2 and not os.path.exists('tried'):\n"
-    project.write("import h\nr = [cache h.f(i) for i in [1, 2]]", h_py=flaky + "        os.mkdir('tried')\n        1 / 0\n")
+    project.write(
+        "import h\nr = [cache h.f(i) for i in [1, 2]]", h_py=flaky + "        os.mkdir('tried')\n        1 / 0\n"
+    )
     done = cli("run", "p.ply", "--retries", 1, "--summary", "record.json", *options)
     assert done.stdout == "1\n2\n2\n" and "r[2] failed (ZeroDivisionError" in done.stderr
     assert [task["attempts"] for task in json.loads(project.read("record.json"))["tasks"]] == [1, 2]
 
 
 def test_a_worker_that_dies_fails_only_its_item(project):
-    project.write("import h\nr = [cache h.f(i) for i in [1, 2, 3]]", h_py="import os\nf = lambda i: i == 2 and os._exit(9)")
+    project.write(
+        "import h\nr = [cache h.f(i) for i in [1, 2, 3]]", h_py="import os\nf = lambda i: i == 2 and os._exit(9)"
+    )
     done = project.run("-j", 2, "--keep-going", exit=1)
     assert [status for _, status, _ in rows(done)] == ["ran", "failed", "ran"]
     assert "its worker exited with status 9" in done.stderr
@@ -110,10 +114,14 @@ def test_finished_items_outlast_the_run(project, cli, jobs, ending):
 
 
 def test_workers_are_light_and_so_is_an_unchanged_run(items, cli):
-    items.write("import h\nprint([cache h.has_polars(i) for i in [1, 2]], len({cache h.pid(i) for i in [1, 2]} - {h.pid(0)}) > 0)")
+    items.write(
+        "import h\nprint([cache h.has_polars(i) for i in [1, 2]], len({cache h.pid(i) for i in [1, 2]} - {h.pid(0)}) > 0)"
+    )
     (items.folder / "pyplyne.toml").write_text("jobs = 2\n")
     assert cli("run", "p.ply").stdout == "[False, False] True\n"
-    items.write("import h\nt = df {'i': [1, 2]}\nr = t |> to_rows() |> map(cache h.load(i)) |> map({'n': _}) |> to_table()")
+    items.write(
+        "import h\nt = df {'i': [1, 2]}\nr = t |> to_rows() |> map(cache h.load(i)) |> map({'n': _}) |> to_table()"
+    )
     assert cli("run", "p.ply").returncode == 0
     imported = cli("run", "p.ply", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "2 cached" in imported and " polars" not in imported
@@ -123,7 +131,10 @@ def test_workers_are_light_and_so_is_an_unchanged_run(items, cli):
     ("source", "why"),
     [
         ("h.use(2)\nr = [cache h.k(i) for i in [1, 2]]", "modules in another state"),
-        ("import random\nrandom.seed(1)\nimport gc\ngc.enable()\nr = [cache h.k(i) for i in [1, 2]]", "settings of a library"),
+        (
+            "import random\nrandom.seed(1)\nimport gc\ngc.enable()\nr = [cache h.k(i) for i in [1, 2]]",
+            "settings of a library",
+        ),
         ("r = [cache h.lock(i) for i in [1, 2]]", "its result can't be pickled"),
         ("x = h.lock(0)\nr = [cache h.k([i, x]) for i in [1, 2]]", "its arguments can't be pickled"),
     ],
@@ -162,9 +173,10 @@ def test_secrets_stay_out_of_results_and_rows(project, jobs):
 
 def test_watch_follows_observed_files(items):
     log = items.folder.parent / f"{items.folder.name}.log"
-    with log.open("w") as out, subprocess.Popen(
-        [PYPLYNE, "run", "p.ply", "--watch"], cwd=items.folder, stdout=out, stderr=out
-    ) as watching:
+    with (
+        log.open("w") as out,
+        subprocess.Popen([PYPLYNE, "run", "p.ply", "--watch"], cwd=items.folder, stdout=out, stderr=out) as watching,
+    ):
         try:
             until(lambda: "watching" in log.read_text())
             items.write(**{"2_txt": "22"})
@@ -178,7 +190,9 @@ def test_watch_follows_observed_files(items):
 def test_a_terminal_shows_items_done_and_time_left(items):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    subprocess.run([PYPLYNE, "run", "p.ply"], cwd=items.folder, stdout=theirs, stderr=theirs, env=environment, check=True)
+    subprocess.run(
+        [PYPLYNE, "run", "p.ply"], cwd=items.folder, stdout=theirs, stderr=theirs, env=environment, check=True
+    )
     shown = os.read(ours, 1 << 16).decode(errors="replace")
     os.close(ours), os.close(theirs)
     assert "3/3" in shown and "left" in shown and "load 2" in shown
