@@ -10,6 +10,7 @@ import io
 import marshal
 import os
 import pickle
+import re
 import sys
 import threading
 import weakref
@@ -56,6 +57,7 @@ _REACH_OWN_MODULE = frozenset({"globals", "eval", "exec"})
 _REACH_ANY_MODULE = frozenset({"__import__", "eval", "exec"})
 _REACH_ANY_BY_ATTRIBUTE = frozenset({"import_module", "run_module", "__globals__", "f_globals"})
 _READ_ENVIRONMENT = frozenset({"environ", "getenv", "env", "expandvars"})
+_ADDRESS = re.compile(r"[0-9]{8,}")
 _ABSENT = "<absent>"
 
 
@@ -196,11 +198,14 @@ class _Walk:
         self.digests, self.reach = digests, _Reach()
         self._seen: dict[int, tuple[object, object]] = {}  # holds each value, so that no other takes its identity
         self._depth = 0
+        self._addresses: set[str] = set()  # of the user's classes, by which libraries such as pydantic name them
 
     def value(self, value: Any) -> object:
         if type(value) in _SCALARS:
             if type(value) is str and value in self.digests.environment:
                 self.reach.settings.add(value)
+            if self._addresses and type(value) is str:
+                value = _ADDRESS.sub(lambda number: "" if number[0] in self._addresses else number[0], value)
             return marshal.dumps(value, 2)
         if isinstance(value, PurePath) and type(value).__module__.startswith("pathlib"):
             return type(value).__name__, str(value)
@@ -291,6 +296,7 @@ class _Walk:
         if is_in_c or (not is_local(namespace) and is_named_in(namespace, value)):
             return value.__module__, value.__qualname__, self.digests.whole(value.__module__)
         self._count_file(namespace)
+        self._addresses.add(str(id(value)))
         members = {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING}
         subclasses: list[type] = type.__subclasses__(value) if self._names_subclasses(members) else []
         return value.__qualname__, self._each([type(value), value.__bases__, members, subclasses])

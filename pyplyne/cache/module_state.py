@@ -24,7 +24,8 @@ class ModuleState:
         self._variables = [(namespace, name, namespace.get(name, _ABSENT)) for namespace, name in variables]
         self._lengths: list[tuple[Any, int]] = []
         self._copies: list[tuple[Any, list[Any]]] = []
-        waiting, seen = deque([*functions, *(value for _, _, value in self._variables)]), set()
+        waiting = deque([*functions, *(value for _, _, value in self._variables)])
+        seen: set[int] = set()
         while waiting and len(seen) < _MOST_PARTS:
             if type(part := waiting.popleft()) not in _UNCHANGING and id(part) not in seen:
                 seen.add(id(part))

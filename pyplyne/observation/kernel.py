@@ -68,7 +68,7 @@ def end(descriptor: int) -> AccessLog:
 def _start_supervisor() -> None:
     library = syscalls.libseccomp()
     if library.seccomp_api_get() < _OLDEST_API:
-        raise OSError("it needs Linux 5.7 and libseccomp 2.5")
+        raise OSError("it needs a newer Linux, or libseccomp 2.5")
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:

@@ -30,6 +30,7 @@ REACHED = {
     "a class method": "import abc\nclass A(abc.ABC):\n @classmethod\n def m(c): return 1\nf = A.m",
     "a dataclass": "import dataclasses\n@dataclasses.dataclass\nclass f:\n k: int = 1",
     "a named tuple": "import typing\nclass f(typing.NamedTuple):\n k: int = 1",
+    "a class named by its address": "class f: k = 1\nf.ref = f'f:{id(f)}'",
     "an enum": "import enum\nclass E(enum.Enum):\n X = 1\ndef f(): return E.X",
     "an instance": "class A:\n __slots__ = ('k', 'me')\no = A(); o.k = 1; o.me = o\ndef f(): return o",
     "an array": "import numpy as np\nW = np.array([[1, 5], [6, 7]]).T\ndef f(): return np.sum(W)",
