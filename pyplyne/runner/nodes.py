@@ -53,6 +53,11 @@ class NodeState:
     def value(self) -> object:
         return self.values.get(self.name)
 
+    @property
+    def declared_places(self) -> list[Place]:
+        """Less those that its cached calls answer for."""
+        return [place for access, place in zip(self.node.accesses, self.places, strict=True) if not access.cached]
+
     def uses(self, name: str) -> list[object]:
         """The value of a variable that it reads, or for an import the members that it takes. This runs no code."""
         found = self.origins[name].values[name]
@@ -86,7 +91,7 @@ class NodeState:
                 self.judge(message, failures)
             for message in result.warnings:
                 self.warn(message)
-            for place in (place for place in self.places if place.writes):
+            for place in (place for place in self.declared_places if place.writes):
                 self._run.emit(events.OutputReady(self.index, place.label, written=False))
         self._finish(Progress.DONE if self.values else Progress.UP_TO_DATE, "cached")
 

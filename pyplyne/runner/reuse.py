@@ -16,7 +16,7 @@ from pyplyne.cache.results import SMALL_RESULT_BYTES, Dependencies, Result, Resu
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.cache.variables import member_of
 from pyplyne.compiler.facts import CachedExpression
-from pyplyne.dag.graph import Effect, Node, Place
+from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import imports
 from pyplyne.runner.calls import CallRunner
 from pyplyne.runner.inputs import InputChanged, Inputs
@@ -40,17 +40,12 @@ def why_always(state: NodeState) -> Cause | None:
         return None
     if node.uncached_effect:
         return Cause.of(Why.EFFECT, node.calls)
-    for place in _declared(state):
+    for place in state.declared_places:
         if (location := location_of(place)) is None:
             return Cause(Why.LATE_PATH)
         if not (isinstance(location, LocalPath) if place.writes else location.versioned_by):
             return Cause.of(Why.WRITES if place.writes else Why.READS, place.label)
     return Cause(Why.CHANGED_IN_PLACE) if node.changed_in_place and not node.cached else None
-
-
-def _declared(state: NodeState) -> list[Place]:
-    """Its places, less those that its cached calls answer for."""
-    return [place for access, place in zip(state.node.accesses, state.places, strict=True) if not access.cached]
 
 
 class _Entry:
@@ -128,13 +123,13 @@ class Reuse:
             used = self._runner.undeclared.of(node)
             if path := next(filter(self._would_write.touches, sorted(used.read | used.listed)), None):
                 doubt = doubt or Cause.of(Why.MAY_CHANGE, shown_path(path))
-        if any(not place.writes for place in _declared(state)):
+        if any(not place.writes for place in state.declared_places):
             try:
                 entry.snapshot = Snapshot(self.fingerprints, lambda: self._files(state))
             except (OSError, ValueError):
                 doubt = doubt or Cause(Why.INPUT_MISSING, is_stale=True)
         files = entry.snapshot.digests if entry.snapshot else {}
-        outputs = [_absolute(place.path or "") for place in _declared(state) if place.writes]
+        outputs = [_absolute(place.path or "") for place in state.declared_places if place.writes]
         now = entry.dependencies = Dependencies(
             node.digest, software(), variables, files, _settings(node), outputs, shown
         )
@@ -314,7 +309,7 @@ class Reuse:
 
     def _files(self, state: NodeState) -> list[str]:
         files: list[str] = []
-        for location in (location_of(place) for place in _declared(state) if not place.writes):
+        for location in (location_of(place) for place in state.declared_places if not place.writes):
             if location and location.versioned_by:
                 files += self.inputs.expand(state, location.versioned_by)
         return files

@@ -115,7 +115,7 @@ def test_finished_items_outlast_the_run(project, cli, jobs, ending):
 
 def test_workers_are_light_and_so_is_an_unchanged_run(items, cli):
     items.write(
-        "import h\nprint([cache h.has_polars(i) for i in [1, 2]], len({cache h.pid(i) for i in [1, 2]} - {h.pid(0)}) > 0)"
+        "import h\nprint([cache h.has_polars(i) for i in [1, 2]], h.pid(0) not in [cache h.pid(i) for i in [1, 2]])"
     )
     (items.folder / "pyplyne.toml").write_text("jobs = 2\n")
     assert cli("run", "p.ply").stdout == "[False, False] True\n"
@@ -140,7 +140,8 @@ def test_workers_are_light_and_so_is_an_unchanged_run(items, cli):
     ],
 )
 def test_explain_says_why_a_call_stays(project, cli, source, why):
-    helper = "import threading\nK = 1\ndef use(k):\n    global K\n    K = k\nk = lambda i: K\nlock = lambda i: threading.Lock()"
+    helper = "import threading\nK = 1\ndef use(k):\n    global K\n    K = k\nk = lambda i: K\n"
+    helper += "lock = lambda i: threading.Lock()"
     project.write(f"import h\n{source}", h_py=helper)
     done = cli("run", "p.ply", "-j", 2, "--explain")
     assert done.returncode == 0 and "r runs in place, as " in done.stderr and why in done.stderr
