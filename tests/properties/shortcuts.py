@@ -6,7 +6,7 @@ import pytest
 
 from pyplyne.cache.tables import KeptTables
 from pyplyne.executor.queries import Queries, Spill
-from pyplyne.formats.delimited import source, survey
+from pyplyne.formats.delimited import scanning, source, survey
 from pyplyne.optimizer import by_file
 from pyplyne.plan import thresholds
 from pyplyne.runner.inputs import Inputs
@@ -15,7 +15,7 @@ from pyplyne.runner.reuse import Reuse
 _LEAST = {"BATCH_ROWS": 2, "PLAN_DEPTH": 5, "PLAN_PATHS": 4}
 LOWERED = {name: (thresholds, _LEAST.get(name, 0)) for name in vars(thresholds) if name.isupper()} | {
     "SAMPLE_BYTES": (survey, 16),
-    "WHOLE_ROWS_BYTES": (source, 0),
+    "_LARGE_BYTES": (scanning, 0),
     "BATCH_BYTES": (by_file, 1),
 }
 

@@ -44,7 +44,7 @@ EXAMPLES = [
     ({Rewrite.STAGED_AGGREGATE}, example(both("t2"), STAGED)),
     ({Rewrite.PARSED_ONCE, "spill"}, example(both("t0"), STAGED)),
     ({Rewrite.CUT, "spill"}, example(["t2 = t2" + " |> arrange(v) |> tail(7)" * 4], ("PLAN_DEPTH", "SPILL_BYTES"))),
-    ({"pruning"}, example([f"t0 |> {TOTALS}"], ("WHOLE_ROWS_BYTES",))),
+    ({"pruning"}, example([f"t0 |> {TOTALS}"], ("_LARGE_BYTES",))),
     ({"retyping"}, example(["t0 = t0 |> mutate(v = v + helper.bump())"], ("SAMPLE_BYTES",), surprise="fraction")),
     ({"unused bad cell"}, example(["t0 = t0 |> mutate(x = int(code))", f"t0 |> {TOTALS}"], surprise="text")),
     ({"failure"}, example([f"t0 |> mutate(v = int(code)) |> {TOTALS}"], surprise="text")),
