@@ -279,3 +279,10 @@ def test_a_quoted_empty_field_far_down_is_null(project, name):
     project.write(a_csv="n,x,d,s,z\n" + "1,1.5,2024-01-02,a,1\n" * 40_000 + '"","","","",1\n')
     project.write(f'r = read_csv("a.csv") |> summarize(missing = count() - count({name}))')
     assert project.value("r") == [{"missing": 1}]
+
+
+@pytest.mark.parametrize("rows", [2, 100_000])
+def test_nan_is_null_in_a_file_of_any_size(project, rows):
+    project.write('r = read_csv("a.csv") |> tail(1)', a_csv="k,x\n" + "1,0.5\n" * rows + "2,NaN\n")
+    project.edit("tail(1)", "summarize(n = count() - count(x))")
+    assert project.value("r") == [{"n": 1}]

@@ -176,6 +176,7 @@ def _spellings(values: pl.Series | list[str], markers: Collection[str], found: s
     if TEXT in found:
         return found
     if isinstance(values, pl.Series):
+        found |= {MARKER} if values.is_in(list(markers)).any() else set()  # such as NaN, which is spelt as a float too
         values = _without(values.drop_nulls(), found - FLAGS)
         while len(values) > _FEW_VALUES:
             values = values.unique()
