@@ -13,6 +13,7 @@ from IPython.core.pylabtools import print_figure
 from traitlets.config import Config
 
 import pyplyne
+from pyplyne import observation
 from pyplyne.interactive.assist import describe
 from pyplyne.interactive.console import Console
 from pyplyne.interactive.entries import completeness, is_command
@@ -38,6 +39,7 @@ class PyPlyneKernel(Kernel):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         signals.ignore_interrupts()
+        observation.allow_kernel()
         self.console = Console()
         self.ipython = self._start_ipython()
         builtins.input, getpass.getpass = self.raw_input, self.getpass  # the process is ours

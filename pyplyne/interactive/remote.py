@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Mapping
 
+from pyplyne import observation
 from pyplyne.compiler.program import Statement
 from pyplyne.diagnostics import UsageError
 from pyplyne.interactive import recovery
@@ -19,6 +20,7 @@ class RemoteConsole(Console):
     """`Interpreter.call` reaches its methods by name."""
 
     def __init__(self, parent: Parent, params: Mapping[str, object]) -> None:
+        observation.allow_kernel()
         super().__init__(params)
         self.parent = parent
         self.journal = recovery.Journal()

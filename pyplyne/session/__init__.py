@@ -28,7 +28,7 @@ def run(
     """Runs a program in a fresh session, which starts with the variables in `context`."""
     if params:
         refuse_unknown(params, [compile_program(source, ModuleSearch(os.path.dirname(filename)).loader)])
-    return PyPlyneSession(context, params=params).run(
+    return PyPlyneSession(context, params=params, cache=False).run(
         source, filename, capture_output=capture_output, raise_on_error=raise_on_error, store_result=store_result
     )
 
@@ -45,7 +45,7 @@ def run_file(
     """Runs a file in a fresh session. Its imports are found beside it."""
     if params:
         refuse_unknown(params, [load_program(path)])
-    return PyPlyneSession(context, params=params).load_file(
+    return PyPlyneSession(context, params=params, cache=False).load_file(
         path, capture_output=capture_output, raise_on_error=raise_on_error, store_result=store_result
     )
 

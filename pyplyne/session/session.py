@@ -25,7 +25,7 @@ from pyplyne.runtime.inspection import is_data_frame, is_table, shape_of
 from pyplyne.secrets import redact_error
 from pyplyne.session.capture import Buffer, Output, captured
 from pyplyne.session.modules import Modules, main_statements
-from pyplyne.session.observer import SnippetObserver
+from pyplyne.session.observer import Caching, SnippetObserver
 from pyplyne.session.origins import Filename, source_of, traceback_of
 from pyplyne.session.variables import Variables, binding_of
 from pyplyne.source import Source
@@ -60,10 +60,15 @@ class PyPlyneSession:
     """Keeps imports, values and shapes from one snippet to the next.
 
     It starts with the variables in `globals_dict`, and `params` set any `param` that a snippet declares.
+    With `cache`, the results of cached calls are stored and shared with runs.
     """
 
     def __init__(
-        self, globals_dict: Mapping[str, Any] | None = None, *, params: Mapping[str, object] | None = None
+        self,
+        globals_dict: Mapping[str, Any] | None = None,
+        *,
+        params: Mapping[str, object] | None = None,
+        cache: bool = True,
     ) -> None:
         self.variables = Variables({**(globals_dict or {}), **runtime_globals(params)})
         self.modules = Modules(self.env[LIBRARY])
@@ -72,6 +77,7 @@ class PyPlyneSession:
         self.last_traceback = ""  # of the last snippet that failed
         self._lock = threading.RLock()
         self._snippets = 0
+        self._earlier: dict[str, Statement] | None = {} if cache else None
         self._folder = ""  # of the last file loaded
         self._running: Statement | None = None
 
@@ -192,7 +198,9 @@ class PyPlyneSession:
         """Runs compiled statements. If the last is an expression, gives its value."""
         if not statements:
             return None
-        observer = SnippetObserver(self.env, statements, self.on_input)
+        folder = os.path.abspath(self._import_folder(statements[-1].source))
+        caching = None if self._earlier is None else Caching(folder, self._earlier)
+        observer = SnippetObserver(self.env, statements, self.on_input, caching)
         token = context.observer.set(observer)
         try:
             search = ModuleSearch(self._import_folder(statements[-1].source))
@@ -202,6 +210,7 @@ class PyPlyneSession:
             return value
         finally:
             context.observer.reset(token)
+            observer.close()
 
     def _run(self, source: Source, store_result: bool) -> object:
         program = self.compile(source)

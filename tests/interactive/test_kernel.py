@@ -1,3 +1,5 @@
+import os
+import tempfile
 import time
 from xml.etree import ElementTree
 
@@ -59,6 +61,16 @@ class TestProtocol(jupyter_kernel_test.KernelTests):
             found = execute(self.kc, code)
             shown = [each["data"] for kind in ("display_data", "execute_result") for each in found.get(kind, ())]
             assert [data["image/png"][:5] for data in shown if "image/png" in data] == ["iVBOR"] * count, code
+
+    def test_a_cached_call_is_made_once(self):
+        self.flush_channels()
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        execute(self.kc, f"import os\nos.chdir({folder!r})")
+        self.addCleanup(execute, self.kc, f"os.chdir({os.getcwd()!r})")
+        code = "train = n => print('training') or n * 2\ncache train(21)"
+        first, second = (execute(self.kc, code) for _ in range(2))
+        assert "".join(each["text"] for each in first["stream"]) == "training\n" and not second.get("stream")
+        assert second["execute_result"][0]["data"] == {"text/plain": "42"}
 
     def test_input_comes_from_the_front_end(self):
         self.flush_channels()

@@ -28,7 +28,7 @@ def run(tmp_path, cli):
     return run
 
 
-def test_a_model_is_trained_only_when_it_has_to_be(run, tmp_path):
+def test_a_model_is_trained_only_when_it_has_to_be(run, tmp_path, cli):
     helper = tmp_path / "wine_model.py"
     announcing = "def classifier(strength):\n    print('training', strength)\n"
     helper.write_text(helper.read_text().replace("def classifier(strength):\n", announcing))
@@ -45,6 +45,7 @@ def test_a_model_is_trained_only_when_it_has_to_be(run, tmp_path):
     assert run.done.stdout == "training 1000.0\n"
     (tmp_path / "out/wine.pickle").unlink()
     assert "wine.pickle" in run("wine.ply", "-t", "out/wine.pickle") and not run.done.stdout
+    assert cli("repl", "--load", "wine.ply", input="len(model.classes_)\n").stdout == "3\n"
 
 
 def test_only_a_new_export_is_scattered(run, tmp_path):
