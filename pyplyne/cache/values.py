@@ -59,14 +59,10 @@ class _Pickler(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         polars = sys.modules.get("polars")
-        if polars and type(value) is getattr(polars, "DataFrame", None):
-            from pyplyne.plan.frames import notations_in
-
+        if is_frame(value):
             if value.estimated_size() > self.limit:
                 raise _Unsuitable
-            # The older layout has one form for each table, whatever pieces it was put together from.
-            data = value.rechunk().write_ipc(None, compat_level=polars.CompatLevel.oldest()).getvalue()
-            return _frame, (data, value.schema, notations_in(value, value.columns))
+            return reduced_frame(value)
         if polars and type(value) is getattr(polars, "LazyFrame", None):
             raise _Unsuitable
         if self.any_object or value is _frame or any(value is builtin for builtin in _DATA_BUILTINS):
@@ -100,6 +96,21 @@ class _ReferringUnpickler(pickle.Unpickler):
         return self.outside[position]
 
 
+def is_frame(value: object) -> bool:
+    return type(value) is getattr(sys.modules.get("polars"), "DataFrame", None)
+
+
+def reduced_frame(frame: Any) -> tuple[object, tuple[object, ...]]:
+    """For pickling, with the notations of its columns."""
+    import polars as pl
+
+    from pyplyne.plan.frames import notations_in
+
+    # The older layout has one form for each table, whatever pieces it was put together from.
+    data = frame.rechunk().write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+    return _frame, (data, frame.schema, notations_in(frame, frame.columns))
+
+
 def _frame(data: bytes, schema: Any, notations: Any) -> object:
     import polars as pl
 
@@ -119,7 +130,7 @@ def digest_value(value: object, limit: float = float("inf")) -> str | None:
 
 def is_plain(value: object) -> bool:
     """Whether it is data alone, so that no use of it runs anyone's code."""
-    return type(value) is getattr(sys.modules.get("polars"), "DataFrame", None) or digest_value(value) is not None
+    return is_frame(value) or digest_value(value) is not None
 
 
 def encode(value: object, limit: float) -> bytes | None:

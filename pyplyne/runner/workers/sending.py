@@ -1,12 +1,13 @@
 """Sends cached calls to workers ahead of their turn. The run finds each again by its key when it comes to it."""
 
+import io
 import marshal
 import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -14,6 +15,7 @@ from pyplyne.cache.calls import CallCache, KeyedCall
 from pyplyne.cache.causes import Cause
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
+from pyplyne.cache.values import is_frame, reduced_frame
 from pyplyne.cache.variables import globals_of, locals_of
 from pyplyne.runner import imports
 from pyplyne.runner.options import Options
@@ -53,7 +55,7 @@ class CallSender:
         for (keyed, cause), variables in zip(wanted, each, strict=True):
             assert keyed.key
             try:
-                own = cloudpickle.dumps({name: value for name, value in variables.items() if name not in shared})
+                own = _pickled({name: value for name, value in variables.items() if name not in shared})
             except Exception as error:
                 refused(f"its arguments can't be pickled ({error})")
                 continue
@@ -71,7 +73,7 @@ class CallSender:
         }
         modules = [name for name in self._imported if name.partition(".")[0] in packages and name in sys.modules]
         code = marshal.dumps(call.expression.__code__)  # cloudpickle would drop the name of its file
-        payload = cloudpickle.dumps((code, variables, shared, later_outputs))
+        payload = _pickled((code, variables, shared, later_outputs))
         return Common(self._surroundings(), call.form, call.receiver, by_text, modules, payload)
 
     def _surroundings(self) -> Surroundings:
@@ -89,3 +91,14 @@ class CallSender:
             options.cache,
             options.force or not options.cache,
         )
+
+
+class _ArgumentPickler(cloudpickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """Polars' own pickle leaves out how a file spelt each column, which is part of the call's key."""
+        return reduced_frame(value) if is_frame(value) else super().reducer_override(value)
+
+
+def _pickled(value: object) -> bytes:
+    _ArgumentPickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
