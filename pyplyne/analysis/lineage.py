@@ -6,6 +6,7 @@ from pyplyne.analysis.frames import Findings
 from pyplyne.analysis.values import SourceColumn, as_table
 from pyplyne.catalogue import columns
 from pyplyne.dag.graph import Graph, Node
+from pyplyne.dag.select import full_name
 from pyplyne.diagnostics import UsageError, did_you_mean, hint_of, with_hint
 
 
@@ -19,6 +20,8 @@ class Lineage(NamedTuple):
 def find_column(graph: Graph, target: str) -> tuple[Node, str]:
     """Splits NODE.COLUMN. Both parts may hold dots, and a bare writer goes by its path."""
     nodes = {graph.name_of(node): node for node in graph.nodes if node.kind in ("value", "effect")}
+    if (short := target.partition(".")[0]) not in nodes and (meant := full_name(graph, nodes, short)):
+        nodes[short] = nodes[meant]
     for name in sorted(nodes, key=len, reverse=True):
         if target.startswith(f"{name}."):
             return nodes[name], target.removeprefix(f"{name}.").strip("`")

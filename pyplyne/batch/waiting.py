@@ -1,17 +1,21 @@
 """Which jobs wait for which: those whose outputs they read, and those that they are `after`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import chdir, suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from pyplyne.batch.jobs import ScheduledJob
+from pyplyne.batch.past import PipelineHistory
 from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due
+from pyplyne.dag.graph import Graph
 from pyplyne.dag.ordering import in_order, without_cycles
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner.loading import load
 from pyplyne.runner.sharing import Certainty, PlaceUse, dependencies, uses_of
+
+RUNS_LOOKED_AT = 1000  # the history keeps the source of no more
 
 
 class Upstream(NamedTuple):
@@ -63,9 +67,17 @@ class JobOrder:
         }
 
 
-def _uses(job: ScheduledJob, now: datetime) -> Iterator[PlaceUse]:
-    """A job that doesn't compile shows none, and says why when it runs."""
-    with suppress(CompileError, UsageError, OSError), chdir(job.folder):
-        loaded = load(job.pipeline, job.params_at(next_due(job, mark_of(job), now) or job.clock.latest(now) or now))
-        nodes = select(loaded.graph, job.targets).nodes
-        yield from [use for node in nodes for use in uses_of(job.name, node, loaded.graph, loaded.given)]
+def _uses(job: ScheduledJob, now: datetime) -> list[PlaceUse]:
+    with suppress(UsageError, OSError), chdir(job.folder):  # it says what is wrong when it runs
+        params = job.params_at(next_due(job, mark_of(job), now) or job.clock.latest(now) or now)
+        graph: Graph | None
+        try:
+            loaded = load(job.pipeline, params)
+            graph, given = loaded.graph, loaded.given
+        except (CompileError, UsageError):  # its outputs are about to be out of date, so go by the last that it made
+            past = PipelineHistory(job.pipeline)
+            last = next((run for run in past.runs(RUNS_LOOKED_AT) if run.record.status == "ok"), None)
+            graph, given = past.graph_of(last) if last else None, params
+        if graph:
+            return [use for node in select(graph, job.targets).nodes for use in uses_of(job.name, node, graph, given)]
+    return []

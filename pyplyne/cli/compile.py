@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from pyplyne.analysis import analyze
-from pyplyne.cli.options import Directory, File, Targets, change_directory
+from pyplyne.cli.options import Directory, Targets, change_directory
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner.loading import read_source
 from pyplyne.runner.search import ModuleSearch
 
 
 def command(
-    file: File,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The pipeline.")],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="OUT.py", help="Write here, and imported .ply modules beside it."),

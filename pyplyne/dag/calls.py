@@ -253,9 +253,10 @@ class Calls(Effects):
             if is_any_text or not safe.SEES_EVERY_TABLE.isdisjoint(members):
                 named = [each for each, (_, value) in variables.items() if value.kinds & (kind.TABLE | kind.OPAQUE)]
             else:
-                named = sorted(arguments.words & variables.keys())
+                prefix = f"{self.node.module}." if self.node.module else ""
+                named = sorted({prefix + word for word in arguments.words} & variables.keys())
             for each in named:
-                if not variables[each].node.imports:
+                if not variables[each].node.imports and self.node.module in ("", variables[each].node.module):
                     self.node.text_reads.add(each)
                     yield from self._variable(each)
         # It may call the lambdas that it reaches, and those that it kept from earlier calls.

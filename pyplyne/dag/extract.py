@@ -28,6 +28,7 @@ def extract(program: Program, python: PythonLoader | None = None, params: Mappin
     imports = [found for code in codes for found in _imports(code)]
     bound = Counter([name for name, _, _ in imports] + [t.id for code in codes for t in getattr(code, "targets", ())])
     names, rebound = frozenset(bound), frozenset(name for name, times in bound.items() if times > 1)
+    names |= {name.rpartition(".")[2] for name in names}  # as a module's own text has them
     local = local_modules({module.partition(".")[0] for _, module, _ in imports}, python) if python else {}
     words = {name: words_in(value, names) for name, value in params.items() if isinstance(value, str)}
     extractor = _Extractor(Preceding(names, rebound, local, words))

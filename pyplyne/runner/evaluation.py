@@ -1,6 +1,7 @@
 """Evaluates the code of one node at a time, and is what that code sees of the run."""
 
 import ast
+import builtins
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from pyplyne.context import CachedCall, Observer, Site
-from pyplyne.dag.graph import Effect
+from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import events
 from pyplyne.runner.calls import CallRunner
 from pyplyne.runner.inputs import Inputs
@@ -97,12 +98,27 @@ class Evaluator(Observer):
         if node.kind == "import":
             exec(compile(ast.Module([node.code], []), node.source.name, "exec"), self.variables)
             return state.hold({name: self.variables[name] for name in node.binds})
-        value = eval(compile(ast.Expression(state.step.expression), node.source.name, "eval"), self.variables)
+        with self._unqualified(node):
+            value = eval(compile(ast.Expression(state.step.expression), node.source.name, "eval"), self.variables)
         if "polars" in sys.modules:
             self._passes().adopt(state, value)
         else:
             state.hold({state.name: value})
         self.variables[state.name] = state.value
+
+    @contextmanager
+    def _unqualified(self, node: Node) -> Iterator[None]:
+        """A module's query names its variables without the module's name."""
+        own = {name.removeprefix(f"{node.module}."): name for name in node.text_reads if node.module}
+        own = {short: name for short, name in own.items() if short != name and not hasattr(builtins, short)}
+        hidden = {short: self.variables[short] for short in own if short in self.variables}
+        self.variables.update({short: self.variables[name] for short, name in own.items() if name in self.variables})
+        try:
+            yield
+        finally:
+            for short in own:
+                self.variables.pop(short, None)
+            self.variables.update(hidden)
 
     def bind_origins(self, state: NodeState, *, as_rows: bool) -> None:
         for name, origin in state.origins.items():

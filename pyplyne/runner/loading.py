@@ -127,4 +127,6 @@ def _compile(
 def _names_a_variable(given: Mapping[str, object], nodes: list[Node]) -> bool:
     """Then the nodes depend on the parameters, whose text may be a query."""
     texts = [value for value in given.values() if isinstance(value, str)]
-    return bool(texts and words_in(" ".join(texts), frozenset(name for node in nodes for name in node.binds)))
+    return bool(
+        texts and words_in(" ".join(texts), frozenset(name.rpartition(".")[2] for node in nodes for name in node.binds))
+    )

@@ -14,7 +14,7 @@ from pyplyne.compiler.program import Program
 from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
 from pyplyne.dag.link import Constants, WriteIndex
 from pyplyne.dag.ordering import Edge, in_order, without_cycles
-from pyplyne.dag.places import may_be_one_table, may_meet, normalise
+from pyplyne.dag.places import may_be_one_table, may_meet, normalise, overlaps
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runtime.library import Library
@@ -121,6 +121,10 @@ def dependencies(uses: Iterable[PlaceUse]) -> dict[Edge, Dependency]:
 def _certainty(write: PlaceUse, use: PlaceUse) -> Certainty:
     is_known = bool(write.location and use.location and write.place.path and use.place.path)
     if write.place.table is None or use.place.table is None:
+        if write.place.outline and use.place.path and not use.place.writes:
+            outline = canonical(write.place._replace(path=write.place.outline)) or ""
+            if overlaps(use.place.path, outline) or overlaps(outline, use.place.path):
+                return Certainty.LIKELY
         if not (is_known and write.location and use.location and write.location.overlaps(use.location)):
             return Certainty.POSSIBLE
         is_sure = write.is_sure and use.is_sure and write.place.table == use.place.table

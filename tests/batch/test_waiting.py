@@ -38,6 +38,14 @@ def test_a_failure_blocks_all_that_needs_it_until_it_succeeds(project, cli):
     assert tick(cli, 4).stdout == "sent\n"
 
 
+def test_a_job_that_no_longer_compiles_blocks_those_that_read_its_outputs(project, cli):
+    project.write(load_ply=LOAD, mart_ply=MART, pyplyne_toml=job("mart", DATED) + job("load", DATED))
+    assert tick(cli, 1).returncode == 0
+    project.write(load_ply=LOAD + " |>")
+    assert tick(cli, 2).returncode == 1
+    assert [row["status"] for row in shown(project, "schedule", "list")] == ["blocked", "refused"]
+
+
 def test_jobs_catch_up_tick_by_tick(project, cli):
     settings = DATED + "catch_up = true"
     project.write(load_ply=LOAD, mart_ply=MART, pyplyne_toml=job("mart", settings) + job("load", settings))
