@@ -3,6 +3,7 @@
 import ast
 
 from pyplyne.catalogue import FUNCTIONS, VERBS
+from pyplyne.catalogue.entry import StepRole
 from pyplyne.compiler import commands, facts, nodes, surface
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, holds_by_syntax
 from pyplyne.compiler.nodes import constant, helper
@@ -27,8 +28,8 @@ def _statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Binding
     lowerer = Lowerer(scope, lower_verb)
     match statement:
         case surface.Param(target=target):
-            is_list = statement.annotation and statement.annotation.id in _LIST_TYPES
-            flow = Flow(_param(lowerer, statement), "seq" if is_list else None, "value")
+            param = _param(lowerer, statement)
+            flow = Flow(param, "seq" if param.declared in _LIST_TYPES else None, "value")
         case ast.Assign(targets=[ast.Name() as target]):
             flow = lower_value(lowerer, statement.value, is_kept=True)
         case _:
@@ -64,7 +65,7 @@ def lower_value(lowerer: Lowerer, written: ast.expr, is_kept: bool) -> Flow:
     return flow._replace(code=code)
 
 
-def _param(lowerer: Lowerer, statement: surface.Param) -> ast.expr:
+def _param(lowerer: Lowerer, statement: surface.Param) -> facts.ParamValue:
     scope, annotation, default = lowerer.scope, statement.annotation, statement.default
     name = statement.target.id
     if name in scope.params:
@@ -73,8 +74,12 @@ def _param(lowerer: Lowerer, statement: surface.Param) -> ast.expr:
     if annotation and annotation.id not in PARAM_TYPES + _LIST_TYPES:
         hint = f"the types are {', '.join(PARAM_TYPES)}, and lists such as list[int]"
         raise scope.error(annotation, f"a parameter can't have the type {annotation.id}", hint)
-    declared = constant(statement, annotation and annotation.id)
-    usual = nodes.delayed(lowerer.lower(default)) if default else constant(statement, None)
+    code, kind = default and lowerer.lower(default), annotation and annotation.id
+    given = code and facts.inside(code, "auto")
+    if not kind and isinstance(given, facts.VerbCall) and given.verb.role is StepRole.INPUT:
+        kind = "list[path]" if given.verb.gives == "seq" else "path"  # so a default that isn't used needn't exist
+    declared = constant(statement, kind)
+    usual = nodes.delayed(code) if code else constant(statement, None)
     return helper(
         facts.ParamValue, statement, "param", constant(statement.target, scope.qualified(name)), declared, usual
     )

@@ -28,10 +28,8 @@ def lower_unpacking(scope: FileScope, statement: surface.Unpacking) -> list[tupl
     rests = {getattr(each.value, "id", None) for each in ast.walk(target) if isinstance(each, ast.Starred)}
     flows: dict[str, Flow] = {}
     code = _lower_parts(Lowerer(scope, lower_verb), target, statement.value, flows)
-    spelt = [name.id for name in surface.names_in(target)]
-    whole = scope.qualified(
-        ", ".join(spelt) + "," * (len(spelt) < 2)
-    )  # reads like the statement, and is no variable's name
+    spelt = ", ".join(name.id for name in surface.names_in(target))
+    whole = scope.qualified(f"({spelt})")  # reads like the statement, and can't be a variable's name
     holder = nodes.at(target, facts.UnpackingTarget(whole, ast.Store()))
     lowered: list[tuple[ast.stmt, Binding]] = [
         (nodes.at(statement, ast.Assign([holder], _taken_apart(code, target), lineno=statement.lineno)), Binding())
