@@ -177,8 +177,8 @@ class Store:
             self._connection = sqlite3.connect(self._index, timeout=5, check_same_thread=False)
             if self.writable:
                 self._connection.executescript(
-                    "pragma synchronous = off; pragma auto_vacuum = full; create table if not exists"
-                    " entries (key text primary key, data blob, file text, size integer, used real)"
+                    "pragma synchronous = off; pragma auto_vacuum = full; pragma journal_mode = truncate;"
+                    " create table if not exists entries (key text primary key, data blob, file text, size integer, used real)"
                 )
             else:
                 self._connection.execute("pragma query_only = on")
