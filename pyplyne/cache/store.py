@@ -178,7 +178,8 @@ class Store:
             if self.writable:
                 self._connection.executescript(
                     "pragma synchronous = off; pragma auto_vacuum = full; pragma journal_mode = truncate;"
-                    " create table if not exists entries (key text primary key, data blob, file text, size integer, used real)"
+                    " create table if not exists entries"
+                    " (key text primary key, data blob, file text, size integer, used real)"
                 )
             else:
                 self._connection.execute("pragma query_only = on")

@@ -13,6 +13,8 @@ from pyplyne.runner.project import split
 app = typer.Typer(help="Show or remove stored results.", no_args_is_help=True, rich_markup_mode=None)
 
 _KINDS = {
+    "call": "results of cached calls",
+    "returned": "values of cached calls",
     "result": "results of nodes",
     "value": "small values",
     "table": "large tables and parsed columns",

@@ -12,6 +12,7 @@ from pyplyne.cli.output import write_output
 from pyplyne.dag.render import render
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.runner.fan_outs import task_counts
 from pyplyne.runner.loading import load
 
 Format = Literal["svg", "png", "dot", "mermaid", "json"]
@@ -58,7 +59,7 @@ def command(
         from pyplyne.runner.schemas import findings_of
 
         types = findings_of(loaded, nodes).column_types()
-    write_output(render(loaded.graph, chosen, nodes, statuses, types), output, file)
+    write_output(render(loaded.graph, chosen, nodes, statuses, types, task_counts(loaded, nodes)), output, file)
 
 
 def _format_of(output: str | None) -> str:

@@ -102,6 +102,10 @@ class Node:
         return bool(self.cached_calls) and self.uncached_effect is Effect.NONE
 
     @property
+    def fans_out(self) -> bool:
+        return any(call.is_task for call in self.cached_calls)
+
+    @property
     def disturbs(self) -> bool:
         """Outside its cached calls, it may change what they depend on."""
         return self.changes_values or self.uncached_effect is Effect.ANYTHING

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne import observation
@@ -18,10 +19,12 @@ from pyplyne.context import CachedCall
 from pyplyne.diagnostics import with_hint
 from pyplyne.runner import events
 from pyplyne.runner.nodes import NodeState, NodeStates
+from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.record import NodeStatus, TaskRecord
 from pyplyne.runner.tasks import Task
 from pyplyne.runner.undeclared import Undeclared, UsedFiles
 from pyplyne.secrets import shorten
+from pyplyne.stores.outputs import LaterOutputs
 
 if TYPE_CHECKING:
     from pyplyne.runner.workers.sending import CallSender, Sent
@@ -41,7 +44,7 @@ class CallsMade:
     files: UsedFiles = field(default_factory=UsedFiles)
     is_repeatable: bool = True  # each result is stored, and changed nothing
     cause: Cause | None = None  # of the first that ran
-    has_tasks: bool = False
+    tasks: int = 0
     count: int = 0
     given_up: Exception | None = None  # it has had its retries
 
@@ -84,6 +87,8 @@ class CallRunner:
         if self.made.count and self.options.cache:
             self.undeclared.note(state.node, self.made.files, whole=ok)
             self._watch(self.made.files)
+        if state.node.fans_out:
+            self.undeclared.note_task_count(state.node, self.made.tasks)
 
     def reused(self, state: NodeState, uses: Sequence[CallUse], results: Sequence[CallResult]) -> None:
         """The whole statement is up to date, and these are its calls."""
@@ -104,7 +109,7 @@ class CallRunner:
         return self._settle(state, call, None)
 
     def tasks(self, state: NodeState, calls: Sequence[CachedCall]) -> list[object]:
-        self.made.has_tasks = True
+        self.made.tasks += len(calls)
         self._prepare(state, calls)
         self.states.emit(events.ItemsFound(state.index, len(calls)))
         values, failures = [], []
@@ -285,7 +290,10 @@ class CallRunner:
 
             imported = [each.module for node in self.states.graph.nodes for each in node.imports.values()]
             self._sender = CallSender(self.calls, self.options, imported)
-        later_outputs = self.later_outputs(state) if any(access.cached for access in state.node.accesses) else None
+        later_outputs = None
+        if any(access.cached and not access.writes for access in state.node.accesses):
+            places = partial(tuple, self.states.graph.outputs_from(state.index))
+            later_outputs = LaterOutputs(places, OutputRecord(self.undeclared.pipeline).has_made)
         self._sender.send(list(wanted.values()), self._turn, later_outputs, lambda why: self._explain(state, why))
 
     def _setup_before(self, state: NodeState) -> int | None:

@@ -293,7 +293,7 @@ class Scheduler:
         elif not any(access.writes and not access.cached for access in node.accesses) and (
             isinstance(state.step.expression, CachedExpression)
             or why in _UNSURE
-            or (made.has_tasks and why is not Why.CODE)
+            or (made.tasks and why is not Why.CODE)
         ):
             state.note_calls(None)
 

@@ -43,7 +43,8 @@ class UsedFiles:
 
 class Undeclared:
     def __init__(self, store: Store | None, pipeline: str, graph: Graph) -> None:
-        self._store, self._pipeline, self._graph = store, os.path.basename(pipeline), graph
+        self._store, self._name, self._graph = store, os.path.basename(pipeline), graph
+        self.pipeline = pipeline
         self._known: dict[str, UsedFiles | None] = {}
 
     def of(self, node: Node) -> UsedFiles:
@@ -61,7 +62,7 @@ class Undeclared:
     @cached_property
     def _writers(self) -> set[str]:
         """The keys of the pipeline's statements, past and present, that wrote anything."""
-        return set((self._store and self._store.get(f"writers:{digest(self._pipeline)}")) or ())
+        return set((self._store and self._store.get(f"writers:{digest(self._name)}")) or ())
 
     @cached_property
     def _present(self) -> set[str]:
@@ -82,7 +83,14 @@ class Undeclared:
             self._writers.update([key] if used.written else ())
             if self._writers - self._present and all(map(self._kept, self._present)):
                 self._writers.intersection_update(self._present)
-            self._store.put(f"writers:{digest(self._pipeline)}", sorted(self._writers))
+            self._store.put(f"writers:{digest(self._name)}", sorted(self._writers))
+
+    def task_count(self, node: Node) -> int | None:
+        return self._store.get(f"tasks:{self._key(node)}") if self._store else None
+
+    def note_task_count(self, node: Node, count: int) -> None:
+        if self._store and self.task_count(node) != count:
+            self._store.put(f"tasks:{self._key(node)}", count)
 
     def outputs(self, node: Node) -> Iterator[str]:
         """Those that it declares, and those that it was seen to write."""
@@ -130,7 +138,7 @@ class Undeclared:
         return found
 
     def _key(self, node: Node) -> str:
-        return f"used:{digest(self._pipeline, node.name if node.binds else node.digest)}"
+        return f"used:{digest(self._name, node.name if node.binds else node.digest)}"
 
 
 def local_path(place: Place) -> str | None:

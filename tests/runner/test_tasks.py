@@ -147,6 +147,39 @@ def test_explain_says_why_a_call_stays(project, cli, source, why):
     assert done.returncode == 0 and "r runs in place, as " in done.stderr and why in done.stderr
 
 
+def test_tables_readers_and_writers_go_to_workers(project, cli):
+    source = "t = read_csv('d.csv')\n"
+    source += "r = [cache t |> concat(read_csv('d.csv')) |> write_csv(f'o{n}.csv') for n in [1, 2]]"
+    for cells in ("1.50", "2.50"):
+        project.write(source, d_csv=f"x\n{cells}\n")
+        done = cli("run", "p.ply", "-j", 2, "--explain")
+        assert "r: 2 ran" in done.stderr and "in place" not in done.stderr
+        assert project.read("o2.csv") == f"x\n{cells[:3]}\n{cells[:3]}\n"
+
+
+def test_a_fan_out_is_one_node_with_its_count(items, cli):
+    def counts():
+        nodes = json.loads(cli("graph", "p.ply", "--format", "json").stdout)["nodes"]
+        return {node["name"]: node["tasks"] for node in nodes if "tasks" in node}
+
+    others = "fs = files('[12].txt')\ns = fs |> map(cache _.read_text())\nu = [cache abs(n) for n in r if n > 2]"
+    items.write(f"{FAN_OUT}\n{others}")
+    assert counts() == {"r": 3, "s": 2}
+    items.run()
+    assert counts() == {"r": 3, "s": 2, "u": 1}
+    assert "3 tasks" in cli("graph", "p.ply", "--format", "dot").stdout
+
+
+def test_a_timeout_keeps_finished_commands_and_leaves_no_part_of_the_others(project, cli):
+    line = "echo {n} > {output(f'{n}.out')}; if [ {n} = 3 ]; then echo $$ > pid; sleep 600; fi"
+    project.write(f'r = [cache sh(f"{line}") for n in [1, 2, 3]]')
+    assert "timed out" in cli("run", "p.ply", "-j", 2, "--timeout", 4).stderr
+    assert {file.name for file in project.folder.iterdir()} == {".pyplyne", "p.ply", "pid", "1.out", "2.out"}
+    until(lambda: not is_alive(project.read("pid").strip()))
+    project.edit(", 3]", "]")
+    assert project.run().statuses == {"r": "cached"}
+
+
 def test_tasks_on_a_cluster(items, cli):
     items.write(f"{FAN_OUT}\nprint(r, (cache h.pid(0)) != h.pid(0))")
     assert cli("run", "p.ply", "--scheduler", "local").stdout == "load 1\nload 2\nload 3\n[1, 2, 3] True\n"

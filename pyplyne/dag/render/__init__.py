@@ -1,7 +1,7 @@
 """Draws a graph. Each format loads its own libraries, so DOT also works in a browser."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from pyplyne.dag.graph import Graph, Node
@@ -21,11 +21,12 @@ def render(
     nodes: Iterable[Node] | None = None,
     statuses: Statuses | None = None,
     columns: ColumnTypes | None = None,
+    task_counts: Mapping[int, int] = {},
 ) -> bytes:
-    """The graph, or the part of it made of `nodes`. `statuses` and `columns` are keyed by node index."""
+    """The graph, or the part of it made of `nodes`. The other arguments are keyed by node index."""
     if format not in FORMATS:
         raise UsageError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
-    picture = picture_of(graph, nodes, statuses, columns)
+    picture = picture_of(graph, nodes, statuses, columns, task_counts)
     if format == "json":
         return (json.dumps(_as_data(picture), indent=2) + "\n").encode()
     if format == "mermaid":

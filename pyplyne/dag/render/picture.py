@@ -32,6 +32,7 @@ class Box:
     place: Place | None = None
     status: tuple[str, str] | None = None
     columns: Mapping[str, str | None] | None = None
+    tasks: int | None = None  # of a fan-out, where their number is known
 
     @property
     def look(self) -> str:
@@ -56,6 +57,8 @@ class Box:
         what = {"param": "parameter", "scalar": "value", "effect": f"line {self.node.line}"}.get(self.look, self.look)
         steps = [] if self.kind in ("input", "effect") or (self.place and self.node.binds) else _steps(self.node)
         lines = [f"{what} · {' › '.join(steps)}" if steps else what]
+        if self.tasks is not None:
+            lines.append(f"{self.tasks} task{'s' * (self.tasks != 1)}")
         if self.status:
             lines += [self.status[0].replace("_", " "), self.status[1]]
         return [_shorten(line) for line in lines if line]
@@ -85,6 +88,8 @@ class Box:
             data["module"] = self.node.module
         if self.status:
             data["status"], data["reason"] = self.status[0], redact(self.status[1])
+        if self.tasks is not None:
+            data["tasks"] = self.tasks
         if self.columns is not None:
             data["columns"] = dict(self.columns)
         return data
@@ -100,12 +105,14 @@ def picture_of(
     nodes: Iterable[Node] | None = None,
     statuses: Statuses | None = None,
     columns: ColumnTypes | None = None,
+    task_counts: Mapping[int, int] = {},
 ) -> Picture:
     sketch = _Sketch(graph)
     for node in sorted(graph.nodes if nodes is None else nodes, key=lambda node: node.index):
         if node.kind != "import":
             box = sketch.add(node)
             box.status = (statuses or {}).get(node.index)
+            box.tasks = task_counts.get(node.index)
             box.columns = (columns or {}).get(node.index)
     _make_names_unique(sketch.boxes)
     return Picture(sketch.boxes, sketch.arrows)
