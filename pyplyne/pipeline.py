@@ -70,15 +70,17 @@ class Pipeline:
         *,
         cache: bool = True,
         force: bool = False,
+        write: bool | None = None,
         env: str | None = None,
     ) -> dict[str, Any]:
         """The targets' values by name. With none, all runs, and only tables that feed other names are left out.
 
         `inputs` replace nodes by values, and what only those nodes needed doesn't run. Like `pyplyne run --wait`, it
-        waits for the run lock and is in the history.
+        waits for the run lock and is in the history. With `write=False` it changes no output; with `inputs`, a writer
+        is refused unless `write` is given.
         """
         names = [targets] if isinstance(targets, str) else list(targets or ())
-        options = Options(names, inputs or {}, cache=cache, force=force, from_python=True)
+        options = Options(names, inputs or {}, cache=cache, force=force, write=write, from_python=True)
         with _working_in(self.cwd):
             params = with_environment(params or {}, env, self.path)
             record = run_embedded(Execution(RunRequest(self.path, params, options, wait=True), _show))

@@ -43,8 +43,11 @@ class RecordedRun:
         """`is_inside` says that the caller is part of the run that holds a lock, and so is covered by it."""
         self.is_inside = is_inside
         self.execution, self.request, self.emit = execution, execution.request, execution.listener
-        self.recorded = not self.request.options.dry_run and (
-            os.path.isfile(self.request.file) or os.path.isdir(self.request.file)
+        options = self.request.options
+        self.recorded = (
+            not options.dry_run
+            and options.write is not False
+            and (os.path.isfile(self.request.file) or os.path.isdir(self.request.file))
         )
         self.folder, name = state.home_of(self.request.file, create=self.recorded)
         self.history = RunHistory(self.folder)

@@ -77,7 +77,7 @@ class CallCache:
         self.store, self.files = fingerprints.store, FileChecker(fingerprints)
         self.by_text: Collection[str] = ()  # the variables that the statement in hand may look up by name
         self.later_outputs: Callable[[], object] = lambda: None  # for its globs
-        self._fingerprints, self._force = fingerprints, force
+        self._fingerprints, self.force = fingerprints, force
         # What calls leave in their modules, such as a memo, is no part of the next one's key.
         self._imported, self._others = (CodeDigests(self.store.pipeline_folder, sources) for _ in range(2))
         self._codes: dict[int, tuple[object, Code]] = {}  # by id, which holding the value keeps unique
@@ -149,7 +149,7 @@ class CallCache:
 
     def look_up(self, key: str) -> CallResult | Cause:
         """The result that stands, or what is wrong with it."""
-        if self._force and key not in self._fresh:
+        if self.force and key not in self._fresh:
             return Cause(Why.FORCED)
         if (kept := self.store.get(f"call:{key}")) is None:
             return Cause(Why.NOT_STORED, is_stale=True)

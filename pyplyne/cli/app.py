@@ -11,7 +11,7 @@ import pyplyne
 from pyplyne.diagnostics import did_you_mean
 
 COMMANDS = (
-    *("run", "check", "graph", "lineage", "init", "fmt", "compile", "cache"),
+    *("run", "check", "test", "diff", "graph", "lineage", "init", "fmt", "compile", "cache"),
     *("history", "report", "backfill", "schedule", "repl", "serve", "send", "kernel", "lsp"),
 )
 

@@ -12,7 +12,7 @@ TEMPLATE = Path(__file__).with_name("template")
 
 
 def command(folder: Annotated[Path, typer.Argument(help="Where to put it.")] = Path()) -> None:
-    """Start a project: a pipeline, sample data and a nightly job."""
+    """Start a project: a pipeline, sample data, a unit test and a nightly job."""
     names = sorted(path.relative_to(TEMPLATE) for path in TEMPLATE.rglob("*") if path.is_file())
     if taken := [str(folder / name) for name in names if (folder / name).exists()]:
         raise with_hint(UsageError(f"{taken[0]} is there already"), "name a new folder: pyplyne init FOLDER")
@@ -24,4 +24,4 @@ def command(folder: Annotated[Path, typer.Argument(help="Where to put it.")] = P
     except OSError as error:
         raise UsageError(f"can't create {error.filename}: {error.strerror}") from None
     print("\nNext:" + (f"\n  cd {folder}" if folder != Path() else ""))
-    print("  pyplyne run pipeline.ply --target totals\n  pyplyne graph pipeline.ply -o graph.svg")
+    print("  pyplyne run pipeline.ply --target totals\n  pyplyne test\n  pyplyne graph pipeline.ply -o graph.svg")

@@ -190,6 +190,8 @@ def _summary(record: RunRecord) -> str:
         lines[MOST_LINES - 1 :] = ["        and more, which --summary FILE lists"]
     if record.outputs:
         lines.append(f"outputs {listed(record.outputs)}")
+    if record.withheld:
+        lines.append(f"not written: {listed(record.withheld)}")
     last = f"{painted(record.status)}: {record.tally() or 'nothing to do'} in {record.seconds:.2f} s"
     return "\n".join([*lines, last])
 

@@ -17,6 +17,7 @@ def command(
     format: Annotated[Literal["table", "csv", "json"], typer.Option(help="How targets are printed.")] = "table",
     directory: Directory = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run and why. Run nothing.")] = False,
+    no_write: Annotated[bool, typer.Option("--no-write", help="Compute everything, but change no output.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show where plans are fused and cut.")] = False,
     summary: Annotated[str | None, typer.Option(metavar="FILE", help="Write the run's record as JSON.")] = None,
     force: Force = False,

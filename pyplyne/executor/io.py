@@ -10,6 +10,8 @@ from pyplyne.plan.operations import Scan
 from pyplyne.plan.protocols import TableSink, TableSource
 from pyplyne.plan.table import Table, refuse_grouping
 from pyplyne.stores.locations import Location
+from pyplyne.stores.preview import WrittenTable, current_preview
+from pyplyne.stores.preview_reads import refuse_if_withheld
 
 
 def read(locations: Sequence[Location], open_source: Callable[[], TableSource]) -> Table:
@@ -17,6 +19,7 @@ def read(locations: Sequence[Location], open_source: Callable[[], TableSource]) 
     if any(queue.writing.touches(location.local_path) for location in locations):
         queue.flush()
     for location in locations:
+        refuse_if_withheld(location)
         observer.get().reading(location)
     source = open_source()
     if not queue.replaying:
@@ -38,7 +41,10 @@ def write(subject: object, sink: TableSink) -> Table:
     for scan, earlier in list(queue.reads.items()):  # what was read from there before must be kept as it was
         if _changes(sink.location, scan, earlier):
             queue.queue(Pin(scan, queue.owner))
-    if queue.eager and table.rows is None:  # or else the next stage would compute it again
+    keeper = preview if (preview := current_preview()) and preview.keeps_tables else None
+    if keeper:
+        keeper.tables.append(WrittenTable(sink.location, sink.label, table, sink.mode != "replace"))
+    if (queue.eager or keeper) and table.rows is None:  # or else the next stage would compute it again
         queue.queue(Collect(table, queue.owner))
     queue.writing.add(sink.location.local_path)
     queue.add(Publish(table, queue.owner, sink))

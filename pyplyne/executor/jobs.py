@@ -13,6 +13,7 @@ from pyplyne.plan.protocols import TableSink
 from pyplyne.plan.provenance import notations_of
 from pyplyne.plan.table import Table
 from pyplyne.stores.locations import LocalPath, Stream
+from pyplyne.stores.preview import withholds
 
 
 class Job:
@@ -106,8 +107,10 @@ class Publish(Job):
 
     def finish(self, result: pl.DataFrame) -> None:
         self.sink.stage(result)
-        self.sink.publish()
-        if not isinstance(self.sink.location, LocalPath | Stream):
+        if isinstance(self.sink.location, LocalPath | Stream):  # `Staged` answers for these
+            self.sink.publish()
+        elif not withholds(self.sink.location):
+            self.sink.publish()
             observer.get().committed(self.sink.location)
 
     def abandon(self) -> None:

@@ -21,6 +21,8 @@ from pyplyne.stores import paths
 from pyplyne.stores.copies import copy_of
 from pyplyne.stores.locations import BucketPath, FileLocation, StorageOptions, WebAddress, file_location
 from pyplyne.stores.outputs import LaterOutputs, files_to_read, later_outputs
+from pyplyne.stores.preview import as_written
+from pyplyne.stores.preview_reads import as_previewed
 from pyplyne.stores.staging import clear_leftovers
 
 COMMON_OPTIONS = {
@@ -50,7 +52,7 @@ def find_inputs(path: object, options: dict[str, Any], download: bool = True) ->
     exclude = options.get("exclude") or []
     exclude = [exclude] if isinstance(exclude, str | os.PathLike) else list(exclude)
     exclude += [options["rejects"]] if options.get("rejects") else []
-    locations = [file_location(each, options.get("storage_options")) for each in _each_path(path)]
+    locations = [as_previewed(file_location(each, options.get("storage_options"))) for each in _each_path(path)]
     later, found = later_outputs(), list[InputFile]()
     for location in locations:
         if isinstance(location, WebAddress):
@@ -80,7 +82,7 @@ def _inputs(location: FileLocation, exclude: paths.Exclude, later: LaterOutputs,
         with naming("read", name):
             urls = files_to_read(location, exclude, later)
             return [InputFile(url, location.bucket.fetch(url) if download else url, False) for url in urls]
-    if not os.path.exists(name):
+    if not os.path.exists(as_written(name)):
         clear_leftovers(*os.path.split(os.path.realpath(name)))
     files = observer.get().input_files(name, lambda: files_to_read(location, exclude, later))
     wanted = [name] if name in files else paths.without_excluded(list(files), exclude)
@@ -94,6 +96,8 @@ def driver_options(path: object, options: dict[str, Any]) -> StorageOptions:
 
 
 def _local(file: str) -> InputFile:
+    if (stand_in := as_written(file)) != file:
+        return InputFile(file, stand_in, False)
     if os.path.isfile(file):
         return InputFile(file, os.path.abspath(file))
     with naming("read", file):  # a pipe, such as /dev/stdin, can be read only once

@@ -8,6 +8,7 @@ from pyplyne.context import warn
 from pyplyne.formats.errors import naming
 from pyplyne.formats.sinks import stage
 from pyplyne.stores.locations import StorageOptions, file_location
+from pyplyne.stores.preview import withholds
 
 
 class Rejects:
@@ -32,7 +33,8 @@ def rejects_file(target: object, source: str, storage_options: StorageOptions) -
         try:
             with open(staged.path, "w", encoding="utf-8", newline="") as file:
                 yield (rejects := Rejects(file))
-            staged.publish()
+            if location.local_path or not withholds(location):
+                staged.publish()
         finally:
             staged.discard()
     if rejects.count:

@@ -59,6 +59,7 @@ class TableSink(ABC):
 
     label: str  # the path or table as the program names it
     location: Location
+    mode = "replace"
 
     @abstractmethod
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -69,6 +69,7 @@ class CallRunner:
         self._sender: CallSender | None = None
         # In a host such as a notebook, only a worker can be observed in full.
         self._sends_all = bool(self.options.cluster or (self.options.cache and observation.is_better_in_worker()))
+        self._sends_all &= self.options.write is not False  # a worker would write
         self._turn = 0
         self._written: dict[str, int] = {}  # by path: the turn of the last call that wrote it
         self._filled: dict[str, int] = {}  # the same for the folders that hold those

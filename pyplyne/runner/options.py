@@ -18,6 +18,7 @@ class Options:
     explain: bool = False
     cache: bool = True
     force: bool = False
+    write: bool | None = True  # None refuses a writer if there are `inputs`
     from_python: bool = False  # a deferred target stays a plan, and a whole run gives its results
     keep_going: bool = False
     retries: int = 0
@@ -31,4 +32,4 @@ class Options:
 
     @property
     def uses_workers(self) -> bool:
-        return (self.jobs > 1 or self.cluster is not None) and not self.dry_run
+        return (self.jobs > 1 or self.cluster is not None) and not self.dry_run and self.write is not False

@@ -103,6 +103,7 @@ class RunRecord:
     values: dict[str, object] = field(default_factory=dict)  # of the names that were asked for
     failures: list[tuple[BaseException, Diagnostic | None]] = field(default_factory=list)  # None where it was stopped
     explanation: list[str] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)  # the outputs of a run that writes nothing
 
     @classmethod
     def refused(cls, refusal: CompileError | UsageError) -> Self:

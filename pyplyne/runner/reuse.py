@@ -74,7 +74,7 @@ class Reuse:
         materialise: Callable[[NodeState], None],
     ) -> None:
         self.loaded, self.results, self.inputs, self.materialise = loaded, results, inputs, materialise
-        self.store, self.fingerprints, self.dry_run = results.store, results.fingerprints, not results.store.writable
+        self.store, self.fingerprints, self.dry_run = results.store, results.fingerprints, calls.options.dry_run
         self._entries: defaultdict[NodeState, _Entry] = defaultdict(_Entry)
         self._contents: dict[tuple[NodeState, str], str | None] = {}
         self._standing: dict[NodeState, bool] = {}

@@ -14,17 +14,29 @@ from pyplyne.runner import events, imports
 from pyplyne.runner.loading import Loaded, require_params
 from pyplyne.runner.nodes import NodeStates
 from pyplyne.runner.options import Options
+from pyplyne.runner.previews import new_preview, refuse_writers
 from pyplyne.runner.record import RunRecord
 from pyplyne.runner.recorder import Recorder
 from pyplyne.runner.scheduler import Refused, Scheduler
 from pyplyne.runner.undeclared import Undeclared
+from pyplyne.stores.preview import current_preview, previewing
 
 
 def run(loaded: Loaded, options: Options) -> RunRecord:
     """Raises CompileError or UsageError if nothing could run. Any later failure or interruption is in the record."""
+    if current_preview():  # also for a pipeline that another one runs
+        return _run(loaded, replace(options, write=False))
+    if options.write is False:
+        with new_preview(outlives_run=options.from_python and any(node.deferred for node in loaded.graph.nodes)):
+            return _run(loaded, options)
+    with previewing(None):
+        return _run(loaded, options)
+
+
+def _run(loaded: Loaded, options: Options) -> RunRecord:
     recorder = Recorder(loaded.params, options.listener)
     graph, given = replace(loaded.graph, constants=dict(loaded.graph.constants)), _given(loaded, options)
-    store = Store(loaded.folder, writable=not options.dry_run) if options.cache else None
+    store = Store(loaded.folder, writable=not options.dry_run and options.write is not False) if options.cache else None
     undeclared, wanted = Undeclared(store, loaded.path, graph), options.targets
     if wanted and any(node.cached_calls for node in graph.nodes):
         selection = select(undeclared.with_edges(), undeclared.writers_for(wanted), given)
@@ -32,6 +44,8 @@ def run(loaded: Loaded, options: Options) -> RunRecord:
         selection = select(graph, wanted, given)
     if options.from_python and not options.targets:
         selection.shown.update(results_of(graph, selection.nodes))
+    if given and options.write is None:
+        refuse_writers(graph, selection, given)
     require_params(loaded, [node for node in selection.nodes if node.index not in given])
     sources = {source.name: source for source in (loaded.program.source, *loaded.program.modules.values())}
     states = NodeStates(graph, plan(selection, given), given, sources, options, recorder)
@@ -66,6 +80,8 @@ def run(loaded: Loaded, options: Options) -> RunRecord:
         scheduler.settle(last=True)
     for text in scheduler.explanation:
         recorder(events.Explained(text))
+    if options.write is False:
+        recorder.record.withheld, recorder.record.outputs = recorder.record.outputs, []
     return recorder.finish(values, states.failures)
 
 

@@ -16,7 +16,7 @@ from pyplyne.dag.graph import Effect
 from pyplyne.dag.link import Constants, place_of
 from pyplyne.dag.plan import read_before_calls
 from pyplyne.diagnostics import CompileError
-from pyplyne.runner import events, imports, lookahead
+from pyplyne.runner import events, imports, lookahead, previews
 from pyplyne.runner.calls import CallRunner
 from pyplyne.runner.evaluation import Evaluator
 from pyplyne.runner.inputs import Inputs
@@ -26,6 +26,7 @@ from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.reuse import Reuse, why_always
 from pyplyne.runner.undeclared import Undeclared
 from pyplyne.stores.pathset import PathSet
+from pyplyne.stores.preview import Preview, current_preview
 from pyplyne.stores.versions import digest_file
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class Scheduler:
         record.share_with_files(self.graph)
         self.inputs = Inputs(self.graph, results.fingerprints if results else None, record)
         self.explanation: list[str] = []
+        self._preview = current_preview()
         cache = None
         if results or self.options.uses_workers:
             fingerprints = results.fingerprints if results else Fingerprints(Store(loaded.folder, writable=False))
@@ -105,6 +107,8 @@ class Scheduler:
             state.leave_for_later()
         else:
             self._locate(state)
+            if self._preview:
+                self._distrust_results(self._preview, state)
             verdict = self.reuse.decide(state) if self.reuse else why_always(state) or Cause(Why.CACHE_OFF)
             if isinstance(verdict, Result):
                 if self.reuse and verdict.calls:
@@ -118,6 +122,8 @@ class Scheduler:
             else:
                 state.start(verdict)
                 self._prepare(state)
+                if self._preview and not self.options.dry_run:
+                    previews.guard_python(self._preview, state, self.graph)
                 if node.cached and self.options.uses_workers:
                     self._look_ahead(state)
                 self._execute(state)
@@ -125,6 +131,17 @@ class Scheduler:
                 self._exposed.append(state)
         if state.progress is not Progress.UP_TO_DATE or not state.readers_left:
             self._release(state)
+
+    def _distrust_results(self, preview: Preview, state: NodeState) -> None:
+        """From the first statement that may see an output that wasn't written, as stored ones saw the real file."""
+        if state.node.cached_calls:
+            self.flush()
+        if (
+            self.reuse
+            and self.calls.calls
+            and previews.is_affected(preview, state, self.calls.undeclared.of(state.node))
+        ):
+            self.reuse.results.force = self.calls.calls.force = True
 
     def _look_ahead(self, current: NodeState) -> None:
         """Sends the calls of later statements to workers, after its own. Their turns find the results by their keys."""
@@ -365,7 +382,7 @@ class Scheduler:
         from pyplyne.runner.passes import Passes
 
         passes = Passes(self.states, self.explanation if self.options.explain else None, self._before_pass)
-        if self.reuse:
+        if self.reuse and not self._preview:
             from pyplyne.cache.plans import rewriters
 
             passes.queue.queries.rewriters[:0] = rewriters(self.reuse.results)

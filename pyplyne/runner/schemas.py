@@ -50,7 +50,7 @@ def files_of(reading: ReaderCall) -> list[str]:
     return files if all(map(os.path.isfile, files)) else []
 
 
-def _open(reading: ReaderCall, *, whole: bool) -> "TableSource | None":
+def open_reader(reading: ReaderCall, *, whole: bool) -> "TableSource | None":
     if not files_of(reading):
         return None
     from pyplyne.formats.sources import open_source
@@ -67,7 +67,7 @@ def _open(reading: ReaderCall, *, whole: bool) -> "TableSource | None":
         context.observer.reset(token)
 
 
-def _header_of(source: "TableSource", reading: ReaderCall) -> Header:
+def header_of(source: "TableSource", reading: ReaderCall) -> Header:
     from pyplyne.plan.dtypes import coarse_type
 
     columns = {name: coarse_type(dtype) for name, dtype in source.schema.items()}
@@ -76,8 +76,8 @@ def _header_of(source: "TableSource", reading: ReaderCall) -> Header:
 
 
 def read_header(reading: ReaderCall) -> Header | None:
-    source = _open(reading, whole=False)
-    return _header_of(source, reading) if source else None
+    source = open_reader(reading, whole=False)
+    return header_of(source, reading) if source else None
 
 
 class _Headers:
@@ -91,14 +91,14 @@ class _Headers:
 
     def __call__(self, reading: ReaderCall) -> Header | None:
         try:
-            source = _open(reading, whole=self.whole)
+            source = open_reader(reading, whole=self.whole)
         except (OSError, ValueError, TypeError) as error:
             if self.reports_inputs or isinstance(error, OutputInGlob):
                 raise
             return None
         if source is None:
             return None
-        self.sources[reading.label], header = source, _header_of(source, reading)
+        self.sources[reading.label], header = source, header_of(source, reading)
         if self.whole or not header.guessed:
             return header
         self.rests_on_guess |= {TypeError} if header.complete else {TypeError, NameError}

@@ -19,6 +19,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.stores.flock import try_lock
 from pyplyne.stores.globs import STAGING_SUFFIX
 from pyplyne.stores.paths import descriptor_of, is_stream
+from pyplyne.stores.preview import current_preview, withholds
 
 _MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc|.*_\$folder\$")
 EMPTY_PARTITION = "no-rows.parquet"
@@ -89,6 +90,8 @@ class Staged:
         self.destination = destination if self.is_stream else os.path.realpath(destination)
         self.refuse_unsafe()
         self.parent, name = os.path.split(self.destination)
+        if preview := current_preview():
+            self.parent = preview.folder
         try:
             _make_folders(self.parent)
             beside = tempfile.gettempdir() if self.is_stream else self.parent
@@ -108,6 +111,10 @@ class Staged:
             raise PermissionError("the file is read-only")
 
     def publish(self) -> None:
+        if not withholds(self.destination, None if self.is_stream else self.path):
+            self.replace()
+
+    def replace(self) -> None:
         if self.is_stream:
             sys.stdout.flush()
             target = os.dup(self.descriptor) if self.descriptor else self.destination
@@ -165,7 +172,7 @@ class StagedFolder(Staged):
             raise with_hint(NotADirectoryError("it is a file"), "partition_by= writes a folder")
         refuse_foreign(files_under(self.destination))
 
-    def publish(self) -> None:
+    def replace(self) -> None:
         self.refuse_unsafe()
         observer.get().publishing(self.destination, self.path)
         names = files_under(self.path)

@@ -16,13 +16,15 @@ from pyplyne.stores import paths
 from pyplyne.stores.globs import STAGING_SUFFIX
 from pyplyne.stores.locations import LocalPath
 from pyplyne.stores.outputs import files_to_read, later_outputs
+from pyplyne.stores.preview import as_written, current_preview
+from pyplyne.stores.preview_reads import as_previewed
 from pyplyne.stores.staging import StagedOutput
 
 _DEEPEST_RESULT = 3  # how far into a call's result its staged paths are looked for
 
 
 def file(path: object) -> Path:
-    text = _local(path, "file")
+    text = as_written(_local(path, "file"))
     if not os.access(text, os.F_OK):
         error = paths.missing(text)
         raise with_hint(error, "for a pattern, write files(...)") if is_pattern(text) else error
@@ -37,7 +39,7 @@ def files(pattern: object, exclude: paths.Exclude = (), missing: str = "error") 
     if missing not in ("error", "empty"):
         raise ValueError(f'missing= is "error" or "empty", not {missing!r}')
     given = pattern if isinstance(pattern, list | tuple) else [pattern]
-    locations, found = [LocalPath(_local(each, "files")) for each in given], []
+    locations, found = [as_previewed(LocalPath(_local(each, "files"))) for each in given], []
     for location in locations:
         observer.get().reading(location)
         try:
@@ -45,7 +47,7 @@ def files(pattern: object, exclude: paths.Exclude = (), missing: str = "error") 
         except FileNotFoundError:
             if missing == "error":
                 raise
-    matches = list(map(Path, dict.fromkeys(found)))
+    matches = [Path(as_written(name)) for name in dict.fromkeys(found)]
     observation.mention(matches)
     return matches
 
@@ -65,7 +67,8 @@ class Production:
 
     @property
     def outputs(self) -> list[Path]:
-        return [path for path, _ in self.staged.values()]
+        preview = current_preview()
+        return [Path(preview.stand_in(real)) if preview else path for real, (path, _) in self.staged.items()]
 
     def stage(self, path: str) -> Path:
         if (real := os.path.realpath(path)) not in self.staged:
@@ -105,7 +108,7 @@ class Production:
         if kind is str or isinstance(value, Path):
             text = str(value)
             for path, staged in self.staged.values() if STAGING_SUFFIX in text else ():
-                text = text.replace(staged.path, str(path))
+                text = text.replace(staged.path, as_written(str(path)))
             return value if text == str(value) else kind(text)
         if depth and (kind in (list, tuple, dict) or (isinstance(value, tuple) and hasattr(value, "_make"))):
             old = value.values() if kind is dict else value

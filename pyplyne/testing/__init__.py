@@ -1,0 +1,1 @@
+"""Unit tests of pipelines, and diffs between two versions of one. Both run it without writing."""

@@ -1,0 +1,72 @@
+"""Runs a pipeline without writing, and keeps what it would have written."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from pyplyne.diagnostics import Diagnostic
+from pyplyne.plan.table import Table
+from pyplyne.runner import events
+from pyplyne.runner.loading import Loaded
+from pyplyne.runner.options import Options
+from pyplyne.runner.previews import new_preview
+from pyplyne.runner.record import ErrorRecord
+from pyplyne.runner.run import run
+from pyplyne.secrets import redact
+from pyplyne.stores.locations import DatabaseTable, Location
+from pyplyne.stores.preview import Preview
+from pyplyne.stores.versions import digest_tree
+
+
+class FileContents(NamedTuple):
+    """Of an output that no writer made, and so has no rows."""
+
+    digest: str
+
+
+class Computed(NamedTuple):
+    values: dict[str, object]  # by name
+    outputs: dict[str, pl.DataFrame | FileContents]  # by path, or by a database's table
+    errors: list[ErrorRecord]
+    warnings: list[Diagnostic]
+
+
+def compute(loaded: Loaded, targets: Sequence[str], inputs: Mapping[str, object] | None = None) -> Computed:
+    """Raises CompileError or UsageError if nothing could run. The cache is neither read nor written."""
+    heard: list[events.Event] = []
+    with new_preview(keeps_tables=True) as preview:
+        record = run(loaded, Options(targets, inputs or {}, cache=False, write=False, listener=heard.append))
+        outputs = _outputs(preview)
+    errors = list(record.errors)
+    for error, diagnostic in record.failures:
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        if not (diagnostic or errors):
+            errors.append(ErrorRecord.unlocated(f"the program stopped with {error!r}", type(error).__name__))
+    reports = (event.diagnostic for event in heard if isinstance(event, events.Reported))
+    return Computed(record.values, outputs, errors, [each for each in reports if each.severity == "warning"])
+
+
+def output_name(path: str) -> str:
+    """One for every spelling of a local path."""
+    return os.path.realpath(path).removeprefix(os.path.join(os.path.realpath(os.curdir), ""))
+
+
+def _outputs(preview: Preview) -> dict[str, pl.DataFrame | FileContents]:
+    found: dict[str, pl.DataFrame | FileContents] = {
+        output_name(path): FileContents(digest_tree(preview.stand_in(path))) for path in preview.files
+    }
+    owners: dict[str, str] = {}
+    for location, label, table, adds_rows in preview.tables:
+        assert isinstance(table, Table) and isinstance(location, Location)
+        name = output_name(location.identity) if location.local_path else redact(location.name)
+        if isinstance(location, DatabaseTable):  # by its name alone, unless another database has one too
+            name = location.table or label
+            name = name if owners.setdefault(name, location.identity) == location.identity else redact(label)
+        if table.rows is not None:
+            earlier = found.get(name)
+            parts = [earlier, table.rows] if adds_rows and isinstance(earlier, pl.DataFrame) else [table.rows]
+            found[name] = pl.concat(parts, how="diagonal_relaxed")
+    return found

@@ -1,0 +1,124 @@
+"""A test's tables, from CSV text or a file."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from textwrap import dedent
+
+import polars as pl
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.formats.cells.readings import typed_texts
+from pyplyne.formats.sources import open_source
+from pyplyne.plan.conversion import series
+from pyplyne.plan.dtypes import MAX_DIGITS
+from pyplyne.plan.frames import with_notations
+from pyplyne.stores.copies import copy_of
+
+_READERS = {
+    **{".csv": "read_csv", ".tsv": "read_csv", ".xlsx": "read_excel", ".parquet": "read_parquet"},
+    **{".json": "read_json", ".jsonl": "read_jsonl", ".arrow": "read_ipc", ".feather": "read_ipc"},
+}
+_TEXT_READERS = ("read_csv", "read_excel")
+_MISFITS = (ValueError, TypeError, pl.exceptions.PolarsError)
+
+Types = Mapping[str, pl.DataType]
+
+
+class Fixture:
+    """Raises ValueError or OSError for what can't be read."""
+
+    def __init__(self, text: str, folder: str) -> None:
+        """A path starts at the project's root, or else at `folder`."""
+        self._text, self._verb, suffix = "", "read_csv", os.path.splitext(text)[1].lower()
+        if "\n" not in text and (suffix in _READERS or os.path.isfile(text)):
+            self._path = text if os.path.exists(text) else os.path.join(folder, text)
+            if not os.path.exists(self._path):
+                raise with_hint(ValueError(f"there is no file {text}"), "paths start at the project's root")
+            self._verb = _READERS.get(suffix, self._verb)
+            self.columns: list[str] = open_source(self._verb, self._path).schema.names()
+        else:
+            self._text = dedent(text).strip() + "\n"
+            self.columns = _header(self._text)
+
+    def as_given(self, types: Types) -> pl.DataFrame:
+        """As a reader would give it. Columns that `types` leaves out are typed by their values."""
+        types = {name: dtype for name, dtype in types.items() if name in self.columns}
+        is_text = self._verb in _TEXT_READERS
+        overrides = {name: pl.String() if dtype.is_nested() else dtype for name, dtype in types.items()}
+        options: dict[str, object] = {"schema_overrides": overrides} if is_text else {}
+        if self._text:
+            options |= {"separator": ",", "has_header": True, "new_columns": self.columns}
+        path = copy_of(self._text, "fixture", self._save, "once") if self._text else self._path
+        try:
+            source = open_source(self._verb, path, **options)
+            source.settle()
+            rows = source.scan(self.columns).collect()
+            unlike = (name for name, dtype in types.items() if rows.schema[name] != dtype)
+            rows = rows.with_columns(_converted(rows[name], types[name]) for name in unlike)
+        except _MISFITS as error:
+            message = str(error).partition("\n")[0].replace(f"{path}, ", "").replace(f"{path}: ", "")
+            raise with_hint(ValueError(message), "given columns have the types of the real ones") from None
+        return with_notations(rows, source.notations(self.columns))
+
+    def as_expected(self, types: Types) -> pl.DataFrame:
+        """With those types where they can hold the values as they are written."""
+        if not self._text:
+            return self.as_given({name: pl.String() for name, dtype in types.items() if _is_text(dtype)})
+        cells = pl.read_csv(self._text.encode(), infer_schema=False, new_columns=self.columns)
+        return pl.DataFrame([_expected(texts, types[texts.name]) for texts in cells])
+
+    def _save(self, path: str) -> None:
+        Path(path).write_bytes(self._text.encode())
+
+
+def _header(text: str) -> list[str]:
+    reader = csv.reader(io.StringIO(text, newline=""), strict=True)
+    try:
+        header = [name.strip() for name in next(reader)]
+        for row in reader:
+            if row and len(row) != len(header):
+                error = ValueError(f"line {reader.line_num} has {len(row)} field(s), and the header has {len(header)}")
+                raise with_hint(error, "leave a null's field empty, and put text that has a comma in double quotes")
+    except csv.Error as error:
+        raise ValueError(f"line {reader.line_num} isn't CSV: {error}") from None
+    if not header or "" in header or len(set(header)) < len(header):
+        raise ValueError("its first line must name each column once")
+    return header
+
+
+def _is_text(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def _converted(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """In text, lists and structs are JSON."""
+    if dtype.is_nested() and values.dtype == pl.String:
+        values = series(values.name, [None if text is None else json.loads(text) for text in values])
+    elif values.dtype == pl.String and not _is_text(dtype):
+        return typed_texts(values.to_list(), dtype).alias(values.name)
+    elif values.dtype.is_float() and dtype.is_integer():  # a cast would cut them
+        return values
+    return values.cast(dtype)
+
+
+def _expected(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """A value that the column couldn't hold keeps its own type, and so shows as a difference."""
+    if _is_text(dtype) or dtype == pl.Null:
+        return texts
+    with suppress(*_MISFITS):  # the quick way, for plain spellings
+        if dtype.is_integer() or dtype.is_float():
+            return texts.cast(dtype)
+    with suppress(*_MISFITS):
+        if dtype.is_decimal():
+            scale = max((len(text.strip().partition(".")[2]) for text in texts if text), default=0)
+            return _converted(texts, pl.Decimal(MAX_DIGITS, scale))
+        if dtype.is_nested():
+            return series(texts.name, [None if text is None else json.loads(text) for text in texts])
+        if dtype != pl.Date:
+            return _converted(texts, dtype)
+    return typed_texts(texts.to_list()).alias(texts.name)
