@@ -21,10 +21,10 @@ from pyplyne.batch.history import RunHistory, RunStart
 from pyplyne.batch.jobs import ScheduledJob
 from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due, set_mark
 from pyplyne.batch.settings import settings_for
-from pyplyne.diagnostics import UsageError
 from pyplyne.batch.waiting import JobOrder
 from pyplyne.batch.worker import Reply, RunWorker
 from pyplyne.cache.digests import digest
+from pyplyne.diagnostics import UsageError
 from pyplyne.processes.child import Child, Parent
 from pyplyne.processes.process import Process
 from pyplyne.processes.signals import exiting_on_signals

@@ -30,7 +30,7 @@ def read_source(path: str | os.PathLike[str]) -> Source:
         raise with_hint(UsageError(f"can't read {path}: {error.strerror}"), hint) from None
 
 
-class ModuleState(NamedTuple):
+class ModuleFiles(NamedTuple):
     """All that compiling a program has to know of one place where a module could be."""
 
     source: tuple[str, str] | None  # the text and name of the .ply file
@@ -39,7 +39,7 @@ class ModuleState(NamedTuple):
     is_root: bool = False  # it is a folder with a pyplyne.toml
 
 
-def module_state(stem: str) -> ModuleState:
+def module_state(stem: str) -> ModuleFiles:
     """`stem` is a path without its ending."""
     python: bytes | Literal["package"] | None = None
     try:
@@ -52,11 +52,11 @@ def module_state(stem: str) -> ModuleState:
         try:
             text = read_source(f"{stem}.ply").text, f"{stem}.ply"
         except UsageError as error:
-            return ModuleState(None, None, str(error))
+            return ModuleFiles(None, None, str(error))
         if python is not None:  # it can still run, but can't be imported
-            return ModuleState(text, None, f"{os.path.basename(stem)} could be {stem}.py or {stem}.ply")
+            return ModuleFiles(text, None, f"{os.path.basename(stem)} could be {stem}.py or {stem}.ply")
     python = "package" if os.path.isfile(os.path.join(stem, "__init__.py")) else python
-    return ModuleState(text, python, None, os.path.isfile(os.path.join(stem, CONFIG)))
+    return ModuleFiles(text, python, None, os.path.isfile(os.path.join(stem, CONFIG)))
 
 
 class ModuleSearch:
@@ -70,7 +70,7 @@ class ModuleSearch:
         """`folder` is the main file's, or with `whole` the one whose pipelines all run."""
         self.folder, self.whole, self.unsaved = os.path.normpath(folder), whole, unsaved
         self.root = root_of(os.path.join(self.folder, ""))
-        self.states: dict[str, ModuleState] = {}  # by stem
+        self.states: dict[str, ModuleFiles] = {}  # by stem
         self.loader: Loader = partial(self._find, "")
         self._found: dict[str, FoundModule] = {}  # by absolute path
         self._names: set[str] = set()
@@ -102,10 +102,10 @@ class ModuleSearch:
                 break
         return sorted(folders, key=lambda folder: self.whole or not _same(folder, self.folder))
 
-    def _state(self, stem: str) -> ModuleState:
+    def _state(self, stem: str) -> ModuleFiles:
         return self.states.get(stem) or self.states.setdefault(stem, module_state(stem))
 
-    def _state_in(self, folder: str, name: str) -> ModuleState:
+    def _state_in(self, folder: str, name: str) -> ModuleFiles:
         return self._state(os.path.normpath(os.path.join(folder, *name.split("."))))
 
     def _find(self, importer: str, name: str) -> FoundModule | None:
