@@ -5,6 +5,7 @@ import stat
 import sys
 from collections.abc import Container, Iterator, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import pyplyne
@@ -74,6 +75,9 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
             if path.startswith(_OUR_CODE) or path.startswith(inside_made):
                 continue
             now = access.after
+            if access.names is None and access.before == now and (known := _installed_facts(path, access.uses, now)):
+                system += known
+                continue
             if _was_written(access, now):
                 written += _written_facts(path, access, now, fingerprints)
                 is_steady = not (access.uses & uses.READ and access.before) or _is_same(access.before, now)
@@ -94,6 +98,16 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
         if aspect == Aspect.NAMES and path in own:
             read[position] = path, aspect, _digest_names(seen.accesses[path].names or [], own[path])
     return FileRecord(seen.folder, read, written, system, unsteady)
+
+
+@lru_cache(maxsize=4096)
+def _installed_facts(path: str, used: int, status: FileStatus | None) -> tuple[FileFact, ...]:
+    """Of an installed file that was only read or looked for, as every command does with the same few dozen."""
+    if used & (_WRITING | uses.LINK) or not _is_system(path):
+        return ()
+    if status and stat.S_ISREG(status.mode) and used & (uses.READ | uses.LOOK):
+        return ((path, Aspect.STATUS, _size_and_time(status)),)
+    return ((path, Aspect.KIND, _kind(status)),)
 
 
 def _was_written(access: FileAccess, now: FileStatus | None) -> bool:

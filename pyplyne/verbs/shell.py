@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
 from string import Formatter
 
 _FIELD = "\0"
@@ -35,7 +36,7 @@ def script_of(template: str, values: Sequence[list[str]]) -> str:
     if not values:
         return text
     variables, (script, *rest) = "", text.split(_FIELD)
-    for number, (words, quoting, after) in enumerate(zip(values, _Scanner(text).scan(), rest, strict=True)):
+    for number, (words, quoting, after) in enumerate(zip(values, _quoting_in(text), rest, strict=True)):
         if quoting not in (Quoting.SINGLE, Quoting.LITERAL_HEREDOC):
             script = _defused(script, quoting)
         if len(words) == 1 and _NUMBER.fullmatch(words[0]) and quoting in (Quoting.LITERAL_HEREDOC, Quoting.ARITHMETIC):
@@ -46,6 +47,11 @@ def script_of(template: str, values: Sequence[list[str]]) -> str:
             variables += f"pyplyne_{number}=({shlex.join(words)}); "
             script += quoting.value % f"pyplyne_{number}" + after
     return variables + script
+
+
+@lru_cache(maxsize=256)
+def _quoting_in(text: str) -> tuple[Quoting, ...]:
+    return tuple(_Scanner(text).scan())
 
 
 def _defused(script: str, quoting: Quoting) -> str:
