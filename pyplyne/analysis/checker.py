@@ -8,7 +8,7 @@ from functools import partial
 
 from pyplyne.analysis import operations
 from pyplyne.analysis.arguments import TableCall
-from pyplyne.analysis.expressions import ColumnChecker
+from pyplyne.analysis.expressions import ColumnChecker, require_condition
 from pyplyne.analysis.frames import Findings, Frame, Stage
 from pyplyne.analysis.inputs import HeaderReader, KnownFiles
 from pyplyne.analysis.values import (
@@ -314,7 +314,10 @@ class Checker:
         for argument, mode, name, is_option in code.arguments:
             if mode is Mode.COLUMN and is_table:
                 list(TableCall(self.evaluate, code, as_table(subject), frame).columns([argument]))
-            known = self.evaluate(argument, frame)
+            if mode is Mode.EXPRESSION:
+                call = TableCall(self.evaluate, code, as_table(subject if is_table else ANY), frame)
+                require_condition(call.value(argument), name or verb.name, argument, call.frame)
+            known = ANY if mode is Mode.EXPRESSION else self.evaluate(argument, frame)
             options |= {name or "**": known} if is_option else {}
         result, node = subject, frame.node
         for access, place in zip(node.accesses, self.graph.places[node.index], strict=True):

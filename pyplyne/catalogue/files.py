@@ -5,7 +5,13 @@ from pyplyne.catalogue.entry import Format, Mode, StoreKind, Verb
 _TABLE = 'df {"code": ["0870", "12"], "n": [5, 1]}'
 _PRINTS = "[{'code': '0870', 'n': 5}, {'code': '12', 'n': 1}]"
 _REJECTS = {"rejects": Mode.PATH}
-_PARTITIONS = {"partition_by": Mode.COLUMN}
+_PARTITIONS = {"partition_by": Mode.COLUMN, "replace_where": Mode.EXPRESSION}
+_LOADS = {"on": Mode.COLUMN, "replace_where": Mode.EXPRESSION}
+_LOAD_OPTIONS = "on=, replace_where=, as_of=, close_missing=, add_columns="
+_MODES = (
+    '`mode` is "replace", "append", "merge", "history" or "fail". "merge" and "history" match rows `on=` their keys, '
+    'and `replace_where=` limits "replace" to the rows that satisfy it.'
+)
 
 
 def _pair(
@@ -45,9 +51,9 @@ VERBS: list[Verb] = [
         Format("formats.columnar:open_parquet", keeps="types", has_header=True),
         ("read_parquet(path, exclude=, ...)", "Reads a Parquet file, a glob, or a folder of partitions."),
         (
-            "write_parquet(path, partition_by=, ...)",
+            "write_parquet(path, partition_by=, replace_where=, ...)",
             "Replaces a Parquet file and passes its input on. With `partition_by=` it replaces a folder that has one "
-            "subfolder for each value.",
+            "subfolder for each value, or just the subfolders that satisfy `replace_where=`.",
         ),
         '"out/a.parquet"',
         writer_options=_PARTITIONS,
@@ -84,11 +90,11 @@ VERBS: list[Verb] = [
         Format("formats.delta:DeltaSource", StoreKind.VERSIONED_FOLDER, has_header=True),
         ("read_delta(path, version=, ...)", "Reads a Delta table. Needs the `delta` extra."),
         (
-            'write_delta(path, mode="replace", partition_by=, ...)',
-            'Commits a new version of a Delta table and passes its input on. `mode` is "replace", "append" or "fail".',
+            f'write_delta(path, mode="replace", partition_by=, {_LOAD_OPTIONS}, ...)',
+            f"Commits a new version of a Delta table and passes its input on. {_MODES}",
         ),
         '"out/a"',
-        writer_options=_PARTITIONS,
+        writer_options=_PARTITIONS | _LOADS,
     ),
     *_pair(
         Format("formats.databases.tables:DatabaseSource", StoreKind.DATABASE),
@@ -98,11 +104,12 @@ VERBS: list[Verb] = [
             "PostgreSQL. Needs the `database` extra.",
         ),
         (
-            'write_database(table, uri, mode="replace", remake=False)',
-            'Writes a database table in one transaction and passes its input on. `mode` is "replace", "append" or '
-            '"fail". `remake=True` makes the table anew, without its keys, indexes and grants.',
+            f'write_database(table, uri, mode="replace", {_LOAD_OPTIONS}, remake=)',
+            f"Writes a database table in one transaction and passes its input on. {_MODES} "
+            "`remake=True` makes the table anew, without its keys, indexes and grants.",
         ),
         '"select * from stock", "sqlite:///shop.db"',
         '"stock", "sqlite:///shop.db"',
+        writer_options=_LOADS,
     ),
 ]

@@ -1,23 +1,29 @@
 """Delta tables, whose own log makes each write atomic."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats import lossless
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
-from pyplyne.formats.modes import Transaction, TransactionSink
+from pyplyne.formats.modes import Load
 from pyplyne.formats.sinks import refuse_missing_keys
+from pyplyne.formats.transaction import Found, Overtaken, Transaction, distinct
+from pyplyne.formats.transaction_sink import TransactionSink
+from pyplyne.plan.operations import column
 from pyplyne.plan.polars_internals import batches
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_options
 from pyplyne.stores.extras import require
 from pyplyne.stores.locations import DeltaFolder
 from pyplyne.stores.paths import missing
+
+_MERGE_OPTIONS = ("writer_properties", "commit_properties", "post_commithook_properties", "session_config")
 
 
 class DeltaSource(TableSource):
@@ -31,11 +37,8 @@ class DeltaSource(TableSource):
         if location.local_path and not os.path.exists(location.local_path):
             raise missing(location.name)
         with naming("read", self.label):
-            if not location.local_path and re.search(r'[^!-~]|["<>`{}^]', location.name):
-                require("pyarrow", "database")  # Polars' own reader would ask the bucket for the URL-encoded name
-                options["use_pyarrow"] = True
             try:
-                self.frame = pl.scan_delta(_address(location), storage_options=_driver_options(location), **options)
+                self.frame = _scan(location, **options)
                 self.schema = self.frame.collect_schema()
             except deltalake.exceptions.TableNotFoundError:
                 raise bad_file(self.label, "it is not a Delta table", "for plain files, try read_parquet") from None
@@ -47,17 +50,25 @@ class DeltaSource(TableSource):
 class DeltaSink(TransactionSink):
     location: DeltaFolder
 
-    def __init__(self, location: DeltaFolder, mode: str, keys: list[str], options: Mapping[str, Any]) -> None:
+    def __init__(self, location: DeltaFolder, load: Load, keys: list[str], options: Mapping[str, Any]) -> None:
         require("deltalake", "delta")
-        self.location, self.label, self.mode, self.options = location, location.name, mode, dict(options)
+        self.location, self.label, self.options = location, location.name, dict(options)
         given_keys = self.options.pop("partition_by", None) or keys
         self.keys = [given_keys] if isinstance(given_keys, str) else list(given_keys)
-        self.remake = options.get("schema_mode") == "overwrite"
+        schema_mode = self.options.pop("schema_mode", None)
+        if schema_mode not in (None, "merge", "overwrite"):
+            raise ValueError(f'schema_mode is "merge" or "overwrite", not {schema_mode!r}')
+        adds = load.add_columns or schema_mode == "merge"
+        self.load = load._replace(remake=schema_mode == "overwrite", add_columns=adds)
         if "mode" in options:
             raise with_hint(ValueError("delta_write_options can't set the mode"), "give mode= to write_delta itself")
-        if self.remake and (options.get("predicate") or mode == "append"):
+        if options.get("predicate") and (load.keys or load.replace_where):
+            raise with_hint(ValueError("a predicate doesn't go with on= or replace_where="), "leave it out")
+        if self.load.remake and (
+            options.get("predicate") or load.replace_where or load.mode not in ("replace", "fail")
+        ):
             error = ValueError('schema_mode "overwrite" would change the meaning of the rows that stay')
-            raise with_hint(error, 'leave it out, or use "merge" to add columns')
+            raise with_hint(error, "leave it out; add_columns=True adds columns")
 
     def refuse_unstorable(self, schema: pl.Schema) -> None:
         if schema:
@@ -69,15 +80,21 @@ class DeltaSink(TransactionSink):
         return DeltaTransaction(self.location, self.keys, self.options)
 
 
-class DeltaTransaction(Transaction):
-    """Gathers what is to be one commit. That fails if the table's definition has changed since it was read here."""
+class _Change(NamedTuple):
+    found: Found
+    value: pl.Series | None  # None deletes the rows
 
-    new_column_hint = 'delta_write_options={"schema_mode": "merge"} adds it'
+
+class DeltaTransaction(Transaction):
+    """Gathers what is to be one commit. There are no locks, so one that rests on what was read must be the next."""
 
     def __init__(self, location: DeltaFolder, keys: list[str], options: Mapping[str, Any]) -> None:
         self.deltalake, self.address = require("deltalake", "delta"), _address(location)
         self.keys, self.options = keys, {"storage_options": _driver_options(location), **options}
-        self.adds_columns = options.get("schema_mode") == "merge"
+        self.location = location
+        self.adds_columns = self.has_read = False
+        self.changes: list[_Change] = []
+        self.merge_keys: Sequence[str] = ()
         self.table: Any = None
         self.held: Mapping[str, pl.DataType] = {}
         self.rows = pl.LazyFrame()
@@ -93,8 +110,6 @@ class DeltaTransaction(Transaction):
     def attachments(self) -> Sequence[str]:
         if self.options.get("predicate"):
             return ["the rows that the predicate leaves"]
-        if self.adds_columns:
-            return ["the columns to merge with"]
         fields = self.table.schema().fields
         return [f"the rules for its column {field.name}" for field in fields if field.metadata or not field.nullable]
 
@@ -108,6 +123,27 @@ class DeltaTransaction(Transaction):
         self.held = {}
         self.action = {"mode": "overwrite", "schema_mode": "overwrite"} if self.table else {"mode": "error"}
         self.action["partition_by"] = self.keys
+
+    def add_columns(self, schema: Mapping[str, pl.DataType]) -> None:
+        if self.held:
+            self.adds_columns, self.action["schema_mode"] = True, "merge"
+
+    def find(self, by: Sequence[str], also: Sequence[str] = (), among: Found | None = None) -> Found:
+        self.has_read = True
+        rows = (
+            _scan(self.location, version=self.table.version()) if self.held else pl.LazyFrame(schema={by[0]: pl.Null})
+        )
+        return distinct(rows, by, also, among)
+
+    def delete(self, found: Found) -> None:
+        self.changes.append(_Change(found, None))
+
+    def update(self, found: Found, value: pl.Series) -> None:
+        self.changes.append(_Change(found, value))
+
+    def upsert(self, rows: pl.LazyFrame, keys: Sequence[str]) -> None:
+        self.insert(rows)
+        self.merge_keys, self.has_read = keys, True
 
     def clear(self) -> None:
         self.action["mode"] = "overwrite"
@@ -130,10 +166,96 @@ class DeltaTransaction(Transaction):
         self.rows = rows
 
     def commit(self) -> None:
-        self.deltalake.write_deltalake(self.table or self.address, batches(self.rows), **self.action | self.options)
+        if not (self.table or self.rows.collect_schema()):
+            return
+        if self.has_read or not self.table:
+            properties = self.options.get("commit_properties") or self.deltalake.CommitProperties()
+            self.options["commit_properties"] = dataclasses.replace(properties, max_commit_retries=0)
+        version = self.table.version() if self.table else None
+        try:
+            self._commit()
+        except self.deltalake.exceptions.DeltaError as error:
+            is_conflict = isinstance(error, self.deltalake.exceptions.CommitFailedError) and self.has_read
+            if is_conflict or (version is None and self.columns()):
+                raise Overtaken from error
+            raise
+
+    def _commit(self) -> None:
+        if self.held and (self.changes or self.merge_keys):
+            self._merge()
+            return
+        schema = self.rows.collect_schema()
+        is_idle = self.held and self.has_read and all(self.held.get(name) == dtype for name, dtype in schema.items())
+        if not (is_idle and self.rows.head(1).collect().is_empty()):
+            self.deltalake.write_deltalake(self.table or self.address, batches(self.rows), **self.action | self.options)
+
+    def _merge(self) -> None:
+        """Each row of the source is a new one, or else has the number of its change and the values that find it."""
+        if self.keys and self.keys != self.table.metadata().partition_columns:
+            raise with_hint(ValueError("the table has other partitions"), "leave out partition_by=")
+        given = self.rows.collect_schema().names()
+        marker = "change" + "_" * max(map(len, [*self.held, *given]))
+        parts, matches = [self.rows.with_columns(pl.lit(-1).alias(marker))], []
+        keys = self.merge_keys or self.changes[0].found.by
+        for number, (found, _) in enumerate(self.changes):
+            values = found.values.select(map(column, keys)).unique()
+            parts.append(values.lazy().with_columns(pl.lit(number).alias(marker)))
+        sought = pl.concat(parts[1:] or parts).select(map(column, keys)).collect()
+        for key in sought:
+            name = _quoted(key.name)
+            matches.append(f"(stored.{name} {'IS NOT DISTINCT FROM' if key.has_nulls() else '='} new.{name})")
+            if key.name in self.table.metadata().partition_columns:
+                matches += _partitions(key)
+        source = pl.concat(parts, how="diagonal")
+        new_values = {_quoted(name): f"new.{_quoted(name)}" for name in given}
+        merge = self.table.merge(
+            batches(source),
+            " AND ".join(matches if self.merge_keys else [*matches, f"new.{marker} >= 0"]),
+            "new",
+            "stored",
+            merge_schema=self.adds_columns,
+            **{name: value for name, value in self.options.items() if name in _MERGE_OPTIONS},
+        )
+        if self.merge_keys:
+            merge = merge.when_matched_update(new_values)
+        for number, (_, value) in enumerate(self.changes):
+            if value is None:
+                merge = merge.when_matched_delete(f"new.{marker} = {number}")
+            else:
+                merge = merge.when_matched_update({_quoted(value.name): _moment(value)}, f"new.{marker} = {number}")
+        merge.when_not_matched_insert(new_values, f"new.{marker} < 0").execute()
 
     def close(self) -> None:
         pass
+
+
+def _scan(location: DeltaFolder, **options: Any) -> pl.LazyFrame:
+    if not location.local_path and re.search(r'[^!-~]|["<>`{}^]', location.name):
+        require("pyarrow", "database")  # Polars' own reader would ask the bucket for the URL-encoded name
+        options["use_pyarrow"] = True
+    return pl.scan_delta(_address(location), storage_options=_driver_options(location), **options)
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _moment(value: pl.Series) -> str:
+    """SQL for the one value, which is a date, a datetime, the text of one, or null."""
+    text = value.to_frame().select(lossless.conversion(pl.first(), value.dtype, pl.String()).values).item()
+    return "NULL" if text is None else f"'{text}'"
+
+
+def _partitions(key: pl.Series) -> list[str]:
+    """A condition that spares the merge the other partitions, where the values are plain enough to spell out."""
+    values = key.unique()
+    if not (0 < len(values) <= 1000 and (key.dtype.is_integer() or key.dtype in (pl.Date, pl.String))):
+        return []
+    texts = values.cast(pl.String)
+    if texts.has_nulls() or not texts.str.contains(r"^[\w-]+$").all():
+        return []
+    mark = "" if key.dtype.is_integer() else "'"
+    return [f"stored.{_quoted(key.name)} IN ({', '.join(mark + text + mark for text in texts)})"]
 
 
 def _address(location: DeltaFolder) -> str:

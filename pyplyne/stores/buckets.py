@@ -167,6 +167,7 @@ class Upload:
     def __init__(self, bucket: Bucket) -> None:
         self.bucket = bucket
         self.path = scratch_path()
+        self.replaces: set[str] | None = None  # which of a folder's objects, if not all
 
     def publish(self) -> None:
         bucket, client = self.bucket, self.bucket.client
@@ -185,7 +186,7 @@ class Upload:
         new = files_under(self.path)
         for name in new:
             client.upload_file(os.path.join(self.path, name), bucket.name, prefix + name)
-        for name in set(old) - set(new):
+        for name in set(old if self.replaces is None else self.replaces) - set(new):
             client.delete_object(Bucket=bucket.name, Key=prefix + name)
 
     def discard(self) -> None:

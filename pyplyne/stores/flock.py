@@ -1,6 +1,10 @@
 """The operating system's lock on an open file. Importing filelock would slow every run."""
 
+import os
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 
 def try_lock(descriptor: int) -> bool:
@@ -20,3 +24,23 @@ def try_lock(descriptor: int) -> bool:
     except (BlockingIOError, PermissionError):
         return False
     return True
+
+
+@contextmanager
+def waiting_for(path: str) -> Iterator[None]:
+    """Holds the lock on a file that exists only for as long as somebody wants it."""
+    while True:
+        with open(path, "ab") as file:
+            while not try_lock(file.fileno()):
+                time.sleep(0.02)
+            try:
+                if not os.path.samestat(os.stat(path), os.fstat(file.fileno())):
+                    continue
+            except FileNotFoundError:  # its last holder has removed it
+                continue
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    os.remove(path)
+            return

@@ -25,7 +25,7 @@ FileDigests = Callable[[str], str]
 
 ABSENT = "absent"  # the version of what isn't there
 _LOGIN = r"^[^:/]*:(?!\d{1,5}/).*@|^[^/?]*@"  # people type passwords that hold @ and / as they are
-_TABLE_MODES = ("replace", "append", "fail")
+_TABLE_MODES = ("replace", "append", "merge", "history", "fail")
 
 
 class Location(ABC):

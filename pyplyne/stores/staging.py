@@ -179,6 +179,7 @@ class StagedFolder(Staged):
         pairs = [(os.path.join(self.path, name), os.path.join(self.destination, name)) for name in names]
         if names == files_under(self.destination) and all(_same_bytes(*pair) for pair in pairs):
             return
+        pairs = [pair for pair in pairs if not _same_file(*pair)]
         for new, old in pairs:
             _sync(new)
             _copy_access(old, new)
@@ -225,7 +226,13 @@ def _exchange(first: str, second: str) -> bool:
     return swap is not None and swap(here, os.fsencode(first), here, os.fsencode(second), exchange) == 0
 
 
+def _same_file(new: str, old: str) -> bool:
+    return os.path.isfile(old) and os.path.samefile(new, old)
+
+
 def _same_bytes(new: str, old: str) -> bool:
+    if _same_file(new, old):
+        return True
     filecmp.clear_cache()
     return os.path.isfile(old) and os.access(old, os.R_OK) and filecmp.cmp(new, old, shallow=False)
 

@@ -9,15 +9,16 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor import io
 from pyplyne.formats.errors import refuse_unknown
-from pyplyne.formats.modes import TransactionSink
 from pyplyne.formats.records.writing import fit_for_json, write_json_array
 from pyplyne.formats.sinks import FileSink, PartitionSink
+from pyplyne.formats.transaction_sink import TransactionSink
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.protocols import TableSink
 from pyplyne.plan.table import Table
 from pyplyne.secrets import remember_options
 from pyplyne.stores import appends
-from pyplyne.stores.locations import DatabaseTable, DeltaFolder, Location
+from pyplyne.stores.locations import DatabaseTable, DeltaFolder, file_location
+from pyplyne.verbs import loads
 
 _SET_BY_US = {"self", "path", "workbook", "lazy", "mkdir", "check_extension", "engine", "optimizations"}
 
@@ -41,10 +42,23 @@ def write_ipc(subject: object, path: object, **options: Any) -> object:
 
 
 def write_parquet(subject: object, path: object, partition_by: object = None, **options: Any) -> object:
-    if not (keys := _names(partition_by)):
+    keys = loads.column_names(partition_by, "partition_by")
+    ours: dict[str, Any] = {name: options.pop(name) for name in ("replace_where", "add_columns") if name in options}
+    if ours.get("replace_where") is not None and not keys:
+        raise with_hint(ValueError("replace_where= replaces partitions of a folder"), "add partition_by=")
+    if not keys:
         return _write(subject, _streamed("write_parquet", pl.LazyFrame.sink_parquet, path, options))
-    _check_options("write_parquet", options, pl.LazyFrame.sink_parquet)
-    return _write(subject, PartitionSink(path, options.pop("storage_options", None), keys, options))
+    _check_options("write_parquet", options, pl.LazyFrame.sink_parquet, "replace_where", "add_columns")
+    storage_options = options.pop("storage_options", None)
+    if ours.get("replace_where") is None:
+        return _write(subject, PartitionSink(path, storage_options, keys, options))
+    from pyplyne.formats.partition_slices import SliceSink
+
+    def sink(table: Table) -> TransactionSink:
+        load = loads.load_of(table, file_location(path), "replace", ours)
+        return SliceSink(path, storage_options, keys, load, options)
+
+    return _commit(subject, sink)
 
 
 def write_json(subject: object, path: object, **options: Any) -> object:
@@ -66,40 +80,50 @@ def write_delta(
 ) -> object:
     from pyplyne.formats.delta import DeltaSink
 
-    refuse_unknown("write_delta", options, ["mode", "partition_by", "storage_options", "delta_write_options"])
+    known = ["mode", "partition_by", "storage_options", "delta_write_options", *loads.OPTIONS]
+    refuse_unknown("write_delta", options, known)
     remember_options(options.get("storage_options"))
     location = DeltaFolder(path, options.get("storage_options"))
-    sink = DeltaSink(location, _mode(mode, location), _names(partition_by), options.get("delta_write_options") or {})
-    return _commit(subject, sink)
+    keys, passed_on = loads.column_names(partition_by, "partition_by"), options.get("delta_write_options") or {}
+    return _commit(
+        subject, lambda rows: DeltaSink(location, loads.load_of(rows, location, mode, options), keys, passed_on)
+    )
 
 
-def write_database(
-    subject: object, table: str, uri: str, mode: str = "replace", *, remake: bool = False, **options: Any
-) -> object:
-    from pyplyne.formats.databases.tables import DatabaseSink
+def write_database(subject: object, table: str, uri: str, mode: str = "replace", **options: Any) -> object:
+    from pyplyne.formats.databases.sink import DatabaseSink
 
-    refuse_unknown("write_database", options, ["mode", "remake"])
-    return _commit(subject, DatabaseSink(table, uri, _mode(mode, DatabaseTable(str(uri))), remake))
+    refuse_unknown("write_database", options, ["mode", "remake", *loads.OPTIONS])
+    location = DatabaseTable(str(uri))
+    return _commit(subject, lambda rows: DatabaseSink(table, uri, loads.load_of(rows, location, mode, options)))
 
 
-def _commit(subject: object, sink: TransactionSink) -> object:
-    if sink.mode == "append" and appends.guards:
+def _commit(subject: object, make_sink: Callable[[Table], TransactionSink]) -> object:
+    table, result = _table_of(subject)
+    sink = make_sink(table)
+    if sink.load.mode == "append" and appends.guards:
         sink.commit = appends.guards[-1](sink.location.identity, sink.label)
-        if sink.commit is None:
-            return _write(subject, None)
-    return _write(subject, sink)
+        if sink.commit is None:  # a backfill has made it already
+            return result
+    io.write(table, sink)
+    return result
 
 
-def _write(subject: object, sink: TableSink | None) -> object:
-    """With no sink, it only passes its input on."""
+def _write(subject: object, sink: TableSink) -> object:
+    table, result = _table_of(subject)
+    io.write(table, sink)
+    return result
+
+
+def _table_of(subject: object) -> tuple[Table, object]:
+    """What to write, and what to pass on."""
     if isinstance(subject, Table | pl.DataFrame | pl.LazyFrame):
-        return io.write(subject, sink) if sink else as_table(subject)
+        table = as_table(subject)
+        return table, table
     from pyplyne.plan.conversion import as_df
 
     rows = list(subject) if isinstance(subject, Iterator) else subject
-    if sink:
-        io.write(as_df(rows), sink)
-    return rows
+    return as_table(as_df(rows)), rows
 
 
 def _streamed(
@@ -125,19 +149,3 @@ def _with_compression(path: object, options: dict[str, Any]) -> dict[str, Any]:
 def _check_options(verb: str, options: Mapping[str, Any], method: Callable[..., Any], *ours: str) -> None:
     if options:
         refuse_unknown(verb, options, {*inspect.signature(method).parameters, *ours} - _SET_BY_US)
-
-
-def _names(columns: object) -> list[str]:
-    if isinstance(columns, list | tuple):
-        return [name for each in columns for name in _names(each)]
-    if columns is not None and not isinstance(columns, str):
-        raise with_hint(TypeError("partition_by= takes column names"), "compute the key with mutate first")
-    return [] if columns is None else [columns]
-
-
-def _mode(mode: str, location: Location) -> str:
-    mode = {"overwrite": "replace", "error": "fail"}.get(mode, mode)  # Polars' names for Delta
-    if mode not in location.modes:
-        *others, last = (f'"{each}"' for each in location.modes)
-        raise ValueError(f"mode= is {', '.join(others)} or {last}, not {mode!r}")
-    return mode

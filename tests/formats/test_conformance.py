@@ -1,69 +1,17 @@
 """What every store must do, whichever it is."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import count
-
 import pytest
 
-from pyplyne.stores.locations import ABSENT, DatabaseTable, DeltaFolder, Location, file_location
+from pyplyne.stores.locations import ABSENT, DatabaseTable, file_location
+from tests.formats.stores import TRANSACTIONAL, new_store
 
-_numbers = count()
 ROWS = '{"k": ["0870", "é \\"q\\"", None], "n": [1, None, 9007199254740993], "x": [0.1, -2.5, None]}'
 OLD, NEW = 'df {"n": [1, 2]}', 'df {"n": [3]}'
 
 
-@dataclass
-class Store:
-    """`name` is a table's, and `way` picks one of two spellings of the same place."""
-
-    format: str
-    roots: tuple[str, str]
-    locate: Callable[[str, str], Location]
-    suffix: str = ""
-
-    def location(self, name="t", way=0):
-        return self.locate(self.roots[way], name + self.suffix)
-
-    def arguments(self, name, way):
-        if self.format == "database":
-            return f"{name + self.suffix!r}, {self.roots[way]!r}"
-        return repr(f"{self.roots[way]}/{name}{self.suffix}")
-
-    def write(self, name="t", mode=None, way=0):
-        return f"write_{self.format}({self.arguments(name, way)}{f', mode={mode!r}' if mode else ''})"
-
-    def read(self, name="t", way=0):
-        return f"read_{self.format}({self.arguments(name, way)})"
-
-
-def _file(root, name):
-    return file_location(f"{root}/{name}")
-
-
-def _delta(root, name):
-    return DeltaFolder(f"{root}/{name}")
-
-
-@pytest.fixture(params=["local", "s3", "delta", "delta on s3", "sqlite", "postgresql"])
+@pytest.fixture(params=["local", "s3", "delta on s3", *TRANSACTIONAL])
 def store(request, tmp_path):
-    own = f"conformance{next(_numbers)}"
-    if "s3" in request.param:
-        request.getfixturevalue("s3")
-        roots = (f"s3://lake/{own}",) * 2
-    else:
-        (tmp_path / "link").symlink_to(tmp_path)
-        roots = "data", f"{tmp_path}/link/./data"
-    match request.param:
-        case "local" | "s3":
-            return Store("parquet", roots, _file, ".parquet")
-        case "delta" | "delta on s3":
-            return Store("delta", roots, _delta)
-        case "sqlite":
-            return Store("database", ("sqlite:///a.db", "sqlite:///./link/a.db?timeout=5"), DatabaseTable)
-    uri = request.getfixturevalue("postgres")
-    other = uri.replace("postgresql://", "postgres://").replace("127.0.0.1", "localhost") + "?connect_timeout=9"
-    return Store("database", (uri, other), DatabaseTable, f"_{own}")
+    return new_store(request, tmp_path)
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def test_modes_keep_the_tables_constraints_and_a_failure_changes_nothing(uri, pl
         ('{"id": [3.5]}', "append", "can't hold Float64"),
         ('{"idd": [3]}', "append", "did you mean `id`"),
         ('{"id": [3]}', "fail", "the table exists"),
-        ('{"id": [[3]]}', "replace", "can't be written"),
+        ('{"id": [[3]]}', "replace", "List(Int64)"),
     ]:
         assert message in failure(f'df {rows} |> write_database("t", uri, mode="{mode}")', uri=uri)
     assert ply('read_database("v", uri) |> arrange(id)', uri=uri).rows() == [(1,), (2,)]

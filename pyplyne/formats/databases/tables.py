@@ -9,20 +9,16 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.cells.headers import column_names
-from pyplyne.formats.databases.connection import Database, SqlTransaction, new_type
+from pyplyne.formats.databases.connection import Database
 from pyplyne.formats.databases.duckdb.reading import DuckDB
 from pyplyne.formats.databases.postgres.reading import PostgreSQL
-from pyplyne.formats.databases.postgres.writing import PostgresTransaction
 from pyplyne.formats.databases.sqlite.reading import SQLite
-from pyplyne.formats.databases.sqlite.writing import SqliteTransaction
 from pyplyne.formats.errors import naming, refuse_unknown
-from pyplyne.formats.modes import Transaction, TransactionSink
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_if_secret, shorten
 from pyplyne.stores.locations import DatabaseTable
 
 _URIS = "a URI looks like sqlite:///shop.db, duckdb:///shop.duckdb or postgresql://user:password@host/shop"
-_TRANSACTIONS: dict[str, type[SqlTransaction[Any]]] = {"sqlite": SqliteTransaction, "postgresql": PostgresTransaction}
 
 
 def connect(location: DatabaseTable, writing: bool) -> Database:
@@ -66,21 +62,3 @@ class DatabaseSource(TableSource):
 
     def scan(self, columns: Collection[str]) -> pl.LazyFrame:
         return self.rows.lazy()
-
-
-class DatabaseSink(TransactionSink):
-    location: DatabaseTable
-
-    def __init__(self, table: str, uri: str, mode: str, remake: bool) -> None:
-        self.label = _label(table, uri)
-        if not isinstance(remake, bool) or (remake and mode != "replace"):
-            raise ValueError('remake= is True or False, and goes with mode="replace"')
-        self.location, self.table, self.mode, self.remake = DatabaseTable(uri, table), table, mode, remake
-
-    def refuse_unstorable(self, schema: pl.Schema) -> None:
-        for name, dtype in schema.items():
-            new_type(name, dtype)
-
-    def begin(self) -> Transaction:
-        database = connect(self.location, writing=True)
-        return _TRANSACTIONS[self.location.engine](database, self.table)

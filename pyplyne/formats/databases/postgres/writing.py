@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from pyplyne.diagnostics import with_hint
 from pyplyne.formats import lossless
-from pyplyne.formats.databases.connection import SqlTransaction, harms_others, quoted, skipped_rows
+from pyplyne.formats.databases.connection import new_type, quoted
 from pyplyne.formats.databases.postgres.reading import refuse_long_name
+from pyplyne.formats.databases.transaction import SqlTransaction, StagedRows, assignments, harms_others
 from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.extras import require
 
@@ -30,7 +32,7 @@ _TYPES: dict[str, pl.DataType] = {
 # These read their text exactly, and give it back in a spelling of their own.
 _CLOCKS = {"interval", "time with time zone"}
 _RESPELT = {"uuid", "inet", "cidr", "macaddr", "macaddr8", "bpchar", *_CLOCKS}
-_STAGED = "pg_temp.pyplyne_rows"
+_FOREIGN_KEY_VIOLATION = "23503"
 
 _COLUMNS = """
 WITH RECURSIVE layers AS (
@@ -40,7 +42,8 @@ WITH RECURSIVE layers AS (
     SELECT attnum, attname, declared, typbasetype, greatest(modifier, typtypmod)
     FROM layers JOIN pg_type ON oid = type WHERE typtype = 'd'
 )
-SELECT attname::text, declared, format_type(type, -1), modifier >= 0, typcategory IN ('A', 'C', 'G', 'R')
+SELECT attname::text, declared, format_type(type, -1), modifier >= 0, typcategory IN ('A', 'C', 'G', 'R'),
+    CASE typcategory WHEN 'A' THEN format_type(typelem, modifier) END, format_type(typelem, -1)
 FROM layers JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY attnum
 """
 _ATTACHMENTS = """
@@ -71,6 +74,14 @@ _CHANGED = f"""{_PARTS}
 SELECT relid::regclass::text FROM pg_stat_xact_user_tables
     WHERE n_tup_del + n_tup_upd > 0 AND relid NOT IN (TABLE parts)
 """
+_REFERRING = f"""{_PARTS}
+SELECT DISTINCT conname::text, conrelid::regclass::text FROM pg_constraint, parts
+    WHERE confrelid = id AND conparentid = 0 AND confdeltype IN ('a', 'r')
+"""
+_TAKES_MERGE = """
+SELECT current_setting('server_version_num')::int >= 150000 AND relkind IN ('r', 'p') AND NOT relhasrules
+FROM pg_class WHERE oid = to_regclass($1)
+"""
 # The trigger of a view, or of a table that others inherit from, puts rows elsewhere, where they aren't counted.
 _ROUTES_ROWS = "SELECT relkind = 'v' OR (relkind = 'r' AND relhassubclass) FROM pg_class WHERE oid = to_regclass($1)"
 
@@ -80,14 +91,36 @@ class PostgresColumn(NamedTuple):
     base: str  # beneath any domains, and without its modifier
     is_limited: bool  # by a modifier, as in varchar(3)
     has_parts: bool  # as an array has, between which spaces mean nothing
+    item: "PostgresColumn | None" = None  # of an array
 
     @property
     def dtype(self) -> pl.DataType:
-        return _TYPES.get(self.base, pl.String())
+        return pl.List(self.item.dtype) if self.item else _TYPES.get(self.base, pl.String())
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its values are read as they were written."""
+        return self.base in _TYPES or self.base == "character varying"
+
+    def stored_type(self, given: pl.DataType) -> pl.DataType:
+        if self.item:  # text is taken for an array's literal
+            return pl.List(self.item.stored_type(given.inner)) if isinstance(given, pl.List | pl.Array) else pl.String()  # type: ignore[arg-type]
+        if self.dtype.is_decimal() and (given.is_numeric() or given in (pl.String, pl.Categorical, pl.Enum)):
+            return given if given.is_numeric() else pl.String()  # the server judges, as it has more digits than we do
+        return self.dtype
+
+    def readable(self, value: str) -> str:
+        """SQL for the value in a type that has equality, as json and xml don't."""
+        if self.item:
+            return value if self.item.readable(value) == value else f"{value}::text[]"
+        return value if self.is_plain or self.base in _RESPELT else f"{value}::text"
 
     def changes(self, value: str, given: pl.DataType) -> str | None:
         """SQL that is true where the server would change a staged value. None if it changes none."""
         stored = f"{value}::{self.declared}"
+        if self.item and isinstance(given, pl.List):
+            test = self.item.changes("item", given.inner)  # type: ignore[arg-type]
+            return test and f"EXISTS (SELECT FROM unnest({value}) AS item WHERE {test})"
         if self.dtype.is_decimal():
             if not given.is_numeric():
                 is_word = rf"{value} !~ '^-?\d+(\.\d+)?$'"
@@ -108,27 +141,87 @@ class PostgresColumn(NamedTuple):
 
 class PostgresTransaction(SqlTransaction[PostgresColumn]):
     def lock(self) -> None:
-        self.run(
-            "SELECT 1 FROM pg_advisory_xact_lock(hashtext($1))", self.name.split(".", 1)[-1]
-        )  # for a new table too
+        self.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")  # so as to see what was committed during the wait
+        self._wait_for(self.name.split(".", 1)[-1])
+
+    def _wait_for(self, name: str) -> None:
+        self.run("SELECT 1 FROM pg_advisory_xact_lock(hashtext($1))", name)
 
     def describe(self) -> dict[str, PostgresColumn]:
-        return {name: PostgresColumn(*rest) for name, *rest in self.run(_COLUMNS, self.table)}
+        columns = {}
+        for name, declared, base, is_limited, has_parts, item, item_base in self.run(_COLUMNS, self.table):
+            item = item and PostgresColumn(item, item_base, is_limited, has_parts=False)
+            columns[name] = PostgresColumn(declared, base, is_limited, has_parts, item)
+        return columns
+
+    @staticmethod
+    def new_type(name: str, dtype: pl.DataType) -> pl.DataType:
+        if isinstance(dtype, pl.List | pl.Array) and not dtype.inner.is_nested():
+            return pl.List(new_type(name, dtype.inner))  # type: ignore[arg-type]
+        return new_type(name, dtype)
 
     def type_name(self, dtype: pl.DataType) -> str:
+        if isinstance(dtype, pl.List):
+            return f"{self.type_name(dtype.inner)}[]"  # type: ignore[arg-type]
         return next((name for name, known in _TYPES.items() if dtype == known), "numeric")
 
     def attachments(self) -> Sequence[str]:
         return [attachment for (attachment,) in self.run(_ATTACHMENTS, self.table)]
 
+    def definition(self, name: str, dtype: pl.DataType) -> str:
+        refuse_long_name(name)
+        return super().definition(name, dtype)
+
     def create(self, schema: Mapping[str, pl.DataType]) -> None:
-        for name in schema:
-            refuse_long_name(name)
+        namespace, dot, _ = self.name.partition(".")
+        if dot and not self.run("SELECT 1 FROM pg_namespace WHERE nspname = $1", namespace):
+            self._wait_for(namespace + dot)
+            self.run(f"CREATE SCHEMA IF NOT EXISTS {quoted(namespace)}")
         super().create(schema)
 
-    def clear(self) -> None:
+    def stored_type(self, column: str, given: pl.DataType) -> pl.DataType:
+        return self.held[column].stored_type(given)
+
+    def as_stored(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        if all(self.held[name].is_plain for name in rows.collect_schema()):
+            return rows
+        staged = self.stage(rows)
+        values = ", ".join(self.held[name].readable(value) for name, value in staged.values.items())
+        columns = self._fetch(f"SELECT {values} FROM {staged.table} AS staged", list(staged.values))
+        return pl.LazyFrame(columns)
+
+    def as_text(self, values: Sequence[str]) -> str:
+        return f'ROW({", ".join(values)})::text COLLATE "C"'
+
+    def select(self, handle: str, names: Sequence[str], source: str) -> list[pl.Series]:
+        values = ", ".join(self.held[name].readable(quoted(name)) for name in names)
+        return self._fetch(f"SELECT DISTINCT {handle}, {values} FROM {source}", ["", *names])
+
+    def _fetch(self, query: str, names: Sequence[str]) -> list[pl.Series]:
+        return [values.alias(name) for name, (_, values) in zip(names, self.database.fetch(query, ()), strict=True)]
+
+    def change(self, statement: str) -> int:
+        with closing(self.database.connection.cursor()) as cursor:
+            cursor.adbc_statement.set_sql_query(statement)
+            return int(cursor.adbc_statement.execute_update())
+
+    def counts_changes(self) -> bool:
+        return not self.run(_ROUTES_ROWS, self.table)[0][0]
+
+    def can_overrule(self) -> bool:
+        return bool(self.run(_REACH, self.table))
+
+    def remove(self, statement: str) -> None:
         """The server counts each table's changes in this transaction, whatever made them and whoever may see them."""
-        self.run(f"DELETE FROM {self.table}")
+        referring = self.run(_REFERRING, self.table)
+        try:
+            self.change(statement)
+        except self.database.connection.Error as error:
+            if error.sqlstate != _FOREIGN_KEY_VIOLATION or not referring:
+                raise
+            keys = " or ".join(f"{key} of {table}" for key, table in sorted(referring))
+            refusal = ValueError(f"its rows can't be removed, as others refer to them through the foreign key {keys}")
+            raise with_hint(refusal, 'mode="merge", on=KEY updates them in place') from None
         if not (reach := self.run(_REACH, self.table)):
             return
         if self.run("SELECT current_setting('track_counts')::boolean")[0][0]:
@@ -137,54 +230,64 @@ class PostgresTransaction(SqlTransaction[PostgresColumn]):
             changed = {table or "other tables" for _, table in reach}
         if changed:
             raise harms_others(changed, {cause for cause, table in reach if table is None or table in changed})
-        self.refuse_survivors()
 
-    def stored_type(self, column: str, given: pl.DataType) -> pl.DataType:
-        dtype = self.held[column].dtype
-        if dtype.is_decimal() and (given.is_numeric() or given in (pl.String, pl.Categorical, pl.Enum)):
-            return given if given.is_numeric() else pl.String()  # the server judges, as it has more digits than we do
-        return dtype
+    def merge(self, staged: StagedRows, keys: Sequence[str], matches: str) -> int:
+        if not self.run(_TAKES_MERGE, self.table)[0][0]:
+            return super().merge(staged, keys, matches)
+        update = f"UPDATE SET {changes}" if (changes := assignments(staged, keys)) else "DO NOTHING"
+        insert = f"INSERT ({', '.join(map(quoted, staged.values))}) VALUES ({', '.join(staged.values.values())})"
+        return self.change(
+            f"MERGE INTO {self.table} AS stored USING {staged.table} AS staged ON {matches} "
+            f"WHEN MATCHED THEN {update} WHEN NOT MATCHED THEN {insert}"
+        )
 
-    def insert(self, rows: pl.LazyFrame) -> None:
+    def stage(self, rows: pl.LazyFrame) -> StagedRows:
+        """The driver's COPY needs the exact types, so some values go as text. The columns are c0, c1 and so on."""
         schema = rows.collect_schema()
-        staged = self._stage(rows)
-        self._refuse_changes(schema)
-        values = ", ".join(f"c{position}::{self.held[name].declared}" for position, name in enumerate(schema))
-        statement = f"INSERT INTO {self.table} ({', '.join(map(quoted, schema))}) SELECT {values} FROM {_STAGED}"
-        with closing(self.database.connection.cursor()) as cursor:
-            cursor.adbc_statement.set_sql_query(statement)
-            inserted = cursor.adbc_statement.execute_update()
-        if inserted < staged and not self.run(_ROUTES_ROWS, self.table)[0][0]:
-            raise skipped_rows(staged - inserted)
+        table, height = self._copy(rows.select(self._sendable(rows, n).alias(f"c{n}") for n in range(len(schema))))
+        self._refuse_changes(table, schema)
+        return StagedRows(
+            table, {name: f"staged.c{n}::{self.held[name].declared}" for n, name in enumerate(schema)}, height
+        )
 
-    def _stage(self, rows: pl.LazyFrame) -> int:
-        """The driver's COPY needs the exact types, so the rows go by way of a temporary table, as c0, c1 and so on."""
-        columns = []
-        for position, (name, dtype) in enumerate(rows.collect_schema().items()):
-            values = pl.nth(position)
-            if dtype == pl.Time:
-                finer = rows.select(values).filter(pl.first().dt.nanosecond() % 1000 != 0).head(1).collect()
-                if finer.height:
-                    raise lossless.cannot_hold(name, self.held[name].declared, finer.to_series())
-                values = lossless.iso_text(values, dtype)
-            elif self.held[name].dtype.is_decimal():
-                values = values.cast(pl.String)
-            columns.append(values.alias(f"c{position}"))
-        rows, oldest = rows.select(columns), pl.CompatLevel.oldest()
+    def stage_texts(self, texts: pl.Series) -> str:
+        table, _ = self._copy(texts.to_frame("c0").lazy())
+        self.run(f"ANALYZE {table}")
+        return table
+
+    def _sendable(self, rows: pl.LazyFrame, position: int) -> pl.Expr:
+        values, (name, dtype) = pl.nth(position), list(rows.collect_schema().items())[position]
+        item = dtype.inner if isinstance(dtype, pl.List) else dtype
+        if item == pl.Time:
+            times = rows.select(values.explode() if dtype == pl.List else values)
+            if (finer := times.filter(pl.first().dt.nanosecond() % 1000 != 0).head(1).collect()).height:
+                raise lossless.cannot_hold(name, self.held[name].declared, finer.to_series())
+        if dtype == pl.List:
+            return values.list.eval(_as_text(pl.element(), item))
+        return _as_text(values, dtype) if dtype == pl.Time or self.held[name].dtype.is_decimal() else values
+
+    def _copy(self, rows: pl.LazyFrame) -> tuple[str, int]:
+        name, oldest = next(self.scratch_names), pl.CompatLevel.oldest()
         arrow = (batch for frame in batches(rows) for batch in frame.to_arrow(compat_level=oldest).to_batches())
         layout = rows.clear().collect().to_arrow(compat_level=oldest).schema
         stream = require("pyarrow", "database").RecordBatchReader.from_batches(layout, arrow)
         with closing(self.database.connection.cursor()) as cursor:
-            return int(cursor.adbc_ingest(_STAGED.partition(".")[2], stream, temporary=True))
+            return f"pg_temp.{name}", int(cursor.adbc_ingest(name, stream, temporary=True))
 
-    def _refuse_changes(self, schema: pl.Schema) -> None:
+    def _refuse_changes(self, staged: str, schema: pl.Schema) -> None:
         names = schema.names()
         tests = {n: test for n, name in enumerate(names) if (test := self.held[name].changes(f"c{n}", schema[name]))}
         if not tests:
             return
         found = " ".join(f"WHEN {test} THEN ARRAY['{n}', c{n}::text]" for n, test in tests.items())
         for ((position, text),) in self.run(
-            f"SELECT CASE {found} END FROM {_STAGED} WHERE {' OR '.join(tests.values())} LIMIT 1"
+            f"SELECT CASE {found} END FROM {staged} WHERE {' OR '.join(tests.values())} LIMIT 1"
         ):
             name = names[int(position)]
             raise lossless.cannot_hold(name, self.held[name].declared, pl.Series([text]), schema[name])
+
+
+def _as_text(values: pl.Expr, dtype: Any) -> pl.Expr:
+    if dtype == pl.Binary:
+        return "\\x" + values.bin.encode("hex")
+    return lossless.iso_text(values, dtype) if dtype.is_temporal() else values.cast(pl.String)

@@ -1,0 +1,79 @@
+"""The writer of every store that has transactions."""
+
+import os
+import random
+import time
+from abc import abstractmethod
+from contextlib import closing, suppress
+
+import polars as pl
+
+from pyplyne.formats import modes
+from pyplyne.formats.errors import naming
+from pyplyne.formats.transaction import Overtaken, Transaction
+from pyplyne.plan.protocols import TableSink
+from pyplyne.stores.appends import Commit
+from pyplyne.stores.copies import scratch_path
+from pyplyne.stores.versions import digest
+
+_ATTEMPTS = 50
+_pauses = random.Random()  # the program's own random numbers must not depend on other writers
+
+
+class TransactionSink(TableSink):
+    """The rows wait in a scratch file until the pass has succeeded, and are then written in one transaction."""
+
+    load: modes.Load
+    spool: str | None = None
+    commit: Commit | None = None  # a backfill's say in an append
+
+    @abstractmethod
+    def refuse_unstorable(self, schema: pl.Schema) -> None:
+        """Fails for what no table of this kind could take, before any row is computed."""
+
+    @abstractmethod
+    def begin(self) -> Transaction: ...
+
+    def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        self.discard()
+        with naming("write", self.label):
+            self.load.refuse_unsuitable(frame.collect_schema())
+            self.refuse_unstorable(frame.collect_schema())
+            self.spool = scratch_path()
+            return frame.sink_ipc(self.spool, compression="lz4", lazy=True)
+
+    def stage(self, result: pl.DataFrame) -> None:
+        pass
+
+    def publish(self) -> None:
+        assert self.spool
+        with naming("write", self.label):
+            rows = pl.scan_ipc(self.spool, glob=False)
+            if self.commit:
+                self.commit(_digest_rows(rows), lambda: self._write(rows))
+            else:
+                self._write(rows)
+        self.discard()
+
+    def discard(self) -> None:
+        if self.spool:
+            with suppress(FileNotFoundError):
+                os.remove(self.spool)
+            self.spool = None
+
+    def _write(self, rows: pl.LazyFrame) -> None:
+        for attempt in range(_ATTEMPTS):
+            with suppress(Overtaken), closing(self.begin()) as transaction:
+                modes.write(transaction, rows, self.load)
+                return transaction.commit()
+            time.sleep(_pauses.uniform(0, 0.05 * attempt))
+        raise TimeoutError(f"other writers changed the table during each of {_ATTEMPTS} attempts")
+
+
+def _digest_rows(rows: pl.LazyFrame) -> str | None:
+    """The same in any order. None if there are none."""
+    if not (schema := rows.collect_schema()):
+        return None
+    sums = (pl.struct(pl.all()).hash(seed).sum().alias(str(seed)) for seed in (1, 2))
+    count, *hashes = rows.select(pl.len(), *sums).collect(engine="streaming").row(0)
+    return digest(str(schema), count, hashes) if count else None
