@@ -2,8 +2,10 @@
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from pyplyne.batch.execution import RunRequest
+from pyplyne.batch.slices import Slice, slice_of
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Access, Node, Place
 from pyplyne.dag.places import overlaps
@@ -17,13 +19,47 @@ from pyplyne.stores.pathset import PathSet
 Values = Mapping[str, str]
 
 
+class _Write(NamedTuple):
+    run: int
+    mode: str | None
+    slice: Slice | None
+
+    def clashes(self, later: "_Write") -> bool | None:
+        """Whether the later one would undo it. None if their order may matter."""
+        if self.slice and later.slice:
+            return self.slice.overlaps(later.slice)
+        modes = {self.mode, later.mode}
+        return False if modes == {"append"} else None if modes <= {"append", "merge", "history"} else True
+
+
+class _Writes:
+    """To one output. The first run's stand for all, apart from slices."""
+
+    def __init__(self, first_run: int) -> None:
+        self.first_run = first_run
+        self.whole: list[_Write] = []
+        self.slices: list[_Write] = []
+        self.extent: Slice | None = None  # covers them all, which spares a range of values from comparing each pair
+
+    def rivals(self, write: _Write) -> list[_Write]:
+        is_beyond = write.slice and self.extent and self.extent.overlaps(write.slice) is False
+        return [other for other in self.whole + ([] if is_beyond else self.slices) if other.run != write.run]
+
+    def add(self, write: _Write) -> None:
+        if write.slice:
+            self.slices.append(write)
+            self.extent = write.slice.spanning(self.extent or write.slice)
+        elif write.run == self.first_run:
+            self.whole.append(write)
+
+
 def label(values: Values) -> str:
     return " ".join(f"{name}={value}" for name, value in values.items())
 
 
 def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
     """Raises CompileError or UsageError if no run should start. Gives a place that links the runs, if any."""
-    writers: dict[str, tuple[int, bool]] = {}  # by identity: the first run to write there, and if it appends
+    writers: dict[str, _Writes] = {}  # by identity
     reads: dict[str, tuple[Location, set[int]]] = {}  # by path, with the runs that read it
     written, link = PathSet(), None
     for number, values in enumerate(runs):
@@ -37,13 +73,19 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
                 if location and not isinstance(location, DatabaseTable):
                     reads.setdefault(place.label, (location, set()))[1].add(number)
                 continue
-            appends = mode_of(loaded.graph, loaded.given, node, access) == "append"
             if (key := _key(loaded, node, access, place, values)) is None:
                 continue
-            first, only_added = writers.setdefault(key, (number, appends))
-            if first != number and not (appends and only_added):
-                raise _clash(node, access, f"{label(runs[first])} and {label(values)} would both write {place.label}")
-            if first != number:  # one commit at a time
+            condition, mode = access.call.option("replace_where"), mode_of(loaded.graph, loaded.given, node, access)
+            write = _Write(number, mode, slice_of(loaded.graph, node, condition) if condition else None)
+            writes = writers.setdefault(key, _Writes(number))
+            for other in writes.rivals(write):
+                if clashes := other.clashes(write):
+                    what = "replace the same rows of" if other.slice and write.slice else "write"
+                    both = f"{label(runs[other.run])} and {label(values)}"
+                    raise _clash(node, access, f"{both} would both {what} {place.label}")
+                link = place.label if clashes is None else link
+            writes.add(write)
+            if writes.first_run != number:  # one commit at a time
                 link = place.label if access.format.store is StoreKind.VERSIONED_FOLDER else link
             elif location and location.local_path and not isinstance(location, DatabaseTable):
                 if written.touches(location.local_path):
@@ -84,9 +126,9 @@ def _upstream(loaded: Loaded, node: Node, values: Values) -> bool:
     return not names.isdisjoint(values) or any(_upstream(loaded, other, values) for other in origins)
 
 
-def _is_shared(read: Location, runs: set[int], writers: Mapping[str, tuple[int, bool]], written: PathSet) -> bool:
+def _is_shared(read: Location, runs: set[int], writers: Mapping[str, _Writes], written: PathSet) -> bool:
     if read.identity in writers:
-        return runs != {writers[read.identity][0]}
+        return runs != {writers[read.identity].first_run}
     if read.local_path:
         return written.touches(read.local_path)
     return isinstance(read, BucketPath) and any(overlaps(output, read.identity) for output in writers)
@@ -94,5 +136,8 @@ def _is_shared(read: Location, runs: set[int], writers: Mapping[str, tuple[int, 
 
 def _clash(node: Node, access: Access, message: str) -> CompileError:
     by_mode = access.format.store is not StoreKind.FILE
-    hint = 'add mode="append"' if by_mode else 'put the parameter in the path, as in f"out/{day}.csv"'
+    hint = 'put the parameter in the path, as in f"out/{day}.csv"'
+    if by_mode or access.call.option("partition_by"):
+        hint = "give each value rows of its own, as with replace_where = sold_on == day"
+        hint += '; or add mode="append" or mode="merge"' if by_mode else ""
     return CompileError(Diagnostic(message, "compile", node.source, access.span, hint, None, "UsageError"))
