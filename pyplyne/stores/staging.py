@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import IO
 
+from pyplyne import observation
 from pyplyne.context import observer
 from pyplyne.diagnostics import with_hint
 from pyplyne.stores.flock import try_lock
@@ -123,10 +124,15 @@ class Staged:
             return
         observer.get().publishing(self.destination, self.path)
         if not _same_bytes(self.path, self.destination):
-            _sync(self.path)
+            if is_durable := self.must_outlast_a_crash():
+                _sync(self.path)
             _copy_access(self.destination, self.path)
             os.replace(self.path, self.destination)
-            _sync(self.parent)
+            if is_durable:
+                _sync(self.parent)
+
+    def must_outlast_a_crash(self) -> bool:
+        return True
 
     def discard(self) -> None:
         self.workspace.remove()
@@ -145,6 +151,10 @@ class StagedOutput(Staged):
     def may_have_leftovers(self, parent: str, name: str) -> bool:
         """A fan-out may put thousands into one folder, so that is searched only now and then."""
         return _prefix(name) in _leftovers_in(parent, int(time.monotonic() / _SEARCH_SECONDS))
+
+    def must_outlast_a_crash(self) -> bool:
+        """A cached call's new file puts no old one at risk, and is made again if it is found cut short."""
+        return not observation.is_observing() or os.path.exists(self.destination)
 
     def companions(self) -> Iterator["StagedOutput"]:
         """What the program has put beside it, such as an index."""
