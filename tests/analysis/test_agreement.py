@@ -21,13 +21,14 @@ def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in PIPELINES.glob("*.ply")))
+# The tables of these two come from Python and from commands, so their columns can't be known beforehand.
+@pytest.mark.parametrize("name", sorted({path.name for path in PIPELINES.glob("*.ply")} - {"wine.ply", "exports.ply"}))
 def test_the_example_pipelines(name, tmp_path):
     shutil.copytree(PIPELINES, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".pyplyne", "out", "tpch"))
     if name == "tpch.ply":
         generator = Path(sys.executable).with_name("tpchgen-cli")
         subprocess.run([generator, "parquet", "-s", "0.001", "--output-dir", "tpch"], check=True, capture_output=True)
-    analysis = analyze_file(name, {})
+    analysis, _ = analyze_file(name, {})
     assert [each.display() for each in analysis.diagnostics] == []
     columns, typed = compare_tables(analysis, execute(analysis))
     assert typed >= 0.8 * columns > 0
