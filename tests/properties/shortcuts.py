@@ -2,11 +2,14 @@
 
 from contextlib import contextmanager
 
+from unittest import mock
+
 import pytest
 
 from pyplyne.cache.tables import KeptTables
 from pyplyne.executor.queries import Queries, Spill
 from pyplyne.formats.delimited import scanning, source, survey
+from pyplyne.formats.delimited.writing import CsvWriter
 from pyplyne.optimizer import by_file
 from pyplyne.plan import thresholds
 from pyplyne.runner.inputs import Inputs
@@ -18,6 +21,11 @@ LOWERED = {name: (thresholds, _LEAST.get(name, 0)) for name in vars(thresholds) 
     "_LARGE_BYTES": (scanning, 0),
     "BATCH_BYTES": (by_file, 1),
 }
+
+
+def _with_the_usual_sample(finish, size=survey.SAMPLE_BYTES):
+    """What a writer quotes depends on the sample, and plain execution has the usual one."""
+    return lambda *arguments: mock.patch.object(survey, "SAMPLE_BYTES", size)(finish)(*arguments)
 
 
 @contextmanager
@@ -40,6 +48,7 @@ def watched(lowered, taken):
             Queries, "applied", lambda _, __, rewrite, **details: [rewrite, *((rewrite, *d) for d in details.items())]
         )
         watch(KeptTables, "_stored", lambda _, kept, table, *__: [kept and ("kept", type(table.operation))])
+        patch.setattr(CsvWriter, "finish", _with_the_usual_sample(CsvWriter.finish))
         watch(Spill, "scan", lambda *_: ["spill"])
         watch(Reuse, "load", lambda _, values, state: [values and "stored value"])
         watch(Inputs, "switch_changed", lambda _, nodes: [nodes and "backup"])
