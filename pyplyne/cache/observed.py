@@ -75,7 +75,9 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
             if path.startswith(_OUR_CODE) or path.startswith(inside_made):
                 continue
             now = access.after
-            if access.names is None and access.before == now and (known := _installed_facts(path, access.uses, now)):
+            # By size and time alone, as an installer that links to a file changes its status.
+            is_as_before = (access.before and access.before[:3]) == (now and now[:3])
+            if access.names is None and is_as_before and (known := _installed_facts(path, access.uses, now)):
                 system += known
                 continue
             if _was_written(access, now):

@@ -74,7 +74,7 @@ def _prefix(name: str) -> str:
 def clear_leftovers(parent: str, name: str) -> None:
     """Removes what killed runs staged for this destination, and puts back a folder that one had moved aside."""
     ours = re.compile(rf"{re.escape(_prefix(name))}\w{{8}}{re.escape(STAGING_SUFFIX)}")
-    with suppress(OSError):
+    with suppress(OSError), observation.unobserved():
         for folder in [os.path.join(parent, entry) for entry in os.listdir(parent) if ours.fullmatch(entry)]:
             with suppress(OSError), _locked(os.path.join(folder, "lock")):
                 aside, destination = os.path.join(folder, "old", name), os.path.join(parent, name)

@@ -63,3 +63,10 @@ def test_a_cached_command_follows_its_inputs_outputs_and_variables(tmp_path, run
     assert after({"extra": "4"}) == ("34", "\n", 3)
     assert after({"out/a": "edited"}) == ("34", "\n", 4)
     assert after({}, "x") == ("34", "x\n", 5)
+
+
+def test_a_cached_writer_does_not_depend_on_the_rest_of_its_folder(tmp_path, run):
+    write(tmp_path, {"p.ply": "r = cache df {'x': [1]} |> write_csv('out/a.csv')"})
+    assert "ran     r" in run()[1]
+    write(tmp_path, {"out/other": ""})
+    assert "ran     r" not in run()[1]
