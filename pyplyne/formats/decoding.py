@@ -14,7 +14,10 @@ UTF8 = "utf-8"
 FREE_EXPANSION, MOST_EXPANSION = 256 << 20, 200
 _CHUNK = 1 << 20
 _WESTERN = "cp1252"
-_CODE_PAGES = (*(f"cp125{last}" for last in range(8)), "cp874", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r")
+_CODE_PAGES = (
+    *(f"cp125{last}" for last in range(8)),
+    *("cp874", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r", "mac-roman"),
+)
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",

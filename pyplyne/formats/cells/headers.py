@@ -14,6 +14,7 @@ ROWS_FOR_HEADER = 200
 _MOST_TITLE_ROWS = 50
 _BODY_ROWS = 12
 _INVISIBLE = "\ufeff\u200b"
+RIVAL_REMARK = "read as data, though it could be the header; skip_rows= says where that is, and 0 keeps the first line"
 LABEL, PERIOD, VALUE = "label", "period", "value"
 
 
@@ -21,6 +22,7 @@ class Heading(NamedTuple):
     position: int
     doubtful: int | None = None  # a row above it that could be a part of the table
     is_double: bool = False  # the next row also has words above the numbers: it holds units, or more names
+    rival: int | None = None  # a row below it that has as good a claim to be the header
 
 
 def filled(row: Row) -> int:
@@ -81,6 +83,7 @@ def find_heading(rows: Sequence[Row]) -> Heading:
     body = _Body([rows[position] for position in used])
     claims: dict[int, float] = {}
     best, best_score, gap = used[0], -1.0, 0
+    rival = None
     for count, position in enumerate(used[:_MOST_TITLE_ROWS]):
         row = rows[position]
         span, contrast, claim = body.span(row), body.contrast(row), body.claim(row)
@@ -98,22 +101,37 @@ def find_heading(rows: Sequence[Row]) -> Heading:
             default=-1,
         )
         is_next = not any(claims[at] for at in claims if at > best)
-        wins_tie = contrast > 0 and is_next and not repeats(row, rows[best])
+        between = [rows[at] for at in claims if at > best]
+        starts_block = position == gap and len(between) == used[count - 1] - best
+        is_rival = contrast == 1 and not repeats(row, rows[best]) and _is_last_word(rows, position, body)
+        are_labels = starts_block and is_rival and any(body.contrast(each) >= 0 for each in between)
+        wins_tie = contrast > 0 and (is_next or are_labels) and not repeats(row, rows[best])
         if count and contrast <= 0 and not gap and _is_prose(row, rows[best]):
             score = 0  # such as "Smith, John" in a single column
         if not count or (claim and score > 2 * above and (score > best_score or (score == best_score and wins_tie))):
-            best, best_score = position, score
+            best, best_score, rival = position, score, None
+        elif is_rival and span == 1 and score >= best_score and (starts_block or not between):
+            rival = position
         claims[position] = claim
     below = [rows[position] for position in used if position > best]
     doubtful = next((at for at in claims if at < best and _could_belong(rows[at : best + 1], body)), None)
-    return Heading(best, doubtful, len(below) > 1 and not repeats(below[0], rows[best]) and _has_units(below, body))
+    is_double = len(below) > 1 and not repeats(below[0], rows[best]) and _has_units(below, body)
+    return Heading(best, doubtful, is_double, rival)
+
+
+def _is_last_word(rows: Sequence[Row], position: int, body: _Body) -> bool:
+    """Whether the row has words in the columns of numbers and dates, and those below it have values and no words."""
+    row, below = rows[position], rows[position + 1 : position + 1 + _BODY_ROWS]
+    kinds = {kind_of(each[at]) for each in below for at in body.typed if at < len(each)} - {""}
+    return len(row) > 1 and bool(kinds) and LABEL not in kinds and all(kind_of(row[at]) == LABEL for at in body.typed)
 
 
 def _could_belong(rows: Sequence[Row], body: _Body) -> bool:
     """Whether the first of these rows, which end with the header, could be a part of the table."""
     claim, adjoins = body.claim(rows[0]), all(map(filled, rows))
-    is_name = len(rows) == 2 and len("".join(rows[0]).split()) == 1 and body.contrast(rows[-1]) <= 0
-    return claim > 0.5 or (adjoins and (is_name or (claim > 0 and len(rows[0]) == len(rows[-1]))))
+    is_as_long = len(rows[0]) == len(rows[-1])
+    is_name = len(rows) == 2 and len("".join(rows[0]).split()) == 1 and (is_as_long or body.contrast(rows[-1]) <= 0)
+    return claim > 0.5 or (adjoins and (is_name or (claim > 0 and is_as_long)))
 
 
 def _is_prose(row: Row, header: Row) -> bool:

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from pyplyne.formats.cells.digits import is_surely_held
 from pyplyne.formats.cells.durations import parse_duration
 from pyplyne.formats.cells.spellings import (
+    ADDRESS,
     BOOKED,
     BOOKED_PATTERN,
     CODE_LIKE,
@@ -23,6 +25,7 @@ from pyplyne.formats.cells.spellings import (
     MARKERS,
     MONTH_FIRST,
     NARROWED,
+    ROUNDED,
     TEXT,
     WIDE,
     date_format,
@@ -41,11 +44,14 @@ _TYPES: dict[tuple[str, ...], pl.DataType] = {
     ("boolean",): pl.Boolean(),
 }
 _UNGROUPED = {
-    ".": {"integer", "long", "1e3", CODE_LIKE, "1.5", "1.234"},
-    ",": {"integer", "long", "1e3", CODE_LIKE, "1,50", "1,5", "1,234"},
+    ".": {"integer", "long", "1e3", CODE_LIKE, "inf", "1.5", "1.234"},
+    ",": {"integer", "long", "1e3", CODE_LIKE, "inf", "1,50", "1,5", "1,234"},
 }
 AMBIGUOUS = {"1.234", "1,234", "−1,234"}
 _ISO_DATE = "%Y-%m-%d|"
+_INEXACT = pl.lit("a value that the type would change")  # it fails to convert
+_UNIT_DIGITS = {"ms": 3, "us": 6}
+_LATE_YEAR = 30  # as likely the end of a month
 _UNSAFE_YEARS = range(40, 70)  # before them are this century's, after them the last one's
 
 
@@ -94,6 +100,8 @@ class Reading(NamedTuple):
         if self.dtype in (pl.String, pl.Categorical) or isinstance(self.dtype, pl.Enum):
             return text.cast(self.dtype, strict=strict)
         text = self.bare(text)
+        if isinstance(self.dtype, pl.Decimal):
+            return _exact_decimal(self._number(text), self.dtype, strict)
         if self.dtype.is_numeric():
             return self._number(text).cast(self.dtype, strict=strict)
         if self.dtype == pl.Boolean:
@@ -125,6 +133,12 @@ class Reading(NamedTuple):
                 return own.str.to_date(layout, strict=strict, cache=layout != "%Y-%m-%d")  # ISO has a quicker way
             own_zone = "UTC" if layout.endswith(("%#z", "UTC")) else zone
             unit: Any = getattr(self.dtype, "time_unit", "us")
+            if self.dtype == pl.Date:
+                moment = own.str.to_datetime(layout, time_zone=own_zone, strict=False)
+                own = pl.when(moment.dt.time() != pl.time(0)).then(_INEXACT).otherwise(own)
+            elif self.forced and unit in _UNIT_DIGITS and "%.f" in layout:
+                is_finer = own.str.contains(rf":[0-9]{{2}}\.[0-9]{{{_UNIT_DIGITS[unit]},}}[1-9]")
+                own = pl.when(is_finer).then(_INEXACT).otherwise(own)
             return own.str.to_datetime(layout, time_unit=unit, time_zone=own_zone, strict=strict).cast(self.dtype)
 
         return pl.coalesce(map(parsed, names)) if len(names) > 1 else parsed(names[0])
@@ -140,14 +154,26 @@ class Reading(NamedTuple):
         if self.spellings == {_ISO_DATE}:
             return text.str.len_bytes() == 10
         if not self.spellings <= _UNGROUPED.get(self.style, set()) or (self.is_borrowed and "1,50" in self.spellings):
-            return _matches(self.bare(text), self._names)
+            matches = _matches(self.bare(text), self._names)
+            return matches & is_surely_held(text, value) if self.dtype == pl.Float64 else matches
         # These find a leading zero or plus, several times sooner than a pattern would.
         if self.dtype.is_integer():
             return _any(text >= "1", text == "0", (text >= "-1") & (text < "."))
         unpadded = _any(text >= "0:", (text >= "-0:") & (text < "00"), (text >= "-") & (text < "-00"))
         if self.style == ",":
             unpadded &= ~text.str.contains(".", literal=True)
-        return unpadded & (value.cast(pl.Float64).abs() < 1e15)
+        value = value.cast(pl.Float64)
+        return unpadded & value.is_finite() & is_surely_held(text, value)
+
+
+def _exact_decimal(number: pl.Expr, dtype: pl.Decimal, strict: bool) -> pl.Expr:
+    rounded = number.cast(dtype, strict=False).cast(pl.String).cast(pl.Float64)
+    is_changed = (
+        pl.when(number.str.contains("[eE]"))
+        .then(rounded != number.cast(pl.Float64, strict=False))
+        .otherwise(number.str.contains(rf"\.[0-9]{{{dtype.scale},}}[1-9]"))
+    )
+    return pl.when(is_changed).then(_INEXACT).otherwise(number).cast(dtype, strict=strict)
 
 
 def _any(*tests: pl.Expr) -> pl.Expr:
@@ -172,6 +198,8 @@ def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | 
     clear &= {"."} | ({","} if any({"1,50", "1,5", "1.234,5"} & set(column) for column in columns) else set())
     if clear == {","} and separator == ",":  # beside commas, "1,2" may be a list, so it proves nothing of 1.234
         return ";"
+    if not clear and separator == "," and any("1.234" in column for column in columns):
+        return None  # nor does 1.234 prove that "100,200" is a number
     return clear.pop() if len(clear) == 1 else {",": ".", ";": ";"}.get(separator)
 
 
@@ -199,8 +227,10 @@ def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[
         if conventions.lists and "1,5" in names:
             return text._replace(doubt="lists")
         text = text._replace(is_borrowed=True)
-    if names == {"1 234"} or (names == {"1.234.567"} and conventions.mark not in (",", ";")):
+    if names in ({"1 234"}, {ADDRESS}) or (names <= {"1.234.567", ADDRESS} and conventions.mark not in (",", ";")):
         return text._replace(doubt="groups")  # as likely phone numbers or addresses
+    if ROUNDED in spellings:
+        return text._replace(doubt="digits")
     if styles == {".", ","}:
         mark = _likely_mark(names, conventions.mark)
         if mark is None:
@@ -214,11 +244,12 @@ def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[
 
 
 def _doubts_years(spellings: Collection[str], may_lead: bool) -> bool:
-    """Whether two-digit years suit either century, or vary more than the days do, as days would if the year led."""
+    """Whether two-digit years suit either century, or look more like days than the days do, as if the year led."""
     days, years = ([number for flag, number in ends.items() if flag in spellings] for ends in (FIRSTS, LASTS))
     if not years or any(year in _UNSAFE_YEARS for year in years):
         return bool(years)
-    return may_lead and min(years) >= 1 and max(years) <= 31 and max(years) - min(years) > max(days) - min(days)
+    like_days = max(years) - min(years) > max(days) - min(days) or max(years) >= _LATE_YEAR > max(days)
+    return may_lead and min(years) >= 1 and max(years) <= 31 and like_days
 
 
 def _likely_mark(names: set[str], usual: str | None) -> str | None:
@@ -243,7 +274,7 @@ def forced(
 ) -> Reading:
     """The reading for a type that the program has named."""
     dtype = as_dtype(wanted)
-    found = choose(spellings, conventions._replace(dates=True, lists=None), markers)
+    found = choose(set(spellings) - {ROUNDED}, conventions._replace(dates=True, lists=None), markers)
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise TypeError(f"text can't be read as {dtype}")
     if (dtype.is_numeric() and found.doubt == "mark") or (dtype.is_temporal() and found.doubt in ("order", "year")):
@@ -259,6 +290,7 @@ DOUBTS: Mapping[str, str] = {
     "order": 'its dates could have the day or the month first: read it with parse_date(x, "%d/%m/%Y")',
     "year": 'its two-digit years could come first, or be of either century: give parse_date a format like "%y/%m/%d"',
     "lists": 'values like 2,3 stand beside decimal points: parse_number(x, decimal=",") reads them as numbers',
+    "digits": "its numbers have more digits than a float holds: give it a Decimal type, or float, in schema_overrides=",
     "groups": "its values could be numbers or codes: parse_number reads them as numbers",
 }
 

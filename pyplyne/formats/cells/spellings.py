@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from pyplyne.formats.cells.digits import SURE_DIGITS, any_rounded
+
 TEXT = "text"  # a value that is none of the others
 PADDED = "padded"  # spaces around a value
 MARKER = "marker"  # a word for null
@@ -15,11 +17,12 @@ WIDE = "wide"  # digits and signs in their full-width forms
 NARROWED = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789+-.,/:"}
 _NARROWING = str.maketrans(NARROWED)
 FINE, FAR = "fine", "far"  # a datetime with nanoseconds; one whose year is out of their range
+ROUNDED = "rounded"  # a fraction with more digits than a float holds
 FINE_PATTERN = r":[0-9]{2}\.[0-9]{6,8}[1-9]"
 _FAR_PATTERN = r"^[^:]*\b(0[0-9]|1[0-6]|2[2-9]|[3-9][0-9])[0-9]{2}\b"
 # Of dates with two digits for the year, the numbers that come first and last. Together they show which is the year.
 FIRSTS, LASTS = ({f"{end} {number}": number for number in range(100)} for end in ("first", "last"))
-FLAGS = frozenset({PADDED, MARKER, BOOKED, WIDE, FINE, FAR, *FIRSTS, *LASTS})
+FLAGS = frozenset({PADDED, MARKER, BOOKED, WIDE, FINE, FAR, ROUNDED, *FIRSTS, *LASTS})
 BOOKED_PATTERN = r"^\(([0-9][0-9.,'’\s]*)\)$|^([0-9][0-9.,'’\s]*)-$"
 WHOLE_CELL, FRACTION_CELL = "whole cell", "fraction cell"  # a sheet's own numbers, which no mark makes ambiguous
 MARKERS = (
@@ -42,7 +45,8 @@ _SIGN = "[-+−]?"
 _WHOLE = "(?:0|[1-9][0-9]{0,14})"  # a float holds this many digits exactly
 _LEAD = "[1-9][0-9]{0,2}"
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})"
-CODE_LIKE, DURATION = "12E3", "PT90S"
+CODE_LIKE, DURATION, ADDRESS = "12E3", "PT90S", "192.168.100.200"
+_OCTET = "(?:[01][0-9]{2}|2[0-4][0-9]|25[0-5])"
 _INTEGER = {".": "integer", ",": "integer"}
 
 
@@ -58,6 +62,7 @@ _PLAIN = {
     "−1,234": Spelling(f"−{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
     "1e3": Spelling(f"[-+]?(?:{_WHOLE}[eE][-+][0-9]{{1,3}}|[0-9][eE][0-9]{{1,2}})", {".": "float", ",": "float"}),
     CODE_LIKE: Spelling(f"[-+]?{_WHOLE}[eE][0-9]{{1,2}}", {".": "float", ",": "float"}),
+    "inf": Spelling("[-+]?(?:(?i:inf|infinity)|NaN)", {".": "float", ",": "float"}),
     "1.5": Spelling(
         rf"[-+]?(?:(?:(?:0|[1-9][0-9]*)?\.[0-9]+|{_WHOLE}\.0*){_EXPONENT}?|(?i:inf|infinity)|NaN)", {".": "float"}
     ),
@@ -68,6 +73,7 @@ _PLAIN = {
     "1,234.5": Spelling(rf"{_SIGN}(?:{_WHOLE}|{_grouped(',' + GROUPING)})\.[0-9]+", {".": "float"}),
     "1.234,5": Spelling(f"{_SIGN}(?:{_WHOLE}|{_grouped('.' + GROUPING)}),[0-9]+", {",": "float"}),
     "1,234,567": Spelling(f"{_SIGN}{_grouped(',')}", {".": "integer"}),
+    ADDRESS: Spelling(rf"(?:[1-9][0-9]?|1[0-9]{{2}}|2[0-4][0-9]|25[0-5])(?:\.{_OCTET}){{3}}", {",": "integer"}),
     "1.234.567": Spelling(f"{_SIGN}{_grouped('.')}", {",": "integer"}),
     "1 234": Spelling(f"[-−]?{_grouped(GROUPING)}", _INTEGER),
     "12,34,567": Spelling(rf"{_SIGN}[1-9][0-9]?(?:,[0-9]{{2}}){{1,5}},[0-9]{{3}}(?:\.[0-9]+)?", {".": "float"}),
@@ -77,6 +83,7 @@ _PLAIN = {
     DURATION: Spelling(r"-?PT[0-9]{1,12}(?:\.[0-9]{1,9})?S", {"": "duration"}),
     "10:30:00": Spelling(r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,9})?", {"": "time"}),
 }
+_FRACTIONS = ("1.5", "1,5", "1,50", "1,234.5", "1.234,5", "12,34,567")  # those that can be long
 
 _SMALL, _LARGE, _DAY = "(?:0?[1-9]|1[0-2])", "(?:1[3-9]|2[0-9]|3[01])", "(?:0?[1-9]|[12][0-9]|3[01])"
 _YEAR = "[1-9][0-9]{3}"
@@ -153,6 +160,9 @@ def spellings_in(values: pl.Series | Iterable[str], markers: Collection[str], kn
     """The spellings of these values, added to those `known` from earlier ones. Text makes the others irrelevant."""
     values = values if isinstance(values, pl.Series) else list(values)
     found = _spellings(values, markers, set(known))
+    if not found.isdisjoint(_FRACTIONS):
+        long = values if isinstance(values, pl.Series) else [value for value in values if len(value) > SURE_DIGITS]
+        found |= {ROUNDED} if len(long) and any_rounded(pl.Series(long, dtype=pl.String)) else set()
     if any("%.f" in name for name in found):
         texts = pl.Series(values, dtype=pl.String)
         found |= {FINE} if texts.str.contains(FINE_PATTERN).any() else set()

@@ -9,7 +9,16 @@ import polars as pl
 from pyplyne.context import warn
 from pyplyne.formats.cells.headers import column_names, looks_like_data
 from pyplyne.formats.cells.notations import date_notation, find_notations
-from pyplyne.formats.cells.readings import DOUBTS, Conventions, Reading, choose, decimal_mark, forced, has_points
+from pyplyne.formats.cells.readings import (
+    AMBIGUOUS,
+    DOUBTS,
+    Conventions,
+    Reading,
+    choose,
+    decimal_mark,
+    forced,
+    has_points,
+)
 from pyplyne.formats.cells.spellings import FLAGS, MARKERS, PADDED, TEXT
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import FileSet, InputFile, spellings_by_file
@@ -88,7 +97,8 @@ class TextTable(FileSet):
             seen = [
                 (set(distinct[number].spellings[positions[number][name]]), conventions[number]) for number in holders
             ]
-            readings = self._readings(name, seen, wanted.get(name))
+            are_alike = len({distinct[number].separator for number in holders}) == 1
+            readings = self._readings(name, seen, wanted.get(name), are_alike)
             # A column with no values suits every use, but a verb might then not read it, and so not prove a guess.
             is_empty = self.settled and name not in wanted and not any(found - {PADDED} for found, _ in seen)
             schema[name] = pl.Null() if is_empty and "empty_string_is_null" not in self.options else readings[0].dtype
@@ -135,14 +145,18 @@ class TextTable(FileSet):
     def _conventions(self, evidence: Evidence) -> Conventions:
         comma, dates = self.options.get("decimal_comma"), self.options.get("try_parse_dates") is not False
         if comma is None and evidence.marked:
-            return Conventions(".", True, dates, keeps_nan=True)
+            has_commas = any({"1,234", "1,5", "1,50"} & set(column) for column in evidence.spellings)  # never groups
+            return Conventions("," if has_commas else ".", True, dates, keeps_nan=True)
         if comma is None:
             mark, points = decimal_mark(evidence.spellings, evidence.separator), has_points(evidence.spellings)
             return Conventions(mark, False, dates, lists=points if evidence.separator == "," else None)
         return Conventions("," if comma else ".", True, dates)
 
-    def _readings(self, name: str, seen: list[tuple[set[str], Conventions]], wanted: Any) -> list[Reading]:
-        """One for each file. The files are read alike if they can be, and else each in its own style."""
+    def _readings(
+        self, name: str, seen: list[tuple[set[str], Conventions]], wanted: Any, are_alike: bool
+    ) -> list[Reading]:
+        """One for each file. A file's own decimal mark comes first, and one that shows none takes the others' if they
+        `are_alike` in their separator."""
         markers = (self.nulls.in_marked_file() if any(each.keeps_nan for _, each in seen) else self.nulls).among_values
 
         def read(spellings: set[str], conventions: Conventions) -> Reading:
@@ -155,9 +169,16 @@ class TextTable(FileSet):
             except (TypeError, ValueError) as error:
                 raise bad_file(self.label, f"can't give the column {name} that type, as {error}") from None
 
+        def accepts(style: str, spellings: set[str], conventions: Conventions) -> bool:
+            if not spellings & AMBIGUOUS or style not in (".", ","):
+                return True
+            alone = choose(spellings, conventions, markers)
+            return alone.style == style or (are_alike and (bool(alone.doubt) or conventions.mark is None))
+
         everything = set().union(*(spellings for spellings, _ in seen))
         joint = [read(everything, conventions) for conventions in {conventions for _, conventions in seen}]
-        if len(set(joint)) == 1 and (joint[0].style or joint[0].doubt or TEXT in everything):
+        is_shared = len(set(joint)) == 1 and (joint[0].style or joint[0].doubt or TEXT in everything)
+        if is_shared and all(accepts(joint[0].style, *pair) for pair in seen):
             return joint[:1] * len(seen)
         own = [read(*pair) for pair in seen]
         types = {reading.dtype for reading in own if reading.spellings - FLAGS}
@@ -175,7 +196,7 @@ class TextTable(FileSet):
             if lacking:
                 others = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
                 self.warnings.append(f"{lacking[0]}{others}: there is no column {name}, so it is null in those rows")
-            for doubt in sorted({reading.doubt for reading in self._readings_of(name)} & {"mark", "year"}):
+            for doubt in sorted({reading.doubt for reading in self._readings_of(name)} & {"mark", "year", "digits"}):
                 self.warnings.append(f"{self.label}: the column {name} stays text, as {DOUBTS[doubt]}")
 
     def _readings_of(self, name: str) -> list[Reading]:
@@ -201,7 +222,8 @@ class TextTable(FileSet):
                     and (cell := self.locate(found, position, reading.refuses))
                 ):
                     cause = f"{cell[1]!r:.80} in the column {name} can't be read as {reading.dtype}"
-                    raise bad_file(found.name, cause, "if it stands for no value, add it to null_values=", cell[0])
+                    hint = "name a type that holds it exactly; or, if it stands for no value, add it to null_values="
+                    raise bad_file(found.name, cause, hint, cell[0])
 
     def notations(self, columns: Collection[str]) -> dict[str, Notation]:
         files: dict[tuple[str, Reading], list[InputFile]] = {}

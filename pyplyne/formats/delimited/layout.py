@@ -42,6 +42,7 @@ class Layout(NamedTuple):
     header: tuple[str, ...] = ()  # as written, with "" for each column that has no name
     marked: bool = False  # see `marking`
     doubtful: int = 0  # a line above the header that could be a part of the table
+    rival: int = 0  # a line below the header that could be the header
     footer: int = 0  # the first line below the data, if any
 
     def header_line(self) -> str:
@@ -116,8 +117,9 @@ def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str
     if declared := re.match(r'"?sep=([^\r\n])"?[,;\t]*(?:\r|\n|$)', text, re.IGNORECASE):
         separator, skip = separator or declared[1], skip or int(not options.get("skip_rows"))
     layout = Layout(encoding, separator or usual, options.get("quote_char", '"'), comment=options.get("comment_prefix"))
-    if not skip and (marked := _if_marked(text, layout, options)):
-        return marked
+    for mark in SEPARATORS if not skip and '"' in text else ():
+        if separator in (None, mark) and (marked := _if_marked(text, layout._replace(separator=mark), options)):
+            return marked
     layout = _with_dialect(layout, text, skip, options, separator is not None)
     rows = _first_records(text, layout, skip, options.get("skip_rows") or 0)
     if not any(filled(row.cells) or row.fault for row in rows):
@@ -130,6 +132,8 @@ def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str
     position = heading.position
     if heading.doubtful is not None:
         layout = layout._replace(doubtful=rows[heading.doubtful].line)
+    if heading.rival is not None and not _SETTLING_OPTIONS & set(options):
+        layout = layout._replace(rival=rows[heading.rival].line)
     if heading.is_double and not _SETTLING_OPTIONS & set(options):
         line = next(row.line for row in rows[position + 1 :] if filled(row.cells))
         hint = "to drop it, pass skip_rows_after_header=1; to read it as data, has_header=True"
@@ -160,17 +164,21 @@ def _first_records(text: str, layout: Layout, lines: int, rows: int = 0) -> list
 
 
 def _if_marked(text: str, layout: Layout, options: Mapping[str, Any]) -> Layout | None:
-    is_usual = layout[1:] == Layout("")[1:] and options.get("has_header", True)
-    if not is_usual or '"' not in text or {"skip_rows", "skip_rows_after_header"} & set(options):
+    is_usual = layout[2:] == Layout("")[2:] and options.get("has_header", True)
+    if not is_usual or {"skip_rows", "skip_rows_after_header"} & set(options):
         return None
-    top, *rows = islice(records(lines_of(text), layout), 1 + MARKED_ROWS)
+    separator, lines = layout.separator, records(lines_of(text), layout)
+    top = next(lines)
     if not text.endswith("\n") or top.lines[-1].endswith("\r\n"):
         return None
-    names = written_fields(top.lines)
+    names = written_fields(top.lines, separator)
+    if separator.join(names) + "\n" != "".join(top.lines) or (len(names) == 1 and separator != ","):
+        return None
+    rows = list(islice(lines, MARKED_ROWS))
     is_table = len(names) == len(top.cells) and all(
         not row.fault and (len(row.cells) or 1) == len(names) for row in rows
     )
-    if is_table and is_marked(names, (written_fields(row.lines)[0] for row in rows)):
+    if is_table and is_marked(names, (written_fields(row.lines, separator)[0] for row in rows), separator):
         return layout._replace(skip=len(top.lines), header=tuple(top.cells), marked=True)
     return None
 

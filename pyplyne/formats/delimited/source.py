@@ -9,6 +9,7 @@ import polars as pl
 
 from pyplyne.formats import decoding
 from pyplyne.formats.cells.headers import filled
+from pyplyne.formats.cells.readings import AMBIGUOUS
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.delimited import survey
 from pyplyne.formats.delimited.scanning import DelimitedScan
@@ -24,7 +25,7 @@ _LAYOUT_OPTIONS = {
     *("encoding", "separator", "quote_char", "comment_prefix", "eol_char", "has_header", "skip_rows", "skip_lines"),
     *("skip_rows_after_header", "truncate_ragged_lines", "null_values", "rejects"),
 }
-_LIKE_CP1252 = {"cp1250", "cp1254", "cp1257"}  # so, easily mistaken
+_LIKE_CP1252 = {"cp1250", "cp1254", "cp1257", "mac-roman"}  # so, easily mistaken
 _FEW_FILES = 8
 _MOST_PROVED_COLUMNS = 150  # the time that Polars takes to plan the proof grows with the square of this
 
@@ -80,6 +81,8 @@ class CsvSource(TextTable):
             if own.layout.marked or (own.irregular and not own.ended) or survey.has_footer(last, own.layout):
                 return False
             ends_blank = any(not filled(row.cells) for row in last[-1:])
+            if len(own.gaps) == 1 and (ends_blank or own.gaps[0]):  # a scan can't tell a null from a blank line
+                return False
             self.surveys[found.path] = own._replace(blank_rows=True) if ends_blank else own
         self._decide()
         # What is worth a warning is worth being sure of.
@@ -87,7 +90,12 @@ class CsvSource(TextTable):
 
     def _borrows(self, columns: Collection[str]) -> bool:
         """Whether the file's other columns have a say in how one of these is read."""
-        return any(reading.is_borrowed for name in columns for reading in self._readings_of(name))
+        readings = [reading for name in columns for reading in self._readings_of(name)]
+        # A later file may have only numbers like 1.234 here, and show its own mark elsewhere.
+        is_open = len(self.inputs) > 1 and "decimal_comma" not in self.options
+        if is_open and any(own.layout.separator != "," for own in self.surveys.values()):
+            return any(each.dtype.is_float() or each.spellings & AMBIGUOUS for each in readings)
+        return any(reading.is_borrowed for reading in readings)
 
     def _survey_all(self) -> None:
         for found in self.inputs:
@@ -216,7 +224,7 @@ class CsvSource(TextTable):
         path, layout = survey.readable(found, own, self.options)
         names = survey.field_names(layout)
         rows = survey.scan_text([path], layout, self.nulls)
-        rows = rows if own.layout.marked else rows.filter(survey.is_filled(names))
+        rows = rows if own.layout.marked or len(names) == 1 else rows.filter(survey.is_filled(names))
         text = pl.col(names[position])
         first = rows.with_row_index().filter(misfit(text)).select("index", text).head(1).collect()
         return (survey.line_of(found, own.layout, self.options, first[0, 0]), first[0, 1]) if first.height else None

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.formats import decoding
-from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, Footer, adds_up, find_footer
-from pyplyne.formats.cells.headers import filled, repeats
+from pyplyne.formats.cells.footers import NOTES_REMARK, ROWS_FOR_FOOTER, Footer, find_footer, judge_total
+from pyplyne.formats.cells.headers import RIVAL_REMARK, filled, repeats
 from pyplyne.formats.cells.readings import decimal_mark
 from pyplyne.formats.cells.spellings import TEXT, spellings_in
 from pyplyne.formats.cells.table import Nulls
@@ -80,6 +80,7 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
     refuse_other_text(found, text)
     layout = find_layout(found, text, encoding, options, usual)
     remarks = [(layout.doubtful, "dropped as a title; skip_rows= says where the header is")] if layout.doubtful else []
+    remarks += [(layout.rival, RIVAL_REMARK)] if layout.rival else []
     if (whole or ended) and may_have_footer(found, layout):
         layout, below = _without_footer(found, layout, options, nulls)
         remarks += below
@@ -122,7 +123,9 @@ def _quoted_columns(found: InputFile, layout: Layout) -> set[int]:
     """In a marked file, those whose first value is in quotes."""
     unseen, quoted = set(range(len(layout.header))), set()
     for row in _all_records(found, layout):
-        seen = {at: field for at, field in enumerate(written_fields(row.lines)) if field and at in unseen}
+        seen = {
+            at: field for at, field in enumerate(written_fields(row.lines, layout.separator)) if field and at in unseen
+        }
         quoted |= {at for at, field in seen.items() if field.startswith('"')}
         if not (unseen := unseen - seen.keys()):
             break
@@ -143,12 +146,13 @@ def last_records(found: InputFile, layout: Layout) -> list[Record]:
     return list(records(lines[-2 * ROWS_FOR_FOOTER :], layout))[-ROWS_FOR_FOOTER:]
 
 
-def has_footer(last: list[Record], layout: Layout) -> bool:
-    return not layout.marked and find_footer([row.cells for row in last], len(layout.header)) != Footer(len(last))
+def has_footer(last: list[Record], layout: Layout, by_sum: bool = True) -> bool:
+    rows = [row.cells for row in last]
+    return not layout.marked and find_footer(rows, len(layout.header), by_sum) != Footer(len(last))
 
 
-def may_have_footer(found: InputFile, layout: Layout) -> bool:
-    return has_footer(last_records(found, layout), layout)
+def may_have_footer(found: InputFile, layout: Layout, by_sum: bool = True) -> bool:
+    return has_footer(last_records(found, layout), layout, by_sum)
 
 
 def _without_footer(
@@ -159,9 +163,6 @@ def _without_footer(
     remarks = []
     if any(row.fault for row in last):
         return layout, []
-    if notes < len(last):
-        layout = layout._replace(footer=last[notes].line)
-        remarks.append((layout.footer, "the notes from here on are dropped"))
     if total is not None:
         line, cells = last[total][:2]
         above = layout._replace(footer=line)
@@ -175,9 +176,14 @@ def _without_footer(
         columns = (
             rows.select(name).collect().to_series().replace(nulls.everywhere, None) for name in field_names(layout)
         )
-        if adds_up(cells, columns, decimal_mark([], layout.separator)):
-            return above, [(line, "dropped, as it is the total of the rows above"), *remarks]
-        remarks.append((line, "this row looks like a total, but isn't the sum of the others, so it is read as data"))
+        is_total, remark = judge_total(cells, columns, decimal_mark([], layout.separator))
+        if is_total:
+            return above, [(line, remark), *((row.line, NOTES_REMARK) for row in last[notes : notes + 1])]
+        notes = find_footer([row.cells for row in last], len(layout.header), by_sum=False).notes
+        remarks = [(line, remark)] if remark else []
+    if notes < len(last):
+        layout = layout._replace(footer=last[notes].line)
+        remarks.append((layout.footer, NOTES_REMARK))
     return layout, remarks
 
 
@@ -216,6 +222,10 @@ class Walk:
             elif cells and cells[0].endswith(header[0]) and repeats(cells, header):
                 self.altered = True
                 continue
+            elif width == 1 and not fault and not "".join(cells).strip():
+                self.altered = True  # Polars can't tell a blank line from "", which is how a null is written here
+                if lines[0].strip() != 2 * (self.layout.quote or '"'):
+                    continue
             elif not fault and not "".join(cells).strip():
                 self.blank_rows = True
                 self.altered |= len(cells) > width
@@ -335,7 +345,7 @@ def _completed(found: InputFile, start: Survey, options: Mapping[str, Any], null
 
 
 def _by_polars(found: InputFile, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey | None:
-    """None if the header comes again, which takes a repaired copy."""
+    """None if the header comes again or a single column has gaps, which takes a repaired copy."""
     path, layout = readable(found, start, options)
     spellings, gaps, blank_rows = list(map(set, start.spellings)), start.gaps, start.blank_rows
     for batch in batches(scan_text([path], layout, nulls)):
@@ -344,7 +354,9 @@ def _by_polars(found: InputFile, start: Survey, options: Mapping[str, Any], null
             if any(repeats(row, layout.header) for row in alike.fill_null("").iter_rows()):
                 return None
         has_gaps = _has_gaps(batch)
-        if all(has_gaps) and not start.layout.marked:
+        if has_gaps == (True,) and not start.irregular and not layout.marked:
+            return None
+        if all(has_gaps) and len(has_gaps) > 1 and not start.layout.marked:
             rows = batch.filter(is_filled(batch.columns))
             blank_rows, batch = blank_rows or rows.height < batch.height, rows
             has_gaps = _has_gaps(batch)

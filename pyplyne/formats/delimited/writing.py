@@ -9,24 +9,28 @@ import polars as pl
 
 from pyplyne.context import warn
 from pyplyne.formats import decoding
+from pyplyne.formats.cells.readings import AMBIGUOUS, Conventions, choose, decimal_mark
 from pyplyne.formats.cells.spellings import TEXT
 from pyplyne.formats.cells.table import Nulls
 from pyplyne.formats.delimited import survey
-from pyplyne.formats.delimited.layout import Layout
+from pyplyne.formats.delimited.layout import SEPARATORS, Layout
 from pyplyne.formats.delimited.marking import MARKED_ROWS, marked_header
 from pyplyne.formats.errors import BadFile
 from pyplyne.formats.inputs import InputFile
 from pyplyne.plan.operations import column
 from pyplyne.stores.copies import scratch_path
 
-# Any other option asks for a format of the program's own, which is then kept to the letter.
 _NEUTRAL_OPTIONS = {"compression", "compression_level", "check_extension", "batch_size", "maintain_order"}
+# Any other option asks for a format of the program's own, which is then kept to the letter.
+_KNOWN_OPTIONS = {*_NEUTRAL_OPTIONS, "separator", "decimal_comma"}
 
 
 class CsvWriter:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = options
         self.schema = pl.Schema()
+        self.separator: str = options.get("separator", ",")
+        self.decimal_mark = "," if options.get("decimal_comma") else "."
 
     def sink(self, frame: pl.LazyFrame, path: str) -> pl.LazyFrame:
         self.schema = frame.collect_schema()
@@ -34,22 +38,48 @@ class CsvWriter:
         return frame.with_columns(durations).sink_csv(path, lazy=True, **self.options)
 
     def finish(self, _: pl.DataFrame, path: str) -> None:
-        if not self.schema or set(self.options) - _NEUTRAL_OPTIONS:
+        if not self.schema:
             return
         texts = [dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in self.schema.dtypes()]
-        if not self._reads_back(path, texts):
+        if set(self.options) - _KNOWN_OPTIONS or self.separator not in SEPARATORS:
+            if (start := _start(path)) and self._changes_numbers(start):
+                warn(f"write_csv: to read these numbers back, pass decimal_comma={self.decimal_mark == ','}")
+        elif self._reads_back(path, texts):
+            return
+        elif self.decimal_mark == self._read_separator and any(self._fractions):
+            self._lengthen_fractions(path)
+            if not self._reads_back(path, texts):
+                warn("write_csv: with commas both in and between numbers, the file may not read back as it was")
+        else:
             self._mark(path, texts)
+
+    @property
+    def _read_separator(self) -> str:
+        """A single column shows none."""
+        return self.separator if len(self.schema) > 1 else ","
+
+    @property
+    def _fractions(self) -> list[bool]:
+        return [dtype.is_float() or dtype.is_decimal() for dtype in self.schema.dtypes()]
+
+    def _changes_numbers(self, start: survey.Survey) -> bool:
+        """Whether a column of numbers like 1.125 would be read with the other mark, or as text."""
+        conventions = Conventions(decimal_mark(start.spellings, start.layout.separator))
+        return any(
+            is_fraction and AMBIGUOUS & set(seen) and choose(seen, conventions).style != self.decimal_mark
+            for is_fraction, seen in zip(self._fractions, start.spellings, strict=False)
+        )
 
     def _reads_back(self, path: str, texts: list[bool]) -> bool:
         found, names = InputFile(path, path), self.schema.names()
-        try:
-            start = survey.start(found, {}, Nulls.of({}))
-        except BadFile:
+        if not (start := _start(path)):
             return False
         layout = start.layout
-        if layout != Layout(decoding.UTF8, skip=layout.skip, header=tuple(names)) or start.irregular or start.remarks:
+        if layout != Layout(decoding.UTF8, self._read_separator, skip=layout.skip, header=tuple(names)):
             return False
-        if survey.may_have_footer(found, layout):
+        if start.irregular or (start.remarks and len(names) == 1) or self._changes_numbers(start):
+            return False
+        if survey.may_have_footer(found, layout, by_sum=not start.ended):  # if it ended, the sums are known
             return False
         # Text that the first rows don't show to be text.
         unsure = [
@@ -63,7 +93,8 @@ class CsvWriter:
                 return False
         # A row of nulls or spaces, the header again, NaN and empty text, wherever they are.
         header = pl.escape_regex(layout.header_line().removesuffix("\n"))
-        patterns = r"\n[,\s]*\n", rf"\n{header}\n", r'[,\n](NaN|"")[,\n]'  # apart, each has a quick search
+        mark = layout.separator
+        patterns = rf"\n[{mark}\s]*\n", rf"\n{header}\n", rf'[{mark}\n](NaN|"")[{mark}\n]'  # apart, each is quick
         odd = pl.any_horizontal(pl.first().cast(pl.String).str.contains(pattern) for pattern in patterns)
         with decoding.open_bytes(path) as file:
             file.readline()
@@ -72,24 +103,47 @@ class CsvWriter:
                     return False
         return True
 
-    def _mark(self, path: str, texts: list[bool]) -> None:
+    def _written(self, path: str) -> pl.LazyFrame:
+        """The text of each field."""
         names = self.schema.names()
-        plain = Layout(decoding.UTF8, skip=1 + "".join(names).count("\n"), header=tuple(names), marked=True)
-        rows = survey.scan_text([path], plain, Nulls.of({})).with_columns(
-            ('"' + pl.col(field).str.replace_all('"', '""', literal=True) + '"').alias(field)
-            for field, is_text in zip(survey.field_names(plain), texts, strict=True)
+        plain = Layout(decoding.UTF8, self.separator, skip=1 + "".join(names).count("\n"), header=tuple(names))
+        return survey.scan_text([path], plain._replace(marked=True), Nulls.of({}))
+
+    def _rewrite(self, path: str, rows: pl.LazyFrame, **options: Any) -> None:
+        draft = scratch_path()
+        rows.sink_csv(draft, **options, **{name: self.options[name] for name in _NEUTRAL_OPTIONS & set(self.options)})
+        shutil.copyfile(draft, path)
+        os.remove(draft)
+
+    def _lengthen_fractions(self, path: str) -> None:
+        """Numbers that need quotes would be text in a marked file. But "1,1250" can't be taken for thousands."""
+        fields = (
+            (pl.nth(at).str.replace(",[0-9]{3}$", "${0}0") if is_fraction else pl.nth(at)).alias(name)
+            for at, (name, is_fraction) in enumerate(zip(self.schema, self._fractions, strict=True))
+        )
+        self._rewrite(path, self._written(path).select(fields))
+
+    def _mark(self, path: str, texts: list[bool]) -> None:
+        names, separator = self.schema.names(), self._read_separator
+        rows = self._written(path).with_columns(
+            ('"' + pl.nth(at).str.replace_all('"', '""', literal=True) + '"').name.keep()
+            for at, is_text in enumerate(texts)
             if is_text
         )
         first = rows.head(MARKED_ROWS).collect().to_series().drop_nulls().to_list()
-        if header := marked_header(names, first):
+        if header := marked_header(names, first, separator):
             top = pl.LazyFrame({"line": [header]})
-            lines = rows.select(line=pl.concat_str(pl.all().fill_null(""), separator=","))
-            draft = scratch_path()
-            pl.concat([top, lines]).sink_csv(draft, include_header=False, quote_style="never", **self.options)
-            shutil.copyfile(draft, path)
-            os.remove(draft)
+            lines = rows.select(line=pl.concat_str(pl.all().fill_null(""), separator=separator))
+            self._rewrite(path, pl.concat([top, lines]), include_header=False, quote_style="never")
         else:
             warn("write_csv: with no plain word among its column names, the file may not read back as it was")
+
+
+def _start(path: str) -> survey.Survey | None:
+    try:
+        return survey.start(InputFile(path, path), {}, Nulls.of({}))
+    except BadFile:
+        return None
 
 
 def _seconds(duration: pl.Expr) -> pl.Expr:

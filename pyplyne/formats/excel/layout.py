@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, adds_up, find_footer
-from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, Row, find_heading, looks_like_data, repeats
+from pyplyne.formats.cells.footers import NOTES_REMARK, ROWS_FOR_FOOTER, find_footer, judge_total
+from pyplyne.formats.cells.headers import RIVAL_REMARK, ROWS_FOR_HEADER, Row, find_heading, looks_like_data, repeats
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.excel.values import cell_column
 from pyplyne.formats.excel.workbook import UNCALCULATED, Grid
@@ -69,11 +69,13 @@ def _find_header(
         cause = "this row has words above the numbers, like units or a second header"
         hint = "to drop it, pass skip_rows_after_header=1; to read it as data, has_header=True"
         raise bad_file(found.name, cause, hint, lines[lines.index(header) + 1])
-    if heading.doubtful is None:
-        return header, []
-    return header, [
-        (top[heading.doubtful], f"dropped as a title above the header in line {header}; skip_rows= chooses")
-    ]
+    remarks = []
+    if heading.doubtful is not None:
+        remark = f"dropped as a title above the header in line {header}; skip_rows= chooses"
+        remarks.append((top[heading.doubtful], remark))
+    if heading.rival is not None and _SETTLING_OPTIONS.isdisjoint(options):
+        remarks.append((top[heading.rival], RIVAL_REMARK))
+    return header, remarks
 
 
 def _without_repeats(grid: Grid, header: int, lines: list[int]) -> list[int]:
@@ -89,14 +91,16 @@ def _without_footer(grid: Grid, table: TableLines) -> TableLines:
     last = range(max(lines[0], lines[-1] + 1 - ROWS_FOR_FOOTER), lines[-1] + 1)
     rows = _text_rows(grid, last)
     notes, total = find_footer(rows, grid.width)
-    end = last.start + notes
-    if notes < len(last):
-        remarks = [*remarks, (end, "the notes from here on are dropped")]
+    end = None
     if total is not None:
         above = zip(*grid.rows_at([line for line in lines if line < last[total]]), strict=True)
-        if adds_up(rows[total], (cell_column(values, set(map(type, values))).text for values in above)):
-            end, remark = last[total], "dropped, as it is the total of the rows above"
+        is_total, remark = judge_total(rows[total], (cell_column(each, set(map(type, each))).text for each in above))
+        if is_total:
+            end = last[total]
         else:
-            remark = "this row looks like a total, but isn't the sum of the others, so it is read as data"
-        remarks = [*remarks, (last[total], remark)]
+            notes = find_footer(rows, grid.width, by_sum=False).notes
+        remarks = [*remarks, (last[total], remark)] if remark else remarks
+    if notes < len(last):
+        remarks = [*remarks, (last[notes], NOTES_REMARK)]
+    end = end or last.start + notes
     return TableLines(table.header, lines if end > lines[-1] else [line for line in lines if line < end], remarks)

@@ -97,6 +97,8 @@ def _column(values: Sequence[Any], kinds: set[type], nulls: Nulls) -> SheetColum
     is_number = pl.repeat(False, len(text), eager=True)
     written = text.filter(by_kind[str].is_not_null()) if str in by_kind else text.clear()
     spellings = spellings_in(written, nulls.among_values)
+    if by_kind.keys() == {str} and TEXT not in spellings and _would_merge(written):
+        spellings = {TEXT}
     for kind, cells in by_kind.items():
         if (cells := cells.filter(~is_null).drop_nulls()).is_empty() or kind is str:
             continue
@@ -108,6 +110,12 @@ def _column(values: Sequence[Any], kinds: set[type], nulls: Nulls) -> SheetColum
             spellings = spellings_in(as_text(cells.head(1)), (), spellings)
     typed = _durations(values, nulls) if timedelta in kinds or (time in kinds and str in kinds) else None
     return SheetColumn(text, is_number, tuple(sorted(spellings)), typed, None)
+
+
+def _would_merge(texts: pl.Series) -> bool:
+    """Whether two are the same number, as the versions 1.1 and 1.10 are."""
+    numbers = texts.str.strip_chars().unique().cast(pl.Float64, strict=False).drop_nulls()
+    return numbers.n_unique() < len(numbers)
 
 
 def _durations(values: Sequence[Any], nulls: Nulls) -> pl.Series | None:

@@ -3,6 +3,8 @@
 import io
 from bisect import bisect_left
 from collections.abc import Sequence
+from datetime import time
+from itertools import chain
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
@@ -97,6 +99,15 @@ class WorkbookFile:
         sheet = self.book.get_sheet_by_name(name, load_merged_cells=False)
         top, left = sheet.start or (0, 0)
         rows: list[list[Any]] = sheet.to_python(preserve_errors=True, empty_as_none=True) if sheet.start else []
+        if self.package and time in map(type, chain.from_iterable(rows)):
+            clocks = {
+                (number, column)
+                for number, row in enumerate(rows, top)
+                for column, value in enumerate(row, left)
+                if type(value) is time
+            }
+            for (number, column), moment in self.package.negative_moments(name, clocks):
+                rows[number - top][column - left] = moment
         lines: Sequence[int] = range(top + 1, top + 1 + len(rows))
         blank = [None] * sheet.width
         if gaps.uncalculated or blank in rows:

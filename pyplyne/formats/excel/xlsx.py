@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
@@ -10,6 +12,7 @@ from pyplyne.formats.excel.limits import MOST_SPANNED, SPANNED_PER_FILLED, Limit
 _CELL = re.compile(rb'<c r="([A-Z]{1,7})([0-9]{1,10})"([^>]*)>')
 _FORMULA = rb"<f(?:\s[^>]*)?(?:/>|(?<!/)>[^<]*</f>)\s*+"
 _VALUE = rb"<is[\s>]|<v(?:\s[^>]*)?(?<!/)>"
+_DATE_FORMATS = {*range(14, 18), 22, *range(27, 32), 34, 35, 36, *range(50, 59)}  # of those that are built in
 
 
 class XlsxPackage:
@@ -27,6 +30,9 @@ class XlsxPackage:
             if key.endswith("}id")
         }
         self.strings = next((to for link, to in links if link.get("Type", "").endswith("/sharedStrings")), "")
+        self.styles = next((to for link, to in links if link.get("Type", "").endswith("/styles")), "")
+        is_1904 = any(each.get("date1904") in ("1", "true") for each in book.iterfind("{*}workbookPr"))
+        self.epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
         # A program that can't calculate stores 0 for every formula, and asks Excel to calculate on opening.
         self.zero_is_blank = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
         for name, part in self.parts.items():
@@ -64,6 +70,35 @@ class XlsxPackage:
             uses = (int(use[1]) for use in re.finditer(rb"""t=["']s["'][^>]*>\s*<v>([0-9]+)""", xml))
             self.limits.check_bytes(sum(sizes[use] for use in uses if use < len(sizes)))
         return ValuelessCells(self._uncalculated(xml), [])
+
+    def negative_moments(self, sheet: str, clocks: set[Place]) -> Iterator[tuple[Place, date | timedelta]]:
+        """The library takes every date or time below 1 for a time of day. Of these cells, those that are negative."""
+        xml = self._read(self.sheets[sheet])
+        if not re.search(rb"v>\s*-", xml):
+            return
+        dated = self._date_styles()
+        cells = _CELL.pattern + rb"\s*(?:%s)?<v(?:\s[^>]*)?>\s*(-[^<]+)" % _FORMULA
+        for cell in re.finditer(cells, _with_plain_cells(xml)):
+            if (place := _place(cell[1], cell[2])) in clocks:
+                span = timedelta(milliseconds=round(float(cell[4]) * 86_400_000))
+                style = re.search(rb"""\ss\s*=\s*["']([0-9]+)""", cell[3])
+                if not style or int(style[1]) not in dated:
+                    yield place, span
+                elif span < datetime.min - self.epoch:
+                    raise ValueError(f"the date in {cell_name(*place)} is before the year 1")
+                else:
+                    moment = self.epoch + span
+                    yield place, moment.date() if moment.time() == time() else moment
+
+    def _date_styles(self) -> set[int]:
+        """Those that show a day or a year."""
+        styles = fromstring(self._read(self.styles) or b"<none/>")
+        shows_date = dict.fromkeys(map(str, _DATE_FORMATS), True)
+        for each in styles.iterfind("{*}numFmts/{*}numFmt"):
+            code = re.sub(r'"[^"]*"|\[[^]]*]|\\.', "", each.get("formatCode", ""))
+            shows_date[each.get("numFmtId", "")] = bool(re.search("[dDyY]", code))
+        formats = (each.get("numFmtId", "") for each in styles.iterfind("{*}cellXfs/{*}xf"))
+        return {number for number, format in enumerate(formats) if shows_date.get(format)}
 
     def _uncalculated(self, xml: bytes) -> list[Place]:
         stored = _VALUE + (rb"(?!<|0<)" if self.zero_is_blank else rb"(?!<)")

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.formats.cells.digits import any_rounded, is_rounded
 from pyplyne.formats.nested import leaves
 
 EXACT_IN_FLOAT = 2**53
@@ -32,9 +33,16 @@ def _integer(digits: str) -> int | str:
     return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**63 else digits
 
 
+def _fraction(digits: str) -> float | str:
+    return digits if is_rounded(digits) else float(digits)
+
+
 # Python writes NaN and Infinity, which JSON doesn't have. As text among numbers, an infinity is read as one.
 DECODER = json.JSONDecoder(
-    object_pairs_hook=_record, parse_int=_integer, parse_constant=lambda word: None if word == "NaN" else word
+    object_pairs_hook=_record,
+    parse_int=_integer,
+    parse_float=_fraction,
+    parse_constant=lambda word: None if word == "NaN" else word,
 )
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
@@ -45,17 +53,26 @@ def dumped(record: object) -> str:
 
 
 def is_faithful(data: bytes, frame: pl.DataFrame) -> bool:
-    """Polars drops a repeated key, rounds a long integer among fractions, and misreads half a surrogate pair."""
+    """Polars drops a repeated key, rounds long numbers, and misreads half a surrogate pair."""
+    long = pl.Series([data]).cast(pl.String).str.extract_all(r'[0-9][0-9.]{15,}[eE"]?')[0]
+    if any_rounded(long.filter(long.str.contains(r"\.[0-9]+$"))):
+        return False
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
         if _HALF_PAIR.search(data):
             return False
-    if any(each.dtype.is_float() and is_long(each) for series in frame for each in leaves(series)):
+    columns = unnamed(frame)
+    if any(each.dtype.is_float() and is_long(each) for series in columns for each in leaves(series)):
         return False
     if b'" ' in data or b'"\t' in data:
         data = data.translate(None, b" \t")
     keys_with_values = data.count(b'":') - data.count(b'":null') - data.count(b'": null')
-    return keys_with_values == sum(series.count() + _inner_values(series) for series in frame)
+    return keys_with_values == sum(series.count() + _inner_values(series) for series in columns)
+
+
+def unnamed(frame: pl.DataFrame) -> list[pl.Series]:
+    """The methods of a series take a name such as `*` for a pattern."""
+    return [series.alias("") for series in frame.get_columns()]
 
 
 def is_long(numbers: pl.Series) -> bool:
@@ -66,5 +83,5 @@ def _inner_values(values: pl.Series) -> int:
     if isinstance(values.dtype, pl.List):
         return _inner_values(values.explode())
     if isinstance(values.dtype, pl.Struct) and values.dtype.fields:
-        return sum(field.count() + _inner_values(field) for field in values.struct.unnest())
+        return sum(field.count() + _inner_values(field) for field in unnamed(values.struct.unnest()))
     return 0

@@ -8,8 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.context import warn
 from pyplyne.formats.cells.notations import find_notations
-from pyplyne.formats.cells.readings import Conventions, Reading, as_dtype, choose, forced
+from pyplyne.formats.cells.readings import DOUBTS, Conventions, Reading, as_dtype, choose, forced
+from pyplyne.formats.cells.spellings import MARKER
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
 from pyplyne.formats.records.survey import MIXED, Lines, RecordSurvey, merged, type_of
@@ -47,10 +49,13 @@ class RecordSource(FileSet):
         }
         self.parsed: dict[str, pl.DataType] = {}  # as Polars is to read it
         self.readings: dict[str, Reading] = {}  # for those that are then converted from text
+        self.warnings: list[str] = []
         self.nested = [name for name, dtype in wanted.items() if as_dtype(dtype).is_nested()]
         for name in names:
             self._decide(name, wanted.get(name))
         self.set_schema(self.parsed | {name: reading.dtype for name, reading in self.readings.items()})
+        if not names and self.scan_files(self.inputs, []).head(1).collect().height:  # the verbs would count none
+            raise bad_file(self.label, "its records have no fields", 'name some, as in schema={"id": int}')
         self.notes = ["types: " + ", ".join(f"{name} {dtype}" for name, dtype in self.data_schema.items())]
 
     def _survey(self, found: InputFile) -> RecordSurvey:
@@ -73,8 +78,12 @@ class RecordSource(FileSet):
         elif shape in ("str", MIXED):
             reading = choose(spellings, conventions._replace(mark_is_given=True))  # an unquoted 1.234 is no thousand
             # JSON has no dates, but it has numbers: those in quotes are meant as text.
-            if (reading.dtype.is_temporal() and conventions.dates) or (shape == MIXED and reading.dtype != pl.String):
+            # It has null too, so "" or "NA" among dates is text, and makes them text.
+            is_dates = reading.dtype.is_temporal() and conventions.dates and MARKER not in spellings
+            if is_dates or (shape == MIXED and reading.dtype != pl.String):
                 self.readings[name] = reading
+            elif reading.doubt == "digits":
+                self.warnings.append(f"{self.label}: the field {name} stays text, as {DOUBTS[reading.doubt]}")
 
     def holds(self, found: InputFile, name: str) -> bool:
         return name in self.keys[found.path]
@@ -126,6 +135,8 @@ class RecordSource(FileSet):
         return False
 
     def report(self) -> None:
+        for message in self.warnings:
+            warn(message)
         if target := self.options.get("rejects"):
             with rejects_file(target, self.label, self.options.get("storage_options")) as rejects:
                 for found in self.inputs:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.formats import decoding
-from pyplyne.formats.cells.spellings import MARKERS, TEXT, spellings_in
+from pyplyne.formats.cells.spellings import MARKER, MARKERS, TEXT, spellings_in
 from pyplyne.formats.errors import BadFile, bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
-from pyplyne.formats.records.parsing import DECODER, EXACT_IN_FLOAT, RepeatedKey, dumped, is_faithful, is_long
+from pyplyne.formats.records.parsing import DECODER, EXACT_IN_FLOAT, RepeatedKey, dumped, is_faithful, is_long, unnamed
 from pyplyne.stores.copies import copy_of
 
 # A name from `_SCALARS`, a list of one shape, or a shape for each field. Unlike a Polars type, it can be stored.
@@ -42,10 +42,14 @@ def shape_of(value: object) -> Shape:
     return _LONG if isinstance(value, int) and abs(value) >= EXACT_IN_FLOAT else type(value).__name__
 
 
+def _shape_of_frame(frame: pl.DataFrame) -> dict[str, Shape]:
+    return dict(zip(frame.columns, map(_shape_of_series, unnamed(frame)), strict=True))
+
+
 def _shape_of_series(values: pl.Series) -> Shape:
     dtype = values.dtype
     if isinstance(dtype, pl.Struct):
-        return {field.name: _shape_of_series(field) for field in (values.struct.unnest() if dtype.fields else ())}
+        return _shape_of_frame(values.struct.unnest()) if dtype.fields else {}
     if isinstance(dtype, pl.List):
         return [_shape_of_series(values.explode())]
     if dtype == pl.Int64 and is_long(values):
@@ -107,6 +111,8 @@ class Lines:
             raise self._broken(error, text, error.lineno) from None
         except RepeatedKey as error:
             raise bad_file(self.found.name, str(error)) from None
+        if value == {}:
+            return []
         if isinstance(value, dict):
             lengths = {len(each) if isinstance(each, list) else None for each in value.values()}
             is_columns = len(value) > 1 and len(lengths) == 1 and None not in lengths
@@ -154,7 +160,7 @@ class Lines:
             data = "".join(lines).encode() if self.verb == "read_jsonl" else "\n".join(lines).encode()
             frame = _read_quickly(data)
             if frame is not None:
-                shape = {series.name: _shape_of_series(series) for series in frame}
+                shape = _shape_of_frame(frame)
             else:
                 records = list(self.records(first, lines))
                 shape, irregular = reduce(merged, map(shape_of, records), {}), True
@@ -162,7 +168,10 @@ class Lines:
             for name, kind in shape.items():
                 known = spellings.get(name, set())
                 if isinstance(kind, str):
-                    spellings[name] = spellings_in(frame[name].cast(pl.String), MARKERS, known)
+                    texts = frame.get_column(name).alias("").cast(pl.String)
+                    spellings[name] = spellings_in(texts, MARKERS, known)
+                    if kind in ("str", MIXED) and TEXT not in spellings[name] and (texts.str.strip_chars() == "").any():
+                        spellings[name].add(MARKER)
                 else:
                     spellings[name] = {TEXT}
                 # Polars makes text of numbers among text. Such a field is numeric, unlike one that is all quoted.
