@@ -24,6 +24,7 @@ from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.cache.variables import globals_of, locals_of, reads_of
 from pyplyne.context import CachedCall
 from pyplyne.diagnostics import with_hint
+from pyplyne.observation import accesses
 from pyplyne.secrets import holds_secret, redact_data, remember_variable
 from pyplyne.secrets.urls import is_url_with_query
 from pyplyne.stores import findings
@@ -140,6 +141,11 @@ class CallCache:
         if id(value) not in self._codes:
             is_member = "." in name or _is_imported(value)
             self._codes[id(value)] = value, (self._imported if is_member else self._others).of([value])
+            if type(value) is getattr(sys.modules.get("polars"), "LazyFrame", None):
+                from pyplyne.cache.signatures import signature_of
+
+                signature = signature_of(value, self._fingerprints)
+                self._codes[id(value)] = value, Code(signature and signature.digest)
         return self._codes[id(value)][1]
 
     def _digest_now(self, value: object) -> str | None:
@@ -267,7 +273,9 @@ class CallCache:
             return False
         if isroutine(value) and value is not keyed.receiver:  # what it reaches is its module's own business
             return False
-        return bool(keyed.digests[name]) and self._digest_now(value) != keyed.digests[name]
+        if not keyed.digests[name] or type(value) is getattr(sys.modules.get("polars"), "LazyFrame", None):
+            return False
+        return self._digest_now(value) != keyed.digests[name]
 
 
 class _CallObserver(context.Observer):
@@ -289,6 +297,10 @@ class _CallObserver(context.Observer):
     def input_files(self, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
         observation.mention(found := expand())
         return dict.fromkeys(found)
+
+    def publishing(self, destination: str, staged: str) -> None:
+        """A writer leaves a file alone if it has the same bytes, and it is an output all the same."""
+        observation.note(destination, accesses.REPLACE | (accesses.MOVE_IN if os.path.isdir(staged) else 0))
 
     def later_outputs(self) -> object:
         return self._calls.later_outputs()

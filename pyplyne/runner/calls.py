@@ -65,6 +65,7 @@ class CallRunner:
         self.made = CallsMade()
         self.before_call: Callable[[], None] = lambda: None
         self.later_outputs: Callable[[NodeState], object] = lambda state: None
+        self.wrote: Callable[[NodeState, str], None] = lambda state, path: None
         self._explanation = explanation
         self._sender: CallSender | None = None
         # In a host such as a notebook, only a worker can be observed in full.
@@ -214,6 +215,9 @@ class CallRunner:
     def _accept(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
         self._note_files(state, result.files, is_new=is_new)
         self._announce(state, result.files.outputs, written=is_new)
+        if is_new and any(access.cached and access.writes for access in state.node.accesses):
+            for path in result.files.outputs:
+                self.wrote(state, path)
         for message in result.warnings:
             if message not in state.warnings:
                 state.warn(message)

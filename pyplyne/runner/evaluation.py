@@ -50,6 +50,7 @@ class Evaluator(Observer):
         self._record, self.calls = record, calls
         self._is_sending = False
         calls.before_call, calls.later_outputs = self._flush, inputs.later_outputs
+        calls.wrote = lambda state, path: self._note_write(state, LocalPath(path), partial(digest_tree, path))
 
     def evaluate(self, state: NodeState, *, replaying: bool) -> None:
         """With `replaying`, only for its value: its outputs, checks and warnings stand from an earlier run."""
