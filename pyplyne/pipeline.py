@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyplyne.batch.embedded import run_embedded
 from pyplyne.batch.environments import with_environment
+from pyplyne.batch.settings import settings_for
 from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.dag.graph import Graph
 from pyplyne.diagnostics import UsageError
@@ -71,6 +72,7 @@ class Pipeline:
         cache: bool = True,
         force: bool = False,
         write: bool | None = None,
+        jobs: int | None = None,
         env: str | None = None,
     ) -> dict[str, Any]:
         """The targets' values by name. With none, all runs, and only tables that feed other names are left out.
@@ -82,6 +84,7 @@ class Pipeline:
         names = [targets] if isinstance(targets, str) else list(targets or ())
         options = Options(names, inputs or {}, cache=cache, force=force, write=write, from_python=True)
         with _working_in(self.cwd):
+            options.jobs = jobs or settings_for(self.path).parallel_jobs or 1
             params = with_environment(params or {}, env, self.path)
             record = run_embedded(Execution(RunRequest(self.path, params, options, wait=True), _show))
         self.record = RunRecord.from_json(record.as_json())  # which has no secrets

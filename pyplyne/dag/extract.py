@@ -112,7 +112,7 @@ class _Extractor:
         origins = [self.nodes[index] for index in node.reads.values()]
         node.reads_environment |= any(origin.reads_environment for origin in origins)
         node.constant = node.kind != "effect" and not (found.slow_steps or value.deep & (kind.FUNCTION | kind.VIEW))
-        node.sets_up_library = node.uncached_effect is Effect.ANYTHING and self._sets_up_library(node, core)
+        node.sets_up_library = node.disturbs and self._sets_up_library(node, core)
         node.requires.update(*(origin.checked_by for origin in origins))
         node.requires.update(self.given_to[origin.index] for origin in origins if origin.index in self.given_to)
         sees = bool(node.accesses or node.environment or node.reads_date or found.impurities - {safe.PRINTS})
@@ -148,6 +148,8 @@ class _Extractor:
         if node.kind != "effect" or not isinstance(callee, facts.VariableRead) or callee.id not in node.reads:
             return False
         imported = self.nodes[node.reads[callee.id]].imports.get(callee.id)
+        if imported and imported.dotted == "sys" and all(chain[1:2] == ("path",) for chain in node.members):
+            return False
         return bool(
             imported and not imported.local and imported.module.partition(".")[0] not in safe.STATELESS_PACKAGES
         )

@@ -351,10 +351,12 @@ class CallRunner:
         """After a failure, the calls that have begun still finish and are kept."""
         if self._sender:
             self._sender.pool.finish()
+        self.close()
 
     def close(self) -> None:
         if self._sender:
             self._sender.pool.close()
+        self._sender = None
 
 
 def _labels(calls: Sequence[CachedCall]) -> list[str]:

@@ -132,7 +132,7 @@ def test_workers_are_light_and_so_is_an_unchanged_run(items, cli):
     [
         ("h.use(2)\nr = [cache h.k(i) for i in [1, 2]]", "modules in another state"),
         (
-            "import random\nrandom.seed(1)\nimport gc\ngc.enable()\nr = [cache h.k(i) for i in [1, 2]]",
+            "import random\nrandom.seed(1)\nr = [cache h.k(i) for i in [1, 2]]",
             "settings of a library",
         ),
         ("r = [cache h.lock(i) for i in [1, 2]]", "its result can't be pickled"),

@@ -11,7 +11,7 @@ from types import CellType, FunctionType
 from typing import Any
 
 from pyplyne import observation
-from pyplyne.cache.calls import ArgumentChanged, CallCache
+from pyplyne.cache.calls import ArgumentChanged, Attempt, CallCache
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
 from pyplyne.context import CachedCall
@@ -20,6 +20,8 @@ from pyplyne.processes.child import Parent
 from pyplyne.runner import imports
 from pyplyne.runner.workers.orders import CallReply, Common, Failure, Order, Surroundings
 from pyplyne.runtime import runtime_globals
+
+_ATTEMPT = compile("__calls__.attempt(__keyed__)", __file__, "eval")
 
 
 def serve(parent: Parent, surroundings: Surroundings) -> None:
@@ -57,7 +59,8 @@ class _Worker:
         if keyed.key != order.key:
             return CallReply(declined="a worker would find its modules in another state, or get other arguments")
         _take_printed()  # the run has shown what its modules print when they are imported
-        attempt = self.calls.attempt(keyed)
+        # `pl.sql` looks for tables among the locals of the frames above it, as it would find a statement's.
+        attempt: Attempt = eval(_ATTEMPT, call.expression.__globals__ | {"__calls__": self.calls, "__keyed__": keyed})
         if attempt.error or attempt.result.parts:
             self.unpacked = ()  # its variables may have changed
         if isinstance(attempt.error, ArgumentChanged) and not self.common.surroundings.uses_store:
