@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from pyplyne.batch.embedded import run_embedded
 from pyplyne.batch.environments import with_environment
-from pyplyne.batch.settings import settings_for
 from pyplyne.batch.execution import Execution, RunRequest
+from pyplyne.batch.settings import settings_for
 from pyplyne.dag.graph import Graph
 from pyplyne.diagnostics import UsageError
 from pyplyne.runner.events import Event, Reported, WaitingForLock
