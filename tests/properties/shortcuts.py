@@ -1,7 +1,6 @@
 """Makes tiny tables take the shortcuts that are meant for large ones, and sees which are taken."""
 
 from contextlib import contextmanager
-
 from unittest import mock
 
 import pytest
