@@ -97,7 +97,7 @@ VERBS: list[Verb] = [
         writer_options=_PARTITIONS | _LOADS,
     ),
     *_pair(
-        Format("formats.databases.tables:DatabaseSource", StoreKind.DATABASE),
+        Format("formats.databases.source:open_database", StoreKind.DATABASE),
         (
             "read_database(query, uri, params=)",
             "Runs a query on SQLite or PostgreSQL. `params=` binds values to `?` in SQLite and to `$1`, `$2` in "

@@ -8,6 +8,7 @@ from pyplyne.executor.queue import Read, current_queue
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.operations import Scan
 from pyplyne.plan.protocols import TableSink, TableSource
+from pyplyne.plan.selective import SelectiveSource
 from pyplyne.plan.table import Table, refuse_grouping
 from pyplyne.stores.locations import Location
 from pyplyne.stores.preview import WrittenTable, current_preview
@@ -22,6 +23,8 @@ def read(locations: Sequence[Location], open_source: Callable[[], TableSource]) 
         refuse_if_withheld(location)
         observer.get().reading(location)
     source = open_source()
+    if queue.reads_at_once and isinstance(source, SelectiveSource):
+        source.fetch()
     if not queue.replaying:
         source.report()
     table = Table(Scan(source))
@@ -52,7 +55,7 @@ def write(subject: object, sink: TableSink) -> Table:
 
 
 def _changes(written: Location, scan: Table, read: Read) -> bool:
-    if not isinstance(scan.operation, Scan):
+    if not isinstance(scan.operation, Scan) or scan.operation.source.is_fetched:
         return False
     if not scan.operation.source.files:
         return any(location.is_spoilt_by(written) for location in read.locations)

@@ -64,6 +64,7 @@ class JobQueue:
         self.reads: WeakKeyDictionary[Table, Read] = WeakKeyDictionary()  # those that may yet happen, in order
         self.owner: object = None
         self.eager = True  # jobs are done as they come
+        self.reads_at_once = True  # Python may change a database at any moment, so a read can't wait for its pass
         self.replaying = False  # the statement's outputs and checks stand from an earlier run
 
     def queue(self, job: Job) -> None:

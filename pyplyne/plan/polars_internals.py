@@ -117,6 +117,20 @@ def may_fail(expr: pl.Expr) -> bool:
     )
 
 
+def outermost(expr: pl.Expr) -> tuple[str, list[pl.Expr]]:
+    """The name of its last operation, and that one's operands. No name if an option changes its usual meaning."""
+    tree = _tree(serialized(expr))
+    if not isinstance(tree, dict):
+        return "", []
+    [(name, body)] = tree.items()
+    if name in ("BinaryExpr", "Function", "Agg"):
+        name = body if name == "Agg" else body.get("op") or body["function"]
+        while isinstance(name, dict):
+            [(key, body)] = name.items()
+            name = body if key in ("Boolean", "TemporalExpr") else "" if body == {"nulls_equal": True} else key
+    return name, expr.meta.pop()[::-1]
+
+
 def is_larger_than(expr: pl.Expr, nodes: int) -> bool:
     waiting = [expr]
     for _ in range(nodes):

@@ -17,6 +17,7 @@ class TableSource(ABC):
     schema: pl.Schema
     settled = True  # False while the types rest on a sample
     parses_text = False  # scanning is slow enough that keeping the parsed columns can pay
+    is_fetched = False  # it has its own copy of all its rows, so no later change can reach them
     notes: Sequence[str] = ()  # what was detected, for --explain
 
     @abstractmethod

@@ -12,6 +12,7 @@ class Rewrite(Enum):
     PARSED_ONCE = "parses the table{place} once, into a temporary file"
     STAGED_AGGREGATE = "computes the aggregate{place} by itself, to bound memory"
     BY_FILE = "{source} is aggregated file by file: {read} of {files} files read"
+    PUSHDOWN = "{source} is read with: {query}"
     KEPT = "{table} is kept for later runs"
     FROM_CACHE = "{table} comes from the cache"
     CUT = "cut, as the plan is {reason}: keeps {columns}"

@@ -11,6 +11,8 @@ SPILL_BYTES = 128 << 20  # rows that have to be kept go to disk
 STAGED_TABLE_BYTES = 1 << 30  # of input; the branches that share it run one at a time
 JOIN_SIZE_RATIO = 3  # a table this much larger than the one it is joined with has several rows for each key
 BATCH_ROWS = 500_000  # of a shared scan
+FETCHED_ROWS = 50_000  # of one batch from a database
+SAMPLED_ROWS = 1_000  # from which the types of a database table are guessed
 UNMERGED_ROWS = 2_000_000  # of a shared scan's partial results, before they are merged to make room
 
 # The time that Polars' optimiser takes grows with the cube of a plan's depth, and with the number of paths through it.

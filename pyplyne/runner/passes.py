@@ -1,7 +1,9 @@
 """The runner's side of the executor: what each node asks of a pass, and what came of it."""
 
+import ast
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from pyplyne.dag.graph import Effect
@@ -9,6 +11,7 @@ from pyplyne.executor import boundary
 from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.executor.queue import JobQueue, Skipped, Supervisor
 from pyplyne.optimizer.early_aggregation import aggregate_early
+from pyplyne.optimizer.pushdown import push_down, unfetched_source
 from pyplyne.optimizer.shared_scans import share_scans
 from pyplyne.optimizer.stages import run_in_stages
 from pyplyne.optimizer.top_rows import find_top_rows_unordered
@@ -19,18 +22,30 @@ from pyplyne.plan.properties import is_foreign, size_of
 from pyplyne.plan.table import Table, ancestry, refuse_grouping
 from pyplyne.runner import events
 from pyplyne.runner.inputs import Inputs
-from pyplyne.runner.nodes import NodeState, NodeStates
+from pyplyne.runner.nodes import NodeState, NodeStates, Progress
 from pyplyne.runner.tasks import Task
 
 MOST_PENDING = 128  # each output holds files open during its pass
 
 
 class Passes(Supervisor):
-    def __init__(self, states: NodeStates, explanation: list[str] | None, before_pass: Callable[[], None]) -> None:
-        self.states, self.before_pass = states, before_pass
+    def __init__(
+        self,
+        states: NodeStates,
+        explanation: list[str] | None,
+        before_pass: Callable[[], None],
+        running: Callable[[], NodeState | None],
+    ) -> None:
+        self.states, self.before_pass, self.running = states, before_pass, running
         self.queue = JobQueue(self)
         # Plain execution has none of these, so that it can vouch for them.
-        self.queue.queries.rewriters = [find_top_rows_unordered, aggregate_early, share_scans, run_in_stages]
+        self.queue.queries.rewriters = [
+            partial(push_down, self._used_later),
+            find_top_rows_unordered,
+            aggregate_early,
+            share_scans,
+            run_in_stages,
+        ]
         self.queue.queries.explanation = explanation
         self.worked_for: set[NodeState] = set()  # since the scheduler last looked
         self.seconds = 0.0
@@ -51,6 +66,7 @@ class Passes(Supervisor):
         if not self.busy:
             self.queue.owner, self.queue.replaying = state, replaying
             self.queue.eager = state is not None and _writes_between_calls(state)
+            self.queue.reads_at_once = state is None or state.effect is Effect.ANYTHING or state.node.deferred
 
     def adopt(self, state: NodeState, value: object) -> None:
         """Gives a node the value of its code, and adds the jobs that the plan calls for."""
@@ -120,6 +136,22 @@ class Passes(Supervisor):
             elif is_foreign(step):
                 yield None
 
+    def _used_later(self) -> set[Table]:
+        """The plans that a later pass may need."""
+        running = self.running()
+        users = {
+            origin
+            for state in self.states
+            if _has_yet_to_run(state) and state is not running
+            for origin in state.origins.values()
+        }
+        users.update(state for state in self.states if state.node.stays_bound)
+        if running:  # a table that it names once has been handed to the verbs that asked for this pass
+            names = [part.id for part in ast.walk(running.node.code) if isinstance(part, ast.Name)]
+            users.update(origin for name, origin in running.origins.items() if names.count(name) != 1)
+        checked = (job.table for job in self._tasks if isinstance(job, Check))  # the rows that fail will be shown
+        return {*checked, *(value for state in users for value in state.values.values() if isinstance(value, Table))}
+
     def _being_collected(self) -> set[Table]:
         return {job.table for job in self.queue.pending if isinstance(job, Collect)}
 
@@ -146,7 +178,17 @@ class Passes(Supervisor):
             self.states.emit(events.PassStarted(self._count, *indexes))
 
     def wants(self, job: Job) -> bool:
+        if isinstance(job, Pin) and self._is_needless(job):
+            self._tasks.pop(job).finish()
+            self.worked_for.add(_owner(job))
+            return False
         return self.states.may_go_on(_owner(job))
+
+    def _is_needless(self, job: Pin) -> bool:
+        """A pass reads before it writes, so a database's table need only be kept for a later one."""
+        if not unfetched_source(job.table) or self.busy or self.running():
+            return False
+        return job.table not in ancestry(self._used_later())
 
     def retries(self, job: Job, error: BaseException) -> bool:
         return not (isinstance(job, Check) and job.judged) and self._tasks[job].retry(error)
@@ -178,6 +220,10 @@ class Passes(Supervisor):
 def _owner(job: Job) -> NodeState:
     assert isinstance(job.owner, NodeState)
     return job.owner
+
+
+def _has_yet_to_run(state: NodeState) -> bool:
+    return not state.values and state.progress not in (Progress.DONE, Progress.STOPPED)
 
 
 def _note_rows(state: NodeState, table: Table) -> None:

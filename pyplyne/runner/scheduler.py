@@ -381,7 +381,8 @@ class Scheduler:
     def _start_passes(self) -> "Passes":
         from pyplyne.runner.passes import Passes
 
-        passes = Passes(self.states, self.explanation if self.options.explain else None, self._before_pass)
+        explanation = self.explanation if self.options.explain else None
+        passes = Passes(self.states, explanation, self._before_pass, lambda: self.evaluator.current)
         if self.reuse and not self._preview:
             from pyplyne.cache.plans import rewriters
 

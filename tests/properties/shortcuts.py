@@ -14,7 +14,7 @@ from pyplyne.plan import thresholds
 from pyplyne.runner.inputs import Inputs
 from pyplyne.runner.reuse import Reuse
 
-_LEAST = {"BATCH_ROWS": 2, "PLAN_DEPTH": 5, "PLAN_PATHS": 4}
+_LEAST = {"BATCH_ROWS": 2, "FETCHED_ROWS": 2, "SAMPLED_ROWS": 2, "PLAN_DEPTH": 5, "PLAN_PATHS": 4}
 LOWERED = {name: (thresholds, _LEAST.get(name, 0)) for name in vars(thresholds) if name.isupper()} | {
     "SAMPLE_BYTES": (survey, 16),
     "_LARGE_BYTES": (scanning, 0),

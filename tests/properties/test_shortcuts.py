@@ -44,6 +44,16 @@ EXAMPLES = [
     ({Rewrite.STAGED_AGGREGATE}, example(both("t2"), STAGED)),
     ({Rewrite.PARSED_ONCE, "spill"}, example(both("t0"), STAGED)),
     ({Rewrite.CUT, "spill"}, example(["t2 = t2" + " |> arrange(v) |> tail(7)" * 4], ("PLAN_DEPTH", "SPILL_BYTES"))),
+    (
+        {Rewrite.PUSHDOWN, "success"},
+        example(
+            [
+                't0 |> select(k, v, s) |> write_database("t", "sqlite:///db/a.db")',
+                f'read_database("t", "sqlite:///db/a.db") |> where(v > limit) |> {TOTALS}',
+            ],
+            ("FETCHED_ROWS", "SAMPLED_ROWS"),
+        ),
+    ),
     ({"pruning"}, example([f"t0 |> {TOTALS}"], ("_LARGE_BYTES",))),
     ({"retyping"}, example(["t0 = t0 |> mutate(v = v + helper.bump())"], ("SAMPLE_BYTES",), surprise="fraction")),
     ({"unused bad cell"}, example(["t0 = t0 |> mutate(x = int(code))", f"t0 |> {TOTALS}"], surprise="text")),

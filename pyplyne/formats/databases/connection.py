@@ -1,28 +1,76 @@
 """What reading and writing need from a database, whichever it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
+from pyplyne.formats.databases.batches import Batch
 
 Params = Sequence[Any] | Mapping[str, Any]
+
+
+class StoredColumn(NamedTuple):
+    """What SQL can say of a column that is read as a certain type."""
+
+    equal: str | None = None  # SQL for its value, which is null and equal just where ours is
+    ordered: str | None = None  # the same, in our order too
+    # Where values decide the type: SQL that is true only for a value that leaves it as the sample has it. The two
+    # above need only hold for such values.
+    fits: str | None = None
+
+
+class StoredTable(NamedTuple):
+    """A table whose rows can be had in one order, whichever of them are asked for."""
+
+    sql: str
+    columns: Mapping[str, StoredColumn]
+    order: str  # the key of that order
+    scans_in_order: bool = True  # so that it takes no sorting unless there is a condition
 
 
 class Database(ABC):
     """One connection. Closing it undoes whatever wasn't committed."""
 
     connection: Any
+    placeholder: str  # what a parameter's number follows
+    prefers_few_rows = False  # a query with parameters is faster if `batches` knows that it gives few
 
     @abstractmethod
     def has_table(self, table: str) -> bool: ...
 
     @abstractmethod
-    def fetch(self, query: str, params: Params) -> list[tuple[str, pl.Series]]:
-        """Each column is read exactly, or is an error that names it."""
+    def is_stored(self, table: str) -> bool:
+        """Whether it is a table whose rows have an order of their own, which a view's haven't."""
+
+    @abstractmethod
+    def in_stored_order(self, table: str) -> str:
+        """What follows FROM in a query for the first rows of a table that `is_stored`."""
+
+    @abstractmethod
+    def stored_table(self, table: str, sample: pl.DataFrame) -> StoredTable: ...
+
+    @abstractmethod
+    def views(self) -> list[str]: ...
+
+    @abstractmethod
+    def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
+        """The query's columns, without running it. No type where that depends on values or parameters."""
+
+    @abstractmethod
+    def batches(self, query: str, params: Params, few: bool = False) -> Iterator[Batch]:
+        """At least one. Each column is read exactly, or is an error that names it. With `few`, one may hold all."""
+
+    @abstractmethod
+    def execute(self, statement: str, params: Params) -> None:
+        """Runs it and commits."""
+
+    def comparable(self, params: Sequence[Any]) -> Sequence[Any]:
+        """The values of a condition, as the SQL of a `StoredColumn` needs them."""
+        return params
 
     def quoted_table(self, table: str) -> str:
         return ".".join(map(quoted, table.split(".", 1)))

@@ -7,7 +7,7 @@ import polars as pl
 from pyplyne.formats.databases.duckdb.writing import DuckTransaction
 from pyplyne.formats.databases.postgres.writing import PostgresTransaction
 from pyplyne.formats.databases.sqlite.writing import SqliteTransaction
-from pyplyne.formats.databases.tables import _label, connect
+from pyplyne.formats.databases.tables import connect, label_of
 from pyplyne.formats.databases.transaction import SqlTransaction
 from pyplyne.formats.modes import Load
 from pyplyne.formats.transaction import Transaction
@@ -25,7 +25,7 @@ class DatabaseSink(TransactionSink):
     location: DatabaseTable
 
     def __init__(self, table: str, uri: str, load: Load) -> None:
-        self.label = _label(table, uri)
+        self.label = label_of(table, uri)
         self.location, self.table, self.load = DatabaseTable(uri, table), table, load
 
     def refuse_unstorable(self, schema: pl.Schema) -> None:

@@ -3,12 +3,18 @@
 import os
 import sys
 import time
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
-from pyplyne.formats.databases.connection import Database, Params
+from pyplyne.diagnostics import with_hint
+from pyplyne.formats.databases.batches import Batch, BatchColumn
+from pyplyne.formats.databases.connection import Database, Params, StoredColumn, StoredTable, quoted
+from pyplyne.formats.databases.duckdb import values
 from pyplyne.formats.databases.files import DatabaseFile
+from pyplyne.plan import thresholds
 from pyplyne.stores.extras import require
 
 # SQL reaches this database alone: it fetches no extension, and reads no other file and no Python variable.
@@ -17,6 +23,8 @@ _SETTINGS = {"autoinstall_known_extensions": False, "autoload_known_extensions":
 
 class DuckDB(Database):
     """It begins a transaction at once. While it is open no other process can write, nor read if it is `writing`."""
+
+    placeholder = "$"
 
     def __init__(self, path: str, query: str, writing: bool) -> None:
         require("pyarrow", "database")
@@ -30,13 +38,77 @@ class DuckDB(Database):
         return list(self.connection.execute(statement, params).fetchall())  # a cursor would be another transaction
 
     def has_table(self, table: str) -> bool:
+        return self._kind(table) is not None
+
+    def _kind(self, table: str) -> str | None:
         schema, _, name = table.partition(".") if "." in table else ("main", "", table)
         found = "lower(table_schema) = lower(?) AND lower(table_name) = lower(?) AND table_catalog = current_database()"
-        return bool(self.run(f"SELECT 1 FROM information_schema.tables WHERE {found}", schema, name))
+        kinds = self.run(f"SELECT table_type FROM information_schema.tables WHERE {found}", schema, name)
+        return str(kinds[0][0]) if kinds else None
 
-    def fetch(self, query: str, params: Params) -> list[tuple[str, pl.Series]]:
-        table = self.connection.execute(query, params).to_arrow_table()
-        return [(name, pl.Series(column)) for name, column in zip(table.column_names, table.columns, strict=True)]
+    def is_stored(self, table: str) -> bool:
+        if self._kind(table) != "BASE TABLE":
+            return False
+        return all(name.lower() != "rowid" for name, _ in self._types(f"FROM {self.quoted_table(table)}", ()))
+
+    def in_stored_order(self, table: str) -> str:
+        return self.quoted_table(table)
+
+    def stored_table(self, table: str, sample: pl.DataFrame) -> StoredTable:
+        columns = {}
+        for name, kind in self._types(f"FROM {self.quoted_table(table)}", ()):
+            value = f'{quoted(name)} COLLATE "binary"' if str(kind) == "VARCHAR" else quoted(name)
+            is_same = kind.id in values.COMPARABLE or str(kind) == "VARCHAR"
+            columns[name] = StoredColumn(value, value) if is_same else StoredColumn()
+        return StoredTable(self.quoted_table(table), columns, "rowid")
+
+    def views(self) -> list[str]:
+        return [name for (name,) in self.run("SELECT view_name FROM duckdb_views() WHERE NOT internal")]
+
+    def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
+        unbound = dict.fromkeys(self._select(query).named_parameters)
+        if unbound:  # NULL has no type
+            return [(name, None) for name, _ in self._types(query, unbound)]
+        return [(each.name, each.values.dtype) for each in next(self.batches(f"FROM ({_inner(query)}) LIMIT 0", ()))]
+
+    def _select(self, query: str) -> Any:
+        statements = self.connection.extract_statements(query)
+        if len(statements) != 1 or statements[0].type != require("duckdb", "database").StatementType.SELECT:
+            raise with_hint(ValueError("a query is one SELECT"), "for any other statement, use execute")
+        return statements[0]
+
+    def _types(self, query: str, params: Params) -> list[tuple[str, Any]]:
+        """It doesn't run the query."""
+        self._select(query)
+        described = self.connection.execute(f"FROM ({_inner(query)}) LIMIT 0", params).description
+        return [(name, kind) for name, kind, *_ in described]
+
+    def batches(self, query: str, params: Params, few: bool = False) -> Iterator[Batch]:
+        types = self._types(query, params)
+        if any(casts := [values.cast_for(kind) for _, kind in types]):
+            columns = (
+                f"#{n}{cast} AS {quoted(name)}" for n, (cast, (name, _)) in enumerate(zip(casts, types, strict=True), 1)
+            )
+            query = f"SELECT {', '.join(columns)} FROM ({_inner(query)})"
+        reader = self.connection.sql(query, params=params or None).to_arrow_reader(thresholds.FETCHED_ROWS)
+        for table in chain([next(iter(reader), reader.schema.empty_table())], reader):
+            columns_named = zip(table.column_names, table.columns, strict=True)
+            yield [BatchColumn(name, values.checked(name, pl.Series(column))) for name, column in columns_named]
+
+    def execute(self, statement: str, params: Params) -> None:
+        if len(self.connection.extract_statements(statement)) == 1:  # CHECKPOINT, for one, needs to be on its own
+            self.connection.commit()
+        self.connection.execute(statement, params).fetchall()
+        self.connection.commit()
+
+
+def _inner(query: str) -> str:
+    """Fit to stand in brackets: without a semicolon at its end, and with any comment closed."""
+    tokens = require("duckdb", "database").tokenize(query)
+    text = query.encode()  # their positions count bytes
+    while tokens and text[tokens[-1][0] :].startswith(b";"):
+        text = text[: tokens.pop()[0]]
+    return text.decode() + "\n"
 
 
 def _connect(file: DatabaseFile, writing: bool) -> Any:

@@ -1,20 +1,25 @@
 """Connecting to PostgreSQL, and reading what a query gives."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from decimal import Decimal
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.formats.databases.connection import Database, Params, unreadable
+from pyplyne.formats.databases.batches import Batch, BatchColumn
+from pyplyne.formats.databases.connection import Database, Params, StoredTable, unreadable
+from pyplyne.formats.databases.postgres import comparing
+from pyplyne.plan import thresholds
 from pyplyne.stores.extras import require
 
 _CONNECT_SECONDS = 30
 _NAME_BYTES = 63
+_BATCH_BYTES = 4 << 20
 _DAYS = 95_000_000  # either side of 1970, about as far as Polars' calendar goes
 # The types that the driver gets right. It gives money in cents, an oid with a sign, and many others as raw bytes.
 _PLAIN = {"bool", "int2", "int4", "int8", "float4", "float8", "text", "varchar", "bpchar", "name", "bytea"}
@@ -28,11 +33,15 @@ _TOKEN = re.compile(
 
 
 class PostgreSQL(Database):
+    placeholder = "$"
+    prefers_few_rows = True  # a cursor is never run in parallel
+
     def __init__(self, uri: str, writing: bool) -> None:
         require("pyarrow", "database")
         self.connection = require("adbc_driver_postgresql.dbapi", "database").connect(_for_libpq(uri))
         if not writing:
-            self.run("SET TRANSACTION READ ONLY")
+            self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            self.run("SET LOCAL synchronize_seqscans = off")  # or a scan may start in the middle of its table
 
     def has_table(self, table: str) -> bool:
         parts = table.split(".", 1)
@@ -45,21 +54,90 @@ class PostgreSQL(Database):
             refuse_long_name(part)
         return super().quoted_table(table)
 
-    def fetch(self, query: str, params: Params) -> list[tuple[str, pl.Series]]:
-        if isinstance(params, Mapping):
-            raise TypeError("for PostgreSQL, params= is a list, whose values are $1, $2 and so on")
-        query, params = _without_untyped(query.strip().rstrip("; \n\t") + "\n", params)
-        bound = tuple(map(_bindable, params)) or None
+    def is_stored(self, table: str) -> bool:
+        plain = "SELECT 1 FROM pg_class WHERE oid = to_regclass($1) AND relkind IN ('r', 'm', 'p')"
+        return self.has_table(table) and bool(self.run(plain, self.quoted_table(table)))
+
+    def in_stored_order(self, table: str) -> str:
+        self.run("SET LOCAL enable_indexonlyscan = off")  # an index that has the columns would decide the order
+        return self.quoted_table(table)
+
+    def stored_table(self, table: str, sample: pl.DataFrame) -> StoredTable:
+        name = self.quoted_table(table)
+        [(has_children, is_utf8)] = self.run(
+            "SELECT relhassubclass, getdatabaseencoding() = 'UTF8' FROM pg_class WHERE oid = to_regclass($1)", name
+        )
+        declared = self.run(
+            "SELECT attname::text, atttypid::regtype::text, atttypmod, coalesce(collisdeterministic, true)"
+            " FROM pg_attribute LEFT JOIN pg_collation ON pg_collation.oid = attcollation"
+            " WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped",
+            name,
+        )
+        found = {column: comparing.DeclaredType(*rest) for column, *rest in declared}
+        columns = {each.name: comparing.stored_column(each, found[each.name], is_utf8) for each in sample}
+        return StoredTable(name, columns, "tableoid, ctid" if has_children else "ctid", not has_children)
+
+    def views(self) -> list[str]:
+        own = "relnamespace::regnamespace::text NOT IN ('pg_catalog', 'information_schema')"
+        return [name for (name,) in self.run(f"SELECT relname::text FROM pg_class WHERE relkind = 'v' AND {own}")]
+
+    def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
+        count = max((int(token["number"] or 0) for token in _TOKEN.finditer(query)), default=0)
+        query, _ = _without_untyped(query, [None] * min(count, 65_535))
+        with closing(self.connection.cursor()) as cursor:
+            fields = list(cursor.adbc_execute_schema(query))
+        is_sure = (not count and _type_name(field) in _NATIVE - {"numeric"} for field in fields)  # NULL has no type
+        arrow = require("pyarrow", "database")
+        return [
+            (field.name, pl.Series(arrow.array([], field.type)).dtype if sure else None)
+            for field, sure in zip(fields, is_sure, strict=True)
+        ]
+
+    def batches(self, query: str, params: Params, few: bool = False) -> Iterator[Batch]:
+        query, bound = _prepared(query, params)
         with closing(self.connection.cursor()) as cursor:
             fields = list(cursor.adbc_execute_schema(query, bound))
-            cursor.execute(_in_readable_types(query, fields), bound)
-            table = cursor.fetch_arrow_table()
+        scales = list(map(self._scale, fields))
         arrays = [field for field in fields if _type_name(field).startswith("_")]
-        for field, is_shaped in zip(arrays, table.columns[len(fields) :], strict=True):
-            if pl.Series(is_shaped).any():
-                holds = "an array that has several dimensions or doesn't start at 1"
-                raise unreadable(field.name, holds, "read it as text with ::text, or unnest it in the query")
-        return [(field.name, _series(field, table.column(n), self._scale(field))) for n, field in enumerate(fields)]
+        query = _in_readable_types(query, fields)
+        for table in self._through_cursor(query, bound) if bound and not few else self._streamed(query, bound):
+            for field, is_shaped in zip(arrays, table.columns[len(fields) :], strict=True):
+                if pl.Series(is_shaped).any():
+                    holds = "an array that has several dimensions or doesn't start at 1"
+                    raise unreadable(field.name, holds, "read it as text with ::text, or unnest it in the query")
+            yield [_column(field, table.column(n), scales[n]) for n, field in enumerate(fields)]
+
+    def _streamed(self, query: str, bound: tuple[Any, ...] | None) -> Iterator[Any]:
+        with closing(self.connection.cursor()) as cursor:
+            cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
+            cursor.execute(query, bound)
+            reader = cursor.fetch_record_batch()
+            arrow = require("pyarrow", "database")
+            none = arrow.record_batch([arrow.nulls(0, field.type) for field in reader.schema], schema=reader.schema)
+            yield next(iter(reader), none)
+            yield from reader
+
+    def _through_cursor(self, query: str, bound: tuple[Any, ...]) -> Iterator[Any]:
+        """The driver holds the whole result of a query that has parameters."""
+        self.run("SET LOCAL cursor_tuple_fraction = 1")
+        with closing(self.connection.cursor()) as cursor:
+            cursor.execute(f"DECLARE pyplyne_rows NO SCROLL CURSOR FOR {query}", bound)
+            cursor.adbc_statement.set_options(**{"adbc.postgresql.use_copy": "false"})
+            while True:
+                cursor.execute(f"FETCH {thresholds.FETCHED_ROWS} FROM pyplyne_rows")
+                yield (table := cursor.fetch_arrow_table())
+                if table.num_rows < thresholds.FETCHED_ROWS:
+                    break
+        self.run("CLOSE pyplyne_rows")
+
+    def execute(self, statement: str, params: Params) -> None:
+        statement, bound = _prepared(statement, params)
+        self.connection.adbc_connection.set_autocommit(True)  # VACUUM, for one, refuses to be in a transaction
+        with closing(self.connection.cursor()) as cursor:
+            if bound:
+                cursor.executemany(statement, [bound])
+            else:
+                cursor.executescript(statement)
 
     def _scale(self, field: Any) -> int:
         """The number of decimals that the type declares."""
@@ -80,6 +158,13 @@ def _for_libpq(uri: str) -> str:
     if login:
         uri = f"{login[1]}{quote(unquote(login[2]), safe='')}@{uri[login.end() :]}"
     return uri if "connect_timeout" in uri else f"{uri}{'&' if '?' in uri else '?'}connect_timeout={_CONNECT_SECONDS}"
+
+
+def _prepared(query: str, params: Params) -> tuple[str, tuple[Any, ...] | None]:
+    if isinstance(params, Mapping):
+        raise TypeError("for PostgreSQL, params= is a list, whose values are $1, $2 and so on")
+    query, params = _without_untyped(query.strip().rstrip("; \n\t") + "\n", params)
+    return query, tuple(map(_bindable, params)) or None
 
 
 def _without_untyped(query: str, params: Sequence[Any]) -> tuple[str, list[Any]]:
@@ -130,17 +215,23 @@ def _in_readable_types(query: str, fields: Sequence[Any]) -> str:
     return f"WITH pyplyne_query ({', '.join(aliases)}) AS ({query}) SELECT {', '.join(columns)} FROM pyplyne_query"
 
 
-def _series(field: Any, column: Any, scale: int) -> pl.Series:
+def _column(field: Any, column: Any, scale: int) -> BatchColumn:
     arrow = require("pyarrow", "database")
     is_array, item = _type_name(field).startswith("_"), _type_name(field).removeprefix("_")
     if item in ("numeric", "money"):
         texts = pl.Series(column.cast(arrow.list_(arrow.string()) if is_array else arrow.string()))
-        dtype = _number_type(field.name, texts.explode() if is_array else texts, scale)
-        return texts.cast(pl.List(dtype) if is_array else dtype)
+        typed = partial(_numbers, field.name, is_array, scale)
+        return BatchColumn(field.name, typed(texts), typed, texts)
     if item in ("date", "time", "timestamp", "timestamptz"):
         items = require("pyarrow.compute", "database").list_flatten(column) if is_array else column
         _refuse_unbounded(field.name, item, pl.Series(items.cast("int32" if item == "date" else "int64")))
-    return pl.Series(column)
+    return BatchColumn(field.name, pl.Series(column))
+
+
+def _numbers(name: str, is_array: bool, scale: int, values: Sequence[Any] | pl.Series) -> pl.Series:
+    texts = pl.Series(values, dtype=pl.List(pl.String) if is_array else pl.String)
+    dtype = _number_type(name, texts.explode() if is_array else texts, scale)
+    return texts.cast(pl.List(dtype) if is_array else dtype)
 
 
 def _refuse_unbounded(name: str, kind: str, counts: pl.Series) -> None:

@@ -4,21 +4,28 @@ import datetime
 import os
 import re
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from pyplyne.formats.databases.connection import Database, Params, new_type
+from pyplyne.formats.databases.batches import Batch
+from pyplyne.formats.databases.connection import Database, Params, StoredTable, new_type
 from pyplyne.formats.databases.files import DatabaseFile
-from pyplyne.formats.databases.sqlite import values
+from pyplyne.formats.databases.sqlite import comparing, values
+from pyplyne.plan import thresholds
 
+_BATCH_CELLS = 400_000  # each is a Python object for a while
 _PLACEHOLDER = re.compile(r"""('[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\w[\w$]*)|\?\d*|[:@$]\w+""", re.DOTALL)
 
 
 class SQLite(Database):
+    placeholder = "?"
+
     def __init__(self, path: str, query: str, writing: bool) -> None:
         file = DatabaseFile("SQLite", path, query, writing)
         self.path, self.is_new = file.path, file.is_new
@@ -31,24 +38,55 @@ class SQLite(Database):
     def has_table(self, table: str) -> bool:
         return bool(self.run("SELECT 1 FROM pragma_table_info(?)", table.removeprefix("main.")))
 
-    def fetch(self, query: str, params: Params) -> list[tuple[str, pl.Series]]:
+    def is_stored(self, table: str) -> bool:
+        name = table.removeprefix("main.")
+        if not self.run("SELECT 1 FROM pragma_table_list(?) WHERE type = 'table' AND NOT wr", name):
+            return False
+        return not self.run("SELECT 1 FROM pragma_table_xinfo(?) WHERE lower(name) = '_rowid_'", name)
+
+    def in_stored_order(self, table: str) -> str:
+        return f"{self.quoted_table(table)} ORDER BY _rowid_"  # or else an index that has the columns would decide
+
+    def stored_table(self, table: str, sample: pl.DataFrame) -> StoredTable:
+        is_utf8 = self.run("PRAGMA encoding") == [("UTF-8",)]  # which decides the order of text
+        columns = {column.name: comparing.stored_column(column, is_utf8) for column in sample}
+        return StoredTable(self.quoted_table(table), columns, "_rowid_", scans_in_order=False)
+
+    def comparable(self, params: Sequence[Any]) -> Sequence[Any]:
+        return list(map(comparing.comparable, params))
+
+    def views(self) -> list[str]:
+        return [name for (name,) in self.run("SELECT name FROM sqlite_master WHERE type = 'view'")]
+
+    def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
+        self._declared_types(query, strict=True)
+        return [(column[1], None) for column in self.run("PRAGMA table_info(pyplyne_query)")]
+
+    def batches(self, query: str, params: Params, few: bool = False) -> Iterator[Batch]:
+        if not self.connection.in_transaction:  # so that later queries see the same rows
+            self.run("BEGIN")
         declared = self._declared_types(query)
         self.run("PRAGMA query_only = ON")
-        bound = (
-            {k: _bindable(v) for k, v in params.items()}
-            if isinstance(params, Mapping)
-            else list(map(_bindable, params))
-        )
         with closing(self.connection.cursor()) as cursor:  # one that is left open keeps its lock
-            cursor.execute(query, bound)
+            cursor.execute(query, _bound(params))
             names = [column[0] for column in cursor.description or ()]
-            columns = list(zip(*cursor.fetchall(), strict=True)) or [()] * len(names)
-        declared += [""] * (len(names) - len(declared))
-        return [(column[0], values.read(*column)) for column in zip(names, columns, declared, strict=True)]
+            declared += [""] * (len(names) - len(declared))
+            size = min(thresholds.FETCHED_ROWS, _BATCH_CELLS // (len(names) or 1))
+            while True:
+                cells = list(chain.from_iterable(islice(cursor, size)))  # no row outlives its turn
+                yield [values.column(name, cells[n :: len(names)], declared[n]) for n, name in enumerate(names)]
+                if len(cells) < size * (len(names) or 1):
+                    return
 
-    def _declared_types(self, query: str) -> list[str]:
+    def execute(self, statement: str, params: Params) -> None:
+        self.connection.execute(statement, _bound(params)).fetchall()
+        self.connection.commit()
+
+    def _declared_types(self, query: str, strict: bool = False) -> list[str]:
         """Python's driver doesn't tell them, but a view of the query does."""
-        with suppress(sqlite3.Error):  # the query itself will say what is wrong
+        self.run("PRAGMA query_only = OFF")
+        self.run("DROP VIEW IF EXISTS temp.pyplyne_query")
+        with suppress(*() if strict else (sqlite3.Error,)):  # the query itself will say what is wrong
             self.run("CREATE TEMP VIEW pyplyne_query AS " + _PLACEHOLDER.sub(lambda found: found[1] or "NULL", query))
             return [column[2].upper() for column in self.run("PRAGMA table_info(pyplyne_query)")]
         return []
@@ -57,6 +95,10 @@ class SQLite(Database):
         super().close()
         if self.is_new and not os.path.getsize(self.path):
             os.remove(self.path)
+
+
+def _bound(params: Params) -> Params:
+    return {k: _bindable(v) for k, v in params.items()} if isinstance(params, Mapping) else list(map(_bindable, params))
 
 
 def _bindable(value: object) -> object:

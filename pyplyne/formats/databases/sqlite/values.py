@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 
 import polars as pl
 
 from pyplyne.formats import lossless
+from pyplyne.formats.databases.batches import BatchColumn
 from pyplyne.formats.databases.connection import unreadable
 
 ONLY_TEXT = "VARCHAR"  # how we declare text, since a TEXT column is also where others keep their dates
@@ -37,6 +40,20 @@ def declared_type(declared: str) -> pl.DataType:
         return pl.Decimal(38, int(scale[1]))
     found = next((_OTHER_NAMES.get(part, part) for part in (*_OTHER_NAMES, *TYPES) if part in declared), None)
     return TYPES[found] if found else pl.Float64() if declared.startswith(("DEC", "NUM")) else pl.Null()
+
+
+def column(name: str, values: Sequence[object], declared: str) -> BatchColumn:
+    typed = partial(read, name, declared=declared)
+    dtype, first = declared_type(declared), next((type(value) for value in values if value is not None), None)
+    # Polars refuses any other kind of value among these two, which spares looking at each.
+    with suppress(TypeError):
+        if first is int and not (dtype == pl.Boolean or dtype.is_decimal()):
+            return BatchColumn(name, pl.Series(values, dtype=pl.Int64), typed)
+        if first is str:
+            texts = pl.Series(values, dtype=pl.String)
+            series = texts if declared == ONLY_TEXT else _as_dates(texts, dtype)
+            return BatchColumn(name, series, typed, None if series is texts else texts)
+    return BatchColumn(name, typed(values), typed, values)
 
 
 def read(name: str, values: Sequence[object], declared: str) -> pl.Series:
@@ -77,6 +94,8 @@ def _as_dates(texts: pl.Series, declared: pl.DataType) -> pl.Series:
     """Dates and times are kept as ISO 8601 text. Any other text stays as it is."""
     filled = texts.replace("", None)
     if (first := filled.drop_nulls().head(1)).is_empty():
+        return texts
+    if not first[0][0].isdigit():
         return texts
     for dtype in (pl.Datetime("us"), pl.Datetime("us", "UTC"), pl.Time()):
         parse = lossless.from_iso(pl.first(), dtype)
