@@ -323,7 +323,7 @@ class Checker:
         for access, place in zip(node.accesses, self.graph.places[node.index], strict=True):
             if access.call is code and place.writes:
                 as_it_is = verb.takes and not options and not frame.may_not_run and is_table
-                self.inputs.write(place, verb.format, subject if as_it_is else None)
+                self.inputs.write(place, verb.format, subject if as_it_is else None, options)
             elif access.call is code:
                 result = self.inputs.read(verb, access, place, options, frame)
         return as_table(result) if isinstance(result, Unread) and not self.before_run else result

@@ -20,8 +20,13 @@ from pyplyne.catalogue import Format, Verb
 from pyplyne.dag.graph import Access, Effect, Graph, Place
 from pyplyne.dag.places import may_meet, normalise
 
-_ONLY_TYPES = ("schema_overrides", "null_values")  # options that change no column's name
+_ONLY_TYPES = ("schema_overrides", "null_values", "params")  # options that change no column's name
 _TYPES = ("int", "float", "decimal", "str", "bool", "date", "datetime", "duration", "time", "list", "struct", "null")
+
+
+class EarlierWrite(NamedTuple):
+    place: Place
+    keeps_columns: bool  # of a table that is there already
 
 
 class ReaderCall(NamedTuple):
@@ -33,6 +38,8 @@ class ReaderCall(NamedTuple):
     options: Mapping[str, Any]
     later_outputs: Callable[[], list[Place]]  # which a glob may match
     pipeline: str  # the name of its file
+    query: str | None = None  # for a database, whose URI is the `path`
+    earlier_writes: tuple[EarlierWrite, ...] = ()  # for a database, which alone can tell whether they matter
 
 
 class Header(NamedTuple):
@@ -59,7 +66,7 @@ def header_reader(schemas: Schemas | None) -> HeaderReader:
         )
         for path, given in (schemas or {}).items()
     }
-    return lambda reading: headers.get(normalise(reading.path))
+    return lambda reading: None if reading.query else headers.get(normalise(reading.path))
 
 
 class _Write(NamedTuple):
@@ -73,13 +80,20 @@ class KnownFiles:
         self.graph = graph
         self.read_header = read_header
         self.writes: dict[tuple[str | None, str | None], _Write] = {}
+        self.reshaped: set[tuple[str | None, str | None]] = set()  # those of them that may have other columns now
         self.disturbed = False  # code that we can't see into has run, and may have made any file
         self.distrusted = False  # it may also have given a file other columns
 
     def disturb(self, *, distrust: bool = True) -> None:
         self.disturbed, self.distrusted = True, self.distrusted or distrust
 
-    def write(self, place: Place, format: Format | None, table: Known | None) -> None:
+    def write(
+        self, place: Place, format: Format | None, table: Known | None, options: Mapping[str, Known] | None = None
+    ) -> None:
+        options = options or {}
+        only_adds = "mode" in options and as_data(options["mode"]) in ("append", "merge")
+        if not only_adds or options.keys() & {"add_columns", "**"}:
+            self.reshaped.add((place.path, place.table))
         self.writes.pop((place.path, place.table), None)
         self.writes[place.path, place.table] = _Write(place, format, table)
 
@@ -87,12 +101,13 @@ class KnownFiles:
         self, verb: Verb, access: Access, place: Place, options: Mapping[str, Known], frame: Frame
     ) -> Unread | KnownTable:
         unknown = KnownTable({}, False, frozenset([SourceColumn(place.label, SAME_NAME)]))
-        if place.path is None or place.table is not None:
+        if place.path is None or place.table == "":
             return unknown
         # A Python call that is handed the path is among the reader's needs.
         needs = (self.graph.nodes[index] for index in (frame.node.index, *self.graph.needs[frame.node.index]))
         doubtful = self.distrusted or (self.disturbed and any(n.effect is Effect.ANYTHING for n in needs))
-        if written := next((write for write in reversed(self.writes.values()) if may_meet(write.place, place)), None):
+        writes = reversed(self.writes.values()) if place.table is None else ()
+        if written := next((write for write in writes if may_meet(write.place, place)), None):
             same = written.place.path == place.path and written.format == verb.format
             if not same or options or written.table is None or written.format is None:
                 return unknown
@@ -107,6 +122,10 @@ class KnownFiles:
             return unknown  # one of a list's paths says nothing of the others' columns
         later = partial(self.graph.outputs_from, frame.node.index)
         reading = ReaderCall(verb, place.label, place.path, settings, later, self.graph.pipeline_of(frame.node))
+        if place.table is not None:
+            doubtful |= self.disturbed  # Python needn't be handed a URI to migrate its database
+            earlier = (EarlierWrite(write.place, key not in self.reshaped) for key, write in self.writes.items())
+            reading = reading._replace(query=place.table, earlier_writes=tuple(earlier))
         disturbed = self.disturbed
 
         @cache

@@ -73,6 +73,9 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
                 if location and not isinstance(location, DatabaseTable):
                     reads.setdefault(place.label, (location, set()))[1].add(number)
                 continue
+            if access.verb.runs_statement:  # it may change anything, so the runs keep their order
+                link = place.label
+                continue
             if (key := _key(loaded, node, access, place, values)) is None:
                 continue
             condition, mode = access.call.option("replace_where"), mode_of(loaded.graph, loaded.given, node, access)

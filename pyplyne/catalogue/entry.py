@@ -82,6 +82,7 @@ class Verb(NamedTuple):
     required: int = 0  # how many of `arguments` must be given
     access: Literal["reads", "writes"] | None = None  # of files or a database
     format: Format | None = None  # for every verb with an `access`
+    runs_statement: bool = False  # it writes by SQL, which may change any table of its database in any way
     columns: ColumnRule = ColumnRule.UNKNOWN
     conditions: bool = False  # its positional expressions or its callback must be true or false
     keys: bool = False  # its `FIELD` arguments may also be callbacks, or desc(key)

@@ -4,6 +4,7 @@ from pyplyne.catalogue.entry import Format, Mode, StoreKind, Verb
 
 _TABLE = 'df {"code": ["0870", "12"], "n": [5, 1]}'
 _PRINTS = "[{'code': '0870', 'n': 5}, {'code': '12', 'n': 1}]"
+_DATABASE = Format("formats.databases.source:open_database", StoreKind.DATABASE)
 _REJECTS = {"rejects": Mode.PATH}
 _PARTITIONS = {"partition_by": Mode.COLUMN, "replace_where": Mode.EXPRESSION}
 _LOADS = {"on": Mode.COLUMN, "replace_where": Mode.EXPRESSION}
@@ -97,11 +98,11 @@ VERBS: list[Verb] = [
         writer_options=_PARTITIONS | _LOADS,
     ),
     *_pair(
-        Format("formats.databases.source:open_database", StoreKind.DATABASE),
+        _DATABASE,
         (
             "read_database(query, uri, params=)",
-            "Runs a query on SQLite or PostgreSQL. `params=` binds values to `?` in SQLite and to `$1`, `$2` in "
-            "PostgreSQL. Needs the `database` extra.",
+            "Reads a query or a table of SQLite, PostgreSQL or DuckDB. `params=` binds values to `?`, or in "
+            "PostgreSQL to `$1`, `$2`. Needs the `database` extra.",
         ),
         (
             f'write_database(table, uri, mode="replace", {_LOAD_OPTIONS}, remake=)',
@@ -111,5 +112,22 @@ VERBS: list[Verb] = [
         '"select * from stock", "sqlite:///shop.db"',
         '"stock", "sqlite:///shop.db"',
         writer_options=_LOADS,
+    ),
+    Verb(
+        "execute",
+        "verbs.statements:execute",
+        "execute(sql, uri, params=)",
+        "Runs a SQL statement and commits it, in program order with the other uses of that database.",
+        'execute("create table if not exists sizes as select 7 as n", "sqlite:///shop.db")\n'
+        'read_database("sizes", "sqlite:///shop.db") |> to_rows() |> print',
+        "[{'n': 7}]",
+        None,
+        None,
+        arguments=(Mode.VALUE, Mode.VALUE),
+        named=Mode.VALUE,
+        required=2,
+        access="writes",
+        format=_DATABASE,
+        runs_statement=True,
     ),
 ]

@@ -19,6 +19,7 @@ from pyplyne.runner.record import diagnostics_of
 def command(
     files: Files,
     format: Annotated[Literal["text", "json"], typer.Option(help="With json, one object on standard output.")] = "text",
+    connect: Annotated[bool, typer.Option("--connect", help="Also ask databases and buckets for columns.")] = False,
     params: Params = None,
     param_files: ParamFiles = None,
     env: Env = None,
@@ -29,7 +30,7 @@ def command(
     given = parse_params(params, param_files)
     paths = [path for file in files for path in (pipelines_in(file) if os.path.isdir(file) else [file])]
     declared: set[str] = set()
-    checked = (each for path in files for each in _check(path, with_environment(given, env, path), declared))
+    checked = (each for path in files for each in _check(path, with_environment(given, env, path), declared, connect))
     # A module that several files import is reported once.
     found = list({each.display(): each for each in checked}.values())
     errors = sum(each.severity == "error" for each in found)
@@ -45,12 +46,12 @@ def command(
     raise typer.Exit(2 if errors else 0)
 
 
-def _check(path: str, params: dict[str, object], declared: set[str]) -> list[Diagnostic]:
+def _check(path: str, params: dict[str, object], declared: set[str], connect: bool) -> list[Diagnostic]:
     from pyplyne.runner.schemas import analyze_file
 
     found: list[Diagnostic] = []
     try:
-        analysis, given = analyze_file(path, params)
+        analysis, given = analyze_file(path, params, connect)
         found += analysis.diagnostics
         nodes = [node for node in analysis.graph.nodes if node.kind == "param"]
         declared.update(params.keys() - given.keys(), (node.binds[0] for node in nodes))

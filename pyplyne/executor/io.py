@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+import polars as pl
+
 from pyplyne.context import current_site, observer
 from pyplyne.executor.jobs import Collect, Pin, Publish
-from pyplyne.executor.queue import Read, current_queue
+from pyplyne.executor.queue import JobQueue, Read, current_queue
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.operations import Scan
 from pyplyne.plan.protocols import TableSink, TableSource
@@ -41,9 +43,7 @@ def write(subject: object, sink: TableSink) -> Table:
     queue = current_queue()
     if queue.replaying:
         return table
-    for scan, earlier in list(queue.reads.items()):  # what was read from there before must be kept as it was
-        if _changes(sink.location, scan, earlier):
-            queue.queue(Pin(scan, queue.owner))
+    _keep_earlier_reads(queue, sink.location)
     keeper = preview if (preview := current_preview()) and preview.keeps_tables else None
     if keeper:
         keeper.tables.append(WrittenTable(sink.location, sink.label, table, sink.mode != "replace"))
@@ -52,6 +52,21 @@ def write(subject: object, sink: TableSink) -> Table:
     queue.writing.add(sink.location.local_path)
     queue.add(Publish(table, queue.owner, sink))
     return table
+
+
+def change(sink: TableSink) -> None:
+    """A write that takes no rows."""
+    queue = current_queue()
+    if not queue.replaying:
+        _keep_earlier_reads(queue, sink.location)
+        queue.writing.add(sink.location.local_path)
+        queue.add(Publish(as_table(pl.DataFrame()), queue.owner, sink))
+
+
+def _keep_earlier_reads(queue: JobQueue, written: Location) -> None:
+    for scan, earlier in list(queue.reads.items()):
+        if _changes(written, scan, earlier):
+            queue.queue(Pin(scan, queue.owner))
 
 
 def _changes(written: Location, scan: Table, read: Read) -> bool:

@@ -10,6 +10,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats import lossless
+from pyplyne.formats.absence import NotThere, may_be_missing
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.modes import Load
 from pyplyne.formats.sinks import refuse_missing_keys
@@ -20,8 +21,8 @@ from pyplyne.plan.polars_internals import batches
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_options
 from pyplyne.stores.extras import require
-from pyplyne.stores.locations import DeltaFolder
-from pyplyne.stores.paths import missing
+from pyplyne.stores.locations import ABSENT, DeltaFolder
+from pyplyne.stores.paths import missing, prove_absent
 
 _MERGE_OPTIONS = ("writer_properties", "commit_properties", "post_commithook_properties", "session_config")
 
@@ -30,10 +31,15 @@ class DeltaSource(TableSource):
     """One version of the table, whatever is committed later."""
 
     def __init__(self, path: object, storage_options: Any = None, **options: Any) -> None:
-        refuse_unknown("read_delta", options, ["version", "storage_options", "delta_table_options"])
+        refuse_unknown("read_delta", options, ["version", "missing", "storage_options", "delta_table_options"])
         remember_options(storage_options)
         deltalake, location = require("deltalake", "delta"), DeltaFolder(path, storage_options)
         self.label = location.name
+        with naming("read", self.label):
+            is_absent = may_be_missing(options) and _holds_nothing(location)
+        if is_absent:
+            raise NotThere
+        options.pop("missing", None)
         if location.local_path and not os.path.exists(location.local_path):
             raise missing(location.name)
         with naming("read", self.label):
@@ -45,6 +51,15 @@ class DeltaSource(TableSource):
 
     def scan(self, columns: Collection[str]) -> pl.LazyFrame:
         return self.frame
+
+
+def _holds_nothing(location: DeltaFolder) -> bool:
+    """A folder of other files isn't a missing table, but a mistake."""
+    path = location.local_path
+    if path and not os.path.exists(path):
+        prove_absent(path)
+        return True
+    return not os.listdir(path) if path else location.version() == ABSENT and not location.folder.files()
 
 
 class DeltaSink(TransactionSink):

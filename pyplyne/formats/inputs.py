@@ -4,6 +4,7 @@ import os
 import shutil
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import polars as pl
 
 from pyplyne.context import observer
 from pyplyne.diagnostics import did_you_mean
+from pyplyne.formats.absence import NotThere, may_be_missing
 from pyplyne.formats.errors import bad_file, naming
 from pyplyne.formats.partitions import partition_texts, partition_values
 from pyplyne.plan.operations import column
@@ -28,6 +30,7 @@ from pyplyne.stores.staging import clear_leftovers
 COMMON_OPTIONS = {
     *(
         "exclude",
+        "missing",
         "storage_options",
         "headers",
         "columns",
@@ -39,7 +42,7 @@ COMMON_OPTIONS = {
     *("hive_partitioning", "hive_schema"),
     *("glob", "low_memory", "rechunk", "cache"),  # these change no result
 }
-_NOT_IN_RECIPE = ("exclude", "storage_options", "headers")
+_NOT_IN_RECIPE = ("exclude", "missing", "storage_options", "headers")
 
 
 class InputFile(NamedTuple):
@@ -53,38 +56,46 @@ def find_inputs(path: object, options: dict[str, Any], download: bool = True) ->
     exclude = [exclude] if isinstance(exclude, str | os.PathLike) else list(exclude)
     exclude += [options["rejects"]] if options.get("rejects") else []
     locations = [as_previewed(file_location(each, options.get("storage_options"))) for each in _each_path(path)]
-    later, found = later_outputs(), list[InputFile]()
+    later, found, optional = later_outputs(), list[InputFile](), may_be_missing(options)
     for location in locations:
         if isinstance(location, WebAddress):
-            found.append(_downloaded(location.name, options.get("headers")))
+            found += _downloaded(location.name, options.get("headers"), optional)
             continue
-        inputs = {each.name: each for each in _inputs(location, exclude, later, download)}
+        inputs = {each.name: each for each in _inputs(location, exclude, later, download, optional)}
         names = later.without_listed(location, list(inputs), locations) if location.is_many else inputs
         found += (inputs[name] for name in names)
+    if optional and not found:
+        raise NotThere
     return found
 
 
-def _downloaded(url: str, headers: object) -> InputFile:
-    from pyplyne.stores.web import download
+def _downloaded(url: str, headers: object, optional: bool) -> list[InputFile]:
+    from pyplyne.stores.web import NotFound, download
 
-    with naming("read", url):  # its name can become a column, and so reach an output
+    with naming("read", url), suppress(*[NotFound] * optional):  # its name can become a column, and so reach an output
         copy = copy_of(url, f"download with {headers}", partial(download, url, headers), object())
-    return InputFile(without_credentials(url), copy, False)
+        return [InputFile(without_credentials(url), copy, False)]
+    return []
 
 
 def _each_path(path: object) -> list[object]:
     return [inner for each in path for inner in _each_path(each)] if isinstance(path, list | tuple) and path else [path]
 
 
-def _inputs(location: FileLocation, exclude: paths.Exclude, later: LaterOutputs, download: bool) -> list[InputFile]:
+def _inputs(
+    location: FileLocation, exclude: paths.Exclude, later: LaterOutputs, download: bool, optional: bool
+) -> list[InputFile]:
+    def listed() -> list[str]:
+        return files_to_read(location, exclude, later, optional)
+
     name = location.name
     if isinstance(location, BucketPath):
         with naming("read", name):
-            urls = files_to_read(location, exclude, later)
+            urls = listed()
             return [InputFile(url, location.bucket.fetch(url) if download else url, False) for url in urls]
     if not os.path.exists(as_written(name)):
         clear_leftovers(*os.path.split(os.path.realpath(name)))
-    files = observer.get().input_files(name, lambda: files_to_read(location, exclude, later))
+    files = observer.get().input_files(name, listed)
     wanted = [name] if name in files else paths.without_excluded(list(files), exclude)
     return [InputFile(file, backup, False) if (backup := files[file]) else _local(file) for file in wanted]
 

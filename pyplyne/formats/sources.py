@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from pyplyne.catalogue import BY_ATTRIBUTE
+from pyplyne.formats.absence import AbsentSource, NotThere
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_headers, remember_options
 
@@ -14,5 +15,8 @@ def open_source(verb: str, *arguments: Any, **options: Any) -> TableSource:
     remember_headers(options.get("headers"))
     format = BY_ATTRIBUTE[verb].format
     assert format
-    source: TableSource = resolve_name(f"pyplyne.{format.source}")(*arguments, **options)
+    try:
+        source: TableSource = resolve_name(f"pyplyne.{format.source}")(*arguments, **options)
+    except NotThere:
+        return AbsentSource(str(arguments[0]))
     return source

@@ -374,7 +374,7 @@ class Scheduler:
 
             self.prechecked = True
             try:
-                precheck(self.loaded, [state.node for state in self.states])
+                precheck(self.loaded, [state.node for state in self.states], connects=not self.options.dry_run)
             except CompileError as error:
                 raise Refused from error
 

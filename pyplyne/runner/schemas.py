@@ -1,4 +1,4 @@
-"""Gives the checker what files say of their columns. It runs none of the program, and opens no database or bucket."""
+"""Gives the checker what sources say of their columns. It runs none of the program, and no query."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ from pyplyne.runner.search import ModuleSearch
 from pyplyne.runner.shared_params import for_program
 from pyplyne.runner.sharing import canonical, pipeline_order
 from pyplyne.runtime.library import Library
-from pyplyne.stores.locations import LocalPath, file_location
+from pyplyne.stores.locations import BucketPath, DatabaseTable, LocalPath, file_location, location_of
 from pyplyne.stores.outputs import LaterOutputs, OutputInGlob, files_to_read
 
 if TYPE_CHECKING:
@@ -43,15 +43,16 @@ class _Observer(context.Observer):
 
 def files_of(reading: ReaderCall) -> list[str]:
     """Empty for what can't be looked at without harm: a remote source, or a pipe, which can be read only once."""
-    location = file_location(reading.path)
-    if not isinstance(location, LocalPath):
+    if reading.query or not isinstance(location := file_location(reading.path), LocalPath):
         return []
-    files = files_to_read(location, reading.options.get("exclude") or (), _Observer(reading).later_outputs())
+    exclude, optional = reading.options.get("exclude") or (), reading.options.get("missing") == "empty"
+    files = files_to_read(location, exclude, _Observer(reading).later_outputs(), optional)
     return files if all(map(os.path.isfile, files)) else []
 
 
-def open_reader(reading: ReaderCall, *, whole: bool) -> "TableSource | None":
-    if not files_of(reading):
+def open_reader(reading: ReaderCall, *, whole: bool, connects: bool = False) -> "TableSource | None":
+    in_bucket = connects and not reading.query and isinstance(file_location(reading.path), BucketPath)
+    if not (in_bucket or files_of(reading)):
         return None
     from pyplyne.formats.sources import open_source
 
@@ -75,6 +76,30 @@ def header_of(source: "TableSource", reading: ReaderCall) -> Header:
     return Header(columns, not source.settled, source.settled or bool(format and format.has_header))
 
 
+def _describe(reading: ReaderCall) -> Header | None:
+    """Of a query or a table, as it will be once the statements before it have run."""
+    from pyplyne.formats.databases.describing import describe
+    from pyplyne.plan.dtypes import coarse_type
+
+    assert reading.query
+    database, written, reshaped = DatabaseTable(reading.path), [], []
+    for place, keeps_columns in reading.earlier_writes:
+        location = location_of(place)
+        if location is None or location.overlaps(database):
+            if not place.table:  # a statement, or the database's file: anything may have changed
+                return None
+            written.append(place.table)
+            reshaped += [] if keeps_columns else [place.table]
+    try:
+        columns = describe(reading.query, reading.path, written, reshaped, reading.options)
+    except ImportError:
+        return None
+    if columns is None:
+        return None
+    is_typed = "schema_overrides" not in reading.options
+    return Header({name: coarse_type(dtype) if dtype and is_typed else None for name, dtype in columns.items()})
+
+
 def read_header(reading: ReaderCall) -> Header | None:
     source = open_reader(reading, whole=False)
     return header_of(source, reading) if source else None
@@ -83,15 +108,17 @@ def read_header(reading: ReaderCall) -> Header | None:
 class _Headers:
     """Takes a sample's word for the whole file. Only if that shows a mistake are the files read to make sure."""
 
-    def __init__(self, *, reports_inputs: bool) -> None:
-        self.reports_inputs = reports_inputs
+    def __init__(self, *, reports_inputs: bool, connects: bool) -> None:
+        self.reports_inputs, self.connects = reports_inputs, connects
         self.whole = False
         self.sources: dict[str, TableSource] = {}
         self.rests_on_guess: set[type[Exception]] = set()
 
     def __call__(self, reading: ReaderCall) -> Header | None:
         try:
-            source = open_reader(reading, whole=self.whole)
+            if reading.query and self.connects:
+                return _describe(reading)
+            source = open_reader(reading, whole=self.whole, connects=self.connects)
         except (OSError, ValueError, TypeError) as error:
             if self.reports_inputs or isinstance(error, OutputInGlob):
                 raise
@@ -118,11 +145,13 @@ class _Headers:
         return found
 
 
-def analyze_file(path: str, params: Mapping[str, object]) -> tuple[Analysis, Mapping[str, object]]:
+def analyze_file(
+    path: str, params: Mapping[str, object], connects: bool = False
+) -> tuple[Analysis, Mapping[str, object]]:
     """Of a pipeline or a folder. Also gives the parameters, by the names that it knows them by."""
     from pyplyne.compiler import compile_program
 
-    search, headers = ModuleSearch.of(path), _Headers(reports_inputs=True)
+    search, headers = ModuleSearch.of(path), _Headers(reports_inputs=True, connects=connects)
     source, files = main_source(path, search)
     pipelines, given = list(map(search.pipeline, files)), params
     refusals: Sequence[Diagnostic] = ()
@@ -166,12 +195,12 @@ def findings_of(loaded: Loaded, nodes: Iterable[Node]) -> Findings:
     return checker.findings
 
 
-def precheck(loaded: Loaded, nodes: Sequence[Node]) -> None:
+def precheck(loaded: Loaded, nodes: Sequence[Node], connects: bool = False) -> None:
     """Raises CompileError with every mistake that these nodes are certain to meet.
 
     A missing or bad input isn't one: it is its own step's failure, and other branches may go on.
     """
-    headers = _Headers(reports_inputs=False)
+    headers = _Headers(reports_inputs=False, connects=connects)
 
     def attempt() -> Findings:
         checker = Checker(loaded.graph, headers, before_run=True)

@@ -59,6 +59,8 @@ def canonical(place: Place) -> str | None:
 
 def mode_of(graph: Graph, given: Mapping[str, object], node: Node, access: Access) -> str | None:
     """How a writer writes. None where only running would tell."""
+    if access.verb.runs_statement:
+        return None
     if access.format.store is StoreKind.FILE:
         return "replace"
     arguments = [each.value for each in access.call.arguments if not each.is_option]

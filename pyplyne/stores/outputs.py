@@ -8,7 +8,7 @@ from pyplyne.dag.graph import Place
 from pyplyne.dag.places import scheme_of
 from pyplyne.diagnostics import with_hint
 from pyplyne.stores.locations import BucketPath, FileLocation, Location, locate
-from pyplyne.stores.paths import Exclude, without_excluded
+from pyplyne.stores.paths import Exclude, prove_absent, without_excluded
 from pyplyne.stores.pathset import PathSet
 
 
@@ -62,11 +62,18 @@ def later_outputs() -> LaterOutputs:
     return found if isinstance(found, LaterOutputs) else LaterOutputs()
 
 
-def files_to_read(location: FileLocation, exclude: Exclude = (), later: LaterOutputs | None = None) -> list[str]:
-    """Raises FileNotFoundError if there are none. They may still include outputs that the reader must refuse."""
+def files_to_read(
+    location: FileLocation, exclude: Exclude = (), later: LaterOutputs | None = None, optional: bool = False
+) -> list[str]:
+    """Raises FileNotFoundError if there are none, unless they are `optional`.
+
+    They may still include outputs that the reader must refuse.
+    """
     files = location.files()
     if files != [location.name]:
         files = (later or later_outputs()).without_made(location, without_excluded(files, exclude))
-    if not files:
+    if not files and optional and location.local_path:
+        prove_absent(location.local_path)
+    if not (files or optional):
         raise location.nothing_found()
     return files

@@ -53,6 +53,17 @@ def _fits(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
+def prove_absent(path: str) -> None:
+    """For a path or glob at which nothing was found. Raises OSError if that may be for want of permission."""
+    while True:
+        try:
+            os.scandir(path).close()
+        except FileNotFoundError:
+            path = os.path.dirname(os.path.abspath(path))
+        else:
+            return
+
+
 def missing(path: str) -> OSError:
     try:
         os.stat(path)

@@ -24,6 +24,10 @@ _MAY_PASS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_EARLY, HTTPStatus.TOO_MA
 _NEVER_PASSES = (HTTPStatus.NOT_IMPLEMENTED, HTTPStatus.HTTP_VERSION_NOT_SUPPORTED)
 
 
+class NotFound(PermanentError):
+    """The server says that nothing is at the address."""
+
+
 def download(url: str, headers: object, path: str) -> None:
     """Tries again after what may pass. Any other refusal is a `PermanentError`."""
     address, checked = _escaped(url), _checked(headers)
@@ -32,7 +36,8 @@ def download(url: str, headers: object, path: str) -> None:
             return _fetch(_with_headers(Request(address), checked), path)
         except (HTTPException, URLError, ConnectionError, TimeoutError, ssl.SSLError) as error:
             if not _may_pass(error):
-                raise PermanentError(str(error)) from None
+                is_absent = isinstance(error, HTTPError) and error.code in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
+                raise (NotFound if is_absent else PermanentError)(str(error)) from None
             asked = error.headers.get("Retry-After", "") if isinstance(error, HTTPError) else ""
             seconds = float(asked) if asked.isdecimal() else 0
             if wait is None or seconds > LONGEST_WAIT:

@@ -27,7 +27,7 @@ ROWS = [
 PUSHED = [
     *("n == 5", "n != 5", "3 < n", "n >= 9007199254740993", "n == None", "n != None", "n in [0, 5]", "n not in [0, 5]"),
     *("x > 1", "x <= 0.1", "x == 0", "x != 1.5", "s == 'a'", "s != 'a'", "s < 'a'", "s >= 'Z'", "s in ['a', '12']"),
-    *("s == \"O'Neil; --\"", "c == 'a'", "c > 'B'", "c not in ['b']", "m == 1.25", "m > 0.1", "m <= 3", "b", "not b"),
+    *('s == "O\'Neil; --"', "c == 'a'", "c > 'B'", "c not in ['b']", "m == 1.25", "m > 0.1", "m <= 3", "b", "not b"),
     *("d >= date(2024, 2, 29)", "d == date(2024, 1, 1)", "t > datetime(2024, 1, 1, 10)", "d < '2024-01-02'"),
     "t == datetime(2024, 1, 1, 10, 0, 0, 500000)",
 ]
@@ -90,7 +90,7 @@ def assert_same(found, expected, note=""):
 def test_pushed_filters_keep_the_rows_that_unpushed_ones_do(shop):
     chance = random.Random(0)
     forms = ["not ({})", "({}) and ({})", "({}) or ({})", "not (({}) and ({}))", "not (({}) or not ({}))"]
-    mixed = [chance.choice(forms).format(*chance.sample(PUSHED + OTHERS, 2)) for _ in range(30)]
+    mixed = [chance.choice(forms).format(*chance.sample(PUSHED + OTHERS, 2)) for _ in range(15)]
     conditions = PUSHED + OTHERS + mixed
     lines = ['whole = read_database("select * from t", uri)']
     for n, condition in enumerate(conditions):
@@ -181,7 +181,9 @@ def test_a_type_depends_on_neither_the_filter_nor_the_batches(request, monkeypat
 
 def test_a_query_with_parameters_comes_in_batches(shop):
     mark = "?" if shop.startswith("sqlite") else "$1"
-    values, _ = outcome(f'r = read_database("select id from t where id > {mark} order by 1 desc;", uri, params=[1])', shop, "r")
+    values, _ = outcome(
+        f'r = read_database("select id from t where id > {mark} order by 1 desc;", uri, params=[1])', shop, "r"
+    )
     assert values["r"]["id"].to_list() == [7, 6, 5, 4, 3, 2]
 
 

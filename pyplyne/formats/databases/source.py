@@ -1,5 +1,6 @@
 """Reading a query or a table, whichever the database."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from pyplyne.formats.absence import NotThere, may_be_missing
 from pyplyne.formats.databases.batches import FetchedRows, gather
 from pyplyne.formats.databases.connection import Database, Params, StoredTable, quoted
 from pyplyne.formats.databases.selection import Select, select, supported
@@ -17,17 +19,26 @@ from pyplyne.plan.conditions import Condition, implies
 from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.selective import Selection, SelectiveSource
 from pyplyne.stores.locations import DatabaseTable
+from pyplyne.stores.paths import prove_absent
 
 
 def open_database(query: str, uri: str, **options: Any) -> TableSource:
-    refuse_unknown("read_database", options, ["params", "schema_overrides"])
+    refuse_unknown("read_database", options, ["params", "schema_overrides", "missing"])
     label, overrides = label_of(query, uri), options.get("schema_overrides") or {}
     params = as_params(options.get("params"))
+    optional, file = may_be_missing(options), DatabaseTable(uri).local_path
+    if optional and file and not os.path.exists(file):
+        with naming("read", label):
+            prove_absent(file)
+        raise NotThere
     with connected(label, uri) as database:
         name = table_named(query, database)
         if name is not None and not params and database.is_stored(name):
             return StoredTableSource(label, uri, database, name, overrides)
-        return QuerySource(label, gather(database.batches(sql_of(query, database), params)).rows.cast(overrides))
+        sql = sql_of(query, database)
+        if not optional or name is None or database.has_table(name):
+            return QuerySource(label, gather(database.batches(sql, params)).rows.cast(overrides))
+    raise NotThere
 
 
 def as_params(params: object) -> Params:

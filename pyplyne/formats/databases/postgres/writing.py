@@ -8,6 +8,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats import lossless
+from pyplyne.formats.databases.batches import gather
 from pyplyne.formats.databases.connection import new_type, quoted
 from pyplyne.formats.databases.postgres.reading import refuse_long_name
 from pyplyne.formats.databases.transaction import SqlTransaction, StagedRows, assignments, harms_others
@@ -198,7 +199,8 @@ class PostgresTransaction(SqlTransaction[PostgresColumn]):
         return self._fetch(f"SELECT DISTINCT {handle}, {values} FROM {source}", ["", *names])
 
     def _fetch(self, query: str, names: Sequence[str]) -> list[pl.Series]:
-        return [values.alias(name) for name, (_, values) in zip(names, self.database.fetch(query, ()), strict=True)]
+        columns = gather(self.database.batches(query, ())).rows.collect()
+        return [values.alias(name) for name, values in zip(names, columns, strict=True)]
 
     def change(self, statement: str) -> int:
         with closing(self.database.connection.cursor()) as cursor:
