@@ -13,6 +13,7 @@ NAMES = [
     "shapes",
     "tpch",
     "reading",
+    "databases",
     "sequences",
     "editor",
     "interactive",

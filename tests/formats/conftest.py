@@ -1,13 +1,10 @@
 import os
-import shutil
-import socket
-import subprocess
-import tempfile
-from glob import glob
 from pathlib import Path
 
 import pytest
 
+from benchmarks.postgres import find_initdb, free_port
+from benchmarks.postgres import server as postgres_server
 from pyplyne import run
 from tests.formats.sql import execute
 
@@ -66,36 +63,13 @@ def any_size(request, monkeypatch):
     return request.param
 
 
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @pytest.fixture(scope="session")
 def postgres():
     """The URI of a PostgreSQL server on loopback."""
-    initdb = next(iter(sorted(glob("/usr/lib/postgresql/*/bin/initdb"))[-1:]), shutil.which("initdb"))
-    if not initdb:
+    if not find_initdb():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PostgreSQL is not installed")
-    user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
-    folder, port = Path(tempfile.mkdtemp(prefix="pyplyne-postgres-")), _free_port()
-    (folder / "password").write_text(PASSWORD)
-    if user:
-        shutil.chown(folder, user)
-
-    def call(program, *arguments, check=True):
-        command = [Path(initdb).with_name(program), "-D", folder / "data", *arguments]
-        subprocess.run(command, user=user, cwd=folder, check=check, capture_output=True)
-
-    try:
-        call("initdb", "-U", "tester", "-A", "password", "--pwfile", folder / "password", "-E", "UTF8", "--no-sync")
-        settings = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off"
-        call("pg_ctl", "start", "--wait", "-l", folder / "log", "-o", settings)
-        yield f"postgresql://tester:{PASSWORD}@127.0.0.1:{port}/postgres"
-    finally:
-        call("pg_ctl", "stop", "-m", "immediate", check=False)
-        shutil.rmtree(folder)
+    with postgres_server(PASSWORD) as uri:
+        yield uri
 
 
 @pytest.fixture
@@ -114,7 +88,7 @@ def uri(request):
 def _s3_endpoint():
     from moto.server import ThreadedMotoServer
 
-    server = ThreadedMotoServer("127.0.0.1", _free_port(), verbose=False)
+    server = ThreadedMotoServer("127.0.0.1", free_port(), verbose=False)
     server.start()
     yield "http://{}:{}".format(*server.get_host_and_port())
     server.stop()
