@@ -88,7 +88,7 @@ def _where_it_is(outcome: bool, expr: pl.Expr) -> Condition:
         case "Not", [inner]:
             return _where_it_is(not outcome, inner)
         case "And" | "Or" | "AllHorizontal" | "AnyHorizontal", _:
-            parts = []
+            parts: list[Condition] = []
             for part in inputs:  # to leave out rows for a later part would hide the failure of an earlier one
                 parts.append(None if any(map(may_fail, inputs[: len(parts)])) else _where_it_is(outcome, part))
             return (all_of if (name in ("And", "AllHorizontal")) == outcome else any_of)(parts)

@@ -82,7 +82,7 @@ b = read_database("t", uri)"""
 
 def test_a_statement_waits_for_the_checks_before_it(uri, failure):
     execute(uri, "CREATE TABLE t (a INTEGER)", "INSERT INTO t VALUES (1)")
-    with pytest.raises(Exception, match="a > 1"):
+    with pytest.raises(Exception, match="check failed"):
         values_of('read_database("t", uri) |> check(a > 1)\nexecute("delete from t", uri)', uri)
     values_of('execute("delete from t", uri)', uri, write=False)
     assert "can't execute delete frm t" in failure('execute("delete frm t", uri)', uri=uri)

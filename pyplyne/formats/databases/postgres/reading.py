@@ -137,7 +137,8 @@ class PostgreSQL(Database):
             if bound:
                 cursor.executemany(statement, [bound])
             else:
-                cursor.executescript(statement)
+                cursor.adbc_statement.set_sql_query(statement)
+                cursor.adbc_statement.execute_update()
 
     def _scale(self, field: Any) -> int:
         """The number of decimals that the type declares."""
