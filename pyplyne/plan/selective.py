@@ -10,7 +10,7 @@ from pyplyne.plan.conditions import Condition
 from pyplyne.plan.protocols import TableSource
 
 
-class Selection(NamedTuple):
+class SelectedRows(NamedTuple):
     rows: pl.LazyFrame
     size: float
     query: str  # for --explain
@@ -20,7 +20,7 @@ class SelectiveSource(TableSource):
     """It fetches its rows when they are first needed, and keeps them."""
 
     @abstractmethod
-    def select(self, columns: Collection[str], condition: Condition) -> Selection:
+    def select(self, columns: Collection[str], condition: Condition) -> SelectedRows:
         """At least these columns and the rows that may satisfy the condition, in order and typed as in `schema`."""
 
     @abstractmethod

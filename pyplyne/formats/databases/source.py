@@ -17,7 +17,7 @@ from pyplyne.formats.errors import naming, refuse_unknown
 from pyplyne.plan import thresholds
 from pyplyne.plan.conditions import Condition, implies
 from pyplyne.plan.protocols import TableSource
-from pyplyne.plan.selective import Selection, SelectiveSource
+from pyplyne.plan.selective import SelectedRows, SelectiveSource
 from pyplyne.stores.locations import DatabaseTable
 from pyplyne.stores.paths import prove_absent
 
@@ -75,7 +75,7 @@ class QuerySource(TableSource):
         return self.rows
 
 
-class _Part(NamedTuple):
+class _FetchedPart(NamedTuple):
     columns: list[str]
     condition: Condition
     query: Select
@@ -92,10 +92,10 @@ class StoredTableSource(SelectiveSource):
         self._table: StoredTable = database.stored_table(name, sample)
         self.schema = sample.lazy().cast(overrides).collect_schema()
         self.settled = not any(column.fits for column in self._table.columns.values())
-        self._parts: list[_Part] = []
+        self._parts: list[_FetchedPart] = []
         self._rows = pl.LazyFrame()
 
-    def select(self, columns: Collection[str], condition: Condition) -> Selection:
+    def select(self, columns: Collection[str], condition: Condition) -> SelectedRows:
         as_stored = {name: dtype for name, dtype in self._stored.items() if self.schema[name] == dtype}
         wanted, condition = set(columns), supported(condition, self._table, as_stored)
         part = next((p for p in self._parts if wanted <= set(p.columns) and implies(condition, p.condition)), None)
@@ -108,7 +108,7 @@ class StoredTableSource(SelectiveSource):
                     raise self._changed()  # for a guess, the plans are built again and nobody hears of this
             self._parts.append(part)
         casts = {name: self.schema[name] for name in part.columns if name not in as_stored}
-        return Selection(part.fetched.rows.cast(casts), part.fetched.size, str(part.query))  # type: ignore[arg-type]
+        return SelectedRows(part.fetched.rows.cast(casts), part.fetched.size, str(part.query))  # type: ignore[arg-type]
 
     def fetch(self) -> None:
         if not self.is_fetched:
@@ -132,7 +132,7 @@ class StoredTableSource(SelectiveSource):
     def _sample(self, database: Database, columns: str) -> str:
         return f"SELECT {columns} FROM {database.in_stored_order(self._name)} LIMIT {thresholds.SAMPLED_ROWS}"
 
-    def _fetch(self, database: Database, columns: list[str], condition: Condition) -> _Part:
+    def _fetch(self, database: Database, columns: list[str], condition: Condition) -> _FetchedPart:
         guessed = condition and not self.settled
         sample = list(database.batches(self._sample(database, ", ".join(map(quoted, columns))), ())) if guessed else []
         query = select(self._table, columns, condition, database.placeholder)
@@ -141,10 +141,10 @@ class StoredTableSource(SelectiveSource):
             few = select(self._table, columns, condition, database.placeholder, limit=thresholds.FETCHED_ROWS)
             fetched = gather(database.batches(few.sql, params, few=True), sample)
             if fetched.height < thresholds.FETCHED_ROWS:
-                return _Part(columns, condition, query, fetched)
-        return _Part(columns, condition, query, gather(database.batches(query.sql, params), sample))
+                return _FetchedPart(columns, condition, query, fetched)
+        return _FetchedPart(columns, condition, query, gather(database.batches(query.sql, params), sample))
 
-    def _fetch_all(self, database: Database, part: _Part | None = None) -> None:
+    def _fetch_all(self, database: Database, part: _FetchedPart | None = None) -> None:
         if part is None or part.condition or part.columns != self.schema.names():
             part = self._fetch(database, self.schema.names(), None)
         self._rows = part.fetched.rows.cast(self._overrides)
