@@ -46,7 +46,7 @@ def write(subject: object, sink: TableSink) -> Table:
     _keep_earlier_reads(queue, sink.location)
     keeper = preview if (preview := current_preview()) and preview.keeps_tables else None
     if keeper:
-        keeper.tables.append(WrittenTable(sink.location, sink.label, table, sink.mode != "replace"))
+        keeper.tables.append(WrittenTable(sink.location, sink.label, table, sink.adds_rows))
     if (queue.eager or keeper) and table.rows is None:  # or else the next stage would compute it again
         queue.queue(Collect(table, queue.owner))
     queue.writing.add(sink.location.local_path)

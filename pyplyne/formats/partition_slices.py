@@ -21,6 +21,7 @@ from pyplyne.secrets import remember_options
 from pyplyne.stores.buckets import Upload
 from pyplyne.stores.flock import waiting_for
 from pyplyne.stores.locations import FileLocation, file_location
+from pyplyne.stores.preview import as_written
 from pyplyne.stores.staging import EMPTY_PARTITION, StagedFolder
 
 _FILE = "\0file"
@@ -53,6 +54,7 @@ class FolderTransaction(Transaction):
     def __init__(self, sink: SliceSink) -> None:
         self.sink, self.keys, self.resources = sink, sink.keys, ExitStack()
         self.staged = stage(sink.location, StagedFolder)
+        self.root = sink.label.rstrip("/") if isinstance(self.staged, Upload) else as_written(self.staged.destination)
         self.held: dict[str, pl.DataType] = {}
         self.partitions = pl.DataFrame()  # the keys' values in each file
         self.files: list[str] = []  # relative to the folder
@@ -61,31 +63,27 @@ class FolderTransaction(Transaction):
 
     def columns(self) -> Collection[str] | None:
         if isinstance(self.staged, StagedFolder):
-            parent, name = os.path.split(self.staged.destination)
-            self.resources.enter_context(waiting_for(os.path.join(parent, f".{name}.lock")))
-            root = self.staged.destination
-        else:
-            root = self.sink.label.rstrip("/")
-        if not (files := file_location(root, self.sink.storage_options).files()):
+            lock = os.path.join(self.staged.parent, f".{os.path.basename(self.root)}.lock")
+            self.resources.enter_context(waiting_for(lock))
+        if not (files := file_location(self.root, self.sink.storage_options).files()):
             return None
-        self.files = [self._relative(file, root) for file in files]
+        self.files = list(map(self._relative, files))
         options = {"storage_options": self.sink.storage_options} if self.sink.storage_options else {}
-        source = open_parquet(root, include_file_paths=_FILE, **options)
+        source = open_parquet(self.root, include_file_paths=_FILE, **options)
         source.settle()
         self.held = {name: dtype for name, dtype in source.schema.items() if name != _FILE}
         if self.files == [EMPTY_PARTITION]:
             self.removed = {EMPTY_PARTITION}
             return self.held
-        if (keys := list(partition_texts(root, files, None))) != self.keys:
+        if (keys := list(partition_texts(self.root, files, None))) != self.keys:
             error = ValueError(f"the folder is partitioned by {', '.join(keys) or 'nothing'}")
             raise with_hint(error, "give partition_by= the same columns, or replace the whole folder")
         found = distinct(source.scan([*keys, _FILE]), [*keys, _FILE]).values
-        self.partitions = found.with_columns(pl.Series(_FILE, [self._relative(file, root) for file in found[_FILE]]))
+        self.partitions = found.with_columns(pl.Series(_FILE, list(map(self._relative, found[_FILE]))))
         return self.held
 
-    @staticmethod
-    def _relative(file: str, root: str) -> str:
-        return file[len(root) + 1 :].replace(os.sep, "/")
+    def _relative(self, file: str) -> str:
+        return file[len(self.root) + 1 :].replace(os.sep, "/")
 
     def attachments(self) -> Sequence[str]:
         return ()
@@ -137,7 +135,7 @@ class FolderTransaction(Transaction):
             self.staged.replaces = self.removed
         else:
             for file in kept:
-                _link(os.path.join(self.staged.destination, file), os.path.join(folder, "kept", file))
+                _link(os.path.join(self.root, file), os.path.join(folder, "kept", file))
         arrange_partitions(folder)
         if not (kept or os.listdir(folder)):
             pl.DataFrame(schema=self.held | dict(given)).write_parquet(os.path.join(folder, EMPTY_PARTITION))

@@ -27,6 +27,10 @@ class TransactionSink(TableSink):
     spool: str | None = None
     commit: Commit | None = None  # a backfill's say in an append
 
+    @property
+    def adds_rows(self) -> bool:
+        return self.load.mode != "replace" or self.load.replace_where is not None
+
     @abstractmethod
     def refuse_unstorable(self, schema: pl.Schema) -> None:
         """Fails for what no table of this kind could take, before any row is computed."""

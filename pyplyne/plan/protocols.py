@@ -60,7 +60,11 @@ class TableSink(ABC):
 
     label: str  # the path or table as the program names it
     location: Location
-    mode = "replace"
+
+    @property
+    def adds_rows(self) -> bool:
+        """Whether rows that are there already may stay."""
+        return False
 
     @abstractmethod
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
