@@ -244,7 +244,8 @@ def _same_bytes(new: str, old: str) -> bool:
     if _same_file(new, old):
         return True
     filecmp.clear_cache()
-    return os.path.isfile(old) and os.access(old, os.R_OK) and filecmp.cmp(new, old, shallow=False)
+    with observation.unobserved():  # a cached writer doesn't depend on what it replaces
+        return os.path.isfile(old) and os.access(old, os.R_OK) and filecmp.cmp(new, old, shallow=False)
 
 
 def _copy_access(old: str, new: str) -> None:
