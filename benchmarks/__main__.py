@@ -19,6 +19,7 @@ NAMES = [
     "interactive",
     "batch",
     "steps",
+    "unit_tests",
 ]
 
 

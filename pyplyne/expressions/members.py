@@ -64,7 +64,7 @@ def _column_attribute(draft: Draft, subject: Column, name: str) -> Any:
     fields = _fields(subject)
     if name in fields:
         return Column(draft, subject.expr.struct.field(name))
-    if name in time.PARTS and subject.kind in (*types.MOMENTS, "time"):
+    if name in time.PARTS and subject.kind in (*types.MOMENTS, "time", "null"):
         return draft.wrap(time.PARTS[name](draft, subject))
     if name == "days" and subject.kind == "duration":
         return subject // draft.lift(time.DAY)

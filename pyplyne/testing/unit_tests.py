@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, TypeVar
@@ -22,6 +23,7 @@ from pyplyne.testing.stand_ins import RealColumns, RealSources, stand_ins
 from pyplyne.testing.tables import Fixture
 
 T = TypeVar("T")
+_FEW_ROWS = 1000
 TOLERANCE = 1e-9  # relative, as people type no more than ten digits or so
 
 
@@ -147,6 +149,14 @@ def _judge_errors(test: UnitTest, errors: list[ErrorRecord]) -> list[str]:
     return [f"it was to fail with {test.fails!r}, but {outcome}", *(error.display for error in errors)]
 
 
+def _is_plainly_same(wanted: pl.DataFrame, actual: pl.DataFrame, ordered: bool) -> bool:
+    """For a few rows, Python finds that sooner than one query starts."""
+    is_exact = all(dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Date) for dtype in actual.dtypes)
+    if not (is_exact and wanted.schema == actual.schema and wanted.height == actual.height <= _FEW_ROWS):
+        return False
+    return wanted.rows() == actual.rows() if ordered else Counter(wanted.rows()) == Counter(actual.rows())
+
+
 def _judge(test: UnitTest, name: str, expected: object, computed: Computed) -> list[str]:
     actual = computed.values[name] if name in computed.values else computed.outputs.get(name)
     if isinstance(expected, str) and isinstance(actual, list | tuple) and all(isinstance(row, dict) for row in actual):
@@ -164,6 +174,8 @@ def _judge(test: UnitTest, name: str, expected: object, computed: Computed) -> l
             return [f"{name} has no column {', '.join(lacking)}; it has {', '.join(actual.columns)}"]
         wanted = fixture.as_expected(actual.schema)
     actual = pl.DataFrame([actual[column] for column in wanted.columns])
+    if _is_plainly_same(wanted, actual, test.ordered):
+        return []
     changes = compare_rows(wanted, actual, (), TOLERANCE)
     if changes.total:
         lines = [*sample("expected but not found", changes.removed), *sample("found but not expected", changes.added)]

@@ -12,7 +12,7 @@ param least = 0
 orders = read_csv("orders.csv")
 priced = orders
   |> check(id is not None, "no id")
-  |> mutate(net = amount * rate, shop = name.upper(), year = year(day))
+  |> mutate(net = amount * rate, shop = name.upper(), year = day.year)
   |> check(net > 0, "no net")
   |> check(amount >= 0, "an amount is negative")
 totals = priced |> where(amount >= least) |> group_by(region) |> summarize(total = sum(amount), mean = mean(amount))
@@ -92,7 +92,7 @@ def test_whole_numbers_in_a_text_file_may_have_fractions(project, check):
 def test_joins_modules_files_and_no_database(project, check):
     project.write(
         'from staging import orders\nusers = read_database("users", "postgresql://127.0.0.1:1/none")\n'
-        "r = orders |> join(users, on=user, how='left') |> check(email is not None) |> select(id, city, email)\n"
+        "r = orders |> join(users, on=user, how='left') |> check(email != 0, 'x') |> select(id, city, email)\n"
         "rows = r |> to_rows()",
         staging_ply='orders = read_parquet("none.parquet")',
         tests__users_csv="user,city\n1,Oslo\n",
