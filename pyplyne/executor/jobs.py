@@ -107,10 +107,11 @@ class Publish(Job):
 
     def finish(self, result: pl.DataFrame) -> None:
         self.sink.stage(result)
-        if isinstance(self.sink.location, LocalPath | Stream):  # `Staged` answers for these
-            self.sink.publish()
-        elif not withholds(self.sink.location):
-            self.sink.publish()
+        is_local = isinstance(self.sink.location, LocalPath | Stream)
+        if not (is_local and self.sink.stages_whole) and withholds(self.sink.location):  # or else `Staged` asks
+            return
+        self.sink.publish()
+        if not is_local:
             observer.get().committed(self.sink.location)
 
     def abandon(self) -> None:

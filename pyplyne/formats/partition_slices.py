@@ -29,6 +29,7 @@ _FILE = "\0file"
 
 class SliceSink(TransactionSink):
     location: FileLocation
+    stages_whole = True
 
     def __init__(self, path: object, storage_options: Any, keys: list[str], load: Load, options: Mapping[str, Any]):
         remember_options(storage_options)

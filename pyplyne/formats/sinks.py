@@ -27,7 +27,7 @@ def stage(location: Location, staging: type[Staged] = Staged) -> Staged | bucket
 class FileSink(TableSink):
     """Stages one file. `sink` streams a plan into it; if the format can't stream, `write` is given the rows."""
 
-    staging = Staged
+    staging, stages_whole = Staged, True
 
     def __init__(
         self,

@@ -60,6 +60,7 @@ class TableSink(ABC):
 
     label: str  # the path or table as the program names it
     location: Location
+    stages_whole = False  # it changes a local destination only by publishing a `Staged`
 
     @property
     def adds_rows(self) -> bool:

@@ -14,7 +14,7 @@ class WrittenTable(NamedTuple):
     location: object  # a `locations.Location`
     label: str
     table: object  # the plan that the writer was given
-    adds_rows: bool  # to those of an earlier write
+    adds_rows: bool  # it may keep those of an earlier write
 
 
 class Preview:

@@ -98,7 +98,12 @@ def stand_ins(loaded: Loaded, given: Mapping[int, Sequence[str]], real: Mapping[
 
 def _without_checks(loaded: Loaded, findings: Findings, absent: set[tuple[str, str]]) -> Loaded:
     """Those that name one of these columns, or one that is computed from them."""
-    nulls = {each.code for each in findings.mentions if any(origin[:2] in absent for origin in each.value.origins)}
+    nulls = {
+        mention.code
+        for mention in findings.mentions
+        for source, column, certain in mention.value.origins
+        if (source, column if column or certain else mention.name) in absent  # past Python, only the name tells
+    }
 
     def changed(node: Node) -> Node:
         checks = (part for part in ast.walk(node.code) if isinstance(part, VerbCall))

@@ -4,10 +4,10 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from textwrap import dedent
 
 import polars as pl
 
@@ -42,7 +42,7 @@ class Fixture:
             self._verb = _READERS.get(suffix, self._verb)
             self.columns: list[str] = open_source(self._verb, self._path).schema.names()
         else:
-            self._text = dedent(text).strip() + "\n"
+            self._text = _tidied(text)
             self.columns = _header(self._text)
 
     def as_given(self, types: Types) -> pl.DataFrame:
@@ -58,6 +58,8 @@ class Fixture:
             source = open_source(self._verb, path, **options)
             source.settle()
             rows = source.scan(self.columns).collect()
+            if self._text and (cells := self._cells()).height != rows.height:  # a reader drops totals and blank rows
+                rows = pl.DataFrame([texts if texts.name in types else _by_values(texts) for texts in cells])
             unlike = (name for name, dtype in types.items() if rows.schema[name] != dtype)
             rows = rows.with_columns(_converted(rows[name], types[name]) for name in unlike)
         except _MISFITS as error:
@@ -69,11 +71,20 @@ class Fixture:
         """With those types where they can hold the values as they are written."""
         if not self._text:
             return self.as_given({name: pl.String() for name, dtype in types.items() if _is_text(dtype)})
-        cells = pl.read_csv(self._text.encode(), infer_schema=False, new_columns=self.columns)
-        return pl.DataFrame([_expected(texts, types[texts.name]) for texts in cells])
+        return pl.DataFrame([_expected(texts, types[texts.name]) for texts in self._cells()])
+
+    def _cells(self) -> pl.DataFrame:
+        return pl.read_csv(self._text.encode(), infer_schema=False, new_columns=self.columns)
 
     def _save(self, path: str) -> None:
         Path(path).write_bytes(self._text.encode())
+
+
+def _tidied(text: str) -> str:
+    """Without indentation, empty lines, or the spaces with which people line up columns. Quotes keep all three."""
+    parts = re.split(r'("[^"]*")', text.strip())
+    parts[::2] = (re.sub(r"\s*\n\s*", "\n", re.sub(r"[ \t]*,[ \t]*", ",", part)) for part in parts[::2])
+    return "".join(parts) + "\n"
 
 
 def _header(text: str) -> list[str]:
@@ -121,4 +132,8 @@ def _expected(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
             return series(texts.name, [None if text is None else json.loads(text) for text in texts])
         if dtype != pl.Date:
             return _converted(texts, dtype)
+    return _by_values(texts)
+
+
+def _by_values(texts: pl.Series) -> pl.Series:
     return typed_texts(texts.to_list()).alias(texts.name)

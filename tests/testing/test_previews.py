@@ -21,7 +21,9 @@ def contents(folder):
         *(f'write_{kind}("out/new/t.{kind}")' for kind in ("csv", "parquet", "json", "jsonl", "ipc")),
         'write_excel("out/t.xlsx")',
         'write_parquet("out/t", partition_by=k)',
+        'write_parquet("out/t", partition_by=k, replace_where = k > 0)',
         'write_delta("out/t", mode="append")',
+        'write_database("t", "duckdb:///s.duckdb", mode="merge", on=v)',
         'write_database("t", "sqlite:///s.db", mode="append")',
     ],
 )
@@ -75,6 +77,7 @@ def test_a_reader_before_the_write_keeps_the_old_rows(project):
     ("writer", "reader"),
     [
         ('write_database("t", "sqlite:///s.db")', 'read_database("t", "sqlite:///./s.db")'),
+        ('write_parquet("t", partition_by=k, replace_where = k > 0)', 'read_parquet("t")'),
         ('write_delta("t")', 'read_delta("t")'),
         ('write_delta("t")', 'read_parquet("t/*.parquet")'),
         ('write_csv("t.csv")', 'open("t.csv").read()'),

@@ -138,3 +138,17 @@ def test_a_new_project_has_a_test(tmp_path):
     command("init", "shop", cwd=tmp_path)
     done = command("test", "shop", cwd=tmp_path)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "1 passed, 0 failed")
+
+
+def test_every_row_that_is_typed_counts(check):
+    rows = 'given.orders = """\n region , amount\n a , 1\n\n " b", 2\n total, 3\n ,\n"""\n'
+    check(rows + 'expect.orders = """\nregion,amount\na,1\n" b",2\ntotal,3\n,"""')
+    check(rows + 'expect.orders = "region,amount\\na,1\\nb,2\\ntotal,3\\n,"', exit=1)
+
+
+def test_a_check_after_python_is_skipped_too(project, check):
+    source = 'import h\nt = read_csv("orders.csv")\n'
+    source += 'r = df h.same(t) |> check(id > 0, "no id") |> check(amount > 0, "low")'
+    project.write(source, h_py="def same(t):\n    return t\n", orders_csv=REAL)
+    check('given.t = "amount\\n1"\nexpect.r = "amount\\n1"')
+    check('given.t = "amount\\n0"\nfails = "low"')
