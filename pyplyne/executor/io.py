@@ -1,6 +1,6 @@
 """Readers and writers, in a region where reads and writes happen later than their statements."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
@@ -54,10 +54,13 @@ def write(subject: object, sink: TableSink) -> Table:
     return table
 
 
-def change(sink: TableSink) -> None:
-    """A write that takes no rows."""
+def change(sink: TableSink, described: Mapping[str, str]) -> None:
+    """A write that takes no rows. A diff compares how it is `described`."""
     queue = current_queue()
     if not queue.replaying:
+        if (preview := current_preview()) and preview.keeps_tables:
+            row = as_table(pl.DataFrame([dict(described)]))
+            preview.tables.append(WrittenTable(sink.location, f"statements in {sink.location.name}", row, True))
         _keep_earlier_reads(queue, sink.location)
         queue.writing.add(sink.location.local_path)
         queue.add(Publish(as_table(pl.DataFrame()), queue.owner, sink))

@@ -5,4 +5,4 @@ from pyplyne.formats.databases.statements import StatementSink
 
 
 def execute(sql: str, uri: str, params: object = None) -> None:
-    io.change(StatementSink(sql, uri, params))
+    io.change(StatementSink(sql, uri, params), {"sql": sql, "params": repr(params)})

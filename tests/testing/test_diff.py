@@ -122,3 +122,11 @@ def test_a_revision_has_its_own_code_and_todays_data(project, diff):
     project.write(a_csv="id,w\n1,1\n", shop__new_ply="r = 1")
     assert "HEAD:staging/s.ply:1:" in diff("HEAD", exit=2, file=file)
     assert "there is no shop/new.ply in HEAD" in diff("HEAD", exit=2, file="shop/new.ply")
+
+
+def test_statements_are_compared_and_not_run(project, diff):
+    old = 'execute("delete from t where a = ?", "sqlite:///s.db", params=[1])'
+    project.write(old, old_ply=old)
+    diff("old.ply", exit=0)
+    project.edit("[1]", "[2]")
+    assert "statements in sqlite:///s.db: 1 -> 1 row, 1 added, 1 removed" in diff("old.ply", exit=1)

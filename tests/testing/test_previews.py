@@ -51,6 +51,7 @@ def test_nothing_changes_before_or_after_a_real_run(project, writer):
         ('write_csv("o/a.csv.gz")', 'read_csv("o/a.csv.gz")'),
         ('write_excel("n/a.xlsx")', 'read_excel("n/*.xlsx")'),
         ('write_parquet("n/t", partition_by=k)', 'read_parquet("n/t")'),
+        ('write_parquet("n/t", partition_by=k, replace_where = k > 0)', 'read_parquet("n/t")'),
         ('write_parquet("n/t", partition_by=k)', 'read_parquet("n/t/*/*.parquet")'),
     ],
 )
@@ -77,7 +78,6 @@ def test_a_reader_before_the_write_keeps_the_old_rows(project):
     ("writer", "reader"),
     [
         ('write_database("t", "sqlite:///s.db")', 'read_database("t", "sqlite:///./s.db")'),
-        ('write_parquet("t", partition_by=k, replace_where = k > 0)', 'read_parquet("t")'),
         ('write_delta("t")', 'read_delta("t")'),
         ('write_delta("t")', 'read_parquet("t/*.parquet")'),
         ('write_csv("t.csv")', 'open("t.csv").read()'),
