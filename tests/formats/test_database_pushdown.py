@@ -1,6 +1,8 @@
 """A table that is read by name gives what `SELECT *` gives, whatever is left to the database."""
 
 import random
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -8,6 +10,7 @@ import pytest
 
 from pyplyne.formats.databases.duckdb.reading import DuckDB
 from pyplyne.formats.databases.postgres.reading import PostgreSQL
+from pyplyne.formats.databases.sqlite import bulk
 from pyplyne.formats.databases.sqlite.reading import SQLite
 from pyplyne.plan import thresholds
 from pyplyne.runner.loading import load
@@ -50,6 +53,7 @@ def _small_batches(monkeypatch):
 def queries(monkeypatch):
     """Those that fetch rows, other than samples."""
     sent = []
+    monkeypatch.setattr(bulk, "is_installed", lambda: False)
     for kind in (SQLite, PostgreSQL, DuckDB):
 
         def batches(self, query, params, few=False, original=kind.batches):
@@ -177,6 +181,38 @@ def test_a_type_depends_on_neither_the_filter_nor_the_batches(request, monkeypat
     assert expected.schema["v"] == dtype
     assert_same(found["a"], expected.head(2))
     assert_same(found["b"], expected)
+
+
+@pytest.mark.parametrize(
+    ("declared", "usual", "last", "is_bulk"),
+    [
+        *(("", usual, usual, True) for usual in ("1", "1.5", "'a'", "NULL", "'2024-01-01'")),
+        ("DECIMAL(5, 1)", "1.5", "2", True),
+        ("DECIMAL(5, 1)", "1.5", "2.25", True),
+        ("TEXT", "'2024-01-01'", "'soon'", True),
+        *(("", "1", last, False) for last in ("1.5", "''", "'a'")),
+        *(("", "'a'", last, False) for last in ("0.30000000000000004", "x'41'", "CAST(x'ff' AS TEXT)")),
+        ("", "1.5", "9007199254740993", False),
+        ("", "NULL", "'a'", False),
+        ("", "x'41'", "'a'", False),
+    ],
+)
+def test_both_of_sqlites_drivers_give_the_same(monkeypatch, declared, usual, last, is_bulk):
+    def read():
+        try:
+            rows = outcome('r = read_database("select * from t order by id desc;", uri)', "sqlite:///a.db", "r")[0]["r"]
+        except ValueError as error:
+            return str(error)
+        return rows.schema, rows.rows()
+
+    rows = ", ".join(f"({-n}, {value})" for n, value in enumerate([usual] * 12 + [last]))
+    execute("sqlite:///a.db", f"CREATE TABLE t (id INTEGER, v {declared})", f"INSERT INTO t VALUES {rows}")
+    taken, original = [], bulk.fetch
+    monkeypatch.setattr(bulk, "fetch", lambda *arguments: taken.append(original(*arguments)) or taken[-1])
+    found = read()
+    with closing(sqlite3.connect("a.db")):  # whose locks the other driver would drop
+        assert read() == found
+    assert [each is not None for each in taken] == [is_bulk, False]
 
 
 def test_a_query_with_parameters_comes_in_batches(shop):

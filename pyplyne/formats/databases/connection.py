@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.formats.databases.batches import Batch
+from pyplyne.formats.databases.batches import Batch, FetchedRows, gather
 
 Params = Sequence[Any] | Mapping[str, Any]
 
@@ -67,6 +67,10 @@ class Database(ABC):
     @abstractmethod
     def execute(self, statement: str, params: Params) -> None:
         """Runs it and commits."""
+
+    def fetch(self, query: str, params: Params) -> FetchedRows:
+        """For a query that needn't see the same rows as this connection's earlier ones."""
+        return gather(self.batches(query, params))
 
     def comparable(self, params: Sequence[Any]) -> Sequence[Any]:
         """The values of a condition, as the SQL of a `StoredColumn` needs them."""

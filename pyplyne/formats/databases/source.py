@@ -37,7 +37,7 @@ def open_database(query: str, uri: str, **options: Any) -> TableSource:
             return StoredTableSource(label, uri, database, name, overrides)
         sql = sql_of(query, database)
         if not optional or name is None or database.has_table(name):
-            return QuerySource(label, gather(database.batches(sql, params)).rows.cast(overrides))
+            return QuerySource(label, database.fetch(sql, params).rows.cast(overrides))
     raise NotThere
 
 
@@ -136,6 +136,8 @@ class StoredTableSource(SelectiveSource):
         guessed = condition and not self.settled
         sample = list(database.batches(self._sample(database, ", ".join(map(quoted, columns))), ())) if guessed else []
         query = select(self._table, columns, condition, database.placeholder)
+        if not (condition or self._parts):
+            return _FetchedPart(columns, None, query, database.fetch(query.sql, ()))
         params = database.comparable(query.params)
         if params and database.prefers_few_rows:
             few = select(self._table, columns, condition, database.placeholder, limit=thresholds.FETCHED_ROWS)

@@ -4,19 +4,20 @@ import datetime
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from decimal import Decimal
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from pyplyne.formats.databases.batches import Batch
+from pyplyne.formats.databases.batches import Batch, FetchedRows, gather
 from pyplyne.formats.databases.connection import Database, Params, StoredTable, new_type
 from pyplyne.formats.databases.files import DatabaseFile
-from pyplyne.formats.databases.sqlite import comparing, values
+from pyplyne.formats.databases.sqlite import bulk, comparing, values
 from pyplyne.plan import thresholds
 
 _BATCH_CELLS = 400_000  # each is a Python object for a while
@@ -31,9 +32,9 @@ class SQLite(Database):
         self.path, self.is_new = file.path, file.is_new
         # Opened for writing even to read, as only that can roll back what a killed writer left.
         mode = "ro" if file.is_read_only else "rwc" if writing else "rw"
-        self.connection = sqlite3.connect(
-            f"{Path(self.path).as_uri()}?mode={mode}", file.wait_seconds, isolation_level=None, uri=True
-        )
+        uri = f"{Path(self.path).as_uri()}?mode={mode}"
+        self._connect = partial(sqlite3.connect, uri, file.wait_seconds, isolation_level=None, uri=True)
+        self.connection = self._connect()
 
     def has_table(self, table: str) -> bool:
         return bool(self.run("SELECT 1 FROM pragma_table_info(?)", table.removeprefix("main.")))
@@ -62,7 +63,29 @@ class SQLite(Database):
         self._declared_types(query, strict=True)
         return [(column[1], None) for column in self.run("PRAGMA table_info(pyplyne_query)")]
 
+    def fetch(self, query: str, params: Params) -> FetchedRows:
+        if (
+            os.path.getsize(self.path) <= thresholds.SMALL_TABLE_BYTES
+            or isinstance(params, Mapping)
+            or not bulk.is_installed()
+        ):
+            return super().fetch(query, params)
+        declared, rows = self._declared_types(query), thresholds.SAMPLED_ROWS * 5
+        with closing(self._batches(query, params, rows)) as batches:
+            first = next(batches)
+            if len(declared) != len(first) or not first or len(first[0].values) < rows:
+                return gather(chain([first], batches))
+        self.connection.close()
+        try:
+            found = bulk.fetch(self.path, query, list(map(_bindable, params)), first, declared)
+        finally:
+            self.connection = self._connect()
+        return found or super().fetch(query, params)
+
     def batches(self, query: str, params: Params, few: bool = False) -> Iterator[Batch]:
+        return self._batches(query, params, thresholds.FETCHED_ROWS)
+
+    def _batches(self, query: str, params: Params, rows: int) -> Generator[Batch, None, None]:
         if not self.connection.in_transaction:  # so that later queries see the same rows
             self.run("BEGIN")
         declared = self._declared_types(query)
@@ -71,7 +94,7 @@ class SQLite(Database):
             cursor.execute(query, _bound(params))
             names = [column[0] for column in cursor.description or ()]
             declared += [""] * (len(names) - len(declared))
-            size = min(thresholds.FETCHED_ROWS, _BATCH_CELLS // (len(names) or 1))
+            size = min(rows, _BATCH_CELLS // (len(names) or 1))
             while True:
                 cells = list(chain.from_iterable(islice(cursor, size)))  # no row outlives its turn
                 yield [values.column(name, cells[n :: len(names)], declared[n]) for n, name in enumerate(names)]

@@ -31,7 +31,7 @@ _OTHER_NAMES = {
     "DATETIME": "TIMESTAMP",
     **dict.fromkeys(("FLOA", "DOUB"), "REAL"),
 }
-_EXACT_FLOATS = 2**53
+EXACT_FLOATS = 2**53
 
 
 def declared_type(declared: str) -> pl.DataType:
@@ -43,17 +43,18 @@ def declared_type(declared: str) -> pl.DataType:
 
 
 def column(name: str, values: Sequence[object], declared: str) -> BatchColumn:
+    first = next((type(value) for value in values if value is not None), None)
+    if first in (int, str):
+        with suppress(TypeError):  # Polars refuses any other kind among these, which spares looking at each value
+            return uniform_column(name, pl.Series(values, dtype=pl.Int64 if first is int else pl.String), declared)
     typed = partial(read, name, declared=declared)
-    dtype, first = declared_type(declared), next((type(value) for value in values if value is not None), None)
-    # Polars refuses any other kind of value among these two, which spares looking at each.
-    with suppress(TypeError):
-        if first is int and not (dtype == pl.Boolean or dtype.is_decimal()):
-            return BatchColumn(name, pl.Series(values, dtype=pl.Int64), typed)
-        if first is str:
-            texts = pl.Series(values, dtype=pl.String)
-            series = texts if declared == ONLY_TEXT else _as_dates(texts, dtype)
-            return BatchColumn(name, series, typed, None if series is texts else texts)
     return BatchColumn(name, typed(values), typed, values)
+
+
+def uniform_column(name: str, values: pl.Series, declared: str) -> BatchColumn:
+    """Of values that are all text, or all numbers."""
+    series = _as_declared(values, declared)
+    return BatchColumn(name, series, partial(read, name, declared=declared), None if series is values else values)
 
 
 def read(name: str, values: Sequence[object], declared: str) -> pl.Series:
@@ -66,8 +67,7 @@ def read(name: str, values: Sequence[object], declared: str) -> pl.Series:
             raise unreadable(name, "bytes among other values", "CAST it to one type in the query")
         return pl.Series(values, dtype=pl.Binary)
     if kinds == {str}:
-        texts = pl.Series(values, dtype=pl.String)
-        return texts if declared == ONLY_TEXT else _as_dates(texts, dtype)
+        return _as_declared(pl.Series(values, dtype=pl.String), declared)
     if str in kinds:
         if any(value for value in values if isinstance(value, str)):
             return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
@@ -76,14 +76,21 @@ def read(name: str, values: Sequence[object], declared: str) -> pl.Series:
         numbers = pl.Series(values, dtype=pl.Int64)
     else:
         numbers = pl.Series(values, dtype=pl.Float64, strict=False)
-        large = (numbers.abs() >= _EXACT_FLOATS).arg_true() if int in kinds else ()
+        large = (numbers.abs() >= EXACT_FLOATS).arg_true() if int in kinds else ()
         if any(values[row] != numbers[row] for row in large):
             holds = "floats, and integers that a float would round"
             raise unreadable(name, holds, "CAST it to one type in the query")
+    return _as_declared(numbers, declared)
+
+
+def _as_declared(values: pl.Series, declared: str) -> pl.Series:
+    dtype = declared_type(declared)
+    if values.dtype == pl.String:
+        return values if declared == ONLY_TEXT else _as_dates(values, dtype)
     if dtype == pl.Boolean or dtype.is_decimal():
-        typed, kept = numbers.to_frame().select(*_named(lossless.conversion(pl.first(), numbers.dtype, dtype)))
-        return typed if kept.all() else numbers
-    return numbers
+        typed, kept = values.to_frame().select(*_named(lossless.conversion(pl.first(), values.dtype, dtype)))
+        return typed if kept.all() else values
+    return values
 
 
 def _named(conversion: lossless.Conversion) -> tuple[pl.Expr, pl.Expr]:
@@ -92,10 +99,10 @@ def _named(conversion: lossless.Conversion) -> tuple[pl.Expr, pl.Expr]:
 
 def _as_dates(texts: pl.Series, declared: pl.DataType) -> pl.Series:
     """Dates and times are kept as ISO 8601 text. Any other text stays as it is."""
+    if (start := texts.first()) and not re.match(r"\d\d[\d:]", str(start)):  # which spares most text a pass
+        return texts
     filled = texts.replace("", None)
     if (first := filled.drop_nulls().head(1)).is_empty():
-        return texts
-    if not first[0][0].isdigit():
         return texts
     for dtype in (pl.Datetime("us"), pl.Datetime("us", "UTC"), pl.Time()):
         parse = lossless.from_iso(pl.first(), dtype)
@@ -119,7 +126,7 @@ def stored(values: pl.Series) -> pl.Series:
         if values.to_frame().select(whole.kept.all()).item():
             return values.cast(pl.Int64)
         floats = lossless.conversion(column, dtype, pl.Float64())
-        conversion = lossless.Conversion(floats.values, floats.kept & (floats.values.abs() < _EXACT_FLOATS))
+        conversion = lossless.Conversion(floats.values, floats.kept & (floats.values.abs() < EXACT_FLOATS))
     elif dtype.is_temporal():
         is_iso = column.is_not_null() if dtype == pl.Time else column.dt.year().is_between(0, 9999)
         conversion = lossless.Conversion(lossless.iso_text(column, dtype), is_iso | column.is_null())
