@@ -44,6 +44,13 @@ def test_text_comes_back_with_any_separator(separator, comma, ply):
     assert ply('read_csv("a.csv", separator=s)', s=separator).to_dict(as_series=False) == columns
 
 
+@pytest.mark.parametrize("options", ['separator=";"', "decimal_comma=True"])
+def test_numbers_that_start_late_come_back(options, any_size, ply):
+    table = pl.DataFrame({"n": range(99), "kg": [None] * 98 + [1.125]})
+    ply(f't |> write_csv("a.csv", {options})', t=table)
+    assert ply('read_csv("a.csv")').equals(table)
+
+
 def test_a_format_of_the_programs_own_says_how_to_read_it(ply):
     ply('df {"k": [1.125], "n": [1]} |> write_csv("a.csv", decimal_comma=True, quote_style="always")')
     assert "pass decimal_comma=True" in ply.warnings

@@ -79,6 +79,9 @@ class CsvWriter:
             return False
         if start.irregular or (start.remarks and len(names) == 1) or self._changes_numbers(start):
             return False
+        is_unseen = any(own and not seen for own, seen in zip(self._fractions, start.spellings, strict=True))
+        if is_unseen and not start.ended and (self.separator, self.decimal_mark) != (",", "."):
+            return False  # its later numbers may all be like 1.125
         if survey.may_have_footer(found, layout, by_sum=not start.ended):  # if it ended, the sums are known
             return False
         # Text that the first rows don't show to be text.
@@ -94,7 +97,7 @@ class CsvWriter:
         # A row of nulls or spaces, the header again, NaN and empty text, wherever they are.
         header = pl.escape_regex(layout.header_line().removesuffix("\n"))
         mark = layout.separator
-        patterns = rf"\n[{mark}\s]*\n", rf"\n{header}\n", rf'[{mark}\n](NaN|"")[{mark}\n]'  # apart, each is quick
+        patterns = rf"\n[{mark}\s]*\n", rf"\n{header}\n", rf'[{mark}\n](NaN|"NaN"|"")[{mark}\n]'  # apart, each is quick
         odd = pl.any_horizontal(pl.first().cast(pl.String).str.contains(pattern) for pattern in patterns)
         with decoding.open_bytes(path) as file:
             file.readline()
