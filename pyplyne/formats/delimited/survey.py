@@ -27,7 +27,7 @@ from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.copies import copy_of
 
 SAMPLE_BYTES = 1 << 16
-_END_BYTES = 1 << 14
+_END_BYTES, _END_BYTES_PER_COLUMN = 1 << 14, 1 << 10  # among too few rows, any could be a total
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
 _REPAIRED = Layout(decoding.UTF8, skip=1)
@@ -134,13 +134,14 @@ def _quoted_columns(found: InputFile, layout: Layout) -> set[int]:
 
 def last_records(found: InputFile, layout: Layout) -> list[Record]:
     """From the file's last bytes, so their numbers mean nothing, and the first may start within a quoted field."""
+    size = max(_END_BYTES, _END_BYTES_PER_COLUMN * len(layout.header))
     with decoding.open_bytes(found.path) as file:
-        data = file.read(_END_BYTES)
-        mark, is_whole = data[:4], len(data) < _END_BYTES
+        data = file.read(size)
+        mark, is_whole = data[:4], len(data) < size
         if not is_whole and file.seekable():
-            file.seek((os.path.getsize(found.path) - _END_BYTES) // 4 * 4)
+            file.seek((os.path.getsize(found.path) - size) // 4 * 4)
             data = b""
-        data = b"".join(deque(chain([data], iter(lambda: file.read(_END_BYTES), b"")), 2))
+        data = b"".join(deque(chain([data], iter(lambda: file.read(size), b"")), 2))
     text = (data if is_whole else mark + data).decode(layout.encoding.removesuffix("-lossy"), "replace")
     lines = list(lines_of(text))[layout.skip if is_whole else 1 :]
     return list(records(lines[-2 * ROWS_FOR_FOOTER :], layout))[-ROWS_FOR_FOOTER:]
