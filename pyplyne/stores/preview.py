@@ -27,16 +27,31 @@ class Preview:
         self.paths = PathSet()  # the same
         self.others: list[object] = []  # the `locations.Location` of each other output
         self.warnings: set[str] = set()  # those that have been given
+        # Most outputs are never read back, and making their folders is a large part of a unit test's time.
+        self._unplaced: list[tuple[str, str]] = []
+        self._is_asked = False
 
     def keep_file(self, real_path: str, staged: str) -> None:
-        stand_in = self.stand_in(real_path)
-        shutil.rmtree(stand_in, ignore_errors=True)
-        os.makedirs(os.path.dirname(stand_in), exist_ok=True)
-        os.replace(staged, stand_in)
+        os.rename(staged, kept := os.path.join(self.folder, str(len(self.files))))
+        self._unplaced.append((real_path, kept))
         self.files.append(real_path)
         self.paths.add(real_path)
+        if self._is_asked:
+            self._place()
 
     def stand_in(self, path: str) -> str:
+        self._is_asked = True
+        self._place()
+        return self._mirrored(path)
+
+    def _place(self) -> None:
+        for real_path, kept in self._unplaced:
+            shutil.rmtree(stand_in := self._mirrored(real_path), ignore_errors=True)
+            os.makedirs(os.path.dirname(stand_in), exist_ok=True)
+            os.replace(kept, stand_in)
+        self._unplaced.clear()
+
+    def _mirrored(self, path: str) -> str:
         drive, rest = os.path.splitdrive(os.path.realpath(path))
         return os.path.join(self.folder, "files", drive.strip(":\\"), rest.lstrip(os.sep))
 

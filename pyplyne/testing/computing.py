@@ -55,9 +55,7 @@ def output_name(path: str) -> str:
 
 
 def _outputs(preview: Preview) -> dict[str, pl.DataFrame | FileContents]:
-    found: dict[str, pl.DataFrame | FileContents] = {
-        output_name(path): FileContents(digest_tree(preview.stand_in(path))) for path in preview.files
-    }
+    found: dict[str, pl.DataFrame | FileContents] = {}
     owners: dict[str, str] = {}
     for location, label, table, adds_rows in preview.tables:
         assert isinstance(table, Table) and isinstance(location, Location)
@@ -69,4 +67,5 @@ def _outputs(preview: Preview) -> dict[str, pl.DataFrame | FileContents]:
             earlier = found.get(name)
             parts = [earlier, table.rows] if adds_rows and isinstance(earlier, pl.DataFrame) else [table.rows]
             found[name] = pl.concat(parts, how="diagonal_relaxed")
-    return found
+    others = (path for path in preview.files if output_name(path) not in found)
+    return found | {output_name(path): FileContents(digest_tree(preview.stand_in(path))) for path in others}

@@ -17,6 +17,7 @@ from pyplyne.formats.sources import open_source
 from pyplyne.plan.conversion import series
 from pyplyne.plan.dtypes import MAX_DIGITS
 from pyplyne.plan.frames import with_notations
+from pyplyne.plan.notations import NumberNotation
 from pyplyne.stores.copies import copy_of
 
 _READERS = {
@@ -24,6 +25,7 @@ _READERS = {
     **{".json": "read_json", ".jsonl": "read_jsonl", ".arrow": "read_ipc", ".feather": "read_ipc"},
 }
 _TEXT_READERS = ("read_csv", "read_excel")
+_DIGITS = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _MISFITS = (ValueError, TypeError, pl.exceptions.PolarsError)
 
 Types = Mapping[str, pl.DataType]
@@ -48,6 +50,8 @@ class Fixture:
     def as_given(self, types: Types) -> pl.DataFrame:
         """As a reader would give it. Columns that `types` leaves out are typed by their values."""
         types = {name: dtype for name, dtype in types.items() if name in self.columns}
+        if (plain := self._plain(types)) is not None:
+            return plain
         is_text = self._verb in _TEXT_READERS
         overrides = {name: pl.String() if dtype.is_nested() else dtype for name, dtype in types.items()}
         options: dict[str, object] = {"schema_overrides": overrides} if is_text else {}
@@ -71,7 +75,25 @@ class Fixture:
         """With those types where they can hold the values as they are written."""
         if not self._text:
             return self.as_given({name: pl.String() for name, dtype in types.items() if _is_text(dtype)})
+        if (plain := self._plain(types)) is not None:
+            return plain
         return pl.DataFrame([_expected(texts, types[texts.name]) for texts in self._cells()])
+
+    def _plain(self, types: Types) -> pl.DataFrame | None:
+        """Text and whole numbers need no reader, whose survey would be a third of a test's time."""
+        if not self._text or '"' in self._text:
+            return None
+        rows, found = [line.split(",") for line in self._text.split("\n")[1:-1]], []
+        for position, name in enumerate(self.columns):
+            texts = [row[position] or None for row in rows]
+            if types.get(name) == pl.String:
+                found.append(pl.Series(name, texts, pl.String))
+            elif types.get(name) == pl.Int64 and texts and all(_DIGITS.fullmatch(text or "") for text in texts):
+                found.append(pl.Series(name, [int(text or "") for text in texts], pl.Int64))
+            else:
+                return None
+        numbers = {values.name: NumberNotation() for values in found if values.dtype == pl.Int64}
+        return with_notations(pl.DataFrame(found), dict(numbers))
 
     def _cells(self) -> pl.DataFrame:
         return pl.read_csv(self._text.encode(), infer_schema=False, new_columns=self.columns)

@@ -4,7 +4,9 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from pyplyne.plan.frames import notations_in
 from pyplyne.testing import unit_tests
+from pyplyne.testing.tables import Fixture
 from tests.inprocess import command
 
 SHOP = """
@@ -152,3 +154,11 @@ def test_a_check_after_python_is_skipped_too(project, check):
     project.write(source, h_py="def same(t):\n    return t\n", orders_csv=REAL)
     check('given.t = "amount\\n1"\nexpect.r = "amount\\n1"')
     check('given.t = "amount\\n0"\nfails = "low"')
+
+
+@pytest.mark.parametrize("text", ["a,b\n5,x\n-1234,\n0,NA", "a,b\n1,007"])
+def test_plain_text_is_typed_as_the_reader_types_it(text, tmp_path):
+    (tmp_path / "t.csv").write_text(text)
+    types = {"a": pl.Int64(), "b": pl.String()}
+    typed, read = (Fixture(each, str(tmp_path)).as_given(types) for each in (text, "t.csv"))
+    assert typed.equals(read) and notations_in(typed, types) == notations_in(read, types)
