@@ -39,7 +39,7 @@ class _HeldBatch:
 
     def spill(self) -> None:
         if isinstance(self.rows, pl.DataFrame):
-            self.rows.write_ipc(path := scratch_path(), compression="lz4")
+            self.rows.write_ipc(path := scratch_path())
             self.rows = path
         if not isinstance(self.raw, str) and any(raw is not None for raw in self.raw):
             Path(path := scratch_path()).write_bytes(pickle.dumps(self.raw))
