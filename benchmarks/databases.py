@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import closing
@@ -12,6 +11,7 @@ import polars as pl
 
 from benchmarks.harness import PYPLYNE, Cost, Row, process, side_by_side
 from benchmarks.postgres import server
+from pyplyne import run
 
 ROWS = int(os.environ.get("BENCH_DATABASE_ROWS", "1500000"))
 FILL = """
@@ -26,14 +26,14 @@ create table events (id integer, visitor integer, page text, cents integer, amou
 with recursive n(i) as (select 1 union all select i + 1 from n where i < {rows})
 insert into events select i, i / 40, 'page ' || (i % 5000), i % 9973, i / 7.0, hex(randomblob(16)) from n;
 """
-# All rows at once, and a look at the kinds of value in each column, which SQLite doesn't promise.
-PLAIN_FETCH = """
-import sqlite3, polars as pl
-cursor = sqlite3.connect("events.db").execute("select * from events")
-columns = dict(zip((each[0] for each in cursor.description), zip(*cursor.fetchall())))
-assert all(len(set(map(type, values))) == 1 for values in columns.values())
-pl.DataFrame({name: pl.Series(values) for name, values in columns.items()}).write_parquet("plain.parquet")
-"""
+
+
+def plain_fetch(path: Path) -> pl.DataFrame:
+    """All rows at once, and a look at the kinds of value in each column, which SQLite doesn't promise."""
+    with closing(sqlite3.connect(path)) as connection:
+        cursor = connection.execute("select * from events")
+        columns = zip((each[0] for each in cursor.description), zip(*cursor.fetchall(), strict=True), strict=True)
+        return pl.DataFrame({name: pl.Series(cells) for name, cells in columns if len(set(map(type, cells))) == 1})
 
 
 def measure(data: Path) -> Iterable[Row]:
@@ -60,8 +60,12 @@ def measure(data: Path) -> Iterable[Row]:
 
         with closing(sqlite3.connect(folder / "events.db")) as connection:
             connection.executescript(FILL_SQLITE.format(rows=ROWS))
-        read = 'read_database("select * from events", "sqlite:///events.db") |> write_parquet("ours.parquet")'
-        rivals = {"ours": lambda: ours(read), "plain": lambda: process([sys.executable, "-c", PLAIN_FETCH], folder)}
+        given = {"uri": f"sqlite:///{folder}/events.db"}
+        rivals = {
+            "ours": lambda: run('read_database("select * from events", uri)', given).result,
+            "plain": lambda: plain_fetch(folder / "events.db"),
+        }
+        assert rivals["ours"]().equals(rivals["plain"]())
         batched, plain = side_by_side(rivals, rounds=3).values()
-        assert_same("ours.parquet", "plain.parquet")
-        yield Row(f"Reading {ROWS:,} rows of SQLite", batched.seconds, "`sqlite3`'s `fetchall`", plain.seconds, 0.33)
+        work = f"Reading {ROWS:,} rows of SQLite, in one process"
+        yield Row(work, batched.seconds, "`sqlite3`'s `fetchall`", plain.seconds, 0.33)

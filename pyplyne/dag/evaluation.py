@@ -477,8 +477,7 @@ def _accesses(call: facts.VerbCall, span: Span) -> Iterable[Access]:
     verb, writes = call.verb, call.verb.access == "writes"
     given = [*(each.value for each in call.arguments if not each.is_option), None, None]
     if verb.format and verb.format.store is StoreKind.DATABASE:
-        table = given[0] or call.option("query") or call.option("table") or ast.Constant("")
-        table = ast.Constant("") if verb.runs_statement else table
+        table = given[0] or call.option("query") or call.option("table") or call.option("sql") or ast.Constant("")
         yield Access(writes, given[1] or call.option("uri"), table, span, call)
         return
     path = given[0] or call.option("path")

@@ -102,6 +102,7 @@ def place_of(node: Node, access: Access, evaluate: Callable[[Node, ast.expr], ob
     if access.table is not None:
         table = found if isinstance(found := evaluate(node, access.table), str) else ""
         label = f"{' '.join(table.split())} in {path or 'a database'}".strip()
+        table = "" if access.verb.runs_statement else table
     elif path is None:
         label = (access.place and node.source.excerpt(node.source.span_of(access.place))) or f"{access.verb.name}(...)"
     else:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from pyplyne.plan.polars_internals import is_larger_than, may_fail, outermost
+from pyplyne.plan.polars_internals import is_larger_than, is_volatile, may_fail, outermost
 
 _MOST_NODES = 400  # of an expression that is looked at
 _MOST_VALUES = 2000  # of one condition, far below any database's limit on parameters
@@ -108,8 +108,7 @@ def _where_it_is(outcome: bool, expr: pl.Expr) -> Condition:
 
 def _values(expr: pl.Expr) -> tuple[Any, ...]:
     """Those of an expression that reads no column, if Python holds them exactly and none is null."""
-    name, inputs = outermost(expr)
-    if name != "Literal" and not (name in ("Cast", "ReplaceTimeZone", "ConvertTimeZone") and all(map(_values, inputs))):
+    if expr.meta.root_names() or expr.meta.has_multiple_outputs() or is_volatile(expr):
         return ()
     try:
         values = pl.select(expr).to_series()

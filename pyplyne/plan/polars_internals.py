@@ -127,7 +127,7 @@ def outermost(expr: pl.Expr) -> tuple[str, list[pl.Expr]]:
         name = body if name == "Agg" else body.get("op") or body["function"]
         while isinstance(name, dict):
             [(key, body)] = name.items()
-            name = body if key in ("Boolean", "TemporalExpr") else "" if body == {"nulls_equal": True} else key
+            name = body if key == "Boolean" else "" if body == {"nulls_equal": True} else key
     return name, expr.meta.pop()[::-1]
 
 

@@ -33,9 +33,18 @@ PUSHED = [
     *('s == "O\'Neil; --"', "c == 'a'", "c > 'B'", "c not in ['b']", "m == 1.25", "m > 0.1", "m <= 3", "b", "not b"),
     *("d >= date(2024, 2, 29)", "d == date(2024, 1, 1)", "t > datetime(2024, 1, 1, 10)", "d < '2024-01-02'"),
     "t == datetime(2024, 1, 1, 10, 0, 0, 500000)",
+    "d > coalesce(None, date(2024, 1, 1))",
 ]
 OTHERS = ["n / 2 > 2", "n > 4.5", "n == 9007199254740992.0", "m > 0.105", "s.lower() == 'a'", "n in [5, None]"]
-OTHERS += ["x > mean(x)", "n > id", "n in range(0, 6)", "d < datetime(2024, 1, 1, 5)", "x != float('nan')"]
+OTHERS += [
+    "x > mean(x)",
+    "n > id",
+    "id < count() - 2",
+    "id > row_number() - 1",
+    "n in range(0, 6)",
+    "d < datetime(2024, 1, 1, 5)",
+    "x != float('nan')",
+]
 
 
 @pytest.fixture(params=["sqlite", "postgres", "duckdb"])

@@ -45,7 +45,7 @@ def fetch(path: str, query: str, params: Sequence[Any], first: Batch, declared: 
             *columns, flags = map(pl.Series, batch.columns)
             if flags.count():
                 raise _Converted
-            yield [_column(each.name, *rest) for each, *rest in zip(first, columns, is_text, declared, strict=True)]
+            yield list(map(_column, (each.name for each in first), columns, is_text, declared))
 
     with (
         suppress(_Converted, driver.Error, OSError, arrow.ArrowException),  # a value of another kind, mostly
