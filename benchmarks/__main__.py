@@ -14,6 +14,7 @@ NAMES = [
     "tpch",
     "reading",
     "databases",
+    "loads",
     "sequences",
     "editor",
     "interactive",

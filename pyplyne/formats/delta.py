@@ -217,15 +217,14 @@ class DeltaTransaction(Transaction):
             parts.append(values.lazy().with_columns(pl.lit(number).alias(marker)))
         sought = pl.concat(parts[1:] or parts).select(map(column, keys)).collect()
         for key in sought:
-            name = _quoted(key.name)
-            matches.append(f"(stored.{name} {'IS NOT DISTINCT FROM' if key.has_nulls() else '='} new.{name})")
+            matches += _equalities(key, "true" if self.merge_keys else f"new.{marker} >= 0")
             if key.name in self.table.metadata().partition_columns:
                 matches += _partitions(key)
         source = pl.concat(parts, how="diagonal")
         new_values = {_quoted(name): f"new.{_quoted(name)}" for name in given}
         merge = self.table.merge(
             batches(source),
-            " AND ".join(matches if self.merge_keys else [*matches, f"new.{marker} >= 0"]),
+            " AND ".join(matches),
             "new",
             "stored",
             merge_schema=self.adds_columns,
@@ -259,6 +258,23 @@ def _moment(value: pl.Series) -> str:
     """SQL for the one value, which is a date, a datetime, the text of one, or null."""
     text = value.to_frame().select(lossless.conversion(pl.first(), value.dtype, pl.String()).values).item()
     return "NULL" if text is None else f"'{text}'"
+
+
+def _equalities(key: pl.Series, is_sought: str) -> list[str]:
+    """SQL for a stored row to have the source's value in this column, or null as it has.
+
+    The join hashes only on a plain `=`. It compares every pair of rows that passes that, and a slice's old and new
+    rows all would, so `is_sought` is part of the equality.
+    """
+    stored, new = (f"{table}.{_quoted(key.name)}" for table in ("stored", "new"))
+    if key.dtype.is_float():  # a NaN can have other bits than the next
+        stored, new = (f"nanvl({value}, CAST('NaN' AS DOUBLE))" for value in (stored, new))
+    hashed, exact = "{}", []
+    if key.has_nulls():
+        has_one_text = not (key.dtype.is_nested() or key.dtype.is_float() or key.dtype == pl.Binary)
+        hashed = "coalesce(CAST({} AS STRING), '')" if has_one_text else "({} IS NULL)"
+        exact = [f"({stored} IS NOT DISTINCT FROM {new})"]
+    return [f"{hashed.format(stored)} = CASE WHEN {is_sought} THEN {hashed.format(new)} END", *exact]
 
 
 def _partitions(key: pl.Series) -> list[str]:

@@ -3,6 +3,7 @@
 import datetime
 from decimal import Decimal
 
+import deltalake
 import polars as pl
 import pytest
 
@@ -211,3 +212,29 @@ def test_lists_and_nan_are_kept_and_compared(history):
     assert [row[1:3] for row in first] == list(zip(columns["tags"], columns["on"], strict=True))
     assert str(history(2, **columns)) == str(first)
     assert len(history(3, **columns | {"tags": [["a"], None, None]})) == 5
+
+
+@pytest.mark.parametrize("store", ["delta", "postgresql", "duckdb"], indirect=True)
+def test_a_slice_by_floats_that_are_spelt_or_compared_oddly(load):
+    load(None, x=[0.0, -0.0, float("nan"), -float("nan"), 1.0, None])
+    assert load("replace_where = x != 1", x=[2.0]) == [(1.0,), (2.0,), (None,)]
+
+
+def test_a_slice_of_many_values_and_null(load):
+    load(None, k=[None, "", *map(str, range(200))])
+    assert load('replace_where = k is None or k > "0"', k=["x"]) == [("",), ("0",), ("x",)]
+
+
+@pytest.mark.parametrize("store", ["delta on s3"], indirect=True)
+def test_loads_in_a_bucket(load):
+    load(MERGE, id=[1, 2], v=[1, 2])
+    load(MERGE, id=[2, 3], v=[4, 5])
+    assert load("replace_where = v == 1", id=[9], v=[1]) == [(2, 4), (3, 5), (9, 1)]
+
+
+@pytest.mark.parametrize("store", ["delta"], indirect=True)
+def test_a_delta_tables_constraints_hold(store, load, refusal):
+    load(MERGE, id=[1], v=[1])
+    deltalake.DeltaTable(store.location().local_path).alter.add_constraint({"positive": "v > 0"})
+    for options in MERGE, "replace_where = id == 1":
+        assert "valid" in refusal(options, id=[1], v=[-1])
