@@ -19,12 +19,12 @@ from pyplyne.stores.pathset import PathSet
 Values = Mapping[str, str]
 
 
-class _Write(NamedTuple):
+class _RunWrite(NamedTuple):
     run: int
     mode: str | None
     slice: Slice | None
 
-    def clashes(self, later: "_Write") -> bool | None:
+    def clashes(self, later: "_RunWrite") -> bool | None:
         """Whether the later one would undo it. None if their order may matter."""
         if self.slice and later.slice:
             return self.slice.overlaps(later.slice)
@@ -32,20 +32,20 @@ class _Write(NamedTuple):
         return False if modes == {"append"} else None if modes <= {"append", "merge", "history"} else True
 
 
-class _Writes:
+class _OutputWrites:
     """To one output. The first run's stand for all, apart from slices."""
 
     def __init__(self, first_run: int) -> None:
         self.first_run = first_run
-        self.whole: list[_Write] = []
-        self.slices: list[_Write] = []
+        self.whole: list[_RunWrite] = []
+        self.slices: list[_RunWrite] = []
         self.extent: Slice | None = None  # covers them all, which spares a range of values from comparing each pair
 
-    def rivals(self, write: _Write) -> list[_Write]:
+    def rivals(self, write: _RunWrite) -> list[_RunWrite]:
         is_beyond = write.slice and self.extent and self.extent.overlaps(write.slice) is False
         return [other for other in self.whole + ([] if is_beyond else self.slices) if other.run != write.run]
 
-    def add(self, write: _Write) -> None:
+    def add(self, write: _RunWrite) -> None:
         if write.slice:
             self.slices.append(write)
             self.extent = write.slice.spanning(self.extent or write.slice)
@@ -59,7 +59,7 @@ def label(values: Values) -> str:
 
 def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
     """Raises CompileError or UsageError if no run should start. Gives a place that links the runs, if any."""
-    writers: dict[str, _Writes] = {}  # by identity
+    writers: dict[str, _OutputWrites] = {}  # by identity
     reads: dict[str, tuple[Location, set[int]]] = {}  # by path, with the runs that read it
     written, link = PathSet(), None
     for number, values in enumerate(runs):
@@ -79,8 +79,8 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
             if (key := _key(loaded, node, access, place, values)) is None:
                 continue
             condition, mode = access.call.option("replace_where"), mode_of(loaded.graph, loaded.given, node, access)
-            write = _Write(number, mode, slice_of(loaded.graph, node, condition) if condition else None)
-            writes = writers.setdefault(key, _Writes(number))
+            write = _RunWrite(number, mode, slice_of(loaded.graph, node, condition) if condition else None)
+            writes = writers.setdefault(key, _OutputWrites(number))
             for other in writes.rivals(write):
                 if clashes := other.clashes(write):
                     what = "replace the same rows of" if other.slice and write.slice else "write"
@@ -129,7 +129,7 @@ def _upstream(loaded: Loaded, node: Node, values: Values) -> bool:
     return not names.isdisjoint(values) or any(_upstream(loaded, other, values) for other in origins)
 
 
-def _is_shared(read: Location, runs: set[int], writers: Mapping[str, _Writes], written: PathSet) -> bool:
+def _is_shared(read: Location, runs: set[int], writers: Mapping[str, _OutputWrites], written: PathSet) -> bool:
     if read.identity in writers:
         return runs != {writers[read.identity].first_run}
     if read.local_path:

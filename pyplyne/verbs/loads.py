@@ -30,7 +30,7 @@ _MODES_OF = {
 }
 
 
-class Condition:
+class SliceCondition:
     """`replace_where`. The program's code runs once, and what it did is applied again to the stored values."""
 
     def __init__(self, table: Table, argument: Any) -> None:
@@ -81,7 +81,7 @@ def load_of(table: Table, location: Location, mode: str, options: Mapping[str, A
         raise with_hint(ValueError(f'mode="{mode}" needs the columns that identify a row'), "add on=id or on=[a, b]")
     if condition is not None and flags["remake"]:
         raise with_hint(ValueError("remake=True would drop the rows that replace_where leaves"), "leave one out")
-    test = None if condition is None else Condition(table, condition)
+    test = None if condition is None else SliceCondition(table, condition)
     return Load(mode, keys, test, _moment(options.get("as_of")), **flags)
 
 
