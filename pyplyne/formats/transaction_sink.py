@@ -11,11 +11,13 @@ import polars as pl
 from pyplyne.formats import modes
 from pyplyne.formats.errors import naming
 from pyplyne.formats.transaction import Overtaken, Transaction
+from pyplyne.plan import thresholds
 from pyplyne.plan.protocols import TableSink
 from pyplyne.stores.appends import Commit
 from pyplyne.stores.copies import scratch_path
 from pyplyne.stores.versions import digest
 
+_MOST_SLICES = 500
 _ATTEMPTS = 50
 _pauses = random.Random()  # the program's own random numbers must not depend on other writers
 
@@ -52,7 +54,7 @@ class TransactionSink(TableSink):
     def publish(self) -> None:
         assert self.spool
         with naming("write", self.label):
-            rows = pl.scan_ipc(self.spool, glob=False)
+            rows = _in_slices(pl.scan_ipc(self.spool, glob=False))
             if self.commit:
                 self.commit(_digest_rows(rows), lambda: self._write(rows))
             else:
@@ -72,6 +74,13 @@ class TransactionSink(TableSink):
                 return transaction.commit()
             time.sleep(_pauses.uniform(0, 0.05 * attempt))
         raise TimeoutError(f"other writers changed the table during each of {_ATTEMPTS} attempts")
+
+
+def _in_slices(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Within one scan, Polars reads far ahead of a store that takes rows slowly, and holds what it has read."""
+    height = rows.select(pl.len()).collect().item()
+    size = max(2 * thresholds.FETCHED_ROWS, height // _MOST_SLICES)
+    return pl.concat(rows.slice(start, size) for start in range(0, height, size)) if height > size else rows
 
 
 def _digest_rows(rows: pl.LazyFrame) -> str | None:
