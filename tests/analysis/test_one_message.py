@@ -78,7 +78,7 @@ def test_one_mistake_gives_one_message(program, marked, write):
     with pytest.raises(CompileError) as refusal:
         Pipeline(path).run()
     for found in (
-        analyze_file(path, {}).diagnostics,
+        analyze_file(path, {})[0].diagnostics,
         refusal.value.diagnostics,
         EditorWorkspace().analysis(path).diagnostics,
     ):
@@ -95,10 +95,10 @@ def test_one_mistake_gives_one_message(program, marked, write):
     ],
 )
 def test_two_mistakes_give_two(program, marked, write):
-    assert [each.source.excerpt(each.span) for each in analyze_file(write(program), {}).diagnostics] == marked
+    assert [each.source.excerpt(each.span) for each in analyze_file(write(program), {})[0].diagnostics] == marked
 
 
 def test_the_cell_that_made_a_column_text_is_named_after_a_rename(write, tmp_path):
     (tmp_path / "s.csv").write_text("region,amount\n" + "n,1\n" * 30 + "s,about 2\n")
-    [mistake] = analyze_file(write("u = t |> rename(x = amount)\nu |> summarize(s = sum(x))"), {}).diagnostics
+    [mistake] = analyze_file(write("u = t |> rename(x = amount)\nu |> summarize(s = sum(x))"), {})[0].diagnostics
     assert "'about 2' in s.csv, line 32" in mistake.hint

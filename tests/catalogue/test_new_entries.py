@@ -59,13 +59,13 @@ def write(tmp_path, monkeypatch):
 
 
 def test_the_checker_follows_the_declared_rule(write):
-    analysis = analyze_file(write('t = read_words("a.txt") |> omit(word)\nt |> select(word)'), {})
+    analysis, _ = analyze_file(write('t = read_words("a.txt") |> omit(word)\nt |> select(word)'), {})
     assert analysis.columns == {"t": {"size": "int"}}
     assert [each.message for each in analysis.diagnostics] == ["there is no column `word`"]
 
 
 def test_an_entry_without_a_rule_gives_unknown_columns(write):
-    analysis = analyze_file(write('t = read_words("a.txt") |> stamp()\nt |> select(seen)'), {})
+    analysis, _ = analyze_file(write('t = read_words("a.txt") |> stamp()\nt |> select(seen)'), {})
     assert (analysis.diagnostics, analysis.columns) == ([], {})
 
 

@@ -23,7 +23,7 @@ def program(tmp_path, monkeypatch):
 
 
 def messages(path, **params):
-    return [each.message for each in analyze_file(path, params).diagnostics]
+    return [each.message for each in analyze_file(path, params)[0].diagnostics]
 
 
 def test_a_typo_in_the_last_line_stops_a_run_before_any_work(program, tmp_path):
@@ -43,7 +43,7 @@ def test_a_run_checks_a_reusable_step_with_its_table(program):
 
 def test_a_missing_input_is_an_error_of_check_but_one_failed_step_of_a_run(program):
     path = program('a = read_csv("ss.csv") |> select(x)\nb = read_csv("s.csv") |> select(amount)')
-    [mistake] = analyze_file(path, {}).diagnostics
+    [mistake] = analyze_file(path, {})[0].diagnostics
     assert (mistake.message, mistake.hint) == ("no such file: ss.csv", "did you mean `s.csv`?")
     record = run(load(path), Options(keep_going=True))
     assert [node.status for node in record.nodes] == ["failed", "ran"]
@@ -57,7 +57,7 @@ def test_a_file_that_an_imported_module_rewrites_does_not_stop_a_run(program, tm
 def test_a_type_that_rests_on_a_sample_is_confirmed_before_it_is_reported(program, tmp_path):
     (tmp_path / "late.csv").write_text("code,n\n" + "1,2\n" * 300_000 + "x,2\n")
     path = program('t = read_csv("late.csv")\na = t |> where(code == "x")\nb = t |> where(n == "x")')
-    assert [each.span.line for each in analyze_file(path, {}).diagnostics] == [3]
+    assert [each.span.line for each in analyze_file(path, {})[0].diagnostics] == [3]
     assert run(load(path), Options(["a"])).values["a"].height == 1
 
 
@@ -96,5 +96,5 @@ def test_a_missing_module(program, tmp_path):
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib/clean.ply").write_text("x = 1")
     (tmp_path / "boom.py").write_text("raise SystemExit")
-    [mistake] = analyze_file(program("import os.path, boom\nfrom lib.claen import x"), {}).diagnostics
+    [mistake] = analyze_file(program("import os.path, boom\nfrom lib.claen import x"), {})[0].diagnostics
     assert (mistake.span.line, mistake.hint) == (2, "did you mean `lib.clean`?")
