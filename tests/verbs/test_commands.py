@@ -21,6 +21,11 @@ PLACES = [
     "printf '[%s]' $'{}'",
     "printf %s \"$(printf '[%s]' '{}')\"",
     "printf %s \"`printf '[%s]' {}`\"",
+    "printf %s \"$(case x in x) printf '[%s]' {};; esac)\"",
+    "printf %s \"$(case x in (y) ;; x) printf '[%s]' '{}';; esac)\"",
+    "printf '[%s]' \"$(: case x in x){}\"",
+    'printf \'[%s]\' "${{unset:-"{}"}}"',
+    "cat <((printf '[%s]' {}) | cat)",
     "x={}; printf '[%s]' \"$x\"",
     "# it's a comment\n: \\' \"'\" $((1 << 2)) <<< a; printf '[%s]' {}",
     ": <<'A'\nit's\nA\nhead -c -1 <<-B\n\t[{}]\n\tB",
@@ -75,6 +80,39 @@ def test_what_a_command_prints(command, printed):
 def test_a_value_that_cannot_be_a_word_there_is_refused(template, value, message):
     with pytest.raises((TypeError, ValueError), match=message):
         sh(template, [value])
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "[[ {} -gt 1 ]]",
+        "[[ 1 -eq '{}' ]]",
+        "echo $[{}]",
+        "s=abc; echo ${{s:{}}}",
+        "s=abc; echo ${{s[{}]}}",
+        "x={}; echo $((x))",
+        "x={}; [[ $x -gt 1 ]]",
+        "x={}; echo ${{!x}}",
+        "f() {{ local -i n=$1; }}; f {}",
+        "let {}",
+        "a[{}]=1",
+        "read {} <<< 1",
+        "printf -v {} 1",
+        "test -v {}",
+        "OPTIND={}",
+        "echo >& {}",
+        "cat <<A\n$(({}))\nA",
+    ],
+)
+@pytest.mark.parametrize("value", ["a[$(touch ran)]", "PATH=0"])
+def test_a_value_that_bash_could_evaluate_is_refused(template, value):
+    with pytest.raises(ValueError, match=r"whole number|could run as code"):
+        sh(template, [value])
+
+
+def test_arithmetic_takes_numbers_beside_other_values():
+    assert sh("s=abc; [[ {} -gt 1 ]] && echo ${{s:{}}} $[{}+1] {}", [2, -1, 3, "a b"]).stdout == "c 4 a b\n"
+    assert sh("echo $(({} + 1)) {} | while read x; do echo $x; done", [1, "y=1/$a"]).stdout == "2 y=1/$a\n"
 
 
 def test_a_failure_has_the_end_of_standard_error():
