@@ -37,7 +37,10 @@ class CachedCall:
     number: int = field(default_factory=count().__next__)  # calls are made in this order
 
     def make(self) -> object:
-        return self.expression.__globals__[LIBRARY].auto(self.expression())
+        from pyplyne.processes.trees import guarding_children
+
+        with guarding_children():
+            return self.expression.__globals__[LIBRARY].auto(self.expression())
 
 
 class Observer:
@@ -56,6 +59,9 @@ class Observer:
 
     def publishing(self, destination: str, staged: str) -> None:
         """The file or folder at `staged` is about to become this output."""
+
+    def claim_output(self, path: str) -> None:
+        """A call has written the `output(...)` with this real path. Raises if it had no right to."""
 
     def unrepeatable(self) -> None:
         """The running statement has made a table that could differ next time."""

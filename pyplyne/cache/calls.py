@@ -59,6 +59,7 @@ class CallResult(NamedTuple):
     warnings: Sequence[str] = ()
     checks: Sequence[tuple[str, int]] = ()
     parts: int = 0  # of its receiver, if the value refers to them
+    claims: Sequence[str] = ()  # the real path of each `output(...)`
 
 
 class Attempt(NamedTuple):
@@ -108,6 +109,8 @@ class CallCache:
                 raise attempt.error
             result = self.keep(keyed.key, attempt)
             found = self.adopt(keyed, attempt) or [attempt.value]
+        for path in result.claims:
+            observer.claim_output(path)
         for name in result.settings:
             observer.read_setting(name or None)
         for message in result.warnings:
@@ -223,6 +226,9 @@ class CallCache:
 
     def attempt(self, keyed: KeyedCall) -> Attempt:
         """Makes it in this process. Table verbs in it do their work as it comes, as they would in a worker."""
+        from pyplyne.processes.trees import start_guard
+
+        start_guard()  # before the observing, which would count its files
         parts = changes.parts_of(keyed.receiver)
         watched, listener = changes.Watched(parts, self._digest_now), _CallObserver(self)
         codes = [self._code(name, value) for name, value in keyed.reads.items()]
@@ -247,7 +253,7 @@ class CallCache:
         files = record_of(seen, self._fingerprints, {file for code in codes for file in code.files})
         if files.has_read_data:
             modules.restore()
-        result = CallResult(files, None, listener.settings, listener.warnings, listener.checks)
+        result = CallResult(files, None, listener.settings, listener.warnings, listener.checks, claims=listener.claims)
         with observation.unobserved():
             changed = [name for name, read in keyed.reads.items() if self._has_changed(keyed, name, read)]
             if changed:
@@ -284,6 +290,7 @@ class _CallObserver(context.Observer):
         self.settings: dict[str, str] = {}
         self.warnings: list[str] = []
         self.checks: list[tuple[str, int]] = []
+        self.claims: list[str] = []
 
     def warn(self, message: str, site: context.Site | None) -> None:
         self.warnings.append(message)
@@ -301,6 +308,9 @@ class _CallObserver(context.Observer):
     def publishing(self, destination: str, staged: str) -> None:
         """A writer leaves a file alone if it has the same bytes, and it is an output all the same."""
         observation.note(destination, accesses.REPLACE | (accesses.MOVE_IN if os.path.isdir(staged) else 0))
+
+    def claim_output(self, path: str) -> None:
+        self.claims.append(path)
 
     def later_outputs(self) -> object:
         return self._calls.later_outputs()

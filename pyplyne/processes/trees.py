@@ -1,51 +1,120 @@
-"""A program that may start others, none of which outlives a stop or the death of this process."""
+"""Programs that may start others, none of which outlives a stop or the death of this process."""
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
-from subprocess import DEVNULL, PIPE
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from subprocess import DEVNULL, run
 from typing import Any
 
 from pyplyne.processes import guard
 from pyplyne.processes.process import Process
 
-_guards: dict[int, Process] = {}  # by our own process id, which a fork changes
+if sys.platform == "linux":
+    import resource
+
+_FIRST_WAIT, _LONGEST_WAIT = 0.001, 0.1  # seconds
+_guard_input: int | None = None
+_marking = threading.Lock()  # a process has one mark at a time
 
 
 class ProcessTree(Process):
     """It has a session of its own, as a shell and `timeout` put their children into new process groups.
 
-    Leaving its `with` block by an exception kills them all. If we die instead, our guard does.
+    Leaving its `with` block kills all that is left of it. If we die instead, our guard does.
     """
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
-        self._guard = _running_guard()
+        start_guard()
+        self._has_ended = False
         super().__init__(command, start_new_session=True, **options)
-        self._tell_guard(self.pid)
+        _tell_guard(self.pid)
 
-    def __exit__(self, kind: type[BaseException] | None, *details: Any) -> None:
-        if kind and sys.platform != "win32":
-            guard.kill_sessions({self.pid})
-        elif kind:
+    def wait_for_all(self) -> None:
+        """Also for those that it has left running in the background."""
+        self.wait()
+        seconds, ended = _FIRST_WAIT, set[int]()
+        # One that has just ended may have left a child, so each that is found calls for another look.
+        while left := self._members() - ended:
+            ended |= set(filter(_is_zombie, left))
+            time.sleep(seconds)
+            seconds = min(2 * seconds, _LONGEST_WAIT)
+        self._has_ended = True
+
+    def _members(self) -> set[int]:
+        if sys.platform not in ("linux", "win32"):
+            with suppress(OSError):
+                os.killpg(self.pid, 0)
+                return {self.pid}
+        return guard.processes_of({self.pid})
+
+    def __exit__(self, *details: Any) -> None:
+        if sys.platform == "win32":
             self.kill()
+        elif not self._has_ended:
+            guard.kill_all({self.pid})
         super().__exit__(None, None, None)
-        self._tell_guard(-self.pid)
-
-    def _tell_guard(self, session: int) -> None:
-        if self._guard and self._guard.stdin:
-            with suppress(BrokenPipeError):
-                self._guard.stdin.write(b"%d\n" % session)
+        _tell_guard(-self.pid)
 
 
-def _running_guard() -> Process | None:
-    if sys.platform == "win32":
-        return None
-    known = _guards.get(os.getpid())
-    if known is None or known.poll() is not None:
+def _is_zombie(process: int) -> bool:
+    """In a container, nothing may ever wait for an orphan."""
+    with suppress(OSError), open(f"/proc/{process}/stat", "rb") as status:
+        return status.read().rpartition(b")")[2].startswith(b" Z")
+    return False
+
+
+@contextmanager
+def guarding_children() -> Iterator[None]:
+    """On Linux, a stop or our death during the block kills every process that was started in it, by whatever means."""
+    if sys.platform != "linux" or not _marking.acquire(blocking=False):
+        yield
+        return
+    mark, before = guard.FIRST_MARK + int.from_bytes(os.urandom(7)), resource.getrlimit(guard.MARK_LIMIT)
+    try:
+        start_guard()
+        _tell_guard(mark)
+        with suppress(ValueError):  # an administrator has set the limit
+            resource.setrlimit(guard.MARK_LIMIT, (mark, before[1]))
+        yield
+    except KeyboardInterrupt:
+        guard.kill_all({mark})
+        raise
+    finally:
+        _marking.release()
+        resource.setrlimit(guard.MARK_LIMIT, before)
+        _tell_guard(-mark)
+
+
+def start_guard() -> None:
+    """Unless we have one. Once this returns, it uses no more files."""
+    global _guard_input
+    if _guard_input is None and sys.platform != "win32":
+        theirs, _guard_input = os.pipe()
         command = [sys.executable, "-I", "-S", guard.__file__]
-        streams: dict[str, Any] = {"stdin": PIPE, "stdout": DEVNULL, "stderr": DEVNULL, "bufsize": 0}
-        known = _guards[os.getpid()] = Process(
-            command, outlives_parent=True, start_new_session=True, cwd="/", **streams
-        )
-    return known
+        try:
+            with suppress(PermissionError):  # a sandbox may let nothing be started
+                run(command, stdin=theirs, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True, cwd="/", check=False)
+        finally:
+            os.close(theirs)
+
+
+def _tell_guard(number: int) -> None:
+    try:
+        if _guard_input is not None:
+            os.write(_guard_input, b"%d\n" % number)
+    except BrokenPipeError:
+        _leave_guard()
+
+
+def _leave_guard() -> None:
+    global _guard_input
+    if _guard_input is not None:
+        os.close(_guard_input)
+    _guard_input = None
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_leave_guard)  # or a forked child would hide our death

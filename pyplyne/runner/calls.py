@@ -16,7 +16,7 @@ from pyplyne.cache.observed import FileRecord
 from pyplyne.cache.results import CallUse
 from pyplyne.cache.variables import locals_of
 from pyplyne.context import CachedCall
-from pyplyne.diagnostics import with_hint
+from pyplyne.diagnostics import PermanentError, with_hint
 from pyplyne.runner import events
 from pyplyne.runner.nodes import NodeState, NodeStates
 from pyplyne.runner.outputs import OutputRecord
@@ -36,6 +36,10 @@ class OutOfDateOutput(RuntimeError):
     pass
 
 
+class DuplicateOutput(PermanentError):
+    pass
+
+
 @dataclass
 class CallsMade:
     """By one evaluation of a statement."""
@@ -47,6 +51,13 @@ class CallsMade:
     tasks: int = 0
     count: int = 0
     given_up: Exception | None = None  # it has had its retries
+    claims: dict[str, None] = field(default_factory=dict)  # the real path of each `output(...)`, in order
+
+    def claim(self, path: str) -> None:
+        if path in self.claims:
+            error = DuplicateOutput(f"two calls of this statement write the output {shown_path(path)}")
+            raise with_hint(error, "give each item a path of its own")
+        self.claims[path] = None
 
 
 class _Obtained(NamedTuple):
@@ -165,7 +176,10 @@ class CallRunner:
         return obtained.value
 
     def _make_plainly(self, call: CachedCall, task: Task) -> _Obtained:
+        claimed = len(self.made.claims)
         while True:
+            while len(self.made.claims) > claimed:  # by an attempt that failed
+                self.made.claims.popitem()
             try:
                 start = time.perf_counter()
                 return _Obtained(call.make(), None, Cause(Why.CACHE_OFF), time.perf_counter() - start)
@@ -214,6 +228,8 @@ class CallRunner:
 
     def _accept(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
         self._note_files(state, result.files, is_new=is_new)
+        for path in result.claims:
+            self.made.claim(path)
         self._announce(state, result.files.outputs, written=is_new)
         if is_new and any(access.cached and access.writes for access in state.node.accesses):
             for path in result.files.outputs:

@@ -170,6 +170,9 @@ class Evaluator(Observer):
             if self.reuse:
                 self.reuse.note_output(state, destination, version)
 
+    def claim_output(self, path: str) -> None:
+        self.calls.made.claim(path)
+
     def committed(self, location: object) -> None:
         assert isinstance(location, Location)
         if state := self._speaker():

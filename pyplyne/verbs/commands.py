@@ -100,6 +100,8 @@ def _run(words: list[str], inherits: list[int]) -> str:
         raise with_hint(FileNotFoundError(f"there is no program {words[0]}"), hint) from None
     with tree:
         printed, complaints = tree.communicate()
+        if not tree.returncode:
+            tree.wait_for_all()
     # Masked while it is whole, as half a secret wouldn't be recognised.
     said = redact(complaints.decode(errors="replace")) if complaints else ""
     if tree.returncode:

@@ -5,22 +5,19 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
 
 from pyplyne import observation
 from pyplyne.context import observer
 from pyplyne.dag.places import is_pattern, scheme_of
-from pyplyne.diagnostics import with_hint
+from pyplyne.diagnostics import hint_of, with_hint
 from pyplyne.observation.accesses import READ, REPLACE
 from pyplyne.stores import paths
-from pyplyne.stores.globs import STAGING_SUFFIX
 from pyplyne.stores.locations import LocalPath
 from pyplyne.stores.outputs import files_to_read, later_outputs
 from pyplyne.stores.preview import as_written, current_preview
 from pyplyne.stores.preview_reads import as_previewed
 from pyplyne.stores.staging import StagedOutput
-
-_DEEPEST_RESULT = 3  # how far into a call's result its staged paths are looked for
+from pyplyne.verbs.staged_paths import with_paths_replaced
 
 
 def file(path: object) -> Path:
@@ -75,9 +72,8 @@ class Production:
             try:
                 staged = StagedOutput(path)
             except OSError as error:
-                error.args = (f"can't write {path}: {error.strerror or error}",)
-                error.errno = error.strerror = error.filename = None
-                raise
+                refusal = type(error)(f"can't write {path}: {error.strerror or error}")
+                raise with_hint(refusal, hint_of(error)) from None
             self.cleanup.callback(staged.discard)
             self.staged[real] = Path(path), staged
         return Path(self.staged[real][1].path)
@@ -86,6 +82,8 @@ class Production:
         """All or none, as far as that can be told beforehand."""
         everything = []
         for path, staged in self.staged.values():
+            if os.path.islink(staged.path):  # it may lead elsewhere once moved, and the next run would write through it
+                raise with_hint(OSError(f"the call made a link of {path}, and an output is a file"), "copy it instead")
             if os.path.isdir(staged.path):
                 error = IsADirectoryError(f"the call made a folder of {path}, and an output is a file")
                 raise with_hint(error, "for a folder, pass its plain path: what a cached call writes is observed")
@@ -94,6 +92,9 @@ class Production:
                 hint = f"it wrote {min(others)} instead" if others else "it must use the path that output(...) gives"
                 raise with_hint(FileNotFoundError(f"the call didn't write its output {path}"), hint)
             everything += [staged, *map(self._discarded_later, staged.companions())]
+        for real, (_, staged) in self.staged.items():
+            if not staged.is_stream:
+                observer.get().claim_output(real)
         for staged in everything:
             staged.publish()
             observation.note(staged.destination, REPLACE)
@@ -102,20 +103,9 @@ class Production:
         self.cleanup.callback(staged.discard)
         return staged
 
-    def as_published(self, value: Any, depth: int = _DEEPEST_RESULT) -> Any:
+    def as_published(self, value: object) -> object:
         """A value that has the outputs' own paths wherever this one has their staged ones."""
-        kind = type(value)
-        if kind is str or isinstance(value, Path):
-            text = str(value)
-            for path, staged in self.staged.values() if STAGING_SUFFIX in text else ():
-                text = text.replace(staged.path, as_written(str(path)))
-            return value if text == str(value) else kind(text)
-        if depth and (kind in (list, tuple, dict) or (isinstance(value, tuple) and hasattr(value, "_make"))):
-            old = value.values() if kind is dict else value
-            new = [self.as_published(each, depth - 1) for each in old]
-            if any(one is not other for one, other in zip(old, new, strict=True)):
-                return dict(zip(value, new, strict=True)) if kind is dict else getattr(kind, "_make", kind)(new)
-        return value
+        return with_paths_replaced(value, {staged.path: as_written(str(path)) for path, staged in self.staged.values()})
 
 
 production: ContextVar[Production | None] = ContextVar("production", default=None)
@@ -143,5 +133,6 @@ def producing(call: Callable[[], object]) -> object:
     if not current.staged:
         return value
     with observation.unobserved(), current.cleanup:
+        value = current.as_published(value)
         current.publish()
-    return current.as_published(value)
+    return value

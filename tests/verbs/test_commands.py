@@ -4,13 +4,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import polars as pl
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import pyplyne
 from pyplyne.verbs.commands import CommandFailed, sh
+from pyplyne.verbs.paths import output, producing
 from tests.conftest import PYPLYNE
 
 # Each prints its value in brackets, once.
@@ -169,3 +172,72 @@ def test_no_part_of_a_pipe_and_no_partial_output_survives_the_run(tmp_path, cli,
     (tmp_path / "quick").touch()
     assert cli("run", "p.ply").returncode == 0
     assert os.listdir("out") == ["a.txt"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc")
+@pytest.mark.parametrize(("number", "jobs"), [(signal.SIGINT, 1), (signal.SIGKILL, 1), (signal.SIGKILL, 2)])
+def test_no_child_of_a_cached_python_call_survives_the_run(tmp_path, number, jobs):
+    command = "sleep 100 & echo $$ $! >> started; wait"
+    call = f"subprocess.run('{command}', shell=True, env={{'N': n}}, start_new_session=True)"
+    (tmp_path / "p.ply").write_text(f"import subprocess\nseq ['1', '2'] |> map(n => cache {call})")
+    started = tmp_path / "started"
+    with subprocess.Popen([PYPLYNE, "run", "p.ply", f"-j{jobs}"], stderr=subprocess.DEVNULL) as run:
+        wait_for(lambda: started.exists() and len(started.read_text().split()) == 2 * jobs)
+        run.send_signal(number)
+    wait_for(lambda: not any(map(is_running, started.read_text().split())))
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["(sleep 0.2; echo a) > {} 2>&1 &", "echo a | tee >((sleep 0.2; timeout 9 cat) > {} 2>&1) > /dev/null"],
+)
+def test_an_output_waits_for_a_writer_in_the_background(command):
+    pyplyne.run('sh(f"' + command.format("{output('a.txt')}") + '")')
+    assert Path("a.txt").read_text() == "a\n"
+
+
+@pytest.mark.parametrize(
+    ("cache", "option"), [("cache", "-j1"), ("cache", "-j2"), ("cache", "--no-cache"), ("", "-j1")]
+)
+def test_two_items_cannot_have_one_output(tmp_path, cli, cache, option):
+    command = "sh(f'echo {f} >> log; cat {f} > {output(f.name)}')"
+    (tmp_path / "p.ply").write_text(f"files('in/*/*') |> map(f => {cache} {command})")
+
+    def run_with(name):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(name)
+        return cli("run", "p.ply", option)
+
+    assert run_with("in/a/r.txt").returncode == run_with("in/b/s.txt").returncode == 0
+    for failed in (run_with("in/c/r.txt"), cli("run", "p.ply", option)):
+        assert failed.returncode == 1
+        assert "two calls of this statement write the output r.txt" in failed.stderr
+
+
+def written(wrap):
+    def call():
+        (path := output("d/a.txt")).write_text("a")
+        return wrap(path)
+
+    return producing(call)
+
+
+def test_a_staged_path_inside_a_result_becomes_the_published_one():
+    result = written(lambda path: SimpleNamespace(all={path}, folder=path.parent, said=os.fsencode(f"in {path}")))
+    assert result == SimpleNamespace(all={Path("d/a.txt")}, folder=Path("d"), said=b"in d/a.txt")
+
+
+@pytest.mark.parametrize("hold", [lambda path: pl.DataFrame({"path": [str(path)]}), pl.scan_csv])
+def test_a_table_with_a_staged_path_is_refused(hold):
+    with pytest.raises(ValueError, match="temporary path of its output d/a"):
+        written(hold)
+    assert os.listdir() == []
+
+
+def test_an_output_is_neither_a_link_nor_a_folder():
+    Path("in").touch()
+    with pytest.raises(OSError, match="made a link of a,"):
+        producing(lambda: sh("ln -sr in {}", [output("a")]))
+    os.mkdir("a")
+    with pytest.raises(IsADirectoryError, match=r"^can't write a: it is a folder"):
+        producing(lambda: output("a"))
