@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from pyplyne import secrets
 from pyplyne.plan import thresholds
 from pyplyne.secrets import urls
 
@@ -60,7 +61,7 @@ def project(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _no_variables_remembered():
-    """What one test gets from `env` would be masked in the URLs of the next."""
-    for remembered in (urls._from_environment, urls._in_use):
+def _no_secrets_remembered():
+    """One test's secrets would be masked in the messages of the next."""
+    for remembered in (secrets._known, urls._from_environment, urls._in_use):
         remembered.clear()

@@ -70,7 +70,7 @@ def test_case(case, tmp_path, cli):
             assert not any(edge in edges for edge in step.get("no_edges", []))
         if "status" in step:
             nodes = json.loads((tmp_path / ".record.json").read_text())["nodes"]
-            assert step["status"].items() <= {node["name"]: node["status"] for node in nodes}.items()
+            assert step["status"].items() <= {node["name"]: node["status"] for node in nodes}.items(), nodes
         for name, text in step.get("contents", {}).items():
             assert (tmp_path / name).read_text() == text
         assert not [name for name in step.get("absent", []) if (tmp_path / name).exists()]

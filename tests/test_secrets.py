@@ -101,3 +101,8 @@ def test_a_long_part_of_a_url_in_use_is_masked_outside_it_too():
         secrets.remember_variable("PLACE", value)
     secrets.urls.remember_url("https://h/EU/abcd%201234")
     assert secrets.redact("abcd 1234, EU, production") == "***, EU, production"
+
+
+def test_an_option_that_is_unset_or_a_flag_is_no_secret():
+    secrets.remember_options({"token": None, "use_credentials": True, "password": 31415926})
+    assert secrets.redact("None, True, 31415926") == "None, True, ***"

@@ -63,7 +63,8 @@ def remember_variable(name: str, value: str) -> None:
 def remember_options(options: object) -> None:
     if isinstance(options, Mapping):
         for name, value in options.items():
-            remember_if_secret(str(name), str(value))
+            if value is not None and not isinstance(value, bool):
+                remember_if_secret(str(name), str(value))
 
 
 def remember_headers(headers: object) -> None:
