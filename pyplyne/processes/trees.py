@@ -16,6 +16,8 @@ if sys.platform == "linux":
     import resource
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.001, 0.1  # seconds
+_BRIEF = 0.05  # seconds, in which process numbers can't go all the way round
+_MOST_PROBED = 100  # numbers. For more, listing all processes is quicker.
 _guard_input: int | None = None
 _marking = threading.Lock()  # a process has one mark at a time
 
@@ -28,7 +30,7 @@ class ProcessTree(Process):
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
         start_guard()
-        self._has_ended = False
+        self._has_ended, self._started = False, time.monotonic()
         super().__init__(command, start_new_session=True, **options)
         _tell_guard(self.pid)
 
@@ -37,11 +39,24 @@ class ProcessTree(Process):
         self.wait()
         seconds, ended = _FIRST_WAIT, set[int]()
         # One that has just ended may have left a child, so each that is found calls for another look.
-        while left := self._members() - ended:
+        while not self._has_left_nothing() and (left := self._members() - ended):
             ended |= set(filter(_is_zombie, left))
             time.sleep(seconds)
             seconds = min(2 * seconds, _LONGEST_WAIT)
         self._has_ended = True
+
+    def _has_left_nothing(self) -> bool:
+        """A quick proof for a brief command: whatever it started has a number between its own and the newest."""
+        probed = self.pid
+        while (newest := _newest_process()) != probed:
+            if newest is None or not probed < newest < self.pid + _MOST_PROBED:
+                return False
+            for process in range(probed + 1, newest + 1):
+                with suppress(ProcessLookupError, PermissionError):
+                    if os.getsid(process) == self.pid:
+                        return False
+            probed = newest
+        return time.monotonic() - self._started < _BRIEF
 
     def _members(self) -> set[int]:
         if sys.platform not in ("linux", "win32"):
@@ -57,6 +72,12 @@ class ProcessTree(Process):
             guard.kill_all({self.pid})
         super().__exit__(None, None, None)
         _tell_guard(-self.pid)
+
+
+def _newest_process() -> int | None:
+    with suppress(OSError), open("/proc/sys/kernel/ns_last_pid", "rb", buffering=0) as file:
+        return int(file.read(32))
+    return None
 
 
 def _is_zombie(process: int) -> bool:
