@@ -45,6 +45,8 @@ def backfill(
                 ok &= reply.record.ok
                 if chained and not ok:
                     return
+                if chained and reply.record.status == "ok" and not reply.record.is_up_to_date:
+                    finished.clear()  # the later ones may have read what this one has just rewritten
     if ok:
         progress.finish()
 

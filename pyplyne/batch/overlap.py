@@ -4,16 +4,16 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from pyplyne.batch.cross_reads import CrossReads
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.slices import Slice, slice_of
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Access, Node, Place
-from pyplyne.dag.places import overlaps
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, load, require_params
 from pyplyne.runner.sharing import mode_of
-from pyplyne.stores.locations import BucketPath, DatabaseTable, Location, Stream, location_of
+from pyplyne.stores.locations import DatabaseTable, Stream, location_of
 from pyplyne.stores.pathset import PathSet
 
 Values = Mapping[str, str]
@@ -60,18 +60,16 @@ def label(values: Values) -> str:
 def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
     """Raises CompileError or UsageError if no run should start. Gives a place that links the runs, if any."""
     writers: dict[str, _OutputWrites] = {}  # by identity
-    reads: dict[str, tuple[Location, set[int]]] = {}  # by path, with the runs that read it
-    written, link = PathSet(), None
+    reads, written, link = CrossReads(), PathSet(), None
     for number, values in enumerate(runs):
         loaded = load(request.file, {**request.params, **values})
         nodes = select(loaded.graph, request.options.targets).nodes
         require_params(loaded, nodes)
+        reads.add(number, loaded.graph, nodes)
         own = []
         for node, access, place in accesses(loaded, nodes):
             location = location_of(place)
             if not place.writes:
-                if location and not isinstance(location, DatabaseTable):
-                    reads.setdefault(place.label, (location, set()))[1].add(number)
                 continue
             if access.verb.runs_statement:  # it may change anything, so the runs keep their order
                 link = place.label
@@ -96,7 +94,7 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
                 own.append(location.local_path)
         for path in own:
             written.add(path)
-    return link or next((name for name, read in reads.items() if _is_shared(*read, writers, written)), None)
+    return link or reads.find()
 
 
 def accesses(loaded: Loaded, nodes: list[Node]) -> Iterator[tuple[Node, Access, Place]]:
@@ -127,14 +125,6 @@ def _upstream(loaded: Loaded, node: Node, values: Values) -> bool:
         *(name.rpartition(".")[2] for name in node.binds if node.kind == "param" and name in loaded.given),
     }
     return not names.isdisjoint(values) or any(_upstream(loaded, other, values) for other in origins)
-
-
-def _is_shared(read: Location, runs: set[int], writers: Mapping[str, _OutputWrites], written: PathSet) -> bool:
-    if read.identity in writers:
-        return runs != {writers[read.identity].first_run}
-    if read.local_path:
-        return written.touches(read.local_path)
-    return isinstance(read, BucketPath) and any(overlaps(output, read.identity) for output in writers)
 
 
 def _clash(node: Node, access: Access, message: str) -> CompileError:
