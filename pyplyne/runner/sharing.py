@@ -17,11 +17,12 @@ from pyplyne.dag.ordering import Edge, in_order, without_cycles
 from pyplyne.dag.places import may_be_one_table, may_meet, normalise, overlaps
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
+from pyplyne.runner.statements import TABLE_NAME, queries_in, tables_filled_by
 from pyplyne.runtime.library import Library
 from pyplyne.source import Span
 from pyplyne.stores.locations import DatabaseTable, Location, Stream, location_of
 
-_NAME = re.compile(r'(?:"[^"]+"|[\w$]+)(?:\.(?:"[^"]+"|[\w$]+))*')
+_NAME = re.compile(TABLE_NAME)
 _AFTER_FROM = re.compile(rf"\b(?:from|join)\s+({_NAME.pattern})", re.IGNORECASE)
 
 
@@ -40,7 +41,7 @@ class PlaceUse(NamedTuple):
     place: Place  # in its canonical spelling
     location: Location | None
     replaces: bool = False
-    is_sure: bool = True  # not so of a path given to Python, or of a glob with exceptions
+    is_sure: bool = True  # not so of a path given to Python, a glob with exceptions, or a table that SQL fills
 
 
 class Dependency(NamedTuple):
@@ -79,12 +80,23 @@ def uses_of(owner: str, node: Node, graph: Graph, given: Mapping[str, object]) -
             replaces = is_whole and mode_of(graph, given, node, access) == "replace"
             place = place._replace(path=canonical(place))
             yield PlaceUse(owner, node, access.span, place, location, replaces, not access.call.option("exclude"))
+            if access.verb.runs_statement and access.table:
+                sql = Constants(graph, Library(given)).value(node, access.table)
+                yield from _uses_in_sql(PlaceUse(owner, node, access.span, place, location), sql)
     for path in graph.path_arguments.get(node.index, ()):
         for writes in (False, True) if node.effect is Effect.ANYTHING else (False,):
             place = Place(path, writes, normalise(path))
             yield PlaceUse(
                 owner, node, node.span, place._replace(path=canonical(place)), location_of(place), False, False
             )
+
+
+def _uses_in_sql(statement: PlaceUse, sql: object) -> Iterator[PlaceUse]:
+    """Besides its write to any table. SQL that only running would show may read any."""
+    for query in queries_in(sql) if isinstance(sql, str) else [""]:
+        yield statement._replace(place=statement.place._replace(writes=False, table=query))
+    for table in tables_filled_by(sql) if isinstance(sql, str) else []:
+        yield statement._replace(place=statement.place._replace(table=table), is_sure=False)
 
 
 def dependencies(uses: Iterable[PlaceUse]) -> dict[Edge, Dependency]:
@@ -136,7 +148,7 @@ def _certainty(write: PlaceUse, use: PlaceUse) -> Certainty:
     def is_among(names: Iterable[str]) -> bool:
         return bool(table) and any(name and may_be_one_table(table, name.replace('"', "")) for name in names)
 
-    if is_known and is_among([text, *_AFTER_FROM.findall(text)]):
+    if is_known and write.is_sure and use.is_sure and is_among([text, *_AFTER_FROM.findall(text)]):
         assert isinstance(write.location, DatabaseTable) and isinstance(use.location, DatabaseTable)
         # Servers of different names may be one, or may each have a database of that name.
         if DatabaseTable(write.location.name).identity == DatabaseTable(use.location.name).identity:
