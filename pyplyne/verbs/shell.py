@@ -21,7 +21,7 @@ _CASE = re.compile(r"(?:^|[;&|(){!\n`]|\b(?:if|then|elif|else|while|until|do|tim
 _ARITHMETIC_IN_BRACES = re.compile(r"\$\{[#!]?(?:\w+(?:\[[@*]\])?|[@*])(?:(\[)(?![@*])|:(?![-=?+]))")
 _CONDITION = re.compile(r"\[\[\s.*?\s\]\]", re.DOTALL)
 _COMPARISON = re.compile(r"\S+\s+-(?:eq|ne|lt|le|gt|ge)\s+\S+")
-_PLAIN_ARITHMETIC = re.compile(r"\$\(\([-+*/%<>\s0-9]*\)\)")
+_PLAIN_ARITHMETIC = re.compile(r"\$\(\([-+*/%<>\s0-9]*\)\)|\$\{\w+:[-: 0-9]+\}")
 # Where bash reads text as arithmetic or as a variable's name, it runs the commands in a subscript. A value can get
 # there through any variable, pipe or function, so these count wherever they are in the command.
 _EVALUATES = re.compile(
@@ -40,7 +40,7 @@ class Quoting(Enum):
     """How a variable is referred to there."""
 
     NONE = '${NAME+"${NAME[@]}"}'  # this is quoted whether or not it is between double quotes
-    DOUBLE = '${NAME[0]+"${NAME[@]}"}'  # the same, spelled apart so as to be a member of its own
+    DOUBLE = '${NAME[@]+"${NAME[@]}"}'  # so is this, and there an empty list is no word
     SINGLE = """'${NAME+"${NAME[@]}"}'"""
     ESCAPES = """'${NAME+"${NAME[@]}"}$'"""
     HEREDOC = '${NAME+"${NAME[*]}"}'
@@ -105,10 +105,10 @@ def _defused(script: str, quoting: Quoting) -> str:
 class _Scanner:
     """Finds the quoting at each field."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, quoting: Quoting = Quoting.NONE) -> None:
         self.text, self.at = text, 0
         self.found: list[Quoting] = []
-        self.open: list[tuple[Quoting, str]] = [(Quoting.NONE, "")]  # each with what ends it
+        self.open: list[tuple[Quoting, str]] = [(quoting, "")]  # each with what ends it
         self.heredocs: list[re.Match[str]] = []  # those that start on the next line
 
     def scan(self) -> list[Quoting]:
@@ -166,23 +166,27 @@ class _Scanner:
             self.heredocs.append(heredoc)
             self.at = heredoc.end()
         elif self.text[self.at] == "#" and (self.at == 0 or self.text[self.at - 1] in " \t\n;&|("):
-            self._line(Quoting.NONE)
+            self.found += [Quoting.NONE] * self._line().count(_FIELD)
         elif self._takes("\n"):
             for heredoc in self.heredocs:
                 delimiter = re.sub(r"""['"\\]""", "", heredoc[2])
-                quoting = Quoting.HEREDOC if delimiter == heredoc[2] else Quoting.LITERAL_HEREDOC
+                start = self.at
                 while self.at < len(self.text):
-                    line = self._line(quoting)
+                    line = self._line()
                     self.at += 1
                     if line.lstrip("\t" * len(heredoc[1])) == delimiter:
                         break
+                body = self.text[start : self.at]
+                if delimiter == heredoc[2]:
+                    self.found += _Scanner(body, Quoting.HEREDOC).scan()
+                else:
+                    self.found += [Quoting.LITERAL_HEREDOC] * body.count(_FIELD)
             self.heredocs = []
         else:
             return False
         return True
 
-    def _line(self, quoting: Quoting) -> str:
+    def _line(self) -> str:
         line = self.text[self.at :].partition("\n")[0]
-        self.found += [quoting] * line.count(_FIELD)
         self.at += len(line)
         return line

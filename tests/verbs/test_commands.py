@@ -29,6 +29,7 @@ PLACES = [
     "printf '[%s]' \"$(: case x in x){}\"",
     'printf \'[%s]\' "${{unset:-"{}"}}"',
     "cat <((printf '[%s]' {}) | cat)",
+    "head -c -1 <<A\n$(printf '[%s]' '{}')\nA",
     "x={}; printf '[%s]' \"$x\"",
     "# it's a comment\n: \\' \"'\" $((1 << 2)) <<< a; printf '[%s]' {}",
     ": <<'A'\nit's\nA\nhead -c -1 <<-B\n\t[{}]\n\tB",
@@ -111,6 +112,11 @@ def test_a_value_that_cannot_be_a_word_there_is_refused(template, value, message
 def test_a_value_that_bash_could_evaluate_is_refused(template, value):
     with pytest.raises(ValueError, match=r"whole number|could run as code"):
         sh(template, [value])
+
+
+@pytest.mark.parametrize("place", ["{}", '"{}"'])
+def test_an_empty_list_is_no_word_and_empty_text_is_one(place):
+    assert sh(f"printf '[%s]' a {place} {place}", [[], ""]).stdout == "[a][]"
 
 
 def test_arithmetic_takes_numbers_beside_other_values():
