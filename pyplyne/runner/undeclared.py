@@ -13,6 +13,7 @@ from pyplyne.cache.observed import Aspect, FileRecord
 from pyplyne.cache.store import Store
 from pyplyne.dag.graph import Effect, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, scheme_of
+from pyplyne.stores.locations import location_of
 from pyplyne.stores.pathset import PathSet
 
 
@@ -142,6 +143,9 @@ class Undeclared:
 
 
 def local_path(place: Place) -> str | None:
+    """For a table, its database's file."""
+    if place.table is not None and (location := location_of(place)):
+        return location.local_path
     if place.path is None or place.table is not None or scheme_of(place.path) or is_pattern(place.path):
         return None
     return os.path.abspath(os.path.expanduser(place.path))
