@@ -14,15 +14,17 @@ from pyplyne.plan.selective import SelectiveSource
 from pyplyne.plan.table import Table, refuse_grouping
 from pyplyne.stores.locations import Location
 from pyplyne.stores.preview import WrittenTable, current_preview
-from pyplyne.stores.preview_reads import refuse_if_withheld
+from pyplyne.stores.preview_reads import UnaffectedBy, refuse_if_withheld
 
 
-def read(locations: Sequence[Location], open_source: Callable[[], TableSource]) -> Table:
+def read(
+    locations: Sequence[Location], open_source: Callable[[], TableSource], is_unaffected_by: UnaffectedBy | None = None
+) -> Table:
     queue = current_queue()
     if any(queue.writing.touches(location.local_path) for location in locations):
         queue.flush()
     for location in locations:
-        refuse_if_withheld(location)
+        refuse_if_withheld(location, is_unaffected_by)
         observer.get().reading(location)
     source = open_source()
     if queue.reads_at_once and isinstance(source, SelectiveSource):
@@ -46,7 +48,7 @@ def write(subject: object, sink: TableSink) -> Table:
     _keep_earlier_reads(queue, sink.location)
     keeper = preview if (preview := current_preview()) and preview.keeps_tables else None
     if keeper:
-        keeper.tables.append(WrittenTable(sink.location, sink.label, table, sink.adds_rows))
+        keeper.tables.append(WrittenTable(sink.location, sink.label, table, sink.adds_rows, sink.settings))
     if (queue.eager or keeper) and table.rows is None:  # or else the next stage would compute it again
         queue.queue(Collect(table, queue.owner))
     queue.writing.add(sink.location.local_path)

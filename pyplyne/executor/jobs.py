@@ -109,6 +109,7 @@ class Publish(Job):
         self.sink.stage(result)
         is_local = isinstance(self.sink.location, LocalPath | Stream)
         if not (is_local and self.sink.stages_whole) and withholds(self.sink.location):  # or else `Staged` asks
+            self.sink.rehearse()
             return
         self.sink.publish()
         if not is_local:

@@ -11,6 +11,7 @@ from pyplyne.formats import lossless
 from pyplyne.formats.transaction import Transaction
 from pyplyne.plan.operations import column
 from pyplyne.secrets import shorten
+from pyplyne.stores.preview import Setting
 
 VALID_FROM, VALID_TO = PERIOD = "valid_from", "valid_to"
 
@@ -23,6 +24,9 @@ class RowTest(Protocol):
     def __call__(self, rows: pl.DataFrame) -> pl.Series:
         """Never null."""
 
+    def identity(self) -> object:
+        """Equal only for the same condition, with the same values in it."""
+
 
 class Load(NamedTuple):
     """How rows are to be written."""
@@ -34,6 +38,16 @@ class Load(NamedTuple):
     close_missing: bool = False
     add_columns: bool = False
     remake: bool = False  # whether "replace" is to make the table anew, whatever is attached to it
+
+    def settings(self) -> dict[str, Setting]:
+        flags = {name: getattr(self, name) for name in ("as_of", "close_missing", "add_columns", "remake")}
+        plain = {"mode": self.mode, "on": ", ".join(sorted(self.keys)), **flags}
+        found = {name: Setting(str(value), value) for name, value in plain.items() if value}
+        if test := self.replace_where:
+            found["replace_where"] = Setting(
+                f"a condition on {', '.join(test.columns) or 'no column'}", test.identity()
+            )
+        return found
 
     def refuse_unsuitable(self, schema: pl.Schema) -> None:
         for key in _spellings(schema, self.keys if schema else ()).values():

@@ -10,11 +10,13 @@ import polars as pl
 
 from pyplyne.formats import modes
 from pyplyne.formats.errors import naming
+from pyplyne.formats.null_transaction import NullTransaction
 from pyplyne.formats.transaction import Overtaken, Transaction
 from pyplyne.plan import thresholds
 from pyplyne.plan.protocols import TableSink
 from pyplyne.stores.appends import Commit
 from pyplyne.stores.copies import scratch_path
+from pyplyne.stores.preview import Setting
 from pyplyne.stores.versions import digest
 
 _MOST_SLICES = 500
@@ -32,6 +34,9 @@ class TransactionSink(TableSink):
     @property
     def adds_rows(self) -> bool:
         return self.load.mode != "replace" or self.load.replace_where is not None
+
+    def settings(self) -> dict[str, Setting]:
+        return super().settings() | self.load.settings()
 
     @abstractmethod
     def refuse_unstorable(self, schema: pl.Schema) -> None:
@@ -60,6 +65,13 @@ class TransactionSink(TableSink):
             else:
                 self._write(rows)
         self.discard()
+
+    def rehearse(self) -> None:
+        assert self.spool
+        rows = pl.scan_ipc(self.spool, glob=False)
+        if rows.collect_schema():  # whether no columns will do depends on the store
+            with naming("write", self.label):
+                modes.write(NullTransaction(), rows, self.load)
 
     def discard(self) -> None:
         if self.spool:

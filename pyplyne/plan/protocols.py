@@ -1,12 +1,14 @@
 """What the engine needs from a place that tables are read from or written to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 
 import polars as pl
 
 from pyplyne.plan.notations import Notation
 from pyplyne.stores.locations import Location
+from pyplyne.stores.preview import Setting
 
 
 class TableSource(ABC):
@@ -61,11 +63,16 @@ class TableSink(ABC):
     label: str  # the path or table as the program names it
     location: Location
     stages_whole = False  # it changes a local destination only by publishing a `Staged`
+    arguments: Mapping[str, object] = MappingProxyType({})  # the writer's, without credentials
 
     @property
     def adds_rows(self) -> bool:
         """Whether rows that are there already may stay."""
         return False
+
+    def settings(self) -> dict[str, Setting]:
+        """What a diff compares besides the rows."""
+        return {name: Setting(repr(value), repr(value)) for name, value in self.arguments.items() if value is not None}
 
     @abstractmethod
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -81,6 +88,9 @@ class TableSink(ABC):
     @abstractmethod
     def publish(self) -> None:
         """Replaces the destination atomically."""
+
+    def rehearse(self) -> None:  # noqa: B027
+        """In place of `publish`: fails for rows that it would refuse, whatever the destination holds."""
 
     @abstractmethod
     def discard(self) -> None:

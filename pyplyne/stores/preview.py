@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -10,11 +10,19 @@ from typing import NamedTuple
 from pyplyne.stores.pathset import PathSet
 
 
+class Setting(NamedTuple):
+    """One thing about how or where rows are written."""
+
+    shown: str
+    identity: object  # equal only where the effect is
+
+
 class WrittenTable(NamedTuple):
     location: object  # a `locations.Location`
     label: str
     table: object  # the plan that the writer was given
     adds_rows: bool  # it may keep those of an earlier write
+    settings: Callable[[], dict[str, Setting]] = dict  # to be asked after the run, when types are certain
 
 
 class Preview:

@@ -1,12 +1,15 @@
 """In a run that changes no output, a reader gets what a real run would give it, or is refused."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 
 from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import with_hint
 from pyplyne.stores.locations import FileLocation, LocalPath, Location, WebAddress
 from pyplyne.stores.preview import Preview, current_preview
+
+UnaffectedBy = Callable[[Location], bool]  # a reader's proof that a write to its store leaves its rows alone
 
 
 class NotWritten(RuntimeError):
@@ -26,18 +29,19 @@ def affects(preview: Preview, location: Location | None) -> bool:
     return bool(_missed_by(preview, location) or (location.local_path and preview.paths.touches(location.local_path)))
 
 
-def refuse_if_withheld(location: Location) -> None:
-    if (preview := current_preview()) and (missed := _missed_by(preview, location)):
+def refuse_if_withheld(location: Location, is_unaffected_by: UnaffectedBy | None = None) -> None:
+    if (preview := current_preview()) and (missed := _missed_by(preview, location, is_unaffected_by)):
         raise NotWritten("this reader", missed)
 
 
-def _missed_by(preview: Preview, location: Location) -> str | None:
+def _missed_by(preview: Preview, location: Location, is_unaffected_by: UnaffectedBy | None = None) -> str | None:
     """An output that it may see, and whose stand-in it couldn't read."""
     others = without_stand_ins(preview)
     if isinstance(location, WebAddress):
         return next((each.name for each in others if location.is_spoilt_by(each)), None)
     files = () if isinstance(location, LocalPath) else map(LocalPath, preview.files)
-    return next((each.name for each in (*others, *files) if location.overlaps(each)), None)
+    near = (each for each in (*others, *files) if location.overlaps(each))
+    return next((each.name for each in near if not (is_unaffected_by and is_unaffected_by(each))), None)
 
 
 class PreviewedPath(LocalPath):

@@ -16,7 +16,7 @@ from pyplyne.runner.record import ErrorRecord
 from pyplyne.runner.run import run
 from pyplyne.secrets import redact
 from pyplyne.stores.locations import DatabaseTable, Location
-from pyplyne.stores.preview import Preview
+from pyplyne.stores.preview import Preview, WrittenTable
 from pyplyne.stores.versions import digest_tree
 
 
@@ -31,6 +31,7 @@ class Computed(NamedTuple):
     outputs: dict[str, pl.DataFrame | FileContents]  # by path, or by a database's table
     errors: list[ErrorRecord]
     warnings: list[Diagnostic]
+    writes: Mapping[str, Sequence[WrittenTable]] = {}  # for each output, those that decide what it holds
 
 
 def compute(loaded: Loaded, targets: Sequence[str], inputs: Mapping[str, object] | None = None) -> Computed:
@@ -38,7 +39,8 @@ def compute(loaded: Loaded, targets: Sequence[str], inputs: Mapping[str, object]
     heard: list[events.Event] = []
     with new_preview(keeps_tables=True) as preview:
         record = run(loaded, Options(targets, inputs or {}, cache=False, write=False, listener=heard.append))
-        outputs = _outputs(preview)
+        writes = _writes(preview)
+        outputs = _outputs(preview, writes)
     errors = list(record.errors)
     for error, diagnostic in record.failures:
         if isinstance(error, KeyboardInterrupt):
@@ -46,7 +48,7 @@ def compute(loaded: Loaded, targets: Sequence[str], inputs: Mapping[str, object]
         if not (diagnostic or errors):
             errors.append(ErrorRecord.unlocated(f"the program stopped with {error!r}", type(error).__name__))
     reports = (event.diagnostic for event in heard if isinstance(event, events.Reported))
-    return Computed(record.values, outputs, errors, [each for each in reports if each.severity == "warning"])
+    return Computed(record.values, outputs, errors, [each for each in reports if each.severity == "warning"], writes)
 
 
 def output_name(path: str) -> str:
@@ -54,18 +56,25 @@ def output_name(path: str) -> str:
     return os.path.realpath(path).removeprefix(os.path.join(os.path.realpath(os.curdir), ""))
 
 
-def _outputs(preview: Preview) -> dict[str, pl.DataFrame | FileContents]:
-    found: dict[str, pl.DataFrame | FileContents] = {}
+def _writes(preview: Preview) -> dict[str, list[WrittenTable]]:
+    found: dict[str, list[WrittenTable]] = {}
     owners: dict[str, str] = {}
-    for location, label, table, adds_rows in preview.tables:
-        assert isinstance(table, Table) and isinstance(location, Location)
+    for write in preview.tables:
+        location, label = write.location, write.label
+        assert isinstance(write.table, Table) and isinstance(location, Location)
         name = output_name(location.identity) if location.local_path else redact(location.name)
         if isinstance(location, DatabaseTable):  # by its name alone, unless another database has one too
             name = location.table or label
             name = name if owners.setdefault(name, location.identity) == location.identity else redact(label)
-        if table.rows is not None:
-            earlier = found.get(name)
-            parts = [earlier, table.rows] if adds_rows and isinstance(earlier, pl.DataFrame) else [table.rows]
-            found[name] = pl.concat(parts, how="diagonal_relaxed")
+        if write.table.rows is not None:
+            found[name] = [*found.get(name, ()), write] if write.adds_rows else [write]
+    return found
+
+
+def _outputs(preview: Preview, writes: Mapping[str, list[WrittenTable]]) -> dict[str, pl.DataFrame | FileContents]:
+    found: dict[str, pl.DataFrame | FileContents] = {}
+    for name, own in writes.items():
+        parts = [each.table.rows for each in own if isinstance(each.table, Table) and each.table.rows is not None]
+        found[name] = pl.concat(parts, how="diagonal_relaxed")
     others = (path for path in preview.files if output_name(path) not in found)
     return found | {output_name(path): FileContents(digest_tree(preview.stand_in(path))) for path in others}

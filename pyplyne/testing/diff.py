@@ -11,6 +11,9 @@ from pyplyne.dag.select import select, variables_of
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 from pyplyne.plan.conversion import as_df
 from pyplyne.runner.loading import Loaded, load
+from pyplyne.secrets import redact
+from pyplyne.stores.locations import Location
+from pyplyne.stores.preview import Setting, WrittenTable
 from pyplyne.testing.comparison import RowChanges, compare_rows, same_value
 from pyplyne.testing.computing import Computed, FileContents, compute
 from pyplyne.testing.showing import SHOWN_ROWS, aligned, cell, counted, indented, sample
@@ -85,7 +88,38 @@ def differences(old: Computed, new: Computed, keys: Sequence[str], *, outputs: b
     for key in (key for key in keys if not any(key in a and key in b for a, b in schemas)):
         error = UsageError(f"no table has the key {key} in both versions")
         raise with_hint(error, did_you_mean(key, {name for a, b in schemas for name in a if name in b}))
-    return [_difference(*pair, keys) for pair in pairs if not (callable(pair[1]) or callable(pair[2]))]
+    named = len({**old.values, **new.values})  # a name and a database's table may be spelt alike
+    found = [_difference(*pair, keys) for pair in pairs[:named] if not (callable(pair[1]) or callable(pair[2]))]
+    return found + [_with_settings(_difference(*pair, keys), old, new) for pair in pairs[named:]]
+
+
+def _with_settings(rows: Difference, old: Computed, new: Computed) -> Difference:
+    """Adds what has changed in how or where an output is written."""
+    if not (rows.name in old.writes and rows.name in new.writes):
+        return rows
+    before, after = (_settings(each.writes[rows.name]) for each in (old, new))
+    lines = []
+    for name in {**before, **after}:
+        sides = before.get(name, []), after.get(name, [])
+        if [each.identity for each in sides[0]] != [each.identity for each in sides[1]]:
+            was, now = (", then ".join(each.shown for each in side) or "not set" for side in sides)
+            lines.append(f"{name} changed" + (f": {was} -> {now}" if was != now else ""))
+    if not lines:
+        return rows
+    summary = rows.summary if rows.differs else "the same rows, written differently"
+    return Difference(rows.name, True, summary, [*lines, *rows.details])
+
+
+def _settings(writes: Sequence[WrittenTable]) -> dict[str, list[Setting]]:
+    """Each one's values, in the order of the writes."""
+    location = writes[0].location
+    assert isinstance(location, Location)
+    found = {"destination": [Setting(redact(location.name), location.identity)]}
+    for write in writes:
+        for name, setting in write.settings().items():
+            if found.setdefault(name, [])[-1:] != [setting]:
+                found[name].append(setting)
+    return found
 
 
 def _as_table(value: object) -> object:

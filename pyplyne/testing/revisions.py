@@ -30,7 +30,10 @@ class Version(NamedTuple):
 def other_version(file: str, against: str) -> Iterator[Version]:
     root = os.path.realpath(root_of(file))
     inside = os.path.relpath(os.path.realpath(file), root)
-    for path in (against, os.path.join(against, inside), os.path.join(against, file)):
+    paths = [against, os.path.normpath(os.path.join(against, inside)), os.path.join(against, file)]
+    if os.path.isfile(os.path.join(against, CONFIG)):  # a whole project, of which `file` may be one folder
+        paths.append(paths.pop(0))
+    for path in paths:
         if os.path.isdir(path) if os.path.isdir(file) else os.path.isfile(path):
             yield Version(path)
             return

@@ -13,13 +13,21 @@ from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Findings
 from pyplyne.analysis.inputs import Header, ReaderCall
 from pyplyne.analysis.values import SAME_NAME, Inferred, KnownTable, SourceColumn
-from pyplyne.catalogue import BY_ATTRIBUTE, columns
+from pyplyne.catalogue import columns
 from pyplyne.compiler.facts import VerbCall
 from pyplyne.dag.graph import Node
 from pyplyne.plan.dtypes import USUAL, coarse_type
 from pyplyne.plan.protocols import TableSource
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.schemas import header_of, open_reader
+
+_AS_APPEND = "lambda write: lambda rows, {0}, *arguments, **options: write(rows, {0}, 'append')"
+# For each verb that judges rows, a function from it to one that doesn't.
+_UNCHECKED = {
+    "check": "lambda check: lambda table, *arguments, **options: table",
+    "write_database": _AS_APPEND.format("table, uri"),
+    "write_delta": _AS_APPEND.format("path"),
+}
 
 
 class RealColumns(NamedTuple):
@@ -31,6 +39,7 @@ class RealColumns(NamedTuple):
 class StandIns(NamedTuple):
     loaded: Loaded  # without the checks on columns that are left out
     left_out: dict[int, list[str]]  # by node
+    unread: dict[int, list[str]]  # by node: given columns that no verb names, and that may not be real ones
 
 
 class RealSources:
@@ -93,11 +102,21 @@ def stand_ins(loaded: Loaded, given: Mapping[int, Sequence[str]], real: Mapping[
         if holders and len(holders) == len(origins) and not is_held:  # after a join, either table may have it
             left_out[holders[0]].append(mention.name)
     absent = {(label, name) for label, index in labels.items() for name in left_out[index]}
-    return StandIns(_without_checks(loaded, checker.findings, absent), left_out)
+    read = {
+        (labels[source], (column or mention.name).casefold())
+        for mention in checker.findings.mentions
+        for source, column, _ in mention.value.origins
+        if source in labels
+    }
+    unread = {
+        index: [name for name in names if name not in real[index].types and (index, name.casefold()) not in read]
+        for index, names in given.items()
+    }
+    return StandIns(_without_checks(loaded, checker.findings, absent), left_out, unread)
 
 
 def _without_checks(loaded: Loaded, findings: Findings, absent: set[tuple[str, str]]) -> Loaded:
-    """Those that name one of these columns, or one that is computed from them."""
+    """Those that name one of these columns, or one that is computed from them. A writer's key and slice are checks."""
     nulls = {
         mention.code
         for mention in findings.mentions
@@ -110,7 +129,7 @@ def _without_checks(loaded: Loaded, findings: Findings, absent: set[tuple[str, s
         skipped = [
             call
             for call in checks
-            if call.verb is BY_ATTRIBUTE["check"]
+            if call.verb.name in _UNCHECKED
             and any(part in nulls for argument in call.arguments for part in ast.walk(argument.value))
         ]
         if not skipped:
@@ -119,11 +138,11 @@ def _without_checks(loaded: Loaded, findings: Findings, absent: set[tuple[str, s
         positions = (position for position, part in enumerate(ast.walk(node.code)) if part in skipped)
         parts = list(ast.walk(copy.code))
         for call in (parts[position] for position in positions):
-            assert isinstance(call, ast.Call)
-            call.func = ast.parse("lambda table, *arguments, **options: table", mode="eval").body
+            assert isinstance(call, VerbCall)
+            call.func = ast.Call(ast.parse(_UNCHECKED[call.verb.name], mode="eval").body, [call.func], [])
             for part in ast.walk(call.func):
                 ast.copy_location(part, call)
-            call.__class__ = ast.Call
+            call.__class__ = ast.Call  # type: ignore[assignment]
         return copy
 
     if not nulls:

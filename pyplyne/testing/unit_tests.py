@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import polars as pl
@@ -98,6 +99,7 @@ class UnitTester:
         for name, fixture in fixtures.items():
             node = nodes[name]
             with _at(test, "given", name):
+                _refuse_misspelt(found.unread[node.index], found.left_out[node.index])
                 rows = _filled(fixture, real[node.index], found.left_out[node.index])
             inputs[name] = rows.to_dicts() if node.shape == "seq" else rows
         return found.loaded, inputs
@@ -123,6 +125,15 @@ def _refuse_unknown(fixture: Fixture, real: RealColumns) -> None:
     for name in (name for name in fixture.columns if real.complete and name not in real.types):
         hint = did_you_mean(name, real.types) or f"it has {', '.join(real.types)}"
         raise with_hint(ValueError(f"the real table has no column {name}"), hint)
+
+
+def _refuse_misspelt(unread: list[str], left_out: list[str]) -> None:
+    """Where the real columns aren't known. The likeness must be close, as `valid_from` is no slip for `valid_to`."""
+    by_case = {name.casefold(): name for name in left_out}
+    for name in unread:
+        for near in map(by_case.get, get_close_matches(name.casefold(), by_case, n=1, cutoff=0.8)):
+            error = ValueError(f"the pipeline names no column {name}, and {near} would be null")
+            raise with_hint(error, f"did you mean `{near}`? If the table has both, give both")
 
 
 def _filled(fixture: Fixture, real: RealColumns, left_out: list[str]) -> pl.DataFrame:

@@ -59,9 +59,20 @@ class SliceCondition:
                 if (held := rows.schema[name]) != (given := self.table.schema[name]):
                     error = TypeError(f"replace_where was given {name} as {given}, but the table has it as {held}")
                     raise with_hint(error, "convert the column first")
+        return self._query(rows).collect()["passes"]
+
+    def identity(self) -> object:
+        types = {name: self.table.schema.get(name, pl.Null()) for name in self.columns or ["any"]}
+        query = self._query(pl.DataFrame(schema=types))
+        try:
+            return query.serialize()
+        except pl.exceptions.PolarsError:  # it calls Python, which may do anything
+            return object()
+
+    def _query(self, rows: pl.DataFrame) -> pl.LazyFrame:
         self.subject = as_table(rows)
         (query,) = lower([Root.whole(self.call.attempt())])
-        return query.collect()["passes"]
+        return query
 
 
 def load_of(table: Table, location: Location, mode: str, options: Mapping[str, Any]) -> Load:

@@ -1,6 +1,7 @@
 """The verbs that read. Each is made from its entry in the catalogue, which names the source to open."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pyplyne.catalogue import BY_ATTRIBUTE, StoreKind
@@ -21,7 +22,10 @@ def __getattr__(verb: str) -> Callable[..., Table]:
         return io.read([locate(store, each) for each in paths], lambda: open_source(verb, path, **options))
 
     def read_query(query: str, uri: str, **options: Any) -> Table:
-        return io.read([locate(store, uri)], lambda: open_source(verb, query, uri, **options))
+        from pyplyne.formats.databases.describing import is_unaffected
+
+        proof = partial(is_unaffected, query, uri, options)
+        return io.read([locate(store, uri)], lambda: open_source(verb, query, uri, **options), proof)
 
     read: Callable[..., Table] = read_query if store is StoreKind.DATABASE else read_file
     read.__name__ = read.__qualname__ = verb  # for Python's message about a missing argument

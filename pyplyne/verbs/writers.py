@@ -29,16 +29,16 @@ def write_csv(subject: object, path: object, **options: Any) -> object:
     _check_options("write_csv", options, pl.LazyFrame.sink_csv)
     storage_options = options.pop("storage_options", None)
     writer = CsvWriter(_with_compression(path, options))
-    return _write(subject, FileSink(path, storage_options, sink=writer.sink, write=writer.finish))
+    return _write(subject, FileSink(path, storage_options, sink=writer.sink, write=writer.finish), "csv", options)
 
 
 def write_jsonl(subject: object, path: object, **options: Any) -> object:
     sink = _streamed("write_jsonl", pl.LazyFrame.sink_ndjson, path, options, compresses_by_name=True, fit=fit_for_json)
-    return _write(subject, sink)
+    return _write(subject, sink, "jsonl", options)
 
 
 def write_ipc(subject: object, path: object, **options: Any) -> object:
-    return _write(subject, _streamed("write_ipc", pl.LazyFrame.sink_ipc, path, options))
+    return _write(subject, _streamed("write_ipc", pl.LazyFrame.sink_ipc, path, options), "ipc", options)
 
 
 def write_parquet(subject: object, path: object, partition_by: object = None, **options: Any) -> object:
@@ -47,23 +47,24 @@ def write_parquet(subject: object, path: object, partition_by: object = None, **
     if ours.get("replace_where") is not None and not keys:
         raise with_hint(ValueError("replace_where= replaces partitions of a folder"), "add partition_by=")
     if not keys:
-        return _write(subject, _streamed("write_parquet", pl.LazyFrame.sink_parquet, path, options))
+        return _write(subject, _streamed("write_parquet", pl.LazyFrame.sink_parquet, path, options), "parquet", options)
     _check_options("write_parquet", options, pl.LazyFrame.sink_parquet, "replace_where", "add_columns")
     storage_options = options.pop("storage_options", None)
+    described = {"partition_by": keys, **options}
     if ours.get("replace_where") is None:
-        return _write(subject, PartitionSink(path, storage_options, keys, options))
+        return _write(subject, PartitionSink(path, storage_options, keys, options), "parquet", described)
     from pyplyne.formats.partition_slices import SliceSink
 
     def sink(table: Table) -> TransactionSink:
         load = loads.load_of(table, file_location(path), "replace", ours)
         return SliceSink(path, storage_options, keys, load, options)
 
-    return _commit(subject, sink)
+    return _commit(subject, sink, {"format": "parquet", **described})
 
 
 def write_json(subject: object, path: object, **options: Any) -> object:
     refuse_unknown("write_json", options, ["storage_options"])
-    return _write(subject, FileSink(path, **options, write=write_json_array))
+    return _write(subject, FileSink(path, **options, write=write_json_array), "json", {})
 
 
 def write_excel(subject: object, path: object, sheet: str | None = None, **options: Any) -> object:
@@ -72,7 +73,8 @@ def write_excel(subject: object, path: object, sheet: str | None = None, **optio
     storage_options = options.pop("storage_options", None)
     _check_options("write_excel", options, pl.DataFrame.write_excel, "sheet")
     options = {"worksheet": sheet, **options}
-    return _write(subject, FileSink(path, storage_options, write=lambda rows, to: write_workbook(rows, to, options)))
+    sink = FileSink(path, storage_options, write=lambda rows, to: write_workbook(rows, to, options))
+    return _write(subject, sink, "excel", options)
 
 
 def write_delta(
@@ -86,7 +88,9 @@ def write_delta(
     location = DeltaFolder(path, options.get("storage_options"))
     keys, passed_on = loads.column_names(partition_by, "partition_by"), options.get("delta_write_options") or {}
     return _commit(
-        subject, lambda rows: DeltaSink(location, loads.load_of(rows, location, mode, options), keys, passed_on)
+        subject,
+        lambda rows: DeltaSink(location, loads.load_of(rows, location, mode, options), keys, passed_on),
+        {"format": "delta", "partition_by": keys or None, **passed_on, "storage_options": None},
     )
 
 
@@ -95,12 +99,13 @@ def write_database(subject: object, table: str, uri: str, mode: str = "replace",
 
     refuse_unknown("write_database", options, ["mode", "remake", *loads.OPTIONS])
     location = DatabaseTable(str(uri))
-    return _commit(subject, lambda rows: DatabaseSink(table, uri, loads.load_of(rows, location, mode, options)))
+    return _commit(subject, lambda rows: DatabaseSink(table, uri, loads.load_of(rows, location, mode, options)), {})
 
 
-def _commit(subject: object, make_sink: Callable[[Table], TransactionSink]) -> object:
+def _commit(subject: object, make_sink: Callable[[Table], TransactionSink], arguments: Mapping[str, object]) -> object:
     table, result = _table_of(subject)
     sink = make_sink(table)
+    sink.arguments = arguments
     if sink.load.mode == "append" and appends.guards:
         sink.commit = appends.guards[-1](sink.location.identity, sink.label)
         if sink.commit is None:  # a backfill has made it already
@@ -109,7 +114,8 @@ def _commit(subject: object, make_sink: Callable[[Table], TransactionSink]) -> o
     return result
 
 
-def _write(subject: object, sink: TableSink) -> object:
+def _write(subject: object, sink: TableSink, format: str, options: Mapping[str, object]) -> object:
+    sink.arguments = {"format": format, **options}
     table, result = _table_of(subject)
     io.write(table, sink)
     return result

@@ -130,3 +130,40 @@ def test_statements_are_compared_and_not_run(project, diff):
     diff("old.ply", exit=0)
     project.edit("[1]", "[2]")
     assert "statements in sqlite:///s.db: 1 -> 1 row, 1 added, 1 removed" in diff("old.ply", exit=1)
+
+
+def database(options="", uri="sqlite:///a.db"):
+    return f'write_database("t", "{uri}", {options})'
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "shown"),
+    [
+        (database('mode="merge", on=id'), database(), "mode changed: merge -> replace\n  on changed: id -> not set"),
+        (database('mode="merge", on=id'), database('mode="merge", on=v'), "on changed: id -> v"),
+        (database("replace_where = id == 1"), database("replace_where = id > 0"), "replace_where changed"),
+        (database("replace_where = id in [*range(99)]"), database("replace_where = id in [*range(98), 100]"), "where"),
+        (database("replace_where = id + 1 > 0 and v in ['a']"), database("replace_where=id+1>0 and v in ['a']"), None),
+        (database(), database('mode="replace"', "sqlite:///./a.db"), None),
+        (database(), database(uri="sqlite:///b.db"), "destination changed: sqlite:///a.db -> sqlite:///b.db"),
+        (
+            database(uri="postgresql://u:hunter22@127.0.0.1/a"),
+            database(uri="postgresql://u:hunter22@127.0.0.1/b"),
+            "/b",
+        ),
+        ('write_delta("t")', 'write_delta("t", mode="append")', "mode changed: replace -> append"),
+        ('write_parquet("t")', 'write_parquet("t", partition_by=id)', "partition_by changed: not set -> ['id']"),
+        ('write_csv("t")', 'write_csv("t", separator=";")', "separator changed: not set -> ';'"),
+    ],
+)
+def test_how_and_where_rows_are_written(project, diff, old, new, shown):
+    rows = 'df {"id": [1], "v": ["a"]} |> '
+    project.write(rows + new, old_ply=rows + old)
+    report = diff("old.ply", exit=int(bool(shown)))
+    assert (shown or "t: same, 1 row") in report and "hunter22" not in report
+
+
+def test_a_folder_against_a_copy_of_its_project(project, diff):
+    project.write(pyplyne_toml="", a__x_ply="r = 1", b__y_ply="s = 1")
+    project.write(old__pyplyne_toml="", old__a__x_ply="r = 2", old__b__y_ply="s = 1")
+    assert diff("old", file="a", exit=1) == "a.x.r: 2 -> 1\n"

@@ -155,3 +155,21 @@ def test_a_folder_of_pipelines(project):
     done = command("run", ".", "--no-write", cwd=project.folder)
     assert done.returncode == 0, done.stderr
     assert sorted(path.name for path in project.folder.iterdir()) == ["p.ply", "z.ply"]
+
+
+@pytest.mark.parametrize("writer", ['write_database("t", "sqlite:///s.db", ', 'write_delta("t", '])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ('mode="merge", on=k', "more than one of the rows has the key k = 1"),
+        ('mode="history", on=k', "more than one of the rows has the key k = 1"),
+        ('mode="merge", on=[v, n]', "the key n is null in 1 of the rows"),
+        ("replace_where = v > 10", "a new row doesn't satisfy replace_where: it has v = 10"),
+        ('mode="history", on=v', None),
+        ("replace_where = v > 0", None),
+    ],
+)
+def test_rows_that_no_table_would_take_are_refused(project, writer, options, message):
+    project.write(f'df {{"k": [1, 1], "v": [10, 20], "n": [1, None]}} |> {writer}{options})')
+    for arguments in (["--no-write"], []):
+        assert (message or "") in project.run(*arguments, exit=int(bool(message))).stderr

@@ -162,3 +162,18 @@ def test_plain_text_is_typed_as_the_reader_types_it(text, tmp_path):
     types = {"a": pl.Int64(), "b": pl.String()}
     typed, read = (Fixture(each, str(tmp_path)).as_given(types) for each in (text, "t.csv"))
     assert typed.equals(read) and notations_in(typed, types) == notations_in(read, types)
+
+
+@pytest.mark.parametrize("writer", ['write_database("t", "sqlite:///s.db", ', 'write_delta("t", '])
+@pytest.mark.parametrize("options", ['mode="merge", on=id', 'mode="history", on=["id"]', "replace_where = id > 1"])
+def test_a_writer_refuses_given_rows_but_not_for_columns_left_out(project, check, writer, options):
+    project.write(f'o = read_csv("o.csv")\no |> mutate(u = w) |> {writer}{options})', o_csv="id,v,w\n5,5,5\n")
+    assert "can't write t" in check('given.o = "id,v\\n1,1\\n1,2"\nexpect.t = "v\\n1\\n2"', exit=1)
+    check('given.o = "v\\n1\\n2"\nexpect.t = "v\\n1\\n2"')
+
+
+def test_a_misspelt_column_where_the_real_ones_are_unknown(project, check):
+    project.write('o = read_database("o", "sqlite:///s.db")\nt = o |> check(amount >= 0 and valid_to) |> select(id)')
+    shown = check('given.o = "id,amout\\n1,-5"\nexpect.t = "id\\n1"', exit=2)
+    assert "a.toml:4:" in shown and "did you mean `amount`" in shown
+    check('given.o = "id,amout,amount,valid_from\\n1,-5,5,1"\nexpect.t = "id\\n1"')

@@ -47,6 +47,14 @@ class Database(ABC):
         """Whether it is a table whose rows have an order of their own, which a view's haven't."""
 
     @abstractmethod
+    def is_ordinary(self, table: str) -> bool:
+        """Whether its rows are its own: it is no view, no part of the catalogue, and shares none with another table."""
+
+    @abstractmethod
+    def has_side_effects(self, table: str) -> bool:
+        """Whether our writing this ordinary table may change another."""
+
+    @abstractmethod
     def in_stored_order(self, table: str) -> str:
         """What follows FROM in a query for the first rows of a table that `is_stored`."""
 

@@ -6,10 +6,11 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from pyplyne.dag.places import may_be_one_table
 from pyplyne.formats.absence import may_be_missing
-from pyplyne.formats.databases.source import connected, sql_of, table_named
+from pyplyne.formats.databases.source import connected, is_one_word, sql_of, table_named
 from pyplyne.formats.databases.tables import label_of
-from pyplyne.stores.locations import DatabaseTable
+from pyplyne.stores.locations import DatabaseTable, Location
 
 
 def describe(
@@ -33,6 +34,25 @@ def describe(
     # A repeated name, or an expression that has none, is only named for certain by running the query.
     is_sure = len(dict(columns)) == len(columns) and not any(re.search(r":\d+$|\bNULL\b", name) for name, _ in columns)
     return dict(columns) if is_sure else None
+
+
+def is_unaffected(query: str, uri: str, options: Mapping[str, object], written: Location) -> bool:
+    """Whether the read is proved to give the same with and without this write."""
+    label, read = label_of(query, uri), DatabaseTable(uri)
+    if not (isinstance(written, DatabaseTable) and written.table) or may_be_one_table(query.strip(), written.table):
+        return False
+    if (read.engine, read.identity) != (written.engine, DatabaseTable(written.name).identity):
+        return False
+    if read.local_path and not os.path.exists(read.local_path):
+        return is_one_word(query) and may_be_missing(options)
+    with connected(label, uri) as database:
+        if (name := table_named(query, database)) is None:
+            return False
+        if database.has_table(written.table) and (
+            not database.is_ordinary(written.table) or database.has_side_effects(written.table)
+        ):
+            return False
+        return database.is_ordinary(name) if database.has_table(name) else may_be_missing(options)
 
 
 def _mentions(query: str, tables: Collection[str]) -> bool:

@@ -55,7 +55,11 @@ def table_named(query: str, database: Database) -> str | None:
     """None if it is SQL. No query is one word, so that is a name even if there is no such table."""
     if database.has_table(query):
         return query
-    return query.strip() if re.fullmatch(r"[\w.-]+", query.strip()) else None
+    return query.strip() if is_one_word(query) else None
+
+
+def is_one_word(query: str) -> bool:
+    return bool(re.fullmatch(r"[\w.-]+", query.strip()))
 
 
 def sql_of(query: str, database: Database) -> str:

@@ -51,6 +51,14 @@ class DuckDB(Database):
             return False
         return all(name.lower() != "rowid" for name, _ in self._types(f"FROM {self.quoted_table(table)}", ()))
 
+    def is_ordinary(self, table: str) -> bool:
+        return self._kind(table) == "BASE TABLE"
+
+    def has_side_effects(self, table: str) -> bool:
+        """Its foreign keys have no actions. In a version that has triggers, any may be this table's."""
+        has_triggers = self.run("FROM duckdb_functions() WHERE function_name = 'duckdb_triggers'")
+        return bool(has_triggers and self.run("FROM duckdb_triggers()"))
+
     def in_stored_order(self, table: str) -> str:
         return self.quoted_table(table)
 

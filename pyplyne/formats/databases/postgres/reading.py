@@ -31,6 +31,24 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 
+_ORDINARY = """
+SELECT 1 FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'r' AND NOT relrowsecurity
+  AND relnamespace <> 'pg_catalog'::regnamespace
+  AND NOT EXISTS (SELECT FROM pg_inherits WHERE pg_class.oid IN (inhrelid, inhparent))
+"""
+# Triggers, rules, the actions of foreign keys, and defaults or constraints that call a user's function.
+_SIDE_EFFECTS = """
+SELECT 1 FROM pg_class t WHERE t.oid = to_regclass($1) AND (
+  relhasrules
+  OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal)
+  OR EXISTS (SELECT FROM pg_constraint WHERE confrelid = t.oid AND confdeltype::text || confupdtype::text ~ '[cnd]')
+  OR EXISTS (
+    SELECT FROM pg_depend part JOIN pg_depend uses USING (classid, objid)
+    WHERE part.refobjid = t.oid AND part.deptype = 'a' AND uses.refclassid = 'pg_proc'::regclass
+  )
+)
+"""
+
 
 class PostgreSQL(Database):
     placeholder = "$"
@@ -57,6 +75,12 @@ class PostgreSQL(Database):
     def is_stored(self, table: str) -> bool:
         plain = "SELECT 1 FROM pg_class WHERE oid = to_regclass($1) AND relkind IN ('r', 'm', 'p')"
         return self.has_table(table) and bool(self.run(plain, self.quoted_table(table)))
+
+    def is_ordinary(self, table: str) -> bool:
+        return bool(self.run(_ORDINARY, self.quoted_table(table)))
+
+    def has_side_effects(self, table: str) -> bool:
+        return bool(self.run(_SIDE_EFFECTS, self.quoted_table(table)))
 
     def in_stored_order(self, table: str) -> str:
         self.run("SET LOCAL enable_indexonlyscan = off")  # an index that has the columns would decide the order

@@ -45,6 +45,15 @@ class SQLite(Database):
             return False
         return not self.run("SELECT 1 FROM pragma_table_xinfo(?) WHERE lower(name) = '_rowid_'", name)
 
+    def is_ordinary(self, table: str) -> bool:
+        own = "SELECT 1 FROM pragma_table_list(?) WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+        return bool(self.run(own, table.removeprefix("main.")))
+
+    def has_side_effects(self, table: str) -> bool:
+        """Foreign keys have none, as a writer turns their actions off."""
+        triggers = "SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+        return bool(self.run(triggers, table.removeprefix("main.")))
+
     def in_stored_order(self, table: str) -> str:
         return f"{self.quoted_table(table)} ORDER BY _rowid_"  # or else an index that has the columns would decide
 
