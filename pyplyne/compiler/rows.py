@@ -30,7 +30,7 @@ def lower_callback(outer: Lowerer, node: ast.expr, verb: Verb) -> ast.expr:
 def _lower_callback(outer: Lowerer, node: ast.expr, verb: Verb) -> ast.expr:
     if isinstance(node, ast.Lambda):
         return outer.lower_Lambda(node, Role.ARGUMENT, stored=False)
-    search = _Search(outer)
+    search = _PlaceholderSearch(outer)
     search.visit(node, frozenset())
     if search.placeholders:
         parameters = _parameters(outer, search.placeholders)
@@ -52,7 +52,7 @@ def _lower_callback(outer: Lowerer, node: ast.expr, verb: Verb) -> ast.expr:
     return rewriter.rewrite(node, Role.ARGUMENT if bare and applies else Role.RESULT)
 
 
-class _Search:
+class _PlaceholderSearch:
     """Finds a callback's own placeholders. Those in the callbacks of verbs inside it are theirs."""
 
     def __init__(self, lowerer: Lowerer) -> None:
