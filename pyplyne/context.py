@@ -39,8 +39,12 @@ class CachedCall:
     def make(self) -> object:
         from pyplyne.processes.trees import guarding_children
 
-        with guarding_children():
-            return self.expression.__globals__[LIBRARY].auto(self.expression())
+        try:
+            with guarding_children():
+                return self.expression.__globals__[LIBRARY].auto(self.expression())
+        except SystemExit as stop:
+            message = f"this cached call tried to end the program with exit({stop.code!r}); have it return instead"
+            raise RuntimeError(message).with_traceback(stop.__traceback__) from None
 
 
 class Observer:

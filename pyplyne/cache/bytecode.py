@@ -3,7 +3,8 @@
 import dis
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from types import CodeType
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ Chain = tuple[str, ...]  # a name, and the attributes that are taken from it one
 
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _LOCAL_STORES = ("STORE_FAST", "STORE_DEREF")
+_ENVIRONMENT = ("environ", "environb", "getenv", "getenvb", "expandvars")
+_DOTTED_NAME = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
 
 
 class InnerImport(NamedTuple):
@@ -30,6 +33,8 @@ class CodeSummary(NamedTuple):
     names: frozenset[str]  # of globals and attributes
     texts: frozenset[str]
     shell_variables: frozenset[str]  # `$NAME` in those texts
+    words: tuple[Chain, ...]  # what those texts could name, as `df.query("a > @LIMIT")` does
+    reads_any_variable: bool  # of the environment, by a name that isn't written in place
 
 
 def summary_of(code: CodeType) -> CodeSummary:
@@ -37,9 +42,12 @@ def summary_of(code: CodeType) -> CodeSummary:
     global_reads: set[Chain] = set()
     local_reads: defaultdict[str, set[Chain]] = defaultdict(set)
     imports: list[tuple[str, tuple[str, ...], str | None]] = []
+    reads_any_variable = False
     for each in codes:
         steps = [step for step in dis.get_instructions(each) if step.opname != "EXTENDED_ARG"]
         for at, step in enumerate(steps):
+            if step.opname in (*_GLOBAL_READS, "LOAD_ATTR", "LOAD_METHOD") and step.argval in _ENVIRONMENT:
+                reads_any_variable |= not _names_its_variable(steps, at)
             if step.opname in _GLOBAL_READS:
                 global_reads.add((step.argval, *_attributes(steps, at + 1)))
             elif step.opname == "IMPORT_NAME":
@@ -62,7 +70,33 @@ def summary_of(code: CodeType) -> CodeSummary:
         frozenset(name for each in codes for name in each.co_names),
         texts,
         frozenset(name for text in texts for name in re.findall(r"\$\{?(\w+)", text)),
+        words_in(text for each in codes for text in _texts(_used_constants(each))),
+        reads_any_variable,
     )
+
+
+def words_in(texts: Iterable[str]) -> tuple[Chain, ...]:
+    return tuple(sorted({tuple(word.split(".")) for text in texts for word in _DOTTED_NAME.findall(text)}))
+
+
+def _used_constants(code: CodeType) -> tuple[object, ...]:
+    """All but its docstring."""
+    return tuple(step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_CONST")
+
+
+def _names_its_variable(steps: list[dis.Instruction], at: int) -> bool:
+    """As in `environ["A"]`, `environ.get("A", "b")`, `getenv("A")` and `"A" in environ`."""
+    following = [step for step in steps[at + 1 : at + 7] if step.opname != "PUSH_NULL"]
+    if following[0].opname == "CONTAINS_OP":
+        before = steps[at - (1 if steps[at].opname in _GLOBAL_READS else 2)]
+        return before.opname == "LOAD_CONST" and not steps[at - 1].is_jump_target and not steps[at].is_jump_target
+    if _attributes(following, 0) == ("get",):
+        del following[0]
+    constants = list(takewhile(lambda step: step.opname == "LOAD_CONST", following))
+    if not constants or not isinstance(constants[0].argval, str) or len(constants) == len(following):
+        return False
+    use = following[len(constants)]
+    return use.opname in ("BINARY_SUBSCR", "PRECALL", "CALL") or use.argrepr == "[]"
 
 
 def _with_inner(code: CodeType) -> Iterator[CodeType]:

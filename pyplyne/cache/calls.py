@@ -8,17 +8,18 @@ import sys
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
-from inspect import isroutine
+from inspect import isclass, isfunction, isroutine
 from types import ModuleType
 from typing import NamedTuple
 
 from pyplyne import context, observation
 from pyplyne.cache import changes, values
 from pyplyne.cache.causes import Cause, Why
-from pyplyne.cache.code import Code, CodeDigests
+from pyplyne.cache.code import Code, CodeDigests, DescribedVariable
 from pyplyne.cache.digests import digest, digest_bytes
+from pyplyne.cache.environment import environment_digest
 from pyplyne.cache.fingerprints import Fingerprints
-from pyplyne.cache.module_state import ModuleState
+from pyplyne.cache.module_state import ModuleState, random_states
 from pyplyne.cache.observed import FileChecker, FileRecord, record_of
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.cache.variables import globals_of, locals_of, reads_of
@@ -31,6 +32,8 @@ from pyplyne.stores import findings
 
 FORMAT = 1  # of keys and results
 _THE_DATE = ""  # among the names of the environment's variables
+_THE_ENVIRONMENT = "="  # all of them, as no name has this sign
+_SETTING_WORDS = {_THE_DATE: "the date", _THE_ENVIRONMENT: "the environment"}
 _UNCHANGING = (type(None), int, float, str, bytes, os.PathLike, date, ModuleType, type)
 
 
@@ -71,6 +74,7 @@ class Attempt(NamedTuple):
     error: Exception | None = None
     seconds: float = 0.0
     limitation: str | None = None  # why its files are known only in part
+    changed_state: str | None = None  # what it changed that later calls can see, and a stored result wouldn't
 
 
 class CallCache:
@@ -92,10 +96,14 @@ class CallCache:
         self._codes.clear()
         self._others.forget()
 
-    def forget(self) -> None:
-        """After code that may have changed anything."""
+    def forget_modules(self) -> None:
+        """After code that may have changed their variables."""
         self.forget_values()
         self._imported.forget()
+
+    def forget(self) -> None:
+        """After code that may have changed anything."""
+        self.forget_modules()
         self._makers.clear()
         self.files.forget()
 
@@ -142,14 +150,16 @@ class CallCache:
 
     def _code(self, name: str, value: object) -> Code:
         if id(value) not in self._codes:
-            is_member = "." in name or _is_imported(value)
-            self._codes[id(value)] = value, (self._imported if is_member else self._others).of([value])
+            self._codes[id(value)] = value, self._digests_for(name, value).of([value])
             if type(value) is getattr(sys.modules.get("polars"), "LazyFrame", None):
                 from pyplyne.cache.signatures import signature_of
 
                 signature = signature_of(value, self._fingerprints)
                 self._codes[id(value)] = value, Code(signature and signature.digest)
         return self._codes[id(value)][1]
+
+    def _digests_for(self, name: str, value: object) -> CodeDigests:
+        return self._imported if "." in name or _is_imported(value) else self._others
 
     def _digest_now(self, value: object) -> str | None:
         return self._others.of([value]).digest
@@ -165,7 +175,7 @@ class CallCache:
         result = CallResult(FileRecord(*kept[0]), *kept[1:])
         for name, then in result.settings.items():
             if _setting(name) != then:
-                return Cause(Why.CHANGED, (f"${name}" if name else "the date",), is_stale=True)
+                return Cause(Why.CHANGED, (_SETTING_WORDS.get(name, f"${name}"),), is_stale=True)
         return self.files.why_stale(result.files) or result
 
     def load(self, keyed: KeyedCall, result: CallResult) -> list[object]:
@@ -239,6 +249,13 @@ class CallCache:
         summary = self._others.summary(keyed.call.expression.__code__)
         for name in summary.shell_variables | {text for text in summary.texts if text in self._others.environment}:
             listener.read_setting(name)
+        before = [
+            variable
+            for (name, read), code in zip(keyed.reads.items(), codes, strict=True)
+            for variable in self._digests_for(name, read).variables_of(code)
+        ]
+        environment = environment_digest()
+        generators = random_states() if any(code.is_seeded for code in codes) else None
         value, error, start = None, None, time.perf_counter()
         tokens = context.observer.set(listener), findings.store.set(findings.compute_afresh)
         try:
@@ -253,8 +270,16 @@ class CallCache:
         files = record_of(seen, self._fingerprints, {file for code in codes for file in code.files})
         if files.has_read_data:
             modules.restore()
+        if seen.started_process or summary.reads_any_variable or any(code.reads_any_variable for code in codes):
+            listener.settings[_THE_ENVIRONMENT] = environment
         result = CallResult(files, None, listener.settings, listener.warnings, listener.checks, claims=listener.claims)
         with observation.unobserved():
+            state = self._changed_state(keyed, codes, before)
+            if generators and generators != random_states():
+                state = state or "a random generator that was seeded on import"
+            if state:
+                listener.warnings.append(f"this cached call changes {state}, so it runs every time and in order")
+                self.forget_modules()
             changed = [name for name, read in keyed.reads.items() if self._has_changed(keyed, name, read)]
             if changed:
                 self.forget_values()
@@ -262,7 +287,7 @@ class CallCache:
             if others := [name for name in changed if id(keyed.reads[name]) not in held]:
                 error = error or _refusal(others[0])
             if error:
-                return Attempt(result, error=error, seconds=seconds, limitation=seen.limitation)
+                return Attempt(result, error=error, seconds=seconds, limitation=seen.limitation, changed_state=state)
             if parts and (changed or id(value) in held or not keyed.key):
                 states = watched.states()
                 data = None if states is None else values.encode_object((value, states), LARGEST_VALUE_BYTES, parts)
@@ -270,9 +295,22 @@ class CallCache:
                 self._watched[keyed.call] = parts
             else:
                 data = values.encode_object(value, LARGEST_VALUE_BYTES)
-        if data is not None and not (is_url_with_query(value) or holds_secret(data)):  # an address may hold a key
+        # An address may hold a key.
+        if data is not None and not (state or is_url_with_query(value) or holds_secret(data)):
             result = result._replace(version=digest_bytes(data))
-        return Attempt(result, data, value, None, seconds, seen.limitation)
+        return Attempt(result, data, value, None, seconds, seen.limitation, state)
+
+    def _changed_state(
+        self, keyed: KeyedCall, codes: Sequence[Code], before: Sequence[DescribedVariable]
+    ) -> str | None:
+        """A module's variable, or what a function holds, that the call has left other than its key describes."""
+        if variable := self._imported.first_changed(before):
+            return f"`{variable}`"
+        for (name, value), code in zip(keyed.reads.items(), codes, strict=True):
+            is_member = self._digests_for(name, value) is self._imported and (isfunction(value) or isclass(value))
+            if is_member and code.own and self._imported.differs(value, code.own[0]):
+                return f"what `{name}` holds"
+        return None
 
     def _has_changed(self, keyed: KeyedCall, name: str, value: object) -> bool:
         if isinstance(value, _UNCHANGING) or _is_imported(value) or id(value) in self._makers:
@@ -330,6 +368,8 @@ def _is_imported(value: object) -> bool:
 
 
 def _setting(name: str) -> str:
+    if name == _THE_ENVIRONMENT:
+        return environment_digest()
     return digest(os.environ.get(name) if name else date.today())
 
 

@@ -32,10 +32,11 @@ from types import (
 from typing import Any, NamedTuple
 
 from pyplyne import observation
-from pyplyne.cache.bytecode import Chain, CodeSummary, InnerImport, summary_of
+from pyplyne.cache.bytecode import Chain, CodeSummary, InnerImport, summary_of, words_in
 from pyplyne.cache.digests import digest, digest_bytes, is_installed
 from pyplyne.cache.installed import Namespace, exporter, is_local, is_named_in, namespace_of, versions
 from pyplyne.cache.module_files import code_digest, modules_in, whereabouts
+from pyplyne.cache.module_source import is_memo, local_imports, parsed, setup_statements, source_of
 from pyplyne.cache.values import digest_value
 from pyplyne.runtime.library import Library
 from pyplyne.stores.versions import digest_file
@@ -59,6 +60,8 @@ _REACH_ANY_BY_ATTRIBUTE = frozenset({"import_module", "run_module", "__globals__
 _READ_ENVIRONMENT = frozenset({"environ", "getenv", "env", "expandvars"})
 _ADDRESS = re.compile(r"[0-9]{8,}")
 _ABSENT = "<absent>"
+_SETUP = "<setup>"  # stands among a module's variables for what importing it does besides setting them
+_MOST_TEXTS = 200  # in a variable, that are searched for names. More are data.
 
 
 class Code(NamedTuple):
@@ -67,11 +70,20 @@ class Code(NamedTuple):
     memos: tuple[Any, ...] = ()  # the `functools.cache` functions that it reaches
     files: frozenset[str] = frozenset()  # of the local modules that it takes into account
     variables: tuple[tuple[Namespace, str], ...] = ()  # of those modules, which it may read
+    own: tuple[object, ...] = ()  # describes the values themselves, without those variables
+    reads_any_variable: bool = False  # of the environment
+    is_seeded: bool = False  # one of those modules seeds a shared random generator when it is imported
 
     def clear_memos(self) -> None:
         """Before the call is made. An answer from one would hide the files that were read for it."""
         for memo in self.memos:
             memo.cache_clear()
+
+
+class DescribedVariable(NamedTuple):
+    namespace: Namespace
+    name: str
+    described: object
 
 
 class _Undigestible(Exception):
@@ -88,6 +100,9 @@ class _Reach:
         self.files: set[str] = set()
         self.settings: set[str] = set()  # texts that are names of environment variables
         self.reads_environment = False
+        self.reads_any_variable = False
+        self.is_seeded = False
+        self.is_opaque = False  # a variable that can't be compared, and is known by its module's text
 
     def add(self, other: "_Reach") -> None:
         self.in_modules += other.in_modules
@@ -95,6 +110,8 @@ class _Reach:
         self.files |= other.files
         self.settings |= other.settings
         self.reads_environment |= other.reads_environment
+        self.reads_any_variable |= other.reads_any_variable
+        self.is_seeded |= other.is_seeded
 
 
 class CodeDigests:
@@ -119,6 +136,7 @@ class CodeDigests:
         try:
             with observation.unobserved():
                 found, reach = [walk.value(value) for value in values], walk.reach
+                own = tuple(found)
                 if reach.variables:
                     variables, further = self._closure(reach.variables)
                     found.append(variables)
@@ -129,7 +147,31 @@ class CodeDigests:
             return Code(None, "it is nested too deeply")
         if reach.reads_environment:
             found.append([(name, self.environment[name]) for name in sorted(reach.settings)])
-        return Code(digest(found), None, tuple(reach.memos), frozenset(reach.files), tuple(reach.in_modules))
+        reached = tuple(reach.memos), frozenset(reach.files), tuple(reach.in_modules)
+        return Code(digest(found), None, *reached, own, reach.reads_any_variable, reach.is_seeded)
+
+    def variables_of(self, code: Code) -> list[DescribedVariable]:
+        """As they were when `code` was made, without those that can't be compared."""
+        known = ((namespace, name, self._variables.get((id(namespace), name))) for namespace, name in code.variables)
+        return [
+            DescribedVariable(namespace, name, found[0])
+            for namespace, name, found in known
+            if found and name != _SETUP and not found[1].is_opaque
+        ]
+
+    def first_changed(self, variables: Iterable[DescribedVariable]) -> str | None:
+        """Its name. A memo doesn't count."""
+        for namespace, name, described in variables:
+            value = namespace.get(name, _ABSENT)
+            if self.differs(value, described) and not (type(value) is dict and is_memo(source_of(namespace), name)):
+                return f"{namespace['__name__']}.{name}"
+        return None
+
+    def differs(self, value: object, described: object) -> bool:
+        try:
+            return _Walk(self).value(value) != described
+        except (_Undigestible, RecursionError):
+            return True
 
     def summary(self, code: CodeType) -> CodeSummary:
         if id(code) not in self._summaries:
@@ -166,8 +208,14 @@ class CodeDigests:
     def _variable(self, namespace: Namespace, name: str) -> tuple[object, _Reach]:
         walk = _Walk(self)
         try:
-            return walk.value(namespace.get(name, _ABSENT)), walk.reach
+            if name == _SETUP:
+                return walk.setup(namespace), walk.reach
+            described = walk.value(value := namespace.get(name, _ABSENT))
+            if type(value) in (str, dict, list, tuple):  # such as a query, which is kept apart from its function
+                walk.read_named(namespace, words_in(walk.texts))
+            return described, walk.reach
         except _Undigestible as error:
+            walk.reach.is_opaque = True
             if namespace.get("__file__") not in self.loaded:
                 raise _Undigestible(f"{name}: {error}") from None
             return self._made_on_import(namespace, name, error), walk.reach
@@ -197,6 +245,7 @@ class _Walk:
     def __init__(self, digests: CodeDigests) -> None:
         self.digests, self.reach = digests, _Reach()
         self._seen: dict[int, tuple[object, object]] = {}  # holds each value, so that no other takes its identity
+        self.texts: list[str] = []
         self._depth = 0
         self._addresses: set[str] = set()  # of the user's classes, by which libraries such as pydantic name them
 
@@ -204,6 +253,8 @@ class _Walk:
         if type(value) in _SCALARS:
             if type(value) is str and value in self.digests.environment:
                 self.reach.settings.add(value)
+            if type(value) is str and len(self.texts) < _MOST_TEXTS:
+                self.texts.append(value)
             if self._addresses and type(value) is str:
                 value = _ADDRESS.sub(lambda number: "" if number[0] in self._addresses else number[0], value)
             return marshal.dumps(value, 2)
@@ -224,6 +275,7 @@ class _Walk:
 
     def _described(self, value: Any) -> object:
         kind = type(value)
+        self.reach.reads_any_variable |= kind is type(os.environ) or value is os.getenv or value is os.path.expandvars
         if kind in (list, tuple):
             return kind.__name__, self._each(value)
         if kind in (dict, MappingProxyType):
@@ -322,7 +374,33 @@ class _Walk:
         if not is_local(namespace):  # such as the wrapper from an installed decorator
             return found, self.digests.whole(namespace.get("__name__", "builtins"))
         self._count_file(namespace)
-        found += [self._read(namespace, chain) for chain in summary.globals]
+        return found + self._reached(namespace, summary)
+
+    def setup(self, namespace: Namespace) -> object:
+        """A library that was given a function or a setting on import can use it in any call."""
+        tree = parsed(source_of(namespace))
+        for imported in local_imports(tree, namespace):
+            self._count_setup(imported)
+        found: list[object] = []
+        for statement in setup_statements(tree, namespace):
+            summary = summary_of(compile(ast.Module([statement], []), "", "exec", dont_inherit=True))
+            found += [ast.dump(statement), self._reached(namespace, summary)]
+            self.reach.is_seeded |= any("seed" in name for name in summary.names)
+        return found
+
+    def read_named(self, namespace: Namespace, words: Iterable[Chain]) -> list[object]:
+        """pandas, DuckDB and others look up the names in a text among their caller's variables."""
+        named = [chain for chain in words if chain[0] in namespace and not chain[0].startswith("__")]
+        return [
+            self._read(namespace, chain)
+            for chain in (named if namespace.get("__spec__") else ())
+            if chain[1:] or not isinstance(namespace[chain[0]], ModuleType)
+        ]
+
+    def _reached(self, namespace: Namespace, summary: CodeSummary) -> list[object]:
+        found = [self._read(namespace, chain) for chain in summary.globals]
+        found += self.read_named(namespace, summary.words)
+        self.reach.reads_any_variable |= summary.reads_any_variable
         found += [self._import(namespace, each) for each in summary.imports]
         self.reach.settings |= self.digests.environment.keys() & (summary.texts | summary.shell_variables)
         self.reach.reads_environment |= bool(summary.shell_variables or summary.names & _READ_ENVIRONMENT)
@@ -384,6 +462,11 @@ class _Walk:
     def _count_file(self, namespace: Namespace) -> None:
         if file := namespace.get("__file__"):
             self.reach.files.add(file)
+            self._count_setup(namespace)
+
+    def _count_setup(self, namespace: Namespace) -> None:
+        if namespace.get("__spec__"):
+            self.reach.variables[id(namespace), _SETUP] = namespace
 
 
 def _is_for_writing(file: io.IOBase) -> bool:

@@ -4,6 +4,8 @@ A helper that reads a file once and keeps it would hide that file from the calls
 when it changes. So each call finds the modules as its key describes them.
 """
 
+import pickle
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -60,6 +62,12 @@ class ModuleState:
         for part, before in self._copies:
             if len(now := _contents(part)) != len(before) or not all(map(is_, now, before)):
                 _put_back(part, before)
+
+
+def random_states() -> bytes:
+    """Of the generators that Python and NumPy share among all their callers."""
+    python, numpy = sys.modules.get("random"), sys.modules.get("numpy.random")
+    return pickle.dumps([python and python.getstate(), numpy and numpy.get_state(legacy=False)])
 
 
 def _is_users(kind: type) -> bool:

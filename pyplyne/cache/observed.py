@@ -95,6 +95,12 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
         for path in sorted(seen.imported):
             if path not in code and not (_is_system(path) or path.startswith(_OUR_CODE)):
                 read.append((path, Aspect.CONTENTS, fingerprints.of_file(path)))
+        folders = {os.path.dirname(path) for path, _, _ in written}
+        linked = {folder: real for folder in folders if (real := os.path.realpath(folder)) != folder}
+    if linked:  # an output goes by the path that the call gave, and not by its real one too
+        pairs = (os.path.split(path) for path, _, _ in written)
+        doubles = {os.path.join(linked[folder], name) for folder, name in pairs if folder in linked}
+        written = [fact for fact in written if fact[0] not in doubles]
     own = _own_names(written)
     for position, (path, aspect, _) in enumerate(read):
         if aspect == Aspect.NAMES and path in own:

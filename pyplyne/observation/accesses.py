@@ -4,6 +4,8 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from pyplyne.observation.links import LinkResolver
+
 # Uses, as bits. An enum would be slow where a process waits for us.
 PROBE = 1  # asked whether it is there
 LOOK = 2  # asked for its size and times
@@ -16,8 +18,10 @@ CREATE = 128  # makes it unless it is there
 REPLACE = 256  # emptied it, removed it, or put another in its place
 MOVE_IN = 512  # with all that it holds, if it is a folder
 MENTION = 1024  # was given its path, and may have done anything with it
+RUN = 2048  # started it as a program
 
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
+_INSTALLED = ("/usr/", "/lib/", "/lib64/", "/bin/", "/etc/")
 _OWN_FOLDERS = ("__pycache__", ".pyplyne", ".pyplyne-tmp")  # by how their names end
 _INSIDE_OWN = tuple(name + os.sep for name in _OWN_FOLDERS)
 
@@ -85,9 +89,27 @@ class AccessLog:
     def __init__(self) -> None:
         self.accesses: dict[str, FileAccess] = {}
         self.gap: str | None = None  # why some may be missing
+        self._resolver = LinkResolver()
 
-    def note(self, path: str, use: int) -> None:
-        """For an absolute path, just before the use."""
+    def note(self, path: str, use: int, *, opens: bool = False) -> None:
+        """For an absolute path, just before the use. The links on the way count too, and so does the real file."""
+        links: tuple[str, ...] = ()
+        # Every command loads installed files through links, and the path as given tells when those change.
+        if use == PROBE or not path.startswith(_INSTALLED):
+            follows_last = not use & (LINK | CREATE | REPLACE) or (opens and use != CREATE)
+            links, real = self._resolver.resolve(path, follows_last=follows_last)
+        if use & (CREATE | REPLACE):
+            self._resolver.forget()
+        if links:
+            self._note(real, use)
+            for link in links:
+                self._note(link, LINK)
+            if any(link in self.accesses and self.accesses[link].uses & (CREATE | MOVE_IN) for link in links):
+                return  # the call made this way itself, and it may be gone by the end
+        is_normal = os.sep == "/" and not ("/." in path or "//" in path or path[-1] == "/")
+        self._note(path if is_normal else absolute(path), use)
+
+    def _note(self, path: str, use: int) -> None:
         known = self.accesses.get(path)
         if known is None:
             if not _is_ignored(path):

@@ -23,7 +23,8 @@ _PATHS: dict[str, tuple[tuple[int, int, int | None], ...]] = {
     "os.truncate": ((0, UPDATE, None),),
     "sqlite3.connect": ((0, READ | UPDATE, None),),
 }
-EVENTS = frozenset({"open", "subprocess.Popen", "pickle.find_class", *_PATHS})
+PROCESS_EVENTS = frozenset({"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty"})
+EVENTS = frozenset({"open", "pickle.find_class", *PROCESS_EVENTS, *_PATHS})
 _IMPORT_SYSTEM = ("importlib._bootstrap_external", "_frozen_importlib_external", "importlib.metadata")
 _FILE_NAME = re.compile(r"[^\n:]*[./]\w+")
 _LONGEST_PATH = 4096
@@ -39,7 +40,7 @@ def uses_in(event: str, arguments: tuple[Any, ...]) -> Iterator[tuple[str, int]]
             yield os.fsdecode(found), READ
         yield from ((path, MENTION) for path in paths_among([words], os.fsdecode(folder or "")))
     else:
-        for position, use, folder in _PATHS[event]:
+        for position, use, folder in _PATHS.get(event, ()):
             path = "." if arguments[position] is None else arguments[position]
             if not isinstance(path, int) and (folder is None or arguments[folder] in (None, -1)):
                 yield os.fsdecode(path), use

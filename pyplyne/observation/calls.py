@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from pyplyne.observation import audit, requests
-from pyplyne.observation.accesses import LINK, LIST, LOOK, MENTION, READ, AccessLog, FileAccess, absolute
+from pyplyne.observation.accesses import LINK, LIST, LOOK, MENTION, READ, RUN, AccessLog, FileAccess, absolute
 
 _MOST_MENTIONED = 100_000  # files in a folder among the arguments
 
@@ -23,6 +23,7 @@ class Observation:
         self.accesses: dict[str, FileAccess] = {}
         self.imported: set[str] = set()  # the source files of modules that were first loaded in it
         self.overflow: str | None = None  # a folder among the arguments that holds too much to be followed
+        self.started_process = False
         self.log = AccessLog()  # of what this process has noted itself
         self.mentioned: list[object] = []  # held back until the kernel's account proves to have a gap
 
@@ -76,6 +77,7 @@ def observe(arguments: Iterable[object] = ()) -> Iterator[Observation]:
         if handle is not None:
             reported = kernel.end(handle)
             seen.accesses, seen.limitation = reported.accesses, reported.gap
+            seen.started_process |= any(access.uses & RUN for access in seen.accesses.values())
             if reported.gap:
                 _note_mentioned(seen, seen.mentioned)
         with unobserved():
@@ -170,6 +172,9 @@ def _listen() -> None:
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     if not _open or event not in audit.EVENTS or _thread.is_paused:
         return
+    if event in audit.PROCESS_EVENTS:
+        for seen in _open:
+            seen.started_process = True
     if event == "pickle.find_class":  # code that only the data names
         if isinstance(source := getattr(sys.modules.get(arguments[0]), "__file__", None), str):
             note(source, READ)
@@ -181,4 +186,4 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
         with unobserved(), suppress(OSError, TypeError, ValueError):  # the call itself will say what is wrong
             for path, use in audit.uses_in(event, arguments):
                 for seen in listening:
-                    seen.log.note(absolute(path), use)
+                    seen.log.note(os.path.join(os.getcwd(), path), use, opens=event == "open")

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from pyplyne.observation import requests, syscalls
-from pyplyne.observation.accesses import LINK, LIST, AccessLog, absolute, uses_of_open
+from pyplyne.observation.accesses import LINK, LIST, AccessLog, uses_of_open
 
 if sys.platform == "linux":
     from fcntl import ioctl
@@ -125,10 +125,8 @@ class FileSupervisor:
             folder = _AT_FDCWD if where.folder is None else ctypes.c_int(arguments[where.folder]).value
             start = os.readlink(f"/proc/{thread}/cwd" if folder == _AT_FDCWD else f"/proc/{thread}/fd/{folder}")
             path = f"{start.rstrip('/')}/{path}"
-        if "/." in path or "//" in path or path[-1] == "/":
-            path = absolute(path)
         for log in logs:
-            log.note(path, use)
+            log.note(path, use, opens=where.open_flags is not None)
 
     def _grant(self, thread: int, request: int, argument: int) -> int:
         match request:

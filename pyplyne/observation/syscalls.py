@@ -3,7 +3,7 @@
 import ctypes
 from typing import NamedTuple
 
-from pyplyne.observation.accesses import CREATE, LINK, LIST, LOOK, MOVE_IN, PROBE, READ, REPLACE, UPDATE
+from pyplyne.observation.accesses import CREATE, LINK, LIST, LOOK, MOVE_IN, PROBE, READ, REPLACE, RUN, UPDATE
 
 AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW = 0x1000, 0x100
 
@@ -26,8 +26,8 @@ FILE_CALLS: dict[str, tuple[PathArgument, ...]] = {
     "openat": (PathArgument(0, 1, open_flags=2),),
     "openat2": (PathArgument(0, 1, READ | UPDATE),),
     "creat": (PathArgument(None, 0, REPLACE),),
-    "execve": (PathArgument(None, 0, READ),),
-    "execveat": (PathArgument(0, 1, READ),),
+    "execve": (PathArgument(None, 0, READ | RUN),),
+    "execveat": (PathArgument(0, 1, READ | RUN),),
     "stat": (PathArgument(None, 0, LOOK),),
     "lstat": (PathArgument(None, 0, LOOK | LINK),),
     "newfstatat": (PathArgument(0, 1, LOOK, at_flags=3),),

@@ -204,6 +204,8 @@ class CallRunner:
                 attempt = None
             if attempt is None:
                 if not self.options.cache:
+                    if sent:  # it may be here because it changes them
+                        self.calls.forget_modules()
                     return self._make_plainly(keyed.call, task)
                 sent, attempt = None, self.calls.attempt(keyed)
                 self._tell_limitation(attempt)

@@ -20,7 +20,7 @@ class _FreshLoader(SourceFileLoader):
     """Python trusts a .pyc file while size and mtime match, which an edit within the same second can keep."""
 
     def get_code(self, fullname: str) -> CodeType | None:
-        text = self.get_data(self.path)
+        self.imported_source = text = self.get_data(self.path)
         loaded[self.path] = digest_bytes(text)
         with suppress(OSError):
             if os.stat(cache_from_source(self.path)).st_mtime_ns > os.stat(self.path).st_ctime_ns:

@@ -42,6 +42,13 @@ REACHED = {
     "an imported name": "from g import a\ndef f(): return a()\n---\nK = 1\ndef a(): return K",
     "an import inside": "def f():\n import g as x\n return x.a()\n---\ndef a(): return 1",
     "a name imported inside": "def f():\n from g import a\n return a()\n---\ndef a(): return 1",
+    "a name in text": "K = 1\ndef f(t): return t.query('a > @K')",
+    "a name in a variable's text": "K = 1\nQ = {'q': 'from K'}\ndef f(t): return t.sql(Q['q'])",
+    "a patched library": "import sched\ndef m(): return 1\nsched.m = m\ndef f(): pass",
+    "a setting": "import re\nre.compile('a1')\ndef f(): pass",
+    "a registered class": "import pytest\n@pytest.mark.filterwarnings('error')\n"
+    "class A:\n def m(s): return 1\ndef f(): pass",
+    "another module's setup": "import g\ndef f(): pass\n---\nimport sched\nsched.k = 1",
 }
 WHOLE = {
     "a subclass": "class A:\n @classmethod\n def m(c): return c.__subclasses__()\nclass B(A): k = 1\nf = A.m",

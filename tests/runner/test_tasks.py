@@ -101,7 +101,8 @@ def test_a_worker_that_dies_fails_only_its_item(project):
 @pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL, signal.SIGTERM])
 def test_finished_items_outlast_the_run(project, cli, jobs, ending):
-    helper = "import os, time\ndef f(i):\n    print(i)\n    if i > 2 and 'PLY_HANG' in os.environb.__repr__():\n"
+    helper = "import os, time\ndef f(i):\n    print(i)\n"
+    helper += "    if i > 2 and 'PLY_HANG' in open('/proc/self/environ').read():\n"  # which no result depends on
     helper += "        open(f'hung-{i}', 'w').write(str(os.getpid()))\n        time.sleep(600)\n"
     project.write("import h\nr = [cache h.f(i) for i in [1, 2, 3, 4]]", h_py=helper)
     command, hung = [PYPLYNE, "run", "p.ply", "-j", str(jobs)], lambda: list(project.folder.glob("hung-*"))

@@ -63,6 +63,8 @@ class _Worker:
         attempt: Attempt = eval(_ATTEMPT, call.expression.__globals__ | {"__calls__": self.calls, "__keyed__": keyed})
         if attempt.error or attempt.result.parts:
             self.unpacked = ()  # its variables may have changed
+        if attempt.changed_state:
+            return CallReply(declined=f"it changes {attempt.changed_state}")
         if isinstance(attempt.error, ArgumentChanged) and not self.common.surroundings.uses_store:
             return CallReply(declined="it changes an argument")
         if attempt.error:
