@@ -218,7 +218,7 @@ class CallCache:
     def keep(self, key: str | None, attempt: Attempt) -> CallResult:
         """At once, as the process may be killed during the next call. With no `version`, it couldn't be kept."""
         result, data = attempt.result, attempt.data
-        for name in os.environ.keys() & result.settings.keys():
+        for name in (os.environ.keys() & result.settings.keys()) - {"PWD"}:  # the shell's, and no password
             remember_variable(name, os.environ[name])
         if key is None or data is None or holds_secret(data) or result.version is None:
             return result._replace(version=None)

@@ -99,4 +99,11 @@ def is_memo(source: bytes, name: str) -> bool:
     )
     stores = sum(isinstance(node, ast.Assign) and any(map(is_entry, node.targets)) for node in nodes)
     returns = sum(isinstance(node, ast.Return) and is_entry(node.value) for node in nodes)
-    return all((tests, stores, returns)) and tests + stores + returns == sum(map(is_it, nodes))
+    all_in_one = sum(
+        isinstance(node, ast.Return)
+        and isinstance(node.value, ast.Call)
+        and ast.unparse(node.value.func) == f"{name}.setdefault"
+        for node in nodes
+    )
+    has_every_step = all_in_one > 0 or all((tests, stores, returns))
+    return has_every_step and tests + stores + returns + all_in_one == sum(map(is_it, nodes))
