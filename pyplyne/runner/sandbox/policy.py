@@ -98,9 +98,9 @@ def _violations(policy: Policy, node: Node, places: list[Place]) -> Iterator[tup
             message = f"doesn't allow {part.id}, which can import anything"
             if isinstance(part.ctx, ast.Load):
                 yield node.source.span_of(part), message, "add --allow-import=builtins"
-    for part in ast.walk(node.code) if "subprocess" not in policy.imports else ():
+    for part in ast.walk(node.code):
         if isinstance(part, VerbCall) and part.verb.role is StepRole.COMMAND:
-            yield node.source.span_of(part), "doesn't allow running commands", "add --allow-import=subprocess"
+            yield node.source.span_of(part), "doesn't allow running commands", "run this step without --sandbox"
     for access, place in zip(node.accesses, places, strict=True):
         if (location := location_of(place)) is None:
             continue
