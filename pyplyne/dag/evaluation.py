@@ -412,6 +412,7 @@ class Evaluation(Calls):
             self.accesses[code] = [each._replace(cached=cached) for each in _accesses(code, self.source.span_of(code))]
         if verb.role is StepRole.COMMAND:
             self.note(safe.COMMAND, verb.name)
+            self.node.commands.append(code)
             return ANY_OBJECT
         if verb.role:
             return Abstract(kind.PATH).inside(kind.CONTAINER) if verb.gives else Abstract(kind.PATH)

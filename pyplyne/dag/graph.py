@@ -94,6 +94,7 @@ class Node:
     checked_by: set[int] = field(default_factory=set)  # the last of the bare checks on its value
     accesses: list[Access] = field(default_factory=list)
     given_paths: list[ast.expr] = field(default_factory=list)  # arguments of its Python calls that may be paths
+    commands: list[VerbCall] = field(default_factory=list)
     constant_parts: set[ast.expr] = field(default_factory=set)  # arguments that are constants if their variables are
 
     @property
@@ -142,7 +143,7 @@ class Graph:
     places: list[list[Place]]  # for each node, one for each of its accesses
     needs: list[set[int]]  # for each node, those whose values, files or checks it takes
     constants: dict[int, object]  # the values that are known without running the program
-    path_arguments: dict[int, list[str]] = field(default_factory=dict)  # by node: the values of its `given_paths`
+    path_arguments: dict[int, list[str]] = field(default_factory=dict)  # by node: the paths that its calls are given
     aliases: dict[str, str] = field(default_factory=dict)  # `orders` for `clean.orders`, once it is imported
     pipelines: frozenset[str] = frozenset([""])  # the modules that run whole: the main file, or a folder's files
 

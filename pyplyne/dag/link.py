@@ -1,13 +1,16 @@
 """Adds the edges that files make, which depend on the values of parameters."""
 
 import ast
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from os import PathLike, fspath
 from types import SimpleNamespace
 
 from pyplyne.catalogue.entry import StepRole
 from pyplyne.compiler.program import LIBRARY, Program
+from pyplyne.dag.command_words import words_of
 from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, may_meet, normalise, outline_of
 from pyplyne.secrets import redact
@@ -118,7 +121,7 @@ def _as_path(value: object) -> str | None:
 
 def _order_by_files(graph: Graph, constants: Constants, canonical: Canonical) -> None:
     """A read needs the earlier writes that it may see. So does a write that adds to a table, or replaces a file."""
-    writes = WriteIndex()
+    writes, declared = WriteIndex(), cache(partial(_declared, graph, canonical))
     late: dict[int, set[Place]] = {}  # what each deferred table will read when its readers run
     for node, spelt in zip(graph.nodes, graph.places, strict=True):
         places = [place._replace(path=canonical(place)) for place in spelt]
@@ -126,6 +129,9 @@ def _order_by_files(graph: Graph, constants: Constants, canonical: Canonical) ->
             places = [place._replace(path=None) for place in places]
         values = [constants.value(node, argument) for argument in node.given_paths]
         given = [_as_path(each) for value in values for each in (value if isinstance(value, list | tuple) else [value])]
+        words = [word for command in node.commands for word in words_of(command, partial(constants.value, node))]
+        words += [quoted for text in given if text for quoted in re.findall(r"'([^']+)'", text)]  # as in SQL
+        given += [word for word in dict.fromkeys(words) if word.isprintable() and _names(word, declared(), canonical)]
         graph.path_arguments[node.index] = [path for path in given if path and path.isprintable()]
         named = [Place(path, False, normalise(path)) for path in graph.path_arguments[node.index]]
         named = [place._replace(path=canonical(place)) for place in named]
@@ -141,6 +147,21 @@ def _order_by_files(graph: Graph, constants: Constants, canonical: Canonical) ->
         changed = [place._replace(writes=True) for place in named] if node.effect is Effect.ANYTHING else []
         for place in [*(place for place in places if place.writes), *changed]:
             writes.add(node.index, place)
+
+
+def _declared(graph: Graph, canonical: Canonical) -> "WriteIndex":
+    index = WriteIndex()
+    for place in {place._replace(label="", path=canonical(place)) for places in graph.places for place in places}:
+        if place.path:
+            index.add(0, place)
+    return index
+
+
+def _names(word: str, declared: "WriteIndex", canonical: Canonical) -> bool:
+    """Whether a reader or writer has such a path. Otherwise two commands would be linked by `echo`."""
+    place = Place(word, False, normalise(word))
+    place = place._replace(path=canonical(place))
+    return any(may_meet(other, place) or may_meet(place, other) for _, other in declared.near(place))
 
 
 class WriteIndex:

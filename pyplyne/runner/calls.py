@@ -80,6 +80,7 @@ class CallRunner:
         self._explanation = explanation
         self._sender: CallSender | None = None
         # In a host such as a notebook, only a worker can be observed in full.
+        self._left_out = [node for node in states.graph.nodes if not states.has(node.index)]
         self._sends_all = bool(self.options.cluster or (self.options.cache and observation.is_better_in_worker()))
         self._sends_all &= self.options.write is not False  # a worker would write
         self._turn = 0
@@ -246,17 +247,15 @@ class CallRunner:
         self.made.files.add(files)
         for path in files.outputs if is_new else ():
             self._written[path] = self._filled[os.path.dirname(path)] = self._turn
-        if self.options.targets and self.options.cache:
+        if self.options.cache and self._left_out:
             self._refuse_out_of_date(state, UsedFiles().add(files))
 
     def _refuse_out_of_date(self, state: NodeState, used: UsedFiles) -> None:
-        graph = self.states.graph
-        for node in graph.nodes[: state.index] if self.options.targets and (used.read or used.listed) else ():
-            if not self.states.has(node.index) and (path := used.seen_among(self.undeclared.outputs(node))):
-                message = (
-                    f"this call reads {shown_path(path)}, which line {node.line} writes, and the targets left that out"
-                )
-                raise with_hint(OutOfDateOutput(message), "run it again: from now on, the targets bring that line in")
+        for node in self._left_out if used.read or used.listed else ():
+            if node.index < state.index and (path := used.seen_among(self.undeclared.outputs(node))):
+                line = f"line {node.line}" + ("" if node.module == state.node.module else f" of {node.source.name}")
+                message = f"this call reads {shown_path(path)}, which {line} writes, and this run left that out"
+                raise with_hint(OutOfDateOutput(message), "run it again: from now on, that line is brought in")
 
     def _announce(self, state: NodeState, outputs: Sequence[str], *, written: bool) -> None:
         for path in outputs:

@@ -38,7 +38,8 @@ def _run(loaded: Loaded, options: Options) -> RunRecord:
     graph, given = replace(loaded.graph, constants=dict(loaded.graph.constants)), _given(loaded, options)
     store = Store(loaded.folder, writable=not options.dry_run and options.write is not False) if options.cache else None
     undeclared, wanted = Undeclared(store, loaded.path, graph), options.targets
-    if wanted and any(node.cached_calls for node in graph.nodes):
+    may_leave_out = wanted or any(node.module not in graph.pipelines for node in graph.nodes)
+    if may_leave_out and any(node.cached_calls for node in graph.nodes):
         selection = select(undeclared.with_edges(), undeclared.writers_for(wanted), given)
     else:
         selection = select(graph, wanted, given)

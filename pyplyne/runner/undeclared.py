@@ -112,13 +112,19 @@ class Undeclared:
 
     def _may_see(self, node: Node, writer: Node) -> bool:
         places, observed = self._graph.places, self.of(writer).written
+        # A module's statement is brought into another file only by a file that they are known to share.
+        is_near = writer.module == node.module or writer.module in self._graph.pipelines
+        may_write = is_near and writer.cached_calls and writer.effect is Effect.ANYTHING
         if self._store is None:  # nothing has been observed
-            may_write = writer.cached_calls and writer.effect is Effect.ANYTHING
-            return bool(may_write and (_looks(node) or places[node.index])) or bool(node.cached_calls and _looks(node))
+            may_read = is_near and node.cached_calls and _looks(node)
+            return bool(may_read or (may_write and (_looks(node) or places[node.index])))
+        reads = node.looks_at_files or any(not (access.writes or access.cached) for access in node.accesses)
+        if may_write and reads and not self._has_known_outputs(writer):
+            return True
         if node.cached_calls:
             pairs = zip(writer.accesses, places[writer.index], strict=True)
             is_anywhere = any(place.writes and place.path is None and not access.cached for access, place in pairs)
-            if (is_anywhere and _looks(node)) or self.of(node).seen_among(self.outputs(writer)):
+            if (is_near and is_anywhere and _looks(node)) or self.of(node).seen_among(self.outputs(writer)):
                 return True
         if not observed:
             return False
@@ -126,6 +132,13 @@ class Undeclared:
             return not node.imports
         read = [place.path for place in places[node.index] if not place.writes]
         return bool(read) and any(map(PathSet(observed).touches, read))
+
+    def _has_known_outputs(self, node: Node) -> bool:
+        """It declares them, or was seen to write none, or is given no constant that could name others now."""
+        if _writes(self._graph.places[node.index]):
+            return True
+        used, origins = self._kept(self._key(node)), (self._graph.nodes[index] for index in node.reads.values())
+        return used is not None and not (used.written and any(each.constant and not each.imports for each in origins))
 
     def writers_for(self, targets: Sequence[str]) -> list[str]:
         """With the name of its statement in place of each path that only an earlier run knows to be an output."""

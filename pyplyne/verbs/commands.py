@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from pyplyne import observation
 from pyplyne.catalogue.commands import refused_command_text
+from pyplyne.dag.command_words import SEPARATORS
 from pyplyne.diagnostics import with_hint
 from pyplyne.processes.trees import ProcessTree
 from pyplyne.secrets import redact, shorten
@@ -43,7 +44,7 @@ def sh(command: object, values: Sequence[object] | None = None) -> CommandResult
             words = _listed(command)
         else:
             given = [list(_words(value)) for value in values]
-            observation.mention([given, re.split(r"""[\s;&|<>()'"=]+""", str(command))])
+            observation.mention([given, re.split(SEPARATORS, str(command))])
             script = script_of(str(command), given)
             shell = _bash(os.environ.get("PATH")), "-o", "pipefail"
             words = [*shell, "-c", script]

@@ -1,0 +1,28 @@
+"""The words of a command that are known before it runs. Any of them may be a path."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from datetime import date
+from os import PathLike
+
+from pyplyne.compiler.facts import VerbCall
+
+SEPARATORS = r"""[\s;&|<>()'"=]+"""
+_UNKNOWN = "\0"  # which no path holds
+
+
+def words_of(command: VerbCall, evaluate: Callable[[ast.expr], object]) -> Iterator[str]:
+    """`evaluate` gives a constant's value."""
+    (written,) = command.args
+    is_template = bool(command.keywords)
+    listed = command.keywords[0].value if is_template else written
+    values = [_texts(evaluate(each)) for each in (listed.elts if isinstance(listed, ast.List) else [listed])]
+    whole = [text for texts in values for text in texts]
+    script = str(evaluate(written)).format(*map(" ".join, values)) if is_template else " ".join(whole)
+    return (word for word in (*whole, *re.split(SEPARATORS, script)) if word.isprintable() and re.search(r"\w", word))
+
+
+def _texts(value: object) -> list[str]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(each) if isinstance(each, str | int | float | date | PathLike) else _UNKNOWN for each in items]
