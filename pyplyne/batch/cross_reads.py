@@ -7,8 +7,7 @@ from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Effect, Graph, Node, Place
 from pyplyne.dag.link import WriteIndex
 from pyplyne.dag.places import may_meet, normalise
-from pyplyne.runner.sharing import canonical
-from pyplyne.stores.locations import DatabaseTable, Stream, WebAddress, location_of
+from pyplyne.stores.locations import DatabaseTable, Stream, WebAddress, canonical, location_of
 
 
 class _Runs(NamedTuple):

@@ -14,13 +14,13 @@ def main() -> None:
         from pyplyne.cli.send import command
 
         return command()
+    # Imports make a great many objects that never die, and looking through them is a tenth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from pyplyne.cli.reporting import show_refusal
     from pyplyne.cli.shortcut import read_run
     from pyplyne.diagnostics import CompileError, UsageError
 
-    # Imports make a great many objects that never die, and looking through them is a tenth of a short run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     try:
         if options := read_run(sys.argv[1:]):
             from pyplyne.cli.running import run_command

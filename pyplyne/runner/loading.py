@@ -15,11 +15,11 @@ from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
 from pyplyne.runner.search import ModuleSearch, module_state
 from pyplyne.runner.search import read_source as read_source
 from pyplyne.runner.shared_params import for_program
-from pyplyne.runner.sharing import canonical, pipeline_order
 from pyplyne.runtime import parameters
 from pyplyne.runtime.library import Library
 from pyplyne.secrets import remember_variable
 from pyplyne.source import Source
+from pyplyne.stores.locations import canonical
 
 
 class Loaded(NamedTuple):
@@ -48,7 +48,11 @@ def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = Non
     if not compiled or _names_a_variable(params, compiled[1]):
         compiled = _compile(source, list(map(search.pipeline, files)), search, params)
     loaded = _link(path, *compiled, search, params)
-    if search.whole and (order := pipeline_order(loaded.program, loaded.graph, loaded.given)) != compiled[0].pipelines:
+    if not search.whole:
+        return loaded
+    from pyplyne.runner.sharing import pipeline_order
+
+    if (order := pipeline_order(loaded.program, loaded.graph, loaded.given)) != compiled[0].pipelines:
         pipelines = [search.pipeline(loaded.program.modules[name].name) for name in order]
         loaded = _link(path, *_compile(source, pipelines, search, params), search, params)
     return loaded

@@ -21,9 +21,9 @@ from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.record import diagnostics_of
 from pyplyne.runner.search import ModuleSearch
 from pyplyne.runner.shared_params import for_program
-from pyplyne.runner.sharing import canonical, pipeline_order
+from pyplyne.runner.sharing import pipeline_order
 from pyplyne.runtime.library import Library
-from pyplyne.stores.locations import BucketPath, DatabaseTable, LocalPath, file_location, location_of
+from pyplyne.stores.locations import BucketPath, DatabaseTable, LocalPath, canonical, file_location, location_of
 from pyplyne.stores.outputs import LaterOutputs, OutputInGlob, files_to_read
 
 if TYPE_CHECKING:

@@ -5,14 +5,16 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pyplyne.compiler.program import FoundModule, Loader, Program, Statement
-from pyplyne.dag.helpers import PythonLoader
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, with_hint
 from pyplyne.runner import modules
 from pyplyne.runner.project import CONFIG, folders_from, module_name, pipelines_in, root_of, split
 from pyplyne.source import Source
+
+if TYPE_CHECKING:
+    from pyplyne.dag.helpers import PythonLoader
 
 
 def read_source(path: str | os.PathLike[str]) -> Source:
@@ -171,7 +173,7 @@ class ModuleSearch:
                 raise CompileError(Diagnostic(message, "compile", statement.source, statement.span, hint))
         return folders
 
-    def python_loader(self, program: Program) -> PythonLoader:
+    def python_loader(self, program: Program) -> "PythonLoader":
         return partial(self._python_text, self.python_folders(program.statements))
 
     def _python_text(self, folders: list[str], name: str) -> bytes | Literal["package"] | None:

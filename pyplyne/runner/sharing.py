@@ -1,7 +1,6 @@
 """Which pipelines must go before which, going by the files and tables that they share."""
 
 import ast
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
@@ -20,7 +19,7 @@ from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.statements import TABLE_NAME, queries_in, tables_filled_by
 from pyplyne.runtime.library import Library
 from pyplyne.source import Span
-from pyplyne.stores.locations import DatabaseTable, Location, Stream, location_of
+from pyplyne.stores.locations import DatabaseTable, Location, Stream, canonical, location_of
 
 _NAME = re.compile(TABLE_NAME)
 _AFTER_FROM = re.compile(rf"\b(?:from|join)\s+({_NAME.pattern})", re.IGNORECASE)
@@ -48,14 +47,6 @@ class Dependency(NamedTuple):
     certainty: Certainty
     write: PlaceUse
     use: PlaceUse
-
-
-def canonical(place: Place) -> str | None:
-    """One path for all the spellings of a file or a database."""
-    location = location_of(place)
-    if isinstance(location, DatabaseTable) and not location.local_path:
-        return location.on_any_server
-    return normalise(os.path.realpath(location.local_path)) if location and location.local_path else place.path
 
 
 def mode_of(graph: Graph, given: Mapping[str, object], node: Node, access: Access) -> str | None:

@@ -5,12 +5,13 @@ As in ninja, what one run finds out is kept for the next, whose targets then bri
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pyplyne.cache.digests import digest
 from pyplyne.cache.observed import Aspect, FileRecord
 from pyplyne.cache.store import Store
+from pyplyne.dag.cached_edges import is_near, looks, unobserved, with_edges, writes
 from pyplyne.dag.graph import Effect, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, scheme_of
 from pyplyne.stores.locations import location_of
@@ -102,29 +103,18 @@ class Undeclared:
 
     def with_edges(self) -> Graph:
         """The graph in which a statement needs the earlier ones whose outputs it is known to see, or may."""
-        graph, needs = self._graph, [set(each) for each in self._graph.needs]
-        writers = [node for node in graph.nodes if node.cached_calls or _writes(graph.places[node.index])]
-        for node in graph.nodes:
-            for writer in (each for each in writers if each.index < node.index):
-                if self._may_see(node, writer):
-                    needs[node.index].add(writer.index)
-        return replace(graph, needs=needs)
+        return with_edges(self._graph, self._may_see) if self._store else unobserved(self._graph)
 
     def _may_see(self, node: Node, writer: Node) -> bool:
-        places, observed = self._graph.places, self.of(writer).written
-        # A module's statement is brought into another file only by a file that they are known to share.
-        is_near = writer.module == node.module or writer.module in self._graph.pipelines
-        may_write = is_near and writer.cached_calls and writer.effect is Effect.ANYTHING
-        if self._store is None:  # nothing has been observed
-            may_read = is_near and node.cached_calls and _looks(node)
-            return bool(may_read or (may_write and (_looks(node) or places[node.index])))
+        places, observed, near = self._graph.places, self.of(writer).written, is_near(self._graph, node, writer)
+        may_write = near and writer.cached_calls and writer.effect is Effect.ANYTHING
         reads = node.looks_at_files or any(not (access.writes or access.cached) for access in node.accesses)
         if may_write and reads and not self._has_known_outputs(writer):
             return True
         if node.cached_calls:
             pairs = zip(writer.accesses, places[writer.index], strict=True)
             is_anywhere = any(place.writes and place.path is None and not access.cached for access, place in pairs)
-            if (is_near and is_anywhere and _looks(node)) or self.of(node).seen_among(self.outputs(writer)):
+            if (near and is_anywhere and looks(node)) or self.of(node).seen_among(self.outputs(writer)):
                 return True
         if not observed:
             return False
@@ -135,7 +125,7 @@ class Undeclared:
 
     def _has_known_outputs(self, node: Node) -> bool:
         """It declares them, or was seen to write none, or is given no constant that could name others now."""
-        if _writes(self._graph.places[node.index]):
+        if writes(self._graph, node):
             return True
         used, origins = self._kept(self._key(node)), (self._graph.nodes[index] for index in node.reads.values())
         return used is not None and not (used.written and any(each.constant and not each.imports for each in origins))
@@ -162,11 +152,3 @@ def local_path(place: Place) -> str | None:
     if place.path is None or place.table is not None or scheme_of(place.path) or is_pattern(place.path):
         return None
     return os.path.abspath(os.path.expanduser(place.path))
-
-
-def _writes(places: list[Place]) -> bool:
-    return any(place.writes for place in places)
-
-
-def _looks(node: Node) -> bool:
-    return (node.effect is Effect.ANYTHING and not node.imports) or node.looks_at_files

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote
 
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Place
-from pyplyne.dag.places import is_pattern, overlaps, scheme_of
+from pyplyne.dag.places import is_pattern, normalise, overlaps, scheme_of
 from pyplyne.diagnostics import with_hint
 from pyplyne.stores import paths
 from pyplyne.stores.globs import LocalTree
@@ -273,3 +273,11 @@ def location_of(place: Place) -> Location | None:
     if not (place.path and place.path.isprintable()):
         return None
     return locate(place.store, place.path, place.table or None if place.writes else None)
+
+
+def canonical(place: Place) -> str | None:
+    """One path for all the spellings of a file or a database."""
+    location = location_of(place)
+    if isinstance(location, DatabaseTable) and not location.local_path:
+        return location.on_any_server
+    return normalise(os.path.realpath(location.local_path)) if location and location.local_path else place.path
