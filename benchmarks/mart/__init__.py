@@ -92,7 +92,7 @@ def unchanged(mart):
     )
     ours = costs.pop("PyPlyne").seconds
     for rival, cost in costs.items():
-        yield Row("Mart, nothing changed", ours, rival, cost.seconds, {"import polars": 0.8}.get(rival))
+        yield Row("Mart, nothing changed", ours, rival, cost.seconds, {"import polars": 0.5}.get(rival))
 
 
 def edited(mart):
