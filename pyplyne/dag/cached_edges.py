@@ -9,7 +9,7 @@ from pyplyne.dag.graph import Effect, Graph, Node
 def with_edges(graph: Graph, may_see: Callable[[Node, Node], bool]) -> Graph:
     """`may_see` is asked of each node and each earlier one that writes or has cached calls."""
     needs = [set(each) for each in graph.needs]
-    writers = [node for node in graph.nodes if node.cached_calls or writes(graph, node)]
+    writers = [node for node in graph.nodes if node.cached_calls or graph.writes(node)]
     for node in graph.nodes if any(writer.cached_calls for writer in writers) else ():
         needs[node.index].update(each.index for each in writers if each.index < node.index and may_see(node, each))
     return replace(graph, needs=needs)
@@ -29,10 +29,6 @@ def unobserved(graph: Graph) -> Graph:
 def is_near(graph: Graph, node: Node, writer: Node) -> bool:
     """A module's statement is brought into another file only by a file that they are known to share."""
     return writer.module == node.module or writer.module in graph.pipelines
-
-
-def writes(graph: Graph, node: Node) -> bool:
-    return any(place.writes for place in graph.places[node.index])
 
 
 def looks(node: Node) -> bool:

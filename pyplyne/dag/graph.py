@@ -152,6 +152,9 @@ class Graph:
         written = [place.label for place in self.places[node.index] if place.writes]
         return written[-1] if written and not node.binds else node.name
 
+    def writes(self, node: Node) -> bool:
+        return any(place.writes for place in self.places[node.index])
+
     def pipeline_of(self, node: Node) -> str:
         """The file that it runs as part of."""
         return (node if node.module in self.pipelines else self.nodes[-1]).source.name

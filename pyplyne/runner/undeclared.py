@@ -11,7 +11,7 @@ from functools import cached_property
 from pyplyne.cache.digests import digest
 from pyplyne.cache.observed import Aspect, FileRecord
 from pyplyne.cache.store import Store
-from pyplyne.dag.cached_edges import is_near, looks, unobserved, with_edges, writes
+from pyplyne.dag.cached_edges import is_near, looks, unobserved, with_edges
 from pyplyne.dag.graph import Effect, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, scheme_of
 from pyplyne.stores.locations import location_of
@@ -125,7 +125,7 @@ class Undeclared:
 
     def _has_known_outputs(self, node: Node) -> bool:
         """It declares them, or was seen to write none, or is given no constant that could name others now."""
-        if writes(self._graph, node):
+        if self._graph.writes(node):
             return True
         used, origins = self._kept(self._key(node)), (self._graph.nodes[index] for index in node.reads.values())
         return used is not None and not (used.written and any(each.constant and not each.imports for each in origins))

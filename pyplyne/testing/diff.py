@@ -59,7 +59,7 @@ def targets_of(versions: Sequence[Loaded], targets: Sequence[str]) -> list[list[
 def _results(loaded: Loaded) -> Iterator[str]:
     """The names that feed no other name or writer."""
     graph = loaded.graph
-    writers = {node.index for node in graph.nodes if any(place.writes for place in graph.places[node.index])}
+    writers = {node.index for node in graph.nodes if graph.writes(node)}
     feeding = {i for node in graph.nodes if node.binds or node.index in writers for i in node.reads.values()}
     own = (node for node in graph.nodes if node.module in graph.pipelines and node.kind == "value")
     last = {name: node for node in own for name in variables_of(node)}
