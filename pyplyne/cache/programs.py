@@ -4,6 +4,8 @@ import os
 import pickle
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import copy
+from functools import lru_cache
 
 from platformdirs import user_cache_dir
 
@@ -19,11 +21,19 @@ MOST_PROGRAMS = 200
 
 
 def recall(source: Source, root: str, module_state: Callable[[str], object]) -> Compiled | None:
-    data = unsealed(read_quietly(_path(source)))
-    if not data or data[:32] != _key(source, root):
+    """Nodes may be given new fields. All that they hold is shared with other runs in this process."""
+    found = _unpickled(read_quietly(_path(source)), _key(source, root))
+    if not found:
         return None
-    states, compiled = pickle.loads(data[32:])
-    return compiled if all(digest(module_state(name)) == state for name, state in states.items()) else None
+    states, (program, nodes) = found
+    is_current = all(digest(module_state(name)) == state for name, state in states.items())
+    return (program, list(map(copy, nodes))) if is_current else None
+
+
+@lru_cache(maxsize=16)  # making a syntax tree's many objects, and collecting them, can cost more than a small run
+def _unpickled(stored: bytes, key: bytes) -> tuple[dict[str, str], Compiled] | None:
+    data = unsealed(stored)
+    return pickle.loads(data[32:]) if data and data[:32] == key else None
 
 
 def keep(source: Source, root: str, module_states: Mapping[str, object], compiled: Compiled) -> None:

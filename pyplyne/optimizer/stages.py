@@ -19,7 +19,10 @@ def run_in_stages(roots: list[Root], queries: Queries) -> list[Root]:
         if not reads_rows_lazily(*(root.table for root in roots)):
             return roots
         tables = ancestry(root.table for root in roots)
-        sizes, asked = estimate_bytes(tables), demands(tables, roots)
+        sizes = estimate_bytes(tables)
+        if max(sizes.values()) <= thresholds.STAGED_TABLE_BYTES:
+            return roots
+        asked = demands(tables, roots)
         shared = {
             t
             for t in tables
