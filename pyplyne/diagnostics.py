@@ -1,5 +1,6 @@
 """The one form in which a mistake in a program is reported, whichever stage finds it."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -97,6 +98,17 @@ class UsageError(ValueError):
 
 class PermanentError(ValueError):
     """A failure that no further attempt would mend, so `--retries` makes none."""
+
+
+class LabelledMessage(str):
+    """An exception's argument that already says which file or table failed, whatever the exception's type."""
+
+    __slots__ = ()
+
+
+def mentions_type(error: TypeError, kind: type) -> bool:
+    """Python names the type that it refused only in its text, so this may choose a wording and nothing else."""
+    return bool(re.search(rf"\b{kind.__name__}\b", str(error)))
 
 
 def with_hint(error: E, hint: str | None) -> E:

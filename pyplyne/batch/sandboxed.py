@@ -22,6 +22,8 @@ from pyplyne.runner.sandbox.policy import Policy, refuse_violations
 from pyplyne.secrets import without_secrets
 from pyplyne.syntax import parse_source
 
+_LIMITS = "the sandbox has no network, and reads and writes only what --allow-read and --allow-write name"
+
 
 @contextmanager
 def sandboxed(inner: Execution, policy: Policy) -> Iterator[Execution]:
@@ -53,11 +55,7 @@ class _SandboxedExecution(Execution):
         return prepared
 
     def execute(self) -> RunRecord:
-        record = RunRecord.from_json(self._ask("execute"))
-        if any("Permission denied" in error.message for error in record.errors):
-            message = "the sandbox has no network, and reads and writes only what --allow-read and --allow-write name"
-            record.errors.append(ErrorRecord.unlocated(message, "SandboxError"))
-        return record
+        return RunRecord.from_json(self._ask("execute"))
 
     def present(self) -> None:
         self._ask("present")
@@ -101,9 +99,19 @@ def _serve(parent: Parent, inner: Execution, policy: Policy, scratch: str) -> No
         elif step == "execute":
             with Stopper(None, lambda stop: None):
                 reply = inner.execute()
+            if any(_was_denied(error) for error, _ in reply.failures):
+                reply.errors.append(ErrorRecord.unlocated(_LIMITS, "SandboxError"))
         else:
             inner.present()
         parent.send(reply.as_json() if isinstance(reply, RunRecord) else reply)
+
+
+def _was_denied(error: BaseException | None) -> bool:
+    seen: list[BaseException] = []
+    while error is not None and error not in seen:
+        seen.append(error)
+        error = error.__cause__ or error.__context__
+    return any(isinstance(each, PermissionError) for each in seen)
 
 
 def _prepare(inner: Execution, policy: Policy, scratch: str) -> PreparedRun | RunRecord:

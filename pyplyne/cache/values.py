@@ -67,9 +67,8 @@ class _Pickler(pickle.Pickler):
             raise _Unsuitable
         if self.any_object or value is _frame or any(value is builtin for builtin in _DATA_BUILTINS):
             return NotImplemented
-        kind = (
-            value if isinstance(value, type) or type(value).__name__.endswith(("function", "method")) else type(value)
-        )
+        is_code = callable(value) and hasattr(value, "__qualname__")  # a class or a function, also a compiled one
+        kind = value if is_code else type(value)
         module = getattr(kind, "__module__", None) or getattr(getattr(kind, "__self__", None), "__module__", "")
         if kind in _DATA_BUILTINS or module.startswith(
             (*_DATA_MODULES, "polars.datatypes", "polars.schema", "polars.series", "copyreg")

@@ -1,6 +1,5 @@
 """Attributes, methods and Python calls inside an expression."""
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from pyplyne.catalogue import FUNCTIONS, types
-from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.diagnostics import did_you_mean, mentions_type, with_hint
 from pyplyne.expressions import aggregates, formatting, strings, time, values
 from pyplyne.expressions.column import FOR_EACH_ROW, Column, Unfinished
 from pyplyne.expressions.draft import Draft
@@ -40,8 +39,8 @@ def adopt(draft: Draft, value: Any) -> Any:
 def _adopted(draft: Draft, value: pl.Expr) -> pl.Expr:
     try:
         return draft.lift(value)
-    except pl.exceptions.InvalidOperationError as error:
-        if not is_out_of_context(error):
+    except pl.exceptions.InvalidOperationError:
+        if not is_out_of_context(value):
             raise
         return value
 
@@ -142,7 +141,7 @@ def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[
     try:
         result = function(*arguments, **options)
     except TypeError as error:
-        if not re.search(r"\bColumn\b", str(error)):
+        if not mentions_type(error, Column):
             raise
         raise with_hint(TypeError(f"{name} can't take a whole column"), _INSTEAD.get(name, FOR_EACH_ROW)) from None
     except AttributeError as error:

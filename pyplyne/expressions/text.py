@@ -11,6 +11,7 @@ from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.file_text import number_with_mark
 from pyplyne.expressions.literals import plain_text
+from pyplyne.plan.polars_internals import regex_fault
 
 
 def to_convert(x: Column) -> pl.Expr:
@@ -42,8 +43,7 @@ def _groups(pattern: str) -> list[str]:
         pl.Series([""]).str.contains(pattern)
         return pl.Series([""]).str.extract_groups(f"({pattern})").struct.fields[1:]
     except pl.exceptions.PolarsError as error:
-        reason = re.search(r"^error: (.*)", str(error), re.MULTILINE)
-        message = f"bad regular expression {pattern!r}: {reason[1] if reason else str(error).splitlines()[0]}"
+        message = f"bad regular expression {pattern!r}: {regex_fault(error)}"
         raise with_hint(ValueError(message), "in a table, patterns have no look-around or backreferences") from None
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from pyplyne.diagnostics import PermanentError, did_you_mean, hint_of, with_hint
+from pyplyne.diagnostics import LabelledMessage, PermanentError, did_you_mean, hint_of, with_hint
 from pyplyne.secrets import redact
 from pyplyne.secrets.urls import remember_url
 
@@ -28,12 +28,12 @@ def naming(action: str, label: str) -> Iterator[None]:
     except (BadFile, ImportError, MemoryError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:
-        if str(error).startswith(("can't read ", "can't write ")):
+        if any(isinstance(part, LabelledMessage) for part in error.args):
             raise
         cause = getattr(error, "strerror", None) or re.split(r"\n\s*\n", str(error).strip())[0]
         builtin = isinstance(error, OSError | TypeError) and type(error).__module__ == "builtins"
         kind = type(error) if builtin or isinstance(error, PermanentError) else ValueError
-        message = redact(f"can't {action} {label}: {' '.join(cause.split())}")
+        message = LabelledMessage(redact(f"can't {action} {label}: {' '.join(cause.split())}"))
         raise with_hint(kind(message), hint_of(error)) from None
 
 

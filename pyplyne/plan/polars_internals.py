@@ -102,6 +102,16 @@ def has_conditional(expr: pl.Expr) -> bool:
     return _holds(expr, ("Ternary",))
 
 
+def is_out_of_context(expr: pl.Expr) -> bool:
+    """Whether it has `pl.element()` or `pl.field()` outside the list's or struct's expression that gives it a type."""
+    tree = _tree(serialized(expr))
+    if tree == "Element" or (isinstance(tree, dict) and "Field" in tree):
+        return True
+    if isinstance(tree, dict) and (body := tree.get("Eval") or tree.get("StructEval")):
+        return is_out_of_context(_expression(body["expr"]))
+    return any(map(is_out_of_context, expr.meta.pop()))
+
+
 def may_select_by_type(expr: pl.Expr) -> bool:
     return expr.meta.has_multiple_outputs() and b"ByDType" in (serialized(expr) or b"ByDType")
 
@@ -222,7 +232,7 @@ def _function_path(function: Any) -> list[str]:
     return [name, *_function_path(body)] if name in ("TemporalExpr", "StringExpr", "ListExpr") else [name]
 
 
-# Polars' errors differ in their wording only.
+# Polars' errors differ in their wording only. These choose our wording, and never what a run does.
 
 
 def message_of(error: BaseException) -> str:
@@ -254,6 +264,6 @@ def is_length_mismatch(error: BaseException) -> bool:
     return "non-equal length inputs" in message_of(error)
 
 
-def is_out_of_context(error: BaseException) -> bool:
-    """For `pl.element()` and `pl.field()`, which have a type only inside a list's or a struct's expression."""
-    return str(error).startswith(("`element", "`pl.field"))
+def regex_fault(error: BaseException) -> str:
+    found = re.search(r"^error: (.*)", str(error), re.MULTILINE)
+    return found[1] if found else str(error).splitlines()[0]

@@ -132,8 +132,11 @@ def redact_error(raised: BaseException) -> None:
             error.__context__,
             *(error.exceptions if isinstance(error, ExceptionGroup) else ()),
         ]
-        context += "".join(f"{part}\n" for part in error.args if type(part) is str and "://" in part)
-        error.args = tuple(redact(part, context) if type(part) is str else part for part in error.args)
+        context += "".join(f"{part}\n" for part in error.args if isinstance(part, str) and "://" in part)
+        error.args = tuple(
+            masked if isinstance(part, str) and (masked := redact(part, context)) != part else part
+            for part in error.args
+        )
         for field in _PRINTED_FIELDS:
             if isinstance(text := getattr(error, field, None), str | list):
                 with suppress(AttributeError):  # a library's own read-only property

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.diagnostics import LabelledMessage, did_you_mean, with_hint
 
 Exclude = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -69,7 +69,7 @@ def missing(path: str) -> OSError:
         os.stat(path)
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ENOTDIR):
-            return type(error)(f"can't read {path}: {error.strerror}")
+            return type(error)(LabelledMessage(f"can't read {path}: {error.strerror}"))
     folder, name = os.path.split(path)
     siblings = os.listdir(folder or ".") if os.access(folder or ".", os.R_OK) and os.path.isdir(folder or ".") else []
     similar = did_you_mean(name, siblings[:2000])

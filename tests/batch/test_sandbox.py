@@ -100,6 +100,18 @@ def test_a_path_known_only_when_it_runs(project, confined):
     assert [path.name for path in (project.folder / "private").iterdir()] == ["a.csv"]
 
 
+@pytest.mark.parametrize(
+    ("line", "is_denied"),
+    [
+        ('print(read_parquet(random.choice(["../private/a.csv"])))', True),
+        ('df {"x": [1]} |> check(x > 1, "Permission denied")', False),
+    ],
+)
+def test_the_sandbox_is_blamed_only_for_what_it_denied(confined, line, is_denied):
+    done = confined(f"import random\n{line}\n")
+    assert done.returncode == 1 and ("--allow-read" in done.stderr) == is_denied
+
+
 def test_a_real_pipeline_runs_and_leaves_nothing_to_trust(project, confined):
     project.write(job__out__a_csv="old\n")
     (project.folder / "job/in.csv").write_bytes("name;n\nZoë;1,5\nJosé;2,5\n".encode("utf-16"))

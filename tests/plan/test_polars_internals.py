@@ -82,9 +82,14 @@ def test_errors_are_recognised():
     assert internals.is_length_mismatch(error_of(pl.col("n").append(pl.col("n"))))
     large = pl.lit("9" * 38).cast(pl.Decimal(38, 0))
     assert internals.is_decimal_overflow(error_of(large * pl.col("n")))
-    with pytest.raises(pl.exceptions.InvalidOperationError) as raised:
-        internals.is_aggregate(pl.element() + 1, pl.Schema())
-    assert internals.is_out_of_context(raised.value)
+    assert internals.regex_fault(error_of(x.str.contains("(a"))) == "unclosed group"
+
+
+def test_an_element_or_field_outside_its_list_or_struct_is_found():
+    for expr in (pl.element() + 1, pl.field("a").abs(), pl.element().list.eval(pl.element())):
+        assert internals.is_out_of_context(expr)
+    for expr in (x.list.eval(pl.element()) + 1, x.struct.with_fields(pl.field("a")), x.alias("Element")):
+        assert not internals.is_out_of_context(expr)
 
 
 def test_batches_come_in_order_and_as_an_arrow_stream():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from pyplyne.diagnostics import LabelledMessage
 from pyplyne.formats.absence import NotThere, may_be_missing
 from pyplyne.formats.databases.batches import FetchedRows, gather
 from pyplyne.formats.databases.connection import Database, Params, StoredTable, quoted
@@ -166,7 +167,8 @@ class StoredTableSource(SelectiveSource):
                 raise self._changed()
 
     def _changed(self) -> ValueError:
-        return ValueError(f"can't read {self.label}: the table changed while the run was reading it; run again")
+        cause = "the table changed while the run was reading it; run again"
+        return ValueError(LabelledMessage(f"can't read {self.label}: {cause}"))
 
 
 def _digest(rows: pl.LazyFrame) -> object:

@@ -146,21 +146,26 @@ def _explain(error: Exception, rows: Rows, position: int, fields: list[str]) -> 
     """Names the row that an error came from, and any field that the row lacks."""
     row, number = rows.items[position], position + 1
     if isinstance(error, MissingFieldError):
-        lacking = [error.args[0]]
-    elif isinstance(error, TypeError) and not hint_of(error) and ("NoneType" in str(error) or "Missing" in str(error)):
-        lacking = [name for name in fields if name not in rows.added and read(row, name, ABSENT) is ABSENT]
-    else:
-        lacking = []
-    if lacking:
-        name = lacking[0]
-        kind = "" if isinstance(row, Mapping) else f" ({type(row).__name__})"
-        advice = f"give a default with coalesce({name}, ...), or drop such rows with filter({name} is not None)"
-        missing = TypeError(f"the field `{name}` is missing from row {number}{kind}")
-        with_hint(missing, (not rows.has(name) and rows.suggestion(name)) or advice)
-        raise missing.with_traceback(error.__traceback__) from None
-    if not hint_of(error):
-        hint = f"this happened on row {number} of {len(rows.items)}"
-        suspects = fields if "NoneType" in str(error) else []
-        if null := next((name for name in suspects if name not in rows.added and read(row, name, 0) is None), None):
-            hint += f", where `{null}` is None: test `{null} is not None` first, or use coalesce({null}, ...)"
-        with_hint(error, hint)
+        missing = TypeError(_missing_from(row, number, error.args[0]))
+        raise with_hint(missing, _advice(rows, error.args[0])).with_traceback(error.__traceback__) from None
+    if hint_of(error):
+        return
+    # Python doesn't say which value it refused, so its error stands, and the hint has what is known of the row.
+    may_be_of_none = isinstance(error, TypeError) or (isinstance(error, AttributeError) and error.obj is None)
+    found = {name: read(row, name, ABSENT) for name in fields if may_be_of_none and name not in rows.added}
+    hint = f"this happened on row {number} of {len(rows.items)}"
+    if lacking := next((name for name in found if found[name] is ABSENT), None):
+        hint = f"{_missing_from(row, number, lacking)}: {_advice(rows, lacking)}"
+    elif null := next((name for name in found if found[name] is None), None):
+        hint += f", where `{null}` is None: test `{null} is not None` first, or use coalesce({null}, ...)"
+    with_hint(error, hint)
+
+
+def _missing_from(row: Any, number: int, name: str) -> str:
+    kind = "" if isinstance(row, Mapping) else f" ({type(row).__name__})"
+    return f"the field `{name}` is missing from row {number}{kind}"
+
+
+def _advice(rows: Rows, name: str) -> str:
+    usual = f"give a default with coalesce({name}, ...), or drop such rows with filter({name} is not None)"
+    return (not rows.has(name) and rows.suggestion(name)) or usual

@@ -201,3 +201,9 @@ def test_plain_lists_never_load_polars():
     program = "seq [{'a': 1}] |> filter(a) |> set_fields(b = coalesce(a)) |> keep_fields(b) |> arrange(b) |> len"
     script = f"import sys, pyplyne; assert pyplyne.run({program!r}).result == 1; assert 'polars' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_another_mistake_on_a_row_that_lacks_a_field_keeps_its_own_words():
+    with pytest.raises(TypeError, match="invalid keyword") as caught:
+        on_rows("map(int('1', Missing=1) if qty is None else 0)")
+    assert "missing from" not in str(caught.value)
