@@ -8,6 +8,7 @@ from benchmarks.harness import DATA, Row, tpch_data
 
 NAMES = [
     "mart",
+    "any_shape",
     "growth",
     "graphs",
     "shapes",

@@ -18,10 +18,20 @@ QUIET_PEERS = {"HAMILTON_TELEMETRY_ENABLED": "false", "DO_NOT_TRACK": "1", "DBT_
 
 # A child's peak memory starts at its parent's, so each is started by a process that has next to none.
 _LAUNCHER = """
-import os, sys, time
+import _thread, os, sys, time
 start, silence = time.perf_counter(), (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[silence]), 0)
-print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+child, anonymous = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[silence]), [0]
+def watch():
+    try:
+        while True:
+            with open(f"/proc/{child}/status") as file:
+                anonymous.extend(int(line.split()[1]) for line in file if line.startswith("RssAnon"))
+            time.sleep(0.02)
+    except OSError:
+        pass
+_thread.start_new_thread(watch, ())
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024, max(anonymous) / 1024, usage.ru_utime + usage.ru_stime)
 sys.exit(status != 0)
 """
 
@@ -44,6 +54,8 @@ class Row(NamedTuple):
 class Cost(NamedTuple):
     seconds: float
     megabytes: float = 0.0  # peak resident memory, of a process
+    anonymous_megabytes: float = 0.0  # the same without mapped files, which the kernel can drop; sampled
+    cpu_seconds: float = 0.0
 
 
 def tpch_data() -> Path:
