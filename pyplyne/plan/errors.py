@@ -43,6 +43,8 @@ def _failed_conversion(source: str, target: str, text: str) -> Exception:
         example = "%Y-%m-%dT%H:%M:%S%z" if re.search(r":\d\d(\.\d+)?(Z|[-+][\d:]+)$", text) else "%d/%m/%Y"
         hint = f'give parse_date the format that the text has, as in parse_date(x, "{example}")'
         return with_hint(ValueError(f"can't read {text!r} as a date"), hint)
+    if target == "enum":
+        return ValueError(f"{text!r} isn't one of the enum's values")
     noun = "an integer" if target[0] in "iu" else "a number"
     hint = 'parse_number(x) reads separators and currency signs, with decimal="," for a decimal comma'
     return with_hint(ValueError(f"can't read {text!r} as {noun}"), hint)

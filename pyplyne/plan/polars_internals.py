@@ -1,29 +1,26 @@
 """All that we use of Polars' private and unstable parts. Its tests notice when a new version changes them.
 
 An expression's structure is read from its serialized form: a tree in MessagePack, in which a node is {kind: body}.
-One that can't be read, as it holds a Python function that can't be pickled, may hold anything.
+One that can't be read, as it holds a Python function that can't be pickled, may hold anything. Flags on our own columns
+couldn't replace this, since Python code gives plain Polars expressions, with ours inside.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgpack
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
+from pyplyne.plan.polars_kinds import NAMESPACES, NEVER_FAILING, REGROUPING, REPEATABLE
 
-# Python functions may have effects. The others may differ from one evaluation to the next.
-_PYTHON = ("AnonymousFunction", "callback", "Map", "FfiPlugin", "PipeWithDtype", "SubPlan")
-_VOLATILE = (*_PYTHON, "Random", "Sample", "Unique", "Mode", "ValueCounts")
-_REGROUPING = ("Over", "Rolling", "IntRange")
 _LEAVES = ("Column", "Literal", "Selector")  # their bodies hold the program's names and values
-_NEVER_FAILING = {
-    *("Abs", "Negate", "Sign", "Floor", "Ceil", "Round", "Log", "Exp", "Coalesce", "FillNull", "Boolean", "Shift"),
-    *("Year", "Quarter", "Month", "Week", "WeekDay", "Day", "OrdinalDay", "Date", "Hour", "Minute", "Second"),
-    *("StartsWith", "EndsWith", "Lowercase", "Uppercase", "LenChars", "LenBytes", "StripChars", "Length"),
-}
+_OPTIONS = ("dtype", "options", "variant")  # fields that hold no expression whose values count
+_UNKNOWN = "?"
+_PURE_FUNCTIONS: set[bytes] = set()  # pickled
 _DETAIL = re.compile(r"\n\n|\n(Resolved plan|This error occurred)")
+_WORKING_COLUMN = re.compile(r"( in)?( column)? ['`](_POLARS_\w+|__\d+)['`]")
 _CONVERSION = re.compile(r"conversion from `(.+?)` to `(.+?)` failed.*? values: \[(.*?)\]$", re.DOTALL | re.MULTILINE)
 _FIRST_TEXT = re.compile(r'"(.*?)("|…)(, |$)', re.DOTALL)
 
@@ -89,17 +86,28 @@ def optimised_plan(frames: list[pl.LazyFrame]) -> str:
     return pl.explain_all(frames) if len(frames) > 1 else frames[0].explain()
 
 
+def pure_batches(expr: pl.Expr, function: Callable[[pl.Series], pl.Series], dtype: pl.DataType) -> pl.Expr:
+    """`map_batches`, for a function of ours that works value by value and has no effects, so isn't volatile."""
+    applied = pl.first().map_batches(function, dtype, is_elementwise=True)
+    _PURE_FUNCTIONS.add(_readable(applied)["AnonymousFunction"]["function"])
+    return expr.map_batches(function, dtype, is_elementwise=True)
+
+
 def is_volatile(expr: pl.Expr) -> bool:
-    return _holds(expr, _VOLATILE)
+    """Whether it may have effects, or differ from one evaluation to the next."""
+    return not _kinds(expr) <= REPEATABLE
 
 
 def regroups(expr: pl.Expr, schema: pl.Schema) -> bool:
     """Whether it has a part, as `over` is, that must see the aggregates inside it rather than their results."""
-    return _holds(expr, _REGROUPING) if serialized(expr) else not is_row_separable(expr, schema)
+    if not serialized(expr):
+        return not is_row_separable(expr, schema)
+    kinds = _kinds(expr)
+    return not (kinds.isdisjoint(REGROUPING) and kinds <= REPEATABLE)
 
 
 def has_conditional(expr: pl.Expr) -> bool:
-    return _holds(expr, ("Ternary",))
+    return not _kinds(expr).isdisjoint(("Ternary", _UNKNOWN))
 
 
 def is_out_of_context(expr: pl.Expr) -> bool:
@@ -118,13 +126,7 @@ def may_select_by_type(expr: pl.Expr) -> bool:
 
 def may_fail(expr: pl.Expr) -> bool:
     """False only if no row's values can make it raise."""
-    tree = _tree(serialized(expr))
-    return tree is None or any(
-        kind in (*_PYTHON, "Gather")
-        or (kind == "Cast" and body["options"] == "Strict")
-        or (kind == "Function" and _NEVER_FAILING.isdisjoint(_function_path(body["function"])))
-        for kind, body in _nodes(tree)
-    )
+    return not _kinds(expr) <= NEVER_FAILING
 
 
 def outermost(expr: pl.Expr) -> tuple[str, list[pl.Expr]]:
@@ -204,13 +206,50 @@ def _expression(tree: Any) -> pl.Expr:
     return pl.Expr.deserialize(msgpack.packb(tree))
 
 
-def _holds(expr: pl.Expr, kinds: Collection[str]) -> bool:
-    packed = serialized(expr)
-    if packed and not any(kind.encode() in packed for kind in kinds):  # which spares most expressions the walk
-        return False
-    tree = _tree(packed)
-    # A rank's method is the only kind that is written as a value.
-    return tree is None or any(kind in kinds or (kind == "method" and body in kinds) for kind, body in _nodes(tree))
+def _kinds(expr: pl.Expr) -> set[str]:
+    """Of all its nodes, as `polars_kinds` names them."""
+    tree = _tree(serialized(expr))
+    if not isinstance(tree, dict):
+        return {tree or _UNKNOWN}
+    found: set[str] = set()
+    waiting: list[Any] = [tree]
+    while waiting:
+        part = waiting.pop()
+        for key, body in part.items() if isinstance(part, dict) else enumerate(part):
+            if isinstance(key, str) and key[0].isupper():  # a node, where the others are fields
+                kind, body = _kind_and_operands(key, body)
+                found.add(kind)
+            if isinstance(body, dict | list) and key not in _OPTIONS:
+                waiting.append(body)
+    return found
+
+
+def _kind_and_operands(kind: str, body: Any) -> tuple[str, Any]:
+    match kind, body:
+        case (("Column" | "Literal" | "Selector" | "DataTypeFunction"), _):
+            return kind, None
+        case "Cast", {"options": "Strict"}:
+            return "StrictCast", body
+        case "RenameAlias", {"function": renaming}:
+            return "Map" if "Map" in renaming else kind, [body["expr"]]
+        case "AnonymousFunction", {"function": bytes(pickled)} if pickled in _PURE_FUNCTIONS:
+            return "PureBatches", body["input"]
+        case "Agg", {"Implode": {"maintain_order": False}}:
+            return "Agg.UnorderedImplode", body["Implode"]
+        case "Agg", _:
+            return f"Agg.{_name_of(body)}", list(body.values())
+        case "Function", {"function": {"Rank": {"options": {"method": "Random"}}}}:
+            return "Random", body["input"]
+        case "Function", {"function": {"RollingExpr": {"function": {"Map": _}}}}:
+            return "Map", body["input"]
+        case "Function", {"function": function}:
+            name = _name_of(function)
+            return f"{name}.{_name_of(function[name])}" if name in NAMESPACES else name, body["input"]
+    return kind, body
+
+
+def _name_of(variant: Any) -> str:
+    return variant if isinstance(variant, str) else str(next(iter(variant)))
 
 
 def _nodes(tree: Any) -> Iterator[tuple[str, Any]]:
@@ -224,25 +263,17 @@ def _nodes(tree: Any) -> Iterator[tuple[str, Any]]:
             waiting += part
 
 
-def _function_path(function: Any) -> list[str]:
-    """A function's name, after that of its namespace if it has one."""
-    if isinstance(function, str):
-        return [function]
-    [(name, body)] = function.items()
-    return [name, *_function_path(body)] if name in ("TemporalExpr", "StringExpr", "ListExpr") else [name]
-
-
 # Polars' errors differ in their wording only. These choose our wording, and never what a run does.
 
 
 def message_of(error: BaseException) -> str:
-    """Without the plan that Polars appends."""
-    return _DETAIL.split(str(error))[0].strip()
+    """Without the plan that Polars appends, or the names of working columns."""
+    return _WORKING_COLUMN.sub("", _DETAIL.split(str(error))[0]).strip()
 
 
 def failed_conversion(error: BaseException) -> tuple[str, str, str] | None:
     """Polars' names for the two types, and the first value that didn't fit."""
-    found = _CONVERSION.search(message_of(error))
+    found = _CONVERSION.search(str(error))  # a value may hold blank lines
     if not found:
         return None
     source, target, values = found.groups()

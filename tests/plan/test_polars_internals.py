@@ -2,7 +2,6 @@
 
 import re
 import threading
-import zlib
 
 import msgpack
 import polars as pl
@@ -10,6 +9,8 @@ import polars.selectors as cs
 import pytest
 
 from pyplyne.plan import polars_internals as internals
+from pyplyne.plan.errors import explain
+from pyplyne.plan.polars_kinds import NAMESPACES, REPEATABLE
 
 x = pl.col("x")
 TAGS = ["Random", "Unique", "Over", "Ternary", "Map", "python_udf", "a.shuffle(", "when("]
@@ -20,6 +21,7 @@ TAGS = ["Random", "Unique", "Over", "Ternary", "Map", "python_udf", "a.shuffle("
     [
         *(x.shuffle(), x.sample(1), x.unique(), x.mode(), x.value_counts(), x.rank("random"), x.list.sample(1)),
         *(x.list.unique(), x.list.eval(pl.element().shuffle()), x.map_elements(lambda v: v), x.rolling_map(sum, 2)),
+        *(x.top_k(2), x.min_by("y"), x.implode(maintain_order=False), x.name.map(str.upper), x.shuffle().sum()),
         pl.fold(0, lambda a, b: a + b, [x]),
         x.map_batches(threading.Lock().acquire),
     ],
@@ -53,21 +55,49 @@ def test_rewriting_keeps_all_else():
     assert sorted(internals.columns_of(listed)) == ["a", "b", "z"]
 
 
-@pytest.mark.parametrize(
-    ("node", "checksum"),
-    [
-        ({"?": 1}, 587332472),
-        ({"Function": [[], "?"]}, 404868714),
-        ({"Function": [[], {"ListExpr": "?"}]}, 511844454),
-        ({"Function": [[], {"ArrayExpr": "?"}]}, 426176441),
-    ],
-)
-def test_polars_has_no_new_kind_of_expression(node, checksum):
-    """If it has, see whether the kind is volatile or regroups, and then update the number."""
+def kinds_offered(node):
     with pytest.raises(pl.exceptions.PolarsError) as refusal:
         pl.Expr.deserialize(msgpack.packb(node))
-    kinds = sorted(re.findall(r"`(\w+)`", str(refusal.value)))
-    assert zlib.crc32(" ".join(kinds).encode()) == checksum, kinds
+    return set(re.findall(r"`(\w+)`", str(refusal.value)))
+
+
+def test_each_kind_of_expression_has_been_looked_at():
+    """A new kind is safe but slow: it is computed at once and never stored. List it if it is repeatable."""
+    kinds = kinds_offered({"?": 1}) | {f"Agg.{name}" for name in kinds_offered({"Agg": "?"})}
+    for name in kinds_offered({"Function": [[], "?"]}):
+        inner = kinds_offered({"Function": [[], {name: "?"}]}) if name in NAMESPACES else ()
+        kinds |= {f"{name}.{each}" for each in inner} or {name}
+    assert REPEATABLE - kinds == {"StrictCast", "PureBatches"}
+    assert kinds - REPEATABLE - {"Agg", "Function"} == {
+        *("AnonymousFunction", "SubPlan", "PipeWithDtype", "Display", "Extension", "FfiPlugin", "Random", "Unique"),
+        *("FoldHorizontal", "ReduceHorizontal", "CumReduceHorizontal", "CumFoldHorizontal", "Mode", "ValueCounts"),
+        *("MinBy", "MaxBy", "TopK", "TopKBy", "ApproxQuantile", "ListExpr.Sample", "StructExpr.MapFieldNames"),
+        *("Categorical.To", "Categorical.Physical"),
+    }
+
+
+@pytest.mark.parametrize("node", [{"Novel": {}}, {"Function": {"input": [], "function": {"StringExpr": "Novel"}}}])
+def test_an_unknown_kind_may_do_anything(node, monkeypatch):
+    monkeypatch.setattr(internals, "serialized", lambda _: msgpack.packb({"Alias": [node, "y"]}))
+    assert internals.is_volatile(x) and internals.may_fail(x) and internals.regroups(x, {})
+
+
+def test_only_our_own_batch_functions_are_repeatable():
+    assert not internals.is_volatile(internals.pure_batches(x + 1, pl.Series.abs, pl.Int64()))
+    assert internals.is_volatile(internals.pure_batches(x.shuffle(), pl.Series.abs, pl.Int64()))
+    assert internals.is_volatile(x.map_batches(pl.Series.shuffle, pl.Int64(), is_elementwise=True))
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [
+        *(x.cast(pl.Datetime("us", "UTC")), x.cast(pl.Struct({"A": pl.Int8})), x.name.suffix("a"), pl.len(), x.min()),
+        *(x.cumulative_eval(pl.element().first()), x.struct.with_fields(pl.field("A")), x.forward_fill(), x.sqrt()),
+        *(x.rolling_sum_by("t", "1d"), x.sum().over("g", order_by="t"), x.str.to_date(), x.sort_by("y"), x.implode()),
+    ],
+)
+def test_options_are_not_taken_for_unknown_kinds(expr):
+    assert not internals.is_volatile(expr)
 
 
 def error_of(expr):
@@ -90,6 +120,18 @@ def test_an_element_or_field_outside_its_list_or_struct_is_found():
         assert internals.is_out_of_context(expr)
     for expr in (x.list.eval(pl.element()) + 1, x.struct.with_fields(pl.field("a")), x.alias("Element")):
         assert not internals.is_out_of_context(expr)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "message"),
+    [(pl.Int64, r"can't read 'a\n\nb!' as an integer"), (pl.Enum(["a"]), r"'a\n\nb!' isn't one of the enum's values")],
+)
+def test_a_failed_cast_names_the_value_and_no_working_column(dtype, message):
+    failing = pl.LazyFrame({"x": ["a\n\nb"]}).select((x + "!").shift(0).cast(dtype).first())
+    with pytest.raises(pl.exceptions.PolarsError) as raised:
+        failing.collect(engine="streaming")
+    assert str(explain(raised.value)) == message
+    assert internals.message_of(ValueError("it failed in column '_POLARS_TMP_PHYS_9' twice")) == "it failed twice"
 
 
 def test_batches_come_in_order_and_as_an_arrow_stream():
