@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from itertools import count, islice
 from types import FrameType, FunctionType
 from typing import NamedTuple, TypeVar
@@ -27,14 +26,17 @@ class Site(NamedTuple):
         return cls(frame.f_code.co_filename, (line or frame.f_lineno, *rest))  # type: ignore[arg-type]
 
 
-@dataclass(eq=False, slots=True)
 class CachedCall:
     """One evaluation of `cache expression` that has yet to be made."""
 
-    expression: FunctionType
-    form: str  # the digest of its syntax
-    receiver: str | None = None  # the variable whose method it calls, and which it may so change
-    number: int = field(default_factory=count().__next__)  # calls are made in this order
+    __slots__ = ("expression", "form", "number", "receiver")
+    _numbers = count()
+
+    def __init__(self, expression: FunctionType, form: str, receiver: str | None = None) -> None:
+        self.expression = expression
+        self.form = form  # the digest of its syntax
+        self.receiver = receiver  # the variable whose method it calls, and which it may so change
+        self.number = next(self._numbers)  # calls are made in this order
 
     def make(self) -> object:
         from pyplyne.processes.trees import guarding_children

@@ -84,7 +84,7 @@ class Pipeline:
         names = [targets] if isinstance(targets, str) else list(targets or ())
         options = Options(names, inputs or {}, cache=cache, force=force, write=write, from_python=True)
         with _working_in(self.cwd):
-            options.jobs = jobs or settings_for(self.path).parallel_jobs or 1
+            options = options._replace(jobs=jobs or settings_for(self.path).parallel_jobs or 1)
             params = with_environment(params or {}, env, self.path)
             record = run_embedded(Execution(RunRequest(self.path, params, options, wait=True), _show))
         self.record = RunRecord.from_json(record.as_json())  # which has no secrets

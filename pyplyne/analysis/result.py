@@ -92,7 +92,7 @@ def analyze(
     from pyplyne.compiler import compile_program
 
     source = Source(source, filename) if isinstance(source, str) else source
-    program, graph, findings = Program(source, [], {}, [], [], {}), Graph([], [], [], {}), Findings()
+    program, graph, findings = Program(source, [], {}, [], [], {}), Graph([], [], [], {}, {}), Findings()
     failures = []
     try:
         program = compile_program(source, loader, context.bindings if context else None, pipelines=pipelines)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import NamedTuple
 
 from pyplyne.cache.digests import digest
@@ -58,14 +57,15 @@ class Execution:
         )
 
     def execute(self) -> RunRecord:
-        options = replace(self.request.options, listener=self.listener)
+        options = self.request.options._replace(listener=self.listener)
         try:
             with ExitStack() as stack:
                 if self.request.scheduler and not options.dry_run:
                     from pyplyne.runner.cluster import on_cluster
 
                     cluster = on_cluster(self.request.scheduler, self.loaded.folder)
-                    options.cluster, options.prepare_queue = stack.enter_context(cluster)
+                    client, prepare_queue = stack.enter_context(cluster)
+                    options = options._replace(cluster=client, prepare_queue=prepare_queue)
                 record = run(self.loaded, options)
         except (CompileError, UsageError) as refusal:
             return RunRecord.refused(refusal)
@@ -77,7 +77,7 @@ class Execution:
         """Whether the runner can show that these parameters' last run is out of date. None of the program runs."""
         heard: list[Event] = []
         try:
-            run(self.loaded, replace(self.request.options, dry_run=True, listener=heard.append))
+            run(self.loaded, self.request.options._replace(dry_run=True, listener=heard.append))
         except (CompileError, UsageError):
             return True
         return any(isinstance(event, NodeFinished) and event.changed for event in heard)

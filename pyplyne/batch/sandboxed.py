@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from pyplyne.batch.execution import Execution, PreparedRun
@@ -29,7 +28,7 @@ _LIMITS = "the sandbox has no network, and reads and writes only what --allow-re
 def sandboxed(inner: Execution, policy: Policy) -> Iterator[Execution]:
     kernel.require_support()
     _refuse_links(home_of(inner.request.file, create=False)[0])
-    inner.request = inner.request._replace(options=replace(inner.request.options, cache=False))
+    inner.request = inner.request._replace(options=inner.request.options._replace(cache=False))
     with tempfile.TemporaryDirectory(prefix="pyplyne-sandbox-") as scratch:
         # With no network, all it could do with a secret is leak it.
         environment = without_secrets(os.environ) | {"TMPDIR": scratch, "POLARS_TEMP_DIR": scratch}
@@ -91,7 +90,8 @@ class _SandboxedExecution(Execution):
 
 
 def _serve(parent: Parent, inner: Execution, policy: Policy, scratch: str) -> None:
-    inner.request.options.save_output = lambda *made: parent.send({"made": made})
+    options = inner.request.options._replace(save_output=lambda *made: parent.send({"made": made}))
+    inner.request = inner.request._replace(options=options)
     for step in parent:
         reply: PreparedRun | RunRecord | None = None
         if step == "prepare":

@@ -162,7 +162,7 @@ def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: RunWorker) -> 
             return Reply(RunRecord.killed(f"the scheduler died during each of {mark.deaths} attempts"))
     options = Options(job.targets, keep_going=job.keep_going, retries=job.retries)
     with suppress(UsageError):  # a mistake in the file is reported where the jobs are read
-        options.jobs = settings_for(job.folder).parallel_jobs or 1
+        options = options._replace(jobs=settings_for(job.folder).parallel_jobs or 1)
     request = RunRequest(job.pipeline, job.params_at(mark.tick), options, job.timeout, wait=True, trigger=trigger)
     set_mark(job, Mark(mark.tick, STARTED, mark.deaths + 1))
     try:

@@ -8,18 +8,15 @@ import sys
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
-from inspect import isclass, isfunction, isroutine
-from types import ModuleType
-from typing import NamedTuple
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne import context, observation
 from pyplyne.cache import changes, values
 from pyplyne.cache.causes import Cause, Why
-from pyplyne.cache.code import Code, CodeDigests, DescribedVariable
 from pyplyne.cache.digests import digest, digest_bytes
 from pyplyne.cache.environment import environment_digest
 from pyplyne.cache.fingerprints import Fingerprints
-from pyplyne.cache.module_state import ModuleState, random_states
 from pyplyne.cache.observed import FileChecker, FileRecord, record_of
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.cache.variables import globals_of, locals_of, reads_of
@@ -29,6 +26,9 @@ from pyplyne.observation import accesses
 from pyplyne.secrets import holds_secret, redact_data, remember_variable
 from pyplyne.secrets.urls import is_url_with_query
 from pyplyne.stores import findings
+
+if TYPE_CHECKING:  # a run that is up to date reads no code
+    from pyplyne.cache.code import Code, CodeDigests, DescribedVariable
 
 FORMAT = 1  # of keys and results
 _THE_DATE = ""  # among the names of the environment's variables
@@ -85,21 +85,39 @@ class CallCache:
         self.later_outputs: Callable[[], object] = lambda: None  # for its globs
         self._fingerprints, self.force = fingerprints, force
         # What calls leave in their modules, such as a memo, is no part of the next one's key.
-        self._imported, self._others = (CodeDigests(self.store.pipeline_folder, sources) for _ in range(2))
+        self._code_digests: dict[str, CodeDigests] = {}
+        self._sources = sources
         self._codes: dict[int, tuple[object, Code]] = {}  # by id, which holding the value keeps unique
         self._makers: dict[int, tuple[object, str]] = {}  # for the values that only their calls' keys tell apart
         self._watched: dict[CachedCall, list[object]] = {}  # the parts that each receiver had before its call
         self._fresh: set[str] = set()  # made since `force` was asked for
 
+    @property
+    def _imported(self) -> "CodeDigests":
+        return self._code_digests_of("imported")
+
+    @property
+    def _others(self) -> "CodeDigests":
+        return self._code_digests_of("others")
+
+    def _code_digests_of(self, kind: str) -> "CodeDigests":
+        if kind not in self._code_digests:
+            from pyplyne.cache.code import CodeDigests
+
+            self._code_digests[kind] = CodeDigests(self.store.pipeline_folder, self._sources)
+        return self._code_digests[kind]
+
     def forget_values(self) -> None:
         """Between statements."""
         self._codes.clear()
-        self._others.forget()
+        if "others" in self._code_digests:
+            self._others.forget()
 
     def forget_modules(self) -> None:
         """After code that may have changed their variables."""
         self.forget_values()
-        self._imported.forget()
+        if "imported" in self._code_digests:
+            self._imported.forget()
 
     def forget(self) -> None:
         """After code that may have changed anything."""
@@ -141,14 +159,16 @@ class CallCache:
             receiver = (globals_of(call.expression) | locals_of(call.expression)).get(call.receiver)
         return KeyedCall(call, reads, digests, key, None if isinstance(receiver, _UNCHANGING) else receiver)
 
-    def code_of_member(self, member: object) -> Code:
+    def code_of_member(self, member: object) -> "Code":
         """Of something that was imported, and all that it can reach."""
         return self._imported.of([member])
 
     def _digest(self, name: str, value: object) -> str | None:
         return self._code(name, value).digest or self._makers.get(id(value), (None, None))[1]
 
-    def _code(self, name: str, value: object) -> Code:
+    def _code(self, name: str, value: object) -> "Code":
+        from pyplyne.cache.code import Code
+
         if id(value) not in self._codes:
             self._codes[id(value)] = value, self._digests_for(name, value).of([value])
             if type(value) is getattr(sys.modules.get("polars"), "LazyFrame", None):
@@ -158,7 +178,7 @@ class CallCache:
                 self._codes[id(value)] = value, Code(signature and signature.digest)
         return self._codes[id(value)][1]
 
-    def _digests_for(self, name: str, value: object) -> CodeDigests:
+    def _digests_for(self, name: str, value: object) -> "CodeDigests":
         return self._imported if "." in name or _is_imported(value) else self._others
 
     def _digest_now(self, value: object) -> str | None:
@@ -245,6 +265,8 @@ class CallCache:
         for code in codes:
             code.clear_memos()
         variables = (variable for code in codes for variable in code.variables)
+        from pyplyne.cache.module_state import ModuleState, random_states
+
         modules = ModuleState(variables, filter(_is_imported, keyed.reads.values()))
         summary = self._others.summary(keyed.call.expression.__code__)
         for name in summary.shell_variables | {text for text in summary.texts if text in self._others.environment}:
@@ -301,13 +323,13 @@ class CallCache:
         return Attempt(result, data, value, None, seconds, seen.limitation, state)
 
     def _changed_state(
-        self, keyed: KeyedCall, codes: Sequence[Code], before: Sequence[DescribedVariable]
+        self, keyed: KeyedCall, codes: "Sequence[Code]", before: "Sequence[DescribedVariable]"
     ) -> str | None:
         """A module's variable, or what a function holds, that the call has left other than its key describes."""
         if variable := self._imported.first_changed(before):
             return f"`{variable}`"
         for (name, value), code in zip(keyed.reads.items(), codes, strict=True):
-            is_member = self._digests_for(name, value) is self._imported and (isfunction(value) or isclass(value))
+            is_member = self._digests_for(name, value) is self._imported and isinstance(value, FunctionType | type)
             if is_member and code.own and self._imported.differs(value, code.own[0]):
                 return f"what `{name}` holds"
         return None
@@ -315,6 +337,8 @@ class CallCache:
     def _has_changed(self, keyed: KeyedCall, name: str, value: object) -> bool:
         if isinstance(value, _UNCHANGING) or _is_imported(value) or id(value) in self._makers:
             return False
+        from inspect import isroutine
+
         if isroutine(value) and value is not keyed.receiver:  # what it reaches is its module's own business
             return False
         if not keyed.digests[name] or type(value) is getattr(sys.modules.get("polars"), "LazyFrame", None):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 
@@ -32,11 +33,20 @@ def is_installed(path: str) -> bool:
 def software() -> str:
     """Of our own code, and of Python's and Polars' versions. Asking Polars would mean loading it."""
     hasher = xxh3_128()
-    for folder, folders, files in os.walk(os.path.dirname(pyplyne.__file__)):
-        folders[:] = sorted(name for name in folders if name != "__pycache__")
-        for name in sorted(files):
-            with open(os.path.join(folder, name), "rb", buffering=0) as file:
-                hasher.update(name.encode() + file.readall())
+    for name, path in _files_in(os.path.dirname(pyplyne.__file__)):
+        hasher.update(name.encode())
+        file = os.open(path, os.O_RDONLY)  # `open` takes twice as long
+        while block := os.read(file, 1 << 16):
+            hasher.update(block)
+        os.close(file)
     polars = find_spec("polars")
     installed = os.listdir(os.path.dirname(os.path.dirname(polars.origin))) if polars and polars.origin else []
     return digest(sys.version, hasher.hexdigest(), sorted(name for name in installed if name.startswith("polars-")))
+
+
+def _files_in(folder: str) -> Iterator[tuple[str, str]]:
+    for name, path, is_folder in sorted((entry.name, entry.path, entry.is_dir()) for entry in os.scandir(folder)):
+        if not is_folder:
+            yield name, path
+        elif name != "__pycache__":
+            yield from _files_in(path)

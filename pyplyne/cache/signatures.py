@@ -98,4 +98,4 @@ def signature_of(value: object, fingerprints: Fingerprints) -> Signature | None:
 def is_database(value: object) -> bool:
     """Whether all that it reads without a version is the result of a query, which is fetched whole in any case."""
     remote = [source for source in sources_of(as_table(value)) if not source.files]
-    return bool(remote) and all(type(source).__name__ == "DatabaseSource" for source in remote)
+    return bool(remote) and all(source.is_fetched for source in remote)

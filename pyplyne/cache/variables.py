@@ -1,6 +1,5 @@
 """The variables that a cached expression reads."""
 
-import dis
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -48,6 +47,8 @@ def _chains(code: CodeType) -> tuple[Chain, ...]:
 
 
 def _chains_in(code: CodeType, outer: frozenset[str]) -> Iterator[Chain]:
+    import dis
+
     chain: list[str] = []
     for step in dis.get_instructions(code):
         if chain and step.opname in ("LOAD_ATTR", "LOAD_METHOD"):

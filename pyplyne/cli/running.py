@@ -17,7 +17,7 @@ from pyplyne.cli.output import print_plan, print_values, printing_aside, write_o
 from pyplyne.cli.reporting import Reporter, reporter_for
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner.events import RunFinished
-from pyplyne.runner.options import Options
+from pyplyne.runner.options import Options, RevealedPaths
 from pyplyne.runner.record import RunRecord
 
 _Confine = Callable[[Execution], AbstractContextManager[Execution]]
@@ -86,6 +86,7 @@ def run_command(
         write=not no_write,
         keep_going=keep_going,
         retries=retries,
+        watched=RevealedPaths(set(), set()) if watch else None,
         jobs=1 if pdb or sandbox else jobs or settings_for(file).parallel_jobs or 1,
     )
     request = RunRequest(
@@ -93,10 +94,10 @@ def run_command(
     )
     showing = _Showing(format, summary, traceback, pdb)
     once = partial(_run_once, request, reporter_for(log_format, quiet), showing, confine)
-    if watch:
+    if options.watched:
         from pyplyne.cli.watch import keep_running
 
-        keep_running(file, request.params, options, once)
+        keep_running(file, request.params, options.watched, once)
     return once()
 
 

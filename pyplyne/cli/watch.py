@@ -11,7 +11,7 @@ from pyplyne.cli.reporting import show_refusal
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner import imports
 from pyplyne.runner.loading import load
-from pyplyne.runner.options import Options
+from pyplyne.runner.options import RevealedPaths
 from pyplyne.runner.project import pipelines_in
 from pyplyne.runner.search import ModuleSearch
 from pyplyne.stores.locations import LocalPath, location_of
@@ -22,9 +22,11 @@ POLL_SECONDS = 0.2
 SIGNALLED = (130, 143)  # the exit statuses after SIGINT and SIGTERM
 
 
-def keep_running(file: str, params: Mapping[str, object], options: Options, once: Callable[[], int]) -> NoReturn:
-    """`options` gain the paths that only running the program reveals."""
-    read, observed = options.paths_read, options.files_observed
+def keep_running(
+    file: str, params: Mapping[str, object], revealed_paths: RevealedPaths, once: Callable[[], int]
+) -> NoReturn:
+    """Each run adds to `revealed_paths`."""
+    read, observed = revealed_paths
     while True:
         watched, outputs = _watched(file, params)
         known = {*watched, *read, *imports.loaded}

@@ -1,7 +1,6 @@
 """The edges that cached calls make through files that they don't declare."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from pyplyne.dag.graph import Effect, Graph, Node
 
@@ -12,7 +11,7 @@ def with_edges(graph: Graph, may_see: Callable[[Node, Node], bool]) -> Graph:
     writers = [node for node in graph.nodes if node.cached_calls or graph.writes(node)]
     for node in graph.nodes if any(writer.cached_calls for writer in writers) else ():
         needs[node.index].update(each.index for each in writers if each.index < node.index and may_see(node, each))
-    return replace(graph, needs=needs)
+    return graph._replace(needs=needs)
 
 
 def unobserved(graph: Graph) -> Graph:

@@ -1,7 +1,7 @@
 """A program's dependency graph: one node for each statement."""
 
 import ast
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -48,54 +48,56 @@ class Import(NamedTuple):
     known: bool  # importing it does nothing, and `dag.safe` lists its safe members
 
 
-@dataclass(eq=False)
 class Node:
-    index: int  # its place in program order
-    name: str  # unique: an earlier binding of `x` is `x@LINE`, and a bare statement is named by its path or its line
-    kind: NodeKind
-    code: ast.stmt
-    source: Source
-    span: Span
-    module: str = ""
-    digest: str = ""  # of its syntax, once it has been loaded for a run
-    binds: tuple[str, ...] = ()
-    shape: Shape | None = None
-    holds_table: bool = False  # certainly, where `shape` only says how it may be piped
-    deferred: bool = False
-    cached_calls: list[CachedExpression] = field(default_factory=list)  # also those in the lambdas that it calls
-    constant: bool = False  # cheap, harmless, and known from parameters, the clock and the environment
-    effect: Effect = Effect.NONE
-    uncached_effect: Effect = Effect.NONE  # that of all but its cached calls
-    calls: str = ""  # why it has that effect, in words for the user: "calls Python (fees.fee)"
-    callee: str = ""  # what gives it that effect, such as "fees.fee"
-    looks_at_files: bool = False  # by known Python, outside its cached calls
-    sets_up_library: bool = False  # it is a bare call of an installed module's, such as `np.random.seed(1)`
-    changes_values: bool = False  # outside its cached calls, it may change a variable or a module
-    only_changes: bool = False  # but for changing its variables, it has no effect
-    reads_environment: bool = False  # its value may come from an environment variable
-    environment: set[str] = field(default_factory=set)  # the variables that it reads by `env("NAME")`
-    reads_date: bool = False  # by `today()`
-    imports: dict[str, Import] = field(default_factory=dict)
-    reads: dict[str, int] = field(default_factory=dict)  # variable -> the node that bound it
-    members: set[tuple[str, ...]] = field(default_factory=set)  # what it takes from imports: ("cfg", "LIMIT")
-    text_reads: set[str] = field(default_factory=set)  # those that unknown code may find by name, as SQL does
-    unknown_reads: set[str] = field(default_factory=set)  # those whose attributes, operators and loops may run code
-    needs_value: set[str] = field(default_factory=set)  # the variables that it can't take as lazy plans
-    mentions: set[int] = field(default_factory=set)  # for a lambda: what its body would read if called at once
-    precedes_change: bool = False  # it makes or reads a value that it or a later statement may change
-    changed_in_place: bool = False  # it makes one
-    stays_bound: bool = False  # a lambda that reads it may be called by any later unknown code
-    mutates: set[int] = field(default_factory=set)
-    may_change: set[int] = field(default_factory=set)  # tables that it gives to code which could change them
-    after: set[int] = field(default_factory=set)  # nodes that may have changed what it reads
-    requires: set[int] = field(default_factory=set)  # those known to have done so, and the checks on its tables
-    follows: set[int] = field(default_factory=set)  # nodes whose work it may see in files or the process's state
-    finished_by: set[int] = field(default_factory=set)  # the last of the later nodes that may change its value
-    checked_by: set[int] = field(default_factory=set)  # the last of the bare checks on its value
-    accesses: list[Access] = field(default_factory=list)
-    given_paths: list[ast.expr] = field(default_factory=list)  # arguments of its Python calls that may be paths
-    commands: list[VerbCall] = field(default_factory=list)
-    constant_parts: set[ast.expr] = field(default_factory=set)  # arguments that are constants if their variables are
+    def __init__(
+        self, index: int, name: str, kind: NodeKind, code: ast.stmt, source: Source, span: Span, module: str = ""
+    ) -> None:
+        self.index = index  # its place in program order
+        self.name = name  # unique: an earlier binding of `x` is `x@LINE`, and a bare statement has its path or line
+        self.kind = kind
+        self.code = code
+        self.source = source
+        self.span = span
+        self.module = module
+        self.digest = ""  # of its syntax, once it has been loaded for a run
+        self.binds: tuple[str, ...] = ()
+        self.shape: Shape | None = None
+        self.holds_table = False  # certainly, where `shape` only says how it may be piped
+        self.deferred = False
+        self.cached_calls: list[CachedExpression] = []  # also those in the lambdas that it calls
+        self.constant = False  # cheap, harmless, and known from parameters, the clock and the environment
+        self.effect: Effect = Effect.NONE
+        self.uncached_effect: Effect = Effect.NONE  # that of all but its cached calls
+        self.calls = ""  # why it has that effect, in words for the user: "calls Python (fees.fee)"
+        self.callee = ""  # what gives it that effect, such as "fees.fee"
+        self.looks_at_files = False  # by known Python, outside its cached calls
+        self.sets_up_library = False  # it is a bare call of an installed module's, such as `np.random.seed(1)`
+        self.changes_values = False  # outside its cached calls, it may change a variable or a module
+        self.only_changes = False  # but for changing its variables, it has no effect
+        self.reads_environment = False  # its value may come from an environment variable
+        self.environment: set[str] = set()  # the variables that it reads by `env("NAME")`
+        self.reads_date = False  # by `today()`
+        self.imports: dict[str, Import] = {}
+        self.reads: dict[str, int] = {}  # variable -> the node that bound it
+        self.members: set[tuple[str, ...]] = set()  # what it takes from imports: ("cfg", "LIMIT")
+        self.text_reads: set[str] = set()  # those that unknown code may find by name, as SQL does
+        self.unknown_reads: set[str] = set()  # those whose attributes, operators and loops may run code
+        self.needs_value: set[str] = set()  # the variables that it can't take as lazy plans
+        self.mentions: set[int] = set()  # for a lambda: what its body would read if called at once
+        self.precedes_change = False  # it makes or reads a value that it or a later statement may change
+        self.changed_in_place = False  # it makes one
+        self.stays_bound = False  # a lambda that reads it may be called by any later unknown code
+        self.mutates: set[int] = set()
+        self.may_change: set[int] = set()  # tables that it gives to code which could change them
+        self.after: set[int] = set()  # nodes that may have changed what it reads
+        self.requires: set[int] = set()  # those known to have done so, and the checks on its tables
+        self.follows: set[int] = set()  # nodes whose work it may see in files or the process's state
+        self.finished_by: set[int] = set()  # the last of the later nodes that may change its value
+        self.checked_by: set[int] = set()  # the last of the bare checks on its value
+        self.accesses: list[Access] = []
+        self.given_paths: list[ast.expr] = []  # arguments of its Python calls that may be paths
+        self.commands: list[VerbCall] = []
+        self.constant_parts: set[ast.expr] = set()  # arguments that are constants if their variables are
 
     @property
     def cached(self) -> bool:
@@ -132,8 +134,7 @@ class Place(NamedTuple):
     outline: str | None = None  # of an `output` whose path isn't known: a pattern that it matches
 
 
-@dataclass
-class Graph:
+class Graph(NamedTuple):
     """Nodes in program order, with the edges that files add for one set of parameters.
 
     A node's `after` and `follows` are order-only edges. They select nodes, but aren't drawn and pass on no failure.
@@ -143,8 +144,8 @@ class Graph:
     places: list[list[Place]]  # for each node, one for each of its accesses
     needs: list[set[int]]  # for each node, those whose values, files or checks it takes
     constants: dict[int, object]  # the values that are known without running the program
-    path_arguments: dict[int, list[str]] = field(default_factory=dict)  # by node: the paths that its calls are given
-    aliases: dict[str, str] = field(default_factory=dict)  # `orders` for `clean.orders`, once it is imported
+    path_arguments: dict[int, list[str]]  # by node: the paths that its calls are given
+    aliases: Mapping[str, str] = {}  # `orders` for `clean.orders`, once it is imported
     pipelines: frozenset[str] = frozenset([""])  # the modules that run whole: the main file, or a folder's files
 
     def name_of(self, node: Node) -> str:

@@ -32,10 +32,8 @@ def _as_spelt(place: Place) -> str | None:
 
 def link(program: Program, nodes: list[Node], library: object = None, canonical: Canonical = _as_spelt) -> Graph:
     """Of the program, only constant expressions are evaluated."""
-    graph = Graph(nodes, [], [], {})
-    graph.aliases = {name: binding.stands_for for name, binding in program.bindings.items() if binding.stands_for}
-    if program.pipelines:
-        graph.pipelines = frozenset(program.pipelines)
+    aliases = {name: binding.stands_for for name, binding in program.bindings.items() if binding.stands_for}
+    graph = Graph(nodes, [], [], {}, {}, aliases, frozenset(program.pipelines or [""]))
     constants = Constants(graph, library or _LITERALS)
     for node in nodes:
         if node.constant and node.kind != "import":

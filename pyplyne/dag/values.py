@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
@@ -55,13 +54,13 @@ class Method(NamedTuple):
     of: int  # that value's kinds
 
 
-@dataclass(eq=False)
 class Locals:
     """The parameters of a lambda, or the variables of a comprehension."""
 
-    values: "dict[str, Abstract]"
-    outer: "Locals | None"
-    statement: int
+    def __init__(self, values: "dict[str, Abstract]", outer: "Locals | None", statement: int) -> None:
+        self.values = values
+        self.outer = outer
+        self.statement = statement
 
 
 class Captured(NamedTuple):
@@ -123,20 +122,20 @@ def joined(values: Iterable[Abstract]) -> Abstract:
     return reduce(Abstract.join, values, NOTHING)
 
 
-@dataclass(eq=False)
 class Region:
     """Objects that may share parts, so that a change to one is a change to all. Statements go by their index."""
 
-    escaped: bool = False  # unknown code can reach them
-    merged_into: "Region | None" = None
-    stored: Abstract = NOTHING  # what has been put into them
-    changes: set[int] = field(default_factory=set)  # the latest, which come after all earlier ones
-    sure_changes: set[int] = field(default_factory=set)  # the latest that are known to be changes
-    loops: set[int] = field(default_factory=set)  # the latest over an opaque object, which may be an iterator
-    replays: set[int] = field(default_factory=set)  # the pipelines over such an object since then
-    callback_reads: set[str] = field(default_factory=set)  # the variables of lambdas that unknown code may have kept
-    makers: list[int] = field(default_factory=list)  # since the last change
-    readers: list[int] = field(default_factory=list)  # since the last change
+    def __init__(self, escaped: bool = False) -> None:
+        self.escaped = escaped  # unknown code can reach them
+        self.merged_into: Region | None = None
+        self.stored: Abstract = NOTHING  # what has been put into them
+        self.changes: set[int] = set()  # the latest, which come after all earlier ones
+        self.sure_changes: set[int] = set()  # the latest that are known to be changes
+        self.loops: set[int] = set()  # the latest over an opaque object, which may be an iterator
+        self.replays: set[int] = set()  # the pipelines over such an object since then
+        self.callback_reads: set[str] = set()  # the variables of lambdas that unknown code may have kept
+        self.makers: list[int] = []  # since the last change
+        self.readers: list[int] = []  # since the last change
 
     @property
     def leader(self) -> "Region":

@@ -90,7 +90,7 @@ def rebuild(session: PyPlyneSession, journal: bytes) -> Rebuilt:
     # A statement that reads a name needs its binding and everything that changed its value since.
     readers = [statement._replace(code=ast.Expr(ast.Name(name, ast.Load()))) for name, statement in last.items()]
     graph = graph_of([*(step.statement for step in steps), *readers], session.env[LIBRARY])
-    graph.needs = [_needs(graph, node) for node in graph.nodes]
+    graph.needs[:] = [_needs(graph, node) for node in graph.nodes]
     reader_of = dict(zip(last, range(len(steps), len(graph.nodes)), strict=True))
     obstacles = {index: why for index, step in enumerate(steps) if (why := _obstacle(graph, graph.nodes[index], step))}
     _spread(graph, obstacles)

@@ -4,7 +4,6 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -40,18 +39,18 @@ class DuplicateOutput(PermanentError):
     pass
 
 
-@dataclass
 class CallsMade:
     """By one evaluation of a statement."""
 
-    uses: list[CallUse] = field(default_factory=list)
-    files: UsedFiles = field(default_factory=UsedFiles)
-    is_repeatable: bool = True  # each result is stored, and changed nothing
-    cause: Cause | None = None  # of the first that ran
-    tasks: int = 0
-    count: int = 0
-    given_up: Exception | None = None  # it has had its retries
-    claims: dict[str, None] = field(default_factory=dict)  # the real path of each `output(...)`, in order
+    def __init__(self) -> None:
+        self.uses: list[CallUse] = []
+        self.files = UsedFiles()
+        self.is_repeatable = True  # each result is stored, and changed nothing
+        self.cause: Cause | None = None  # of the first that ran
+        self.tasks = 0
+        self.count = 0
+        self.given_up: Exception | None = None  # it has had its retries
+        self.claims: dict[str, None] = {}  # the real path of each `output(...)`, in order
 
     def claim(self, path: str) -> None:
         if path in self.claims:
@@ -277,8 +276,9 @@ class CallRunner:
 
     def _watch(self, used: UsedFiles) -> None:
         self._own_outputs |= used.written
-        self.options.files_observed.update(used.read, used.listed)
-        self.options.files_observed.difference_update(self._own_outputs)
+        if watched := self.options.watched:
+            watched.observed.update(used.read, used.listed)
+            watched.observed.difference_update(self._own_outputs)
 
     def _tell_limitation(self, attempt: Attempt) -> None:
         if attempt.limitation and self.options.cache and not self._has_told_limitation:

@@ -155,7 +155,8 @@ class Evaluator(Observer):
         return self._passes().queue
 
     def input_files(self, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
-        self.states.options.paths_read.add(path)
+        if watched := self.states.options.watched:
+            watched.read.add(path)
         return self.inputs.files(self.current, path, expand) if self.current else dict.fromkeys(expand())
 
     def reading(self, location: object) -> None:

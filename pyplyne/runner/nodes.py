@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping
 from enum import Enum
-from inspect import getattr_static, isroutine
 
 from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.results import Result
@@ -256,6 +255,8 @@ class NodeStates:
 
 def _member(owner: object, path: list[str]) -> object:
     """It stops at an object whose attribute is computed."""
+    from inspect import getattr_static, isroutine
+
     for name in path:
         member = getattr_static(owner, name, owner)
         if member is owner or (hasattr(type(member), "__get__") and not isroutine(member)):

@@ -1,8 +1,7 @@
 """How to run, and who is told about it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyplyne.runner.events import Listener, ignore
 
@@ -10,10 +9,16 @@ if TYPE_CHECKING:
     from pyplyne.executor.queue import JobQueue
 
 
-@dataclass
-class Options:
+class RevealedPaths(NamedTuple):
+    """The paths that only running the program reveals."""
+
+    read: set[str]  # what its readers are given
+    observed: set[str]  # what its cached calls read or listed
+
+
+class Options(NamedTuple):
     targets: Sequence[str] = ()
-    inputs: Mapping[str, object] = field(default_factory=dict)  # values that replace nodes
+    inputs: Mapping[str, object] = {}  # values that replace nodes
     dry_run: bool = False
     explain: bool = False
     cache: bool = True
@@ -22,9 +27,8 @@ class Options:
     from_python: bool = False  # a deferred target stays a plan, and a whole run gives its results
     keep_going: bool = False
     retries: int = 0
-    paths_read: set[str] = field(default_factory=set)  # the run adds what its readers are given, for --watch
+    watched: RevealedPaths | None = None  # for the run to add to
     save_output: Callable[[str, str], None] | None = None  # for a run that can't write its `OutputRecord`
-    files_observed: set[str] = field(default_factory=set)  # and what its cached calls read or listed
     jobs: int = 1  # how many cached calls may run at once
     cluster: Any = None  # a Dask client, to which they are sent
     listener: Listener = ignore

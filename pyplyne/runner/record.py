@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, Self
 
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
@@ -62,22 +62,22 @@ class TaskRecord(NamedTuple):
         return {"node": node, **dict(zip(self._fields, shown, strict=True))}
 
 
-@dataclass
-class NodeRecord:
-    index: int
-    name: str
-    line: int
-    kind: str
-    status: NodeStatus = "skipped"
-    reason: str = "the run stopped before it"
-    seconds: float = 0.0  # its own, and that of the whole pass that computed it
-    rows: int | None = None  # where they were counted anyway
-    passes: list[int] = field(default_factory=list)
-    attempts: int = 1
-    checks: list[CheckRecord] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    error: str | None = None
-    tasks: list[TaskRecord] = field(default_factory=list)  # in JSON they are the run's, which older readers pass over
+class NodeRecord(SimpleNamespace):
+    def __init__(self, index: int, name: str, line: int, kind: str) -> None:
+        self.index = index
+        self.name = name
+        self.line = line
+        self.kind = kind
+        self.status: NodeStatus = "skipped"
+        self.reason = "the run stopped before it"
+        self.seconds = 0.0  # its own, and that of the whole pass that computed it
+        self.rows: int | None = None  # where they were counted anyway
+        self.passes: list[int] = []
+        self.attempts = 1
+        self.checks: list[CheckRecord] = []
+        self.warnings: list[str] = []
+        self.error: str | None = None
+        self.tasks: list[TaskRecord] = []  # in JSON they are the run's, which older readers pass over
 
     def as_json(self) -> dict[str, Any]:
         data = vars(self) | {"seconds": round(self.seconds, 4), "checks": [check._asdict() for check in self.checks]}
@@ -86,28 +86,41 @@ class NodeRecord:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(**{**data, "checks": [CheckRecord(**check) for check in data["checks"]]})
+        node = cls(data["index"], data["name"], data["line"], data["kind"])
+        vars(node).update(data, checks=[CheckRecord(**check) for check in data["checks"]])
+        return node
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.index, self.name, self.line, self.kind), vars(self)
 
 
-@dataclass
-class RunRecord:
-    status: RunStatus = "running"
-    exit: int | None = None  # the command's status
-    errors: list[ErrorRecord] = field(default_factory=list)
-    params: dict[str, object] = field(default_factory=dict)
-    nodes: list[NodeRecord] = field(default_factory=list)
-    outputs: list[str] = field(default_factory=list)
-    seconds: float = 0.0
+class RunRecord(SimpleNamespace):
+    def __init__(
+        self,
+        status: RunStatus = "running",
+        exit: int | None = None,
+        errors: list[ErrorRecord] | None = None,
+        params: dict[str, object] | None = None,
+    ) -> None:
+        self.status = status
+        self.exit = exit  # the command's status
+        self.errors = errors or []
+        self.params = params or {}
+        self.nodes: list[NodeRecord] = []
+        self.outputs: list[str] = []
+        self.seconds = 0.0
 
-    # Only in the process that ran it:
-    values: dict[str, object] = field(default_factory=dict)  # of the names that were asked for
-    failures: list[tuple[BaseException, Diagnostic | None]] = field(default_factory=list)  # None where it was stopped
-    explanation: list[str] = field(default_factory=list)
-    withheld: list[str] = field(default_factory=list)  # the outputs of a run that writes nothing
+        # Only in the process that ran it:
+        self.values: dict[str, object] = {}  # of the names that were asked for
+        self.failures: list[tuple[BaseException, Diagnostic | None]] = []  # None where it was stopped
+        self.explanation: list[str] = []
+        self.withheld: list[str] = []  # the outputs of a run that writes nothing
 
     @classmethod
     def refused(cls, refusal: CompileError | UsageError) -> Self:
-        return cls("refused", 2, list(map(ErrorRecord.of, diagnostics_of(refusal))), failures=[(refusal, None)])
+        record = cls("refused", 2, list(map(ErrorRecord.of, diagnostics_of(refusal))))
+        record.failures.append((refusal, None))
+        return record
 
     @classmethod
     def killed(cls, message: str) -> Self:
@@ -150,7 +163,9 @@ class RunRecord:
         by_index = {node.index: node for node in nodes}
         for task in data.get("tasks", ()):
             by_index[task["node"]].tasks.append(TaskRecord(*(task[name] for name in TaskRecord._fields)))
-        return cls(data["status"], data["exit"], errors, data["params"], nodes, data["outputs"], data["seconds"])
+        record = cls(data["status"], data["exit"], errors, data["params"])
+        record.nodes, record.outputs, record.seconds = nodes, data["outputs"], data["seconds"]
+        return record
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets what is in the JSON, as only this one knows which secrets to mask."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 from pyplyne import context
 from pyplyne.cache.results import Results
@@ -25,7 +24,7 @@ from pyplyne.stores.preview import current_preview, previewing
 def run(loaded: Loaded, options: Options) -> RunRecord:
     """Raises CompileError or UsageError if nothing could run. Any later failure or interruption is in the record."""
     if current_preview():  # also for a pipeline that another one runs
-        return _run(loaded, replace(options, write=False))
+        return _run(loaded, options._replace(write=False))
     if options.write is False:
         with new_preview(outlives_run=options.from_python and any(node.deferred for node in loaded.graph.nodes)):
             return _run(loaded, options)
@@ -35,7 +34,7 @@ def run(loaded: Loaded, options: Options) -> RunRecord:
 
 def _run(loaded: Loaded, options: Options) -> RunRecord:
     recorder = Recorder(loaded.params, options.listener)
-    graph, given = replace(loaded.graph, constants=dict(loaded.graph.constants)), _given(loaded, options)
+    graph, given = loaded.graph._replace(constants=dict(loaded.graph.constants)), _given(loaded, options)
     store = Store(loaded.folder, writable=not options.dry_run and options.write is not False) if options.cache else None
     undeclared, wanted = Undeclared(store, loaded.path, graph), options.targets
     may_leave_out = wanted or any(node.module not in graph.pipelines for node in graph.nodes)

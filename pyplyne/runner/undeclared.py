@@ -5,7 +5,6 @@ As in ninja, what one run finds out is kept for the next, whose targets then bri
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from pyplyne.cache.digests import digest
@@ -18,11 +17,13 @@ from pyplyne.stores.locations import location_of
 from pyplyne.stores.pathset import PathSet
 
 
-@dataclass
 class UsedFiles:
-    read: set[str] = field(default_factory=set)  # also those that were looked for in vain
-    listed: set[str] = field(default_factory=set)
-    written: set[str] = field(default_factory=set)
+    def __init__(
+        self, read: set[str] | None = None, listed: set[str] | None = None, written: set[str] | None = None
+    ) -> None:
+        self.read = read or set()  # also those that were looked for in vain
+        self.listed = listed or set()
+        self.written = written or set()
 
     def add(self, record: FileRecord) -> "UsedFiles":
         for path, aspect, state in record.read:

@@ -19,7 +19,7 @@ _NAME = (
     r"(?:pass(?:word|wd|phrase)|(?<![a-z])pwd|secret|token|credentials?|signature|(?<![a-z])sig"
     r"|(?:api|access|private|account|secret|sas)[_-]?key(?:_id)?)"
 )
-_SECRET_NAME = re.compile(rf"{_NAME}(?![a-z])|(?:^|_)pass$", re.IGNORECASE)
+_SECRET_NAME = rf"(?i){_NAME}(?![a-z])|(?:^|_)pass$"  # compiled on first use, which most runs never come to
 _NOT_ITSELF = re.compile(r"_(?:file|path|dir|url|column|name|count|type)$", re.IGNORECASE)
 # Each pattern's group is a secret. Every repetition is bounded, so that the time stays linear.
 _PLACES = (
@@ -43,7 +43,7 @@ _known: set[str] = set()
 
 def remember_if_secret(name: str, value: str) -> None:
     """Masks from now on a value whose name says it is secret, and any password inside another value, such as a URI."""
-    if _SECRET_NAME.search(name) and not _NOT_ITSELF.search(name):
+    if re.search(_SECRET_NAME, name) and not _NOT_ITSELF.search(name):
         _known.add(value)
     urls.remember_url(value)
     for start, end in _places(value):

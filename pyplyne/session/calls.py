@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from types import CodeType, FunctionType
 
 from pyplyne import observation
@@ -52,7 +51,7 @@ class SnippetCalls(CallCache):
         self._sender = self._sender or CallSender(self, Options(), imported)
         made = keyed.call.expression
         plain = FunctionType(_with_plain_filename(made.__code__), made.__globals__, closure=made.__closure__)
-        keyed = keyed._replace(call=replace(keyed.call, expression=plain))
+        keyed = keyed._replace(call=CachedCall(plain, keyed.call.form, keyed.call.receiver))
         self._sender.send(
             [(keyed, Cause(Why.NOT_STORED))],
             0,

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
@@ -147,4 +146,4 @@ def _without_checks(loaded: Loaded, findings: Findings, absent: set[tuple[str, s
 
     if not nulls:
         return loaded
-    return loaded._replace(graph=replace(loaded.graph, nodes=list(map(changed, loaded.graph.nodes))))
+    return loaded._replace(graph=loaded.graph._replace(nodes=list(map(changed, loaded.graph.nodes))))

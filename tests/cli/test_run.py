@@ -28,6 +28,17 @@ def test_commands_that_need_no_data_do_not_load_polars(project, arguments):
     assert done.returncode == 0 and " polars" not in done.stderr
 
 
+def test_an_unchanged_run_loads_nothing_slow(project):
+    project.write('read_csv("a.csv") |> where(x > 1) |> write_csv("b.csv")')
+    (project.folder / "a.csv").write_text("x\n2\n")
+    command = [sys.executable, "-X", "importtime", "-m", "pyplyne", "run", "p.ply"]
+    for _ in range(2):
+        done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "pyplyne.runner.reuse" in loaded
+    assert not loaded & {"polars", "typer", "dataclasses", "inspect", "dis", "pyplyne.syntax", "pyplyne.cache.code"}
+
+
 @pytest.mark.parametrize(
     ("words", "expected"),
     [

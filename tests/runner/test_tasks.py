@@ -63,7 +63,7 @@ def test_each_item_has_its_row(items, jobs):
 def test_rows_are_an_addition_to_the_record(items):
     record = items.run().record
     assert RunRecord.from_json(record).as_json() == record
-    assert set(record["nodes"][0]) == set(NodeRecord.__dataclass_fields__) - {"tasks"}
+    assert set(record["nodes"][0]) == set(vars(NodeRecord(0, "", 1, ""))) - {"tasks"}
     del record["tasks"]
     assert RunRecord.from_json(record).nodes[0].tasks == []
 
