@@ -17,14 +17,15 @@ class _Key(NamedTuple):
     right: Any
     left_code: ast.expr
     right_code: ast.expr
+    symbol: Any = "=="
 
 
 def _keys(call: TableCall, code: ast.expr) -> Iterator[_Key]:
     if isinstance(code, ast.List):
         for item in code.elts:
-            if isinstance(item, ast.Tuple) and len(item.elts) == 2:
-                left, right = item.elts
-                yield _Key(as_data(call.known(left)), as_data(call.known(right)), left, right)
+            if isinstance(item, ast.Tuple) and len(item.elts) in (2, 3):
+                left, *symbol, right = (as_data(call.known(part)) for part in item.elts)
+                yield _Key(left, right, item.elts[0], item.elts[-1], *symbol)
             else:
                 name = as_data(call.known(item))
                 yield _Key(name, name, item, item)
@@ -78,7 +79,14 @@ def _match_keys(
     """The keys that the two tables share, each of which becomes one column. None if a key is missing."""
     merged = {}
     on_left, on_right = call.frame._replace(namespace=ours), call.frame._replace(namespace=theirs)
-    for a, b, a_code, b_code in keys:
+    for a, b, a_code, b_code, symbol in keys:
+        if symbol in columns.MIRRORED:
+            # Where a table has columns that we don't know of, it may be meant either way round.
+            is_known = ours.table.complete and theirs.table.complete
+            if not (is_known or (a in ours.visible and b in theirs.visible)):
+                continue
+            if columns.facing_left(a, symbol, b, ours.visible, theirs.visible)[1] != symbol:
+                a, symbol, b, a_code, b_code = b, columns.MIRRORED[symbol], a, b_code, a_code
         swapped = not columns.spelling_of(a, ours.visible) and a in theirs.visible and b in ours.visible
         if swapped and ours.table.complete:
             call.frame.report(columns.swapped_keys(a, b), a_code)
@@ -87,9 +95,9 @@ def _match_keys(
         pair = left, on_right.column(b, b_code) if left.name or a != b else left
         if not all(key.name is not None for key in pair):
             return None
-        where = f"the key `{a}`" if a == b else f"`{a} == {b}`"
+        where = f"the key `{a}`" if (a, symbol) == (b, "==") else f"`{a} {symbol} {b}`"
         both = call.frame.guarded(b_code, partial(operations.either, pair, where), *pair)
-        if a == b:
+        if (a, symbol) == (b, "=="):
             origins = {"left": pair[0], "right": pair[1]}.get(how, both).origins
             merged[a] = stored(both._replace(origins=origins))
     return merged

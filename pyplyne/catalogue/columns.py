@@ -6,6 +6,7 @@ from pyplyne.catalogue.synonyms import instead_of
 from pyplyne.diagnostics import did_you_mean, with_hint
 
 SHOWN_COLUMNS = 20
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def spelling_of(name: str, columns: Collection[str]) -> str | None:
@@ -26,6 +27,14 @@ def unknown(name: str, columns: Collection[str], where: str = "", kind: type[Nam
 def swapped_keys(left: str, right: str, kind: type[NameError] = NameError) -> NameError:
     error = kind(f"there is no column `{left}` in the left table")
     return with_hint(error, f"the piped table goes on the left: on = {right} == {left}")
+
+
+def facing_left(a: str, symbol: str, b: str, left: Collection[str], right: Collection[str]) -> tuple[str, str, str]:
+    """A join's inequality with the left table's column first. It is taken as written wherever that makes sense."""
+    as_written = spelling_of(a, left) and spelling_of(b, right)
+    if as_written or not (spelling_of(a, right) and spelling_of(b, left)):
+        return a, symbol, b
+    return b, MIRRORED[symbol], a
 
 
 def also_a_variable(name: str) -> NameError:

@@ -15,7 +15,7 @@ class Mode(Enum):
     TABLE = "another table, which may stay lazy"
     EXPRESSION = "an expression over columns"
     COLUMN = "a column's name, a list of names or *names; failing that, an expression over columns"
-    JOIN_KEYS = "a column's name, a list of names, or left == right pairs joined by and"
+    JOIN_KEYS = "a column's name, a list of names, or comparisons of a left and a right column joined by and"
     CALLBACK = "a function, an expression with placeholders, or an expression over a record's fields"
     FIELD = "a field's name or *names"
     PATH = "the path of a file"

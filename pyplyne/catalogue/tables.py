@@ -152,15 +152,17 @@ VERBS: list[Verb] = [
     ),
     _verb(
         "joins",
-        'join(other, on=, how="inner", validate=None, suffix=None)',
+        'join(other, on=, how="inner", validate=None, suffix=None, nulls_equal=False)',
         "Pairs rows that have equal keys: `on=id`, `on=[a, b]` or `on = a == b and c == d`, with this table on the "
-        "left of `==`. `how` is inner, left, right, full, semi, anti or cross. Null keys match nothing. `suffix` "
+        "left of `==`. `on` may also compare columns with `<`, `<=`, `>` and `>=`, as in "
+        "`on = sku and start <= day < end`. `how` is inner, left, right, full, semi, anti or cross. Null keys match "
+        "nothing, unless `nulls_equal` lets them equal each other. `suffix` "
         'renames the other table\'s columns where names clash. `validate` is "1:1", "m:1", "1:m" or "m:m", and '
-        "fails if a key is repeated on a side marked 1.",
+        "fails if a key is repeated on a side marked 1 or, for ranges, if a row matches two rows of that side.",
         'join(df {"shop": ["b"], "city": ["Oslo"]}, on=shop, validate="m:1")',
         "[{'shop': 'b', 'n': 1, 'city': 'Oslo'}]",
         arguments=(Mode.TABLE,),
-        options={"on": Mode.JOIN_KEYS, "how": Mode.VALUE, "validate": Mode.VALUE, "suffix": Mode.VALUE},
+        options={"on": Mode.JOIN_KEYS, **dict.fromkeys(("how", "validate", "suffix", "nulls_equal"), Mode.VALUE)},
         required=1,
         columns=ColumnRule.JOIN,
     ),

@@ -6,11 +6,13 @@ from copy import deepcopy
 from typing import Any
 
 from pyplyne.catalogue import VERBS, Mode, Verb
+from pyplyne.catalogue.columns import MIRRORED
 from pyplyne.catalogue.entry import ColumnRule, StepRole
 from pyplyne.compiler import commands, facts, nodes, surface
 from pyplyne.compiler.columns import TableExprRewriter
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
 from pyplyne.compiler.nodes import constant, helper
+from pyplyne.compiler.operators import SYMBOLS
 from pyplyne.compiler.program import COLUMNS
 from pyplyne.compiler.rows import lower_callback
 from pyplyne.diagnostics import CompileError, did_you_mean
@@ -224,19 +226,36 @@ class _VerbLowerer:
 
     def join_keys(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
-            return nodes.at(node, ast.List([self.join_key(part) for part in node.values], nodes.LOAD))
-        if isinstance(node, ast.List | ast.Tuple):
-            return nodes.at(node, ast.List([self.join_key(part) for part in node.elts], nodes.LOAD))
-        key = self.join_key(node)
-        return nodes.at(node, ast.List([key], nodes.LOAD)) if isinstance(node, ast.Compare) else key
+            parts = node.values
+        elif isinstance(node, ast.List | ast.Tuple):
+            parts = node.elts
+        elif isinstance(node, ast.Compare):
+            parts = [node]
+        else:
+            return self.join_key(node)
+        return nodes.at(node, ast.List([key for part in parts for key in self.join_conditions(part)], nodes.LOAD))
+
+    def join_conditions(self, node: ast.expr) -> list[Any]:
+        """An inequality is (column, symbol, column). `low <= x < high` is two, both with `x` first."""
+        symbols = [SYMBOLS[type(each)] for each in node.ops] if isinstance(node, ast.Compare) else []
+        if not (isinstance(node, ast.Compare) and len(symbols) <= 2 and MIRRORED.keys() >= set(symbols)):
+            return [self.join_key(node)]
+        if "how" not in self.verb.options:
+            hint = 'write on=time, and direction="backward" or "forward"; join takes ranges'
+            raise self.error(node, f"{self.name} takes the names of its keys, not a comparison of order", hint)
+        first, middle, *last = node.left, *node.comparators
+        links = [(first, symbols[0], middle)]
+        if last:
+            links = [(deepcopy(middle), MIRRORED[symbols[0]], first), (middle, symbols[1], last[0])]
+        return [nodes.pair(node, self.join_key(a), constant(node, symbol), self.join_key(b)) for a, symbol, b in links]
 
     def join_key(self, node: ast.expr) -> Any:
         match node:
             case ast.Compare(ops=[ast.Eq()], comparators=[right]):
                 return nodes.pair(node, self.join_key(node.left), self.join_key(right))
             case ast.Compare() | ast.BoolOp() | ast.BinOp() | ast.Call() | ast.UnaryOp():
-                hint = "write on=id or on = a == b and c == d; compute a key with mutate first, and test with where"
-                raise self.error(node, "tables are joined on columns that are equal", hint)
+                hint = "write on=id or on = a == b and c <= d; compute a key with mutate first, and test with where"
+                raise self.error(node, "tables are joined on columns, with ==, <, <=, > or >=", hint)
             case ast.List() | ast.Tuple():
                 return nodes.pair(node, *map(self.join_key, node.elts))
         return self.names(node) or self.lowerer.lower(node, Role.RESULT)

@@ -82,6 +82,16 @@ def discard_rows(frame: pl.LazyFrame) -> pl.LazyFrame:
     return query
 
 
+def join_where(left: pl.LazyFrame, right: pl.LazyFrame, comparisons: list[pl.Expr]) -> pl.LazyFrame:
+    """In any order. For one or two inequalities it sorts, rather than trying every pair."""
+    return left.join_where(right, comparisons)
+
+
+def gather_rows(frame: pl.LazyFrame, numbers: pl.LazyFrame) -> pl.LazyFrame:
+    """A null number gives a row of nulls."""
+    return frame.gather(numbers)
+
+
 def optimised_plan(frames: list[pl.LazyFrame]) -> str:
     return pl.explain_all(frames) if len(frames) > 1 else frames[0].explain()
 

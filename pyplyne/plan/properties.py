@@ -7,6 +7,7 @@ import polars as pl
 
 from pyplyne.plan import polars_internals
 from pyplyne.plan.operations import Aggregate, Concat, Data, Head, Join, Opaque, Operation, Project, Scan
+from pyplyne.plan.range_join import RangeJoin
 from pyplyne.plan.table import Table, ancestry
 
 SMALL_BYTES = 16 << 20
@@ -73,7 +74,7 @@ def estimate_bytes(tables: list[Table]) -> dict[Table, float]:
                 size = sum(inputs)
             case Join(how="cross"):
                 size = max(*inputs, inputs[0] * inputs[1] / 16)
-            case Join(how="inner" | "left" | "right" | "full"):
+            case Join(how="inner" | "left" | "right" | "full") | RangeJoin():
                 size = max(inputs)
             case _:
                 size = inputs[0]

@@ -115,7 +115,7 @@ def test_shapes(text, shape):
         ("t |> where(_ > 1)", "_", "`_` is a placeholder only", "name the column"),
         ("t |> head(1, 2)", "2", "too many arguments for head", "head(n=5)"),
         ("t |> arrange(x, decending=1)", "decending=1", "arrange has no option", "`descending`"),
-        ("t |> join(t, on = a > b)", "a > b", "tables are joined on columns that are equal", "a == b"),
+        ("t |> join(t, on = a != b)", "a != b", "tables are joined on columns, with", "a == b"),
         ("xs |> set_fields(a)", "a", "each argument of set_fields needs a name", "name = "),
         ("xs |> map(_ + _1)", "_", "cannot mix _ with numbered placeholders", "_1"),
         ("xs |> reduce(_1 + _3)", "_3", "numbered placeholders must start at _1 and be consecutive", "lambda"),

@@ -1,5 +1,6 @@
 """`join` and `join_asof`."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, get_args
 
@@ -23,15 +24,17 @@ from pyplyne.plan.operations import (
     JoinKind,
     Measure,
     Opaque,
+    Project,
     column,
 )
+from pyplyne.plan.range_join import COMPARISONS, Inequality, RangeJoin
 from pyplyne.plan.table import Table, refuse_grouping
 from pyplyne.verbs.tables.arguments import one_of, refuse_repeats
 from pyplyne.verbs.tables.checks import SHOWN_ROWS, show_rows
 from pyplyne.verbs.tables.decorator import table_verb
 
 Pairs = list[tuple[str, str]]
-_ROWS = "__rows"
+_ROWS, _NUMBER = "__rows", "__number"
 
 
 def other_table(value: object) -> Table:
@@ -43,11 +46,20 @@ def other_table(value: object) -> Table:
 class Sides:
     """Two tables made ready to join: their keys have equal types, and only merged keys share a name."""
 
-    def __init__(self, left: Table, right: Table, pairs: Pairs, suffix: Any, keeps_right: bool = True) -> None:
-        left, right = _with_keys(left, [a for a, _ in pairs]), _with_keys(right, [b for _, b in pairs])
+    def __init__(
+        self,
+        left: Table,
+        right: Table,
+        pairs: Pairs,
+        suffix: Any,
+        keeps_right: bool = True,
+        inequalities: Sequence[Inequality] = (),
+    ) -> None:
+        named = [*pairs, *((a, b) for a, _, b in inequalities)]
+        left, right = _with_keys(left, [a for a, _ in named]), _with_keys(right, [b for _, b in named])
         _check_sides(left, right, pairs)
-        ours = _spelt_as([a for a, _ in pairs], left, " in the left table")
-        theirs = _spelt_as([b for _, b in pairs], right, " in the right table")
+        ours = _spelt_as([a for a, _ in named], left, " in the left table")
+        theirs = _spelt_as([b for _, b in named], right, " in the right table")
         self.left, self.right = renamed(left, ours), renamed(right, theirs)
         merged = {a for a, b in pairs if a == b}
         new_names = _right_names(list(ours), list(theirs), merged, suffix) if keeps_right else {}
@@ -68,7 +80,54 @@ class Sides:
             left_columns[key[0]] = converted(column(a), ours_type, dtype)
             right_columns[key[1]] = converted(column(b), theirs_type, dtype)
             self.keys.append(key)
+        self.inequalities: list[Inequality] = []
+        compared: dict[object, str] = {}  # one name for both ends of a range, which makes it quicker to search
+        for a, symbol, b in inequalities:
+            ours_type, theirs_type = self.left.schema[a], self.right.schema[b]
+            dtype = common_type((ours_type, theirs_type), f"`{a} {symbol} {b}`")
+            first = compared.setdefault(("left", a, dtype), f"__compared{len(compared)}")
+            second = compared.setdefault(("right", b, dtype), f"__compared{len(compared)}")
+            left_columns[first] = _comparable(converted(column(a), ours_type, dtype), dtype, a)
+            right_columns[second] = _comparable(converted(column(b), theirs_type, dtype), dtype, b)
+            self.inequalities.append(Inequality(first, symbol, second))
         self.inputs = project(self.left, left_columns), project(self.right, right_columns)
+
+    def joined(self, how: JoinKind, nulls_equal: bool) -> Table:
+        (left, right), keys = self.inputs, self.keys
+        if not (nulls_equal or self.inequalities):
+            step = Join(tuple(a for a, _ in keys), tuple(b for _, b in keys), how)
+            return pick(Table(step, left, right), self.columns)
+        twins = {a: f"__twin{position}" for position, (a, b) in enumerate(keys) if a == b}
+        right = renamed(right, {twins.get(name, name): name for name in right.schema})
+        keys = [(a, twins.get(b, b)) for a, b in keys]
+        if nulls_equal and keys:  # a struct of nulls is no null, so this is an ordinary join for the optimiser too
+            left = _with_struct(left, "__keys_left", [a for a, _ in keys])
+            right = _with_struct(right, "__keys_right", [b for _, b in keys])
+            keys = [("__keys_left", "__keys_right")]
+        if self.inequalities:
+            table = Table(RangeJoin(tuple(keys), tuple(self.inequalities), how), left, right)
+        else:
+            table = Table(Join(keys[0][:1], keys[0][1:], how), left, right)
+        columns = {name: column(name) for name in self.columns}
+        for name, twin in twins.items() if how in ("right", "full") else ():
+            columns[name] = column(twin) if how == "right" else pl.coalesce(column(name), column(twin))
+        return project(table, columns)
+
+
+def _with_struct(table: Table, name: str, keys: list[str]) -> Table:
+    fields = (column(key).alias(str(position)) for position, key in enumerate(keys))
+    return Table(Project({name: pl.struct(fields)}, keep=True), table)
+
+
+def _comparable(key: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
+    kind = coarse_type(dtype)
+    if kind in ("list", "struct"):
+        raise TypeError(f"a join can't compare the order of `{name}`, which is {types.describe(kind)}")
+    if kind in ("bool", "null"):
+        return key.cast(pl.Int8)
+    if kind == "str":  # categories go alphabetically, and an enum by its levels
+        return key.to_physical() if dtype == pl.Enum else key.cast(pl.String)
+    return key.fill_nan(None) if kind == "float" else key  # NaN is neither less nor greater than anything
 
 
 def _with_keys(table: Table, keys: list[str]) -> Table:
@@ -96,53 +155,99 @@ def _right_names(left: list[str], right: list[str], merged: set[str], suffix: An
     return new_names
 
 
-def _pairs(keys: Any) -> Pairs:
-    items = [] if keys is None else [keys] if isinstance(keys, str) else list(keys)
-    pairs = [item if isinstance(item, tuple) else (item, item) for item in items]
-    return list(dict.fromkeys((plain_text(a, "a key's name"), plain_text(b, "a key's name")) for a, b in pairs))
+def _conditions(on: Any) -> list[tuple[str, ...]]:
+    items = [] if on is None else [on] if isinstance(on, str) else list(on)
+    found = (item if isinstance(item, tuple) else (item, item) for item in items)
+    return list(dict.fromkeys(tuple(plain_text(part, "a key's name") for part in each) for each in found))
+
+
+def _pairs(on: Any) -> Pairs:
+    return [(a, b) for a, b in _conditions(on)]
 
 
 @table_verb
 def join(
-    table: Table, other: Any, on: Any = None, how: Any = "inner", validate: Any = None, suffix: Any = None
+    table: Table,
+    other: Any,
+    on: Any = None,
+    how: Any = "inner",
+    validate: Any = None,
+    suffix: Any = None,
+    nulls_equal: Any = False,
 ) -> Table:
-    right, pairs = other_table(other), _pairs(on)
+    right, conditions = other_table(other), _conditions(on)
     if how == "outer":
         raise with_hint(ValueError('there is no how="outer"'), 'write how="full", or "left" or "right"')
     one_of(how, get_args(JoinKind), "how")
-    if how == "cross" and (pairs or validate):
-        raise TypeError("a cross join pairs all rows, so it takes no on= or validate=")
-    if how != "cross" and not pairs:
+    if not isinstance(nulls_equal, bool):
+        raise TypeError("nulls_equal= is True or False")
+    if how == "cross" and (conditions or validate or nulls_equal):
+        raise TypeError("a cross join pairs all rows, so it takes no on=, validate= or nulls_equal=")
+    if how != "cross" and not conditions:
         shared = next((name for name in table.schema if name in right.schema), "id")
         raise with_hint(TypeError("join needs its keys"), f"add on={shared}, or on = a == b where the names differ")
-    sides = Sides(table, right, pairs, suffix, keeps_right=how not in ("semi", "anti"))
+    pairs = _pairs([each for each in conditions if len(each) == 2])
+    inequalities = [_inequality(each, table, right) for each in conditions if len(each) != 2]
+    sides = Sides(table, right, pairs, suffix, how not in ("semi", "anti"), inequalities)
     if is_formless(table) and how not in ("right", "full"):
         return table
     if is_formless(right) and how in ("inner", "right", "cross"):
         return right
-    step = Join(tuple(a for a, _ in sides.keys), tuple(b for _, b in sides.keys), how)
-    joined = pick(Table(step, *sides.inputs), sides.columns)
-    if validate is not None:
-        one_of(validate, ("1:1", "m:1", "1:m", "m:m"), "validate")
-        if validate[0] == "1":
-            joined = _guard_unique(joined, sides.left, [a for a, _ in pairs], "left", validate)
-        if validate[-1] == "1":
-            joined = _guard_unique(joined, sides.right, [b for _, b in pairs], "right", validate)
+    joined = sides.joined(how, nulls_equal)
+    if validate is None:
+        return joined
+    one_of(validate, ("1:1", "m:1", "1:m", "m:m"), "validate")
+    for end, side, which in ((0, sides.left, "left"), (-1, sides.right, "right")):
+        if validate[end] != "1":
+            continue
+        if inequalities:  # no key need be repeated for two ranges to overlap
+            joined = _guard_one_match(joined, sides, -1 - end, pairs, inequalities, nulls_equal, validate)
+        else:
+            joined = _guard_unique(joined, side, [pair[end] for pair in pairs], which, nulls_equal, validate)
     return joined
 
 
-def _guard_unique(result: Table, side: Table, keys: list[str], which: str, rule: str) -> Table:
+def _inequality(condition: tuple[str, ...], left: Table, right: Table) -> Inequality:
+    if len(condition) != 3 or condition[1] not in COMPARISONS:
+        raise with_hint(TypeError(f"{condition!r} is no pair of keys"), "write on = a == b and c <= d")
+    a, symbol, b = condition
+    # A table with no form has every name that the other lacks.
+    ours = {a, b} - right.schema.keys() if is_formless(left) else left.schema
+    theirs = {a, b} - left.schema.keys() if is_formless(right) else right.schema
+    return Inequality(*rules.facing_left(a, symbol, b, ours, theirs))
+
+
+def _guard_unique(result: Table, side: Table, keys: list[str], which: str, nulls_equal: bool, rule: str) -> Table:
     keys = list(dict.fromkeys(keys))
     counts = Table(Aggregate(tuple(keys), {_ROWS: Measure("rows", pl.len())}), side)
-    repeated = pl.all_horizontal(column(_ROWS) > 1, *(column(key).is_not_null() for key in keys))
+    repeated = pl.all_horizontal(column(_ROWS) > 1, *(column(key).is_not_null() for key in keys if not nulls_equal))
+    fault = f'validate="{rule}" failed: the {which} table has a duplicated key'
+    hint = f"keep one row for each key with distinct({', '.join(keys)})"
+    return _guard_none(result, Table(Filter(repeated), counts), fault, hint)
 
+
+def _guard_one_match(
+    result: Table, sides: Sides, end: int, pairs: Pairs, inequalities: list[Inequality], nulls_equal: bool, rule: str
+) -> Table:
+    """No row of the table at this end may match two of the other's."""
+    keys = [each[end] for each in (*pairs, *inequalities)]
+    shown = {name: f"__shown{position}" for position, name in enumerate(dict.fromkeys(keys))}
+    added = {_NUMBER: pl.int_range(pl.len()), **{spare: column(name) for name, spare in shown.items()}}
+    named = Table(Project(added, keep=True), sides.right if end else sides.left)
+    tables = (sides.left, named) if end else (named, sides.right)
+    matches = Sides(*tables, pairs, "__other", inequalities=inequalities).joined("inner", nulls_equal)
+    counts = Table(Aggregate(tuple(added), {_ROWS: Measure("rows", pl.len())}), matches)
+    found = renamed(Table(Filter(column(_ROWS) > 1), counts), {**shown, _ROWS: _ROWS})
+    fault = f'validate="{rule}" failed: a row of the {"right" if end else "left"} table matches several'
+    return _guard_none(result, found, fault, "look for ranges that overlap, also at their ends")
+
+
+def _guard_none(result: Table, faulty: Table, fault: str, hint: str) -> Table:
     def judge(found: pl.DataFrame) -> None:
         if found.height:
-            rows = show_rows(found.rename({_ROWS: "(rows)"}))
-            error = ValueError(f'validate="{rule}" failed: the {which} table has a duplicated key\n{rows}')
-            raise with_hint(error, f"keep one row for each key with distinct({', '.join(keys)})")
+            raise with_hint(ValueError(f"{fault}\n{show_rows(found.rename({_ROWS: '(rows)'}))}"), hint)
 
-    return Table(Guard(judge), result, Table(Head(SHOWN_ROWS), Table(Filter(repeated), counts)))
+    return Table(Guard(judge), result, Table(Head(SHOWN_ROWS), faulty))
 
 
 @table_verb
