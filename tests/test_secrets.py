@@ -83,6 +83,20 @@ def test_what_came_from_the_environment_is_masked_in_urls_alone(value, text, sho
     assert secrets.redact(text) == secrets.redact(shown) == shown
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("https://h/Zk81q/a.csv", "https://h/***/a.csv"),
+        ("https://h/v2acme-zk81qr/a.csv", "https://h/v2***/a.csv"),
+        ("s3://ACME_ZK81QRT7/a.csv", "s3://***_***/a.csv"),
+        ("acme in https://h/me/a.csv", "acme in https://h/me/a.csv"),
+    ],
+)
+def test_so_is_a_part_that_was_cut_from_it(text, shown):
+    secrets.remember_variable("PLACE", "id:acme-Zk81qrT7")
+    assert secrets.redact(text) == shown
+
+
 def test_a_url_with_spaces_and_quotes_is_masked_to_its_end():
     secrets.remember_variable("PLACE", "abcd")
     secrets.urls.remember_url(url := "http://h/my files/abcd?q=it's so&key=k")

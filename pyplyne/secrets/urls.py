@@ -17,6 +17,7 @@ _URL = re.compile(rf"://{_IN_URL}*+")
 # Libraries show a query without its host, and programs add one to an address piece by piece.
 _LOOSE_QUERY = re.compile(rf"""(?:(?<!\()\?|(?<=["'])&)[\w.%\[\]$-]{{1,128}}=(?!=){_IN_URL}*+""")
 _PAIR = re.compile(r"[?&#](?:(?P<name>[\w.%\[\]$:-]{1,128})=)?(?P<value>[^&#]*+)")
+_WORD = re.compile(rf"[^\W_]{{{SHORTEST_IN_WORDS},}}")
 _ONLY_A_FIELD = re.compile(r"""\{[A-Za-z_][\w.]*(?:\([\w\s"'(),.]*\))?\}""")
 
 _from_environment: set[str] = set()  # each value in the spellings that it may have in a URL
@@ -37,6 +38,7 @@ def remember_url(url: str) -> None:
     """
     if not (found := re.match(r"[\w+]+(://.*)", url, re.DOTALL)):
         return
+    _from_environment.update([found[1][start:end] for start, end in _fragments(found[1], [(0, len(found[1]))])])
     spellings = [decode(found[1]).lower() for decode in (str, unquote, unquote_plus)]
     parts = (value for value in tuple(_from_environment) if len(value) >= SHORTEST_ECHO and "://" not in value)
     _in_use.update([value for value in parts if any(value.lower() in spelling for spelling in spellings)])
@@ -51,7 +53,7 @@ def private_spans(text: str, context: str = "") -> list[Span]:
     urls = _urls(text)
     spans = [span for start, end in urls for span in _query_values(text, start, end, _is_web(text, start))]
     spans += [span for found in _LOOSE_QUERY.finditer(text) for span in _query_values(text, *found.span(), False)]
-    parts = _environment_spans(text, urls)
+    parts = _environment_spans(text, urls) + _fragments(text, urls)
     quoted = {text[start:end] for start, end in parts}
     quoted |= {context[start:end] for start, end in _environment_spans(context, _urls(context))}
     spans += [found.span() for value in tuple(_in_use) for found in re.finditer(re.escape(value), text)]
@@ -116,6 +118,23 @@ def _environment_spans(text: str, urls: list[Span]) -> list[Span]:
             matches = (found for found in search(text, start + 3, end + len(part)) if found.start() < end)
             spans += [found.span() for found in matches if part.lower().startswith(found[0].lower())]
     return spans
+
+
+def _fragments(text: str, urls: list[Span]) -> list[Span]:
+    """What a program may have cut from a value in the environment: a word within one, or a long stretch of one."""
+    if not (urls and _from_environment):
+        return []
+    values = "\0".join(tuple(_from_environment)).lower()
+    whole = {at for span in _environment_spans(text, urls) for at in range(*span)}
+    shared: set[int] = set()
+    for start, end in urls:
+        words = (found.span() for found in _WORD.finditer(text, start, end))
+        stretches = ((at, at + SHORTEST_ECHO) for at in range(start + len("://"), end - SHORTEST_ECHO + 1))
+        for first, last in (*words, *stretches):
+            if text[first:last].lower() in values and whole.isdisjoint(range(first, last)):
+                shared.update(range(first, last))
+    firsts, lasts = (sorted(at for at in shared if at + step not in shared) for step in (-1, 1))
+    return [(first, last + 1) for first, last in zip(firsts, lasts, strict=True)]
 
 
 def _echoes(text: str, part: str) -> Iterator[Span]:
