@@ -75,6 +75,12 @@ class Observer:
     def reading(self, location: object) -> None:
         """A reader is about to open this `stores.locations.Location`."""
 
+    def matched(self, glob: object, files: list[str]) -> None:
+        """This `stores.locations.Location` has given these files to a reader."""
+
+    def committing(self, location: object) -> None:
+        """A write that `publishing` won't tell of is about to change this `stores.locations.Location`."""
+
     def committed(self, location: object) -> None:
         """A write that `publishing` didn't tell of has changed this `stores.locations.Location`."""
 

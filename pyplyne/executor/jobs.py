@@ -111,6 +111,8 @@ class Publish(Job):
         if not (is_local and self.sink.stages_whole) and withholds(self.sink.location):  # or else `Staged` asks
             self.sink.rehearse()
             return
+        if not is_local:
+            observer.get().committing(self.sink.location)
         self.sink.publish()
         if not is_local:
             observer.get().committed(self.sink.location)

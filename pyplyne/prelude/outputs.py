@@ -9,7 +9,7 @@ from pyplyne.context import Observer, observer
 from pyplyne.dag.graph import Place
 from pyplyne.dag.places import is_pattern
 from pyplyne.runner.outputs import OutputRecord, RecordingObserver
-from pyplyne.stores.locations import file_location
+from pyplyne.stores.locations import Location, file_location
 from pyplyne.stores.outputs import LaterOutputs
 
 _records: dict[str, OutputRecord] = {}  # by working directory
@@ -21,6 +21,12 @@ class _ScriptObserver(RecordingObserver):
         self.outputs = list(map(file_location, outputs))
         for output in self.outputs:
             self.record.expect_first_write(output)
+
+    def matched(self, glob: object, files: list[str]) -> None:
+        assert isinstance(glob, Location)
+        self.record.matches[glob.name] = files
+        for file in files:  # it may be from an earlier run of the script in this process
+            self.record.expect_first_write(file_location(file))
 
     def later_outputs(self) -> LaterOutputs:
         return LaterOutputs(self._places, self.record.has_made)

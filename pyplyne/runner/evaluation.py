@@ -167,6 +167,7 @@ class Evaluator(Observer):
     def publishing(self, destination: str, staged: str) -> None:
         if state := self._speaker():
             version = cache(partial(digest_tree, staged))
+            self.committing(LocalPath(destination))
             self._note_write(state, LocalPath(destination), version)
             if self.reuse:
                 self.reuse.note_output(state, destination, version)
@@ -174,20 +175,29 @@ class Evaluator(Observer):
     def claim_output(self, path: str) -> None:
         self.calls.made.claim(path)
 
+    def matched(self, glob: object, files: list[str]) -> None:
+        assert isinstance(glob, Location)
+        self._record.note_matches(glob, files)
+
+    def committing(self, location: object) -> None:
+        assert isinstance(location, Location)
+        if (state := self._speaker()) and not self._was_foreseen(state, location):
+            self._record.follow(self.states.graph, state.index)
+            self._record.refuse_if_matched(location)
+
     def committed(self, location: object) -> None:
         assert isinstance(location, Location)
         if state := self._speaker():
             self._note_write(state, location, lambda: location.version() if self._record.is_globbed(location) else None)
 
     def _note_write(self, state: NodeState, output: Location, version: Callable[[], str | None]) -> None:
-        graph, record = self.states.graph, self._record
-        record.follow(graph, state.index)
-        known = (location_of(place) for place in graph.places[state.index] if place.writes)
-        if any(location and location.identity == output.identity for location in known):
-            record.note_write(output, version)
-        elif not record.is_written(output):  # its path wasn't known when the globs were read
-            self.inputs.refuse_if_globbed(output)
-            record.note_write(output)
+        self._record.follow(self.states.graph, state.index)
+        self._record.note_write(output, version if self._was_foreseen(state, output) else None)
+
+    def _was_foreseen(self, state: NodeState, output: Location) -> bool:
+        """Whether its path was known when the globs were read."""
+        known = (location_of(place) for place in self.states.graph.places[state.index] if place.writes)
+        return any(location and location.identity == output.identity for location in known)
 
     def unrepeatable(self) -> None:
         if self.reuse and self.current:

@@ -10,9 +10,8 @@ from pyplyne.dag.graph import Graph
 from pyplyne.runner.nodes import NodeState, Progress
 from pyplyne.runner.outputs import OutputRecord
 from pyplyne.stores import paths
-from pyplyne.stores.locations import LocalPath, Location, location_of
-from pyplyne.stores.outputs import LaterOutputs, OutputInGlob, files_to_read
-from pyplyne.stores.pathset import PathSet
+from pyplyne.stores.locations import LocalPath, location_of
+from pyplyne.stores.outputs import LaterOutputs, files_to_read
 from pyplyne.stores.versions import Stamp, stamp_of
 
 if TYPE_CHECKING:
@@ -48,15 +47,6 @@ class Inputs:
     def expand(self, state: NodeState, path: str) -> list[str]:
         """The local files that a reader of this node would find now."""
         return files_to_read(LocalPath(path), later=self.later_outputs(state))
-
-    def refuse_if_globbed(self, output: Location) -> None:
-        """Or else each run would read the last one's rows."""
-        if not (output.local_path and os.path.exists(output.local_path)):
-            return
-        written = PathSet([output.local_path])
-        for path, files in (item for listing in self._listings.values() for item in listing.items()):
-            if not written.holder_of(path) and (file := next(iter(written.holders(files)), None)):
-                raise OutputInGlob(path, file, file)
 
     def files(self, state: NodeState, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
         """What its reader is to read."""

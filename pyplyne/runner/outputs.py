@@ -14,7 +14,9 @@ from pyplyne.cache.store import STATE_FOLDER, state_folder
 from pyplyne.context import Observer
 from pyplyne.dag.graph import Graph, Place
 from pyplyne.runner.project import WHOLE_FOLDER, split
-from pyplyne.stores.locations import FileDigests, LocalPath, Location, location_of
+from pyplyne.stores.locations import DatabaseTable, FileDigests, LocalPath, Location, location_of
+from pyplyne.stores.outputs import OutputInGlob
+from pyplyne.stores.pathset import PathSet
 from pyplyne.stores.versions import digest, digest_file, digest_tree
 
 FORMAT = 1
@@ -22,6 +24,7 @@ _MOST_ENTRIES = 16  # a version is noted before it is published, which may then 
 _UNNAMED = ""  # snippets and exported scripts, which count as the pipeline whose glob covers the output
 
 Saver = Callable[[str, str], None]  # given an output's identity and version
+Matches = dict[str, list[str]]  # the files that each glob or folder gave to its readers
 
 
 class OutputRecord:
@@ -35,6 +38,7 @@ class OutputRecord:
         self._reads: dict[str, Location] = {}  # by identity
         self._read: set[str] = set()  # those identities, and the folders above them
         self._made: set[str] = set()
+        self.matches: Matches = {}
         self._followed = 0  # how many of a graph's nodes it has been told of
 
     def share_with_files(self, graph: Graph) -> None:
@@ -71,8 +75,20 @@ class OutputRecord:
         """Whether a glob or a folder that has been read may cover it."""
         return any(read.overlaps(output) for read in self._reads.values() if read.is_many)
 
-    def is_written(self, output: Location) -> bool:
-        return output.identity in self._made
+    def note_matches(self, glob: Location, files: list[str]) -> None:
+        self.matches[glob.name] = [*{*self.matches.get(glob.name, ()), *files}]
+
+    def refuse_if_matched(self, output: Location) -> None:
+        """For a path that wasn't known when the globs were read. Or else each run would read the last one's rows."""
+        if not self.matches or output.identity in self._made or isinstance(output, DatabaseTable):
+            return
+        written = PathSet([output.name])
+        for glob, files in self.matches.items():
+            if not written.holder_of(glob) and (found := written.holders(files)):
+                file = min(found)
+                raise OutputInGlob(
+                    glob, file, file if os.path.basename(file) == os.path.basename(output.name) else output.name
+                )
 
     def expect_first_write(self, output: Location) -> None:
         """A script may run twice in one process."""
@@ -123,7 +139,16 @@ class RecordingObserver(Observer):
         assert isinstance(location, Location)
         self.record.note_read(location)
 
+    def matched(self, glob: object, files: list[str]) -> None:
+        assert isinstance(glob, Location)
+        self.record.note_matches(glob, files)
+
+    def committing(self, location: object) -> None:
+        assert isinstance(location, Location)
+        self.record.refuse_if_matched(location)
+
     def publishing(self, destination: str, staged: str) -> None:
+        self.committing(LocalPath(destination))
         self._note(LocalPath(destination), lambda: digest_tree(staged))
 
     def committed(self, location: object) -> None:

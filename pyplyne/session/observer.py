@@ -15,9 +15,10 @@ from pyplyne.context import CachedCall, Site
 from pyplyne.dag import extract
 from pyplyne.dag.graph import Graph, Place
 from pyplyne.diagnostics import Diagnostic
-from pyplyne.runner.outputs import OutputRecord, RecordingObserver
+from pyplyne.runner.outputs import Matches, OutputRecord, RecordingObserver
 from pyplyne.session.origins import source_of
 from pyplyne.source import Source
+from pyplyne.stores.locations import Location
 from pyplyne.stores.outputs import LaterOutputs
 
 if TYPE_CHECKING:
@@ -33,6 +34,11 @@ def graph_of(statements: Sequence[Statement], library: object) -> Graph:
     return extract.graph_of(Program(Source(""), list(statements), {}, [], [], {}), library)
 
 
+def _names(statements: Sequence[Statement], use: type[ast.expr_context]) -> set[str]:
+    parts = (part for statement in statements for part in ast.walk(statement.code))
+    return {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, use)}
+
+
 class SnippetObserver(RecordingObserver):
     def __init__(
         self,
@@ -40,7 +46,9 @@ class SnippetObserver(RecordingObserver):
         statements: Sequence[Statement],
         on_input: Callable[[str], object] | None,
         caching: Caching | None,
+        matches: dict[str, Matches],
     ) -> None:
+        """`matches` has, for each of the session's variables, the globs that it was made from."""
         file = statements[-1].source.name
         super().__init__(OutputRecord(file if not file.startswith("<") and os.path.isfile(file) else None))
         self.env, self.statements, self.on_input = env, statements, on_input
@@ -48,6 +56,9 @@ class SnippetObserver(RecordingObserver):
         self._caching = caching
         self._calls: SnippetCalls | None = None
         self._first_node = 0
+        self._matches, self._globs = matches, set[str]()
+        for name in _names(statements, ast.Load) & matches.keys():
+            self.record.matches |= matches[name]
 
     def cached(self, call: CachedCall) -> object:
         return self.tasks([call])[0]
@@ -64,7 +75,16 @@ class SnippetObserver(RecordingObserver):
             self._calls = SnippetCalls(self._caching.folder, nodes, self, self._settled_outputs)
         return self._calls.values(calls, self._first_node + self.position)
 
+    def matched(self, glob: object, files: list[str]) -> None:
+        assert isinstance(glob, Location)
+        if glob.name not in self._globs:  # what an earlier snippet found there no longer counts
+            self._globs.add(glob.name)
+            self.record.matches.pop(glob.name, None)
+        super().matched(glob, files)
+
     def close(self) -> None:
+        for name in _names(self.statements[: self.position + 1], ast.Store):
+            self._matches[name] = self.record.matches
         if self._calls:
             self._calls.close()
         if self._caching:
@@ -123,7 +143,6 @@ class SnippetObserver(RecordingObserver):
 
     def _later_places(self) -> list[Place]:
         """A path may be made from variables of earlier snippets, which count as constants."""
-        parts = (part for statement in self.statements for part in ast.walk(statement.code))
-        constants = self._constants({part.id: None for part in parts if isinstance(part, ast.Name)})
+        constants = self._constants(sorted(_names(self.statements, ast.Load)))
         graph = graph_of([*constants, *self.statements], self.env[LIBRARY])
         return graph.outputs_from(len(constants) + self.position)

@@ -19,6 +19,7 @@ from pyplyne.diagnostics import CompileError, Diagnostic, Phase, did_you_mean, w
 from pyplyne.runner.errors import diagnose
 from pyplyne.runner.imports import beside
 from pyplyne.runner.loading import read_source
+from pyplyne.runner.outputs import Matches
 from pyplyne.runner.search import ModuleSearch
 from pyplyne.runtime import runtime_globals
 from pyplyne.runtime.inspection import is_data_frame, is_table, shape_of
@@ -77,6 +78,7 @@ class PyPlyneSession:
         self.last_traceback = ""  # of the last snippet that failed
         self._lock = threading.RLock()
         self._snippets = 0
+        self._matches: dict[str, Matches] = {}
         self._earlier: dict[str, Statement] | None = {} if cache else None
         self._folder = ""  # of the last file loaded
         self._running: Statement | None = None
@@ -200,7 +202,7 @@ class PyPlyneSession:
             return None
         folder = os.path.abspath(self._import_folder(statements[-1].source))
         caching = None if self._earlier is None else Caching(folder, self._earlier)
-        observer = SnippetObserver(self.env, statements, self.on_input, caching)
+        observer = SnippetObserver(self.env, statements, self.on_input, caching, self._matches)
         token = context.observer.set(observer)
         try:
             search = ModuleSearch(self._import_folder(statements[-1].source))

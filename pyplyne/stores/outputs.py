@@ -1,6 +1,7 @@
 """A glob that matches what the program is going to write."""
 
 from collections.abc import Callable, Iterable, Mapping
+from os.path import basename
 from typing import NamedTuple
 
 from pyplyne.context import observer
@@ -34,13 +35,18 @@ class LaterOutputs(NamedTuple):
         return [file for file in files if outputs.get(file) not in made] if made else files
 
     def without_listed(self, glob: FileLocation, files: list[str], listed: Iterable[Location]) -> list[str]:
-        """Refuses any other output. `listed` is all that the same reader names."""
+        """Refuses any other output. `listed` is all that the same reader names, and a file among them is read there."""
         outputs = self._among(glob, files)
-        named = {location.identity for location in listed} if outputs else ()
+        named = {location.identity: location.name for location in listed}
         for file, output in outputs.items():
             if output.identity not in named:
                 raise OutputInGlob(glob.name, file, output.name)
-        return [file for file in files if file not in outputs]
+        others = {name for name in named.values() if name != glob.name}
+        twice = PathSet(others).holders(files) if others and files != [glob.name] else {}
+        left_out = {*outputs, *(file for file, name in twice.items() if basename(file) == basename(name))}
+        files = [file for file in files if file not in left_out]
+        observer.get().matched(glob, files)
+        return files
 
     def _among(self, glob: FileLocation, files: list[str]) -> Mapping[str, Location]:
         """The output that each file belongs to, if any. To name an output is to ask for it."""

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pyplyne import run_file
+from pyplyne import PyPlyneSession, run_file
 from tests.emit.running import run_script
 from tests.inprocess import command
 
@@ -125,12 +125,38 @@ def test_a_read_that_is_up_to_date_still_counts(project):
     assert "exclude=" in command("run", "p.ply", cwd=project.folder).stderr
 
 
-def test_an_output_whose_path_only_the_run_reveals(project):
-    source = 'import names\nread_csv("data/*.csv") |> write_csv(names.total())\n'
-    project.write(source, names_py="def total():\n    return 'data/total.csv'\n", data__a_csv="n\n1\n")
-    project.run()
-    assert "exclude=" in project.run(exit=1).stderr
-    assert project.read("data/total.csv") == "n\n1\n"
+LATE = 'read_csv("data/*.csv") |> write_csv(open("name.txt").read())\n'
+
+
+def test_an_output_whose_path_only_the_run_reveals(attempt, save, total):
+    save("name.txt", "data/total.csv")
+    assert attempt(LATE) is None
+    assert 'exclude="data/total.csv"' in attempt(LATE)
+    assert total() == ["1"]
+    assert [attempt(LATE.replace('*.csv"', '*.csv", exclude="data/total.csv"')), total()] == [None, ["1"]]
+    assert [attempt(LATE.replace('"data/*.csv"', '["data/total.csv", "data/*.csv"]')), total()] == [None, ["1", "1"]]
+
+
+def test_such_an_output_in_a_bucket(attempt, s3, save, tmp_path):
+    save("name.txt", f"s3://lake/{tmp_path.name}/total.csv")
+    source = LATE.replace("data/", f"s3://lake/{tmp_path.name}/")
+    s3.put_object(Bucket="lake", Key=f"{tmp_path.name}/a.csv", Body=b"n\n1\n")
+    assert attempt(source) is None
+    assert "exclude=" in attempt(source)
+    assert s3.get_object(Bucket="lake", Key=f"{tmp_path.name}/total.csv")["Body"].read() == b"n\n1\n"
+
+
+def test_an_output_that_a_later_snippet_writes(save, total):
+    save("data/a.csv", "n\n1\n")
+    session, read, write = PyPlyneSession(), 't = read_csv("data/*.csv")', 'u |> write_csv("data/total.csv")'
+    for snippet in (read, "u = t |> where(n > 0)", write, write, read, "u = t"):
+        session.run(snippet)
+    with pytest.raises(ValueError, match="which this program writes"):
+        session.run(write)
+    assert total() == ["1"]
+    for snippet in ('u = df {"n": [5]}', write):
+        session.run(snippet)
+    assert total() == ["5"]
 
 
 def test_an_output_that_the_glob_reaches_through_a_link(project):
