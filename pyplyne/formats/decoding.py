@@ -3,7 +3,7 @@
 import codecs
 import io
 import shutil
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from pyplyne.formats.errors import BadFile, bad_file
 from pyplyne.formats.inputs import InputFile
@@ -14,6 +14,7 @@ UTF8 = "utf-8"
 FREE_EXPANSION, MOST_EXPANSION = 256 << 20, 200
 _CHUNK = 1 << 20
 _WESTERN = "cp1252"
+_LIKE_WESTERN = {"cp1250", "cp1254", "cp1257", "mac-roman"}  # so, easily mistaken
 _CODE_PAGES = (
     *(f"cp125{last}" for last in range(8)),
     *("cp874", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r", "mac-roman"),
@@ -83,26 +84,40 @@ def given_encoding(name: str) -> str:
     return codecs.lookup(bare).name.replace("utf-8-sig", UTF8) + name[len(bare) :]
 
 
-def encoding_of_file(path: str) -> str:
+class EncodingGuess(NamedTuple):
+    name: str
+    rival: str | None = None  # a like code page that gives other text
+
+    def warning(self) -> str:
+        return f'read as {self.name}, a guess; encoding="{self.rival}" or another settles it'
+
+
+def encoding_of_file(path: str) -> EncodingGuess:
     """Going by the first lines that aren't ASCII."""
     with open_bytes(path) as file:
         while (chunk := file.read(_CHUNK) + file.readline(_CHUNK)) and chunk.isascii():
             pass
     if marked := next((encoding for mark, encoding in _MARKS.items() if chunk.startswith(mark)), None):
-        return marked
+        return EncodingGuess(marked)
     lines = [line for line in chunk.splitlines(keepends=True) if not line.isascii()][:200]
     try:
         codecs.utf_8_decode(b"".join(lines[:1]))
     except UnicodeDecodeError:
-        import chardet
+        return _code_page(b"".join(lines))
+    return EncodingGuess(UTF8)
 
-        guesses = chardet.detect_all(b"".join(lines), ignore_threshold=True, include_encodings=_CODE_PAGES)
-        scores = {codecs.lookup(each["encoding"] or _WESTERN).name: each["confidence"] for each in guesses}
-        scores[_WESTERN] = (
-            2 * scores.get(_WESTERN, 0) + 0.005
-        )  # the commonest by far, and a sign such as £ fits them all
-        return max(scores, key=scores.__getitem__)
-    return UTF8
+
+def _code_page(sample: bytes) -> EncodingGuess:
+    """The library takes all code pages to be equally common, and so reads £5 as Thai. The Western one gets a lead."""
+    import chardet
+
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES)
+    scores = {codecs.lookup(each["encoding"] or _WESTERN).name: each["confidence"] for each in guesses}
+    best = max(scores, key=scores.__getitem__)
+    is_open = best in _LIKE_WESTERN and sample.decode(best, "replace") != sample.decode(_WESTERN, "replace")
+    if scores[best] > 2 * scores.get(_WESTERN, 0) + 0.005:
+        return EncodingGuess(best, _WESTERN if is_open else None)
+    return EncodingGuess(_WESTERN, best if is_open else None)
 
 
 def decode(found: InputFile, data: bytes, encoding: str, whole: bool) -> str:

@@ -23,6 +23,14 @@ def test_a_code_page_is_found_from_a_few_words(word, encoding, save, ply):
     assert ply('read_csv("a.csv")')[-1, 1] == word
 
 
+@pytest.mark.parametrize(("word", "encoding"), [("Győr", "cp1250"), ("Łódź Gdańsk", "cp1250"), ("naïve", "cp1252")])
+def test_a_close_call_names_both_code_pages(word, encoding, save, ply):
+    save("a.csv", f"n,word\n2,{word}\n", encoding)
+    ply('read_csv("a.csv")')
+    assert "cp1252" in ply.warnings and encoding in ply.warnings
+    assert (ply('read_csv("a.csv", encoding=e)', e=encoding)[0, 1], ply.warnings) == (word, "")
+
+
 def test_no_hint_names_the_encoding_that_failed(save, failure):
     save("a.csv", b"a\n\x81\n")
     assert "hint: mend the line, or name the file's true encoding" in failure('read_csv("a.csv", encoding="cp1252")')

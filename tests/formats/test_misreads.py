@@ -136,12 +136,8 @@ def test_cells_keep_their_meaning(cells, format, values, ply):
             "line 1: dropped",
         ),
         ("name,,\nann,x,y\nbob,1,2\ncy,3,4\n", "ann x y", 2, "line 1: dropped"),
-        (
-            "Sales,March\nshop,total\nAlder,5\nBirch,6\n",
-            "Sales March",
-            3,
-            "line 2: read as data, though it could be the header",
-        ),
+        ("k,n\na,A12\nb,2\nc,3\n", "k n", 3, ""),
+        ("k,n\na,open\nb,2\na,3\n", "k n", 3, ""),
         ("k,n\na,1\nb,2\nc,4\nGesamtergebnis,7\n", "k n", 3, "line 5: dropped"),
         ("k,n\na,1\nb,2\nc,4\nAll,7\n", "k n", 4, "line 5: read as data, though it is the sum"),
         ("k,n\n" + "a,13\n" * 90 + "All,1170\n", "k n", 90, "line 92: dropped"),
@@ -152,7 +148,7 @@ def test_cells_keep_their_meaning(cells, format, values, ply):
         ("name,age\nann,1\nbob,2\n\nExported by,Ann\n", "name age", 2, "line 5: the notes"),
         ("name,age\nann,1\nbob,2\nMary Ann Lee,\n", "name age", 3, ""),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_no_line_around_a_table_is_dropped_or_kept_in_silence(text, names, height, warning, any_size, save, ply):
     save("a.csv", text)
@@ -192,6 +188,24 @@ def test_a_named_type_never_rounds(dtype, fitting, value, misfit, any_size, save
     assert ply('read_csv("a.csv", schema_overrides={"x": t})', t=dtype)["x"][0] == value
     save("b.csv", "x,n\n" + f"{fitting},1\n" * 20 + f"{misfit},1\n")
     assert f"line 22: '{misfit}'" in failure('read_csv("b.csv", schema_overrides={"x": t})', t=dtype)
+
+
+@pytest.mark.parametrize(
+    ("above", "header", "skipped"),
+    [
+        ("Sales report,March 2024\n", "name,amount", 1),
+        ("sep=,\nSales,March\n", "name,amount", 2),
+        ("\nSales,2024\n", "name,Q1", 2),
+    ],
+)
+def test_a_title_as_wide_as_the_table_is_refused_with_its_cure(above, header, skipped, any_size, save, ply, failure):
+    save("a.csv", f"{above}{header}\n" + "Ann,5\nBo,7\n" * 20)
+    refusal = failure('read_csv("a.csv")')
+    assert f"line {skipped + 1}: this row has words" in refusal
+    assert f"skip_rows={skipped};" in refusal
+    table = ply(f'read_csv("a.csv", skip_rows={skipped})')
+    assert (table.columns, table[:, 1].sum()) == (header.split(","), 240)
+    assert ply('read_csv("a.csv", has_header=True)').height == 41
 
 
 def test_mac_roman(save, ply):

@@ -2,27 +2,32 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
 from pyplyne.formats.cells.spellings import MARKERS, TEXT, name_of
+from pyplyne.formats.errors import bad_file
 
 Row = Sequence[str]
 ROWS_FOR_HEADER = 200
 _MOST_TITLE_ROWS = 50
 _BODY_ROWS = 12
 _INVISIBLE = "\ufeff\u200b"
-RIVAL_REMARK = "read as data, though it could be the header; skip_rows= says where that is, and 0 keeps the first line"
+# Each of these tells what is to become of words among numbers.
+_SETTLING_OPTIONS = {
+    *("has_header", "skip_rows_after_header", "null_values", "infer_schema", "infer_schema_length", "schema"),
+    *("schema_overrides", "ignore_errors", "comment_prefix"),
+}
+TITLE_REMARK = "dropped as a title; skip_rows= says where the header is"
 LABEL, PERIOD, VALUE = "label", "period", "value"
 
 
 class Heading(NamedTuple):
     position: int
     doubtful: int | None = None  # a row above it that could be a part of the table
-    is_double: bool = False  # the next row also has words above the numbers: it holds units, or more names
-    rival: int | None = None  # a row below it that has as good a claim to be the header
+    rival: int | None = None  # a row below it that has words above the numbers too: the true header, or units
 
 
 def filled(row: Row) -> int:
@@ -111,12 +116,36 @@ def find_heading(rows: Sequence[Row]) -> Heading:
         if not count or (claim and score > 2 * above and (score > best_score or (score == best_score and wins_tie))):
             best, best_score, rival = position, score, None
         elif is_rival and span == 1 and score >= best_score and (starts_block or not between):
-            rival = position
+            rival = rival if _is_data(row, rows[best], rows[position + 1 :], body) else position
         claims[position] = claim
-    below = [rows[position] for position in used if position > best]
+    below = [position for position in used if position > best]
     doubtful = next((at for at in claims if at < best and _could_belong(rows[at : best + 1], body)), None)
-    is_double = len(below) > 1 and not repeats(below[0], rows[best]) and _has_units(below, body)
-    return Heading(best, doubtful, is_double, rival)
+    if len(below) > 1 and not repeats(rows[below[0]], rows[best]) and _has_units([rows[at] for at in below], body):
+        rival = rival or below[0]
+    return Heading(best, doubtful, rival)
+
+
+def settled_heading(
+    file: str, rows: Sequence[Row], lines: Sequence[int], above: int, options: Collection[str]
+) -> Heading:
+    """Refuses a header that has a rival. `lines` has each row's, and `above` rows come before these."""
+    heading = find_heading(rows)
+    if heading.rival is None or not _SETTLING_OPTIONS.isdisjoint(options):
+        return heading
+    cause = f"this row has words above the numbers, so it could be the header as well as line {lines[heading.position]}"
+    hint = (
+        f"if it is the header, pass skip_rows={above + heading.rival}; if it holds units or more names, "
+        f"skip_rows_after_header={heading.rival - heading.position}; if it is data, has_header=True"
+    )
+    raise bad_file(file, cause, hint, lines[heading.rival])
+
+
+def _is_data(row: Row, header: Row, below: Sequence[Row], body: _Body) -> bool:
+    """Despite its words: one of its cells comes again, or they are codes and errors like A12 or #REF! under names."""
+    cells = {(at, cell) for at, cell in enumerate(row) if kind_of(cell)}
+    if any(not cells.isdisjoint(enumerate(each)) for each in below):
+        return True
+    return all(re.search("[0-9]|^#", row[at]) and not re.search("[0-9]", "".join(header)) for at in body.typed)
 
 
 def _is_last_word(rows: Sequence[Row], position: int, body: _Body) -> bool:

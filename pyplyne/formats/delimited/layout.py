@@ -8,23 +8,20 @@ from io import StringIO
 from itertools import islice
 from typing import Any, NamedTuple
 
-from pyplyne.formats.cells.headers import LABEL, ROWS_FOR_HEADER, Heading, filled, find_heading, kind_of
+from pyplyne.formats.cells.headers import (
+    LABEL,
+    ROWS_FOR_HEADER,
+    Heading,
+    filled,
+    find_heading,
+    kind_of,
+    settled_heading,
+)
 from pyplyne.formats.delimited.marking import MARKED_ROWS, is_marked, written_fields
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 
 SEPARATORS = ",;\t|"
-_SETTLING_OPTIONS = {
-    "has_header",
-    "skip_rows_after_header",
-    "null_values",
-    "infer_schema",
-    "infer_schema_length",
-    "schema",
-    "schema_overrides",
-    "ignore_errors",
-    "comment_prefix",
-}
 _ROWS_FOR_DIALECT = 80
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 27))
@@ -42,7 +39,6 @@ class Layout(NamedTuple):
     header: tuple[str, ...] = ()  # as written, with "" for each column that has no name
     marked: bool = False  # see `marking`
     doubtful: int = 0  # a line above the header that could be a part of the table
-    rival: int = 0  # a line below the header that could be the header
     footer: int = 0  # the first line below the data, if any
 
     def header_line(self) -> str:
@@ -128,16 +124,10 @@ def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str
     if "skip_rows" in options or "skip_lines" in options or not has_header:
         heading = Heading(next(position for position, row in enumerate(rows) if filled(row.cells) or row.fault))
     else:
-        heading = find_heading([row.cells for row in rows])
+        heading = settled_heading(found.name, [row.cells for row in rows], [row.line for row in rows], skip, options)
     position = heading.position
     if heading.doubtful is not None:
         layout = layout._replace(doubtful=rows[heading.doubtful].line)
-    if heading.rival is not None and not _SETTLING_OPTIONS & set(options):
-        layout = layout._replace(rival=rows[heading.rival].line)
-    if heading.is_double and not _SETTLING_OPTIONS & set(options):
-        line = next(row.line for row in rows[position + 1 :] if filled(row.cells))
-        hint = "to drop it, pass skip_rows_after_header=1; to read it as data, has_header=True"
-        raise bad_file(found.name, "this row has words above the numbers, like units or a second header", hint, line)
     if broken := next((row for row in rows[: position + 1] if row.fault), None):
         raise bad_file(found.name, broken.fault, "if quotes are ordinary text here, pass quote_char=None", broken.line)
     top = rows[position]

@@ -25,7 +25,6 @@ _LAYOUT_OPTIONS = {
     *("encoding", "separator", "quote_char", "comment_prefix", "eol_char", "has_header", "skip_rows", "skip_lines"),
     *("skip_rows_after_header", "truncate_ragged_lines", "null_values", "rejects"),
 }
-_LIKE_CP1252 = {"cp1250", "cp1254", "cp1257", "mac-roman"}  # so, easily mistaken
 _FEW_FILES = 8
 _MOST_PROVED_COLUMNS = 150  # the time that Polars takes to plan the proof grows with the square of this
 
@@ -112,9 +111,6 @@ class CsvSource(TextTable):
                 for path, own in self.surveys.items()
             }
         )
-        guessed = {own.layout.encoding for own in self.surveys.values() if "encoding" not in self.options}
-        for encoding in sorted(guessed & _LIKE_CP1252):
-            self.warnings.append(f'{self.label}: read as {encoding}, a guess; encoding="cp1252" or another settles it')
         header = "".join(self.surveys[self.inputs[0].path].layout.header)
         is_open = "separator" not in self.options and not self.surveys[self.inputs[0].path].layout.marked
         if is_open and (rival := next((mark for mark in ";\t" if mark in header), None)):
@@ -122,7 +118,7 @@ class CsvSource(TextTable):
                 f"{self.inputs[0].name}: the header holds {rival!r}; separator= says what parts fields"
             )
         remarks = (
-            f"{found.name}, line {line}: {text}"
+            f"{found.name}, line {line}: {text}" if line else f"{found.name}: {text}"
             for found in self.inputs
             for line, text in self.surveys[found.path].remarks
         )

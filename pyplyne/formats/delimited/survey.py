@@ -13,7 +13,7 @@ import polars as pl
 
 from pyplyne.formats import decoding
 from pyplyne.formats.cells.footers import NOTES_REMARK, ROWS_FOR_FOOTER, Footer, find_footer, judge_total
-from pyplyne.formats.cells.headers import RIVAL_REMARK, filled, repeats
+from pyplyne.formats.cells.headers import TITLE_REMARK, filled, repeats
 from pyplyne.formats.cells.readings import decimal_mark
 from pyplyne.formats.cells.spellings import TEXT, spellings_in
 from pyplyne.formats.cells.table import Nulls
@@ -42,7 +42,7 @@ class Survey(NamedTuple):
     blank_rows: bool
     irregular: bool  # Polars can read only a repaired copy
     short_rows: list[int]  # the count and the first line, if there are any
-    remarks: list[tuple[int, str]]  # other warnings, each with its line
+    remarks: list[tuple[int, str]]  # other warnings, each with its line, or 0
     ended: bool  # the sample was the whole file
 
     @classmethod
@@ -72,15 +72,18 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
                 raise bad_file(found.name, f"its first rows are longer than {_LONGEST_START >> 20} MB")
         ended = not file.read(1)
     is_plain = data.isascii() and (ended or not whole)
-    encoding = given or (decoding.UTF8 if is_plain else decoding.encoding_of_file(found.path))
+    guess = (
+        decoding.EncodingGuess(given or decoding.UTF8) if given or is_plain else decoding.encoding_of_file(found.path)
+    )
+    encoding = guess.name
     text = decoding.decode(found, data, encoding, ended)
     if options.get("eol_char", "\n") not in "\r\n":
         raise ValueError("eol_char= can only be a line feed or a carriage return")
     text = text if ended else text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1]
     refuse_other_text(found, text)
     layout = find_layout(found, text, encoding, options, usual)
-    remarks = [(layout.doubtful, "dropped as a title; skip_rows= says where the header is")] if layout.doubtful else []
-    remarks += [(layout.rival, RIVAL_REMARK)] if layout.rival else []
+    remarks = [(layout.doubtful, TITLE_REMARK)] if layout.doubtful else []
+    remarks += [(0, guess.warning())] if guess.rival else []
     if (whole or ended) and may_have_footer(found, layout):
         layout, below = _without_footer(found, layout, options, nulls)
         remarks += below

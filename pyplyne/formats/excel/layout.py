@@ -1,23 +1,15 @@
 """Finds a sheet's header and rows among its titles, totals and notes, by the rules that CSV files have."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pyplyne.formats.cells.footers import NOTES_REMARK, ROWS_FOR_FOOTER, find_footer, judge_total
-from pyplyne.formats.cells.headers import RIVAL_REMARK, ROWS_FOR_HEADER, Row, find_heading, looks_like_data, repeats
+from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, TITLE_REMARK, Row, looks_like_data, repeats, settled_heading
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.excel.values import cell_column
 from pyplyne.formats.excel.workbook import UNCALCULATED, Grid
 from pyplyne.formats.inputs import InputFile
-
-_SETTLING_OPTIONS = {
-    "has_header",
-    "skip_rows_after_header",
-    "null_values",
-    "infer_schema",
-    "schema",
-    "schema_overrides",
-}
 
 
 class TableLines(NamedTuple):
@@ -53,29 +45,13 @@ def find_table(found: InputFile, grid: Grid, options: Mapping[str, Any]) -> Tabl
     remarks: list[tuple[int, str]] = []
     if options.get("has_header", True):
         if "skip_rows" not in options:
-            header, remarks = _find_header(found, grid, lines, options)
-        lines = lines[lines.index(header) + 1 + (options.get("skip_rows_after_header") or 0) :]
+            top = range(lines[0], min(lines[0] + ROWS_FOR_HEADER, lines[-1] + 1))
+            heading = settled_heading(found.name, _text_rows(grid, top), top, top.start - 1, options)
+            header = top[heading.position]
+            remarks = [] if heading.doubtful is None else [(top[heading.doubtful], TITLE_REMARK)]
+        lines = lines[bisect_right(lines, header + (options.get("skip_rows_after_header") or 0)) :]
         lines = _without_repeats(grid, header, lines)
     return _without_footer(grid, TableLines(header, lines, remarks)) if lines else TableLines(header, [], remarks)
-
-
-def _find_header(
-    found: InputFile, grid: Grid, lines: list[int], options: Mapping[str, Any]
-) -> tuple[int, list[tuple[int, str]]]:
-    top = range(lines[0], min(lines[0] + ROWS_FOR_HEADER, lines[-1] + 1))
-    heading = find_heading(_text_rows(grid, top))
-    header = top[heading.position]
-    if heading.is_double and _SETTLING_OPTIONS.isdisjoint(options):
-        cause = "this row has words above the numbers, like units or a second header"
-        hint = "to drop it, pass skip_rows_after_header=1; to read it as data, has_header=True"
-        raise bad_file(found.name, cause, hint, lines[lines.index(header) + 1])
-    remarks = []
-    if heading.doubtful is not None:
-        remark = f"dropped as a title above the header in line {header}; skip_rows= chooses"
-        remarks.append((top[heading.doubtful], remark))
-    if heading.rival is not None and _SETTLING_OPTIONS.isdisjoint(options):
-        remarks.append((top[heading.rival], RIVAL_REMARK))
-    return header, remarks
 
 
 def _without_repeats(grid: Grid, header: int, lines: list[int]) -> list[int]:

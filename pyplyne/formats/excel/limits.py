@@ -1,5 +1,6 @@
 """How large a workbook may be. The library allocates a sheet's whole rectangle, and aborts the process if it can't."""
 
+from collections.abc import Iterable
 from copy import copy
 from typing import NamedTuple
 from zipfile import ZipFile
@@ -13,11 +14,18 @@ MOST_BYTES, BYTES_PER_STORED = 1 << 30, 100
 Place = tuple[int, int]  # row and column, from 0
 
 
-class ValuelessCells(NamedTuple):
-    """The cells of a sheet whose lack of a value the library doesn't report."""
+class NegativeCell(NamedTuple):
+    place: Place
+    value: float
+    style: int
+
+
+class SheetFacts(NamedTuple):
+    """What the library doesn't report of a sheet's cells."""
 
     uncalculated: list[Place]
     errors: list[Place]
+    negatives: Iterable[NegativeCell] = ()
 
 
 def cell_name(row: int, column: int) -> str:

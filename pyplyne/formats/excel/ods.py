@@ -5,7 +5,7 @@ from io import BytesIO
 from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
-from pyplyne.formats.excel.limits import Limits, ValuelessCells
+from pyplyne.formats.excel.limits import Limits, SheetFacts
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -13,8 +13,8 @@ _CALC = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}"
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 
 
-def check_ods(archive: ZipFile, limits: Limits) -> dict[str, ValuelessCells]:
-    sheets, gaps = {}, ValuelessCells([], [])
+def check_ods(archive: ZipFile, limits: Limits) -> dict[str, SheetFacts]:
+    sheets, facts = {}, SheetFacts([], [])
     row = rows = columns = filled = copied = 0
     spanned_before = 0  # the library holds every sheet at once
     for _, element in iterparse(BytesIO(limits.unpack(archive, "content.xml"))):
@@ -27,13 +27,13 @@ def check_ods(archive: ZipFile, limits: Limits) -> dict[str, ValuelessCells]:
                 copied += down * across * (spaces + sum(map(len, [*cell.itertext(), *cell.attrib.values()])))
                 limits.check_bytes(copied)
                 if cell.get(f"{_CALC}value-type") == "error" and "#N/A" not in cell.itertext():
-                    gaps.errors.append((row, column))
+                    facts.errors.append((row, column))
                 elif f"{_TABLE}formula" in cell.attrib and f"{_OFFICE}value-type" not in cell.attrib and not len(cell):
-                    gaps.uncalculated.append((row, column))
+                    facts.uncalculated.append((row, column))
             row += down
             element.clear()
         elif element.tag == f"{_TABLE}table":
-            sheets[element.get(f"{_TABLE}name", "")], gaps = gaps, ValuelessCells([], [])
+            sheets[element.get(f"{_TABLE}name", "")], facts = facts, SheetFacts([], [])
             spanned_before += rows * columns
             row = rows = columns = 0
             element.clear()

@@ -63,7 +63,7 @@ def load_sheet(found: InputFile, options: Mapping[str, Any], nulls: Nulls) -> Sh
     if UNCALCULATED in names:
         raise uncalculated_error(found.name, cell_name(header_line - 1, grid.first_column + names.index(UNCALCULATED)))
     header = texts_of(names)
-    columns, errors = [], [row + 1 for row, _ in grid.gaps.errors if row + 1 >= header_line]
+    columns, errors = [], [row + 1 for row, _ in grid.facts.errors if row + 1 >= header_line]
     blank = _column([None] * len(rows), set(), nulls)
     for position, name in enumerate(header):
         values = list(map(itemgetter(position), rows))

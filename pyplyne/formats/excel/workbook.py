@@ -3,6 +3,7 @@
 import io
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import time
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,8 +13,9 @@ from zipfile import BadZipFile, ZipFile
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from pyplyne.formats.errors import bad_file
-from pyplyne.formats.excel.binary import check_xls, check_xlsb
-from pyplyne.formats.excel.limits import Limits, Place, ValuelessCells
+from pyplyne.formats.excel.binary import BinaryFacts, check_xls, check_xlsb
+from pyplyne.formats.excel.dates import DateStyles
+from pyplyne.formats.excel.limits import Limits, Place, SheetFacts
 from pyplyne.formats.excel.manifest import Manifest, read_manifest
 from pyplyne.formats.excel.ods import check_ods
 from pyplyne.formats.excel.xlsx import XlsxPackage
@@ -28,7 +30,7 @@ class Grid(NamedTuple):
     lines: Sequence[int]  # the number of each row, from 1
     first_column: int
     rows: list[list[Any]]
-    gaps: ValuelessCells
+    facts: SheetFacts
 
     @property
     def width(self) -> int:
@@ -61,7 +63,8 @@ class WorkbookFile:
             raise bad_file(found.name, "it is not a workbook", "if it is text, try read_csv")
         self.package: XlsxPackage | None = None
         self.manifest: Manifest | None = None
-        self.gaps: dict[str, ValuelessCells] = {}
+        self.facts: dict[str, SheetFacts] = {}
+        self.binary = BinaryFacts([], DateStyles(False, {}, []))
         try:
             limits = Limits(found.name, len(data))
             self._check(data, limits)
@@ -70,18 +73,20 @@ class WorkbookFile:
             raise bad_file(found.name, "the workbook is cut off, damaged or protected by a password") from None
         sheets = [sheet for sheet in self.book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         self.names: list[str] = self.book.sheet_names
+        self.facts |= zip(self.names, self.binary.sheets, strict=False)
         self.worksheets = {sheet.name for sheet in sheets}
         self.visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
 
     def _check(self, data: bytes, limits: Limits) -> None:
         if not data.startswith(b"PK"):
-            return check_xls(data, limits)
+            self.binary = check_xls(data, limits)
+            return
         archive = ZipFile(io.BytesIO(data))
         limits.check_bytes(sum(entry.file_size for entry in archive.infolist()))
         if "content.xml" in archive.namelist():
-            self.gaps = check_ods(archive, limits)
+            self.facts = check_ods(archive, limits)
         elif any(name.lower().endswith("workbook.bin") for name in archive.namelist()):
-            check_xlsb(archive, limits)
+            self.binary = check_xlsb(archive, limits)
         else:
             self.package, self.manifest = XlsxPackage(archive, limits), read_manifest(archive)
 
@@ -94,27 +99,25 @@ class WorkbookFile:
 
     def grid(self, name: str) -> Grid:
         if name not in self.worksheets:
-            return Grid(name, [], 0, [], ValuelessCells([], []))
-        gaps = self.package.check(name) if self.package else self.gaps.get(name, ValuelessCells([], []))
+            return Grid(name, [], 0, [], SheetFacts([], []))
+        facts = self.package.check(name) if self.package else self.facts.get(name, SheetFacts([], []))
         sheet = self.book.get_sheet_by_name(name, load_merged_cells=False)
         top, left = sheet.start or (0, 0)
         rows: list[list[Any]] = sheet.to_python(preserve_errors=True, empty_as_none=True) if sheet.start else []
-        if self.package and time in map(type, chain.from_iterable(rows)):
-            clocks = {
-                (number, column)
-                for number, row in enumerate(rows, top)
-                for column, value in enumerate(row, left)
-                if type(value) is time
-            }
-            for (number, column), moment in self.package.negative_moments(name, clocks):
-                rows[number - top][column - left] = moment
+        if facts.negatives and time in map(type, chain.from_iterable(rows)):
+            styles = self.package.date_styles() if self.package else self.binary.date_styles
+            for cell in facts.negatives:
+                with suppress(IndexError):  # a cell that the library passed over
+                    row, column = rows[cell.place[0] - top], cell.place[1] - left
+                    if type(row[column]) is time:
+                        row[column] = styles.moment(cell)
         lines: Sequence[int] = range(top + 1, top + 1 + len(rows))
         blank = [None] * sheet.width
-        if gaps.uncalculated or blank in rows:
+        if facts.uncalculated or blank in rows:
             by_line = {line: row for line, row in zip(lines, rows, strict=True) if row != blank}
-            by_line, left = _with_marks(by_line, left, gaps.uncalculated)
+            by_line, left = _with_marks(by_line, left, facts.uncalculated)
             lines, rows = list(by_line), list(by_line.values())
-        return Grid(name, lines, left, rows, gaps)
+        return Grid(name, lines, left, rows, facts)
 
 
 def _opened(data: bytes, limits: Limits) -> CalamineWorkbook:

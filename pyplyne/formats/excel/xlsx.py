@@ -3,16 +3,23 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
-from pyplyne.formats.excel.limits import MOST_SPANNED, SPANNED_PER_FILLED, Limits, Place, ValuelessCells, cell_name
+from pyplyne.formats.excel.dates import DateStyles
+from pyplyne.formats.excel.limits import (
+    MOST_SPANNED,
+    SPANNED_PER_FILLED,
+    Limits,
+    NegativeCell,
+    Place,
+    SheetFacts,
+    cell_name,
+)
 
 _CELL = re.compile(rb'<c r="([A-Z]{1,7})([0-9]{1,10})"([^>]*)>')
 _FORMULA = rb"<f(?:\s[^>]*)?(?:/>|(?<!/)>[^<]*</f>)\s*+"
 _VALUE = rb"<is[\s>]|<v(?:\s[^>]*)?(?<!/)>"
-_DATE_FORMATS = {*range(14, 18), 22, *range(27, 32), 34, 35, 36, *range(50, 59)}  # of those that are built in
 
 
 class XlsxPackage:
@@ -31,8 +38,7 @@ class XlsxPackage:
         }
         self.strings = next((to for link, to in links if link.get("Type", "").endswith("/sharedStrings")), "")
         self.styles = next((to for link, to in links if link.get("Type", "").endswith("/styles")), "")
-        is_1904 = any(each.get("date1904") in ("1", "true") for each in book.iterfind("{*}workbookPr"))
-        self.epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
+        self.is_1904 = any(each.get("date1904") in ("1", "true") for each in book.iterfind("{*}workbookPr"))
         # A program that can't calculate stores 0 for every formula, and asks Excel to calculate on opening.
         self.zero_is_blank = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
         for name, part in self.parts.items():
@@ -54,7 +60,7 @@ class XlsxPackage:
         with self.archive.open(self.parts[self.sheets[sheet]]) as part:
             return bool(re.search(rb"</(?:\w+:)?(?:v|is|f)>", part.read(1 << 20)))
 
-    def check(self, sheet: str) -> ValuelessCells:
+    def check(self, sheet: str) -> SheetFacts:
         xml = self._read(self.sheets[sheet])
         extent = None if re.search(rb":c[\s>]", xml) else _extent(xml)
         if extent is None:
@@ -69,36 +75,24 @@ class XlsxPackage:
         if max(sizes, default=0) * (len(xml) // 20) > self.limits.most_bytes:  # each use of a string is a copy
             uses = (int(use[1]) for use in re.finditer(rb"""t=["']s["'][^>]*>\s*<v>([0-9]+)""", xml))
             self.limits.check_bytes(sum(sizes[use] for use in uses if use < len(sizes)))
-        return ValuelessCells(self._uncalculated(xml), [])
+        return SheetFacts(self._uncalculated(xml), [], self._negatives(sheet))
 
-    def negative_moments(self, sheet: str, clocks: set[Place]) -> Iterator[tuple[Place, date | timedelta]]:
-        """The library takes every date or time below 1 for a time of day. Of these cells, those that are negative."""
+    def _negatives(self, sheet: str) -> Iterator[NegativeCell]:
         xml = self._read(self.sheets[sheet])
-        if not re.search(rb"v>\s*-", xml):
-            return
-        dated = self._date_styles()
-        cells = _CELL.pattern + rb"\s*(?:%s)?<v(?:\s[^>]*)?>\s*(-[^<]+)" % _FORMULA
-        for cell in re.finditer(cells, _with_plain_cells(xml)):
-            if (place := _place(cell[1], cell[2])) in clocks:
-                span = timedelta(milliseconds=round(float(cell[4]) * 86_400_000))
-                style = re.search(rb"""\ss\s*=\s*["']([0-9]+)""", cell[3])
-                if not style or int(style[1]) not in dated:
-                    yield place, span
-                elif span < datetime.min - self.epoch:
-                    raise ValueError(f"the date in {cell_name(*place)} is before the year 1")
-                else:
-                    moment = self.epoch + span
-                    yield place, moment.date() if moment.time() == time() else moment
+        if re.search(rb"v>\s*-", xml):
+            cells = _CELL.pattern + rb"\s*(?:%s)?<v(?:\s[^>]*)?>\s*(-[0-9.]+(?:[eE][-+]?[0-9]+)?)\s*<" % _FORMULA
+            for cell in re.finditer(cells, _with_plain_cells(xml)):
+                if style := re.search(rb"""\ss\s*=\s*["']([0-9]+)""", cell[3]):
+                    yield NegativeCell(_place(cell[1], cell[2]), float(cell[4]), int(style[1]))
 
-    def _date_styles(self) -> set[int]:
-        """Those that show a day or a year."""
+    def date_styles(self) -> DateStyles:
         styles = fromstring(self._read(self.styles) or b"<none/>")
-        shows_date = dict.fromkeys(map(str, _DATE_FORMATS), True)
-        for each in styles.iterfind("{*}numFmts/{*}numFmt"):
-            code = re.sub(r'"[^"]*"|\[[^]]*]|\\.', "", each.get("formatCode", ""))
-            shows_date[each.get("numFmtId", "")] = bool(re.search("[dDyY]", code))
-        formats = (each.get("numFmtId", "") for each in styles.iterfind("{*}cellXfs/{*}xf"))
-        return {number for number, format in enumerate(formats) if shows_date.get(format)}
+        formats = styles.iterfind("{*}numFmts/{*}numFmt")
+        return DateStyles(
+            self.is_1904,
+            {int(each.get("numFmtId", 0)): each.get("formatCode", "") for each in formats},
+            [int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/{*}xf")],
+        )
 
     def _uncalculated(self, xml: bytes) -> list[Place]:
         stored = _VALUE + (rb"(?!<|0<)" if self.zero_is_blank else rb"(?!<)")

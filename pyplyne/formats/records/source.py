@@ -49,7 +49,7 @@ class RecordSource(FileSet):
         }
         self.parsed: dict[str, pl.DataType] = {}  # as Polars is to read it
         self.readings: dict[str, Reading] = {}  # for those that are then converted from text
-        self.warnings: list[str] = []
+        self.warnings = [f"{self.names[file]}: {own.warning}" for file, own in self.surveys.items() if own.warning]
         self.nested = [name for name, dtype in wanted.items() if as_dtype(dtype).is_nested()]
         for name in names:
             self._decide(name, wanted.get(name))

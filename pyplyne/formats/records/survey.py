@@ -32,6 +32,7 @@ class RecordSurvey(NamedTuple):
     fields: dict[str, Shape]
     spellings: dict[str, list[str]]  # of each field's values as text
     irregular: bool  # Polars can read only a repaired copy
+    warning: str = ""
 
 
 def shape_of(value: object) -> Shape:
@@ -82,7 +83,9 @@ class Lines:
         refuse_other_format(found, verb)
         given = options.get("encoding") and decoding.given_encoding(options["encoding"])
         self.found, self.verb = found, verb
-        self.encoding: str = encoding or given or decoding.encoding_of_file(found.path)
+        known = encoding or given
+        guess = decoding.EncodingGuess(known) if known else decoding.encoding_of_file(found.path)
+        self.encoding, self.warning = guess.name, guess.warning() if guess.rival else ""
         self.reject: Callable[[str], None] | None = (lambda _: None) if options.get("rejects") else None
 
     def pieces(self) -> Iterator[tuple[int, list[str]]]:
@@ -179,7 +182,7 @@ class Lines:
                     shape[name] = MIXED if _has_numbers(lines, name) else kind
             fields = merged(fields, shape)
         return RecordSurvey(
-            self.encoding, fields, {name: sorted(found) for name, found in spellings.items()}, irregular
+            self.encoding, fields, {name: sorted(found) for name, found in spellings.items()}, irregular, self.warning
         )
 
     def readable(self, irregular: bool) -> str:
