@@ -10,12 +10,12 @@ from pyplyne.batch.execution import Execution
 from pyplyne.batch.overlap import accesses
 from pyplyne.cache.digests import digest
 from pyplyne.dag.graph import Effect, Node
-from pyplyne.dag.select import select
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner import events
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.record import ErrorRecord, RunRecord
 from pyplyne.runner.sharing import mode_of
+from pyplyne.runner.undeclared import selected_nodes
 from pyplyne.secrets import redact, without_credentials
 from pyplyne.stores import appends
 from pyplyne.stores.locations import Location, location_of
@@ -60,7 +60,7 @@ class AppendingRun:
     def __init__(self, execution: Execution, log: AppendLog) -> None:
         self.execution, self.log, self.listener = execution, log, execution.listener
         self.nodes, options = execution.loaded.graph.nodes, execution.request.options
-        selected = select(execution.loaded.graph, options.targets).nodes
+        selected = selected_nodes(execution.loaded, options.targets, cache=options.cache)
         self.force, self.planned = options.force, PlannedAppends(execution.loaded, selected)
         self.positions = {node.digest: node.index for node in self.nodes}
         self.unselected = self.positions.keys() - {node.digest for node in selected}

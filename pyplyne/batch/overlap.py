@@ -9,10 +9,10 @@ from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.slices import Slice, slice_of
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Access, Node, Place
-from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.loading import Loaded, load, require_params
 from pyplyne.runner.sharing import mode_of
+from pyplyne.runner.undeclared import selected_nodes
 from pyplyne.stores.locations import DatabaseTable, Stream, location_of
 from pyplyne.stores.pathset import PathSet
 
@@ -63,7 +63,7 @@ def examine(request: RunRequest, runs: Sequence[Values]) -> str | None:
     reads, written, link = CrossReads(), PathSet(), None
     for number, values in enumerate(runs):
         loaded = load(request.file, {**request.params, **values})
-        nodes = select(loaded.graph, request.options.targets).nodes
+        nodes = selected_nodes(loaded, request.options.targets, cache=request.options.cache)
         require_params(loaded, nodes)
         reads.add(number, loaded.graph, nodes)
         own = []

@@ -10,7 +10,6 @@ from typing import Any
 
 from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.state import home_of
-from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.processes.child import Child, ChildGone, Parent
 from pyplyne.processes.signals import GRACE_SECONDS, Stopper
@@ -18,6 +17,7 @@ from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.record import ErrorRecord, RunRecord
 from pyplyne.runner.sandbox import kernel
 from pyplyne.runner.sandbox.policy import Policy, refuse_violations
+from pyplyne.runner.undeclared import selected_nodes
 from pyplyne.secrets import without_secrets
 from pyplyne.syntax import parse_source
 
@@ -128,7 +128,7 @@ def _prepare(inner: Execution, policy: Policy, scratch: str) -> PreparedRun | Ru
         prepared = inner.prepare()
         if isinstance(prepared, RunRecord):
             return prepared
-        refuse_violations(policy, inner.loaded, select(inner.loaded.graph, options.targets).nodes)
+        refuse_violations(policy, inner.loaded, selected_nodes(inner.loaded, options.targets, cache=options.cache))
     except (CompileError, UsageError) as refusal:
         return RunRecord.refused(refusal)
     # It can't set permissions, and what replaces a private file has to be private.

@@ -6,7 +6,8 @@ Nothing here depends on PyPlyne's own version, so a costly result outlasts an up
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import date
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,11 +16,11 @@ from pyplyne import context, observation
 from pyplyne.cache import changes, values
 from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.digests import digest, digest_bytes
-from pyplyne.cache.environment import environment_digest
+from pyplyne.cache.environment import VariableUses, environment_digest, read_on_import, watching_environment
 from pyplyne.cache.fingerprints import Fingerprints
-from pyplyne.cache.observed import FileChecker, FileRecord, record_of
+from pyplyne.cache.observed import FileChecker, FileRecord, Footprint, footprint_of, record_of
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
-from pyplyne.cache.variables import globals_of, locals_of, reads_of
+from pyplyne.cache.variables import globals_of, locals_of, member_of, reads_of
 from pyplyne.context import CachedCall
 from pyplyne.diagnostics import with_hint
 from pyplyne.observation import accesses
@@ -30,15 +31,31 @@ from pyplyne.stores import findings
 if TYPE_CHECKING:  # a run that is up to date reads no code
     from pyplyne.cache.code import Code, CodeDigests, DescribedVariable
 
-FORMAT = 1  # of keys and results
+FORMAT = 2  # of keys and results
 _THE_DATE = ""  # among the names of the environment's variables
 _THE_ENVIRONMENT = "="  # all of them, as no name has this sign
-_SETTING_WORDS = {_THE_DATE: "the date", _THE_ENVIRONMENT: "the environment"}
+_THE_SETUP, _THE_SEED = "=setup", "=seed"
+_OF_A_MODULE = "=module "  # before the dotted name of a variable that an argument's text names
+_SETTING_WORDS = {
+    _THE_DATE: "the date",
+    _THE_ENVIRONMENT: "the environment",
+    _THE_SETUP: "the setup of libraries",
+    _THE_SEED: "the random seed",
+}
+_LONGEST_QUERY = 100_000  # a longer text is data
 _UNCHANGING = (type(None), int, float, str, bytes, os.PathLike, date, ModuleType, type)
 
 
 class ArgumentChanged(RuntimeError):
     """Other statements take it that a cached call changes nothing but its receiver."""
+
+
+class Setup(NamedTuple):
+    """What the statements so far have done to libraries."""
+
+    digest: str | None = None  # None where that isn't followed, as in a session
+    is_seeded: bool = False  # they have set a shared random generator
+    modules: tuple[str, ...] = ()  # the local ones that did something on import
 
 
 class KeyedCall(NamedTuple):
@@ -75,6 +92,7 @@ class Attempt(NamedTuple):
     seconds: float = 0.0
     limitation: str | None = None  # why its files are known only in part
     changed_state: str | None = None  # what it changed that later calls can see, and a stored result wouldn't
+    footprint: Footprint = Footprint()
 
 
 class CallCache:
@@ -83,6 +101,7 @@ class CallCache:
         self.store, self.files = fingerprints.store, FileChecker(fingerprints)
         self.by_text: Collection[str] = ()  # the variables that the statement in hand may look up by name
         self.later_outputs: Callable[[], object] = lambda: None  # for its globs
+        self.setup = Setup()
         self._fingerprints, self.force = fingerprints, force
         # What calls leave in their modules, such as a memo, is no part of the next one's key.
         self._code_digests: dict[str, CodeDigests] = {}
@@ -163,6 +182,9 @@ class CallCache:
         """Of something that was imported, and all that it can reach."""
         return self._imported.of([member])
 
+    def setup_of(self, module: ModuleType) -> dict[str, str]:
+        return self._imported.of_setup(module)
+
     def _digest(self, name: str, value: object) -> str | None:
         return self._code(name, value).digest or self._makers.get(id(value), (None, None))[1]
 
@@ -194,9 +216,28 @@ class CallCache:
             return Cause(Why.NOT_STORED, is_stale=True)
         result = CallResult(FileRecord(*kept[0]), *kept[1:])
         for name, then in result.settings.items():
-            if _setting(name) != then:
-                return Cause(Why.CHANGED, (_SETTING_WORDS.get(name, f"${name}"),), is_stale=True)
+            if self.setting(name) not in (then, None):
+                words = name.removeprefix(_OF_A_MODULE) if name.startswith(_OF_A_MODULE) else f"${name}"
+                return Cause(Why.CHANGED, (_SETTING_WORDS.get(name, words),), is_stale=True)
         return self.files.why_stale(result.files) or result
+
+    def setting(self, name: str) -> str | None:
+        """Of something besides files that a result depends on. None if there is no telling, as in a dry run."""
+        if name == _THE_ENVIRONMENT:
+            return environment_digest()
+        if name in (_THE_SETUP, _THE_SEED):
+            return self.setup.digest if name == _THE_SETUP else str(self.setup.is_seeded)
+        if name.startswith(_OF_A_MODULE):
+            module, _, chain = name.removeprefix(_OF_A_MODULE).partition(":")
+            if module not in sys.modules:
+                return None
+            value = member_of(sys.modules[module], (module, *chain.split(".")))[1]
+            return self._code(name + ".", value).digest or os.urandom(8).hex()
+        return digest(os.environ.get(name) if name else date.today())
+
+    def discard(self, key: str) -> None:
+        self.store.put(f"call:{key}", None)
+        self.store.commit()
 
     def load(self, keyed: KeyedCall, result: CallResult) -> list[object]:
         """Its value, or nothing if that has been lost. Its receiver becomes as the call left it."""
@@ -256,6 +297,7 @@ class CallCache:
 
     def attempt(self, keyed: KeyedCall) -> Attempt:
         """Makes it in this process. Table verbs in it do their work as it comes, as they would in a worker."""
+        from pyplyne.cache.library_memory import watching_libraries
         from pyplyne.processes.trees import start_guard
 
         start_guard()  # before the observing, which would count its files
@@ -277,11 +319,19 @@ class CallCache:
             for variable in self._digests_for(name, read).variables_of(code)
         ]
         environment = environment_digest()
-        generators = random_states() if any(code.is_seeded for code in codes) else None
-        value, error, start = None, None, time.perf_counter()
+        uses_python = any(_is_imported(read) or not values.is_plain(read) for read in keyed.reads.values())
+        for name in (_THE_SETUP, *read_on_import, *_named_in_text(keyed, summary.texts, codes)) if uses_python else ():
+            listener.read_setting(name)
+        generators = random_states() if uses_python else None
+        value, error, start, started = None, None, time.perf_counter(), time.time_ns()
+        arguments = [*keyed.reads.values(), *summary.texts]
+        asked = VariableUses()
         tokens = context.observer.set(listener), findings.store.set(findings.compute_afresh)
         try:
-            with observation.observe([*keyed.reads.values(), *summary.texts]) as seen:
+            with observation.observe(arguments) as seen, ExitStack() as stack:
+                if uses_python:
+                    stack.enter_context(watching_libraries(seen, keyed.call.form, arguments))
+                    asked = stack.enter_context(watching_environment())
                 value = keyed.call.make()
         except Exception as raised:
             error = raised
@@ -289,16 +339,21 @@ class CallCache:
             context.observer.reset(tokens[0])
             findings.store.reset(tokens[1])
         seconds = time.perf_counter() - start
+        footprint = footprint_of(seen, started)
         files = record_of(seen, self._fingerprints, {file for code in codes for file in code.files})
         if files.has_read_data:
             modules.restore()
-        if seen.started_process or summary.reads_any_variable or any(code.reads_any_variable for code in codes):
+        listener.settings |= {name: digest(then) for name, then in asked.read.items() if name and "=" not in name}
+        reads_any = asked.is_listed or summary.reads_any_variable or any(code.reads_any_variable for code in codes)
+        if seen.started_process or reads_any:
             listener.settings[_THE_ENVIRONMENT] = environment
         result = CallResult(files, None, listener.settings, listener.warnings, listener.checks, claims=listener.claims)
         with observation.unobserved():
             state = self._changed_state(keyed, codes, before)
             if generators and generators != random_states():
-                state = state or "a random generator that was seeded on import"
+                listener.read_setting(_THE_SEED)
+                if self.setup.is_seeded or any(code.is_seeded for code in codes):
+                    state = state or "a random generator that was seeded outside it"
             if state:
                 listener.warnings.append(f"this cached call changes {state}, so it runs every time and in order")
                 self.forget_modules()
@@ -309,7 +364,7 @@ class CallCache:
             if others := [name for name in changed if id(keyed.reads[name]) not in held]:
                 error = error or _refusal(others[0])
             if error:
-                return Attempt(result, error=error, seconds=seconds, limitation=seen.limitation, changed_state=state)
+                return Attempt(result, None, None, error, seconds, seen.limitation, state, footprint)
             if parts and (changed or id(value) in held or not keyed.key):
                 states = watched.states()
                 data = None if states is None else values.encode_object((value, states), LARGEST_VALUE_BYTES, parts)
@@ -320,7 +375,7 @@ class CallCache:
         # An address may hold a key.
         if data is not None and not (state or is_url_with_query(value) or holds_secret(data)):
             result = result._replace(version=digest_bytes(data))
-        return Attempt(result, data, value, None, seconds, seen.limitation, state)
+        return Attempt(result, data, value, None, seconds, seen.limitation, state, footprint)
 
     def _changed_state(
         self, keyed: KeyedCall, codes: "Sequence[Code]", before: "Sequence[DescribedVariable]"
@@ -361,7 +416,7 @@ class _CallObserver(context.Observer):
         self.checks.append((message, failures))
 
     def read_setting(self, variable: str | None) -> None:
-        self.settings.setdefault(variable or _THE_DATE, _setting(variable or _THE_DATE))
+        self.settings.setdefault(variable or _THE_DATE, self._calls.setting(variable or _THE_DATE) or "")
 
     def input_files(self, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
         observation.mention(found := expand())
@@ -391,10 +446,22 @@ def _is_imported(value: object) -> bool:
     return home is not None and getattr(home, getattr(value, "__name__", ""), None) is value
 
 
-def _setting(name: str) -> str:
-    if name == _THE_ENVIRONMENT:
-        return environment_digest()
-    return digest(os.environ.get(name) if name else date.today())
+def _named_in_text(keyed: KeyedCall, texts: Iterable[str], codes: "Sequence[Code]") -> Iterator[str]:
+    """A helper may hand its argument to pandas or DuckDB, which look its words up among the helper's variables."""
+    from pyplyne.cache.bytecode import words_in
+
+    namespaces = {namespace["__name__"]: namespace for code in codes for namespace, _ in code.variables}
+    if namespaces:
+        given = (each for value in keyed.reads.values() for each in _items(value) if isinstance(each, str))
+        for chain in words_in(text for text in (*texts, *given) if len(text) < _LONGEST_QUERY):
+            for module, namespace in namespaces.items():
+                is_variable = chain[0] in namespace and not chain[0].startswith("__")
+                if is_variable and (chain[1:] or not isinstance(namespace[chain[0]], ModuleType)):
+                    yield f"{_OF_A_MODULE}{module}:{'.'.join(chain)}"
+
+
+def _items(value: object) -> Iterable[object]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]
 
 
 def _refusal(name: str) -> ArgumentChanged:

@@ -15,6 +15,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import resolve_name
@@ -47,7 +48,7 @@ _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _MEMO = type(cache(int))
 # What they hold says nothing about what the code will do.
 _STATELESS = (
-    *(Library, type(os.environ), type(threading.Lock()), type(threading.RLock()), GetSetDescriptorType),
+    *(Library, os._Environ, type(threading.Lock()), type(threading.RLock()), GetSetDescriptorType),
     *(MemberDescriptorType, weakref.WeakKeyDictionary, weakref.WeakSet),
 )
 _BOOKKEEPING = frozenset({
@@ -149,6 +150,20 @@ class CodeDigests:
             found.append([(name, self.environment[name]) for name in sorted(reach.settings)])
         reached = tuple(reach.memos), frozenset(reach.files), tuple(reach.in_modules)
         return Code(digest(found), None, *reached, own, reach.reads_any_variable, reach.is_seeded)
+
+    def of_setup(self, module: ModuleType) -> dict[str, str]:
+        """What importing it did to libraries, by each local module that did anything."""
+        found, seen = {}, set()
+        waiting: list[Namespace] = [vars(module)] if is_local(vars(module)) else []
+        while waiting:
+            if id(namespace := waiting.pop()) not in seen:
+                seen.add(id(namespace))
+                waiting += local_imports(tree := parsed(source := source_of(namespace)), namespace)
+                if setup_statements(tree, namespace):
+                    found[namespace["__name__"]] = digest_bytes(source)
+                    with suppress(_Undigestible, RecursionError):
+                        found[namespace["__name__"]] = self._closure({(id(namespace), _SETUP): namespace})[0]
+        return found
 
     def variables_of(self, code: Code) -> list[DescribedVariable]:
         """As they were when `code` was made, without those that can't be compared."""
@@ -275,7 +290,8 @@ class _Walk:
 
     def _described(self, value: Any) -> object:
         kind = type(value)
-        self.reach.reads_any_variable |= kind is type(os.environ) or value is os.getenv or value is os.path.expandvars
+        if issubclass(kind, os._Environ) or value is os.getenv or value is os.path.expandvars:
+            self.reach.reads_any_variable = True
         if kind in (list, tuple):
             return kind.__name__, self._each(value)
         if kind in (dict, MappingProxyType):

@@ -1,7 +1,11 @@
-"""The environment as a whole, for a call that may read any variable of it."""
+"""The environment as a whole, and which of its variables Python code reads."""
 
 import os
+from collections.abc import ItemsView, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
+from pyplyne import observation
 from pyplyne.cache.digests import digest
 
 # A shell or a terminal changes these by itself from one run to the next.
@@ -14,5 +18,74 @@ _OF_POLARS = frozenset({"_RJEM_MALLOC_CONF"})  # importing it sets this, and onl
 _LEFT_OUT = _OF_THE_SESSION | _OF_POLARS
 
 
+read_on_import: set[str] = set()  # a library keeps what it made of them for all later calls
+
+
 def environment_digest() -> str:
-    return digest(sorted(each for each in os.environ.items() if each[0] not in _LEFT_OUT))
+    with observation.unobserved():
+        return digest(sorted(each for each in os.environ.items() if each[0] not in _LEFT_OUT))
+
+
+class VariableUses:
+    def __init__(self) -> None:
+        self.read: dict[str, str | None] = {}  # each with its value, unless the code had set it first
+        self.written: set[str] = set()
+        self.is_listed = False
+
+
+_open: list[VariableUses] = []
+if TYPE_CHECKING:
+    _Environment = os._Environ[str]
+else:
+    _Environment = type(os.environ)
+
+
+class _WatchedEnvironment(_Environment):
+    def __getitem__(self, name: str) -> str:
+        value = None
+        try:
+            return (value := super().__getitem__(name))
+        finally:
+            for uses in _listening():
+                if isinstance(name, str) and name not in _LEFT_OUT and name not in uses.written:
+                    uses.read.setdefault(name, value)
+
+    def __setitem__(self, name: str, value: str) -> None:
+        super().__setitem__(name, value)
+        for uses in _listening():
+            uses.written.add(name)
+
+    def __iter__(self) -> Iterator[str]:
+        for uses in _listening():
+            uses.is_listed = True
+        return super().__iter__()
+
+    def items(self) -> ItemsView[str, str]:
+        return self.copy().items()
+
+    def copy(self) -> dict[str, str]:
+        """It counts as a listing, and not as a read of each variable."""
+        return {name: _Environment.__getitem__(self, name) for name in self}
+
+
+def _listening() -> list[VariableUses]:
+    return [] if observation.is_paused() else _open
+
+
+@contextmanager
+def watching_environment() -> Iterator[VariableUses]:
+    """Python has no audit event for this, and libraries hold on to the `os.environ` object itself."""
+    _open.append(uses := VariableUses())
+    before, os.environ.__class__ = type(os.environ), _WatchedEnvironment
+    try:
+        yield uses
+    finally:
+        os.environ.__class__ = before
+        _open.remove(uses)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    with watching_environment() as uses:
+        yield
+    read_on_import.update(uses.read.keys() - uses.written)

@@ -25,7 +25,7 @@ def code_digest(module: str, folder: str, loaded: Mapping[str, str]) -> str | No
     def is_as_imported(file: str, contents: str | None = None) -> bool:
         if file in loaded:
             return loaded[file] == contents
-        return file not in in_memory or os.stat(file).st_ctime_ns < _process_start()
+        return file not in in_memory or _predates_process(file)
 
     found: dict[str, object] = {}
     waiting = [module.partition(".")[0]]
@@ -48,6 +48,14 @@ def code_digest(module: str, folder: str, loaded: Mapping[str, str]) -> str | No
             files.append((file, contents))
             waiting += _imports(text, folder) if file.endswith(".py") else []
     return digest(sorted(found.items()))
+
+
+def _predates_process(file: str) -> bool:
+    """Installing a package elsewhere may link to its files, which changes their status and not their folder's."""
+    status = os.stat(file)
+    if status.st_ctime_ns < _process_start():
+        return True
+    return is_installed(file) and max(status.st_mtime_ns, os.stat(os.path.dirname(file)).st_ctime_ns) < _process_start()
 
 
 @cache

@@ -5,6 +5,7 @@ when it changes. So each call finds the modules as its key describes them.
 """
 
 import pickle
+import random
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -64,10 +65,17 @@ class ModuleState:
                 _put_back(part, before)
 
 
-def random_states() -> bytes:
+def random_states() -> tuple[object, object]:
     """Of the generators that Python and NumPy share among all their callers."""
-    python, numpy = sys.modules.get("random"), sys.modules.get("numpy.random")
-    return pickle.dumps([python and python.getstate(), numpy and numpy.get_state(legacy=False)])
+    numpy = sys.modules.get("numpy.random")
+    return random.getstate(), numpy and pickle.dumps(numpy.get_state(legacy=False))
+
+
+def seeded_states() -> object:
+    """Changes when one of those is seeded or drawn from, but not when NumPy's is only made."""
+    numpy = sys.modules.get("numpy.random")
+    is_seeded = numpy and numpy.get_bit_generator().seed_seq is None
+    return random.getstate(), pickle.dumps(numpy.get_state(legacy=False)) if numpy and is_seeded else None
 
 
 def _is_users(kind: type) -> bool:

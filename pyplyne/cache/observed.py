@@ -3,7 +3,8 @@
 import os
 import stat
 import sys
-from collections.abc import Container, Iterator, Sequence
+import time
+from collections.abc import Container, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -46,6 +47,7 @@ class FileRecord(NamedTuple):
     written: Sequence[FileFact] = ()
     system: Sequence[FileFact] | str = ()  # what it read of installed files, or the key of that in the store
     unsteady: str | None = None  # a path that changed after the call had first used it
+    modes: Mapping[str, int] = {}  # the permissions of the files among `read`
 
     @property
     def inputs(self) -> list[str]:
@@ -62,12 +64,38 @@ class FileRecord(NamedTuple):
         return [path for path, aspect, _ in self.written if aspect != Aspect.KIND]
 
 
+class Footprint(NamedTuple):
+    """What a call that runs at the same time could spoil, or be spoilt by. Temporary files count."""
+
+    started: int = 0  # in nanoseconds
+    ended: int = 0
+    used: Sequence[str] = ()  # for their contents
+    changed: Sequence[str] = ()
+
+
+def footprint_of(seen: observation.Observation, started: int) -> Footprint:
+    used, changed = [], []
+    for path, (use, before, _, after) in seen.accesses.items():
+        if is_system(path) or any(each and not stat.S_ISREG(each.mode) for each in (before, after)):
+            continue
+        if not seen.started_process:  # or else a mention is all that may be known of a use
+            use &= ~uses.MENTION
+        if not (before or after):  # exclusive creation, as of a lock, is how programs take turns
+            is_used = is_changed = bool(use & uses.REPLACE and not use & uses.CREATE)
+        else:
+            is_used = bool(use & (uses.READ | uses.READ_BACK | uses.MENTION))
+            is_changed = bool(use & _WRITING) and before != after
+        used += [path] * is_used
+        changed += [path] * is_changed
+    return Footprint(started, time.time_ns(), used, changed)
+
+
 def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: Container[str] = ()) -> FileRecord:
     """Call it as soon as the call has ended. `code` has the source files that its key takes into account."""
     read: list[FileFact] = []
     written: list[FileFact] = []
     system: list[FileFact] = []
-    unsteady = seen.overflow
+    unsteady, modes = seen.overflow, {}
     made = {path for path, access in seen.accesses.items() if access.uses & _WRITING and access.before is None}
     inside_made = tuple(path + os.sep for path in made if seen.accesses[path].uses & uses.MOVE_IN)
     with observation.unobserved():
@@ -86,14 +114,16 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
             elif path in made and access.uses & ~uses.MENTION & _WRITING:  # a temporary file
                 continue
             else:
-                shared = _is_system(path) or path.startswith("/etc/")
+                shared = is_system(path) or path.startswith("/etc/")
                 facts = list(_read_facts(path, access, fingerprints))
                 (system if shared else read).extend(facts)
+                if not shared and access.before and stat.S_ISREG(access.before.mode):
+                    modes[path] = access.before.mode
                 was_hashed = facts[-1][1] == Aspect.CONTENTS
                 is_steady = _is_same(access.before, status_of(path) if was_hashed else now)
             unsteady = unsteady or (None if is_steady else path)
         for path in sorted(seen.imported):
-            if path not in code and not (_is_system(path) or path.startswith(_OUR_CODE)):
+            if path not in code and not (is_system(path) or path.startswith(_OUR_CODE)):
                 read.append((path, Aspect.CONTENTS, fingerprints.of_file(path)))
         folders = {os.path.dirname(path) for path, _, _ in written}
         linked = {folder: real for folder in folders if (real := os.path.realpath(folder)) != folder}
@@ -105,13 +135,13 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
     for position, (path, aspect, _) in enumerate(read):
         if aspect == Aspect.NAMES and path in own:
             read[position] = path, aspect, _digest_names(seen.accesses[path].names or [], own[path])
-    return FileRecord(seen.folder, read, written, system, unsteady)
+    return FileRecord(seen.folder, read, written, system, unsteady, modes)
 
 
 @lru_cache(maxsize=4096)
 def _installed_facts(path: str, used: int, status: FileStatus | None) -> tuple[FileFact, ...]:
     """Of an installed file that was only read or looked for, as every command does with the same few dozen."""
-    if used & (_WRITING | uses.LINK) or not _is_system(path):
+    if used & (_WRITING | uses.LINK) or not is_system(path):
         return ()
     if status and stat.S_ISREG(status.mode) and used & (uses.READ | uses.LOOK):
         return ((path, Aspect.STATUS, _size_and_time(status)),)
@@ -153,7 +183,7 @@ def _read_facts(path: str, access: FileAccess, fingerprints: Fingerprints) -> It
         yield path, Aspect.NAMES, _digest_names(names)
     elif before is None or not stat.S_ISREG(before.mode) or not used & (uses.READ | uses.LOOK | uses.MENTION):
         yield path, Aspect.KIND, _kind(before)
-    elif used & (uses.READ | uses.MENTION) and not _is_system(path):
+    elif used & (uses.READ | uses.MENTION) and not is_system(path):
         yield path, Aspect.CONTENTS, fingerprints.of_file(path)
     else:
         yield path, Aspect.STATUS, _size_and_time(before)
@@ -165,12 +195,14 @@ class FileChecker:
     def __init__(self, fingerprints: Fingerprints) -> None:
         self._fingerprints, self._store = fingerprints, fingerprints.store
         self._states: dict[tuple[str, str], str] = {}
+        self._statuses: dict[str, FileStatus | None] = {}
         self._system: dict[str, Sequence[FileFact] | None] = {}
         self._verdicts: dict[str, Cause | None] = {}
 
     def forget(self) -> None:
         """After anything that may have written files."""
         self._states.clear()
+        self._statuses.clear()
         self._verdicts.clear()
 
     def keep(self, record: FileRecord) -> FileRecord:
@@ -198,6 +230,9 @@ class FileChecker:
             return Cause.of(Why.CHANGED, "the working directory")
         if cause := self._changed(record.read, record.written):
             return cause
+        for path, mode in record.modes.items():
+            if (status := self._status(path)) and status.mode != mode:
+                return Cause.of(Why.CHANGED, f"the permissions of {_shown(path)}")
         for path, aspect, then in record.written:
             if self._state(path, aspect, then) != then:
                 why = Why.OUTPUT_EDITED if os.path.lexists(path) else Why.OUTPUT_MISSING
@@ -235,10 +270,15 @@ class FileChecker:
             state = self._states[path, aspect] = self._look(path, aspect)
         return state
 
+    def _status(self, path: str) -> FileStatus | None:
+        if path not in self._statuses:
+            self._statuses[path] = status_of(path)
+        return self._statuses[path]
+
     def _look(self, path: str, aspect: str) -> str:
         if aspect == Aspect.TARGET:
             return _target(path)
-        status = status_of(path)
+        status = self._status(path)
         match aspect, _kind(status):
             case Aspect.CONTENTS, "file":
                 assert status
@@ -274,7 +314,8 @@ _USE_BEHIND: dict[str, int] = {
 }
 
 
-def _is_system(path: str) -> bool:
+@lru_cache(maxsize=4096)
+def is_system(path: str) -> bool:
     return path.startswith(_SYSTEM) or is_installed(path)
 
 

@@ -10,10 +10,10 @@ from pyplyne.batch.environments import with_environment
 from pyplyne.cli.options import Directory, Env, File, ParamFiles, Params, Targets, change_directory, parse_params
 from pyplyne.cli.output import write_output
 from pyplyne.dag.render import render
-from pyplyne.dag.select import select
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner.fan_outs import task_counts
 from pyplyne.runner.loading import load
+from pyplyne.runner.undeclared import selected_nodes
 
 Format = Literal["svg", "png", "dot", "mermaid", "json"]
 _EXTENSIONS = {
@@ -49,7 +49,7 @@ def command(
     if chosen == "png" and not output and sys.stdout.isatty():
         raise with_hint(UsageError("a PNG can't be shown in a terminal"), "add -o graph.png")
     loaded = load(file, with_environment(parse_params(params, param_files), env, file))
-    nodes = select(loaded.graph, targets or ()).nodes
+    nodes = selected_nodes(loaded, targets or ())
     statuses = types = None
     if status:
         from pyplyne.runner.run import dry_run

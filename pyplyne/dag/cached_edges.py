@@ -1,28 +1,44 @@
-"""The edges that cached calls make through files that they don't declare."""
+"""The edges that cached calls may make through files that they don't declare."""
 
 from collections.abc import Callable
+from itertools import count
 
 from pyplyne.dag.graph import Effect, Graph, Node
 
-
-def with_edges(graph: Graph, may_see: Callable[[Node, Node], bool]) -> Graph:
-    """`may_see` is asked of each node and each earlier one that writes or has cached calls."""
-    needs = [set(each) for each in graph.needs]
-    writers = [node for node in graph.nodes if node.cached_calls or graph.writes(node)]
-    for node in graph.nodes if any(writer.cached_calls for writer in writers) else ():
-        needs[node.index].update(each.index for each in writers if each.index < node.index and may_see(node, each))
-    return graph._replace(needs=needs)
+NodeTest = Callable[[Node], bool]
 
 
-def unobserved(graph: Graph) -> Graph:
-    """With no cache, and in exported Python, nothing is known of a call's files."""
+def with_possible_edges(
+    graph: Graph,
+    keeps_to_outputs: NodeTest = lambda node: False,
+    reads_no_file: NodeTest = lambda node: False,
+    *,
+    is_observed: bool = False,
+) -> Graph:
+    """What may read a file comes after whatever may write any.
 
-    def may_see(node: Node, writer: Node) -> bool:
-        may_write = writer.cached_calls and writer.effect is Effect.ANYTHING
-        may_read = (may_write or node.cached_calls) and looks(node)
-        return is_near(graph, node, writer) and bool(may_read or (may_write and graph.places[node.index]))
+    The tests tell what a statement's calls were seen to do. If the run `is_observed`, it will find out whether a call
+    reads a known path, so those writers can be left out. With no cache, and in exported Python, nothing is known.
+    """
+    possible: dict[int, set[int]] = {}
+    groups, latest = count(-1, -1), dict[tuple[str | None, bool], int]()  # by module, and whether only calls see it
+    for node in graph.nodes:
+        is_call = bool(node.cached_calls) and looks(node) and not reads_no_file(node)
+        is_plain = node.looks_at_files or (node.uncached_effect is Effect.ANYTHING and not node.imports)
+        if is_call or is_plain or graph.places[node.index]:
+            seen = ((module, kind) for module in (None, node.module) for kind in (False, is_call))
+            possible[node.index] = {latest[each] for each in seen if each in latest}
+        is_anywhere = writes_anywhere(graph, node, keeps_to_outputs)
+        if is_anywhere or any(p.writes and not (is_observed and p.path) for p in graph.places[node.index]):
+            key, group = (None if node.module in graph.pipelines else node.module, not is_anywhere), next(groups)
+            possible[group], latest[key] = {node.index, latest.get(key, node.index)}, group
+    return graph._replace(may_need=possible)
 
-    return with_edges(graph, may_see)
+
+def writes_anywhere(graph: Graph, node: Node, keeps_to_outputs: NodeTest) -> bool:
+    """A call that names no output can't be trusted by its past, as new code or data may make it write."""
+    is_opaque = bool(node.cached_calls) and node.effect is Effect.ANYTHING
+    return is_opaque and not (graph.writes(node) and keeps_to_outputs(node))
 
 
 def is_near(graph: Graph, node: Node, writer: Node) -> bool:

@@ -8,7 +8,7 @@ from os import PathLike
 
 from pyplyne.compiler.facts import VerbCall
 
-SEPARATORS = r"""[\s;&|<>()'"=]+"""
+_SEPARATORS = r"""[\s;&|<>()'"=]+"""
 _UNKNOWN = "\0"  # which no path holds
 
 
@@ -20,7 +20,11 @@ def words_of(command: VerbCall, evaluate: Callable[[ast.expr], object]) -> Itera
     values = [_texts(evaluate(each)) for each in (listed.elts if isinstance(listed, ast.List) else [listed])]
     whole = [text for texts in values for text in texts]
     script = str(evaluate(written)).format(*map(" ".join, values)) if is_template else " ".join(whole)
-    return (word for word in (*whole, *re.split(SEPARATORS, script)) if word.isprintable() and re.search(r"\w", word))
+    return (word for word in (*whole, *split_words(script)) if word.isprintable() and re.search(r"\w", word))
+
+
+def split_words(script: str) -> list[str]:
+    return re.split(_SEPARATORS, script)
 
 
 def _texts(value: object) -> list[str]:

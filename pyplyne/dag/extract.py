@@ -59,7 +59,7 @@ class _Extractor:
         # Like `regions`, but of what shares parts by the program's own doing, and not through a module's state.
         self.aliases: dict[int, Region] = {}
         self.changers: list[tuple[int, Region]] = []  # the statements that a target brings in, by either kind of region
-        self.last_unknown = -1
+        self.last_unknown = self.last_setup = -1
         self.unseen: set[int] = set()  # the latest statements whose work unknown code may see
 
     def add(self, statement: Statement) -> None:
@@ -209,6 +209,10 @@ class _Extractor:
             node.follows, self.unseen = self.unseen, {node.index}
         elif sees and self.last_unknown >= 0:
             node.follows.add(self.last_unknown)
+        if self.last_setup >= 0 and (node.sets_up_library or (node.cached_calls and node.effect is Effect.ANYTHING)):
+            node.follows.add(self.last_setup)
+        if node.sets_up_library:
+            self.last_setup = node.index
         if is_unknown:
             self.last_unknown, self.scope.ran_unknown = node.index, True
         if feeds or any(access.writes for access in node.accesses):

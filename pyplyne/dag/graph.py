@@ -147,6 +147,8 @@ class Graph(NamedTuple):
     path_arguments: dict[int, list[str]]  # by node: the paths that its calls are given
     aliases: Mapping[str, str] = {}  # `orders` for `clean.orders`, once it is imported
     pipelines: frozenset[str] = frozenset([""])  # the modules that run whole: the main file, or a folder's files
+    # What a target also brings in, for files that it may read. A negative number stands for a group of nodes.
+    may_need: Mapping[int, set[int]] = {}
 
     def name_of(self, node: Node) -> str:
         """A bare writer is named by its path."""

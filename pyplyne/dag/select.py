@@ -114,6 +114,9 @@ def needed_for(graph: Graph, roots: set[int], given: Collection[int] = ()) -> se
     """All that has to run for their values to be as a whole run leaves them."""
 
     def edges(index: int, across_modules: bool) -> Iterator[int]:
+        yield from () if index in given else graph.may_need.get(index, ())
+        if index < 0:
+            return
         node = graph.nodes[index]
         if index not in given:
             yield from graph.needs[index] | node.after
@@ -126,7 +129,7 @@ def needed_for(graph: Graph, roots: set[int], given: Collection[int] = ()) -> se
         roots | {node.index for node in graph.nodes if node.module in graph.pipelines},
         lambda index: edges(index, False),
     )
-    return _reach(roots, lambda index: edges(index, True)) & whole
+    return {index for index in _reach(roots, lambda index: edges(index, True)) & whole if index >= 0}
 
 
 def _reach(start: Iterable[int], edges: Callable[[int], Iterable[int]]) -> set[int]:

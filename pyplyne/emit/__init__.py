@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.inputs import Schemas
 from pyplyne.compiler.program import Loader
-from pyplyne.dag.cached_edges import unobserved
+from pyplyne.dag.cached_edges import with_possible_edges
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError
 from pyplyne.emit.modules import HEADER, emit_modules
@@ -31,4 +31,4 @@ def python_modules(analysis: Analysis, targets: Sequence[str] = ()) -> dict[str,
     faults = [each for each in analysis.diagnostics if each.error_type == "InternalError"]
     if errors := [each for each in (*analysis.program.diagnostics, *faults) if each.severity == "error"]:
         raise CompileError(*errors)
-    return emit_modules(analysis, select(unobserved(analysis.graph), targets))
+    return emit_modules(analysis, select(with_possible_edges(analysis.graph), targets))

@@ -19,6 +19,7 @@ REPLACE = 256  # emptied it, removed it, or put another in its place
 MOVE_IN = 512  # with all that it holds, if it is a folder
 MENTION = 1024  # was given its path, and may have done anything with it
 RUN = 2048  # started it as a program
+READ_BACK = 4096  # read it after it had replaced it
 
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _INSTALLED = ("/usr/", "/lib/", "/lib64/", "/bin/", "/etc/")
@@ -115,7 +116,7 @@ class AccessLog:
             if not _is_ignored(path):
                 self.accesses[path] = FileAccess(use, status_of(path), names_in(path) if use & LIST else None)
         elif known.uses & REPLACE:  # what it finds there now is its own work
-            self.accesses[path] = known._replace(uses=known.uses | (use & MOVE_IN))
+            self.accesses[path] = known._replace(uses=known.uses | (use & MOVE_IN) | (use & READ and READ_BACK))
         elif use & ~known.uses:
             names = names_in(path) if use & LIST else known.names
             self.accesses[path] = FileAccess(known.uses | use, known.before, names)

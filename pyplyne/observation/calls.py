@@ -3,13 +3,25 @@
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from types import FrameType
 from typing import Any
 
 from pyplyne.observation import audit, requests
-from pyplyne.observation.accesses import LINK, LIST, LOOK, MENTION, READ, RUN, AccessLog, FileAccess, absolute
+from pyplyne.observation.accesses import (
+    LINK,
+    LIST,
+    LOOK,
+    MENTION,
+    READ,
+    RUN,
+    AccessLog,
+    FileAccess,
+    absolute,
+    uses_of_open,
+)
 
 _MOST_MENTIONED = 100_000  # files in a folder among the arguments
 
@@ -26,6 +38,8 @@ class Observation:
         self.started_process = False
         self.log = AccessLog()  # of what this process has noted itself
         self.mentioned: list[object] = []  # held back until the kernel's account proves to have a gap
+        self.assumed: set[str] = set()  # files that count as read unless it was seen to use them
+        self.on_read: Callable[[str, FrameType | None], None] | None = None  # is told what Python opens, and from where
 
 
 class _ThisThread(threading.local):
@@ -55,6 +69,10 @@ def is_observing() -> bool:
     return bool(_open)
 
 
+def is_paused() -> bool:
+    return _thread.is_paused
+
+
 @contextmanager
 def observe(arguments: Iterable[object] = ()) -> Iterator[Observation]:
     """Sees all threads and child processes. What an inner block uses, the outer one does too."""
@@ -81,6 +99,9 @@ def observe(arguments: Iterable[object] = ()) -> Iterator[Observation]:
             if reported.gap:
                 _note_mentioned(seen, seen.mentioned)
         with unobserved():
+            for path in seen.assumed - seen.log.accesses.keys():
+                if path not in seen.accesses and os.path.isfile(path):
+                    seen.log.note(path, READ)
             for path, access in seen.log.finished().items():
                 first = seen.accesses.get(path, access)
                 seen.accesses[path] = first._replace(uses=first.uses | access.uses, names=first.names or access.names)
@@ -175,6 +196,10 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     if event in audit.PROCESS_EVENTS:
         for seen in _open:
             seen.started_process = True
+    if event == "open" and not isinstance(arguments[0], int) and uses_of_open(arguments[2]) & READ:
+        for seen in _open:
+            if seen.on_read:
+                seen.on_read(os.path.abspath(os.fsdecode(arguments[0])), sys._getframe().f_back)
     if event == "pickle.find_class":  # code that only the data names
         if isinstance(source := getattr(sys.modules.get(arguments[0]), "__file__", None), str):
             note(source, READ)

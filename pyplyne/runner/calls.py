@@ -3,9 +3,10 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne import observation
@@ -15,17 +16,21 @@ from pyplyne.cache.observed import FileRecord
 from pyplyne.cache.results import CallUse
 from pyplyne.cache.variables import locals_of
 from pyplyne.context import CachedCall
+from pyplyne.dag.cached_edges import looks
+from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import PermanentError, with_hint
 from pyplyne.runner import events
+from pyplyne.runner.library_setup import LibrarySetup
 from pyplyne.runner.nodes import NodeState, NodeStates
 from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.record import NodeStatus, TaskRecord
 from pyplyne.runner.tasks import Task
-from pyplyne.runner.undeclared import Undeclared, UsedFiles
+from pyplyne.runner.undeclared import OutputIndex, Undeclared, UsedFiles
 from pyplyne.secrets import shorten
 from pyplyne.stores.outputs import LaterOutputs
 
 if TYPE_CHECKING:
+    from pyplyne.runner.workers.clashes import Clashes
     from pyplyne.runner.workers.sending import CallSender, Sent
 
 LONGEST_LABEL = 80
@@ -78,18 +83,30 @@ class CallRunner:
         self.wrote: Callable[[NodeState, str], None] = lambda state, path: None
         self._explanation = explanation
         self._sender: CallSender | None = None
-        # In a host such as a notebook, only a worker can be observed in full.
         self._left_out = [node for node in states.graph.nodes if not states.has(node.index)]
+        self._possible_writers: dict[int, Node | None] = {}  # among those, for each statement
+        # In a host such as a notebook, only a worker can be observed in full.
         self._sends_all = bool(self.options.cluster or (self.options.cache and observation.is_better_in_worker()))
         self._sends_all &= self.options.write is not False  # a worker would write
         self._turn = 0
         self._written: dict[str, int] = {}  # by path: the turn of the last call that wrote it
         self._filled: dict[str, int] = {}  # the same for the folders that hold those
-        self._read_early: dict[str, int] = {}  # the same for what calls in workers read
+        self._clashes: Clashes | None = None  # once calls are sent
+        is_followed = calls and not self.options.dry_run and any(state.node.cached_calls for state in states)
+        self._setup = LibrarySetup(calls) if calls and is_followed else None
         self._own_outputs: set[str] = set()
         self._has_told_limitation = False
 
+    def turn_to(self, state: NodeState) -> None:
+        """Before its stored results are judged."""
+        if self.calls and self._setup and state.node.cached_calls:
+            self.calls.setup = self._setup.before(state)
+
+    def following(self, state: NodeState) -> AbstractContextManager[None]:
+        return self._setup.following(state) if self._setup else nullcontext()
+
     def begin(self, state: NodeState) -> None:
+        self.turn_to(state)
         self.made = CallsMade()
         if self.calls:
             self.calls.by_text = state.node.text_reads
@@ -107,7 +124,7 @@ class CallRunner:
         """The whole statement is up to date, and these are its calls."""
         used, tasks = UsedFiles(), []
         for use, result in zip(uses, results, strict=True):
-            used.add(result.files)
+            used.add(result.files, result.claims)
             if use.label is not None:
                 tasks.append(TaskRecord(use.label, "cached", Why.UP_TO_DATE.value))
         self.undeclared.note(state.node, used, whole=True)
@@ -193,6 +210,8 @@ class CallRunner:
         cause = sent.cause if sent else self._look_up(keyed)
         if isinstance(cause, CallResult):
             if found := self.calls.load(keyed, cause):
+                if self._clashes:
+                    self._clashes.add(keyed.key or "", cause.files)
                 return _Obtained(found[0], cause, None)
             cause = Cause(Why.NOT_STORED)
         while True:
@@ -209,12 +228,14 @@ class CallRunner:
                     return self._make_plainly(keyed.call, task)
                 sent, attempt = None, self.calls.attempt(keyed)
                 self._tell_limitation(attempt)
+                if self._clashes:
+                    self._clashes.add(keyed.key or "", attempt.result.files, attempt.footprint)
             if attempt.error is None:
                 result = self.calls.keep(keyed.key, attempt)
                 found = self.calls.adopt(keyed, attempt) or [attempt.value]
                 return _Obtained(found[0], result, cause, attempt.seconds)
             self.calls.files.forget()
-            self._note_files(state, attempt.result.files, is_new=True)
+            self._note_files(state, attempt.result, is_new=True)
             if isinstance(attempt.error, ArgumentChanged) or not task.retry(attempt.error):
                 raise attempt.error
             if sent and self._sender:
@@ -229,7 +250,7 @@ class CallRunner:
         return self.calls.look_up(keyed.key) if keyed.key else keyed.doubt
 
     def _accept(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
-        self._note_files(state, result.files, is_new=is_new)
+        self._note_files(state, result, is_new=is_new)
         for path in result.claims:
             self.made.claim(path)
         self._announce(state, result.files.outputs, written=is_new)
@@ -242,19 +263,40 @@ class CallRunner:
         for message, failures in result.checks:
             state.judge(message, failures)
 
-    def _note_files(self, state: NodeState, files: FileRecord, *, is_new: bool) -> None:
-        self.made.files.add(files)
+    def _note_files(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
+        self.made.files.add(files := result.files, result.claims)
         for path in files.outputs if is_new else ():
             self._written[path] = self._filled[os.path.dirname(path)] = self._turn
         if self.options.cache and self._left_out:
             self._refuse_out_of_date(state, UsedFiles().add(files))
 
     def _refuse_out_of_date(self, state: NodeState, used: UsedFiles) -> None:
-        for node in self._left_out if used.read or used.listed else ():
-            if node.index < state.index and (path := used.seen_among(self.undeclared.outputs(node))):
-                line = f"line {node.line}" + ("" if node.module == state.node.module else f" of {node.source.name}")
-                message = f"this call reads {shown_path(path)}, which {line} writes, and this run left that out"
-                raise with_hint(OutOfDateOutput(message), "run it again: from now on, that line is brought in")
+        if not (self._left_out and (used.read or used.listed)):
+            return
+        found = [each for each in self._left_out_files.seen_by(used) if each[0] < state.index]
+        if found:
+            writer, path, verb = self.states.graph.nodes[min(found)[0]], min(found)[1], "writes"
+        elif (possible := self._possible_writer(state)) is not None:
+            writer, path, verb = possible, min(used.read | used.listed), "may write"
+        else:
+            return
+        line = f"line {writer.line}" + ("" if writer.module == state.node.module else f" of {writer.source.name}")
+        message = f"this call reads {shown_path(path)}, which {line} {verb}, and this run left that out"
+        raise with_hint(OutOfDateOutput(message), "run it again: from now on, that line is brought in")
+
+    def _possible_writer(self, state: NodeState) -> Node | None:
+        if state.index not in self._possible_writers:
+            earlier = (node for node in self._left_out if node.index < state.index and looks(state.node))
+            found = (node for node in earlier if self.undeclared.may_write_for(node, state.node))
+            self._possible_writers[state.index] = next(found, None)
+        return self._possible_writers[state.index]
+
+    @cached_property
+    def _left_out_files(self) -> OutputIndex:
+        index = OutputIndex()
+        for node in self._left_out:
+            index.add(node.index, self.undeclared.outputs(node))
+        return index
 
     def _announce(self, state: NodeState, outputs: Sequence[str], *, written: bool) -> None:
         for path in outputs:
@@ -307,11 +349,15 @@ class CallRunner:
             return
         if line := self._setup_before(state):
             return self._explain(state, f"line {line} may have changed the settings of a library")
+        if self.calls.setup.is_seeded and self._uses_python(state):
+            return self._explain(state, "an earlier statement has used a shared random generator")
         if self._sender is None:
+            from pyplyne.runner.workers.clashes import Clashes
             from pyplyne.runner.workers.sending import CallSender
 
             imported = [each.module for node in self.states.graph.nodes for each in node.imports.values()]
             self._sender = CallSender(self.calls, self.options, imported)
+            self._clashes = Clashes()
         later_outputs = None
         if any(access.cached and not access.writes for access in state.node.accesses):
             places = partial(tuple, self.states.graph.outputs_from(state.index))
@@ -320,9 +366,11 @@ class CallRunner:
 
     def _setup_before(self, state: NodeState) -> int | None:
         """The line of a statement such as `np.random.seed(1)`, whose effect a new process would lack."""
-        uses_python = any(origin.node.imports for origin in state.origins.values()) or state.node.unknown_reads
         earlier = (other for other in self.states if other.index < state.index and other.node.sets_up_library)
-        return next((other.node.line for other in earlier), None) if uses_python else None
+        return next((other.node.line for other in earlier), None) if self._uses_python(state) else None
+
+    def _uses_python(self, state: NodeState) -> bool:
+        return any(origin.node.imports for origin in state.origins.values()) or bool(state.node.unknown_reads)
 
     def _from_worker(self, state: NodeState, sent: "Sent") -> Attempt | None:
         """None if it has to be made here after all."""
@@ -332,7 +380,8 @@ class CallRunner:
             self._explain(state, reply.declined)
             return None
         attempt = reply.attempt or Attempt(CallResult(FileRecord(os.getcwd())))
-        if not self._is_in_order(state, sent, attempt.result.files, failed=bool(reply.failure)):
+        self._refuse_clash(state, sent, attempt)
+        if not self._is_in_order(sent, attempt.result.files, failed=bool(reply.failure)):
             self._explain(state, "it uses a file that an earlier call was still writing")
             return None
         for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):
@@ -342,16 +391,23 @@ class CallRunner:
         self._tell_limitation(attempt)
         return attempt._replace(error=reply.failure and reply.failure.rebuilt())
 
-    def _is_in_order(self, state: NodeState, sent: "Sent", files: FileRecord, *, failed: bool) -> bool:
+    def _refuse_clash(self, state: NodeState, sent: "Sent", attempt: Attempt) -> None:
+        assert self.calls and self._clashes
+        files, footprint = attempt.result.files, attempt.footprint
+        seen = self._clashes.seen_early(footprint.changed, footprint.started)
+        if clash := self._clashes.add(sent.order.key, files, footprint):
+            for key in clash.keys:
+                self.calls.discard(key)
+            self.made.files.add(files)  # so that the next run keeps the statements apart
+            raise clash.error()
+        warning = f"an earlier call looked at {shown_path(seen or '')} while this one wrote; --jobs 1 keeps them apart"
+        if seen and warning not in state.warnings:
+            state.warn(warning)
+
+    def _is_in_order(self, sent: "Sent", files: FileRecord, *, failed: bool) -> bool:
         """Whether it found the files as the calls before it left them."""
         assert self.calls
         used = UsedFiles().add(files)
-        for path in used.written:
-            if self._read_early.get(path, -1) >= sent.turn:
-                state.warn(
-                    f"{shown_path(path)} was written while an earlier call read it; run with --jobs 1 to be sure"
-                )
-        self._read_early.update(dict.fromkeys(used.read, self._turn))
         paths = (*used.read, *used.written)
         turns = (*map(self._written.get, paths), *map(self._filled.get, used.listed))
         if files.unsteady is None and not any(turn is not None and turn >= sent.turn for turn in turns):
@@ -373,7 +429,17 @@ class CallRunner:
     def close(self) -> None:
         if self._sender:
             self._sender.pool.close()
+            self._discard_clashing(self._sender.sent)
         self._sender = None
+
+    def _discard_clashing(self, waiting: Mapping[str, "Sent"]) -> None:
+        """Among the calls that were stored, but whose turn never came."""
+        assert self.calls and self._clashes
+        for key, sent in waiting.items():
+            if not (sent.reply.cancelled() or sent.reply.exception()) and (attempt := sent.reply.result().attempt):
+                clash = self._clashes.add(key, attempt.result.files, attempt.footprint)
+                for each in clash.keys if clash else ():
+                    self.calls.discard(each)
 
 
 def _labels(calls: Sequence[CachedCall]) -> list[str]:

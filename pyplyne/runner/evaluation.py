@@ -89,7 +89,8 @@ class Evaluator(Observer):
         self.calls.begin(state)
         ok = False
         try:
-            self._evaluate(state)
+            with self.calls.following(state):
+                self._evaluate(state)
             ok = True
         finally:
             self.calls.end(state, ok=ok)

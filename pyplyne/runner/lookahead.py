@@ -16,6 +16,7 @@ FURTHEST = 200  # statements
 def ready_after(current: NodeState, states: NodeStates, undeclared: Undeclared) -> Iterator[NodeState]:
     """Cached statements and pure ones, each of which has all that it needs by the time that it is given."""
     outputs, written, used = PathSet(), list[str](), list[UsedFiles]()
+    inputs = PathSet()
     for state in dropwhile(lambda state: state is not current, states):
         node = state.node
         if state is not current and state.progress is not Progress.WAITING:
@@ -29,11 +30,17 @@ def ready_after(current: NodeState, states: NodeStates, undeclared: Undeclared) 
                 any(outputs.touches(place.path) for place in state.places if not place.writes)
                 or undeclared.of(node).seen_among(written)
                 or not set(own).isdisjoint(written)
+                or any(map(inputs.touches, own))
                 or any(earlier.seen_among(own) for earlier in used)
             )
             if is_pure or (can_send_ahead(state) and not waits):
                 yield state
         written += own
+        for path in (
+            *(p.path for p in state.places if p.path and not p.writes),
+            *states.graph.path_arguments.get(node.index, ()),
+        ):
+            inputs.add(path)
         used += [undeclared.of(node)] if node.cached_calls else []
         for path in (*own, *(place.path for place in state.places if place.writes)):
             outputs.add(path)

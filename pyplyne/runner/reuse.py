@@ -114,6 +114,7 @@ class Reuse:
             if state.node.imports:  # it may be done only for another node's sake
                 return cause
             return cause._replace(is_stale=self._is_new_work(state))
+        self._runner.turn_to(state)
         node, entry = state.node, _Entry()
         self._entries[state] = entry
         variables, shown, doubt = self._variables(state)

@@ -7,7 +7,7 @@ from pyplyne import context
 from pyplyne.cache.results import Results
 from pyplyne.cache.store import Store
 from pyplyne.dag.plan import plan
-from pyplyne.dag.select import full_name, results_of, select
+from pyplyne.dag.select import full_name, results_of
 from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
 from pyplyne.runner import events, imports
 from pyplyne.runner.loading import Loaded, require_params
@@ -36,12 +36,8 @@ def _run(loaded: Loaded, options: Options) -> RunRecord:
     recorder = Recorder(loaded.params, options.listener)
     graph, given = loaded.graph._replace(constants=dict(loaded.graph.constants)), _given(loaded, options)
     store = Store(loaded.folder, writable=not options.dry_run and options.write is not False) if options.cache else None
-    undeclared, wanted = Undeclared(store, loaded.path, graph), options.targets
-    may_leave_out = wanted or any(node.module not in graph.pipelines for node in graph.nodes)
-    if may_leave_out and any(node.cached_calls for node in graph.nodes):
-        selection = select(undeclared.with_edges(), undeclared.writers_for(wanted), given)
-    else:
-        selection = select(graph, wanted, given)
+    undeclared = Undeclared(store, loaded.path, graph)
+    selection = undeclared.select(options.targets, given, can_learn=options.write is not False)
     if options.from_python and not options.targets:
         selection.shown.update(results_of(graph, selection.nodes))
     if given and options.write is None:

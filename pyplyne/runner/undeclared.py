@@ -4,28 +4,38 @@ As in ninja, what one run finds out is kept for the next, whose targets then bri
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import cached_property
 
 from pyplyne.cache.digests import digest
 from pyplyne.cache.observed import Aspect, FileRecord
 from pyplyne.cache.store import Store
-from pyplyne.dag.cached_edges import is_near, looks, unobserved, with_edges
-from pyplyne.dag.graph import Effect, Graph, Node, Place
-from pyplyne.dag.places import is_pattern, scheme_of
+from pyplyne.dag.cached_edges import is_near, with_possible_edges, writes_anywhere
+from pyplyne.dag.graph import Effect, Graph, Node
+from pyplyne.dag.select import Selection, select
+from pyplyne.runner.loading import Loaded
 from pyplyne.stores.locations import location_of
 from pyplyne.stores.pathset import PathSet
 
 
 class UsedFiles:
     def __init__(
-        self, read: set[str] | None = None, listed: set[str] | None = None, written: set[str] | None = None
+        self,
+        read: Iterable[str] = (),
+        listed: Iterable[str] = (),
+        written: Iterable[str] = (),
+        strays: bool = False,
+        syntax: str = "",
     ) -> None:
-        self.read = read or set()  # also those that were looked for in vain
-        self.listed = listed or set()
-        self.written = written or set()
+        self.read = set(read)  # also those that were looked for in vain
+        self.listed, self.written = set(listed), set(written)
+        self.strays = strays  # it wrote one that no `output(...)` names
+        self.syntax = syntax  # the digest of the statement, if it was seen to make all its calls
 
-    def add(self, record: FileRecord) -> "UsedFiles":
+    def add(self, record: FileRecord, claims: Sequence[str] = ()) -> "UsedFiles":
+        self.strays |= len(record.outputs) > len(claims)
         for path, aspect, state in record.read:
             if aspect == Aspect.NAMES:
                 self.listed.add(path)
@@ -35,13 +45,32 @@ class UsedFiles:
         return self
 
     def seen_among(self, outputs: Iterable[str]) -> str | None:
-        """The first of these files and folders that was read, or would show in a listing."""
+        """One of these files and folders that was read, or would show in a listing."""
+        (index := OutputIndex()).add(0, outputs)
+        return min((path for _, path in index.seen_by(self)), default=None)
+
+
+class OutputIndex:
+    """The files and folders that statements write, each with its statement."""
+
+    def __init__(self) -> None:
+        self._at: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._in: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)  # by folder
+
+    def add(self, index: int, outputs: Iterable[str]) -> None:
+        for path in outputs:
+            self._at[path].append((index, path))
+            self._in[os.path.dirname(path)].append((index, path))
+
+    def seen_by(self, used: UsedFiles) -> Iterator[tuple[int, str]]:
         above: set[str] = set()
-        for path in (*self.read, *self.listed):
+        for path in (*used.read, *used.listed) if self._at else ():
             while path not in above:
                 above.add(path)
+                yield from self._at.get(path, ())
                 path = os.path.dirname(path)
-        return next((path for path in outputs if path in above or os.path.dirname(path) in self.listed), None)
+        for folder in used.listed:
+            yield from self._in.get(folder, ())
 
 
 class Undeclared:
@@ -59,7 +88,7 @@ class Undeclared:
     def _kept(self, key: str) -> UsedFiles | None:
         if key not in self._known:
             kept = self._store.get(key) if self._store else None
-            self._known[key] = kept and UsedFiles(*map(set, kept))
+            self._known[key] = kept and UsedFiles(*kept)
         return self._known[key]
 
     @cached_property
@@ -78,11 +107,14 @@ class Undeclared:
     def note(self, node: Node, used: UsedFiles, *, whole: bool) -> None:
         """Unless it is `whole`, the node failed before it had made all its calls."""
         before = self.of(node)
-        if not whole:
+        if whole:
+            used = UsedFiles(used.read, used.listed, used.written, used.strays, node.digest)
+        else:
             used = UsedFiles(used.read | before.read, used.listed | before.listed, used.written | before.written)
-        if self._store and used != self._kept(key := self._key(node)):
+        kept = self._kept(key := self._key(node))
+        if self._store and not (kept and vars(kept) == vars(used)):
             self._known[key] = used
-            self._store.put(key, [sorted(paths) for paths in (used.read, used.listed, used.written)])
+            self._store.put(key, [*map(sorted, (used.read, used.listed, used.written)), used.strays, used.syntax])
             self._writers.update([key] if used.written else ())
             if self._writers - self._present and all(map(self._kept, self._present)):
                 self._writers.intersection_update(self._present)
@@ -97,48 +129,70 @@ class Undeclared:
 
     def outputs(self, node: Node) -> Iterator[str]:
         """Those that it declares, and those that it was seen to write."""
-        for place in self._graph.places[node.index]:
-            if place.writes and (path := local_path(place)):
-                yield from {path, os.path.realpath(path)}
+        yield from self._declared(node)
         yield from self.of(node).written
 
-    def with_edges(self) -> Graph:
-        """The graph in which a statement needs the earlier ones whose outputs it is known to see, or may."""
-        return with_edges(self._graph, self._may_see) if self._store else unobserved(self._graph)
+    def _declared(self, node: Node) -> Iterator[str]:
+        for place in self._graph.places[node.index]:
+            if place.writes and (location := location_of(place)) and (path := location.local_path):
+                yield from {path, os.path.realpath(path)}
 
-    def _may_see(self, node: Node, writer: Node) -> bool:
-        places, observed, near = self._graph.places, self.of(writer).written, is_near(self._graph, node, writer)
-        may_write = near and writer.cached_calls and writer.effect is Effect.ANYTHING
-        reads = node.looks_at_files or any(not (access.writes or access.cached) for access in node.accesses)
-        if may_write and reads and not self._has_known_outputs(writer):
-            return True
-        if node.cached_calls:
-            pairs = zip(writer.accesses, places[writer.index], strict=True)
-            is_anywhere = any(place.writes and place.path is None and not access.cached for access, place in pairs)
-            if (near and is_anywhere and looks(node)) or self.of(node).seen_among(self.outputs(writer)):
-                return True
-        if not observed:
-            return False
-        if node.uncached_effect is Effect.ANYTHING or node.looks_at_files:
-            return not node.imports
-        read = [place.path for place in places[node.index] if not place.writes]
-        return bool(read) and any(map(PathSet(observed).touches, read))
+    def select(self, targets: Sequence[str], given: Iterable[int] = (), *, can_learn: bool = True) -> Selection:
+        """With the earlier statements whose outputs those are known to see, or may.
 
-    def _has_known_outputs(self, node: Node) -> bool:
-        """It declares them, or was seen to write none, or is given no constant that could name others now."""
-        if self._graph.writes(node):
-            return True
-        used, origins = self._kept(self._key(node)), (self._graph.nodes[index] for index in node.reads.values())
-        return used is not None and not (used.written and any(each.constant and not each.imports for each in origins))
+        Unless the run `can_learn`, by storing what it observes, a call's past isn't taken to say what it will read.
+        """
+        graph = self._graph
+        may_leave_out = targets or any(node.module not in graph.pipelines for node in graph.nodes)
+        if not (may_leave_out and any(node.cached_calls for node in graph.nodes)):
+            return select(graph, targets, given)
+        graph = with_possible_edges(
+            graph._replace(needs=self._observed_needs()),
+            self._keeps_to_outputs,
+            lambda node: can_learn and self._reads_no_file(node),
+            is_observed=self._store is not None,
+        )
+        return select(graph, self._writers_for(targets), given)
 
-    def writers_for(self, targets: Sequence[str]) -> list[str]:
+    def may_write_for(self, writer: Node, node: Node) -> bool:
+        """Whether it would have been selected, had that node been known to read any file."""
+        is_late = any(place.writes and not place.path for place in self._graph.places[writer.index])
+        return is_near(self._graph, node, writer) and (
+            is_late or writes_anywhere(self._graph, writer, self._keeps_to_outputs)
+        )
+
+    def _keeps_to_outputs(self, node: Node) -> bool:
+        return (used := self.of(node)).syntax == node.digest and not used.strays
+
+    def _reads_no_file(self, node: Node) -> bool:
+        return (used := self.of(node)).syntax == node.digest and not (used.read or used.listed)
+
+    def _observed_needs(self) -> list[set[int]]:
+        graph, index = self._graph, OutputIndex()
+        needs, observed, everything = [set(each) for each in graph.needs], dict[int, PathSet](), PathSet()
+        for node in graph.nodes:
+            used = self.of(node)
+            needs[node.index].update(writer for writer, _ in index.seen_by(used))
+            if node.uncached_effect is Effect.ANYTHING or node.looks_at_files:
+                needs[node.index].update(() if node.imports else observed)
+            for place in graph.places[node.index]:
+                if not place.writes and everything.touches(place.path):
+                    needs[node.index].update(each for each, paths in observed.items() if paths.touches(place.path))
+            index.add(node.index, self.outputs(node))
+            if used.written:
+                observed[node.index] = PathSet(used.written)
+            for path in used.written:
+                everything.add(path)
+        return needs
+
+    def _writers_for(self, targets: Sequence[str]) -> list[str]:
         """With the name of its statement in place of each path that only an earlier run knows to be an output."""
         graph, found = self._graph, []
         names = {name for node in graph.nodes for name in node.binds}
         for target in targets:
             path = os.path.abspath(target)
             writers = [node for node in graph.nodes if target not in names and path in self.of(node).written]
-            is_declared = any(p.writes and local_path(p) == path for node in writers for p in graph.places[node.index])
+            is_declared = any(path in self._declared(node) for node in writers)
             found += [node.name for node in writers] if writers and not is_declared else [target]
         return found
 
@@ -146,10 +200,7 @@ class Undeclared:
         return f"used:{digest(self._name, node.name if node.binds else node.digest)}"
 
 
-def local_path(place: Place) -> str | None:
-    """For a table, its database's file."""
-    if place.table is not None and (location := location_of(place)):
-        return location.local_path
-    if place.path is None or place.table is not None or scheme_of(place.path) or is_pattern(place.path):
-        return None
-    return os.path.abspath(os.path.expanduser(place.path))
+def selected_nodes(loaded: Loaded, targets: Sequence[str], *, cache: bool = True) -> list[Node]:
+    """Those that a run would take."""
+    with closing(Store(loaded.folder, writable=False)) as store:
+        return Undeclared(store if cache else None, loaded.path, loaded.graph).select(targets).nodes

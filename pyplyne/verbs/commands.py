@@ -1,7 +1,6 @@
 """`sh`: runs a command."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -15,7 +14,7 @@ from typing import NamedTuple
 
 from pyplyne import observation
 from pyplyne.catalogue.commands import refused_command_text
-from pyplyne.dag.command_words import SEPARATORS
+from pyplyne.dag.command_words import split_words
 from pyplyne.diagnostics import with_hint
 from pyplyne.processes.trees import ProcessTree
 from pyplyne.secrets import redact, shorten
@@ -44,7 +43,7 @@ def sh(command: object, values: Sequence[object] | None = None) -> CommandResult
             words = _listed(command)
         else:
             given = [list(_words(value)) for value in values]
-            observation.mention([given, re.split(SEPARATORS, str(command))])
+            observation.mention([given, split_words(str(command))])
             script = script_of(str(command), given)
             shell = _bash(os.environ.get("PATH")), "-o", "pipefail"
             words = [*shell, "-c", script]

@@ -84,3 +84,10 @@ def test_exit_in_a_task_is_its_failure(tmp_path, cli, options):
     done = cli("run", "p.ply", "--keep-going", *options)
     assert done.returncode and "tried to end the program with exit(0)" in done.stderr
     assert (tmp_path / "o1").exists()
+
+
+def test_permissions_count(tmp_path, run):
+    write(tmp_path, {"p.ply": "print((cache sh('test -x tool && echo yes || echo no')).stdout)", "tool": ""})
+    assert run() == ["no"]
+    (tmp_path / "tool").chmod(0o755)
+    assert run() == ["yes"]

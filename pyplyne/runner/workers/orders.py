@@ -5,7 +5,7 @@ import pickle
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from pyplyne.cache.calls import Attempt
+from pyplyne.cache.calls import Attempt, Setup
 from pyplyne.context import Site
 
 
@@ -33,6 +33,7 @@ class Common(NamedTuple):
     by_text: frozenset[str]
     modules: list[str]  # to import, as a package may lack its submodules until then
     payload: bytes  # the expression's code, its variables and the outputs that its globs leave out
+    setup: Setup
 
 
 class Order(NamedTuple):

@@ -12,6 +12,7 @@ from typing import Any
 
 from pyplyne import observation
 from pyplyne.cache.calls import ArgumentChanged, Attempt, CallCache
+from pyplyne.cache.environment import importing
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
 from pyplyne.context import CachedCall
@@ -77,10 +78,12 @@ class _Worker:
         common = self.common
         if not self.unpacked:
             _adopt(common.surroundings)
-            for name in common.modules:
-                import_module(name)
+            with importing():
+                for name in (*common.setup.modules, *common.modules):
+                    import_module(name)
+                code, *others = pickle.loads(common.payload)
+            self.calls.setup = common.setup
             self.calls.forget_values()
-            code, *others = pickle.loads(common.payload)
             self.unpacked = marshal.loads(code), *others
         code, variables, shared, later_outputs = self.unpacked
         self.calls.by_text, self.calls.later_outputs = common.by_text, lambda: later_outputs

@@ -1,0 +1,50 @@
+"""What statements do to libraries, such as setting an option or a seed, which the cached calls after them depend on."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from pyplyne.cache.calls import CallCache, Setup
+from pyplyne.cache.digests import digest
+from pyplyne.cache.environment import importing
+from pyplyne.cache.values import digest_value
+from pyplyne.runner.nodes import NodeState
+
+
+class LibrarySetup:
+    def __init__(self, calls: CallCache) -> None:
+        self._calls = calls
+        self._after: list[tuple[int, Setup]] = [(-1, Setup(""))]  # each statement that changed it
+
+    def before(self, state: NodeState) -> Setup:
+        return next(setup for index, setup in reversed(self._after) if index < state.index)
+
+    @contextmanager
+    def following(self, state: NodeState) -> Iterator[None]:
+        """Around the evaluation of a statement."""
+        node, (last, setup) = state.node, self._after[-1]
+        if not node.disturbs or node.index <= last:
+            yield
+            return
+        from pyplyne.cache.module_state import seeded_states
+
+        parts: list[object] = []
+        if node.sets_up_library:
+            given = (each.values.get(name) for name, each in state.origins.items() if not each.node.imports)
+            parts += [
+                node.digest,
+                *(digest_value(value) or self._calls.code_of_member(value).digest for value in given),
+            ]
+        generators, modules = seeded_states(), dict[str, str]()
+        with importing() if node.imports else nullcontext():
+            yield
+        for imported in node.imports.values():
+            for name in sys.modules.keys() & {imported.module, imported.dotted} if imported.local else ():
+                modules |= self._calls.setup_of(sys.modules[name])
+        parts += sorted(each for each in modules.items() if each[0] not in setup.modules)
+        is_seeded = setup.is_seeded or (seeded_states() != generators and bool(parts or not node.imports))
+        if parts or is_seeded != setup.is_seeded:
+            version = digest(setup.digest, parts) if parts else setup.digest
+            self._after.append(
+                (node.index, Setup(version, is_seeded, tuple(dict.fromkeys([*setup.modules, *modules]))))
+            )
