@@ -288,6 +288,7 @@ class Checker:
             call = TableCall(self.evaluate, code, as_table(subject), frame)
             result, inputs = RULES[verb.columns](call), call.inputs
             result = result if len(result.columns) <= MAX_COLUMNS else call.unknown()
+            self._note_writes(code, frame)
         else:
             given = self._walk((each.value for each in code.arguments), frame)
             if verb.columns is ColumnRule.KEEP:
@@ -303,10 +304,13 @@ class Checker:
             if given[0].type == "str" and not given[0].guessed and code.option("values") is None:
                 frame.report(refused_command_text(), code.args[0])
             self.inputs.disturb()
+        self._note_writes(code, frame)
+        return Inferred("list" if code.verb.gives else None, made_from(given).origins)
+
+    def _note_writes(self, code: facts.VerbCall, frame: Frame) -> None:
         for access, place in zip(frame.node.accesses, self.graph.places[frame.node.index], strict=True):
             if access.call is code and place.writes:
                 self.inputs.write(place, None, None)
-        return Inferred("list" if code.verb.gives else None, made_from(given).origins)
 
     def _access(self, code: facts.VerbCall, subject: Known, frame: Frame) -> Known:
         verb, is_table = code.verb, isinstance(subject, KnownTable | Unread)

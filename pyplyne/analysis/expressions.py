@@ -125,6 +125,10 @@ class ColumnChecker:
         given, options = list(map(self.value, arguments)), self.options(code)
         if "**" in options or any(isinstance(argument, ast.Starred) for argument in arguments):
             return Inferred(origins=made_from([*given, *options.values()]).origins)
+        if entry.takes_columns:  # by their names too
+            pairs = list(zip(given, arguments, strict=True))[: 1 if entry.looks_up else None]
+            items = [(as_value(item), argument) for value, argument in pairs for item in value.items or [value]]
+            given += [self.frame.column(item.constant, at) for item, at in items if isinstance(item.constant, str)]
         if entry.sort_key and len(given) == 1 and isinstance(given[0].constant, str):
             given = [self.frame.column(given[0].constant, arguments[0])]
         result = self.frame.guarded(code, lambda: operations.function(entry, given, options), *given)

@@ -118,6 +118,8 @@ def function(entry: Function, arguments: Sequence[Inferred], options: Mapping[st
     result = made_from([*arguments, *options.values()])
     if entry.sort_key:
         return Inferred(origins=result.origins)
+    if entry.takes_columns:
+        return Inferred(entry.returns, result.origins, is_column=True)
     if entry.chooses and (entry.kind == "value" or len(arguments) > 1):
         return either(arguments, name) if arguments else result
     if entry.kind != "value":

@@ -122,4 +122,6 @@ class Function(NamedTuple):
     chooses: bool = False  # given several arguments, it gives one of them for each row
     default_at: int | None = None  # the position of its `default`, which it may give in place of a value
     whole_days: tuple[str | None, ...] = ()  # the types of first argument for which its duration is whole days
+    takes_columns: bool = False  # it takes names, lists and selectors whole, where a verb would take columns
+    looks_up: bool = False  # its second argument is another table, and its third is that one's key
     sort_key: bool = False  # it gives no value, but an order

@@ -63,6 +63,11 @@ def _value(
     return _entry(group.lower(), signature, doc, _on(values, "mutate", call), prints, **facts)
 
 
+def _data_test(signature: str, doc: str, call: str, prints: str, **facts: Any) -> Function:
+    facts |= {"kind": "window", "group": "Data tests", "returns": "bool", "outside_verbs": False, "takes_columns": True}
+    return _entry("data_tests", signature, doc, _on("[4, 1, 4, None]", "mutate", call), prints, **facts)
+
+
 def _part(name: str, doc: str, prints: str, *accepts: str) -> Function:
     return _value("Time", f"{name}(x)", doc, "[datetime(2024, 1, 31, 8, 30)]", f"{name}(x)", prints, "int", *accepts)
 
@@ -173,5 +178,12 @@ FUNCTIONS: list[Function] = [
     _length("years", "Calendar years to add or subtract.", "2025-01-31 00:00:00", *_NUMBER, None),
     _volatile("Time", "today()", "The local date.", "print(today() > date(2024, 1, 1))", "True", "date"),
     _volatile("Time", "now()", "The local date and time.", "print(now() > datetime(2024, 1, 1))", "True", "datetime"),
+    _data_test("not_null(column, ...)", "Whether none of these columns is null.", "not_null(x)",
+               "True True True False"),
+    _data_test("unique(column, ...)", "Whether no other row has the same values in all of these columns. A row with a "
+               "null among them passes.", "unique(x)", "False True False True"),
+    _data_test("references(column, table, key)", "Whether the value is null, or is in the other table's `key`, which "
+               "has the same name if it is left out. Lists make a key of several columns.",
+               'references(x, df {"id": [1, 2]}, id)', "False True False True", looks_up=True),
 ]
 # fmt: on

@@ -228,14 +228,16 @@ VERBS: list[Verb] = [
     ),
     _verb(
         "checks",
-        "check(condition, message, warn=False, by=, order=)",
-        "Passes the table on. If the condition is false or null for any row, the run fails with the count and the "
-        "first such rows, and nothing downstream is published. The condition may be an aggregate. "
-        "`warn=True` only reports.",
-        'check(n > 0, "nothing sold") |> check(count() <= 2, "too many sales", by=shop) |> head(1)',
+        "check(condition, ..., message=None, warn=False, rejects=None, by=, order=)",
+        "Passes the table on. If a condition is false or null for any row, the run fails with the count and the "
+        "first such rows, and nothing downstream is published. A condition may be an aggregate or a data test, and a "
+        "last argument that is text is the message. `warn=True` only reports. `rejects` names a file for the "
+        "failing rows, and the others go on.",
+        'check(n > 0, unique(shop, n)) |> check(count() <= 2, "too many sales", by=shop) |> head(1)',
         "[{'shop': 'a', 'n': 5}]",
-        arguments=(Mode.EXPRESSION, Mode.VALUE),
-        options={"message": Mode.VALUE, "warn": Mode.VALUE, **_WINDOW},
+        arguments=(Mode.EXPRESSION,),
+        rest=Mode.EXPRESSION,
+        options={"message": Mode.VALUE, "warn": Mode.VALUE, "rejects": Mode.PATH, **_WINDOW},
         required=1,
         columns=ColumnRule.KEEP,
         conditions=True,

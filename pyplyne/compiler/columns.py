@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Collection
+from copy import deepcopy
 from functools import reduce
 from typing import Any
 
@@ -71,7 +72,7 @@ class TableExprRewriter(VerbExpression):
     lower_Annotate = lower_Prefixed = lower_Pipe
 
     def lower_Piped(self, node: surface.Piped, role: Role) -> Any:
-        return self.lower(node.code, role)
+        return node.code if isinstance(node.code, facts.VerbCall) else self.lower(node.code, role)
 
     def lower_Call(self, node: ast.Call, role: Role) -> Any:
         if self.is_verb(node.func):
@@ -99,10 +100,20 @@ class TableExprRewriter(VerbExpression):
             binding = self.scope.find(target.id)
             if binding and binding.holds == "unknown" and self.scope.exists(target.id):
                 kind, method, head = facts.ScopePickedCall, "either", [*head, self.scope.read(target, target.id)]
+            elif FUNCTIONS[target.id].looks_up and len(node.args) in (2, 3):
+                node.args[1:] = [self.key_of(node.args[1], node.args[2:] or [deepcopy(node.args[0])])]
         else:
             kind, method, head = facts.ScopePythonCall, "call", [self.callee(target)]
         given, keywords = self.arguments(node)
         return scoped(kind, node, method, *head, *given, keywords=keywords)
+
+    def key_of(self, table: ast.expr, key: list[ast.expr]) -> ast.expr:
+        """`df table |> select(key)`, which stays a plan."""
+        rows = self.python.flow(nodes.at(table, surface.Annotate("df", table)))
+        call = nodes.at(key[0], ast.Call(nodes.at(key[0], ast.Name("select", nodes.LOAD)), key, []))
+        piped = nodes.at(table, surface.Piped())
+        piped.code = self.python.verb(self.python, call, rows, "auto").code
+        return piped
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
         return scoped(facts.ScopeAttribute, node, "attribute", self.owner(node), constant(node, node.attr))

@@ -5,12 +5,13 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from pyplyne.catalogue import VERBS, Mode, Verb
+from pyplyne.catalogue import FUNCTIONS, VERBS, Mode, Verb
 from pyplyne.catalogue.columns import MIRRORED
 from pyplyne.catalogue.entry import ColumnRule, StepRole
 from pyplyne.compiler import commands, facts, nodes, surface
 from pyplyne.compiler.columns import TableExprRewriter
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
+from pyplyne.compiler.names import is_builtin
 from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.operators import SYMBOLS
 from pyplyne.compiler.program import COLUMNS
@@ -125,7 +126,8 @@ class _VerbLowerer:
         for argument in written:
             if not isinstance(argument, ast.keyword):
                 mode = verb.arguments[position] if position < len(verb.arguments) else verb.rest
-                if isinstance(argument, ast.Starred):
+                is_message = verb.guards and position and argument is given[-1] and not self.is_condition(argument)
+                if is_message or isinstance(argument, ast.Starred):
                     mode = Mode.VALUE
                 elif mode is None and verb.named not in (None, Mode.VALUE):
                     raise self.error(argument, f"each argument of {verb.name} needs a name")
@@ -145,6 +147,27 @@ class _VerbLowerer:
         call = helper(facts.VerbCall, self.call, verb.attribute, *arguments, keywords=keywords)
         call.modes = tuple(modes)
         return call
+
+    def is_condition(self, node: ast.expr) -> bool:
+        """Rather than a message, which is plain Python and names no column."""
+        match node:
+            case ast.Compare() | ast.UnaryOp() | surface.ColumnName():
+                return True
+            case ast.Name(id=name):
+                return not (name in self.scope.parameters or self.scope.find(name) or is_builtin(name))
+            case ast.Call(func=ast.Name(id=name)) if name in FUNCTIONS and FUNCTIONS[name].returns == "bool":
+                return True
+            case ast.Call(func=callee, args=given):
+                names = (each for each in given if isinstance(each, ast.Name | surface.ColumnName | ast.Call))
+                owners = [callee.value] if isinstance(callee, ast.Attribute) else []
+                return any(map(self.is_condition, [*owners, *names]))
+            case ast.BoolOp(values=parts):
+                return self.is_condition(parts[-1])
+            case ast.BinOp(op=ast.BitAnd() | ast.BitOr()):
+                return True
+            case ast.IfExp(body=part) | ast.Attribute(value=part) | ast.Subscript(value=part):
+                return self.is_condition(part)
+        return False
 
     def option(self, keyword: ast.keyword) -> Mode | None:
         """How to read a named argument that stays a keyword. None if it names a column."""

@@ -380,7 +380,8 @@ class Evaluation(Calls):
 
     def VerbCall(self, code: facts.VerbCall, names: Locals) -> Evaluating:
         verb, subject = code.verb, NOTHING
-        self.checks |= verb.guards
+        sets_aside = verb.guards and not _is_missing(code.option("rejects"))
+        self.checks |= verb.guards and not sets_aside
         if code.subject:
             self.lazy.add(code.subject)
             subject = yield code.subject, names
@@ -407,7 +408,7 @@ class Evaluation(Calls):
         self.slow_steps += 1
         if verb.random_unless and _is_missing(code.option(verb.random_unless)):
             self.note(safe.RANDOM, verb.name)
-        if verb.access:
+        if verb.access or sets_aside:
             cached = self.caching and all(each.cached for each in self.accesses.get(code, ()))
             self.accesses[code] = [each._replace(cached=cached) for each in _accesses(code, self.source.span_of(code))]
         if verb.role is StepRole.COMMAND:
@@ -482,7 +483,7 @@ def _accesses(call: facts.VerbCall, span: Span) -> Iterable[Access]:
         yield Access(writes, given[1] or call.option("uri"), table, span, call)
         return
     path = given[0] or call.option("path")
-    for each in path.elts if isinstance(path, ast.List | ast.Tuple) and path.elts else [path]:
-        yield Access(writes, each, None, span, call)
+    paths = path.elts if isinstance(path, ast.List | ast.Tuple) and path.elts else [path]
+    yield from (Access(writes, each, None, span, call) for each in paths if verb.access)
     side_files = (each.value for each in call.arguments if each.is_option and each.mode is Mode.PATH)
     yield from (Access(True, each, None, span, call) for each in side_files)

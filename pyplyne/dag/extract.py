@@ -136,7 +136,7 @@ class _Extractor:
         if isinstance(code, ast.Assign):
             assert isinstance(code.targets[0], ast.Name)
             self._bind(node, code.targets[0].id, value, found.stored)
-        elif found.checks and not any(access.writes for access in node.accesses):
+        elif found.checks and not any(access.writes and access.verb.access for access in node.accesses):
             variables = self.scope.variables
             subjects = (variables[name].node for name in node.reads if variables[name].value.kinds != kind.FUNCTION)
             if subject := next((origin for origin in subjects if not origin.imports), None):

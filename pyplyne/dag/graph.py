@@ -37,8 +37,7 @@ class Access(NamedTuple):
 
     @property
     def format(self) -> Format:
-        assert self.verb.format
-        return self.verb.format
+        return self.verb.format or Format("")  # a check sets rows aside in a plain file
 
 
 class Import(NamedTuple):

@@ -87,13 +87,17 @@ class Check(Job):
         super().__init__(table, owner)
         self.position = position
         self.judged = False
+        self.failure: Exception | None = None  # where it was judged ahead of its turn
 
     def root(self) -> Root:
         return Root.whole(self.table.guards[self.position][1])
 
     def finish(self, result: pl.DataFrame) -> None:
-        self.judged = True
-        self.table.guards[self.position][0].judge(result)
+        if self.failure:
+            raise self.failure
+        if not self.judged:
+            self.judged = True
+            self.table.guards[self.position][0].judge(result)
 
 
 class Publish(Job):

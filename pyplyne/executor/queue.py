@@ -19,6 +19,8 @@ from pyplyne.plan.table import Table
 from pyplyne.stores.locations import Location
 from pyplyne.stores.pathset import PathSet
 
+PassResult = pl.DataFrame | BaseException | None  # None for a job that has yet to be computed
+
 
 class Supervisor:
     """Follows a region's work for the runner. By default the first failure ends it."""
@@ -41,6 +43,9 @@ class Supervisor:
     def failed(self, job: Job, error: BaseException) -> None:
         if not isinstance(job, Pin):  # a file that can't be read has no rows to lose, and may be written over
             raise error
+
+    def also_failed(self, job: Job, error: BaseException) -> None:
+        """For a check whose turn never came, because an earlier one failed."""
 
     def ended(self, jobs: list[Job]) -> None:
         pass
@@ -112,8 +117,7 @@ class JobQueue:
             except QUERY_ERRORS as error:
                 self._recover(jobs, error)
             else:
-                for job, result in zip(jobs, results, strict=True):
-                    self._finish(job, result)
+                self._finish_all(list(zip(jobs, results, strict=True)))
         finally:
             self.owner = owner
             for job in jobs:
@@ -137,21 +141,43 @@ class JobQueue:
         """After a failed pass: does the jobs one at a time, which tells whose failure it was."""
         for job in jobs:
             job.abandon()
-        for job in jobs:
-            self._finish(job, error if len(jobs) == 1 else None)
+        self._finish_all([(job, error if len(jobs) == 1 else None) for job in jobs])
 
-    def _finish(self, job: Job, outcome: pl.DataFrame | BaseException | None) -> None:
+    def _finish_all(self, outcomes: list[tuple[Job, PassResult]]) -> None:
+        for job, outcome in outcomes:
+            if isinstance(job, Check) and job.failure and not self.supervisor.wants(job):
+                self.supervisor.also_failed(job, job.failure)
+            self._finish(job, outcome, outcomes)
+
+    def _judge_ahead(self, outcomes: list[tuple[Job, PassResult]]) -> None:
+        """Before a failed check stops the work, so that one run tells of all that is wrong with the data."""
+        owner = self.owner
+        for job, outcome in outcomes:
+            if isinstance(job, Check) and not job.judged and self.supervisor.wants(job):
+                self.owner = job.owner
+                try:
+                    self._try(job, outcome)
+                except Exception as error:  # one that can't be computed may have relied on the check that failed
+                    job.failure = error if job.judged else None
+        self.owner = owner
+
+    def _try(self, job: Job, outcome: PassResult) -> None:
+        with on_behalf_of(job.site):
+            job.finish(outcome if isinstance(outcome, pl.DataFrame) else self._compute_alone(job, outcome))
+
+    def _finish(self, job: Job, outcome: PassResult, outcomes: list[tuple[Job, PassResult]]) -> None:
         self.owner = job.owner
         while self.supervisor.wants(job):
             try:
-                with on_behalf_of(job.site):
-                    job.finish(outcome if isinstance(outcome, pl.DataFrame) else self._compute_alone(job, outcome))
+                self._try(job, outcome)
             except Exception as error:
                 job.abandon()
                 outcome = None
                 if self.supervisor.retries(job, error):
                     continue
                 job.error = error
+                if isinstance(job, Check) and job.judged:
+                    self._judge_ahead(outcomes)
                 self.supervisor.failed(job, error)
             else:
                 job.done = True

@@ -11,7 +11,7 @@ from pyplyne.expressions import names
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.literals import literal
 from pyplyne.plan import polars_internals
-from pyplyne.plan.operations import Aggregate, Data, Measure, Project, column
+from pyplyne.plan.operations import Aggregate, Data, Measure, Operation, Project, column
 from pyplyne.plan.polars_internals import columns_of
 from pyplyne.plan.properties import is_row_local, schema_for
 from pyplyne.plan.table import Table
@@ -217,6 +217,12 @@ class Draft:
         self.schema.update({name: self.dtype_of(expr) for name, expr in columns.items()})
         self._pending.update(columns)
         self._stored.update(columns)
+
+    def extend(self, step: Operation, other: Table) -> None:
+        """Stores the columns that a step with another table adds. The rows must stay as they are."""
+        self._table = Table(step, self.table, other)
+        self.schema.update(self._table.schema)
+        self._stored.update(self._table.schema)
 
     def unused_name(self) -> str:
         number = len(self.schema)

@@ -197,7 +197,8 @@ def _function(draft: Draft, name: str, arguments: tuple[Any, ...], options: dict
     entry = FUNCTIONS[name]
     if entry.volatile:
         raise TypeError(f"{name} takes plain values, not columns")
-    if entry.kind != "value" and arguments and isinstance(arguments[0], str) and not _is_row_wise(entry, arguments):
+    takes_text = entry.kind == "value" or entry.takes_columns or _is_row_wise(entry, arguments)
+    if arguments and isinstance(arguments[0], str) and not takes_text:
         raise rules.text_for_column(name, arguments[0])
     arguments = tuple(members.adopt(draft, each) for each in arguments)
     if arguments and entry.accepts and not isinstance(arguments[0], list | tuple):
@@ -218,7 +219,8 @@ def _is_plain_call(entry: Function, arguments: tuple[Any, ...]) -> bool:
     if entry.kind == "value":
         return entry.name != "desc"
     first = arguments[0] if arguments else None
-    return _is_row_wise(entry, arguments) or (isinstance(first, Iterable) and not isinstance(first, str))
+    is_list = isinstance(first, Iterable) and not (isinstance(first, str) or entry.takes_columns)
+    return is_list or _is_row_wise(entry, arguments)
 
 
 def _is_row_wise(entry: Function, arguments: tuple[Any, ...]) -> bool:

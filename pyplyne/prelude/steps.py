@@ -104,7 +104,7 @@ def _apply(verb: Verb, /, *arguments: Any, **options: Any) -> Any:
     given = [_pair(verb, *each._pair) if defines and isinstance(each, Alias) else _argument(each) for each in arguments]
     if defines:
         given += [_pair(verb, name, options.pop(name)) for name in list(options) if name not in verb.options]
-    with minding_outputs(options.pop("later_outputs", ())) if verb.format else nullcontext():
+    with minding_outputs(options.pop("later_outputs", ())) if verb.format or options.get("rejects") else nullcontext():
         result = getattr(_library, verb.attribute)(*given, **{name: _argument(each) for name, each in options.items()})
     return Steps(result) if verb.gives in ("df", "same") else result
 
@@ -121,6 +121,8 @@ def _pair(verb: Verb, name: str, value: Any) -> tuple[str, Any]:
 
 def _calculate(function: Function, /, *arguments: Any, **options: Any) -> Any:
     """With no column among its arguments, a function gives a plain value at once."""
+    if function.takes_columns:
+        return ask("function", function.name, *map(_plan, arguments), **options)
     if holds_term([arguments, options]) or (function.kind != "value" and not arguments):
         return ask("function", function.name, *arguments, **options)
     if function.name == "desc":

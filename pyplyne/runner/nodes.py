@@ -172,6 +172,7 @@ class NodeStates:
         self.graph, self.sources, self.options, self.emit = graph, sources, options, emit
         self.failures: list[tuple[BaseException, Diagnostic | None]] = []
         self.stopped = False
+        self._failed: set[NodeState] = set()
         self._states: dict[int, NodeState] = {}
         last = {graph.name_of(step.node): step for step in steps}  # two statements may write one path
         for step in steps:
@@ -224,15 +225,9 @@ class NodeStates:
 
     def fail(self, state: NodeState, error: BaseException) -> None:
         """A late error counts against the node whose verb caused it. All that depends on that node is skipped."""
-        from pyplyne.runner.errors import diagnose
-
         if not self.may_go_on(state):
             return
-        culprit = self._holding(late_site(error)) or state
-        names = {name: None for other in self for name in other.node.binds}
-        found = culprit._report(diagnose(error, self.sources.get, (culprit.node.source, culprit.node.span), names))
-        self.failures.append((error, found))
-        culprit._finish(Progress.STOPPED, "failed", found.message)
+        culprit = self.add_failure(state, error)
         lost = {culprit.index}
         for other in self:
             if other is state or not lost.isdisjoint(self.graph.needs[other.index]):
@@ -242,6 +237,19 @@ class NodeStates:
                     other.cause = Cause.of(Why.FAILED, culprit.label)
                     other._finish(Progress.STOPPED, "skipped")
         self.stopped = not self.options.keep_going
+
+    def add_failure(self, state: NodeState, error: BaseException) -> NodeState:
+        """Reports it, whether or not the node could have gone on. Gives the node that it counts against."""
+        from pyplyne.runner.errors import diagnose
+
+        culprit = self._holding(late_site(error)) or state
+        names = {name: None for other in self for name in other.node.binds}
+        found = culprit._report(diagnose(error, self.sources.get, (culprit.node.source, culprit.node.span), names))
+        self.failures.append((error, found))
+        if culprit not in self._failed:
+            self._failed.add(culprit)
+            culprit._finish(Progress.STOPPED, "failed", found.message)
+        return culprit
 
     def _holding(self, site: Site | None) -> NodeState | None:
         """The node whose plan has the verb at this place."""

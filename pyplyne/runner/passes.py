@@ -209,6 +209,10 @@ class Passes(Supervisor):
         self._tasks.pop(job).finish(ok=False)
         self.states.fail(_owner(job), error)
 
+    def also_failed(self, job: Job, error: BaseException) -> None:
+        self._tasks.pop(job).finish(ok=False)
+        self.states.add_failure(_owner(job), error)
+
     def ended(self, jobs: list[Job]) -> None:
         seconds = time.perf_counter() - self._starts.pop()
         self.worked_for.update(map(_owner, jobs))
