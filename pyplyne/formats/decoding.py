@@ -12,6 +12,7 @@ from pyplyne.stores.copies import copy_of
 UTF8 = "utf-8"
 # A compressed text may expand to this many bytes, and further by this factor. Real tables reach about 20.
 FREE_EXPANSION, MOST_EXPANSION = 256 << 20, 200
+GZIP_START, ZSTD_START = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _CHUNK = 1 << 20
 _WESTERN = "cp1252"
 _LIKE_WESTERN = {"cp1250", "cp1254", "cp1257", "mac-roman"}  # so, easily mistaken
@@ -28,6 +29,14 @@ _MARKS = {
 }
 
 
+def check_expansion(expanded: int, stored: int) -> None:
+    if expanded > FREE_EXPANSION + MOST_EXPANSION * stored:
+        raise ValueError(
+            f"it expands to over {FREE_EXPANSION >> 20} MB and {MOST_EXPANSION} times its size, the limit; "
+            "if that is right, decompress it first"
+        )
+
+
 class _Expansion(io.RawIOBase):
     """The bytes that `expand` makes of a compressed file, up to the limit."""
 
@@ -39,11 +48,7 @@ class _Expansion(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         count: int = self.stream.readinto(buffer)
-        if self.stream.tell() > FREE_EXPANSION + MOST_EXPANSION * self.file.tell():
-            raise ValueError(
-                f"it expands to over {FREE_EXPANSION >> 20} MB and {MOST_EXPANSION} times its size, the limit; "
-                "if that is right, decompress it first"
-            )
+        check_expansion(self.stream.tell(), self.file.tell())
         return count
 
     def close(self) -> None:
@@ -55,11 +60,11 @@ def open_bytes(path: str) -> IO[bytes]:
     """A compressed file is expanded, and isn't seekable."""
     file = open(path, "rb")  # noqa: SIM115 (the caller closes it)
     start = file.peek(4)
-    if start.startswith(b"\x1f\x8b"):
+    if start.startswith(GZIP_START):
         import gzip
 
         return io.BufferedReader(_Expansion(file, gzip.open), _CHUNK // 16)
-    if start.startswith(b"\x28\xb5\x2f\xfd"):
+    if start.startswith(ZSTD_START):
         try:
             from compression import zstd
         except ImportError:  # before Python 3.14

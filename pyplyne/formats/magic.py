@@ -8,7 +8,7 @@ from pyplyne.formats.inputs import InputFile
 _FORMATS = {
     b"PAR1\x15": ("a Parquet file", "read_parquet"),
     b"ARROW1\0": ("an Arrow IPC file", "read_ipc"),
-    b"PK\x03\x04": ("an Excel workbook or a zip archive", "read_excel"),
+    b"PK\x03\x04": ("an Excel workbook or a zip archive", "read_excel or read_csv"),
     b"\xd0\xcf\x11\xe0": ("an Excel workbook", "read_excel"),
     b"SQLite format 3": ("a SQLite database", "read_database"),
     b"%PDF-": ("a PDF document", None),
@@ -22,7 +22,7 @@ def refuse_other_format(found: InputFile, verb: str) -> None:
     if not start and verb != "read_jsonl":
         raise bad_file(found.name, "the file is empty")
     for magic, (description, reader) in _FORMATS.items():
-        if start.startswith(magic) and reader != verb:
+        if start.startswith(magic) and verb not in (reader or "").split():
             raise bad_file(found.name, f"it is {description}, which {verb} can't read", reader and f"try {reader}")
 
 

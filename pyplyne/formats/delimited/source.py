@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.formats import decoding
+from pyplyne.context import warn
+from pyplyne.formats import archives, decoding
 from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.readings import AMBIGUOUS
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
@@ -33,9 +34,10 @@ class CsvSource(TextTable):
     parses_text = True
 
     def __init__(self, path: object, **options: Any) -> None:
-        refuse_unknown("read_csv", options, COMMON_OPTIONS | TYPING_OPTIONS | _LAYOUT_OPTIONS)
+        refuse_unknown("read_csv", options, COMMON_OPTIONS | TYPING_OPTIONS | _LAYOUT_OPTIONS | {"member"})
         _refuse_long_marks(options)
-        super().__init__(path, find_inputs(path, options), options)
+        self.unpacked = archives.unpack(find_inputs(path, options), options.get("member"))
+        super().__init__(path, self.unpacked.inputs, options)
         self.surveying = "csv" + repr(sorted((name, options[name]) for name in _LAYOUT_OPTIONS & set(options)))
         self.size = sum(os.path.getsize(found.path) for found in self.inputs)
         self.surveys: dict[str, Survey] = {}
@@ -103,6 +105,10 @@ class CsvSource(TextTable):
         self._decide()
 
     def _decide(self) -> None:
+        for archive, members in self.unpacked.unchosen.items():
+            headers = (self.surveys[member.path].layout.header for member in members)
+            if len({tuple(sorted(name.strip().casefold() for name in header)) for header in headers}) > 1:
+                raise archives.different_tables(archive, members)
         self.decide(
             {
                 path: Evidence(
@@ -173,6 +179,8 @@ class CsvSource(TextTable):
         return True
 
     def report(self) -> None:
+        for message in () if self.reporting else self.unpacked.warnings:
+            warn(message)
         super().report()
         if target := self.options.get("rejects"):
             with rejects_file(target, self.label, self.options.get("storage_options")) as rejects:

@@ -87,6 +87,8 @@ class WorkbookFile:
             self.facts = check_ods(archive, limits)
         elif any(name.lower().endswith("workbook.bin") for name in archive.namelist()):
             self.binary = check_xlsb(archive, limits)
+        elif not any(name.lower().endswith(".rels") for name in archive.namelist()):
+            raise bad_file(limits.file, "it is a zip archive, but no workbook", "if it holds CSV files, try read_csv")
         else:
             self.package, self.manifest = XlsxPackage(archive, limits), read_manifest(archive)
 
