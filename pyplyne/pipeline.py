@@ -2,12 +2,11 @@
 
 import os
 import sys
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import chdir, contextmanager, nullcontext
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from pyplyne.batch.embedded import run_embedded
+from pyplyne.batch.embedded import run_embedded, working_in
 from pyplyne.batch.environments import with_environment
 from pyplyne.batch.execution import Execution, RunRequest
 from pyplyne.batch.settings import settings_for
@@ -22,8 +21,6 @@ from pyplyne.secrets import redact_error
 if TYPE_CHECKING:
     import networkx
 
-_directory_lock = threading.RLock()
-
 
 def _show(event: Event) -> None:
     if isinstance(event, Reported) and event.diagnostic.severity == "warning":
@@ -32,11 +29,8 @@ def _show(event: Event) -> None:
         print(f"waiting for {event.holder}", file=sys.stderr)
 
 
-@contextmanager
-def _working_in(folder: str | None) -> Iterator[None]:
-    """The program's Python opens relative paths too, so nothing less than the process's own directory will do."""
-    with _directory_lock if folder else nullcontext(), chdir(folder) if folder else nullcontext():
-        yield
+def _working_in(folder: str | None) -> AbstractContextManager[None]:
+    return working_in(folder) if folder else nullcontext()
 
 
 class Pipeline:

@@ -147,7 +147,7 @@ class KnownFiles:
             }
             return KnownTable(columns, complete, frozenset() if complete else unknown.rest, doubtful)
 
-        return Unread(table)
+        return table() if reading.query and self.writes else Unread(table)  # its SQL matters, if no column does
 
     def _read_back(self, table: KnownTable, format: Format, doubtful: bool) -> KnownTable:
         """Other formats are typed afresh, and may lose columns (JSON with no rows) or change names."""

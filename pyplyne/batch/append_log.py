@@ -16,6 +16,7 @@ _SAVE = "replace into appends values (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 class AppendStage(IntEnum):
+    INTENDED = -1  # its commit was about to be made, and may have been
     COMMITTED = 0
     FOLLOWED = 1  # since then, a step that could undo it has finished
     FINISHED = 2  # and so has the value's run

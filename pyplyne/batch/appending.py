@@ -1,6 +1,6 @@
 """Runs one value of a backfill so that none of its appends is made twice, or left out and lost."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from pyplyne import context
@@ -24,6 +24,7 @@ _CHOICES = (
     "delete this value's rows, unless the pipeline does that itself, and backfill it alone with --force; "
     "or keep them, and leave it out of --over"
 )
+_IF_IN_DOUBT = "delete any rows that this value has appended, and backfill it alone with --force"
 
 
 class PlannedAppends:
@@ -73,6 +74,8 @@ class AppendingRun:
     def withheld(self) -> RunRecord | None:
         """Gives a record if the value can run neither with its appends nor without them."""
         at_stake = [append for append in self.earlier if self.planned.may_repeat(append)]
+        if not self.force and (doubt := _doubt_about(at_stake)):
+            return RunRecord("refused", 2, [ErrorRecord.unlocated(doubt, "UsageError", _IF_IN_DOUBT)])
         if self.force or not (at_stake and self.planned.undoing):
             return None
         if all(append.stage == AppendStage.FINISHED for append in at_stake):
@@ -136,11 +139,13 @@ class AppendingRun:
         return partial(self._commit, node, names, append)
 
     def _commit(
-        self, node: int, names: set[str], append: LoggedAppend, rows: str | None, write: Callable[[], None]
+        self, node: int, names: set[str], append: LoggedAppend, rows: str | None, write: appends.Append
     ) -> None:
         if rows is None:
-            return write()
-        earlier = self._earlier_to(names)
+            return write(lambda may_have: None)
+        append, earlier = append._replace(id=new_id(), rows=rows), self._earlier_to(names)
+        if doubt := _doubt_about(earlier):
+            raise with_hint(UsageError(doubt), _IF_IN_DOUBT)
         if not self.planned.undoing:  # these are other statements'
             earlier = [other for other in earlier if other.stage != AppendStage.FINISHED]
         if same := next((other for other in earlier if other.rows == rows and self._can_leave_out(other)), None):
@@ -150,10 +155,20 @@ class AppendingRun:
             message = "an earlier attempt at this value appended other rows, and these may be meant to replace them"
             raise with_hint(UsageError(message), _CHOICES)
         else:
-            write()
-        append = append._replace(id=same.id if same else new_id(), rows=rows)
+            intent = append._replace(stage=AppendStage.INTENDED)
+            write(partial(self._note_intent, intent))
+            self.earlier = [other for other in self.earlier if other != intent]
+        append = append._replace(id=same.id) if same else append
         self.made.setdefault(node, []).append(append)
         return self._note([append], AppendStage.COMMITTED)
+
+    def _note_intent(self, intent: LoggedAppend, may_commit: bool) -> None:
+        if may_commit:
+            self._note([intent], AppendStage.INTENDED)
+            self.earlier.append(intent)  # for a retry to find
+        else:
+            self.earlier.remove(intent)
+            self.log.forget([intent])
 
     def _can_leave_out(self, append: LoggedAppend) -> bool:
         """What could undo it comes later and has never finished, so that running it just completes the run."""
@@ -183,6 +198,11 @@ class AppendingRun:
             self.log.save(append._replace(stage=stage) for append in noted)
         except state.StateError as error:  # to fail an append now would have it tried again
             self.execution.warn(f"another backfill could repeat this value's append: {error}")
+
+
+def _doubt_about(earlier: Iterable[LoggedAppend]) -> str | None:
+    label = next((append.label for append in earlier if append.stage == AppendStage.INTENDED), None)
+    return label and f"an attempt at this value was cut off while committing to {label}, so its rows may be there"
 
 
 def _names(identity: str, label: str) -> set[str]:

@@ -9,10 +9,11 @@ from itertools import islice
 
 from pyplyne.batch.append_log import migrate_appends
 from pyplyne.batch.execution import RunRequest
-from pyplyne.batch.overlap import Values
+from pyplyne.batch.overlap import Values, label
 from pyplyne.batch.resuming import BackfillProgress
 from pyplyne.batch.worker import Reply, RunWorker
-from pyplyne.runner.record import RunRecord
+from pyplyne.runner.file_uses import FileUse, FileUses
+from pyplyne.runner.record import ErrorRecord, RunRecord
 
 MOST_SUBMITTED = 256  # to a cluster, when --jobs doesn't say
 Submit = Callable[[RunRequest], Future[Reply]]
@@ -31,6 +32,7 @@ def backfill(
     progress = BackfillProgress(request, runs)
     migrate_appends(progress.folder, progress.pipeline)
     finished, ok = progress.begin(), True
+    each, used = each._replace(observes=jobs > 1 or bool(finished)), FileUses()
     waiting, started = zip(runs, progress.keys, strict=True), dict[Future[Reply], Values]()
     with _on_cluster(request.scheduler, jobs) if request.scheduler else _here(jobs) as submit:
         while True:
@@ -40,8 +42,14 @@ def backfill(
             if not started:
                 break
             for future in wait(started, return_when=FIRST_COMPLETED).done:
-                reply = _reply_of(future)
-                yield started.pop(future), reply
+                reply, values = _reply_of(future), started.pop(future)
+                if jobs > 1 and (race := _race(used, label(values), reply.files)):
+                    progress.finish()  # none of its values can be trusted, so it isn't resumed
+                    yield values, reply._replace(record=RunRecord("failed", 1, [*reply.record.errors, race]))
+                    return
+                yield values, reply
+                if _may_feed_later_values(reply):
+                    finished.clear()
                 ok &= reply.record.ok
                 if chained and not ok:
                     return
@@ -49,6 +57,30 @@ def backfill(
                     finished.clear()  # the later ones may have read what this one has just rewritten
     if ok:
         progress.finish()
+
+
+def _may_feed_later_values(reply: Reply) -> bool:
+    """Whether it wrote in a folder in which it also read, one of them through Python. They run the same code."""
+    if reply.record.status != "ok" or reply.record.is_up_to_date:
+        return False
+    reads, writes = (
+        {(os.path.dirname(use.path), use.is_observed) for use in reply.files if use.writes is kind}
+        for kind in (False, True)
+    )
+    return any((folder, True) in reads or (seen and (folder, False) in reads) for folder, seen in writes)
+
+
+def _race(used: FileUses, value: str, files: Sequence[FileUse]) -> ErrorRecord | None:
+    """Whether values that may run at once have turned out to share a file through Python's own reads and writes."""
+    for use in (use._replace(owner=value) for use in files):
+        for write, read in used.links(use):
+            if write.is_observed or read.is_observed:
+                path = os.path.relpath(max(write.path, read.path, key=len))
+                message = f"{read.owner} reads {path}, which {write.owner} writes, so they can't run at once"
+                hint = "run the backfill again with --jobs 1; if it appends, delete those rows and add --force"
+                return ErrorRecord.unlocated(message, "UsageError", hint)
+        used.add(use)
+    return None
 
 
 def _reply_of(future: Future[Reply]) -> Reply:

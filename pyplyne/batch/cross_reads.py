@@ -1,6 +1,7 @@
 """Whether one run of a backfill may read what another writes, in any store and however it is written."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from pyplyne.catalogue.entry import StoreKind
@@ -48,8 +49,9 @@ class CrossReads:
 
 def _note(uses: _RunsByPlace, run: int, place: Place) -> None:
     store = StoreKind.DATABASE if place.store is StoreKind.DATABASE else StoreKind.FILE
-    for path in _spellings(place):
-        uses.setdefault(Place("", False, path, store=store), _Runs(place.label, set())).numbers.add(run)
+    stores = [StoreKind.FILE, StoreKind.DATABASE] if isinstance(location_of(place), WebAddress) else [store]
+    for path, each in product(_spellings(place), stores):
+        uses.setdefault(Place("", False, path, store=each), _Runs(place.label, set())).numbers.add(run)
 
 
 def _spellings(place: Place) -> Iterator[str | None]:
@@ -57,7 +59,9 @@ def _spellings(place: Place) -> Iterator[str | None]:
     location = location_of(place)
     if location is None or isinstance(location, DatabaseTable):
         yield canonical(place)
-    elif not isinstance(location, Stream | WebAddress):
+    elif isinstance(location, WebAddress):  # a server can answer from any store
+        yield None
+    elif not isinstance(location, Stream):
         yield normalise(location.identity)
         if location.local_path:  # with links not followed
             yield normalise(location.local_path)

@@ -1,14 +1,17 @@
 """What to run, and the part of a run that evaluates the program. A sandbox moves that part to another process."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
 from pyplyne.cache.digests import digest
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.runner.events import Event, Listener, NodeFinished, Reported
+from pyplyne.runner.links import LinkWatch, OtherJobs
 from pyplyne.runner.loading import Loaded, load
 from pyplyne.runner.options import Options
+from pyplyne.runner.project import root_of
 from pyplyne.runner.record import RunRecord, shown_params
 from pyplyne.runner.run import run
 from pyplyne.stores.locations import location_of
@@ -24,6 +27,8 @@ class RunRequest(NamedTuple):
     trigger: str = "run"  # or "backfill", or a job and its tick
     work: str | None = None  # what a backfill knows this run by
     resumed: bool = False  # an earlier attempt at the backfill has finished it
+    other_jobs: OtherJobs | None = None
+    observes: bool = False  # its backfill wants to know which files its Python uses
 
 
 class PreparedRun(NamedTuple):
@@ -33,10 +38,30 @@ class PreparedRun(NamedTuple):
     params: dict[str, object]  # as they are shown
     outputs: list[str]  # local files
     sources: dict[str, str]  # by module, and the pipeline's own under "", where a folder lists its pipelines
+    members: Sequence[tuple[str, str]] = ()  # a folder's files, each with the identity that a run of it alone has
+
+
+def _identity(params: Mapping[str, object]) -> str:
+    """Without the modules' names, which depend on where a run starts."""
+    return digest(sorted(((name.rpartition(".")[2], value) for name, value in params.items()), key=repr))
+
+
+def _members(loaded: Loaded) -> Iterator[tuple[str, str]]:
+    imported: dict[str, list[str]] = {}
+    for first, then in loaded.program.imports:
+        imported.setdefault(then, []).append(first)
+    declared = [node for node in loaded.graph.nodes if node.kind == "param" and node.binds[0] in loaded.params]
+    for pipeline in loaded.program.pipelines:
+        modules = [pipeline]
+        for module in modules:
+            modules += [other for other in imported.get(module, ()) if other not in modules]
+        params = {node.binds[0]: loaded.params[node.binds[0]] for node in declared if node.module in modules}
+        yield os.path.realpath(loaded.program.modules[pipeline].name), _identity(params)
 
 
 class Execution:
     loaded: Loaded
+    links: LinkWatch | None = None
 
     def __init__(self, request: RunRequest, listener: Listener) -> None:
         self.request, self.listener = request, listener
@@ -44,17 +69,28 @@ class Execution:
     def prepare(self) -> PreparedRun | RunRecord:
         """Gives a record if the run is refused."""
         try:
-            loaded = self.loaded = load(self.request.file, self.request.params)
+            loaded = load(self.request.file, self.request.params, connects=not self.request.options.dry_run)
         except (CompileError, UsageError) as refusal:
             return RunRecord.refused(refusal)
+        self.links = self._links(loaded)
+        self.loaded = loaded._replace(links=self.links)
         written = (location_of(p) for places in loaded.graph.places for p in places if p.writes and p.table is None)
         return PreparedRun(
-            digest(sorted({**loaded.given, **loaded.params}.items())),
+            _identity({**loaded.given, **loaded.params}),
             shown_params(loaded.params),
             [location.local_path for location in written if location and location.local_path],
             {"": "\n".join(loaded.program.pipelines) or loaded.program.source.text}
             | {name: source.text for name, source in loaded.program.modules.items()},
+            sorted(_members(loaded)),
         )
+
+    def _links(self, loaded: Loaded) -> LinkWatch | None:
+        request = self.request
+        if jobs := request.other_jobs:
+            return LinkWatch(jobs.root, jobs)
+        if len(loaded.program.pipelines) > 1 and request.options.write is not False:
+            return LinkWatch(root_of(request.file))
+        return LinkWatch() if request.observes else None
 
     def execute(self) -> RunRecord:
         options = self.request.options._replace(listener=self.listener)

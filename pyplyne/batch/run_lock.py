@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -36,7 +36,6 @@ class RunLock(Lock):
         os.makedirs(os.path.dirname(self.path), exist_ok=True)
         if taken := self.acquire(float("inf") if wait else GLANCE_SECONDS):
             self.record_death()
-            survey(self.folder, besides=self.path)
         return taken
 
     def note(self) -> LockNote | None:
@@ -55,11 +54,30 @@ class RunLock(Lock):
                 RunHistory(self.folder).add(note.entry, record)
 
     def holder(self) -> str:
-        note = self.note()
-        return f"another run (process {note.process})" if note else "another run"
+        return f"another run (process {process})" if (process := self._process()) else "another run"
 
-    def announce(self, note: LockNote) -> None:
-        self.write(json.dumps(note._asdict()).encode())
+    def is_ancestors(self) -> bool:
+        """Whether its holder started this process."""
+        return (self._process() or 0) in _ancestors()
+
+    def _process(self) -> int | None:
+        with suppress(ValueError, LookupError, TypeError):
+            return int(json.loads(self.read())["process"])
+        return None
+
+    def announce(self, note: LockNote | None) -> None:
+        """The lock of a file in a folder that is running has no note: the run is in the folder's history."""
+        self.write(json.dumps(note._asdict() if note else {"process": os.getpid()}).encode())
+
+
+def _ancestors() -> Iterator[int]:
+    """Beyond the parent, only Linux tells."""
+    process = os.getppid()
+    with suppress(OSError):
+        while process:
+            yield process
+            with open(f"/proc/{process}/stat", "rb") as file:
+                process = int(file.read().rpartition(b")")[2].split()[1])
 
 
 def survey(folder: str, besides: str = "") -> list[HistoryEntry]:

@@ -28,6 +28,7 @@ from pyplyne.diagnostics import UsageError
 from pyplyne.processes.child import Child, Parent
 from pyplyne.processes.process import Process
 from pyplyne.processes.signals import exiting_on_signals
+from pyplyne.runner.links import OtherJobs
 from pyplyne.runner.locks import Lock
 from pyplyne.runner.options import Options
 from pyplyne.runner.record import BUSY, ErrorRecord, RunRecord
@@ -128,7 +129,8 @@ def _catch_up(job: ScheduledJob, order: JobOrder, worker: RunWorker, log: JobLog
         if failed := order.failed_before(job, mark):
             reply = _blocked(job, failed, trigger)
         else:
-            reply = _attempt(job, mark if mark and mark.tick == tick else Mark(tick, ""), trigger, worker)
+            own = mark if mark and mark.tick == tick else Mark(tick, "")
+            reply = _attempt(job, own, trigger, worker, order.others(job, tick))
         if reply.record.status != "stopped":
             if not reply.record.ok and job.on_failure:
                 _call_hook(job, reply.record, when, log)
@@ -151,7 +153,7 @@ def _blocked(job: ScheduledJob, failed: Mapping[str, Mark], trigger: str) -> Rep
     return Reply(record)
 
 
-def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: RunWorker) -> Reply:
+def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: RunWorker, others: OtherJobs | None) -> Reply:
     if mark.status == STARTED:  # the run itself may have ended before its scheduler did
         folder, name = state.home_of(os.path.join(job.folder, job.pipeline), create=False)
         with suppress(state.StateError):
@@ -166,7 +168,7 @@ def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: RunWorker) -> 
     request = RunRequest(job.pipeline, job.params_at(mark.tick), options, job.timeout, wait=True, trigger=trigger)
     set_mark(job, Mark(mark.tick, STARTED, mark.deaths + 1))
     try:
-        return worker.run(request, job.folder)
+        return worker.run(request._replace(other_jobs=others), job.folder)
     finally:
         set_mark(job, Mark(mark.tick, STARTED, mark.deaths))
 

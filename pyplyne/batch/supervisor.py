@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.history import RunHistory, RunStart
-from pyplyne.batch.run_lock import LockNote, RunLock, clear_staging
+from pyplyne.batch.run_lock import LockNote, RunLock, clear_staging, survey
 from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
@@ -53,14 +53,14 @@ class RecordedRun:
         self.history = RunHistory(self.folder)
         self.entry = RunStart(name, time.time(), self.request.trigger)
         self.prepared = PreparedRun("", {}, [], {})
-        self.lock: RunLock | None = None
+        self.locks: list[RunLock] = []  # its own, and for a folder those of its pipelines
 
     def start(self) -> RunRecord:
         prepared = self.execution.prepare()
         if isinstance(prepared, RunRecord):
             return prepared
         self.prepared = prepared
-        if self.recorded and (busy := self._take_lock()):
+        if self.recorded and (busy := self._take_locks()):
             return busy
         if self.request.work:
             return self._run_value()
@@ -98,26 +98,39 @@ class RecordedRun:
         return record
 
     def release(self) -> None:
-        if self.lock:
-            self.lock.release()
+        for lock in self.locks:
+            lock.release()
 
-    def _take_lock(self) -> RunRecord | None:
-        """Gives a record if the run can't start."""
-        lock = self.lock = RunLock.of(self.folder, self.entry.pipeline, self.prepared.identity)
+    def _take_locks(self) -> RunRecord | None:
+        """Gives a record if the run can't start. All runs take a folder's lock first, and files' in one order."""
+        own = RunLock.of(self.folder, self.entry.pipeline, self.prepared.identity)
         try:
-            if not lock.take(wait=False):
-                if self.is_inside(lock):
-                    return None
-                if not self.request.wait:
-                    message = f"{lock.holder()} of {self.request.file} with these parameters holds the lock"
-                    error = ErrorRecord.unlocated(message, "Busy", "add --wait to run after it")
-                    return RunRecord("busy", BUSY, [error])
-                self.emit(events.WaitingForLock(lock.holder()))
-                lock.take(wait=True)
-                self.entry = self.entry._replace(started=time.time())
-            lock.announce(LockNote(self.entry, self.prepared.params, self.prepared.outputs, os.getpid()))
+            if busy := self._take(own, self.request.file):
+                return busy
+            survey(self.folder, besides=own.path)
+            for file, identity in self.prepared.members:
+                if busy := self._take(lock := RunLock.of(*state.home_of(file, create=True), identity), file):
+                    return busy
+                if lock.is_held:
+                    lock.announce(None)
         except OSError as error:
+            self.release()
             self.execution.warn(f"this run has no lock: can't write in {self.folder}: {error.strerror}")
+        return None
+
+    def _take(self, lock: RunLock, file: str) -> RunRecord | None:
+        self.locks.append(lock)
+        if not lock.take(wait=False):
+            if self.is_inside(lock) or (lock.is_ancestors() and not lock.note()):
+                return None
+            if not self.request.wait:
+                message = f"{lock.holder()} of {file} with these parameters holds the lock"
+                return RunRecord("busy", BUSY, [ErrorRecord.unlocated(message, "Busy", "add --wait to run after it")])
+            self.emit(events.WaitingForLock(lock.holder()))
+            lock.take(wait=True)
+            self.entry = self.entry._replace(started=time.time())
+        if lock is self.locks[0]:
+            lock.announce(LockNote(self.entry, self.prepared.params, self.prepared.outputs, os.getpid()))
         return None
 
 

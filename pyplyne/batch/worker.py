@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from pyplyne.dag.graph import Effect
 from pyplyne.processes.child import Child, ChildGone, Parent
 from pyplyne.runner import imports
 from pyplyne.runner.events import Event, NodeStarted, Reported
+from pyplyne.runner.file_uses import FileUse
 from pyplyne.runner.record import ErrorRecord, RunRecord
 
 
 class Reply(NamedTuple):
     record: RunRecord
     printed: bytes = b""
+    files: Sequence[FileUse] = ()  # if the request `observes`
 
 
 class RunWorker:
@@ -36,13 +39,13 @@ class RunWorker:
         if self.needs_spare and not self.spare:
             self.spare = self._start(preload=True)
         try:
-            record, self.needs_spare = child.receive()
+            record, self.needs_spare, files = child.receive()
         except ChildGone as ending:
-            record = RunRecord.killed(f"the run's process {ending}")
+            record, files = RunRecord.killed(f"the run's process {ending}"), ()
         # Unknown Python can leave state in any library, and whatever hung may still be there.
         if self.needs_spare or record.status in ("stopped", "timed out"):
             child.stop()
-        return Reply(record, child.take_output())
+        return Reply(record, child.take_output(), files)
 
     def _start(self, preload: bool = False) -> Child:
         return Child(_serve, preload, environment=self.settings | os.environ, captures_output=True)
@@ -61,7 +64,7 @@ class RunWorker:
 
 
 def _serve(parent: Parent, preload: bool) -> None:
-    """Answers each request with its record, and whether it ran unknown Python."""
+    """Answers each request with its record, whether it ran unknown Python, and the files that it used."""
     observation.allow_kernel()
     if preload:
         import_module("pyplyne.runner.passes")
@@ -70,7 +73,7 @@ def _serve(parent: Parent, preload: bool) -> None:
             os.chdir(directory)
         except OSError as error:
             problem = ErrorRecord.unlocated(f"can't use {directory}: {error.strerror}", "OSError")
-            parent.send((RunRecord("refused", 2, [problem]), False))
+            parent.send((RunRecord("refused", 2, [problem]), False, ()))
             continue
         _answer(parent, request)
         # All that known Python can leave behind is in the pipeline's own modules, and a seed.
@@ -89,7 +92,8 @@ def _answer(parent: Parent, request: RunRequest) -> None:
             print(event.diagnostic.display(), file=sys.stderr)
 
     def send(record: RunRecord) -> None:
-        parent.send((record, Effect.ANYTHING in effects))
+        links = execution.links if request.observes else None
+        parent.send((record, Effect.ANYTHING in effects, [*links.declared, *links.observed] if links else ()))
 
     execution = Execution(request, listen)
     send(supervise(execution, send))

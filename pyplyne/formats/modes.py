@@ -81,6 +81,8 @@ def write(transaction: Transaction, rows: pl.LazyFrame, load: Load) -> None:
         transaction.add_columns(rows.collect_schema())
         held = [*held, *rows.collect_schema()]
     _refuse_new_columns(transaction, held, spellings.values(), is_whole)
+    if load.mode != "replace" or load.replace_where:
+        _refuse_text_by_default(transaction, rows)
     stored, keys = _converted(transaction, rows), [spellings[key] for key in load.keys]
     if load.mode == "history":
         _keep_history(transaction, stored, keys, _spellings(held, PERIOD), held, as_of, load.close_missing)
@@ -115,6 +117,16 @@ def _refuse_new_columns(transaction: Transaction, held: Collection[str], names: 
                 ValueError(f"the table has no column {name}{loss}"),
                 did_you_mean(name, held) or transaction.new_column_hint,
             )
+
+
+def _refuse_text_by_default(transaction: Transaction, rows: pl.LazyFrame) -> None:
+    for name, given in rows.collect_schema().items():
+        is_typed = given.is_numeric() or given.is_temporal() or given == pl.Boolean
+        becomes_text = is_typed and transaction.stored_type(name, given) == pl.String
+        if becomes_text and transaction.is_text_by_default(name) and not lossless.is_empty(rows, name):
+            error = ValueError(f"the table's column {name} is text with no value yet, and would make text of {given}")
+            hint = "a column that is all null in the first load is made as text: drop it from the table and give "
+            raise with_hint(error, f"{hint}add_columns=True, or replace the table; if text is meant, use str({name})")
 
 
 def _converted(transaction: Transaction, rows: pl.LazyFrame) -> pl.LazyFrame:

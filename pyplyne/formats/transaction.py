@@ -66,6 +66,10 @@ class Transaction(ABC):
     def stored_type(self, column: str, given: pl.DataType) -> pl.DataType:
         """The type that values of the `given` type must take to go into the column."""
 
+    def is_text_by_default(self, column: str) -> bool:
+        """Whether this text column has no value, so that it may be text only as its first rows had none either."""
+        return self.find([column]).values[column].is_null().all()
+
     def as_stored(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """The rows, in any order, as `find` would give them once they are stored."""
         return rows

@@ -4,7 +4,9 @@ import os
 import random
 import time
 from abc import abstractmethod
+from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 
 import polars as pl
 
@@ -61,7 +63,7 @@ class TransactionSink(TableSink):
         with naming("write", self.label):
             rows = _in_slices(pl.scan_ipc(self.spool, glob=False))
             if self.commit:
-                self.commit(_digest_rows(rows), lambda: self._write(rows))
+                self.commit(_digest_rows(rows), partial(self._write, rows))
             else:
                 self._write(rows)
         self.discard()
@@ -79,11 +81,17 @@ class TransactionSink(TableSink):
                 os.remove(self.spool)
             self.spool = None
 
-    def _write(self, rows: pl.LazyFrame) -> None:
+    def _write(self, rows: pl.LazyFrame, committing: Callable[[bool], None] = lambda may_have: None) -> None:
         for attempt in range(_ATTEMPTS):
             with suppress(Overtaken), closing(self.begin()) as transaction:
                 modes.write(transaction, rows, self.load)
-                return transaction.commit()
+                committing(True)
+                try:
+                    return transaction.commit()
+                except Exception as error:
+                    if isinstance(error, Overtaken) or self.location.local_path:  # a server's answer may be lost
+                        committing(False)
+                    raise
             time.sleep(_pauses.uniform(0, 0.05 * attempt))
         raise TimeoutError(f"other writers changed the table during each of {_ATTEMPTS} attempts")
 

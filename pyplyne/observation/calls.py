@@ -29,7 +29,8 @@ _MOST_MENTIONED = 100_000  # files in a folder among the arguments
 class Observation:
     """`accesses` is whole once the block has ended."""
 
-    def __init__(self, limitation: str | None) -> None:
+    def __init__(self, limitation: str | None, is_call: bool = True) -> None:
+        self.is_call = is_call  # a cached one, whose result will be stored with these
         self.limitation = limitation  # why only what Python opened and the paths among the arguments are known
         self.folder = os.getcwd()
         self.accesses: dict[str, FileAccess] = {}
@@ -66,7 +67,7 @@ def is_better_in_worker() -> bool:
 
 
 def is_observing() -> bool:
-    return bool(_open)
+    return any(seen.is_call for seen in _open)
 
 
 def is_paused() -> bool:
@@ -74,10 +75,10 @@ def is_paused() -> bool:
 
 
 @contextmanager
-def observe(arguments: Iterable[object] = ()) -> Iterator[Observation]:
+def observe(arguments: Iterable[object] = (), *, is_call: bool = True) -> Iterator[Observation]:
     """Sees all threads and child processes. What an inner block uses, the outer one does too."""
     _listen()
-    seen, handle = Observation(_why_no_kernel()), None
+    seen, handle = Observation(_why_no_kernel(), is_call), None
     modules = set(sys.modules)
     if not seen.limitation:
         from pyplyne.observation import kernel

@@ -12,6 +12,7 @@ from pyplyne.compiler.program import FoundModule, Program
 from pyplyne.dag.graph import Graph, Node
 from pyplyne.dag.values import words_in
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
+from pyplyne.runner.links import LinkWatch
 from pyplyne.runner.search import ModuleSearch, module_state
 from pyplyne.runner.search import read_source as read_source
 from pyplyne.runner.shared_params import for_program
@@ -30,6 +31,7 @@ class Loaded(NamedTuple):
     params: dict[str, object]  # every parameter whose value is known by now
     given: Mapping[str, object]
     python_folders: Sequence[str] = ()  # absolute: where its Python modules are
+    links: LinkWatch | None = None  # for a run whose place among other pipelines, jobs or values matters
 
 
 def load_program(path: str | os.PathLike[str]) -> Program:
@@ -39,8 +41,11 @@ def load_program(path: str | os.PathLike[str]) -> Program:
     return compile_program(read_source(path), ModuleSearch.of(os.fspath(path)).loader)
 
 
-def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = None) -> Loaded:
-    """Required parameters may still be missing: only the nodes that a run selects need theirs."""
+def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = None, *, connects: bool = False) -> Loaded:
+    """Required parameters may still be missing: only the nodes that a run selects need theirs.
+
+    With `connects`, databases are asked what their views read, for the order of a folder's pipelines.
+    """
     path, params = os.fspath(path), params or {}
     search = ModuleSearch.of(path)
     source, files = main_source(path, search)
@@ -52,7 +57,8 @@ def load(path: str | os.PathLike[str], params: Mapping[str, object] | None = Non
         return loaded
     from pyplyne.runner.sharing import pipeline_order
 
-    if (order := pipeline_order(loaded.program, loaded.graph, loaded.given)) != compiled[0].pipelines:
+    order = pipeline_order(loaded.program, loaded.graph, loaded.given, search.root, connects=connects)
+    if order != compiled[0].pipelines:
         pipelines = [search.pipeline(loaded.program.modules[name].name) for name in order]
         loaded = _link(path, *_compile(source, pipelines, search, params), search, params)
     return loaded

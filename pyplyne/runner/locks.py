@@ -15,6 +15,10 @@ class Lock:
         self.path = path
         self._descriptor: int | None = None
 
+    @property
+    def is_held(self) -> bool:
+        return self._descriptor is not None
+
     def acquire(self, patience: float = 0.0) -> bool:
         """False if another process still has it after that many seconds."""
         deadline = time.monotonic() + patience

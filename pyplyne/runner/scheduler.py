@@ -1,7 +1,7 @@
 """Takes the nodes in program order, leaving out what is up to date and leaving tables lazy wherever that can't show."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from pyplyne.cache.calls import CallCache
@@ -77,6 +77,9 @@ class Scheduler:
         self._unsettled: set[NodeState] = set()  # started, and waiting for a pass
         self._exposed: list[NodeState] = []  # their values may still have to come from files
         self._disturbed = False  # Python may have changed the environment, and with it constants
+        self._links = None if self.options.dry_run else loaded.links
+        if self._links:
+            self._links.expect(self.graph, (state.node for state in states))
         self._last_call = max(
             (s.index for s in states if s.effect is Effect.ANYTHING or s.node.unknown_reads), default=-1
         )
@@ -127,6 +130,8 @@ class Scheduler:
                 if node.cached and self.options.uses_workers:
                     self._look_ahead(state)
                 self._execute(state)
+            if self._links and node.cached_calls:
+                self._links.note_calls(node, self.calls.undeclared.of(node))
             if state.progress is Progress.UP_TO_DATE:
                 self._exposed.append(state)
         if state.progress is not Progress.UP_TO_DATE or not state.readers_left:
@@ -282,7 +287,8 @@ class Scheduler:
         if self.reuse:
             self.reuse.starting(state, replaying=replaying)
         try:
-            self.evaluator.evaluate(state, replaying=replaying)
+            with self._links.watching(node, state.effect) if self._links else nullcontext():
+                self.evaluator.evaluate(state, replaying=replaying)
         finally:
             if state.effect is Effect.ANYTHING or node.mutates or (node.imports and not replaying):
                 self._disturbed = True

@@ -100,6 +100,15 @@ def _describe(reading: ReaderCall) -> Header | None:
     return Header({name: coarse_type(dtype) if dtype and is_typed else None for name, dtype in columns.items()})
 
 
+def _spoils_a_write(reading: ReaderCall, error: Exception) -> bool:
+    """Whether it is a mistake in SQL that the run would meet only after it had written something."""
+    if not (reading.query and reading.earlier_writes):
+        return False
+    from pyplyne.formats.databases.describing import MistakenQuery
+
+    return isinstance(error, MistakenQuery)
+
+
 def read_header(reading: ReaderCall) -> Header | None:
     source = open_reader(reading, whole=False)
     return header_of(source, reading) if source else None
@@ -120,7 +129,7 @@ class _Headers:
                 return _describe(reading)
             source = open_reader(reading, whole=self.whole, connects=self.connects)
         except (OSError, ValueError, TypeError) as error:
-            if self.reports_inputs or isinstance(error, OutputInGlob):
+            if self.reports_inputs or isinstance(error, OutputInGlob) or _spoils_a_write(reading, error):
                 raise
             return None
         if source is None:
@@ -161,11 +170,8 @@ def analyze_file(
     if pipelines:
         try:
             search.refuse_two_meanings()
-            order = pipeline_order(
-                program,
-                link(program, extract(program, search.python_loader(program), given), Library(given), canonical),
-                given,
-            )
+            graph = link(program, extract(program, search.python_loader(program), given), Library(given), canonical)
+            order = pipeline_order(program, graph, given, search.root, connects=connects)
             pipelines = [search.pipeline(program.modules[name].name) for name in order]
         except (CompileError, UsageError) as refusal:
             refusals = diagnostics_of(refusal)

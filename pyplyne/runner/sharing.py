@@ -1,8 +1,10 @@
 """Which pipelines must go before which, going by the files and tables that they share."""
 
 import ast
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from graphlib import CycleError
 from itertools import pairwise
@@ -16,6 +18,7 @@ from pyplyne.dag.ordering import Edge, in_order, without_cycles
 from pyplyne.dag.places import may_be_one_table, may_meet, normalise, overlaps
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
+from pyplyne.runner.links import KnownLinks
 from pyplyne.runner.statements import TABLE_NAME, queries_in, tables_filled_by
 from pyplyne.runtime.library import Library
 from pyplyne.source import Span
@@ -23,6 +26,7 @@ from pyplyne.stores.locations import DatabaseTable, Location, Stream, canonical,
 
 _NAME = re.compile(TABLE_NAME)
 _AFTER_FROM = re.compile(rf"\b(?:from|join)\s+({_NAME.pattern})", re.IGNORECASE)
+_QUOTED_PATH = re.compile(r"""["']([^"'\s]+)["']""")
 
 
 class Certainty(IntEnum):
@@ -90,6 +94,56 @@ def _uses_in_sql(statement: PlaceUse, sql: object) -> Iterator[PlaceUse]:
         yield statement._replace(place=statement.place._replace(table=table), is_sure=False)
 
 
+def helper_uses(uses: Sequence[PlaceUse], nodes: Iterable[tuple[str, Node]], root: str) -> Iterator[PlaceUse]:
+    """Where the text of a local Python module spells one of these paths. It reads outputs, and may write inputs."""
+    files = [use for use in uses if use.place.table is None and use.place.path]
+    declared = {use.place.path: use for use in sorted(files, key=lambda use: use.place.writes)}
+    for owner, node in nodes if declared else ():
+        for module in {each.module for each in node.imports.values() if each.local}:
+            for word in _quoted_in(module, node.source.name, root):
+                if use := declared.get(canonical(Place(word, False, normalise(word)))):
+                    place = use.place._replace(writes=not use.place.writes)
+                    yield PlaceUse(owner, node, node.span, place, use.location, False, False)
+
+
+def _quoted_in(module: str, importer: str, root: str) -> set[str]:
+    for folder in (os.path.dirname(importer), root):
+        with suppress(OSError), open(os.path.join(folder, *module.split(".")) + ".py", errors="replace") as file:
+            return {word for word in _QUOTED_PATH.findall(file.read()) if word.isprintable() and "." in word}
+    return set()
+
+
+def asked_dependencies(uses: Sequence[PlaceUse]) -> dict[Edge, Dependency]:
+    """Also those through views, functions and triggers, which a database is asked for if an order is in doubt."""
+    uris: dict[str, list[PlaceUse]] = {}
+    for use in uses:
+        if isinstance(use.location, DatabaseTable):
+            uris.setdefault(use.location.name, []).append(use)
+    found = dependencies(uses)
+    settled = {frozenset(edge) for edge, each in found.items() if each.certainty is Certainty.CERTAIN}
+    in_doubt = {owner for edge in found if frozenset(edge) not in settled for owner in edge}
+    asked = {uri: own for uri, own in uris.items() if any(use.owner in in_doubt for use in own)}
+    hidden = [use for uri, own in asked.items() for use in _through_definitions(own, uri)]
+    return dependencies([*uses, *hidden]) if hidden else found
+
+
+def _through_definitions(uses: list[PlaceUse], uri: str) -> Iterator[PlaceUse]:
+    from pyplyne.formats.databases.definitions import definitions_in
+
+    kept: dict[tuple[str, bool], list[str]] = {}
+    for name, sql, is_trigger in definitions_in(uri):
+        kept.setdefault((name.casefold(), bool(is_trigger)), []).append(sql)
+    for use in uses if kept else ():
+        texts, writes, followed = [use.place.table or ""], use.place.writes, set[str]()
+        for text in texts:
+            names = {name.replace('"', "").rpartition(".")[2].casefold() for name in (text, *_NAME.findall(text))}
+            for sql in [sql for name in sorted(names - followed) for sql in kept.get((name, writes), ())]:
+                texts += tables_filled_by(sql) if writes else queries_in(sql)
+            followed |= names
+        for text in texts[1:]:
+            yield use._replace(place=use.place._replace(table=text), replaces=False, is_sure=use.is_sure and not writes)
+
+
 def dependencies(uses: Iterable[PlaceUse]) -> dict[Edge, Dependency]:
     """The best evidence for each pair of owners, with the most certain first."""
     uses, writes = list(uses), WriteIndex()
@@ -147,17 +201,23 @@ def _certainty(write: PlaceUse, use: PlaceUse) -> Certainty:
     return Certainty.LIKELY if is_among([text, *_NAME.findall(text)]) else Certainty.POSSIBLE
 
 
-def pipeline_order(program: Program, graph: Graph, given: Mapping[str, object]) -> list[str]:
+def pipeline_order(
+    program: Program, graph: Graph, given: Mapping[str, object], root: str, *, connects: bool = False
+) -> list[str]:
     """The modules that are a folder's pipelines. Raises CompileError if no order would be right."""
-    uses = [use for node in select(graph).nodes for use in uses_of(node.module, node, graph, given)]
+    nodes = select(graph).nodes
+    uses = [use for node in nodes for use in uses_of(node.module, node, graph, given)]
     _refuse_clashes(uses)
-    found = dependencies(uses)
+    hinted = list(helper_uses(uses, ((node.module, node) for node in nodes), root))
+    found = (asked_dependencies if connects else dependencies)([*uses, *hinted])
+    modules = {os.path.realpath(source.name): name for name, source in program.modules.items()}
+    seen = [(modules[a], modules[b]) for a, b in KnownLinks(root).edges if a in modules and b in modules]
     certain = [*program.imports, *(edge for edge, each in found.items() if each.certainty is Certainty.CERTAIN)]
     try:
         in_order(program.modules, certain)
     except CycleError as error:
         raise _cycle(program, list(pairwise(error.args[1])), found) from None
-    order = in_order(program.modules, without_cycles(program.modules, [*certain, *found]))
+    order = in_order(program.modules, without_cycles(program.modules, [*certain, *seen, *found]))
     return list(filter(set(program.pipelines).__contains__, order))
 
 

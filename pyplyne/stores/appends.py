@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+# Appends the rows. It reports True just before it commits, and False if that is then known not to have happened.
+Append = Callable[[Callable[[bool], None]], None]
 # Given the digest of the rows, or None if there are none, and the function that appends them.
-Commit = Callable[[str | None, Callable[[], None]], None]
+Commit = Callable[[str | None, Append], None]
 # Given the identity of the destination, and its label. None means that the append is to be left out.
 AppendGuard = Callable[[str, str], Commit | None]
 

@@ -1,11 +1,13 @@
 """Runs a pipeline without writing, and keeps what it would have written."""
 
+import ast
 import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
+from pyplyne.dag.graph import Graph
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.plan.table import Table
 from pyplyne.runner import events
@@ -15,9 +17,10 @@ from pyplyne.runner.previews import new_preview
 from pyplyne.runner.record import ErrorRecord
 from pyplyne.runner.run import run
 from pyplyne.secrets import redact
-from pyplyne.stores.locations import DatabaseTable, Location
+from pyplyne.stores.locations import DatabaseTable, Location, location_of
 from pyplyne.stores.preview import Preview, WrittenTable
 from pyplyne.stores.versions import digest_tree
+from pyplyne.testing.showing import cell
 
 
 class FileContents(NamedTuple):
@@ -32,6 +35,7 @@ class Computed(NamedTuple):
     errors: list[ErrorRecord]
     warnings: list[Diagnostic]
     writes: Mapping[str, Sequence[WrittenTable]] = {}  # for each output, those that decide what it holds
+    slices: Mapping[str, str] = {}  # by a destination's identity: its `replace_where`, as it was written
 
 
 def compute(loaded: Loaded, targets: Sequence[str], inputs: Mapping[str, object] | None = None) -> Computed:
@@ -48,7 +52,25 @@ def compute(loaded: Loaded, targets: Sequence[str], inputs: Mapping[str, object]
         if not (diagnostic or errors):
             errors.append(ErrorRecord.unlocated(f"the program stopped with {error!r}", type(error).__name__))
     reports = (event.diagnostic for event in heard if isinstance(event, events.Reported))
-    return Computed(record.values, outputs, errors, [each for each in reports if each.severity == "warning"], writes)
+    warnings = [each for each in reports if each.severity == "warning"]
+    return Computed(record.values, outputs, errors, warnings, writes, _slices(loaded.graph))
+
+
+def _slices(graph: Graph) -> dict[str, str]:
+    """Each condition's text, with the values that its variables are known to have."""
+    found: dict[str, list[str]] = {}
+    for node, places in zip(graph.nodes, graph.places, strict=True):
+        for access, place in zip(node.accesses, places, strict=True):
+            if (condition := access.call.option("replace_where")) and (location := location_of(place)):
+                names = {part.id for part in ast.walk(condition) if isinstance(part, ast.Name)} & node.reads.keys()
+                values = ", ".join(
+                    f"{name.rpartition('.')[2]} = {cell(graph.constants[node.reads[name]])}"
+                    for name in sorted(names)
+                    if node.reads[name] in graph.constants
+                )
+                text = " ".join(node.source.excerpt(node.source.span_of(condition)).split())
+                found.setdefault(location.identity, []).append(redact(f"{text} ({values})" if values else text))
+    return {identity: ", then ".join(texts) for identity, texts in found.items()}
 
 
 def output_name(path: str) -> str:

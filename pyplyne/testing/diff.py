@@ -97,7 +97,7 @@ def _with_settings(rows: Difference, old: Computed, new: Computed) -> Difference
     """Adds what has changed in how or where an output is written."""
     if not (rows.name in old.writes and rows.name in new.writes):
         return rows
-    before, after = (_settings(each.writes[rows.name]) for each in (old, new))
+    before, after = (_settings(each.writes[rows.name], each.slices) for each in (old, new))
     lines = []
     for name in {**before, **after}:
         sides = before.get(name, []), after.get(name, [])
@@ -110,7 +110,7 @@ def _with_settings(rows: Difference, old: Computed, new: Computed) -> Difference
     return Difference(rows.name, True, summary, [*lines, *rows.details])
 
 
-def _settings(writes: Sequence[WrittenTable]) -> dict[str, list[Setting]]:
+def _settings(writes: Sequence[WrittenTable], slices: Mapping[str, str]) -> dict[str, list[Setting]]:
     """Each one's values, in the order of the writes."""
     location = writes[0].location
     assert isinstance(location, Location)
@@ -119,6 +119,8 @@ def _settings(writes: Sequence[WrittenTable]) -> dict[str, list[Setting]]:
         for name, setting in write.settings().items():
             if found.setdefault(name, [])[-1:] != [setting]:
                 found[name].append(setting)
+    if "replace_where" in found and (text := slices.get(location.identity)):
+        found["replace_where"] = [Setting(text, [each.identity for each in found["replace_where"]])]
     return found
 
 

@@ -74,6 +74,10 @@ def from_a_plain_thread():
     with ThreadPoolExecutor() as pool:
         return pool.submit(directly).result()
 
+def from_a_thread_with_a_folder():
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(lambda: Pipeline("p.ply", ".").run("a")["a"]).result()
+
 def from_a_process():
     return int(subprocess.check_output([sys.executable, "-c", "import m; print(m.directly())"]))
 """
@@ -90,6 +94,8 @@ COMMAND, PYTHON = ["-m", "pyplyne", "run", "p.ply"], ["-c", "import pyplyne; pyp
         (COMMAND, "from_a_process"),
         (PYTHON, "directly"),
         (PYTHON, "from_a_thread"),
+        (PYTHON, "from_a_plain_thread"),
+        (["-c", "import pyplyne; pyplyne.Pipeline('p.ply', '.').run()"], "from_a_thread_with_a_folder"),
     ],
 )
 def test_a_pipeline_may_run_itself(project, start, way, outer):

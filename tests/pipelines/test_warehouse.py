@@ -39,3 +39,5 @@ def test_two_nights(empty_postgres, tmp_path, cli):  # noqa: F811
         pyplyne("run", ".", "--env", "dev", "-p", "run_date=2024-03-03")
         expected = [("2024-02-01", "Rome", 99), ("2024-03-01", "Rome", 26.5), ("2024-03-03", "Rome", 7)]
         assert execute(f"sqlite:///{tmp_path}/dev.db", REVENUE) == expected
+    pyplyne("backfill", ".", "--env", "dev", "--over", "run_date=2024-03-03..2024-03-04", "-p", "window=0")
+    assert execute(f"sqlite:///{tmp_path}/dev.db", REVENUE) == expected

@@ -32,6 +32,14 @@ class StoredTable(NamedTuple):
     scans_in_order: bool = True  # so that it takes no sorting unless there is a condition
 
 
+class Definition(NamedTuple):
+    """Of a view, a function or a trigger."""
+
+    name: str  # for a trigger, that of its table
+    sql: str
+    is_trigger: bool
+
+
 class Database(ABC):
     """One connection. Closing it undoes whatever wasn't committed."""
 
@@ -63,6 +71,13 @@ class Database(ABC):
 
     @abstractmethod
     def views(self) -> list[str]: ...
+
+    @abstractmethod
+    def definitions(self) -> list[Definition]: ...
+
+    @abstractmethod
+    def is_mistaken(self, statement: str) -> bool:
+        """Whether this SQL must fail, whatever its parameters. It isn't run."""
 
     @abstractmethod
     def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:

@@ -3,14 +3,20 @@
 import os
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 import polars as pl
 
 from pyplyne.dag.places import may_be_one_table
+from pyplyne.diagnostics import hint_of, with_hint
 from pyplyne.formats.absence import may_be_missing
 from pyplyne.formats.databases.source import connected, is_one_word, sql_of, table_named
 from pyplyne.formats.databases.tables import label_of
 from pyplyne.stores.locations import DatabaseTable, Location
+
+
+class MistakenQuery(ValueError):
+    """SQL that the database refuses, where another error could be that of a database or table that isn't there."""
 
 
 def describe(
@@ -27,13 +33,25 @@ def describe(
             if optional and (name := table_named(query, database)) and not database.has_table(name):
                 return None
             columns = database.describe(sql_of(query, database))
-    except (OSError, ValueError):
+    except (OSError, ValueError) as error:
+        if is_mistaken(query, uri, written, reshaped):
+            raise with_hint(MistakenQuery(str(error)), hint_of(error)) from None
         if _mentions(query, written):  # which may be made by then
             return None
         raise
     # A repeated name, or an expression that has none, is only named for certain by running the query.
     is_sure = len(dict(columns)) == len(columns) and not any(re.search(r":\d+$|\bNULL\b", name) for name, _ in columns)
     return dict(columns) if is_sure else None
+
+
+def is_mistaken(query: str, uri: str, written: Collection[str], reshaped: Collection[str]) -> bool:
+    """Whether it is SQL that must fail, also once these tables are written."""
+    with suppress(OSError, ValueError, ImportError), connected(label_of(query, uri), uri) as database:
+        unsettled = [*reshaped, *(table for table in written if not database.has_table(table))]
+        if unsettled and _mentions(query, [*unsettled, *(each.name for each in database.definitions())]):
+            return False
+        return table_named(query, database) is None and database.is_mistaken(query)
+    return False
 
 
 def is_unaffected(query: str, uri: str, options: Mapping[str, object], written: Location) -> bool:

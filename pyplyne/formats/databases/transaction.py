@@ -112,6 +112,10 @@ class SqlTransaction(Transaction, Generic[ColumnT]):
         is_chosen = column.declared != self.type_name(held)
         return is_chosen or lossless.first_changed(rows, name, self.stored_type(name, given)) is None
 
+    def is_text_by_default(self, column: str) -> bool:
+        is_ours = self.held[column].declared == self.type_name(pl.String())
+        return is_ours and not self.run(f"SELECT 1 FROM {self.table} WHERE {quoted(column)} IS NOT NULL LIMIT 1")
+
     def definition(self, name: str, dtype: pl.DataType) -> str:
         return f"{quoted(name)} {self.type_name(self.new_type(name, dtype))}"
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.databases.batches import Batch, BatchColumn
-from pyplyne.formats.databases.connection import Database, Params, StoredColumn, StoredTable, quoted
+from pyplyne.formats.databases.connection import Database, Definition, Params, StoredColumn, StoredTable, quoted
 from pyplyne.formats.databases.duckdb import values
 from pyplyne.formats.databases.files import DatabaseFile
 from pyplyne.plan import thresholds
@@ -72,6 +72,20 @@ class DuckDB(Database):
 
     def views(self) -> list[str]:
         return [name for (name,) in self.run("SELECT view_name FROM duckdb_views() WHERE NOT internal")]
+
+    def definitions(self) -> list[Definition]:
+        views = "SELECT view_name, sql, false FROM duckdb_views() WHERE NOT internal"
+        macros = "SELECT function_name, macro_definition, false FROM duckdb_functions() WHERE NOT internal"
+        return [Definition(*row) for row in self.run(f"{views} UNION ALL {macros} AND macro_definition NOTNULL")]
+
+    def is_mistaken(self, statement: str) -> bool:
+        duckdb = require("duckdb", "database")
+        try:
+            self._select(statement)
+            self.run(f"PREPARE pyplyne_query AS FROM ({_inner(statement)})")
+        except (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException):
+            return True
+        return False
 
     def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
         unbound = dict.fromkeys(self._select(query).named_parameters)

@@ -12,7 +12,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.databases.batches import Batch, BatchColumn
-from pyplyne.formats.databases.connection import Database, Params, StoredTable, unreadable
+from pyplyne.formats.databases.connection import Database, Definition, Params, StoredTable, unreadable
 from pyplyne.formats.databases.postgres import comparing
 from pyplyne.plan import thresholds
 from pyplyne.stores.extras import require
@@ -48,6 +48,15 @@ SELECT 1 FROM pg_class t WHERE t.oid = to_regclass($1) AND (
   )
 )
 """
+_DEFINITIONS = """
+SELECT relname::text, pg_get_viewdef(oid), false FROM pg_class WHERE relkind = 'v' AND oid >= 16384
+UNION ALL SELECT proname::text, pg_get_functiondef(oid), false FROM pg_proc WHERE prokind IN ('f', 'p') AND oid >= 16384
+UNION ALL SELECT relname::text, 'FROM ' || inhrelid::regclass, false FROM pg_inherits JOIN pg_class ON oid = inhparent
+UNION ALL SELECT relname::text, 'INTO ' || inhrelid::regclass, true FROM pg_inherits JOIN pg_class ON oid = inhparent
+UNION ALL SELECT relname::text, pg_get_functiondef(tgfoid), true
+FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid WHERE NOT tgisinternal
+"""  # lower oids are the system's own
+_MISTAKES = ("42601", "42703", "42702", "42803", "42P01")  # syntax, a column, an ambiguous one, grouping, a table
 
 
 class PostgreSQL(Database):
@@ -104,6 +113,16 @@ class PostgreSQL(Database):
     def views(self) -> list[str]:
         own = "relnamespace::regnamespace::text NOT IN ('pg_catalog', 'information_schema')"
         return [name for (name,) in self.run(f"SELECT relname::text FROM pg_class WHERE relkind = 'v' AND {own}")]
+
+    def definitions(self) -> list[Definition]:
+        return [Definition(*row) for row in self.run(_DEFINITIONS)]
+
+    def is_mistaken(self, statement: str) -> bool:
+        try:
+            self.describe(statement)
+        except require("adbc_driver_postgresql.dbapi", "database").Error as error:
+            return error.sqlstate in _MISTAKES
+        return False
 
     def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
         count = max((int(token["number"] or 0) for token in _TOKEN.finditer(query)), default=0)

@@ -15,7 +15,7 @@ from typing import Any
 import polars as pl
 
 from pyplyne.formats.databases.batches import Batch, FetchedRows, gather
-from pyplyne.formats.databases.connection import Database, Params, StoredTable, new_type
+from pyplyne.formats.databases.connection import Database, Definition, Params, StoredTable, new_type
 from pyplyne.formats.databases.files import DatabaseFile
 from pyplyne.formats.databases.sqlite import bulk, comparing, values
 from pyplyne.plan import thresholds
@@ -67,6 +67,17 @@ class SQLite(Database):
 
     def views(self) -> list[str]:
         return [name for (name,) in self.run("SELECT name FROM sqlite_master WHERE type = 'view'")]
+
+    def definitions(self) -> list[Definition]:
+        kept = "SELECT tbl_name, sql, type = 'trigger' FROM sqlite_master WHERE type IN ('view', 'trigger')"
+        return [Definition(*row) for row in self.run(kept)]
+
+    def is_mistaken(self, statement: str) -> bool:
+        try:
+            self.run("EXPLAIN " + _PLACEHOLDER.sub(lambda found: found[1] or "NULL", statement))
+        except sqlite3.OperationalError as error:
+            return error.sqlite_errorcode == sqlite3.SQLITE_ERROR and not re.match(r"(?i)\s*explain\b", statement)
+        return False
 
     def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
         self._declared_types(query, strict=True)
