@@ -123,7 +123,8 @@ class RecordedRun:
         if not lock.take(wait=False):
             if self.is_inside(lock) or (lock.is_ancestors() and not lock.note()):
                 return None
-            if not self.request.wait:
+            # A backfill's values share the lock of a file that has none of the parameters in which they differ.
+            if not (self.request.wait or (self.request.work and lock is not self.locks[0])):
                 message = f"{lock.holder()} of {file} with these parameters holds the lock"
                 return RunRecord("busy", BUSY, [ErrorRecord.unlocated(message, "Busy", "add --wait to run after it")])
             self.emit(events.WaitingForLock(lock.holder()))

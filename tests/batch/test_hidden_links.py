@@ -29,12 +29,17 @@ def jobs(*names):
     return "".join(f'[jobs.{name}]\npipeline = "{name}.ply"\ncron = "@daily"\n' for name in names)
 
 
+def appends_two(uri):
+    """It reads the database too, so either order is possible."""
+    return f'read_database("other", "{uri}") |> concat(df {{"n": [2]}}) |> write_database("t", "{uri}", mode="append")'
+
+
 def behind_views(project, uri):
     execute(uri, "create table t (n bigint)", "insert into t values (1)", "create table other (n bigint)")
     execute(uri, "create view inner_v as select n from t", "create view v as select n from inner_v")
     project.write(
         a_ply=f'read_database("v", "{uri}") |> write_database("mart", "{uri}")',
-        b_ply=f'read_database("other", "{uri}") |> concat(df {{"n": [2]}}) |> write_database("t", "{uri}", mode="append")',
+        b_ply=appends_two(uri),
     )
 
 
@@ -57,7 +62,7 @@ def test_a_folder_is_ordered_through_a_trigger(project):
     execute(uri, "create trigger copy after insert on t begin insert into audit values (new.n); end")
     project.write(
         a_ply=f'read_database("audit", "{uri}") |> write_database("mart", "{uri}")',
-        b_ply=f'read_database("other", "{uri}") |> concat(df {{"n": [2]}}) |> write_database("t", "{uri}", mode="append")',
+        b_ply=appends_two(uri),
     )
     run(project, "run", ".")
     assert execute(uri, "select n from mart") == [(2,)]

@@ -141,7 +141,11 @@ def database(options="", uri="sqlite:///a.db"):
     [
         (database('mode="merge", on=id'), database(), "mode changed: merge -> replace\n  on changed: id -> not set"),
         (database('mode="merge", on=id'), database('mode="merge", on=v'), "on changed: id -> v"),
-        (database("replace_where = id == 1"), database("replace_where = id > 0"), "replace_where changed: id == 1 -> id > 0"),
+        (
+            database("replace_where = id == 1"),
+            database("replace_where = id > 0"),
+            "replace_where changed: id == 1 -> id > 0",
+        ),
         (database("replace_where = id in [*range(99)]"), database("replace_where = id in [*range(98), 100]"), "where"),
         (database("replace_where = id + 1 > 0 and v in ['a']"), database("replace_where=id+1>0 and v in ['a']"), None),
         (database(), database('mode="replace"', "sqlite:///./a.db"), None),
