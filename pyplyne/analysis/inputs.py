@@ -97,6 +97,9 @@ class KnownFiles:
         self.writes.pop((place.path, place.table), None)
         self.writes[place.path, place.table] = _Write(place, format, table)
 
+    def earlier_writes(self) -> tuple[EarlierWrite, ...]:
+        return tuple(EarlierWrite(write.place, key not in self.reshaped) for key, write in self.writes.items())
+
     def read(
         self, verb: Verb, access: Access, place: Place, options: Mapping[str, Known], frame: Frame
     ) -> Unread | KnownTable:
@@ -124,8 +127,7 @@ class KnownFiles:
         reading = ReaderCall(verb, place.label, place.path, settings, later, self.graph.pipeline_of(frame.node))
         if place.table is not None:
             doubtful |= self.disturbed  # Python needn't be handed a URI to migrate its database
-            earlier = (EarlierWrite(write.place, key not in self.reshaped) for key, write in self.writes.items())
-            reading = reading._replace(query=place.table, earlier_writes=tuple(earlier))
+            reading = reading._replace(query=place.table, earlier_writes=self.earlier_writes())
         disturbed = self.disturbed
 
         @cache

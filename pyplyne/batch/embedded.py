@@ -2,32 +2,58 @@
 
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import Any
-from weakref import WeakKeyDictionary
+from types import FrameType
 
 from pyplyne.batch.execution import Execution
-from pyplyne.batch.run_lock import RunLock
+from pyplyne.batch.run_lock import GLANCE_SECONDS, RunLock
 from pyplyne.batch.supervisor import RecordedRun, supervised
+from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner.record import RunRecord
 
-_THREAD_STARTS = frozenset({"_thread.start_new_thread", "_thread.start_joinable_thread"})
+STUCK_SECONDS = 60.0
 
 
 class _Enclosure:
-    """What a call holds on behalf of all the code that it runs, in any thread. It is emptied when the call ends."""
+    """What a call holds on behalf of all the code that it runs, or waits for in another thread."""
 
-    def __init__(self, run: RecordedRun | None = None, directory: "threading.RLock | None" = None) -> None:
+    def __init__(self, run: RecordedRun | None = None) -> None:
         self.run = run
-        self.directory = directory  # the lock at which that code takes turns with the working directory
+        self.directory = threading.RLock()  # at which that code takes turns with the working directory
+        self.thread = threading.get_ident()
+        self.depth = len(list(_frames(sys._getframe(2))))  # so many frames are the caller's own
+        self.older = set(threading.enumerate())
+        self.stuck_since: float | None = None  # it has been seen waiting for a thread ever since
+
+    def awaits_this_thread(self) -> bool:
+        """Raises UsageError if it may have done so for long, by means that don't show for which."""
+        top = sys._current_frames().get(self.thread)
+        if top is None or top.f_globals is not vars(threading):
+            self.stuck_since = None
+            return False
+        own = {id(threading.current_thread())}
+        for frame in _frames(sys._getframe()):
+            is_pools = frame.f_globals.get("__name__") == "concurrent.futures.thread"
+            if is_pools and (future := getattr(frame.f_locals.get("self"), "future", None)):
+                own.add(id(future))
+        for frame in list(_frames(top))[: -self.depth]:
+            for value in list(frame.f_locals.values()):
+                items = list(value) if type(value) in (list, set) else [value]
+                if not own.isdisjoint(map(id, items)):
+                    return True
+        since = self.stuck_since = self.stuck_since or time.monotonic()
+        if threading.current_thread() not in self.older and time.monotonic() - since > STUCK_SECONDS:
+            error = UsageError("this thread waits for a run that is waiting for a thread, perhaps this one")
+            raise with_hint(error, "if it is part of that run, start it through contextvars.copy_context().run")
+        return False
 
 
 _directory_lock = threading.RLock()
 _entered: ContextVar[tuple[_Enclosure, ...]] = ContextVar("enclosures", default=())
-_inherited: WeakKeyDictionary[threading.Thread, tuple[_Enclosure, ...]] = WeakKeyDictionary()
+_open: list[_Enclosure] = []  # in all threads
 
 
 def run_embedded(execution: Execution) -> RunRecord:
@@ -42,38 +68,44 @@ def run_embedded(execution: Execution) -> RunRecord:
 @contextmanager
 def working_in(folder: str) -> Iterator[None]:
     """The program's Python opens relative paths too, so nothing less than the process's own directory will do."""
-    lock = next((each.directory for each in reversed(_enclosures()) if each.directory), _directory_lock)
-    with lock, chdir(folder), _inside(_Enclosure(directory=threading.RLock())):
-        yield
+    while True:
+        movers = [each for each in list(_open) if not each.run]
+        lock = next((each.directory for each in reversed(movers) if _is_inside(each)), _directory_lock)
+        if lock.acquire(timeout=GLANCE_SECONDS):
+            break
+    try:
+        with chdir(folder), _inside(_Enclosure()):
+            yield
+    finally:
+        lock.release()
 
 
 @contextmanager
 def _inside(enclosure: _Enclosure) -> Iterator[None]:
-    _follow_threads()
-    token = _entered.set((*_enclosures(), enclosure))
+    token = _entered.set((*_entered.get(), enclosure))
+    _open.append(enclosure)
     try:
         yield
     finally:
-        enclosure.run = enclosure.directory = None
+        _open.remove(enclosure)
         _entered.reset(token)
 
 
-def _enclosures() -> tuple[_Enclosure, ...]:
-    return _entered.get() or _inherited.get(threading.current_thread(), ())
-
-
-@cache
-def _follow_threads() -> None:
-    """A new thread gets no context, but Python tells of its start in the thread that starts it."""
-
-    def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _THREAD_STARTS and isinstance(thread := getattr(arguments[0], "__self__", None), threading.Thread):
-            _inherited[thread] = _enclosures()
-
-    sys.addaudithook(hear)
+def _is_inside(enclosure: _Enclosure) -> bool:
+    return enclosure in _entered.get() or enclosure.thread == threading.get_ident() or enclosure.awaits_this_thread()
 
 
 def _is_inside_holder(lock: RunLock) -> bool:
     """Then waiting for the lock would never end."""
-    runs = [*supervised, *(each.run for each in _enclosures() if each.run)]
-    return any(held.path == lock.path for run in runs for held in run.locks if held.is_held) or lock.is_ancestors()
+
+    def holds(run: RecordedRun | None) -> bool:
+        return bool(run and any(held.path == lock.path and held.is_held for held in run.locks))
+
+    holders = (each for each in list(_open) if holds(each.run))
+    return any(map(holds, supervised)) or any(map(_is_inside, holders)) or lock.is_ancestors()
+
+
+def _frames(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back

@@ -32,9 +32,9 @@ class RunLock(Lock):
     def folder(self) -> str:
         return os.path.dirname(os.path.dirname(self.path))
 
-    def take(self, *, wait: bool) -> bool:
+    def take(self) -> bool:
         os.makedirs(os.path.dirname(self.path), exist_ok=True)
-        if taken := self.acquire(float("inf") if wait else GLANCE_SECONDS):
+        if taken := self.acquire(GLANCE_SECONDS):
             self.record_death()
         return taken
 

@@ -120,15 +120,18 @@ class RecordedRun:
 
     def _take(self, lock: RunLock, file: str) -> RunRecord | None:
         self.locks.append(lock)
-        if not lock.take(wait=False):
+        has_waited = False
+        while not lock.take():
             if self.is_inside(lock) or (lock.is_ancestors() and not lock.note()):
                 return None
             # A backfill's values share the lock of a file that has none of the parameters in which they differ.
             if not (self.request.wait or (self.request.work and lock is not self.locks[0])):
                 message = f"{lock.holder()} of {file} with these parameters holds the lock"
                 return RunRecord("busy", BUSY, [ErrorRecord.unlocated(message, "Busy", "add --wait to run after it")])
-            self.emit(events.WaitingForLock(lock.holder()))
-            lock.take(wait=True)
+            if not has_waited:
+                self.emit(events.WaitingForLock(lock.holder()))
+            has_waited = True
+        if has_waited:
             self.entry = self.entry._replace(started=time.time())
         if lock is self.locks[0]:
             lock.announce(LockNote(self.entry, self.prepared.params, self.prepared.outputs, os.getpid()))

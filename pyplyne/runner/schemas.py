@@ -1,5 +1,6 @@
 """Gives the checker what sources say of their columns. It runs none of the program, and no query."""
 
+import ast
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -10,10 +11,10 @@ from pyplyne import context
 from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Findings
-from pyplyne.analysis.inputs import Header, ReaderCall
+from pyplyne.analysis.inputs import EarlierWrite, Header, KnownFiles, ReaderCall
 from pyplyne.dag.extract import extract
 from pyplyne.dag.graph import Node
-from pyplyne.dag.link import link
+from pyplyne.dag.link import Constants, link
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.runner.loading import Loaded, main_source
 from pyplyne.runner.modules import missing_modules
@@ -76,22 +77,47 @@ def header_of(source: "TableSource", reading: ReaderCall) -> Header:
     return Header(columns, not source.settled, source.settled or bool(format and format.has_header))
 
 
+def _written_tables(uri: str, writes: Iterable[EarlierWrite]) -> tuple[list[str], list[str]] | None:
+    """All those in that database, and those that may get other columns. None if anything may have changed."""
+    database, written, reshaped = DatabaseTable(uri), [], []
+    for place, keeps_columns in writes:
+        location = location_of(place)
+        if location is None or location.overlaps(database):
+            if not place.table:  # a statement, or the database's file
+                return None
+            written.append(place.table)
+            reshaped += [] if keeps_columns else [place.table]
+    return written, reshaped
+
+
+def _mistaken_statement(loaded: Loaded, node: Node, files: KnownFiles) -> Diagnostic | None:
+    """Of a bare `execute` that comes after a write."""
+    if not (len(node.accesses) == 1 and files.writes and not files.disturbed and isinstance(node.code, ast.Expr)):
+        return None
+    [access], [place] = node.accesses, loaded.graph.places[node.index]
+    if not (access.verb.runs_statement and access.table and place.path and access.span == node.span):
+        return None
+    from pyplyne.formats.databases.describing import MistakenQuery, refuse_mistaken
+
+    sql = Constants(loaded.graph, Library(loaded.given)).value(node, access.table)
+    if isinstance(sql, str) and (tables := _written_tables(place.path, files.earlier_writes())):
+        try:
+            refuse_mistaken("execute", sql, place.path, *tables)
+        except MistakenQuery as error:
+            return Diagnostic(str(error), "compile", node.source, node.span, None, None, "ValueError")
+    return None
+
+
 def _describe(reading: ReaderCall) -> Header | None:
     """Of a query or a table, as it will be once the statements before it have run."""
     from pyplyne.formats.databases.describing import describe
     from pyplyne.plan.dtypes import coarse_type
 
     assert reading.query
-    database, written, reshaped = DatabaseTable(reading.path), [], []
-    for place, keeps_columns in reading.earlier_writes:
-        location = location_of(place)
-        if location is None or location.overlaps(database):
-            if not place.table:  # a statement, or the database's file: anything may have changed
-                return None
-            written.append(place.table)
-            reshaped += [] if keeps_columns else [place.table]
+    if (tables := _written_tables(reading.path, reading.earlier_writes)) is None:
+        return None
     try:
-        columns = describe(reading.query, reading.path, written, reshaped, reading.options)
+        columns = describe(reading.query, reading.path, *tables, reading.options)
     except ImportError:
         return None
     if columns is None:
@@ -207,16 +233,19 @@ def precheck(loaded: Loaded, nodes: Sequence[Node], connects: bool = False) -> N
     A missing or bad input isn't one: it is its own step's failure, and other branches may go on.
     """
     headers = _Headers(reports_inputs=False, connects=connects)
+    statements: dict[Node, Diagnostic] = {}
 
     def attempt() -> Findings:
         checker = Checker(loaded.graph, headers, before_run=True)
         with suppress(Exception):  # the check only saves time, so a fault in it must not stop a run
             for node in nodes:
+                if connects and (mistake := _mistaken_statement(loaded, node, checker.inputs)):
+                    statements[node] = mistake
                 checker.check(node)
         return checker.findings
 
     findings = attempt()
     if headers.must_look_again(findings):
         findings = attempt()
-    if findings.problems:
-        raise CompileError(*headers.explained(findings).values())
+    if findings.problems or statements:
+        raise CompileError(*headers.explained(findings).values(), *statements.values())

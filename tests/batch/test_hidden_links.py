@@ -190,6 +190,16 @@ def test_a_mistake_in_sql_is_found_before_the_first_write(project, uri, sql):
     assert "p.ply:2" in run(project, "run", "p.ply", exit=2) and execute(uri, "select n from t") == []
 
 
+def test_so_is_one_in_a_statement(project, uri):
+    execute(uri, "create table t (n bigint)")
+    load = f'df {{"n": [1]}} |> write_database("t", "{uri}", mode="append")\n'
+    project.write(f'{load}execute("updat t set n = $1", "{uri}", params=[2])')
+    assert "can't execute" in run(project, "run", "p.ply", exit=2) and execute(uri, "select n from t") == []
+    project.write(f'{load}execute("update t set n = $1", "{uri}", params=[2])')
+    run(project, "run", "p.ply")
+    assert execute(uri, "select n from t") == [(2,)]
+
+
 def test_sql_may_read_what_the_run_has_yet_to_make(project, uri):
     execute(uri, "create table old (n bigint)")
     project.write(

@@ -58,7 +58,7 @@ def test_it_waits_for_the_lock(project, pipeline, start, capsys, holder):
 
 
 ITSELF = """
-import subprocess, sys
+import subprocess, sys, threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pyplyne import Pipeline
@@ -78,6 +78,12 @@ def from_a_thread_with_a_folder():
     with ThreadPoolExecutor() as pool:
         return pool.submit(lambda: Pipeline("p.ply", ".").run("a")["a"]).result()
 
+def from_a_joined_thread():
+    found = []
+    (thread := threading.Thread(target=lambda: found.append(directly()))).start()
+    thread.join()
+    return found[0]
+
 def from_a_process():
     return int(subprocess.check_output([sys.executable, "-c", "import m; print(m.directly())"]))
 """
@@ -95,6 +101,7 @@ COMMAND, PYTHON = ["-m", "pyplyne", "run", "p.ply"], ["-c", "import pyplyne; pyp
         (PYTHON, "directly"),
         (PYTHON, "from_a_thread"),
         (PYTHON, "from_a_plain_thread"),
+        (PYTHON, "from_a_joined_thread"),
         (["-c", "import pyplyne; pyplyne.Pipeline('p.ply', '.').run()"], "from_a_thread_with_a_folder"),
     ],
 )
@@ -102,6 +109,28 @@ def test_a_pipeline_may_run_itself(project, start, way, outer):
     project.write(f"import m\na = 20 + 1\nprint(2 * m.{way}())\n", m_py=ITSELF)
     assert start(*outer, program=sys.executable).communicate(timeout=60)[0] == "42\n"
     assert statuses(project.folder) == ["ok", "ok"]
+
+
+THROUGH_A_QUEUE = """
+import queue, threading
+from pyplyne import Pipeline
+
+def attempt(path, answers):
+    try:
+        Pipeline(path).run("a")
+    except Exception as error:
+        answers.put(str(error))
+
+def go(path):
+    threading.Thread(target=attempt, args=(path, answers := queue.Queue())).start()
+    return answers.get(timeout=30)
+"""
+
+
+def test_a_thread_that_may_be_awaited_is_refused_in_the_end(project, pipeline, monkeypatch):
+    monkeypatch.setattr("pyplyne.batch.embedded.STUCK_SECONDS", 0.1)
+    project.write(f"import m\na = 1 + 1\nb = m.go({pipeline.path!r})", m_py=THROUGH_A_QUEUE)
+    assert "waiting for a thread" in pipeline.run("b")["b"]
 
 
 def test_cwd_is_where_relative_paths_start(tmp_path):

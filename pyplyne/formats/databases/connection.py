@@ -76,8 +76,8 @@ class Database(ABC):
     def definitions(self) -> list[Definition]: ...
 
     @abstractmethod
-    def is_mistaken(self, statement: str) -> bool:
-        """Whether this SQL must fail, whatever its parameters. It isn't run."""
+    def mistake_in(self, statement: str) -> Exception | None:
+        """The error that this SQL must meet, whatever its parameters. It isn't run."""
 
     @abstractmethod
     def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:

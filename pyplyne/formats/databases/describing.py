@@ -8,10 +8,10 @@ from contextlib import suppress
 import polars as pl
 
 from pyplyne.dag.places import may_be_one_table
-from pyplyne.diagnostics import hint_of, with_hint
 from pyplyne.formats.absence import may_be_missing
 from pyplyne.formats.databases.source import connected, is_one_word, sql_of, table_named
 from pyplyne.formats.databases.tables import label_of
+from pyplyne.formats.errors import naming
 from pyplyne.stores.locations import DatabaseTable, Location
 
 
@@ -33,9 +33,8 @@ def describe(
             if optional and (name := table_named(query, database)) and not database.has_table(name):
                 return None
             columns = database.describe(sql_of(query, database))
-    except (OSError, ValueError) as error:
-        if is_mistaken(query, uri, written, reshaped):
-            raise with_hint(MistakenQuery(str(error)), hint_of(error)) from None
+    except (OSError, ValueError):
+        refuse_mistaken("read", query, uri, written, reshaped)
         if _mentions(query, written):  # which may be made by then
             return None
         raise
@@ -44,14 +43,19 @@ def describe(
     return dict(columns) if is_sure else None
 
 
-def is_mistaken(query: str, uri: str, written: Collection[str], reshaped: Collection[str]) -> bool:
-    """Whether it is SQL that must fail, also once these tables are written."""
-    with suppress(OSError, ValueError, ImportError), connected(label_of(query, uri), uri) as database:
+def refuse_mistaken(action: str, sql: str, uri: str, written: Collection[str], reshaped: Collection[str]) -> None:
+    """Raises MistakenQuery if the SQL must fail, also once these tables are written."""
+    label, mistake = label_of(sql, uri), None
+    with suppress(OSError, ValueError, ImportError), connected(label, uri) as database:
         unsettled = [*reshaped, *(table for table in written if not database.has_table(table))]
-        if unsettled and _mentions(query, [*unsettled, *(each.name for each in database.definitions())]):
-            return False
-        return table_named(query, database) is None and database.is_mistaken(query)
-    return False
+        is_settled = not (unsettled and _mentions(sql, [*unsettled, *(each.name for each in database.definitions())]))
+        mistake = database.mistake_in(sql) if is_settled and table_named(sql, database) is None else None
+    if mistake:
+        try:
+            with naming(action, label):
+                raise mistake
+        except ValueError as worded:
+            raise MistakenQuery(str(worded)) from None
 
 
 def is_unaffected(query: str, uri: str, options: Mapping[str, object], written: Location) -> bool:

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -78,14 +78,14 @@ class DuckDB(Database):
         macros = "SELECT function_name, macro_definition, false FROM duckdb_functions() WHERE NOT internal"
         return [Definition(*row) for row in self.run(f"{views} UNION ALL {macros} AND macro_definition NOTNULL")]
 
-    def is_mistaken(self, statement: str) -> bool:
+    def mistake_in(self, statement: str) -> Exception | None:
         duckdb = require("duckdb", "database")
         try:
-            self._select(statement)
-            self.run(f"PREPARE pyplyne_query AS FROM ({_inner(statement)})")
-        except (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException):
-            return True
-        return False
+            if [each.type for each in self.connection.extract_statements(statement)] == [duckdb.StatementType.SELECT]:
+                self.run(f"PREPARE pyplyne_query AS FROM ({_inner(statement)})")
+        except (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException) as error:
+            return cast(Exception, error)
+        return None
 
     def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
         unbound = dict.fromkeys(self._select(query).named_parameters)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote, unquote
 
 import polars as pl
@@ -117,12 +117,13 @@ class PostgreSQL(Database):
     def definitions(self) -> list[Definition]:
         return [Definition(*row) for row in self.run(_DEFINITIONS)]
 
-    def is_mistaken(self, statement: str) -> bool:
+    def mistake_in(self, statement: str) -> Exception | None:
         try:
             self.describe(statement)
         except require("adbc_driver_postgresql.dbapi", "database").Error as error:
-            return error.sqlstate in _MISTAKES
-        return False
+            if error.sqlstate in _MISTAKES and ";" not in statement.rstrip("; \n"):  # several can't be prepared
+                return cast(Exception, error)
+        return None
 
     def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
         count = max((int(token["number"] or 0) for token in _TOKEN.finditer(query)), default=0)

@@ -72,12 +72,13 @@ class SQLite(Database):
         kept = "SELECT tbl_name, sql, type = 'trigger' FROM sqlite_master WHERE type IN ('view', 'trigger')"
         return [Definition(*row) for row in self.run(kept)]
 
-    def is_mistaken(self, statement: str) -> bool:
+    def mistake_in(self, statement: str) -> Exception | None:
         try:
             self.run("EXPLAIN " + _PLACEHOLDER.sub(lambda found: found[1] or "NULL", statement))
         except sqlite3.OperationalError as error:
-            return error.sqlite_errorcode == sqlite3.SQLITE_ERROR and not re.match(r"(?i)\s*explain\b", statement)
-        return False
+            if error.sqlite_errorcode == sqlite3.SQLITE_ERROR and not re.match(r"(?i)\s*explain\b", statement):
+                return error
+        return None
 
     def describe(self, query: str) -> list[tuple[str, pl.DataType | None]]:
         self._declared_types(query, strict=True)
