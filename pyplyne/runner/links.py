@@ -18,7 +18,6 @@ from pyplyne.dag.graph import Effect, Graph, Node
 from pyplyne.dag.ordering import Edge
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner.file_uses import FileUse, FileUses, declared_use, observed_uses
-from pyplyne.runner.undeclared import UsedFiles
 from pyplyne.stores.flock import waiting_for
 
 FORMAT = 1
@@ -101,9 +100,9 @@ class LinkWatch:
             self._note(use for use in found if use.path not in own)
             self.judge()
 
-    def note_calls(self, node: Node, used: UsedFiles) -> None:
+    def note_calls(self, node: Node, read: set[str], listed: set[str], written: set[str]) -> None:
         """Those of cached calls, also if they were up to date."""
-        kinds = (used.read, False, True), (used.listed - {os.getcwd()}, False, False), (used.written, True, True)
+        kinds = (read, False, True), (listed - {os.getcwd()}, False, False), (written, True, True)
         self._note(
             FileUse(_owner(node), path, writes, True, is_sure, node.index)
             for paths, writes, is_sure in kinds

@@ -131,7 +131,8 @@ class Scheduler:
                     self._look_ahead(state)
                 self._execute(state)
             if self._links and node.cached_calls:
-                self._links.note_calls(node, self.calls.undeclared.of(node))
+                used = self.calls.undeclared.of(node)
+                self._links.note_calls(node, used.read, used.listed, used.written)
             if state.progress is Progress.UP_TO_DATE:
                 self._exposed.append(state)
         if state.progress is not Progress.UP_TO_DATE or not state.readers_left:
