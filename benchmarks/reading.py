@@ -1,4 +1,4 @@
-"""What read_csv's care costs, beside a bare Polars scan of the clean file."""
+"""What the readers' care costs, beside bare Polars on the clean file."""
 
 import shutil
 import sys
@@ -29,6 +29,8 @@ import datetime, sys, polars as pl
 )
 """
 SMALL_FILES = 1000
+SHEET_ROWS = 150_000
+SHEET_COLUMNS = ["l_orderkey", "l_partkey", "l_quantity", "l_extendedprice", "l_shipdate", "l_shipmode", "l_comment"]
 
 
 def save_as_in_germany(clean: Path, path: Path, copies: int = 1) -> None:
@@ -38,6 +40,28 @@ def save_as_in_germany(clean: Path, path: Path, copies: int = 1) -> None:
     with path.open("wb") as file:
         for number, batch in enumerate(rows.collect_batches()):
             file.write(batch.write_csv(separator=";", decimal_comma=True, include_header=not number).encode("cp1252"))
+
+
+def workbook_row(clean: Path, folder: Path) -> Row:
+    """The workbook is as any program writes it: one from our own writer would state its types."""
+    pl.read_csv(clean, n_rows=SHEET_ROWS, columns=SHEET_COLUMNS, try_parse_dates=True).write_excel(folder / "book.xlsx")
+    (folder / "book.ply").write_text('read_excel("book.xlsx") |> write_parquet("ours.parquet")')
+    bare = 'import polars as pl; pl.read_excel("book.xlsx").write_parquet("bare.parquet")'
+
+    def ours() -> Cost:
+        shutil.rmtree(folder / ".pyplyne", ignore_errors=True)
+        return process([PYPLYNE, "run", "book.ply"], folder)
+
+    costs = side_by_side({"ours": ours, "bare": lambda: process([sys.executable, "-c", bare], folder)})
+    found = pl.read_parquet(folder / "ours.parquet")
+    assert found.equals(pl.read_parquet(folder / "bare.parquet"))
+    return Row(
+        f"A sheet of {found.height:,} rows to Parquet",
+        costs["ours"].seconds,
+        "pl.read_excel",
+        costs["bare"].seconds,
+        1.5,
+    )
 
 
 def measure(data: Path) -> Iterable[Row]:
@@ -83,3 +107,4 @@ def measure(data: Path) -> Iterable[Row]:
         costs = side_by_side({"ours": lambda: ours("many/*.csv"), "bare": lambda: bare("many/*.csv")})
         assert_same()
         yield Row(f"A glob of {SMALL_FILES:,} small files", costs["ours"].seconds, "pl.scan_csv", costs["bare"].seconds)
+        yield workbook_row(clean, folder)

@@ -24,15 +24,15 @@ _TABLES, _TEXTS = (".csv", ".tsv", ".tab", ".psv"), (".txt", ".dat")
 _MOST_NAMED = 12
 
 
-class Unpacked(NamedTuple):
+class ArchiveMembers(NamedTuple):
     inputs: list[InputFile]
     unchosen: dict[str, list[InputFile]]  # by archive, several members that nobody said are one table
     warnings: list[str]
 
 
-def unpack(inputs: list[InputFile], member: object) -> Unpacked:
+def unpack(inputs: list[InputFile], member: object) -> ArchiveMembers:
     """With each archive's members in its place. `member` is a name, a pattern, a list of those, or None."""
-    unpacked = Unpacked([], {}, [])
+    unpacked = ArchiveMembers([], {}, [])
     patterns = None if member is None else list(map(str, member if isinstance(member, list | tuple) else [member]))
     for found in inputs:
         with naming("read", found.name):
@@ -47,7 +47,7 @@ def unpack(inputs: list[InputFile], member: object) -> Unpacked:
     return unpacked
 
 
-def _unpack_archive(found: InputFile, patterns: list[str] | None, unpacked: Unpacked) -> None:
+def _unpack_archive(found: InputFile, patterns: list[str] | None, unpacked: ArchiveMembers) -> None:
     from zipfile import BadZipFile, ZipFile
 
     try:

@@ -38,6 +38,28 @@ def test_a_sheet_as_people_keep_it(ply):
     }
 
 
+@pytest.mark.parametrize(
+    ("options", "row"),
+    [
+        ("", (5, 1.5, date(1999, 1, 2))),
+        (", null_values={'n': 5}", (None, 1.5, date(1999, 1, 2))),
+        (", null_values='1.5', try_parse_dates=False", (5, None, "1999-01-02")),
+        (", infer_schema=False", ("5", "1.5", "1999-01-02")),
+        (", decimal_comma=True", (5, 1.5, date(1999, 1, 2))),
+    ],
+)
+def test_options_hold_for_columns_of_numbers_and_dates(options, row, ply):
+    workbook(S=[[], [], ["n", "x", "day"], [5, 1.5, date(1999, 1, 2)], [], [7, 2, None]])
+    table = ply(f'read_excel("a.xlsx"{options})')
+    assert (table.row(0), table.height, table[1, "day"]) == (row, 2, None)
+
+
+def test_a_title_as_wide_as_the_table(ply, failure):
+    workbook(S=[[], ["Sales report", "March 2024"], ["name", "amount"], ["Ann", 5], ["Bo", 7]])
+    assert "pass skip_rows=2;" in failure('read_excel("a.xlsx")')
+    assert ply('read_excel("a.xlsx", skip_rows=2)')["amount"].to_list() == [5, 7]
+
+
 def test_choosing_a_sheet(ply, failure):
     workbook(First=[["n"], [1]], Second=[["n"], [2]])
     assert [ply(f'read_excel("a.xlsx", sheet={sheet})').item() for sheet in ('"second"', "2")] == [2, 2]

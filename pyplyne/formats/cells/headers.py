@@ -100,7 +100,7 @@ def find_heading(rows: Sequence[Row]) -> Heading:
         # A row's claim is halved if it stands apart from the table, and something else speaks against it too.
         above = max(
             (
-                own / 2 if (at < gap or _is_prose(rows[at], row)) and (contrast > 0 or own <= 0.5) else own
+                own / 2 if (contrast > 0 or own <= 0.5) and (at < gap or _is_prose(rows[at], row)) else own
                 for at, own in claims.items()
             ),
             default=-1,

@@ -41,7 +41,7 @@ class _Cells:
         self.blank_formulas += [place] * is_blank
         self.has_results |= not is_blank
 
-    def note_number(self, place: Place, style: int, stored: bytes | bytearray) -> None:
+    def note_number(self, place: Place, style: int, stored: bytes) -> None:
         """`stored` is a float, or a number in the short form of four bytes, and has its sign bit set."""
         if len(stored) == 8:
             (value,) = unpack("<d", stored)
@@ -162,7 +162,7 @@ def check_xlsb(archive: ZipFile, limits: Limits) -> BinaryFacts:
     def names(pattern: str) -> list[str]:
         return [name for name in archive.namelist() if re.search(pattern, name, re.IGNORECASE)]
 
-    def records(pattern: str) -> Iterator[tuple[int, bytearray]]:
+    def records(pattern: str) -> Iterator[tuple[int, bytes]]:
         for part in (limits.unpack(archive, name) for name in names(pattern)):
             yield from ((kind, part[position : position + size]) for kind, position, size in _xlsb_records(part))
 
@@ -197,11 +197,11 @@ def _xlsb_part(path: str) -> tuple[str, ...]:
     return tuple(re.split(r"[/\\]", path.lower())[-2:])
 
 
-def _xlsb_text(data: bytearray) -> str:
+def _xlsb_text(data: bytes) -> str:
     return data[4 : 4 + 2 * int.from_bytes(data[:4], "little")].decode("utf-16-le", "replace")
 
 
-def _check_xlsb_sheet(part: bytearray, cells: _Cells, string_sizes: list[int], limits: Limits) -> None:
+def _check_xlsb_sheet(part: bytes, cells: _Cells, string_sizes: list[int], limits: Limits) -> None:
     row = rows = columns = filled = copied = 0
     for kind, position, size in _xlsb_records(part):
         if kind == _XLSB_ROW and size >= 4:
@@ -221,7 +221,7 @@ def _check_xlsb_sheet(part: bytearray, cells: _Cells, string_sizes: list[int], l
     limits.check_bytes(copied)
 
 
-def _xlsb_records(part: bytearray) -> Iterator[tuple[int, int, int]]:
+def _xlsb_records(part: bytes) -> Iterator[tuple[int, int, int]]:
     """The kind, position and size of each."""
     position = 0
 

@@ -1,6 +1,6 @@
 """Finds a sheet's header and rows among its titles, totals and notes, by the rules that CSV files have."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -34,10 +34,11 @@ def _is_filled(value: object) -> bool:
 
 def find_table(found: InputFile, grid: Grid, options: Mapping[str, Any]) -> TableLines:
     skipped = options.get("skip_rows") or 0
+    lines = list(grid.lines[max(0, skipped + 1 - grid.lines.start) :])
     lines = [
         line
-        for line, row in zip(grid.lines, grid.rows, strict=True)
-        if line > skipped and (type(row[0]) is float or any(map(_is_filled, row)))
+        for line, first in zip(lines, grid.column(0, lines), strict=True)
+        if (first.strip() if type(first) is str else first is not None) or any(map(_is_filled, grid.row(line)))
     ]
     if not lines:
         raise bad_file(found.name, f"the sheet {grid.name} has no rows")
@@ -56,10 +57,13 @@ def find_table(found: InputFile, grid: Grid, options: Mapping[str, Any]) -> Tabl
 
 def _without_repeats(grid: Grid, header: int, lines: list[int]) -> list[int]:
     values = grid.row(header)
-    names, rows = texts_of(values), grid.rows_at(lines)
-    if looks_like_data(names) or not repeats(names, names) or values not in rows:
+    names = texts_of(values)
+    if looks_like_data(names) or not repeats(names, names):
         return lines
-    return [line for line, row in zip(lines, rows, strict=True) if row != values]
+    at = next(at for at, name in enumerate(names) if name)
+    if values[at] not in (cells := grid.column(at, lines)):
+        return lines
+    return [line for line, cell in zip(lines, cells, strict=True) if cell != values[at] or grid.row(line) != values]
 
 
 def _without_footer(grid: Grid, table: TableLines) -> TableLines:
@@ -69,7 +73,8 @@ def _without_footer(grid: Grid, table: TableLines) -> TableLines:
     notes, total = find_footer(rows, grid.width)
     end = None
     if total is not None:
-        above = zip(*grid.rows_at([line for line in lines if line < last[total]]), strict=True)
+        before = lines[: bisect_left(lines, last[total])]
+        above = (grid.column(position, before) for position in range(grid.width))
         is_total, remark = judge_total(rows[total], (cell_column(each, set(map(type, each))).text for each in above))
         if is_total:
             end = last[total]

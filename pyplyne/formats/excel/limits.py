@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
+from io import BytesIO
 from typing import NamedTuple
 from zipfile import ZipFile
 
@@ -55,14 +56,13 @@ class Limits:
             )
             raise bad_file(self.file, cause, "delete the stray cells below or beside the table")
 
-    def unpack(self, archive: ZipFile, name: str) -> bytearray:
+    def unpack(self, archive: ZipFile, name: str) -> bytes:
         """A part, to its true end: the archive may understate its size."""
         entry = copy(archive.getinfo(name))
         self.check_bytes(entry.file_size)
         entry.file_size = self.most_bytes + (1 << 21)
-        data = bytearray()
+        data = BytesIO()  # which gives up its bytes with no copy
         with archive.open(entry) as part:
-            while piece := part.read(1 << 20):
-                data += piece
-                self.check_bytes(len(data))
-        return data
+            while data.write(part.read(1 << 20)):
+                self.check_bytes(data.tell())
+        return data.getvalue()

@@ -57,7 +57,7 @@ class ExcelSource(TextTable):
             keys = {name: str(number) for number, name in enumerate(held)}
             cells = {
                 name: pl.col(keys[name])
-                if name in held and name in self.given
+                if name in held and (name in self.given or held[name].dtype != pl.String)
                 else self.cell(name, fields.get(name), pl.col(keys[name]) if name in held else None)
                 for name in columns
             }
@@ -65,16 +65,19 @@ class ExcelSource(TextTable):
         return pl.concat(frames)
 
     def _values(self, found: InputFile, name: str) -> pl.Series:
-        """Typed if the workbooks give the type. Else the text, with number cells in the style of the text cells."""
+        """Typed if the cells have the column's type. Else text, with number cells in the style of the text cells."""
         column, reading = self._column(found.path, name), self.fields[found.path][name].reading
         limit = self.options.get("n_rows")
         if column.uncalculated and (limit is None or column.uncalculated[0] < limit):
             raise uncalculated_error(found.name, f"{column.uncalculated[1]} (column {name})")
         if name in self.given:
             return (column.text if column.typed is None else column.typed).cast(self.given[name])
+        if column.cells.dtype == reading.dtype and not reading.forced and "null_values" not in self.options:
+            return column.cells
+        text = column.text
         if reading.style != "," or not reading.dtype.is_numeric():
-            return column.text
-        return column.text.str.replace(".", ",", literal=True).zip_with(column.is_number, column.text)
+            return text
+        return text.str.replace(".", ",", literal=True).zip_with(column.is_number, text)
 
     def scan_text(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
         return pl.concat(

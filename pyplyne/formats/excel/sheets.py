@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -17,7 +16,7 @@ from pyplyne.formats.errors import BadFile, bad_file
 from pyplyne.formats.excel.layout import find_table, texts_of
 from pyplyne.formats.excel.limits import cell_name
 from pyplyne.formats.excel.manifest import Manifest
-from pyplyne.formats.excel.values import as_text, cell_column, from_text
+from pyplyne.formats.excel.values import as_text, cell_column, from_text, native_column
 from pyplyne.formats.excel.workbook import UNCALCULATED, Grid, WorkbookFile
 from pyplyne.formats.inputs import InputFile
 
@@ -25,11 +24,15 @@ SHEET_OPTIONS = ("sheet", "sheet_name", "sheet_id")
 
 
 class SheetColumn(NamedTuple):
-    text: pl.Series
+    cells: pl.Series  # as text, unless they are all numbers or all dates
     is_number: pl.Series
     spellings: tuple[str, ...]
     typed: pl.Series | None  # the values, if the workbook itself gives their type
     uncalculated: tuple[int, str] | None  # the row, from 0, and address of the first formula with no stored value
+
+    @property
+    def text(self) -> pl.Series:
+        return as_text(self.cells)
 
 
 class Sheet(NamedTuple):
@@ -48,8 +51,8 @@ def uncalculated_error(file: str, address: str) -> BadFile:
 
 
 def load_sheet(found: InputFile, options: Mapping[str, Any], nulls: Nulls) -> Sheet:
-    book = WorkbookFile(found)
     wanted = next((options[name] for name in SHEET_OPTIONS if options.get(name) is not None), None)
+    book = WorkbookFile(found, wanted)
     grid, warnings = _first_table(found, book) if wanted is None else (_named(found, book, wanted), [])
     has_header = options.get("has_header", True)
     manifest = book.manifest if has_header and {"skip_rows", "skip_rows_after_header"}.isdisjoint(options) else None
@@ -58,15 +61,14 @@ def load_sheet(found: InputFile, options: Mapping[str, Any], nulls: Nulls) -> Sh
     else:
         header_line, lines, remarks = find_table(found, grid, options)
         warnings += [f"{found.name}, line {line}: {remark}" for line, remark in remarks]
-    rows = grid.rows_at(lines)
     names = grid.row(header_line) if has_header else [None] * grid.width
     if UNCALCULATED in names:
         raise uncalculated_error(found.name, cell_name(header_line - 1, grid.first_column + names.index(UNCALCULATED)))
     header = texts_of(names)
     columns, errors = [], [row + 1 for row, _ in grid.facts.errors if row + 1 >= header_line]
-    blank = _column([None] * len(rows), set(), nulls)
+    blank = _column([None] * len(lines), set(), nulls)
     for position, name in enumerate(header):
-        values = list(map(itemgetter(position), rows))
+        values = grid.column(position, lines)
         kinds = set(map(type, values))
         column = blank if kinds == {type(None)} else _column(values, kinds, nulls)
         if manifest and name in manifest.schema:
@@ -91,6 +93,10 @@ def _is_failure(value: object) -> bool:
 
 def _column(values: Sequence[Any], kinds: set[type], nulls: Nulls) -> SheetColumn:
     """Only text cells need their spellings found: the others are spelled by us."""
+    if not nulls.everywhere and (cells := native_column(values, kinds)) is not None:
+        numbers = {WHOLE_CELL if cells.dtype.is_integer() else FRACTION_CELL}
+        spellings = numbers if float in kinds else spellings_in(as_text(cells.drop_nulls().head(1)), ())
+        return SheetColumn(cells, cells.is_not_null() & (float in kinds), tuple(sorted(spellings)), None, None)
     text, by_kind = cell_column(values, kinds)
     is_null = text.is_in(["", *nulls.everywhere]).fill_null(True)
     text = text.set(is_null, None)
@@ -163,7 +169,7 @@ def _first_table(found: InputFile, book: WorkbookFile) -> tuple[Grid, list[str]]
 
 def _is_cover(grid: Grid) -> bool:
     """A few lines of notes, rather than a table."""
-    return grid.width <= 1 and max(grid.lines, default=0) <= 10
+    return grid.width <= 1 and grid.lines.stop <= 11
 
 
 def _named(found: InputFile, book: WorkbookFile, wanted: object) -> Grid:
@@ -175,6 +181,6 @@ def _named(found: InputFile, book: WorkbookFile, wanted: object) -> Grid:
         hint = did_you_mean(str(wanted), names) or f"its sheets, numbered from 1, are {', '.join(names)}"
         raise bad_file(found.name, f"there is no sheet {wanted}", hint)
     grid = book.grid(str(wanted) if wanted in alike else alike[0])
-    if not grid.rows:
+    if not grid.cells:
         raise bad_file(found.name, f"the sheet {grid.name} is empty")
     return grid

@@ -8,6 +8,7 @@ import polars as pl
 
 _CLOCK = "%H:%M:%S%.f"
 _MOMENT = f"%Y-%m-%d {_CLOCK}"
+_EPOCH = date(1970, 1, 1).toordinal()
 _TYPES: dict[type, Any] = {
     **{str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64},
     **{date: pl.Date, datetime: pl.Datetime, time: pl.Time, timedelta: pl.Duration},
@@ -22,9 +23,7 @@ class CellColumn(NamedTuple):
 def cell_column(values: Sequence[Any], kinds: set[type]) -> CellColumn:
     is_mixed = len(kinds - {type(None)}) > 1
     by_kind = {
-        kind: pl.Series(
-            [value if type(value) is kind else None for value in values] if is_mixed else values, dtype=dtype
-        )
+        kind: _series([value if type(value) is kind else None for value in values] if is_mixed else values, dtype)
         for kind, dtype in _TYPES.items()
         if kind in kinds
     }
@@ -35,6 +34,23 @@ def cell_column(values: Sequence[Any], kinds: set[type]) -> CellColumn:
     for other in texts:
         text = text.fill_null(other)
     return CellColumn(text, by_kind)
+
+
+def native_column(values: Sequence[Any], kinds: set[type]) -> pl.Series | None:
+    """Of cells that are all numbers, or all dates, and so needn't be spelt out to find their type."""
+    kinds = kinds - {type(None)}
+    if len(kinds) != 1 or (kind := kinds.pop()) not in (float, date, datetime):
+        return None
+    series = _series(values, _TYPES[kind])
+    if kind is float and (whole := series.cast(pl.Int64, strict=False)).eq_missing(series).all():
+        return whole if (series.abs() < 2**63).all() else series
+    return series if kind is not float or series.is_finite().all() else None
+
+
+def _series(values: Sequence[Any], dtype: Any) -> pl.Series:
+    if dtype == pl.Date:  # Polars takes four times as long over the objects
+        return (pl.Series([day and day.toordinal() for day in values], dtype=pl.Int32) - _EPOCH).cast(dtype)
+    return pl.Series(values, dtype=dtype)
 
 
 def as_text(values: pl.Series) -> pl.Series:

@@ -1,11 +1,9 @@
 """Opens a workbook of any format, within the limits, and gives a sheet's cells as Python values."""
 
 import io
-from bisect import bisect_left
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import time
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
@@ -24,27 +22,31 @@ from pyplyne.formats.magic import refuse_other_format
 
 
 class Grid(NamedTuple):
-    """A sheet from its first filled column on, without its blank rows."""
+    """The rectangle of a sheet's filled cells. One list holds them row by row, so that a column is a slice."""
 
     name: str
-    lines: Sequence[int]  # the number of each row, from 1
+    lines: range  # the number of each row, from 1
     first_column: int
-    rows: list[list[Any]]
+    width: int
+    cells: list[Any]
     facts: SheetFacts
 
-    @property
-    def width(self) -> int:
-        return len(self.rows[0]) if self.rows else 0
-
     def row(self, line: int) -> list[Any]:
-        place = bisect_left(self.lines, line)
-        return self.rows[place] if line in self.lines[place : place + 1] else [None] * self.width
+        start = (line - self.lines.start) * self.width
+        return self.cells[start : start + self.width] if line in self.lines else [None] * self.width
 
-    def rows_at(self, lines: list[int]) -> list[list[Any]]:
-        start = bisect_left(self.lines, lines[0]) if lines else 0
-        if lines == list(self.lines[start : start + len(lines)]):
-            return self.rows[start : start + len(lines)]
-        return list(map(self.row, lines))
+    def column(self, position: int, lines: Sequence[int]) -> list[Any]:
+        """`lines` are in order."""
+        top, width = self.lines.start, self.width
+        if lines and lines[-1] - lines[0] + 1 == len(lines) and lines[0] in self.lines and lines[-1] in self.lines:
+            return self.cells[(lines[0] - top) * width + position : (lines[-1] + 1 - top) * width : width]
+        return [self.cells[(line - top) * width + position] if line in self.lines else None for line in lines]
+
+    def offset_of(self, place: Place) -> int | None:
+        """In `cells`."""
+        line, position = place[0] + 1, place[1] - self.first_column
+        is_inside = line in self.lines and 0 <= position < self.width
+        return (line - self.lines.start) * self.width + position if is_inside else None
 
 
 class _Uncalculated:
@@ -55,7 +57,9 @@ UNCALCULATED = _Uncalculated()
 
 
 class WorkbookFile:
-    def __init__(self, found: InputFile) -> None:
+    def __init__(self, found: InputFile, wanted: object = None) -> None:
+        """`wanted` is the sheet that will probably be asked for."""
+        self.wanted = wanted
         refuse_other_format(found, "read_excel")
         with open(found.path, "rb") as file:
             data = file.read()  # given bytes, the library goes by the contents and not by the name
@@ -90,7 +94,7 @@ class WorkbookFile:
         elif not any(name.lower().endswith(".rels") for name in archive.namelist()):
             raise bad_file(limits.file, "it is a zip archive, but no workbook", "if it holds CSV files, try read_csv")
         else:
-            self.package, self.manifest = XlsxPackage(archive, limits), read_manifest(archive)
+            self.package, self.manifest = XlsxPackage(archive, limits, self.wanted), read_manifest(archive)
 
     def is_filled(self, name: str) -> bool:
         return (
@@ -101,25 +105,20 @@ class WorkbookFile:
 
     def grid(self, name: str) -> Grid:
         if name not in self.worksheets:
-            return Grid(name, [], 0, [], SheetFacts([], []))
-        facts = self.package.check(name) if self.package else self.facts.get(name, SheetFacts([], []))
+            return Grid(name, range(0), 0, 0, [], SheetFacts([], []))
+        finding = self.package.check(name) if self.package else None
         sheet = self.book.get_sheet_by_name(name, load_merged_cells=False)
+        facts = finding.result() if finding else self.facts.get(name, SheetFacts([], []))
         top, left = sheet.start or (0, 0)
-        rows: list[list[Any]] = sheet.to_python(preserve_errors=True, empty_as_none=True) if sheet.start else []
-        if facts.negatives and time in map(type, chain.from_iterable(rows)):
+        rows = sheet.iter_rows(preserve_errors=True, empty_as_none=True) if sheet.start else ()
+        cells = list(chain.from_iterable(islice(rows, top, None)))  # it starts at the first row, filled or not
+        grid = Grid(name, range(top + 1, top + 1 + sheet.height), left, sheet.width, cells, facts)
+        if facts.negatives and time in set(map(type, cells)):
             styles = self.package.date_styles() if self.package else self.binary.date_styles
             for cell in facts.negatives:
-                with suppress(IndexError):  # a cell that the library passed over
-                    row, column = rows[cell.place[0] - top], cell.place[1] - left
-                    if type(row[column]) is time:
-                        row[column] = styles.moment(cell)
-        lines: Sequence[int] = range(top + 1, top + 1 + len(rows))
-        blank = [None] * sheet.width
-        if facts.uncalculated or blank in rows:
-            by_line = {line: row for line, row in zip(lines, rows, strict=True) if row != blank}
-            by_line, left = _with_marks(by_line, left, facts.uncalculated)
-            lines, rows = list(by_line), list(by_line.values())
-        return Grid(name, lines, left, rows, facts)
+                if (at := grid.offset_of(cell.place)) is not None and type(cells[at]) is time:
+                    grid.cells[at] = styles.moment(cell)
+        return _with_marks(grid, facts.uncalculated) if facts.uncalculated else grid
 
 
 def _opened(data: bytes, limits: Limits) -> CalamineWorkbook:
@@ -134,11 +133,19 @@ def _opened(data: bytes, limits: Limits) -> CalamineWorkbook:
         return CalamineWorkbook.from_filelike(io.BytesIO(repacked.getvalue()))
 
 
-def _with_marks(rows: dict[int, list[Any]], left: int, places: list[Place]) -> tuple[dict[int, list[Any]], int]:
+def _with_marks(grid: Grid, places: list[Place]) -> Grid:
     """The cells may lie outside the rectangle that the library found."""
-    right = left + len(next(iter(rows.values()), ()))
-    first, last = min([left, *(column for _, column in places)]), max([right, *(column + 1 for _, column in places)])
-    rows = {number: [None] * (left - first) + row + [None] * (last - right) for number, row in rows.items()}
-    for number, column in places:
-        rows.setdefault(number + 1, [None] * (last - first))[column - first] = UNCALCULATED
-    return dict(sorted(rows.items())), first
+    corners = (
+        [(grid.lines[0] - 1, grid.first_column), (grid.lines[-1] - 1, grid.first_column + grid.width - 1)]
+        if grid.cells
+        else []
+    )
+    rows, columns = zip(*places, *corners, strict=True)
+    lines, first, width = range(min(rows) + 1, max(rows) + 2), min(columns), max(columns) + 1 - min(columns)
+    cells: list[Any] = [None] * (len(lines) * width)
+    for line in grid.lines:
+        start = (line - lines.start) * width + grid.first_column - first
+        cells[start : start + grid.width] = grid.row(line)
+    for row, column in places:
+        cells[(row + 1 - lines.start) * width + column - first] = UNCALCULATED
+    return Grid(grid.name, lines, first, width, cells, grid.facts)

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
@@ -17,13 +19,15 @@ from pyplyne.formats.excel.limits import (
     cell_name,
 )
 
+T = TypeVar("T")
+
 _CELL = re.compile(rb'<c r="([A-Z]{1,7})([0-9]{1,10})"([^>]*)>')
 _FORMULA = rb"<f(?:\s[^>]*)?(?:/>|(?<!/)>[^<]*</f>)\s*+"
 _VALUE = rb"<is[\s>]|<v(?:\s[^>]*)?(?<!/)>"
 
 
 class XlsxPackage:
-    def __init__(self, archive: ZipFile, limits: Limits) -> None:
+    def __init__(self, archive: ZipFile, limits: Limits, wanted: object = None) -> None:
         self.archive, self.limits = archive, limits
         self.parts = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
         targets = {link.get("Type", "").rpartition("/")[2]: to for link, to in self._links("")}
@@ -36,6 +40,9 @@ class XlsxPackage:
             for key, value in sheet.items()
             if key.endswith("}id")
         }
+        # The likely sheet is measured on another core, while the strings are checked and the library reads them.
+        first = next(iter(self.sheets), None) if wanted is None else str(wanted)
+        self._ahead = {first: _meanwhile(lambda: self._measured(first))} if first and first in self.sheets else {}
         self.strings = next((to for link, to in links if link.get("Type", "").endswith("/sharedStrings")), "")
         self.styles = next((to for link, to in links if link.get("Type", "").endswith("/styles")), "")
         self.is_1904 = any(each.get("date1904") in ("1", "true") for each in book.iterfind("{*}workbookPr"))
@@ -47,7 +54,7 @@ class XlsxPackage:
         self.string_sizes = list(map(len, re.split(rb"<(?:\w+:)?si[\s/>]", self._read(self.strings))))[1:]
 
     def _read(self, name: str) -> bytes:
-        return bytes(self.limits.unpack(self.archive, self.parts[name])) if name in self.parts else b""
+        return self.limits.unpack(self.archive, self.parts[name]) if name in self.parts else b""
 
     def _links(self, part: str) -> list[tuple[Element, str]]:
         folder, name = posixpath.split(part)
@@ -60,7 +67,8 @@ class XlsxPackage:
         with self.archive.open(self.parts[self.sheets[sheet]]) as part:
             return bool(re.search(rb"</(?:\w+:)?(?:v|is|f)>", part.read(1 << 20)))
 
-    def check(self, sheet: str) -> SheetFacts:
+    def _measured(self, sheet: str) -> tuple[bytes, tuple[int, int]]:
+        """Its text, and the rows and columns that it reaches at most."""
         xml = self._read(self.sheets[sheet])
         extent = None if re.search(rb":c[\s>]", xml) else _extent(xml)
         if extent is None:
@@ -68,6 +76,11 @@ class XlsxPackage:
             extent = _extent(xml)
         if extent is None:
             raise ValueError(f"the sheet {sheet} has a cell with no valid address")
+        return xml, extent
+
+    def check(self, sheet: str) -> Future[SheetFacts]:
+        """Once it returns, the library may read the sheet. The facts are found meanwhile."""
+        xml, extent = self._ahead.pop(sheet).result() if sheet in self._ahead else self._measured(sheet)
         spanned = extent[0] * extent[1]
         if spanned > MOST_SPANNED and spanned > SPANNED_PER_FILLED * (filled := xml.count(b"</c>")):
             self.limits.check_extent(*_exact_extent(xml), filled)
@@ -75,15 +88,10 @@ class XlsxPackage:
         if max(sizes, default=0) * (len(xml) // 20) > self.limits.most_bytes:  # each use of a string is a copy
             uses = (int(use[1]) for use in re.finditer(rb"""t=["']s["'][^>]*>\s*<v>([0-9]+)""", xml))
             self.limits.check_bytes(sum(sizes[use] for use in uses if use < len(sizes)))
-        return SheetFacts(self._uncalculated(xml), [], self._negatives(sheet))
+        return _meanwhile(lambda: self._facts(xml))
 
-    def _negatives(self, sheet: str) -> Iterator[NegativeCell]:
-        xml = self._read(self.sheets[sheet])
-        if re.search(rb"v>\s*-", xml):
-            cells = _CELL.pattern + rb"\s*(?:%s)?<v(?:\s[^>]*)?>\s*(-[0-9.]+(?:[eE][-+]?[0-9]+)?)\s*<" % _FORMULA
-            for cell in re.finditer(cells, _with_plain_cells(xml)):
-                if style := re.search(rb"""\ss\s*=\s*["']([0-9]+)""", cell[3]):
-                    yield NegativeCell(_place(cell[1], cell[2]), float(cell[4]), int(style[1]))
+    def _facts(self, xml: bytes) -> SheetFacts:
+        return SheetFacts(self._uncalculated(xml), [], _negatives(xml) if re.search(rb"v>\s*-", xml) else ())
 
     def date_styles(self) -> DateStyles:
         styles = fromstring(self._read(self.styles) or b"<none/>")
@@ -103,6 +111,20 @@ class XlsxPackage:
                 is_text = b'"str"' in cell[3] and xml.startswith(b"<v", formula.end())  # as from =IF(..., "")
                 places += [] if is_text else [_place(cell[1], cell[2])]
         return places
+
+
+def _meanwhile(work: Callable[[], T]) -> Future[T]:
+    pool = ThreadPoolExecutor(1)
+    result = pool.submit(work)
+    pool.shutdown(wait=False)
+    return result
+
+
+def _negatives(xml: bytes) -> Iterator[NegativeCell]:
+    cells = _CELL.pattern + rb"\s*(?:%s)?<v(?:\s[^>]*)?>\s*(-[0-9.]+(?:[eE][-+]?[0-9]+)?)\s*<" % _FORMULA
+    for cell in re.finditer(cells, _with_plain_cells(xml)):
+        if style := re.search(rb"""\ss\s*=\s*["']([0-9]+)""", cell[3]):
+            yield NegativeCell(_place(cell[1], cell[2]), float(cell[4]), int(style[1]))
 
 
 def _place(letters: bytes, digits: bytes) -> Place:
