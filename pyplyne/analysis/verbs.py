@@ -1,12 +1,15 @@
 """The catalogue's column rules: the columns that a table verb gives."""
 
+import ast
 from collections.abc import Callable
 
 from pyplyne.analysis import joins, operations
 from pyplyne.analysis.arguments import TableCall
 from pyplyne.analysis.expressions import require_condition
+from pyplyne.analysis.renaming import text_function
 from pyplyne.analysis.values import SAME_NAME, Inferred, KnownTable, SourceColumn, as_table, as_value, made_from, stored
 from pyplyne.catalogue import ColumnRule, Mode, columns
+from pyplyne.compiler import facts
 
 
 def _unknown(call: TableCall) -> KnownTable:
@@ -56,14 +59,21 @@ def _select(call: TableCall) -> KnownTable:
 
 def _rename(call: TableCall) -> KnownTable:
     new_names: dict[str, tuple[str, Inferred]] = {}
-    for code, _, name, _ in call.arguments:
+    others: Callable[[str], str] | None = str
+    for code, mode, name, _ in call.arguments:
+        if mode is Mode.CALLBACK:
+            call.known(code)
+            others = text_function(code)
+            continue
         old = list(call.columns([code]))
         if not (name is not None and len(old) == 1 and old[0].name):
             call.listed()
             return call.unknown()
         new_names[old[0].name] = name, stored(old[0])
     table = call.namespace.finish()
-    renamed = [new_names.pop(name, (name, value)) for name, value in table.columns.items()]
+    if others is None or (others is not str and not table.complete):
+        return call.unknown()._replace(columns=dict(new_names.values()))
+    renamed = [new_names.pop(name, (others(name), value)) for name, value in table.columns.items()]
     result = dict([*renamed, *new_names.values()])
     if len(result) < len(renamed):
         names = [name for name, _ in renamed]
@@ -89,6 +99,12 @@ def _group(call: TableCall) -> KnownTable:
         else:
             keys[name] = stored(value)
             call.namespace.visible.setdefault(name, keys[name])
+    level = call.option("subtotals", False) if "subtotals" in call.verb.options else False
+    if level is True or (level and isinstance(level, str)):
+        marked = columns.SUBTOTAL if level is True else level
+        keys[marked] = Inferred("int", made_from(keys.values()).origins, is_column=True)
+        call.namespace.visible.setdefault(marked, keys[marked])
+    all_named &= isinstance(level, bool | str)
     # SAME_NAME marks that there are further keys, whose names aren't known.
     return call.namespace.finish()._replace(keys=keys if all_named else keys | {SAME_NAME: Inferred()})
 
@@ -107,8 +123,39 @@ def _summarize(call: TableCall) -> KnownTable:
     return call.new_table(keys | namespace.results, unnamed)
 
 
+def _count(call: TableCall) -> KnownTable:
+    keys = dict(_group(call).keys or {})
+    unnamed = [keys.pop(SAME_NAME)] if SAME_NAME in keys else []
+    rows = frozenset(SourceColumn(origin.source, None) for origin in as_value(call.inputs[0]).origins)
+    return call.new_table(keys | {columns.COUNT: Inferred("int", rows)}, unnamed)
+
+
+def _describe(call: TableCall) -> KnownTable:
+    table = call.namespace.table
+    described = (
+        call.listed() if call.arguments else [*table.columns.values(), *[as_value(table)] * (not table.complete)]
+    )
+    origins = made_from(described).origins
+    return call.new_table({name: Inferred(kind, origins) for name, kind in columns.DESCRIPTION.items()}, [])
+
+
+def _unnest(call: TableCall) -> KnownTable:
+    """Only a run knows the fields, or whether a list's items have any."""
+    call.read_options()
+    nested = call.listed()
+    names, table = {value.name for value in nested}, call.namespace.finish()
+    if None in names:
+        return call.unknown()
+    kept = {name: value for name, value in table.columns.items() if name not in names}
+    rest = frozenset(origin._replace(certain=False) for origin in table.rest) | made_from(nested).origins
+    return table._replace(columns=kept, complete=False, rest=rest)
+
+
 def _stack(call: TableCall) -> KnownTable:
     tables = [call.namespace.table, *call.tables()]
+    match call.code.subject:
+        case facts.Boundary(value=ast.List(elts=[])) if len(tables) > 1:  # as in concat(*tables)
+            del tables[0]
     complete, doubtful = all(table.complete for table in tables), any(table.doubtful for table in tables)
     result = {}
     for name in dict.fromkeys(name for table in tables for name in table.columns):
@@ -192,6 +239,9 @@ RULES: dict[ColumnRule, Callable[[TableCall], KnownTable]] = {
     ColumnRule.DROP: _drop,
     ColumnRule.GROUP: _group,
     ColumnRule.SUMMARIZE: _summarize,
+    ColumnRule.COUNT: _count,
+    ColumnRule.DESCRIBE: _describe,
+    ColumnRule.UNNEST: _unnest,
     ColumnRule.JOIN: joins.join,
     ColumnRule.STACK: _stack,
     ColumnRule.WIDEN: _widen,

@@ -6,6 +6,11 @@ from pyplyne.catalogue.synonyms import instead_of
 from pyplyne.diagnostics import did_you_mean, with_hint
 
 SHOWN_COLUMNS = 20
+COUNT, SUBTOTAL = "n", "subtotal"  # the columns that `count` and `group_by(subtotals=True)` add
+DESCRIPTION = {
+    **{"column": "str", "type": "str", "count": "int", "nulls": "int", "distinct": "int"},
+    **{"mean": "float", "std": "float", "min": "str", "median": "float", "max": "str"},
+}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 

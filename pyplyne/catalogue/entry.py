@@ -28,14 +28,17 @@ class ColumnRule(Enum):
     KEEP = "the same columns"
     ADD = "each named argument adds or replaces one"
     SELECT = "one for each argument"
-    RENAME = "each named argument gives one a new name"
+    RENAME = "each named argument gives one a new name, and a function all the others"
     DROP = "all but the arguments"
     GROUP = "the same columns, with the arguments as keys for the next verb"
     SUMMARIZE = "the keys, and one for each named argument, which sees the earlier ones"
+    COUNT = "one for each argument, and the number of rows"
+    DESCRIBE = "always the same, with a row for each column"
     JOIN = "those of both tables, as `how=` and `suffix=` say; without a `how=` option, as in a left join"
     STACK = "those of all the tables, matched by name"
     WIDEN = "those that the options don't read, and others whose names are in the data"
     LENGTHEN = "all but the arguments, and two named by `names=` and `values=`"
+    UNNEST = "all but the arguments, and others whose names are in their types"
     RETYPE = "the same columns, of which the arguments get other types"
 
 

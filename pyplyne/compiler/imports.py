@@ -4,7 +4,7 @@ import ast
 from functools import partial
 from typing import Any, Protocol
 
-from pyplyne.catalogue import VERBS
+from pyplyne.catalogue import FUNCTIONS, VERBS
 from pyplyne.compiler import nodes
 from pyplyne.compiler.program import Binding
 from pyplyne.compiler.scopes import FileScope
@@ -31,7 +31,7 @@ def lower_import(
             binding = _imported_module(scope, alias, name, module)
         else:
             module = _imported_name(scope, statement, alias, finder)
-            binding = module or Binding(None, "function" if name in VERBS else "unknown")
+            binding = module or Binding(None, "function" if name in VERBS and name not in FUNCTIONS else "unknown")
         if module is None:
             python += _qualified(scope, alias, name)
         elif binding.stands_for and binding.members is None:

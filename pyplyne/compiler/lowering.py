@@ -138,7 +138,7 @@ class Lowerer:
             piped.code = subject.concrete(leave)
             return subject.passed(self.lower(stage))
         call = surface.as_call(stage)
-        if self.is_verb(call.func):
+        if self.is_verb(call.func, of_table=subject.holds == "table" or bool(call.args or call.keywords)):
             return self.verb(self, call, subject, leave)
         return self.step(call, subject, leave) or subject.passed(
             self.call(call, subject.concrete(leave)), self.undefined_callee(call)
@@ -160,8 +160,9 @@ class Lowerer:
         code.plans = binding.plans
         return (subject.passed(code) if subject else Flow(code))._replace(plan=True)
 
-    def is_verb(self, function: ast.expr) -> bool:
-        if type(function) is not ast.Name or function.id not in VERBS:
+    def is_verb(self, function: ast.expr, of_table: bool = False) -> bool:
+        """`count` is the function, except as a stage that can only be meant for a table."""
+        if type(function) is not ast.Name or function.id not in VERBS or (function.id in FUNCTIONS and not of_table):
             return False
         binding = self.scope.find(function.id)
         return binding is None or binding.holds != "function"

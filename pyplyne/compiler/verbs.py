@@ -73,6 +73,9 @@ class _VerbLowerer:
             if self.verb.role:
                 return self.path_or_command(given)
             return Flow(self.build([], given), "df", "table", plan=True)
+        if subject is None and self.verb.rest is Mode.TABLE and given and isinstance(given[0], ast.Starred):
+            nothing = surface.Annotate("df", nodes.at(call, ast.List([], nodes.LOAD)))
+            subject = self.lowerer.flow(nodes.at(call, nothing), leave)
         if subject is None:
             if not given or isinstance(given[0], ast.Starred):
                 raise self.error(call, f"{self.name} has nothing to work on", f"write data |> {self.verb.signature}")
@@ -207,6 +210,9 @@ class _VerbLowerer:
             case Mode.JOIN_KEYS:
                 return self.join_keys(node)
             case Mode.CALLBACK:
+                is_name = isinstance(node, ast.Name | ast.Compare | surface.ColumnName) and self.is_condition(node)
+                if self.verb.takes == "df" and (is_name or isinstance(node, ast.Constant)):
+                    raise self.error(node, f"each argument of {self.name} needs a name", "write rename(new = old)")
                 return lower_callback(self.lowerer, node, self.verb)
         return self.lowerer.lower(node)
 

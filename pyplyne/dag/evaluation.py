@@ -387,7 +387,7 @@ class Evaluation(Calls):
             subject = yield code.subject, names
             if verb.takes != "df":
                 self.replay(subject)
-        item, results = self.items(subject) if verb.takes == "seq" else NOTHING, NOTHING
+        item, results = self.items(subject) if verb.takes == "seq" else ANY_SCALAR, NOTHING  # a column's name
         callbacks = []
         for argument, mode, _, _ in code.arguments:
             if mode is Mode.TABLE:
@@ -398,7 +398,7 @@ class Evaluation(Calls):
             value = yield from self._argument(argument, names)
             if value.kinds & kind.SET:
                 self.hash_order()
-            if verb.takes == "seq":
+            if verb.takes == "seq" or mode is Mode.CALLBACK:
                 callbacks += [value] if mode is not Mode.VALUE or isinstance(argument, ast.Starred) else []
                 results = results.join(value if verb.combines or not value.kinds & kind.FUNCTION else NOTHING)
         for callback in callbacks:

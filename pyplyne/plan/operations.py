@@ -83,6 +83,7 @@ class Grouping(Operation):
     """Passes its input on, marked with the columns that the next verb is to group by."""
 
     keys: tuple[str, ...]
+    has_subtotals: bool = False  # the rows are there once for each level, which is the last key
 
 
 @dataclass(frozen=True, eq=False)

@@ -113,7 +113,7 @@ def test_shapes(text, shape):
         ("t |> where(x = 1)", "x = 1", "where has no option `x`", "x =="),
         ("t |> where(r => r)", "r => r", "where takes an expression over columns, not a lambda", "to_rows"),
         ("t |> where(_ > 1)", "_", "`_` is a placeholder only", "name the column"),
-        ("t |> head(1, 2)", "2", "too many arguments for head", "head(n=5)"),
+        ("t |> head(1, 2)", "2", "too many arguments for head", "head(n=5, by=)"),
         ("t |> arrange(x, decending=1)", "decending=1", "arrange has no option", "`descending`"),
         ("t |> join(t, on = a != b)", "a != b", "tables are joined on columns, with", "a == b"),
         ("xs |> set_fields(a)", "a", "each argument of set_fields needs a name", "name = "),

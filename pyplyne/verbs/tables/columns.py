@@ -7,7 +7,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.column import Column
-from pyplyne.expressions.draft import Draft, project, renamed
+from pyplyne.expressions.draft import Draft, project
 from pyplyne.expressions.scope import Scope
 from pyplyne.plan.table import Table
 from pyplyne.verbs.tables import arguments as read
@@ -69,22 +69,6 @@ def select(table: Table, *arguments: Any) -> Table:
         values = {name: draft.keep(draft.per_row(value)) for name, value in values.items()}  # constants fill every row
     columns = {name: draft.per_row(value) for name, value in values.items()}
     return project(draft.table, columns)
-
-
-@table_verb
-def rename(table: Table, *pairs: Any) -> Table:
-    draft = Draft(table)
-    new_names: dict[str, str] = {}
-    for pair in pairs:
-        old = read.column_names(draft, pair[1:], "rename") if type(pair) is tuple else []
-        if len(old) != 1:
-            raise with_hint(TypeError("rename takes pairs of names"), "write rename(new = old)")
-        if draft.visible[old[0]] in new_names:
-            raise with_hint(ValueError(f"`{old[0]}` is renamed twice"), "to copy a column, use mutate")
-        new_names[draft.visible[old[0]]] = pair[0]
-    names = [new_names.get(name, name) for name in table.schema]
-    read.refuse_repeats(names, "rename")
-    return renamed(table, dict(zip(names, table.schema, strict=True)))
 
 
 @table_verb

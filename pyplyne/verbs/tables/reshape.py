@@ -7,12 +7,14 @@ import polars as pl
 from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor.boundary import collect
+from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft, is_formless, pick, project
 from pyplyne.expressions.formatting import spell
 from pyplyne.expressions.literals import plain_text, unify
 from pyplyne.plan.dtypes import coarse_type, common_type, converted
 from pyplyne.plan.frames import as_table, notations_in, with_notations
 from pyplyne.plan.operations import Concat, Measure, Opaque, Project, column
+from pyplyne.plan.polars_internals import columns_of
 from pyplyne.plan.table import Table
 from pyplyne.verbs.tables import arguments as read
 from pyplyne.verbs.tables.checks import SHOWN_ROWS, show_rows
@@ -52,38 +54,63 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
     if is_formless(table):
         return table
     draft = Draft(table)
-    given = [[*read.flatten(draft, argument)] for argument in (names, values)]
-    if any(len(items) != 1 for items in given):
-        raise TypeError("pivot takes one column for names= and one for values=")
-    label, value = (draft.column_or_value(x) for [x] in given)
+    labels, given = ([draft.column_or_value(x) for x in read.flatten(draft, each)] for each in (names, values))
+    if len(labels) != 1 or not given:
+        raise TypeError("pivot takes one column for names=, and at least one for values=")
+    prefixes = _prefixes(draft, given) if len(given) > 1 else [""]
     index = [name for name in draft.visible if name not in draft.read]
-    draft.add({_NAME: draft.per_row(draft.wrap(spell(label).fill_null("null")))})
+    draft.add({_NAME: draft.per_row(draft.wrap(spell(labels[0]).fill_null("null")))})
     draft.by = [*index, _NAME]
-    single = not draft.measures
-    if single:
-        value = draft.measure(Measure("first", column(read.store(draft, value))))
-    cell, empty = unify([value, draft.lift(fill)], "fill=")
-    cells = {_VALUE: aggregated(draft, draft.wrap(cell)), _ROWS: draft.measure(Measure("rows", pl.len())).expr}
-    long = collect(draft.summarize({**{name: column(name) for name in draft.by}, **cells}))
-    notations = notations_in(long, [*index, _VALUE])
+    is_plain = [draft.measures.keys().isdisjoint(columns_of(value.expr)) for value in given]
+    cells, empties = {}, {}
+    for position, (value, plain) in enumerate(zip(given, is_plain, strict=True)):
+        value = draft.measure(Measure("first", column(read.store(draft, value)))) if plain else value
+        either, empties[f"{_VALUE}{position}"] = unify([value, draft.lift(fill)], "fill=")
+        cells[f"{_VALUE}{position}"] = aggregated(draft, draft.wrap(either))
+    counted = {_ROWS: draft.measure(Measure("rows", pl.len())).expr}
+    long = collect(draft.summarize({**{name: column(name) for name in draft.by}, **cells, **counted}))
+    notations = notations_in(long, [*index, *cells])
 
-    if single and (repeated := long.filter(column(_ROWS) > 1)).height:
-        rows = show_rows(repeated.head(SHOWN_ROWS).drop(_VALUE).rename({_NAME: "(column)", _ROWS: "(rows)"}))
+    if any(is_plain) and (repeated := long.filter(column(_ROWS) > 1)).height:
+        rows = show_rows(repeated.head(SHOWN_ROWS).drop(*cells).rename({_NAME: "(column)", _ROWS: "(rows)"}))
         error = ValueError(f"pivot found duplicate rows for one cell\n{rows}")
         raise with_hint(error, "say how to combine them, as in values=sum(x), or use distinct first")
     headers = long[_NAME].unique(maintain_order=True).to_list()
-    if len(headers) > MAX_PIVOT_COLUMNS:
-        error = ValueError(f"pivot would make {len(headers):,} columns, and the limit is {MAX_PIVOT_COLUMNS:,}")
+    if (width := len(headers) * len(cells)) > MAX_PIVOT_COLUMNS:
+        error = ValueError(f"pivot would make {width:,} columns, and the limit is {MAX_PIVOT_COLUMNS:,}")
         raise with_hint(error, "names= should be a column with few different values")
-    read.refuse_repeats([*index, *headers], "pivot")
+    read.refuse_repeats([*index, *(prefix + header for prefix in prefixes for header in headers)], "pivot")
     # Polars would take a name like `*` for a pattern. A constant stands in where there is no other column.
     keys = {name: f"{_ROWS}{position}" for position, name in enumerate(index)}
     long = long.rename(keys).with_columns(pl.lit(0).alias(_ROWS))
-    wide = long.pivot(_NAME, headers, index=[_ROWS, *keys.values()], values=_VALUE)
-    filled = {name: column(name) if fill is None else column(name).fill_null(empty) for name in headers}
-    sources = {**dict.fromkeys(headers, _VALUE), **{key: name for name, key in keys.items()}}
+    parts, filled, sources = list[pl.DataFrame](), dict[str, pl.Expr](), {key: name for name, key in keys.items()}
+    for prefix, cell in zip(prefixes, cells, strict=True):
+        made = [prefix + header for header in headers]
+        named = long.with_columns(pl.lit(prefix).add(column(_NAME)).alias(_NAME))
+        part = named.pivot(_NAME, made, index=[_ROWS, *keys.values()], values=cell, maintain_order=True)
+        parts.append(part.drop(_ROWS, *keys.values()) if parts else part)
+        filled |= {name: column(name) if fill is None else column(name).fill_null(empties[cell]) for name in made}
+        sources |= dict.fromkeys(made, cell)
+    wide = parts[0].hstack([values for part in parts[1:] for values in part])
     with_notations(wide, {name: notations[source] for name, source in sources.items() if source in notations})
     return project(as_table(wide), {**{name: column(key) for name, key in keys.items()}, **filled})
+
+
+def _prefixes(draft: Draft, values: list[Column]) -> list[str]:
+    """Each value is called after its column, and after its aggregate too if that doesn't tell them apart."""
+    spellings = {stored: name for name, stored in draft.visible.items()}
+    named = []
+    for value in values:
+        stored = columns_of(value.expr)
+        measures = [name for name in stored if name in draft.measures]
+        stored += [inner for name in measures for inner in columns_of(draft.measures[name].argument)]
+        function = draft.labels.get(measures[0], "") if measures else ""
+        named.append((function, next((spellings[name] for name in stored if name in spellings), "")))
+    plain = [name or function for function, name in named]
+    names = plain if len(set(plain)) == len(plain) else ["_".join(filter(None, parts)) for parts in named]
+    if len(set(names)) < len(names) or not all(names):
+        raise with_hint(ValueError("pivot can't tell these values apart by name"), "name them with summarize first")
+    return [f"{name}_" for name in names]
 
 
 @table_verb
@@ -131,3 +158,30 @@ def explode(table: Table, *columns: Any) -> Table:
         reads=frozenset(names),
     )
     return Table(step, table) if names else table
+
+
+@table_verb
+def unnest(table: Table, *columns: Any, separator: Any = None) -> Table:
+    draft = Draft(table)
+    names = read.column_names(draft, columns, "unnest")
+    if not names:
+        raise TypeError("unnest needs a column of structs or lists")
+    if is_formless(table):
+        return table
+    table = draft.finish()
+    for name in names:
+        if (kind := coarse_type(table.schema[name])) not in ("struct", "list", "null"):
+            raise TypeError(f"unnest needs a struct or a list, but `{name}` is {types.describe(kind)}")
+    if lists := [name for name in names if coarse_type(table.schema[name]) == "list"]:
+        table = explode.__wrapped__(table, *lists)
+    result: dict[str, pl.Expr] = {}
+    for name, dtype in table.schema.items():
+        parts = {name: column(name)}
+        if name in names and isinstance(dtype, pl.Struct):
+            prefix = "" if separator is None else name + plain_text(separator, "separator=")
+            parts = {prefix + field.name: column(name).struct[at] for at, field in enumerate(dtype.fields)}
+        if clash := next((name for name in parts if name in result), None):
+            hint = "add separator=\"_\" to put the column's name before its fields'" if separator is None else None
+            raise with_hint(ValueError(f"unnest would give two columns named `{clash}`"), hint)
+        result |= parts
+    return project(table, result)

@@ -1,6 +1,10 @@
 """Verbs that choose and order rows."""
 
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -78,20 +82,67 @@ def _row_count(n: object) -> int:
 
 
 @table_verb
-def head(table: Table, n: Any = 5) -> Table:
-    return Table(Head(_row_count(n)), table, schema=table.schema)
+def drop_nulls(table: Table, *columns: Any) -> Table:
+    draft = Draft(table)
+    names = read.column_names(draft, columns, "drop_nulls") if columns else draft.visible
+    step = Filter(pl.all_horizontal(True, *(column(draft.visible[name]).is_not_null() for name in names)))
+    return draft.finish(Table(step, draft.table, schema=draft.table.schema))
+
+
+def _in_each_group(table: Table, by: Any, test: Callable[[Draft], pl.Expr]) -> Table:
+    draft = Draft(table)
+    read.set_window(draft, by, None)
+    step = Filter(draft.per_row(draft.wrap(test(draft))))
+    return draft.finish(Table(step, draft.table, schema=draft.table.schema))
+
+
+def _position(draft: Draft) -> pl.Expr:
+    return draft.lift(Scope(draft).function("row_number")).expr
+
+
+def _height(draft: Draft) -> pl.Expr:
+    return draft.lift(Scope(draft).function("count")).expr
 
 
 @table_verb
-def tail(table: Table, n: Any = 5) -> Table:
+def head(table: Table, n: Any = 5, by: Any = None) -> Table:
     count = _row_count(n)
+    if by is not None:
+        return _in_each_group(table, by, lambda draft: _position(draft) <= count)
+    return Table(Head(count), table, schema=table.schema)
+
+
+@table_verb
+def tail(table: Table, n: Any = 5, by: Any = None) -> Table:
+    count = _row_count(n)
+    if by is not None:
+        return _in_each_group(table, by, lambda draft: _height(draft) - _position(draft) < count)
     return Table(Opaque(f"tail({count})", lambda frame: frame.tail(count), reads=frozenset()), table)
 
 
 @table_verb
-def sample(table: Table, n: Any, seed: Any = None) -> Table:
-    count = _row_count(n)
+def sample(table: Table, n: Any = None, seed: Any = None, fraction: Any = None, by: Any = None) -> Table:
+    if (n is None) == (fraction is None):
+        error = TypeError("sample takes either a number of rows or a fraction")
+        raise with_hint(error, "write sample(100) or sample(fraction=0.1)")
     seed = None if seed is None else whole_number(seed, "the seed", least=0)
-    chosen = pl.int_range(pl.len()).shuffle(seed) < count
-    step = Opaque(f"sample({count}, {seed})", lambda frame: frame.filter(chosen), frozenset(), volatile=seed is None)
-    return Table(step, table)
+    if n is not None:
+        size: object = _row_count(n)
+        wanted = pl.lit(size)
+    elif isinstance(fraction, Real | Decimal) and not isinstance(fraction, bool) and 0 <= float(fraction) <= 1:
+        # In whole numbers, so that a half is a half.
+        size = share = Fraction(float(fraction)).limit_denominator(10**9)
+        wanted = (2 * share.numerator * pl.len().cast(pl.Int64) + share.denominator) // (2 * share.denominator)
+    else:
+        raise ValueError(f"fraction= is a number from 0 to 1, not {fraction!r}")
+    draft = Draft(table)
+    read.set_window(draft, by, None)
+    keys, drawn = list(map(column, draft.by)), draft.unused_name()
+
+    def choose(frame: pl.LazyFrame) -> pl.LazyFrame:
+        """One shuffle for all groups, or else those of one size would all give the same positions."""
+        chosen = (column(drawn).rank("ordinal") <= wanted).over(keys) if keys else column(drawn) < wanted
+        return frame.with_columns(pl.int_range(pl.len()).shuffle(seed).alias(drawn)).filter(chosen).drop(drawn)
+
+    step = Opaque(f"sample({size!r}, {seed}, {draft.by})", choose, frozenset(draft.by), volatile=seed is None)
+    return draft.finish(Table(step, draft.table))
