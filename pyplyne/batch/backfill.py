@@ -33,6 +33,7 @@ def backfill(
     migrate_appends(progress.folder, progress.pipeline)
     finished, ok = progress.begin(), True
     each, used = each._replace(observes=jobs > 1 or bool(finished)), FileUses()
+    replacers: dict[str, str] = {}
     waiting, started = zip(runs, progress.keys, strict=True), dict[Future[Reply], Values]()
     with _on_cluster(request.scheduler, jobs) if request.scheduler else _here(jobs) as submit:
         while True:
@@ -43,7 +44,8 @@ def backfill(
                 break
             for future in wait(started, return_when=FIRST_COMPLETED).done:
                 reply, values = _reply_of(future), started.pop(future)
-                if jobs > 1 and (race := _race(used, label(values), reply.files)):
+                race = _race(used, label(values), reply.files) if jobs > 1 else None
+                if race := race or _clash(replacers, label(values), reply.replaced):
                     progress.finish()  # none of its values can be trusted, so it isn't resumed
                     yield values, reply._replace(record=RunRecord("failed", 1, [*reply.record.errors, race]))
                     return
@@ -68,6 +70,14 @@ def _may_feed_later_values(reply: Reply) -> bool:
         for kind in (False, True)
     )
     return any((folder, True) in reads or (seen and (folder, False) in reads) for folder, seen in writes)
+
+
+def _clash(replacers: dict[str, str], value: str, replaced: Sequence[str]) -> ErrorRecord | None:
+    for path in replaced:
+        if (first := replacers.setdefault(path, value)) != value:
+            message = f"{first} and {value} have both written {os.path.relpath(path)}"
+            return ErrorRecord.unlocated(message, "UsageError", "put the parameter in the path")
+    return None
 
 
 def _race(used: FileUses, value: str, files: Sequence[FileUse]) -> ErrorRecord | None:

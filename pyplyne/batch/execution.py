@@ -90,7 +90,7 @@ class Execution:
             return LinkWatch(jobs.root, jobs)
         if len(loaded.program.pipelines) > 1 and request.options.write is not False:
             return LinkWatch(root_of(request.file))
-        return LinkWatch() if request.observes else None
+        return LinkWatch(observes=request.observes) if request.work else None
 
     def execute(self) -> RunRecord:
         options = self.request.options._replace(listener=self.listener)

@@ -21,7 +21,8 @@ from pyplyne.runner.record import ErrorRecord, RunRecord
 class Reply(NamedTuple):
     record: RunRecord
     printed: bytes = b""
-    files: Sequence[FileUse] = ()  # if the request `observes`
+    files: Sequence[FileUse] = ()  # of a backfill's value
+    replaced: Sequence[str] = ()  # those of its outputs whose paths only running showed
 
 
 class RunWorker:
@@ -39,13 +40,13 @@ class RunWorker:
         if self.needs_spare and not self.spare:
             self.spare = self._start(preload=True)
         try:
-            record, self.needs_spare, files = child.receive()
+            record, self.needs_spare, *files = child.receive()
         except ChildGone as ending:
-            record, files = RunRecord.killed(f"the run's process {ending}"), ()
+            record, files = RunRecord.killed(f"the run's process {ending}"), []
         # Unknown Python can leave state in any library, and whatever hung may still be there.
         if self.needs_spare or record.status in ("stopped", "timed out"):
             child.stop()
-        return Reply(record, child.take_output(), files)
+        return Reply(record, child.take_output(), *files)
 
     def _start(self, preload: bool = False) -> Child:
         return Child(_serve, preload, environment=self.settings | os.environ, captures_output=True)
@@ -73,7 +74,7 @@ def _serve(parent: Parent, preload: bool) -> None:
             os.chdir(directory)
         except OSError as error:
             problem = ErrorRecord.unlocated(f"can't use {directory}: {error.strerror}", "OSError")
-            parent.send((RunRecord("refused", 2, [problem]), False, ()))
+            parent.send((RunRecord("refused", 2, [problem]), False))
             continue
         _answer(parent, request)
         # All that known Python can leave behind is in the pipeline's own modules, and a seed.
@@ -92,8 +93,9 @@ def _answer(parent: Parent, request: RunRequest) -> None:
             print(event.diagnostic.display(), file=sys.stderr)
 
     def send(record: RunRecord) -> None:
-        links = execution.links if request.observes else None
-        parent.send((record, Effect.ANYTHING in effects, [*links.declared, *links.observed] if links else ()))
+        links = execution.links if request.work else None
+        files = ([*links.declared, *links.observed], sorted(links.replaced)) if links else ()
+        parent.send((record, Effect.ANYTHING in effects, *files))
 
     execution = Execution(request, listen)
     send(supervise(execution, send))

@@ -14,6 +14,7 @@ from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import events
 from pyplyne.runner.calls import CallRunner
 from pyplyne.runner.inputs import Inputs
+from pyplyne.runner.links import LinkWatch
 from pyplyne.runner.nodes import NodeState, NodeStates, Progress
 from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.reuse import Reuse
@@ -47,6 +48,7 @@ class Evaluator(Observer):
         self.passes: Passes | None = None  # until there is a table, so that Polars isn't loaded for nothing
         self.current: NodeState | None = None
         self.replaying = False
+        self.links: LinkWatch | None = None
         self._record, self.calls = record, calls
         self._is_sending = False
         calls.before_call, calls.later_outputs = self._flush, inputs.later_outputs
@@ -164,6 +166,8 @@ class Evaluator(Observer):
         assert isinstance(location, Location)
         if self.current and any(place.path is None and not place.writes for place in self.current.places):
             self._record.note_read(location)
+            if self.links:
+                self.links.note_computed(self.current.node, location, writes=False)
 
     def publishing(self, destination: str, staged: str) -> None:
         if state := self._speaker():
@@ -185,6 +189,8 @@ class Evaluator(Observer):
         if (state := self._speaker()) and not self._was_foreseen(state, location):
             self._record.follow(self.states.graph, state.index)
             self._record.refuse_if_matched(location)
+            if self.links:
+                self.links.note_computed(state.node, location, writes=True)
 
     def committed(self, location: object) -> None:
         assert isinstance(location, Location)

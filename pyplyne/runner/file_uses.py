@@ -69,6 +69,9 @@ class FileUses:
         """Each write and read that it forms with another owner's use."""
         others = [other for path in (use.path, *_above(use.path)) for other in self._at.get((not use.writes, path), ())]
         others += self._below.get((not use.writes, use.path), ())
+        if not (use.is_observed or use.writes) and is_pattern(use.path):
+            written = (uses for (writes, path), uses in self._at.items() if writes and overlaps(path, use.path))
+            others += [other for uses in written for other in uses]
         others += [glob for glob in self._globs if use.writes and overlaps(use.path, glob.path)]
         return ((use, other) if use.writes else (other, use) for other in others if other.owner != use.owner)
 

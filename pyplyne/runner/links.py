@@ -19,6 +19,7 @@ from pyplyne.dag.ordering import Edge
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.runner.file_uses import FileUse, FileUses, declared_use, observed_uses
 from pyplyne.stores.flock import waiting_for
+from pyplyne.stores.locations import LocalPath, Location, Stream
 
 FORMAT = 1
 
@@ -65,9 +66,11 @@ class OtherJobs(NamedTuple):
 
 
 class LinkWatch:
-    """For one run. With no `root` it only collects what Python was seen to use."""
+    """For one run. With no `root` it only collects the files that were used."""
 
-    def __init__(self, root: str | None = None, jobs: OtherJobs | None = None) -> None:
+    def __init__(self, root: str | None = None, jobs: OtherJobs | None = None, *, observes: bool = True) -> None:
+        self.replaced: set[str] = set()  # the files that its writers replaced, at paths that only running showed
+        self._observes = observes
         self.observed: list[FileUse] = []
         self._root, self._jobs = root, jobs
         self._uses, self._unjudged = FileUses(), list[FileUse]()
@@ -88,7 +91,9 @@ class LinkWatch:
     @contextmanager
     def watching(self, node: Node, effect: Effect) -> Iterator[None]:
         is_unknown = effect > node.effect or node.uncached_effect is Effect.ANYTHING or node.looks_at_files
-        if not is_unknown or (node.imports and not any(each.local for each in node.imports.values())):
+        if not (is_unknown and self._observes) or (
+            node.imports and not any(each.local for each in node.imports.values())
+        ):
             yield
             return
         seen, own = None, {use.path for use in self.declared if use.position == node.index}
@@ -108,6 +113,16 @@ class LinkWatch:
             for paths, writes, is_sure in kinds
             for path in paths
         )
+        self.judge()
+
+    def note_computed(self, node: Node, location: Location, *, writes: bool) -> None:
+        """A reader's or a writer's, whose path only running has shown."""
+        if location.local_path is None or isinstance(location, Stream):
+            return
+        path, is_file = os.path.realpath(location.local_path), isinstance(location, LocalPath)
+        if writes and is_file and not any(access.call.option("replace_where") for access in node.accesses):
+            self.replaced.add(path)
+        self._note([FileUse(_owner(node), path, writes, False, is_file, node.index)])
         self.judge()
 
     def _note(self, uses: Iterable[FileUse]) -> None:

@@ -77,7 +77,7 @@ class Scheduler:
         self._unsettled: set[NodeState] = set()  # started, and waiting for a pass
         self._exposed: list[NodeState] = []  # their values may still have to come from files
         self._disturbed = False  # Python may have changed the environment, and with it constants
-        self._links = None if self.options.dry_run else loaded.links
+        self._links = self.evaluator.links = None if self.options.dry_run else loaded.links
         if self._links:
             self._links.expect(self.graph, (state.node for state in states))
         self._last_call = max(

@@ -111,6 +111,25 @@ def test_a_cycle_through_a_helper_always_fails(project):
     assert "cycle" in run(project, "run", ".", exit=1)
 
 
+def test_a_path_that_only_running_shows_is_a_link_too(project):
+    project.write(
+        a_ply='read_csv(open("a.txt").read()) |> write_csv("out.csv")',
+        b_ply='read_csv(open("b.txt").read()) |> write_csv("mid.csv")',
+        a_txt="mid.csv",
+        b_txt="in.csv",
+        in_csv="n\n2",
+        mid_csv="n\n1",
+    )
+    assert "a.ply reads mid.csv, but didn't wait for b.ply" in run(project, "run", ".", exit=1)
+    run(project, "run", ".")
+    assert project.read("out.csv") == "n\n2\n"
+
+
+def test_values_may_not_write_one_computed_path(project):
+    project.write('param n = 0\ndf {"n": [n]} |> write_csv(open("where.txt").read())', where_txt="out.csv")
+    assert "n=1 and n=2 have both written out.csv" in run(project, "backfill", "p.ply", "--over", "n=1..3", exit=1)
+
+
 def test_a_job_that_raced_with_its_writer_fails_and_then_waits(project):
     project.write(a_ply=READERS[0], b_ply=WRITERS[1], h_py=COMPUTED, mid_csv="n\n1\n", pyplyne_toml=jobs("a", "b"))
     slow = 'import os, time\nwhile not os.path.exists(".pyplyne/links.json"): time.sleep(0.01)'
