@@ -127,4 +127,8 @@ class Function(NamedTuple):
     whole_days: tuple[str | None, ...] = ()  # the types of first argument for which its duration is whole days
     takes_columns: bool = False  # it takes names, lists and selectors whole, where a verb would take columns
     looks_up: bool = False  # its second argument is another table, and its third is that one's key
+    converts: bool = False  # it takes `default=`, for the values that it can't convert
+    pairs: bool = False  # it aggregates two arguments, row for row
+    nested: bool = False  # it may give a list or a dict
+    takes_types: bool = False  # an argument is a type, such as `int`, or a dict or list of them
     sort_key: bool = False  # it gives no value, but an order

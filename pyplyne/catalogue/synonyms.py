@@ -14,7 +14,9 @@ _INSTEAD = {
     **dict.fromkeys(["ifelse", "if_else", "case_when"], "a if condition else b"),
     **dict.fromkeys(["left_join", "inner_join", "merge"], 'join(other, on=key, how="left")'),
     **dict.fromkeys(["fillna", "ifnull", "nvl"], "coalesce(x, default)"),
-    **{name: f"x.{name}()" for name in ("sqrt", "floor", "ceil", "log", "exp", "lower", "upper")},
+    **{name: f"x.{name}()" for name in ("lower", "upper")},
+    **{"ln": "log(x)", "log10": "log(x, 10)", "log2": "log(x, 2)", "ceiling": "ceil(x)", "cor": "corr(x, y)"},
+    **{"variance": "var(x)", "try_cast": "int(x, default=None)", "generate_series": "date_range(first, last)"},
     "quarter": "d.dt.quarter()",
 }
 _VALUES = ("null", "na", "true", "false")

@@ -4,7 +4,8 @@ import ast
 import builtins
 
 from pyplyne.catalogue import FUNCTIONS
-from pyplyne.compiler.lowering import Lowerer, Role
+from pyplyne.compiler import nodes, surface
+from pyplyne.compiler.lowering import Lowerer, Role, is_language_call
 from pyplyne.compiler.program import Binding
 from pyplyne.compiler.scopes import UNKNOWN
 
@@ -39,10 +40,27 @@ class VerbExpression(Lowerer):
         lowered: ast.expr = self.lower(value, Role.OPERAND if attribute in _COLUMN_ATTRIBUTES else Role.OWNER)
         return lowered
 
+    def arguments(self, node: ast.Call) -> tuple[list[ast.expr], list[ast.keyword]]:
+        if is_language_call(node, self.scope) and FUNCTIONS[getattr(node.func, "id", "")].takes_types:
+            node.args = list(map(_with_types, node.args))
+            for keyword in node.keywords:
+                keyword.value = _with_types(keyword.value)
+        return super().arguments(node)
+
     def argument_role(self, node: ast.Call) -> Role:
         role = super().argument_role(node)
         counts_rows = role is Role.RESULT and isinstance(node.func, ast.Name) and node.func.id == "len"
         return Role.MEASURED if counts_rows else role
+
+
+def _with_types(node: ast.expr) -> ast.expr:
+    """In `{"id": int}`, `int` is Python's type and not a column."""
+    match node:
+        case ast.Name("int" | "float" | "str" | "bool" as name):
+            return nodes.at(node, surface.VariableName(name))
+        case ast.Dict(values=parts) | ast.List(elts=parts):
+            parts[:] = map(_with_types, parts)
+    return node
 
 
 def _is_taken(name: str) -> bool:

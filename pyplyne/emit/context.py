@@ -31,14 +31,15 @@ class Translation(ABC):
             case facts.FunctionCall(variable=ast.Name() as variable) if self.knowledge.hides_function(variable):
                 code = self.value(variable)
             case facts.FunctionCall() if not node.variable or self.knowledge.hides_function(node.variable) is False:
-                code = self.function(node.function, len(arguments))
+                code = self.function(node.function, len(arguments), node.keywords)
             case _:
                 code = self.value(node.callee if isinstance(node, facts.PythonCall) else node.func)
         return build.at(node, ast.Call(code, arguments, [build.with_parts(each, self.value) for each in node.keywords]))
 
-    def function(self, entry: Function, arguments: int) -> ast.expr:
+    def function(self, entry: Function, arguments: int, keywords: list[ast.keyword]) -> ast.expr:
         """The language's function on plain values, which is Python's own where that means the same."""
         if entry.name in ("date", "datetime") and arguments >= 3:
             return self.names.imported("datetime", entry.name, entry.name)
-        is_builtin = not entry.outside_verbs and self.names.is_free(entry.name)
+        has_default = entry.converts and any(each.arg == "default" for each in keywords)
+        is_builtin = not (entry.outside_verbs or has_default) and self.names.is_free(entry.name)
         return ast.Name(entry.name) if is_builtin else self.names.prelude(entry.name)

@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.catalogue import FUNCTIONS, types
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.arithmetic import bits, widened
-from pyplyne.expressions.column import Column
+from pyplyne.expressions.column import Column, Descending
 from pyplyne.expressions.comparison import truth
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import unify
@@ -18,8 +19,8 @@ from pyplyne.plan.operations import Measure, MeasureKind
 from pyplyne.plan.polars_internals import columns_of, has_conditional
 
 
-def each_row(draft: Draft, x: Any) -> Column:
-    """The argument of an aggregate or window."""
+def each_row(draft: Draft, x: Any, read_from: int | None = None) -> Column:
+    """The argument of an aggregate or window. `read_from` is as for `Draft.shielded`."""
     if isinstance(x, list | tuple):
         raise TypeError("expected one column, not a list of them")
     value = draft.lift(x)
@@ -28,6 +29,7 @@ def each_row(draft: Draft, x: Any) -> Column:
         raise with_hint(error, "summarize first, then aggregate the result in a second step")
     if not columns_of(value.expr):
         return draft.keep(value.expr)  # a constant counts once for each row
+    value = draft.shielded(value, read_from)
     # Inside a group, Polars evaluates both branches of a conditional on every row.
     conditional = draft.fallible and has_conditional(value.expr)
     return draft.keep(draft.per_row(value)) if conditional else value
@@ -97,6 +99,20 @@ def std(draft: Draft, x: Any) -> pl.Expr:
     return _over_all(draft, _amounts(value).std())
 
 
+def var(draft: Draft, x: Any) -> pl.Expr:
+    return _over_all(draft, each_row(draft, x).to(pl.Float64).var())
+
+
+def corr(draft: Draft, x: Any, y: Any) -> pl.Expr:
+    both = [each_row(draft, each) for each in (x, y)]
+    types.call(FUNCTIONS["corr"], both[1].kind)
+    paired = pl.all_horizontal(each.expr.is_not_null() for each in both)
+    xs, ys = (draft.keep(draft.per_row(draft.wrap(pl.when(paired).then(each.to(pl.Float64))))).expr for each in both)
+    # With no spread it is a division by zero, which rounding could hide.
+    defined = ((xs.min() != xs.max()) & (ys.min() != ys.max())) | (xs + ys).is_nan().any()
+    return _over_all(draft, pl.when(defined).then(pl.corr(xs, ys).clip(-1, 1)))
+
+
 def sortable(x: Column) -> pl.Expr:
     """Categories go alphabetically, and an enum by its levels."""
     return x.text if x.dtype == pl.Categorical else x.expr
@@ -118,7 +134,21 @@ def _extreme(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[...,
 
 
 def _end(kind: MeasureKind) -> Callable[..., pl.Expr]:
-    return lambda draft, x: draft.measure(Measure(kind, each_row(draft, x).expr))
+    def function(draft: Draft, x: Any, *, order: Any = ()) -> pl.Expr:
+        values = each_row(draft, x).expr
+        keys = [_order_key(draft, key) for key in (order if type(order) in (list, tuple) else [order])]
+        if not keys:
+            return draft.measure(Measure(kind, values))
+        by, descending = zip(*keys, strict=True)
+        ordered = values.sort_by(by, descending=descending, nulls_last=True, maintain_order=True)
+        return draft.measure(Measure("other", Measure(kind, ordered).expression()))
+
+    return function
+
+
+def _order_key(draft: Draft, key: Any) -> tuple[pl.Expr, bool]:
+    descends = isinstance(key, Descending)
+    return sort_key(each_row(draft, key.key if descends else draft.column_or_value(key)), descends)
 
 
 def _logical(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:

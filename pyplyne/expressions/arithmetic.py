@@ -125,6 +125,7 @@ def _integers(symbol: str, left: Column, right: Column) -> pl.Expr:
     if needed <= 64:
         return _APPLY[symbol](left.to(pl.Int64), right.to(pl.Int64))
     left.draft.fallible += 1
+    left.draft.overflows += 1
     return _APPLY[symbol](widened(left), widened(right)).cast(pl.Int64)
 
 

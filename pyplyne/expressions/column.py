@@ -11,7 +11,9 @@ from pyplyne.plan.polars_internals import ExprProxy
 from pyplyne.plan.table import Table
 
 VARIES: Any = object()
-FOR_EACH_ROW = "use a Polars method, as in x.sqrt(), or call Python for each row with `to_rows() |> set_fields(...)`"
+FOR_EACH_ROW = (
+    "use the language's functions, as in sqrt(x), or call Python for each row with `to_rows() |> set_fields(...)`"
+)
 _UFUNCS = {
     **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%"},
     **{"power": "**", "equal": "==", "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|"},
@@ -25,6 +27,7 @@ class Owner(Protocol):
     scope: Any  # the `Scope`, which has the rules of operators and functions
     recording: Any  # the `RecordedArgument`, while the program's code runs and the types may be a guess
     fallible: int
+    overflows: int
     visible: dict[str, str]
 
     @property
@@ -48,6 +51,7 @@ class Column(ExprProxy):
     Python functions may take it for any other expression. `expr` is the same without our rules.
     """
 
+    __pandas_priority__ = 5000  # so that `series * x` comes to our operator
     whole_days = False  # of a duration: adding it to a date gives a date
     table: Any = None  # gives the program's table of the same name, for `vip.height`
     meant_as: str | None = None  # of `1 & y`, which in `x > 1 & y > 2` stands for `and`

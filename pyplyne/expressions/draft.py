@@ -1,23 +1,34 @@
 """The plan that one verb is building, and what its names mean."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import with_hint
+from pyplyne.executor.boundary import collect
 from pyplyne.expressions import names
 from pyplyne.expressions.column import Column
-from pyplyne.expressions.literals import literal
+from pyplyne.expressions.literals import is_array, literal
 from pyplyne.plan import polars_internals
-from pyplyne.plan.operations import Aggregate, Data, Measure, Operation, Project, column
+from pyplyne.plan.conversion import series
+from pyplyne.plan.operations import Aggregate, Data, Measure, Opaque, Operation, Project, column
 from pyplyne.plan.polars_internals import columns_of
 from pyplyne.plan.properties import is_row_local, schema_for
 from pyplyne.plan.table import Table
 
 LONG_EXPRESSION = 120  # nodes
 _NO_ROWS = "__no_rows"
+
+
+class _Branch(NamedTuple):
+    """Part of a conditional, with the draft's counts as it began."""
+
+    taken: pl.Expr  # true in the rows where it counts
+    fallible: int
+    overflows: int
 
 
 class Draft:
@@ -44,7 +55,7 @@ class Draft:
         self.measures: dict[str, Measure] = {}
         self.labels: dict[str, str] = {}  # the function that made each measure
         self._spanning: dict[str, pl.Expr] = {}  # what each working column that spans rows stands for, without groups
-        self._branches: list[int] = []  # for each open one, `fallible` as it began
+        self._branches: list[_Branch] = []  # the open ones
         self.scope: Any = None  # see `Owner`
         self.recording: Any = None
         self.by: list[str] = []
@@ -54,18 +65,42 @@ class Draft:
         self.uses_window = False
         self.uses_polars = False  # some expression was made by Polars' own methods, so it may span rows
         self.fallible = 0  # counts conversions that fail on bad data
+        self.overflows = 0  # those of them that only check a result's size
 
     def record(self, primitive: Callable[..., Any], *operands: Any) -> Any:
         """`primitive(self, *operands)`, which must depend on nothing else and run none of the program's code."""
         return self.recording.apply(primitive, operands) if self.recording else primitive(self, *operands)
 
-    def open_branch(self) -> None:
+    def open_branch(self, taken: pl.Expr) -> None:
         """What follows counts only in the rows that a condition lets through."""
-        self._branches.append(self.fallible)
+        self._branches.append(_Branch(taken, self.fallible, self.overflows))
+
+    def switch_branch(self) -> None:
+        """What follows counts only in the other rows."""
+        self._branches[-1] = self._branches[-1]._replace(taken=self._branches[-1].taken.ne_missing(True))
 
     def close_branch(self) -> bool:
         """Whether it may fail on the other rows."""
-        return self._branches.pop() < self.fallible
+        return self._branches.pop().fallible < self.fallible
+
+    def shielded(self, value: Column, read_from: int | None = None) -> Column:
+        """For the argument of an aggregate or window in a branch, which is computed for the excluded rows too.
+
+        There, a conversion that fails gives null. So it does in a row whose only reader, `read_from` rows on, is
+        excluded.
+        """
+        if not self._branches:
+            return value
+        outermost = self._branches[0]
+        converts = self.fallible - self.overflows > outermost.fallible - outermost.overflows
+        if not (converts and polars_internals.may_fail(value.expr) and polars_internals.serialized(value.expr)):
+            return value
+        tests = (self.per_row(self.wrap(branch.taken)) for branch in reversed(self._branches))
+        taken = self.keep(reduce(lambda inner, outer: pl.when(outer).then(inner), tests)).expr
+        if read_from is not None:
+            taken &= self.window(taken.shift(-read_from)).expr
+        strict = self.per_row(value)
+        return self.keep(pl.when(taken).then(strict).otherwise(polars_internals.lenient(strict)))
 
     def find(self, name: str) -> str:
         """The stored column that the program means."""
@@ -110,9 +145,11 @@ class Draft:
         """For anything that the program gives."""
         if isinstance(value, Column):
             return value
-        self.uses_polars |= isinstance(value, pl.Expr | pl.Series)
         if not isinstance(value, pl.Expr):
-            return literal(self, value)
+            return self._attach(value) if is_array(value) else literal(self, value)
+        if value.meta.is_literal() and not value.meta.is_scalar(schema=pl.Schema()):  # from `series * x`
+            return self._attach(pl.select(value).to_series())
+        self.uses_polars = True
         if value.meta.has_multiple_outputs():
             value, outputs = self.expand(value)
             if len(outputs) != 1:
@@ -126,6 +163,19 @@ class Draft:
             name = value.meta.output_name(raise_if_undetermined=False)
             return Column(self, measured.expr.alias(name), measured.dtype) if name else measured
         return Column(self, value)
+
+    def _attach(self, array: Any) -> Column:
+        """An array's values become a working column, row for row."""
+        name, table = self.unused_name(), self.table
+        values, counted = series(name, array), Aggregate((), {name: Measure("rows", pl.len())})
+        height = collect(Table(counted, table)).item() if table.rows is None else table.rows.height
+        if len(values) != height:
+            error = ValueError(f"the length of this array is {len(values):,}, but that of the table is {height:,}")
+            raise with_hint(error, "an array is a column, with a value for each row; for its one value, use .item()")
+        self._table = Table(Opaque("beside", _side_by_side, frozenset()), table, Table(Data(values.to_frame())))
+        self.schema[name] = values.dtype
+        self._stored.add(name)
+        return self.stored(name)
 
     def expand(self, expr: pl.Expr) -> tuple[pl.Expr, list[str]]:
         """Fixes what its selectors mean, among the program's columns and not ours. Also gives its outputs' names."""
@@ -281,6 +331,10 @@ class Draft:
             rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
             self._position = self.keep(rows.arg_sort()).expr
         return expr.over(groups, order_by=self._position)
+
+
+def _side_by_side(*frames: pl.LazyFrame) -> pl.LazyFrame:
+    return pl.concat(frames, how="horizontal")
 
 
 def is_formless(table: Table) -> bool:

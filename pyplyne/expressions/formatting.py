@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import partial
 from itertools import count
 from string import Formatter
 from typing import Any
@@ -11,16 +12,17 @@ import polars as pl
 
 from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions import strings, time
+from pyplyne.expressions import digits, strings, time
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import holds_column
 from pyplyne.expressions.rounding import scaled_to_whole
 from pyplyne.plan.dtypes import decimal_type, scale_of
+from pyplyne.plan.polars_internals import pure_batches
 
 _SPEC = re.compile(
-    r"(?:(?P<fill>.)?(?P<align>[<>^=]))?(?P<sign>[-+ ])?(?P<zero>0)?(?P<width>\d+)?(?P<group>[,_])?"
-    r"(?:\.(?P<places>\d+))?(?P<type>[sdf%])?",
+    r"(?:(?P<fill>.)?(?P<align>[<>^=]))?(?P<sign>[-+ ])?(?P<prefix>#)?(?P<zero>0)?(?P<width>\d+)?"
+    r"(?P<group>[,_])?(?:\.(?P<places>\d+))?(?P<type>[sdf%eEgGxXob])?",
     re.DOTALL,
 )
 _SAMPLES = {"str": "", "int": 0, "bool": 0, "float": 0.0, "decimal": Decimal(0)}
@@ -98,24 +100,37 @@ def _formatted(draft: Draft, value: Any, conversion: str, spec: str) -> pl.Expr:
         text = x.text.str.head(int(parts["places"])) if parts["places"] else x.text
         return _pad(text, parts["align"] or "<", width, fill)
     align = parts["align"] or ("=" if parts["zero"] else ">")
-    if (parts["places"] and not parts["type"]) or (parts["group"] and (align, fill) == ("=", "0")):
+    if _is_unusual(x, parts) or (parts["group"] and (align, fill) == ("=", "0")):
         return _by_python(x, spec)
     text = draft.reusable(draft.wrap(_number(x, parts))).expr
     if align != "=":
         return _pad(text, align, width, fill)
-    sign = text.str.extract("^[-+ ]?", 0)
-    return sign + text.str.strip_chars_start("-+ ").str.pad_start(
-        (width - sign.str.len_chars().cast(int)).clip(0), fill
-    )
+    start = text.str.extract("^[-+ ]?" + ".." * bool(parts["prefix"]), 0)
+    length = start.str.len_chars().cast(int)
+    return start + text.str.slice(length).str.pad_start((width - length).clip(0), fill)
+
+
+def _is_unusual(x: Column, parts: re.Match[str]) -> bool:
+    if parts["type"] in digits.BITS_PER_DIGIT:
+        return bool(parts["group"])
+    too_fine = x.kind == "decimal" or _significant(parts) > digits.MOST_SIGNIFICANT
+    return bool(parts["prefix"]) or (_significant(parts) > 0 and too_fine)
+
+
+def _significant(parts: re.Match[str]) -> int:
+    """The number of digits, if the format counts those and not decimal places."""
+    if parts["type"] in ("e", "E"):
+        return int(parts["places"] or 6) + 1
+    is_general = parts["type"] in ("g", "G") or (parts["places"] and not parts["type"])
+    return max(1, int(parts["places"] or 6)) if is_general else 0
 
 
 def _by_python(x: Column, spec: str) -> pl.Expr:
-    """For the rare formats that Polars has nothing to build from, such as `e`, `g` and `x`."""
-
-    def spelt(values: pl.Series) -> pl.Series:
-        return pl.Series([None if value is None else format(value, spec) for value in values], dtype=pl.String)
-
-    return x.expr.map_batches(spelt, pl.String, is_elementwise=True)
+    """For the rare formats that Polars has nothing to build from. The type `n` follows the locale, which may change."""
+    spelt = partial(digits.by_python, spec=spec)
+    if spec.endswith("n"):
+        return x.expr.map_batches(spelt, pl.String, is_elementwise=True)
+    return pure_batches(x.expr, spelt, pl.String())
 
 
 def _represent(x: Column, conversion: str) -> pl.Expr:
@@ -131,13 +146,19 @@ def _represent(x: Column, conversion: str) -> pl.Expr:
 
 def _number(x: Column, parts: re.Match[str]) -> pl.Expr:
     x = x.draft.wrap(x.to(pl.Int64)) if x.kind == "bool" else x
-    if parts["type"] in ("f", "%"):
+    if parts["type"] in digits.BITS_PER_DIGIT:
+        text = digits.in_base(x, parts["type"], bool(parts["prefix"]))
+    elif length := _significant(parts):
+        text = digits.significant(x, length, (parts["type"] or "").lower())
+    elif parts["type"] in ("f", "%"):
         if parts["type"] == "%":
             x = x * (100 if x.kind == "decimal" else 100.0)
         usual = scale_of(x.dtype) if x.kind == "decimal" else 6
         text = _fixed(x, int(parts["places"] or usual))
     else:
         text = spell(x)
+    if parts["type"] in ("E", "G", "X"):
+        text = text.str.to_uppercase()
     if parts["group"]:
         text = x.draft.reusable(x.draft.wrap(text)).expr
         whole = text.str.extract(r"^-?(\d*)").str.reverse().str.replace_all(r"(\d{3})\B", "${1}" + parts["group"])

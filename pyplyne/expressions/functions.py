@@ -11,8 +11,10 @@ from pyplyne.expressions import scalars
 @cache
 def __getattr__(name: str) -> Any:
     entry = FUNCTIONS.get(name)
-    if entry is None or entry.kind == "value" or not entry.outside_verbs:
+    if entry is None:
         return getattr(scalars, name)
+    if entry.kind == "value" or not entry.outside_verbs:
+        return scalars.implementation(entry)
 
     def call(values: Iterable[Any], *arguments: Any, **options: Any) -> Any:
         from pyplyne.expressions.scope import apply_to_values

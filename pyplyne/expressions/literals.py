@@ -29,8 +29,6 @@ def literal(draft: Owner, value: Any) -> Column:
         return Column(draft, pl.concat_list(unify([draft.lift(item) for item in value], "the list")))
     if kind == "struct" and holds_column(value):
         return Column(draft, pl.struct(draft.lift(item).expr.alias(name) for name, item in value.items()))
-    if isinstance(value, pl.Series):
-        return Column(draft, pl.lit(value), value.dtype)
     if kind is None and not isinstance(value, bytes):
         hint = "call it with its arguments" if callable(value) else None
         raise with_hint(TypeError(f"a column can't hold a {type(value).__name__}"), hint)
@@ -40,6 +38,12 @@ def literal(draft: Owner, value: Any) -> Column:
         return Column(draft, pl.lit(value, pl.Int128), pl.Int128(), value)
     dtype = None if kind == "datetime" else USUAL.get(kind or "")
     return Column(draft, pl.lit(value, dtype if kind in ("int", "float") else None), dtype, value)
+
+
+def is_array(value: Any) -> bool:
+    """A Series of Polars' or pandas', or a NumPy array."""
+    library = type(value).__module__.partition(".")[0]
+    return library in ("polars", "pandas", "numpy") and hasattr(value, "dtype") and bool(getattr(value, "shape", ()))
 
 
 def holds_column(value: Any) -> bool:

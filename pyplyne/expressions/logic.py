@@ -13,7 +13,7 @@ from pyplyne.expressions.literals import from_literals, unify
 def branch_on(draft: Draft, condition: Any, word: str) -> Column:
     """Comes before the branches are evaluated. `connect` or `choose` comes after."""
     test = Column(draft, truth(draft.lift(condition), word), pl.Boolean())
-    draft.open_branch()
+    draft.open_branch(test.expr if word == "if" else test.expr.ne_missing(word == "or"))
     return test
 
 

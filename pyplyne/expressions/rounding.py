@@ -3,6 +3,7 @@
 import polars as pl
 
 WHOLE_FLOATS = 2.0**52  # from here on, a float has no fraction
+HALVES_SPELT = 1e15  # from here on, a float has too few digits to tell a half from its neighbours
 _SPLITTER = 2.0**27 + 1
 
 
@@ -17,7 +18,7 @@ def _halves(value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     return high, value - high
 
 
-def _lost(left: pl.Expr, right: pl.Expr) -> pl.Expr:
+def lost(left: pl.Expr, right: pl.Expr) -> pl.Expr:
     """What rounding takes from `left * right`, by Dekker's method."""
     (a, b), (c, d) = _halves(left), _halves(right)
     return (a * c - left * right) + a * d + b * c + b * d
@@ -35,15 +36,27 @@ def scaled_to_whole(value: pl.Expr, places: int) -> pl.Expr:
     scaled = value * factor
     return (
         pl.when(scaled - scaled.floor() == 0.5)
-        .then(scaled + _lost(value, factor).sign() * 0.5)
+        .then(scaled + lost(value, factor).sign() * 0.5)
         .otherwise(scaled)
         .round()
     )
 
 
+def half_up(value: pl.Expr, places: int) -> pl.Expr:
+    """Away from zero, for a float that is spelt as a half: 1.005 is the nearest float to 100.5 / 100."""
+    size, unit = value.abs(), 10.0 ** abs(places)
+
+    def scaled(number: pl.Expr, up: bool) -> pl.Expr:
+        return number * unit if up else number / for_each(unit, number)
+
+    below = scaled(size, places >= 0).floor()
+    whole = below + (size >= scaled(below + 0.5, places < 0))
+    return pl.when(below < HALVES_SPELT).then(value.sign() * scaled(whole, places < 0)).otherwise(value)
+
+
 def floor_divide(dividend: pl.Expr, divisor: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """`divmod`. 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times."""
     quotient = (dividend / for_each(divisor, dividend)).floor()
-    rest = dividend - quotient * divisor - _lost(quotient, divisor)
+    rest = dividend - quotient * divisor - lost(quotient, divisor)
     over = (rest.sign() * divisor < 0).cast(pl.Float64)
     return quotient - over, rest % for_each(divisor, dividend)

@@ -19,7 +19,7 @@ from pyplyne.expressions import comparison, formatting, logic, members, operator
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft, project
 from pyplyne.expressions.exact import Exact
-from pyplyne.expressions.literals import holds_column
+from pyplyne.expressions.literals import holds_column, is_array
 from pyplyne.plan.conversion import series
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.table import Table
@@ -79,23 +79,25 @@ class Scope:
 
     def _connect(self, word: str, left: Any, later: Callable[[], Any]) -> Any:
         record, undecided = self.draft.record, word == "and"
-        if isinstance(left, pl.Expr):
+        if _is_column(left):
             return record(logic.connect, word, record(logic.branch_on, left, word), later())
         if left is not None:
             return later() if bool(left) == undecided else left
         right = later()
-        if isinstance(right, pl.Expr):
+        if _is_column(right):
             return record(logic.connect, word, record(logic.branch_on, None, word), right)
         return None if undecided else right
 
     def not_(self, value: Any) -> Any:
-        return self.draft.record(logic.negate, value) if isinstance(value, pl.Expr) else not value
+        return self.draft.record(logic.negate, value) if _is_column(value) else not value
 
     def if_else(self, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-        if not isinstance(condition, pl.Expr):
+        if not _is_column(condition):
             return then() if condition else otherwise()
         record = self.draft.record
-        return record(logic.choose, record(logic.branch_on, condition, "if"), then(), otherwise())
+        test, chosen = record(logic.branch_on, condition, "if"), then()
+        record(Draft.switch_branch)
+        return record(logic.choose, test, chosen, otherwise())
 
     def compare(self, left: Any, symbol: str, right: Any, *rest: Any) -> Any:
         if rest and isinstance(right, Column) and right.meant_as:
@@ -133,7 +135,7 @@ class Scope:
         of_series = len(arguments) == 1 and isinstance(arguments[0], pl.Series)
         if entry.kind != "value" and (entry.outside_verbs or of_series):
             return apply_to_values(name, *arguments, **options)
-        return getattr(scalars if entry.outside_verbs else builtins, name)(*arguments, **options)
+        return scalars.implementation(entry)(*arguments, **options)
 
 
 def apply_to_values(name: str, values: Any, *arguments: Any, **options: Any) -> Any:
@@ -141,10 +143,18 @@ def apply_to_values(name: str, values: Any, *arguments: Any, **options: Any) -> 
     if isinstance(values, str) or not isinstance(values, Iterable) or hasattr(values, "columns"):
         raise TypeError(f"outside a table verb, {name} takes a list of values, not {type(values).__name__}")
     draft = Draft(as_table(series("x", values).to_frame()))
+    if FUNCTIONS[name].pairs:
+        arguments = tuple(series("y", each) for each in arguments)
+    if isinstance(options.get("order"), list | tuple):
+        options["order"] = series("order", options["order"])
     result = Scope(draft).function(name, draft.stored("x"), *arguments, **options)
     if FUNCTIONS[name].kind == "aggregate":
         return collect(draft.summarize({"y": result.expr})).item()
     return collect(project(draft.table, {"y": result.expr}))["y"].to_list()
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, pl.Expr) or is_array(value)
 
 
 def _is_table(value: object) -> bool:
@@ -216,6 +226,9 @@ def _function(draft: Draft, name: str, arguments: tuple[Any, ...], options: dict
 
 
 def _is_plain_call(entry: Function, arguments: tuple[Any, ...]) -> bool:
+    takes_whole = entry.name == "len" or (entry.kind == "aggregate" and not _is_row_wise(entry, arguments))
+    if not takes_whole and any(map(is_array, arguments)):
+        return False
     if entry.kind == "value":
         return entry.name != "desc"
     first = arguments[0] if arguments else None
@@ -228,8 +241,9 @@ def _is_row_wise(entry: Function, arguments: tuple[Any, ...]) -> bool:
 
 
 def _check_arguments(entry: Function, implementation: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
+    own = {name: value for name, value in options.items() if not (entry.converts and name == "default")}
     try:
-        inspect.signature(implementation).bind(None, *arguments, **options)
+        inspect.signature(implementation).bind(None, *arguments, **own)
     except TypeError as error:
         raise with_hint(TypeError(f"{entry.name}: {error}"), f"write {entry.signature}") from None
 

@@ -9,6 +9,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import scalars
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.file_text import number_with_mark
 from pyplyne.expressions.literals import plain_text
 from pyplyne.plan.polars_internals import regex_fault
@@ -65,6 +66,7 @@ def extract(draft: Draft, x: Column, pattern: Any, group: Any = None) -> pl.Expr
     return x.text.str.extract(pattern, group)
 
 
+@takes_default
 def parse_number(draft: Draft, x: Column, decimal: Any = None) -> pl.Expr:
     number, group = scalars.number_spelling("." if decimal is None else plain_text(decimal, "decimal="))
     if x.kind != "str":  # the option wins over what a reader made of 1.234

@@ -12,8 +12,9 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import scalars
 from pyplyne.expressions.column import Column, Owner
 from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.file_text import date_text
-from pyplyne.expressions.literals import plain_text
+from pyplyne.expressions.literals import plain_text, unify
 from pyplyne.expressions.text import to_convert
 from pyplyne.plan.dtypes import USUAL, zone_of
 
@@ -58,6 +59,7 @@ def _read(text: pl.Expr, dtype: Any, format: str, century: str | None) -> pl.Exp
     return text.str.strptime(dtype, format)
 
 
+@takes_default
 def date(draft: Draft, year: Any, month: Any = ..., day: Any = ...) -> pl.Expr:
     if month is not ...:
         return pl.date(*_numbers(draft, "date", (year, month) if day is ... else (year, month, day)))
@@ -67,6 +69,7 @@ def date(draft: Draft, year: Any, month: Any = ..., day: Any = ...) -> pl.Expr:
     return _read(to_convert(x).str.replace(rf"^({_ISO_DAY})[T ]\d\d:\d\d.*", "$1"), pl.Date, "%Y-%m-%d", r"^\d{4}")
 
 
+@takes_default
 def datetime(
     draft: Draft,
     year: Any,
@@ -98,6 +101,7 @@ def read_iso(x: Column, zone: str | None = None) -> pl.Expr:
     return pl.coalesce(local, moved.dt.replace_time_zone(None))
 
 
+@takes_default
 def parse_date(draft: Draft, x: Column, format: Any) -> pl.Expr:
     format = plain_text(format, "the format")
     if "%" not in format:
@@ -187,3 +191,51 @@ def months(draft: Draft, n: Any) -> ColumnOfMonths:
 
 def years(draft: Draft, n: Column) -> ColumnOfMonths:
     return months(draft, n * 12)
+
+
+def _ends(draft: Draft, name: str, *ends: Any) -> list[pl.Expr]:
+    """Dates or datetimes, of one type."""
+    both = [draft.reusable(draft.wrap(end)) for end in unify([draft.lift(end) for end in ends], name)]
+    if both[0].kind not in (*types.MOMENTS, "null"):
+        hint = types.PARSE_DATE if both[0].kind == "str" else None
+        raise with_hint(TypeError(f"{name} takes dates, not {types.describe(both[0].kind)}"), hint)
+    return [end.to(pl.Date) if end.kind == "null" else end.expr for end in both]
+
+
+def months_between(draft: Draft, start: Any, end: Any) -> pl.Expr:
+    first, last = _ends(draft, "months_between", start, end)
+    timed = draft.dtype_of(first) != pl.Date
+
+    def completed(early: pl.Expr, late: pl.Expr) -> pl.Expr:
+        due, day = early.dt.day().clip(upper_bound=late.dt.days_in_month()), late.dt.day()
+        is_short = (day < due) | ((day == due) & (late.dt.time() < early.dt.time())) if timed else day < due
+        return (late.dt.year() - early.dt.year()).cast(pl.Int64) * 12 + (late.dt.month() - early.dt.month()) - is_short
+
+    return pl.when(first <= last).then(completed(first, last)).otherwise(-completed(last, first))
+
+
+def date_range(draft: Draft, first: Any, last: Any, every: Any = DAY) -> pl.Expr:
+    if isinstance(every, pl.Expr | ColumnOfMonths):
+        raise TypeError("every= can't come from a column")
+    scalars.check_step(every)
+    start, end = _ends(draft, "date_range", first, last)
+    in_months = isinstance(every, scalars.Months)
+    if draft.dtype_of(start) == pl.Date and (in_months or not every % DAY):
+        return pl.date_ranges(start, end, f"{every.count}mo" if in_months else f"{every.days}d")
+    return pl.datetime_ranges(start, end, f"{every.count}mo" if in_months else f"{every // timedelta.resolution}us")
+
+
+def to_zone(draft: Draft, x: Column, zone: Any) -> pl.Expr:
+    scalars.zone_named(plain_text(zone, "the zone"))
+    if x.kind != "null" and not zone_of(x.dtype):
+        raise scalars.no_zone()
+    return _moment(x).dt.convert_time_zone(zone)
+
+
+def with_zone(draft: Draft, x: Column, zone: Any, *, ambiguous: Any = "raise", non_existent: Any = "raise") -> pl.Expr:
+    if zone is not None:
+        scalars.zone_named(plain_text(zone, "the zone"))
+    scalars.check_zone_change(zone_of(x.dtype), zone, ambiguous, non_existent)
+    draft.fallible += 1
+    moment = x.expr if x.kind == "datetime" else x.to(USUAL["datetime"])
+    return moment.dt.replace_time_zone(zone, ambiguous=ambiguous, non_existent=non_existent)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import reduce
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -12,8 +12,9 @@ from pyplyne.expressions import formatting
 from pyplyne.expressions.arithmetic import widened
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.literals import adapt, unify, whole_number
-from pyplyne.expressions.rounding import WHOLE_FLOATS, for_each, scaled_to_whole
+from pyplyne.expressions.rounding import WHOLE_FLOATS, for_each, half_up, scaled_to_whole
 from pyplyne.expressions.text import to_convert
 from pyplyne.plan.conversion import series
 from pyplyne.plan.dtypes import MAX_DIGITS, common_type, decimal_type, scale_of
@@ -43,14 +44,24 @@ def abs_(draft: Draft, x: Column) -> pl.Expr:
 
 
 def round_(draft: Draft, x: Column, digits: Any = None) -> pl.Expr:
+    return _rounded(draft, x, digits, "half_to_even")
+
+
+def round_half_up(draft: Draft, x: Column, digits: Any = None) -> pl.Expr:
+    return _rounded(draft, x, digits, "half_away_from_zero")
+
+
+def _rounded(draft: Draft, x: Column, digits: Any, mode: Literal["half_to_even", "half_away_from_zero"]) -> pl.Expr:
     if digits is None:
         draft.fallible += 1
-        return (x.expr.round() if x.kind in ("float", "decimal") else x.expr).cast(pl.Int64)
+        return (x.expr.round(0, mode) if x.kind in ("float", "decimal") else x.expr).cast(pl.Int64)
     places = whole_number(digits, "the number of digits")
     if abs(places) > MAX_DIGITS:
         raise ValueError(f"round takes at most {MAX_DIGITS} digits")
     if x.kind == "float":
         value = draft.reusable(x).to(pl.Float64)
+        if mode == "half_away_from_zero":
+            return half_up(value, places)
         if places < 0:
             return (value / for_each(10.0**-places, value)).round() * 10.0**-places
         rounded = scaled_to_whole(value, places) / for_each(10.0**places, value)
@@ -59,11 +70,12 @@ def round_(draft: Draft, x: Column, digits: Any = None) -> pl.Expr:
     if places >= scale or x.kind == "null":
         return x
     if places >= 0:
-        return x.expr.round(places).cast(decimal_type(places))
+        return x.expr.round(places, mode).cast(decimal_type(places))
     shrunk = x.to(decimal_type(scale - places)) * pl.lit(Decimal(1).scaleb(places))
-    return (shrunk.round() * pl.lit(int(10**-places))).cast(pl.Int64 if x.kind == "int" else decimal_type(0))
+    return (shrunk.round(0, mode) * pl.lit(int(10**-places))).cast(pl.Int64 if x.kind == "int" else decimal_type(0))
 
 
+@takes_default
 def int_(draft: Draft, x: Column) -> pl.Expr:
     if x.kind == "str":
         return to_convert(x).cast(pl.Int64)
@@ -71,10 +83,12 @@ def int_(draft: Draft, x: Column) -> pl.Expr:
     return (x.expr.truncate() if x.kind == "decimal" else x.expr).cast(pl.Int64)
 
 
+@takes_default
 def float_(draft: Draft, x: Column) -> pl.Expr:
     return to_convert(x).cast(pl.Float64) if x.kind == "str" else x.to(pl.Float64)
 
 
+@takes_default
 def decimal(draft: Draft, x: Column, scale: Any = None) -> pl.Expr:
     if scale is None and x.kind in ("str", "float"):
         raise with_hint(TypeError("decimal needs the number of decimal places"), "write decimal(x, 2)")

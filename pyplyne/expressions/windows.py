@@ -1,15 +1,16 @@
 """Functions whose value depends on the rows around."""
 
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions.aggregates import addends, checked_total, each_row, sort_key
+from pyplyne.expressions.aggregates import addends, checked_total, each_row, sort_key, sortable
 from pyplyne.expressions.column import Column, Descending
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import unify, whole_number
-from pyplyne.plan.dtypes import decimal_type, scale_of
+from pyplyne.plan.operations import Measure
 
 
 def _row_numbers() -> pl.Expr:
@@ -37,7 +38,8 @@ def rank(draft: Draft, x: Any = ..., *, dense: bool = False) -> pl.Expr:
 
 
 def lag(draft: Draft, x: Any, n: Any = 1, default: Any = None) -> pl.Expr:
-    steps, value = whole_number(n, "the number of rows"), each_row(draft, x)
+    steps = whole_number(n, "the number of rows")
+    value = each_row(draft, x, read_from=steps)
     shifted = draft.window(value.expr.shift(steps))
     if default is None:
         return shifted
@@ -55,25 +57,28 @@ def cumsum(draft: Draft, x: Any) -> pl.Expr:
     return checked_total(draft.window(values.expr.fill_null(pl.lit(0).cast(values.dtype)).cum_sum()))
 
 
-def _sizes(n: Any, min_rows: Any) -> dict[str, Any]:
-    size = whole_number(n, "the number of rows", least=1)
-    least = size if min_rows is None else whole_number(min_rows, "min_rows", least=1)
-    if least > size:
-        raise ValueError(f"min_rows is {least}, but the window has only {size} rows")
-    return {"window_size": size, "min_samples": least}
+def cummin(draft: Draft, x: Any) -> pl.Expr:
+    return _running(draft, x, pl.Expr.cum_min)
 
 
-def rolling_sum(draft: Draft, x: Any, n: Any, min_rows: Any = None) -> pl.Expr:
-    value: Column = each_row(draft, x)
-    if value.kind != "decimal":
-        return checked_total(draft.window(addends(value).rolling_sum(**_sizes(n, min_rows))))
-    scale = scale_of(value.dtype)  # Polars has no rolling sum of decimals, so add up their smallest units
-    units = draft.window(value.expr.to_physical().rolling_sum(**_sizes(n, min_rows)))
-    return units.to(decimal_type(0)) * pl.lit(f"1e-{scale}").cast(decimal_type(scale))
+def cummax(draft: Draft, x: Any) -> pl.Expr:
+    return _running(draft, x, pl.Expr.cum_max)
 
 
-def rolling_mean(draft: Draft, x: Any, n: Any, min_rows: Any = None) -> pl.Expr:
-    return draft.window(each_row(draft, x).to(pl.Float64).rolling_mean(**_sizes(n, min_rows)))
+def _running(draft: Draft, x: Any, extreme: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    value = each_row(draft, x)
+    if isinstance(value.dtype, pl.Enum):  # in the order of its levels, as for `min`
+        levels = value.dtype.categories
+        found = draft.window(extreme(value.expr.to_physical()).forward_fill()).expr
+        return found.replace_strict(range(len(levels)), levels, default=None, return_dtype=value.dtype)
+    return draft.window(value.expr if value.kind == "null" else extreme(sortable(value)).forward_fill())
+
+
+def ntile(draft: Draft, n: Any) -> pl.Expr:
+    count = whole_number(n.value if isinstance(n, Column) and n.is_plain else n, "the number of buckets", least=1)
+    before, rows = draft.window(_row_numbers()).expr - 1, draft.per_row(draft.measure(Measure("rows", pl.len())))
+    size, larger = rows // count, rows % count  # that many buckets have a row more
+    return pl.when(before < larger * (size + 1)).then(before // (size + 1)).otherwise((before - larger) // size) + 1
 
 
 def fill_down(draft: Draft, x: Any) -> pl.Expr:

@@ -23,6 +23,9 @@ def explain(error: BaseException) -> BaseException:
         return with_hint(error, "methods such as unique() and filter() change the number; use distinct or where")
     if parts := polars_internals.invalid_components(error):
         return ValueError(f"{parts[1]} isn't a valid {parts[0]}")
+    if wanted := polars_internals.json_mismatch(error):
+        noun = {"struct": "an object", "list": "an array", "boolean": "a boolean"}.get(wanted, "text or a number")
+        return ValueError(f"the JSON has another kind of value where {noun} was expected")
     return type(error)(polars_internals.message_of(error))
 
 

@@ -182,6 +182,26 @@ def with_selectors_listed(expr: pl.Expr, select: Callable[[pl.Expr], list[str]])
     )
 
 
+def lenient(expr: pl.Expr, spared: pl.Expr | None = None) -> pl.Expr:
+    """Its conversions give null where they would fail, other than those inside `spared`."""
+    kept = None if spared is None else _readable(spared)
+
+    def visit(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(visit, part))
+        if not isinstance(part, dict) or part == kept:
+            return part
+        part = {key: body if key in _LEAVES else visit(body) for key, body in part.items()}
+        match part:
+            case {"Cast": {"options": "Strict"} as cast}:
+                cast["options"] = "NonStrict"
+            case {"Strptime": [_, dict(options)]} | {"ToInteger": dict(options)}:
+                options["strict"] = False
+        return part
+
+    return _expression(visit(_readable(expr)))
+
+
 def _rewritten(expr: pl.Expr, kind: str, rule: Callable[[Any], Any]) -> pl.Expr:
     def visit(part: Any) -> Any:
         if isinstance(part, list):
@@ -303,6 +323,12 @@ def is_decimal_overflow(error: BaseException) -> bool:
 
 def is_length_mismatch(error: BaseException) -> bool:
     return "non-equal length inputs" in message_of(error)
+
+
+def json_mismatch(error: BaseException) -> str | None:
+    """Polars' name for the type that a JSON value didn't have."""
+    found = re.match(r'error deserializing JSON: error deserializing value ".*" as (\w+)\.', str(error), re.DOTALL)
+    return found and found[1]
 
 
 def regex_fault(error: BaseException) -> str:

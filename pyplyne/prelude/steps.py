@@ -1,6 +1,5 @@
 """The language's verbs and functions, taking their arguments as Python code would write them."""
 
-import builtins
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -129,4 +128,4 @@ def _calculate(function: Function, /, *arguments: Any, **options: Any) -> Any:
         return records.ReversedKey(as_callback(*arguments))
     if any(type(each).__module__.startswith("polars.expr") for each in arguments):
         return ask("function", function.name, *arguments, **options)
-    return getattr(_library.functions if function.outside_verbs else builtins, function.name)(*arguments, **options)
+    return getattr(_library.functions, function.name)(*arguments, **options)

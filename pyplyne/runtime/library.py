@@ -1,6 +1,5 @@
 """`__ply__`: everything that lowered code calls."""
 
-import builtins
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -52,7 +51,7 @@ class Library:
         """The program's function of this name if it is one, else the language's."""
         if self.functions.hides_function(variable):
             return variable
-        return getattr(self.functions, name, None) or getattr(builtins, name)
+        return getattr(self.functions, name)
 
     @staticmethod
     def step(plan: Callable[..., object]) -> "StepFunction":

@@ -1,9 +1,15 @@
+import math
+import random
+import struct
+import sys
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
-from tests.evaluation import assert_as_python, values
+from pyplyne.expressions import digits
+from tests.evaluation import assert_as_python, table, values
 
 FLOATS = [0.0, -0.0, 1.0, 2.5, -2.675, 1.005, 0.125, 1234567.891, 1e15, 1e16, 1e22, 1e-4, 1.5e-5, 1e-7, -0.001, 9.999]
 MOMENTS = [datetime(2024, 1, 31), datetime(2024, 1, 31, 8, 5, 1, 2500)]
@@ -36,3 +42,41 @@ def test_conversions():
 
 def test_null_stays_null():
     assert values('f"{x}!{x:.1f}"', x=[1.0, None]) == ["1.0!1.0", None]
+
+
+def assert_formats(samples, specs, dtype):
+    fields = ", ".join(f'y{n} = f"{{x:{spec}}}"' for n, spec in enumerate(specs))
+    found = table(f"select({fields})", pl.DataFrame({"x": [*samples, None]}, {"x": dtype}))
+    for spec, column in zip(specs, found, strict=True):
+        assert column.to_list() == [*(format(sample, spec) for sample in samples), None], spec
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_significant_digits_equal_pythons(seed):
+    chance = random.Random(seed)
+    anywhere = [struct.unpack("d", chance.randbytes(8))[0] for _ in range(1500)]
+    halves = [float(f"{chance.randrange(10 ** chance.randint(0, 15))}5e{chance.randint(-45, 30)}") for _ in range(3000)]
+    powers = [math.nextafter(10.0**n, to) for n in range(-323, 309, 1) for to in (0, 10.0**n, math.inf)]
+    samples = [*FLOATS, *anywhere, *halves, *powers, 999999.5, 5e-324, sys.float_info.max, -math.inf, math.nan]
+    specs = [f"{chance.choice(['', '+', '012', '^25', ','])}.{chance.randint(0, 14)}{kind}" for kind in ("e", "G", "")]
+    assert_formats(samples, ["e", "g", ".0e", ".15g", ".1", *specs], pl.Float64)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "least", "most"),
+    [(pl.Int64, -(2**63), 2**63), (pl.UInt64, 0, 2**64), (pl.Int8, -128, 128), (pl.Int128, -(2**127), 2**127)],
+)
+def test_other_bases_equal_pythons(dtype, least, most):
+    chance = random.Random(0)
+    samples = [0, least, most - 1, *(chance.randrange(least, most) >> chance.randrange(64) for _ in range(300))]
+    assert_formats(samples, ["x", "+#020X", "#o", "*<#9b"], dtype)
+
+
+def test_ordinary_numbers_are_formatted_without_python(monkeypatch):
+    asked = []
+    monkeypatch.setattr(digits, "format", lambda value, spec: asked.append(value) or format(value, spec), raising=False)
+    assert values('f"{x:e} {x:.2g} {int(x):x}"', x=[255.0, 1.2e-30]) == [
+        "2.550000e+02 2.6e+02 ff",
+        "1.200000e-30 1.2e-30 0",
+    ]
+    assert asked == list(range(16))  # the table of digits

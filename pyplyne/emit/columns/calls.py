@@ -111,7 +111,7 @@ class ColumnExpression(Logic):
                 raise Unreadable
             nature = Nature.TERM if pieces else Nature.COLUMN
         if nature is Nature.PLAIN:
-            function = self.translation.function(entry, len(given))
+            function = self.translation.function(entry, len(given), keywords)
             return Piece(
                 self.applied(function, pieces, named), kind=entry.returns if entry.returns in NEVER_FLOAT else None
             )

@@ -35,15 +35,44 @@ FORMS = {
         ("{}.find({})", "(instr({}, {}) - 1)", "str", "str"),
         ("weekday({})", "(isodow({}) - 1)", "date"),
         ("({} - {}).days", "({} - {})", "date", "date"),
+        ("floor({})", "floor({})::bigint", "decimal"),
+        ("ceil({} / 4)", "ceil({} / 4)::bigint", "int"),
+        ("round_half_up({})", "round({})::bigint", "decimal"),
+        ("round(sqrt(abs({})) * 1000)", "round(sqrt(abs({})) * 1000)::bigint", "int"),
+        ("round(log(abs({}) + 1) * 1000)", "round(ln(abs({}) + 1) * 1000)::bigint", "int"),
+        ("floor(log(abs({}) + 1, 2))", "floor(log2(abs({}) + 1))::bigint", "int"),
+        ("round(exp({} % 5))", "round(exp(({} % 5 + 5) % 5))::bigint", "int"),
+        ("int({}, default=None)", "if(isnan({0}), null, trunc({0}))::bigint", "float"),
+        (
+            "int(str({}) + {}, default=-1)",
+            "(coalesce(try_cast({0}::varchar || {1} as bigint), -1) + 0 * length({0} || {1}))",
+            "int",
+            "str",
+        ),
+        ("months_between({}, {})", "date_sub('month', {}, {})", "date", "date"),
+        ("len(date_range({}, {}, weeks(99)))", "len(generate_series({}, {}, interval 693 day))", "date", "date"),
+        ("from_json(to_json([{}]), [int])[0]", "(to_json([{}]) ->> 0)::bigint", "int"),
+        ("hour(to_zone(with_zone({}, 'Asia/Tokyo'), 'UTC'))", "hour({} - interval 9 hour)", "date"),
     ],
     "float": [("({} + {})", "({} + {})", "float", "int"), ("({} * {})", "({} * {})", "float", "float")],
-    "decimal": [("({} - {})", "({} - {})", "decimal", "decimal"), ("({} * 2)", "({} * 2)", "decimal")],
+    "decimal": [
+        ("({} - {})", "({} - {})", "decimal", "decimal"),
+        ("({} * 2)", "({} * 2)", "decimal"),
+        ("decimal(round_half_up({}, 1), 2)", "round({}, 1)::decimal(18, 2)", "decimal"),
+    ],
     "str": [
         ("({} + {})", "({} || {})", "str", "str"),
         ("{}.upper()", "upper({})", "str"),
         ("{}.strip()", "trim({})", "str"),
         ("{}[1:3]", "substring({}, 2, 2)", "str"),
         ("str({})", "{}::varchar", "int"),
+        *((f"{name}({{}})", f"{name}({{}})", "str") for name in ("md5", "sha256")),
+        ("to_json({})", "to_json({})::varchar", "str"),
+        (
+            "str(cut({}, [0, 2], ['a', 'b', 'c']))",
+            "if({0} <= 0, 'a', if({0} <= 2, 'b', if({0} > 2, 'c', null)))",
+            "int",
+        ),
     ],
     "bool": [
         *((f"({{}} {sign} {{}})", f"({{}} {sign} {{}})", kind, kind) for sign in ("<", ">=", "==") for kind in ORDERED),
@@ -79,6 +108,15 @@ AGGREGATES = [
     ("median({})", "median({}) @", "int", "float"),
     ("median({})", "if(bool_or(isnan({0})) @, 'nan'::double, median({0}) @)", "float", "float"),
     *((f"{name}({{}})", f"{name}({{}}) @", kind, kind) for name in ("min", "max") for kind in ORDERED),
+    ("round(var({}) * 9.7313)", "round(var_samp({}) @ * 9.7313)::bigint", "int", "int"),
+    (
+        "round(corr({0}, abs({0})) * 9.7313)",
+        "round(nullif(corr({0}, abs({0})) @, 'nan') * 9.7313)::bigint",
+        "int",
+        "int",
+    ),
+    ("first({0}, order=[desc(len({0})), {0}])", "arg_min({0}, (-length({0}), {0})) @", "str", "str"),
+    ("last({0}, order=[abs({0}), {0}])", "arg_max({0}, (abs({0}), {0})) @", "int", "int"),
     ("any({})", "coalesce(bool_or({}) @, false)", "bool", "bool"),
     ("all({})", "coalesce(bool_and({}) @, true)", "bool", "bool"),
 ]
@@ -90,6 +128,10 @@ WINDOWS = [
     ("cumsum({})", "coalesce(sum({}) over (@), 0)::bigint", "int", "int"),
     ("rolling_sum({}, 2, min_rows=1)", "(sum({}) over (@ rows 1 preceding))::bigint", "int", "int"),
     ("rolling_mean({}, 2, min_rows=1)", "avg({}) over (@ rows 1 preceding)", "float", "float"),
+    *((f"cum{end}({{}})", f"{end}({{}}) over (@)", kind, kind) for end in ("min", "max") for kind in ORDERED),
+    ("rolling_min({}, 3, min_rows=1)", "min({}) over (@ rows 2 preceding)", "decimal", "decimal"),
+    ("rolling_max({}, 2, min_rows=1)", "max({}) over (@ rows 1 preceding)", "date", "date"),
+    ("ntile(4)", "ntile(4) over (@)", "int", "int"),
     ("fill_down({})", "last_value({} ignore nulls) over (@)", "date", "date"),
     (
         "first({})",
@@ -97,6 +139,15 @@ WINDOWS = [
         "str",
         "str",
     ),
+]
+
+# Those over a stretch of time, whose length goes where # is.
+TIME_WINDOWS = [
+    ("rolling_sum({}, #)", "(sum({}) @)::bigint", "int", "int"),
+    ("rolling_sum({}, #)", "sum({}) @", "decimal", "decimal"),
+    ("rolling_mean({}, #)", "avg({}) @", "float", "float"),
+    ("rolling_min({}, #)", "min({}) @", "int", "int"),
+    ("rolling_max({}, #, min_rows=2)", "if(count({0}) @ > 1, max({0}) @, null)", "date", "date"),
 ]
 
 
@@ -107,7 +158,16 @@ class Generator:
         self.other = {f"u_{name}": kind for name, kind in self.kinds.items()}
         self.frames = {"t": self.frame(self.kinds), "u": self.frame(self.other)}
         self.steps, self.sql, self.count = [], "from t", 0
-        verbs = [self.where, self.mutate, self.window, self.summarize, self.arrange, self.distinct, self.head]
+        verbs = [
+            self.where,
+            self.mutate,
+            self.window,
+            self.time_window,
+            self.summarize,
+            self.arrange,
+            self.distinct,
+            self.head,
+        ]
         for verb in chance.sample([*verbs, *verbs, self.join, self.concat], chance.randint(1, 5)):
             verb()
 
@@ -139,7 +199,7 @@ class Generator:
     def call(self, choices):
         while True:
             ours, theirs, kind, result = self.chance.choice(choices)
-            if operand := self.expression(kind, 1) if "{}" in ours else ("", ""):
+            if operand := self.expression(kind, 1) if "{" in ours else ("", ""):
                 return ours.format(operand[0]), theirs.format(operand[1]), result
 
     def keys(self, least=0):
@@ -171,6 +231,17 @@ class Generator:
         step = f"mutate({name} = {ours}, by=[{keys}], order=[{order}])"
         self.add(step, f"select *, {theirs.replace('@', frame)} as {name} from $")
         self.kinds[name] = kind
+
+    def time_window(self):
+        if clock := self.expression("date", 1):
+            name, keys, days = self.new(), ", ".join(self.keys()), self.chance.choice([1, 29, 30, 30_000])
+            ours, theirs, kind = self.call(TIME_WINDOWS)
+            frame = (
+                f"over ({keys and 'partition by'} {keys} order by {clock[1]} range interval {days - 1} day preceding)"
+            )
+            step = f"mutate({name} = {ours.replace('#', f'days({days})')}, by=[{keys}], order={clock[0]})"
+            self.add(step, f"select *, if({clock[1]} is null, null, {theirs.replace('@', frame)}) as {name} from $")
+            self.kinds[name] = kind
 
     def summarize(self):
         keys, calls = self.keys(), {self.new(): self.call(AGGREGATES) for _ in range(3)}
