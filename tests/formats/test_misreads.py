@@ -208,6 +208,13 @@ def test_a_title_as_wide_as_the_table_is_refused_with_its_cure(above, header, sk
     assert ply('read_csv("a.csv", has_header=True)').height == 41
 
 
+@pytest.mark.parametrize("names", ['new_columns=["k", "n"]', 'schema={"k": str, "n": int}'])
+def test_names_never_replace_a_row_of_data(names, save, ply, failure):
+    save("a.csv", "Ann,5\nBo,7\n")
+    assert "has_header=False or True" in failure(f'read_csv("a.csv", {names})')
+    assert ply(f'read_csv("a.csv", {names}, has_header=False)')["n"].sum() == 12
+
+
 def test_mac_roman(save, ply):
     save("a.csv", "name,city\nMüller,Köln\n", "mac_roman")
     assert ply('read_csv("a.csv")').rows() == [("Müller", "Köln")]

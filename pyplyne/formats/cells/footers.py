@@ -1,7 +1,7 @@
 """Finds the notes and the total below a table's last row."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from pyplyne.formats.cells.readings import Conventions, choose
 from pyplyne.formats.cells.spellings import MARKERS, ROUNDED, spellings_in
 
 ROWS_FOR_FOOTER = 40
-NOTES_REMARK = "the notes from here on are dropped"
+_NOTES_REMARK = "the notes from here on are dropped"
 _TOTAL = re.compile(
     r"\W*(\w+ )?(total(e|s|es|t)?|sum(me|a)?|(ins)?gesamt\w*|totaal|razem|合計|合计|总计|итого)\b.{0,20}",
     re.IGNORECASE,
@@ -24,7 +24,7 @@ _SURE = 12  # addends times the digits of their sum, from where a match is no co
 
 class Footer(NamedTuple):
     notes: int  # where they start, which is past the last row if there are none
-    total: int | None = None  # a row above them that may be a total; `judge_total` tells if it is one
+    total: int | None = None  # a row above them that may be a total; `_judge_total` tells if it is one
 
 
 class TotalVerdict(NamedTuple):
@@ -54,6 +54,24 @@ def find_footer(rows: Sequence[Row], width: int, by_sum: bool = True) -> Footer:
             if at > before + 1 or (is_foreign and filled(rows[at]) == 1):
                 return Footer(at)
     return Footer(end)
+
+
+def settled_footer(
+    rows: Sequence[Row],
+    lines: Sequence[int],
+    width: int,
+    columns_above: Callable[[int], Iterable[pl.Series]],
+    mark: str | None = ".",
+) -> tuple[int | None, list[tuple[int, str]]]:
+    """The first line below the data, if any, and the warnings. `columns_above` gives the text above a line."""
+    notes, total = find_footer(rows, width)
+    end, remarks = notes, []
+    if total is not None:
+        is_total, remark = _judge_total(rows[total], columns_above(lines[total]), mark)
+        notes = notes if is_total else find_footer(rows, width, by_sum=False).notes
+        end, remarks = total if is_total else notes, [(lines[total], remark)] if remark else []
+    remarks += [(line, _NOTES_REMARK) for line in lines[notes : notes + 1]]
+    return lines[end] if end < len(lines) else None, remarks
 
 
 def _start_of_misfits(rows: Sequence[Row], width: int) -> int:
@@ -123,7 +141,7 @@ def _stands_out(row: Row, firsts: Iterable[str]) -> bool:
     return kind_of(row[0]) not in map(kind_of, firsts)
 
 
-def judge_total(row: Row, columns: Iterable[pl.Series], mark: str | None = ".") -> TotalVerdict:
+def _judge_total(row: Row, columns: Iterable[pl.Series], mark: str | None = ".") -> TotalVerdict:
     """A total has the sums of the text in the `columns` above it, in at least half of its numbers. Its label, or the
     length of the sums, must show that to be no coincidence."""
     is_named = is_labelled = looks_like_total(row)

@@ -189,8 +189,11 @@ class TextTable(FileSet):
         first = self.inputs[0]
         has_names = "has_header" in self.options or "skip_rows" in self.options or evidence[first.path].marked
         if not has_names and looks_like_data(header := evidence[first.path].header):
-            shown = ", ".join(header)[:80]
-            self.warnings.append(f"{first.name}: the header ({shown}) looks like data; pass has_header=False or True")
+            cause, hint = f"the header ({', '.join(header)[:80]}) looks like data", "pass has_header=False or True"
+            given = self.options.get("new_columns") or self.options.get("schema")
+            if given and set(map(str.strip, header)).isdisjoint(given):  # no name would show that a row is lost
+                raise bad_file(first.name, cause, hint)
+            self.warnings.append(f"{first.name}: {cause}; {hint}")
         for name in self.data_schema:
             lacking = [found.name for found in self.inputs if name not in self.fields[found.path]]
             if lacking:

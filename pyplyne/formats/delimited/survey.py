@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.formats import decoding
-from pyplyne.formats.cells.footers import NOTES_REMARK, ROWS_FOR_FOOTER, Footer, find_footer, judge_total
+from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, Footer, find_footer, settled_footer
 from pyplyne.formats.cells.headers import TITLE_REMARK, filled, repeats
 from pyplyne.formats.cells.readings import decimal_mark
 from pyplyne.formats.cells.spellings import TEXT, spellings_in
@@ -163,32 +163,20 @@ def _without_footer(
     found: InputFile, layout: Layout, options: Mapping[str, Any], nulls: Nulls
 ) -> tuple[Layout, list[tuple[int, str]]]:
     last = list(deque(_all_records(found, layout), ROWS_FOR_FOOTER))
-    notes, total = find_footer([row.cells for row in last], len(layout.header))
-    remarks = []
     if any(row.fault for row in last):
         return layout, []
-    if total is not None:
-        line, cells = last[total][:2]
-        above = layout._replace(footer=line)
-        rows = pl.scan_csv(
-            _repaired(found, above, options),
-            skip_lines=1,
-            has_header=False,
-            raise_if_empty=False,
-            schema=dict.fromkeys(field_names(layout), pl.String),
+
+    def columns_above(line: int) -> Iterator[pl.Series]:
+        path, schema = (
+            _repaired(found, layout._replace(footer=line), options),
+            dict.fromkeys(field_names(layout), pl.String),
         )
-        columns = (
-            rows.select(name).collect().to_series().replace(nulls.everywhere, None) for name in field_names(layout)
-        )
-        is_total, remark = judge_total(cells, columns, decimal_mark([], layout.separator))
-        if is_total:
-            return above, [(line, remark), *((row.line, NOTES_REMARK) for row in last[notes : notes + 1])]
-        notes = find_footer([row.cells for row in last], len(layout.header), by_sum=False).notes
-        remarks = [(line, remark)] if remark else []
-    if notes < len(last):
-        layout = layout._replace(footer=last[notes].line)
-        remarks.append((layout.footer, NOTES_REMARK))
-    return layout, remarks
+        rows = pl.scan_csv(path, skip_lines=1, has_header=False, raise_if_empty=False, schema=schema)
+        return (rows.select(name).collect().to_series().replace(nulls.everywhere, None) for name in schema)
+
+    cells, lines = [row.cells for row in last], [row.line for row in last]
+    end, remarks = settled_footer(cells, lines, len(layout.header), columns_above, decimal_mark([], layout.separator))
+    return layout._replace(footer=end or 0), remarks
 
 
 def _is_irregular(text: str, rows: list[Record], layout: Layout) -> bool:

@@ -1,10 +1,12 @@
 """Finds a sheet's header and rows among its titles, totals and notes, by the rules that CSV files have."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pyplyne.formats.cells.footers import NOTES_REMARK, ROWS_FOR_FOOTER, find_footer, judge_total
+import polars as pl
+
+from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, settled_footer
 from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, TITLE_REMARK, Row, looks_like_data, repeats, settled_heading
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.excel.values import cell_column
@@ -67,21 +69,13 @@ def _without_repeats(grid: Grid, header: int, lines: list[int]) -> list[int]:
 
 
 def _without_footer(grid: Grid, table: TableLines) -> TableLines:
-    lines, remarks = table.rows, table.remarks
+    lines = table.rows
     last = range(max(lines[0], lines[-1] + 1 - ROWS_FOR_FOOTER), lines[-1] + 1)
-    rows = _text_rows(grid, last)
-    notes, total = find_footer(rows, grid.width)
-    end = None
-    if total is not None:
-        before = lines[: bisect_left(lines, last[total])]
-        above = (grid.column(position, before) for position in range(grid.width))
-        is_total, remark = judge_total(rows[total], (cell_column(each, set(map(type, each))).text for each in above))
-        if is_total:
-            end = last[total]
-        else:
-            notes = find_footer(rows, grid.width, by_sum=False).notes
-        remarks = [*remarks, (last[total], remark)] if remark else remarks
-    if notes < len(last):
-        remarks = [*remarks, (last[notes], NOTES_REMARK)]
-    end = end or last.start + notes
-    return TableLines(table.header, lines if end > lines[-1] else [line for line in lines if line < end], remarks)
+
+    def columns_above(line: int) -> Iterator[pl.Series]:
+        for position in range(grid.width):
+            values = grid.column(position, lines[: bisect_left(lines, line)])
+            yield cell_column(values, set(map(type, values))).text
+
+    end, remarks = settled_footer(_text_rows(grid, last), last, grid.width, columns_above)
+    return TableLines(table.header, lines[: bisect_left(lines, end)] if end else lines, table.remarks + remarks)
