@@ -77,7 +77,7 @@ def test_a_windows_file_is_decoded_only_for_columns_that_need_it(any_size, save,
     if any_size != "small":
         save("b.csv", Path("a.csv").read_bytes())
         monkeypatch.delattr("pyplyne.formats.decoding.as_utf8")
-        assert ply('read_csv("b.csv") |> summarize(s = sum(n))').item() == 47
+        assert ply('read_csv("b.csv", encoding="cp1252") |> summarize(s = sum(n))').item() == 47
 
 
 def test_a_column_with_no_values_suits_any_use(any_size, save, ply):
