@@ -127,8 +127,20 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     by_lower_case = {candidate.lower(): candidate for candidate in candidates}
-    matches = get_close_matches(name.lower()[:200], by_lower_case, n=1)
-    return f"did you mean `{by_lower_case[matches[0]]}`?" if matches else None
+    typed = name.lower()[:200]
+    meant = next((each for each in get_close_matches(typed, by_lower_case, n=10) if _could_mean(typed, each)), None)
+    return None if meant is None else f"did you mean `{by_lower_case[meant]}`?"
+
+
+def _could_mean(typed: str, similar: str) -> bool:
+    """Letters may be swapped, left out or added. A wrong one makes a short name another word, as in `log` and `lag`."""
+    from difflib import SequenceMatcher
+
+    shorter, longer = sorted((typed, similar), key=len)
+    letters, starts_alike = iter(longer), typed[:1] == similar[:1]
+    is_abridged = starts_alike and all(letter in letters for letter in shorter)
+    is_close = SequenceMatcher(None, typed, similar).ratio() >= (0.75 if starts_alike else 0.8)
+    return is_close or is_abridged or shorter in re.split(r"[\W_]", longer) or sorted(typed) == sorted(similar)
 
 
 def _offset_after_redaction(line: str, shown: str, offset: int) -> int:

@@ -40,7 +40,6 @@ MAX_COLUMNS = 5_000  # a wider table counts as unknown
 MAX_LAMBDA_CALLS = 50  # that are followed in one statement
 MAX_SUGGESTED = 300  # of the latest names
 
-_LEAVE_INPUTS_ALONE = ("open", "write", "input", "logging", "warnings")  # unless they are handed one
 _BUILTIN_RESULTS = {"len": "int", "int": "int", "float": "float", "str": "str", "bool": "bool"}
 
 
@@ -85,7 +84,7 @@ class Checker:
         """A run that we stopped wrongly could never bring its files up to date, so before one we trust no Python."""
         if node.effect is Effect.ANYTHING and not node.imports:
             takes_table = node.accesses or any(self.graph.nodes[index].holds_table for index in node.reads.values())
-            is_harmless = takes_table or node.callee.partition(".")[0] in _LEAVE_INPUTS_ALONE
+            is_harmless = takes_table or not node.may_write_anywhere
             self.inputs.disturb(distrust=self.before_run or not is_harmless)
         elif self.before_run and any(imported.local for imported in node.imports.values()):
             self.inputs.disturb()
@@ -175,8 +174,11 @@ class Checker:
         if self.findings.wants(name):
             earlier = self.graph.nodes[max(0, frame.node.index - MAX_SUGGESTED) : frame.node.index]
             known = [*self.given][-MAX_SUGGESTED:] + [bound for each in earlier for bound in variables_of(each)]
-            is_called = is_called or bool(frame.namespace)
-            frame.insist(undefined(name, known, called=is_called, comes_later=name in self.names), code, name)
+            in_table = bool(frame.namespace)
+            error = undefined(
+                name, known, called=is_called or in_table, comes_later=name in self.names, in_table=in_table
+            )
+            frame.insist(error, code, name)
         return None
 
     # Operators and collections

@@ -27,10 +27,13 @@ def instead_of(word: str, *, called: bool) -> str | None:
     return f"write {_INSTEAD[word]}" if word in _INSTEAD and called != (word in _VALUES) else None
 
 
-def undefined(name: str, known: Iterable[str], *, called: bool, comes_later: bool = False) -> NameError:
+def undefined(
+    name: str, known: Iterable[str], *, called: bool, comes_later: bool = False, in_table: bool = False
+) -> NameError:
     """For a name that nothing has bound. A module's names may be qualified."""
     name, candidates = name.rpartition(".")[2], [each.rpartition(".")[2] for each in known]
     if called:
-        candidates += [*VERBS, *FUNCTIONS, *(each for each in dir(builtins) if each.islower() and each.isalpha())]
+        candidates += [*FUNCTIONS, *(each for each in dir(builtins) if each.islower() and each.isalpha())]
+        candidates += [] if in_table else VERBS
     hint = "it is bound further down: move that statement up" if comes_later else instead_of(name, called=called)
     return with_hint(NameError(f"name {name!r} is not defined"), hint or did_you_mean(name, candidates))

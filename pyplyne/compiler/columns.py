@@ -75,7 +75,7 @@ class TableExprRewriter(VerbExpression):
         return node.code if isinstance(node.code, facts.VerbCall) else self.lower(node.code, role)
 
     def lower_Call(self, node: ast.Call, role: Role) -> Any:
-        if self.is_verb(node.func):
+        if self.calls_verb(node):
             return self.python.lower(node)
         summaries = self.summaries
         if summaries and self.aggregates(node):

@@ -101,7 +101,7 @@ class Lowerer:
             case surface.Prefixed():
                 inner = self.flow(node.value, "defer")
                 return inner._replace(code=nodes.boundary(node, "defer", inner.code), plan=False)
-            case ast.Call() if self.is_verb(node.func):
+            case ast.Call() if self.calls_verb(node):
                 return self.verb(self, node, None, leave)
             case ast.Call() if step := self.step(node, None, leave):
                 return step
@@ -167,6 +167,24 @@ class Lowerer:
         binding = self.scope.find(function.id)
         return binding is None or binding.holds != "function"
 
+    def calls_verb(self, call: ast.Call) -> bool:
+        """Of a call that is no stage. `map(str, xs)` is Python's, as no verb works on a function."""
+        if not self.is_verb(call.func):
+            return False
+        is_builtin = hasattr(builtins, getattr(call.func, "id", ""))
+        return not (is_builtin and len(call.args) > 1 and self.is_function(call.args[0]))
+
+    def is_function(self, node: ast.expr) -> bool:
+        """Certainly. None stands for one in `filter(None, xs)`."""
+        match node:
+            case ast.Name(id=name) if self.scope.find(name) is None:
+                return is_plain_function(name) or callable(getattr(builtins, name, None))
+            case ast.Attribute(value=ast.Name(id=name)) if self.scope.find(name) is None:
+                return isinstance(getattr(builtins, name, None), type)
+            case ast.Constant(value=None) | ast.Attribute(value=ast.Constant()):
+                return True
+        return self.known(node)[0].holds == "function"
+
     def lower_Piped(self, node: surface.Piped, role: Role) -> ast.expr:
         return node.code
 
@@ -225,7 +243,7 @@ class Lowerer:
     # Calls
 
     def lower_Call(self, node: ast.Call, role: Role) -> ast.expr:
-        return self.flow(node).concrete() if self.is_verb(node.func) else self.call(node)
+        return self.flow(node).concrete() if self.calls_verb(node) else self.call(node)
 
     def call(self, node: ast.Call, *piped: ast.expr) -> ast.expr:
         function = self.callee(node.func)

@@ -77,7 +77,9 @@ class _PlaceholderSearch:
         elif isinstance(node, surface.Pipe):
             parts = [node.subject, *(part for stage in node.stages for part in self.shared_parts(stage, 0))]
         elif isinstance(node, ast.Call):
-            parts = self.shared_parts(node, 1) if self.takes_callbacks(node) else parts
+            parts = (
+                self.shared_parts(node, 1) if self.takes_callbacks(node) and self.lowerer.calls_verb(node) else parts
+            )
         for part in parts:
             self.visit(part, hidden)
 

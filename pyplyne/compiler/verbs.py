@@ -1,6 +1,7 @@
 """Lowers the call of a verb: checks the shape of its subject, and reads each argument as the catalogue says."""
 
 import ast
+import builtins
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -111,6 +112,8 @@ class _VerbLowerer:
             hint = f"say what it is: {verbs[0].takes} {shown} |> {name}(...)"
             if written and Mode.CALLBACK in verbs[0].arguments and len(self.call.args) > 1:
                 hint = f"the sequence comes first, with its shape: seq items |> {name}(function)"
+                if hasattr(builtins, name):
+                    hint += f"; for Python's {name}, write {name}(x => {shown}(x), items)"
             raise self.error(self.call, f"{name} requires a known {wanted} pipeline", hint)
         hint = f"add |> {'to_table' if wanted == 'df' else 'to_rows'}() before it"
         hint += f", or use {verbs[0].counterpart}" if verbs[0].counterpart else ""

@@ -22,6 +22,7 @@ Evaluating = Generator[tuple[ast.AST, Locals], Abstract, Abstract]
 Keywords = dict[str | None, Abstract]
 
 DEEPEST_CALLBACK = 3
+LONGEST_CHAIN = 30  # of iterators that read one another. Each reader follows them all, so more count as unknown code
 ANY_COLUMN, ANY_LITERAL, ANY_SCALAR, ANY_OBJECT = map(
     Abstract, (kind.EXPRESSION, kind.LITERAL, kind.SCALAR, kind.UNKNOWN)
 )
@@ -46,6 +47,7 @@ class Calls(Effects):
         self.results: dict[Captured, Abstract] = {}
         self.called: set[tuple[Captured, bool]] = set()  # in this round, and whether by a cached call
         self.running: list[Captured] = []
+        self.confined: set[ast.expr] = set()  # the calls that touch only the files that they are given
         self.noted: list[set[str]] = []  # the variables that are read, for each call of opaque code in hand
 
     def _all(self, codes: Iterable[ast.AST | None], names: Locals) -> Evaluating:
@@ -78,10 +80,13 @@ class Calls(Effects):
             self.note(safe.READS_ENVIRONMENT)
         if value.deep & kind.ITERATOR:
             self.change(value.regions, surely=True)
-        for each in value.code:
-            if isinstance(each, Pending):
-                callee = Abstract(kind.FUNCTION, value.inner, frozenset([each.function]), value.regions)
-                yield from self._call_one(each.function, callee, [], {None: self.items(value)})
+        functions = [each.function for each in pending_in(value)]
+        if len(functions) > LONGEST_CHAIN:
+            whole = value._replace(code=value.code.difference(pending_in(value)).union(functions))
+            return (yield from self._opaque("a long chain of iterators", ANY_OBJECT, [whole], {}, None))
+        for function in functions:
+            callee = Abstract(kind.FUNCTION, value.inner, frozenset([function]), value.regions)
+            yield from self._call_one(function, callee, [], {None: self.items(value)})
         return value
 
     def _bind(self, names: Locals, name: str, value: Abstract) -> bool:
@@ -284,12 +289,21 @@ class Calls(Effects):
         settled = (noted & variables.keys()) - self.scope.rebound if may_keep else set()
         for origin, value in map(variables.__getitem__, settled):
             origin.stays_bound, reached = True, reached.join(value)
-        result = self.opaque_call(name, reached)
+        result = self.opaque_call(name, reached, is_confined=bool(code and self._is_confined(members, code)))
         for region in result.regions if may_keep else ():
             region.leader.callback_reads = (region.leader.callback_reads | noted) - settled
         if code:
             self._given_paths(code)
         return result
+
+    def _is_confined(self, members: list[str], code: facts.Invocation) -> bool:
+        """So is a method of what such a call gives, as in `open(path).read()`."""
+        is_listed = members and not any(each.partition(".")[0] in self.scope.local_modules for each in members)
+        if (is_listed and all(map(safe.is_confined, members))) or (
+            isinstance(code, facts.MethodCall) and code.receiver in self.confined
+        ):
+            self.confined.add(code)
+        return code in self.confined
 
     def _given_paths(self, code: facts.Invocation) -> None:
         given = [*code.arguments, *(each.value for each in code.keywords)]

@@ -79,6 +79,7 @@ class Effects:
             self.impurities.add(impurity)
             self.node.reads_environment |= impurity is safe.READS_ENVIRONMENT
             node = self.node
+            node.may_write_anywhere |= impurity.effect is Effect.ANYTHING and not impurity.is_confined
             node.looks_at_files |= impurity is safe.READS_FILES and not self.caching
             if self.caching:
                 explains = impurity.effect > node.effect and not node.uncached_effect
@@ -184,14 +185,14 @@ class Effects:
             items = items.join(Abstract(code=pending_in(everything), regions=everything.regions))
         return items.inside(kinds)
 
-    def opaque_call(self, name: str, reached: Abstract) -> Abstract:
+    def opaque_call(self, name: str, reached: Abstract, *, is_confined: bool) -> Abstract:
         """Of code that may change, keep and give back anything that it reaches."""
         self.slow_steps += 1
         if is_unknown(reached):
             effect, kinds = Effect.ANYTHING, UNKNOWN | reached.kinds & OPAQUE
         else:
             effect, kinds = Effect.PRINTS, reached.deep & OPAQUE
-        self.note(Impurity(effect, f"calls Python ({name})"), name)
+        self.note(Impurity(effect, f"calls Python ({name})", is_confined), name)
         if self.caching:
             self.spared.update(reached.regions if kinds & (UNKNOWN | CHANGER) else ())
             return Abstract(kinds)

@@ -30,6 +30,7 @@ from pyplyne.dag.values import (
 class Impurity(NamedTuple):
     effect: Effect
     reason: str  # as the user is told
+    is_confined: bool = False  # to the files that the call is given
 
 
 PRINTS = Impurity(Effect.PRINTS, "prints")
@@ -181,6 +182,8 @@ LIBRARY = {
           "signed_integer starts_with string temporal time unsigned_integer", EXPRESSION),
 }
 
+# Unknown code, by function or package, that writes no file but those whose paths it is given.
+_CONFINED = frozenset({"builtins.open", "builtins.input", "logging", "warnings"})
 # Unknown code that finds the program's variables by name: those that its text names, or every one.
 SQL_ENGINES = frozenset({"polars.sql", "duckdb"})
 SEES_EVERY_TABLE = frozenset({"polars.SQLContext"})
@@ -320,6 +323,10 @@ PURE_BUILTINS = frozenset(
 def is_listed(dotted: str) -> bool:
     """Whether it or something in it has a known behaviour."""
     return dotted in LIBRARY or dotted in _PARENTS
+
+
+def is_confined(dotted: str) -> bool:
+    return dotted in _CONFINED or dotted.partition(".")[0] in _CONFINED
 
 
 def methods(kinds: int, name: str) -> list[Behaviour]:

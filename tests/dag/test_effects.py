@@ -241,6 +241,7 @@ def test_no_type_has_an_unlisted_method_by_a_name_that_another_lists():
     [
         "v{i} = x => v{j}(x) + v{j}(x)",
         "v{i} = [v{j}]",
+        "v{i} = (x for x in v{j})",
         "v{i} = os.stat(x => x + v{j})",
         'v{i} = os.stat(read_csv("{i}.csv") |> write_csv("o{i}.csv"), v{j})',
     ],
