@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from pyplyne.catalogue import Function, Verb, commands, files, functions, sequences, tables
+from pyplyne.catalogue import FUNCTIONS, Function, Verb, commands, files, sequences, tables
 
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\
@@ -57,7 +57,7 @@ def section(title: str, entries: list[Verb] | list[Function]) -> list[str]:
 def page() -> str:
     sections = {"Table verbs": tables.VERBS, "Sequence verbs": sequences.VERBS, "Files and databases": files.VERBS}
     sections["Commands and paths"] = commands.VERBS
-    sections |= {group: list(entries) for group, entries in groupby(functions.FUNCTIONS, lambda entry: entry.group)}
+    sections |= {group: list(entries) for group, entries in groupby(FUNCTIONS.values(), lambda entry: entry.group)}
     contents = "| Section | Names |\n|---|---|\n"
     for title, entries in sections.items():
         names = ", ".join(f"`{entry.name}`" for entry in entries)

@@ -6,7 +6,18 @@ from typing import Any
 
 from pyplyne.analysis.frames import Evaluate, Frame
 from pyplyne.analysis.namespace import ColumnNamespace
-from pyplyne.analysis.values import UNKNOWN, Inferred, Known, KnownTable, as_data, as_table, as_value, made_from, stored
+from pyplyne.analysis.values import (
+    SAME_NAME,
+    UNKNOWN,
+    Inferred,
+    Known,
+    KnownTable,
+    as_data,
+    as_table,
+    as_value,
+    made_from,
+    stored,
+)
 from pyplyne.catalogue import Mode
 from pyplyne.compiler.facts import TableExpression, VerbCall
 
@@ -42,7 +53,11 @@ class TableCall:
         for option in self.options.values():
             if option.mode is not Mode.COLUMN:
                 self.known(option.value)
-        return list(self.columns(each.value for each in self.options.values() if each.mode is Mode.COLUMN))
+        named = {
+            name: list(self.columns([each.value])) for name, each in self.options.items() if each.mode is Mode.COLUMN
+        }
+        self.namespace.keys.update(value.name or SAME_NAME for value in named.get("by", ()))
+        return [value for values in named.values() for value in values]
 
     def tables(self) -> list[KnownTable]:
         """The other tables that it is given."""
@@ -63,17 +78,16 @@ class TableCall:
                 yield from self.columns(code.elts)
                 continue
             value = self.value(code.value if isinstance(code, ast.Starred) else code)
-            for item in map(as_value, [value] if value.items is None else value.items):
-                if isinstance(item.constant, str):
-                    yield self.frame.column(item.constant, code)
-                elif item.constant is not None:
-                    yield item
+            yield from self.frame.columns(value, code)
 
     def named(self) -> Iterator[tuple[str | None, Inferred, ast.expr]]:
         """Each argument's name, if that is known, its value and its code."""
         for code, _, name, _ in self.arguments:
             if name is None and self.verb.rest is Mode.COLUMN:
                 yield from ((value.name, value, code) for value in self.columns([code]))
+            elif name is None and isinstance(code, TableExpression):
+                fields = (value := self.value(code)).fields
+                yield from [(None, value, code)] if fields is None else ((n, as_value(fields[n]), code) for n in fields)
             else:
                 yield name, self.value(code), code
 

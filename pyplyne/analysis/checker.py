@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
+from typing import Any
 
-from pyplyne.analysis import operations
+from pyplyne.analysis import operations, several
 from pyplyne.analysis.arguments import TableCall
 from pyplyne.analysis.expressions import ColumnChecker, require_condition
 from pyplyne.analysis.frames import Findings, Frame, Stage
@@ -38,6 +39,8 @@ from pyplyne.dag.select import variables_of
 
 MAX_COLUMNS = 5_000  # a wider table counts as unknown
 MAX_LAMBDA_CALLS = 50  # that are followed in one statement
+MAX_MACRO_CALLS = 2_000  # the same for those in table expressions, and for the items of comprehensions there
+MAX_NAME = 1_000  # characters of a text that is followed, as it may name a column
 MAX_SUGGESTED = 300  # of the latest names
 
 _BUILTIN_RESULTS = {"len": "int", "int": "int", "float": "float", "str": "str", "bool": "bool"}
@@ -54,11 +57,12 @@ class Checker:
         self.given: Mapping[str, Known] = {}  # bound before the first statement
         self.lost: set[str] = set()  # names whose latest binding didn't compile
         self._any_name = False  # something like `exec` may have bound it
-        self._calls_left = 0
+        self._calls_left = self._macros_left = 0
+        self._expanding: list[ast.Lambda] = []
 
     def check(self, node: Node) -> None:
         if isinstance(node.code, ast.Assign | ast.Expr):
-            self._calls_left = MAX_LAMBDA_CALLS
+            self._calls_left, self._macros_left = MAX_LAMBDA_CALLS, MAX_MACRO_CALLS
             try:
                 known = self.evaluate(node.code.value, Frame(self.findings, node, node.source))
             except RecursionError:
@@ -108,6 +112,8 @@ class Checker:
                 return self._call(code, frame)
             case facts.ColumnRead() if frame.namespace:
                 return frame.column(code.name, code)
+            case facts.MacroBody():
+                return self.evaluate(code.expansion.body if frame.namespace else code.plain, frame)
             case facts.VariableRead():
                 return self._variable(code, frame, is_called=False) or ANY
             case facts.LocalRead():
@@ -137,7 +143,8 @@ class Checker:
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 targets = (part for clause in code.generators for part in ast.walk(clause.target))
                 inner = _with_locals(frame, (part.id for part in targets if isinstance(part, ast.Name)))
-                return self._walk(ast.iter_child_nodes(code), inner._replace(runs_later=True, may_not_run=True))
+                whole = self._walk(ast.iter_child_nodes(code), inner._replace(runs_later=True, may_not_run=True))
+                return (frame.namespace and self._item_by_item(code, frame)) or whole
             case ast.IfExp() | ast.BoolOp():
                 return self._walk(ast.iter_child_nodes(code), frame._replace(may_not_run=True))
         result = self._walk(facts.parts(code), frame)
@@ -184,6 +191,11 @@ class Checker:
     # Operators and collections
 
     def _binary(self, code: ast.BinOp | ast.Compare, left: Inferred, right: Inferred, frame: Frame) -> Inferred:
+        if isinstance(code, ast.BinOp) and left.selects and right.selects:
+            return several.combined(code.op, left.selects, right.selects)
+        texts = [each.constant for each in (left, right) if isinstance(each.constant, str)]
+        if frame.namespace and len(texts) == 2 and isinstance(getattr(code, "op", None), ast.Add):
+            return of_constant("".join(texts)) if sum(map(len, texts)) <= MAX_NAME else Inferred("str")
         if isinstance(code, ast.Compare):
             symbol = SYMBOLS[type(code.ops[0])]
             rule = partial(operations.comparison, "is" if symbol in ("in", "not in") else symbol)  # Python's own `in`
@@ -194,6 +206,8 @@ class Checker:
         return frame.guarded(code, lambda: rule(left, right), left, right)
 
     def _unary(self, code: ast.UnaryOp, operand: Inferred) -> Inferred:
+        if isinstance(code.op, ast.Invert) and operand.selects:
+            return several.inverted(operand.selects)
         if isinstance(code.op, ast.Not):
             return made_from([operand], "bool")
         if isinstance(code.op, ast.USub) and type(operand.constant) in (int, float):
@@ -205,8 +219,32 @@ class Checker:
     def _dict(self, code: ast.Dict, frame: Frame) -> Inferred:
         keys = [self._value(key, frame).constant if key else None for key in code.keys]
         values = [self.evaluate(value, frame) for value in code.values]
-        fields = dict(zip(keys, values, strict=True)) if all(isinstance(key, str) for key in keys) else None
-        return made_from(values, "struct")._replace(fields=fields, is_column=False)  # type: ignore[arg-type]
+        if code.keys == [None] and (fields := as_value(values[0]).fields) is not None:
+            return _mapping(list(fields), list(fields.values()))
+        return _mapping(keys, values)
+
+    def _item_by_item(
+        self, code: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, frame: Frame
+    ) -> Inferred | None:
+        """A comprehension in a table expression, if it plainly goes through a known list."""
+        match code.generators:
+            case [ast.comprehension(target=ast.Name(id=name), iter=source, ifs=[])] if not isinstance(
+                code, ast.SetComp
+            ):
+                items = self._value(source, frame).items
+            case _:
+                return None
+        if items is None or len(items) > self._macros_left:
+            return None
+        self._macros_left -= len(items)
+        frames = [frame._replace(locals={**frame.locals, name: item}) for item in items]
+        if isinstance(code, ast.DictComp):
+            return _mapping(
+                [self._value(code.key, each).constant for each in frames],
+                [self.evaluate(code.value, each) for each in frames],
+            )
+        values = tuple(self.evaluate(code.elt, each) for each in frames)
+        return made_from(values, "list")._replace(items=values, is_column=False)
 
     def _subscript(self, code: ast.Subscript, frame: Frame) -> Inferred:
         subject, index = self.evaluate(code.value, frame), self._value(code.slice, frame)
@@ -218,7 +256,9 @@ class Checker:
     # Calls
 
     def _call(self, code: ast.Call, frame: Frame) -> Known:
-        if frame.namespace and (known := ColumnChecker(self.evaluate, frame, frame.namespace).result(code)):
+        if frame.namespace and (
+            known := ColumnChecker(self.evaluate, self._follow_macro, frame, frame.namespace).result(code)
+        ):
             return known
         # A long pipeline is a deep tree, so its stages are gathered without recursion.
         stages: list[facts.Boundary | facts.VerbCall] = []
@@ -256,27 +296,43 @@ class Checker:
             return self._walk(code.arguments[:1], frame)
         given = [self.evaluate(argument, frame) for argument in code.arguments]
         options = self._options(code, frame)
-        spelt_out = "**" not in options and not any(isinstance(argument, ast.Starred) for argument in code.arguments)
+        spelt_out = code.is_spelt_out
         if not (isinstance(code, facts.FunctionCall) and code.variable is None):
             if isinstance(function, KnownLambda) and spelt_out and self._calls_left:
-                return self._follow(function, given, options, frame)
+                self._calls_left -= 1
+                return self._follow(function, given, options, frame._replace(namespace=None))
             self._note_python(frame.node)
-        elif (entry := code.function).kind == "value" and spelt_out:
+        elif (entry := code.function).selects or entry.finds_columns:
+            return several.selector(entry.selects, given) if spelt_out and not options else ANY
+        elif entry.kind == "value" and spelt_out:
             arguments = list(map(as_value, given))
             plain = {name: as_value(value) for name, value in options.items()}
             return frame.guarded(code, lambda: operations.function(entry, arguments, plain), *arguments)
         kind = _BUILTIN_RESULTS.get(callee.id) if isinstance(callee, facts.BuiltinRead) else None
         return Inferred(kind, made_from([function, *given, *options.values()]).origins)
 
+    def _follow_macro(
+        self, function: Known, given: list[Known], options: Mapping[str, Known], frame: Frame
+    ) -> Known | None:
+        if not (isinstance(function, KnownLambda) and self._macros_left and function.code not in self._expanding):
+            return None
+        self._macros_left -= 1
+        self._expanding.append(function.code)
+        try:
+            return self._follow(function, given, options, frame)
+        finally:
+            self._expanding.pop()
+
     def _follow(self, function: KnownLambda, given: list[Known], options: Mapping[str, Known], frame: Frame) -> Known:
-        """A reusable step is checked with the table that it is given."""
-        self._calls_left -= 1
+        """A reusable step is checked with the table that it is given, and a macro with its columns."""
         signature = function.code.args
         positional = (argument.arg for argument in (*signature.posonlyargs, *signature.args))
         parameters = {part.arg: ANY for part in ast.walk(signature) if isinstance(part, ast.arg)}
         passed = dict(zip(positional, given, strict=False)) | {n: v for n, v in options.items() if n in parameters}
-        bound = {**function.locals, **parameters, **passed}
-        inner = frame._replace(source=function.source, locals=bound, namespace=None, runs_later=True)
+        usual = zip(reversed([*signature.posonlyargs, *signature.args]), reversed(signature.defaults), strict=False)
+        defaults = {each.arg: of_constant(value.value) for each, value in usual if isinstance(value, ast.Constant)}
+        bound = {**function.locals, **parameters, **defaults, **passed}
+        inner = frame._replace(source=function.source, locals=bound, runs_later=True)
         return self.evaluate(function.code.body, inner)
 
     def _verb(self, code: facts.VerbCall, subject: Known, frame: Frame) -> Known:
@@ -333,6 +389,11 @@ class Checker:
             elif access.call is code:
                 result = self.inputs.read(verb, access, place, options, frame)
         return as_table(result) if isinstance(result, Unread) and not self.before_run else result
+
+
+def _mapping(keys: list[Any], values: list[Known]) -> Inferred:
+    fields = dict(zip(keys, values, strict=True)) if all(isinstance(key, str) for key in keys) else None
+    return made_from(values, "struct")._replace(fields=fields, is_column=False)
 
 
 def _as_df(known: Known, code: ast.expr, frame: Frame) -> Known:

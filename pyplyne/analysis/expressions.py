@@ -1,14 +1,16 @@
 """Follows the parts of a table expression that may be columns."""
 
 import ast
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from pyplyne.analysis import operations
-from pyplyne.analysis.frames import Evaluate, Frame
+from pyplyne.analysis import operations, several
+from pyplyne.analysis.frames import Evaluate, Follow, Frame
 from pyplyne.analysis.namespace import ColumnNamespace
 from pyplyne.analysis.values import ANY, UNKNOWN, Imported, Inferred, Known, SourceColumn, as_value, made_from
 from pyplyne.catalogue import columns, types
+from pyplyne.catalogue.selectors import COL
 from pyplyne.compiler import facts
 
 
@@ -17,8 +19,8 @@ def require_condition(value: Inferred, where: str, code: ast.expr, frame: Frame)
 
 
 class ColumnChecker:
-    def __init__(self, evaluate: Evaluate, frame: Frame, namespace: ColumnNamespace) -> None:
-        self.evaluate, self.frame, self.namespace = evaluate, frame, namespace
+    def __init__(self, evaluate: Evaluate, follow: Follow, frame: Frame, namespace: ColumnNamespace) -> None:
+        self.evaluate, self.follow, self.frame, self.namespace = evaluate, follow, frame, namespace
 
     def result(self, code: ast.expr) -> Known | None:
         """None for what means the same outside table expressions."""
@@ -45,13 +47,15 @@ class ColumnChecker:
             case facts.ComparisonChain():
                 return self._chain(code)
             case facts.Interpolation():
-                return made_from(map(self.value, code.args), "str")._replace(guessed=False)
+                return self._interpolation(code)
+            case facts.ColumnlessCondition():
+                return self._columnless(code.value)
             case facts.ScopeAttribute():
                 return operations.attribute(self.value(code.owner), code.name)
             case facts.ScopeMethodCall():
                 return self._method(code)
-            case facts.Invocation(in_table=True):  # of Python's, which may do anything with its columns
-                return Inferred(origins=made_from([*map(self.value, code.args), *self.options(code).values()]).origins)
+            case facts.Invocation(in_table=True):
+                return self._call(code)
         return None
 
     def value(self, code: ast.expr) -> Inferred:
@@ -62,6 +66,75 @@ class ColumnChecker:
 
     def options(self, code: ast.Call) -> dict[str, Inferred]:
         return {keyword.arg or "**": self.value(keyword.value) for keyword in code.keywords}
+
+    def _call(self, code: facts.Invocation) -> Known:
+        """Python's function may do anything with its columns."""
+        callee = self.evaluate(code.callee if isinstance(code, facts.PythonCall) else code.args[1], self.frame)
+        given, options = [self.evaluate(each, self.frame) for each in code.arguments], self.options(code)
+        if isinstance(code, facts.PythonCall) and code.is_spelt_out:
+            if isinstance(callee, Imported) and not options:
+                return several.of_polars(callee.dotted, given) or Inferred(origins=made_from(given).origins)
+            if result := self.follow(callee, given, options, self.frame):
+                return result
+        return Inferred(origins=made_from([callee, *given, *options.values()]).origins)
+
+    def _columnless(self, code: ast.expr) -> Inferred:
+        result = self.value(code)
+        match code:
+            case facts.ComparisonChain(operands=[tested, ast.Constant(value=other)], symbols=[symbol]):
+                text = self.value(tested).constant
+                is_name = isinstance(text, str) and self.namespace.has(text) and symbol not in ("in", "not in")
+                if is_name and not (isinstance(other, str) and self.namespace.has(other)):
+                    self.frame.report(columns.text_compared(text), code)
+        return result
+
+    def _interpolation(self, code: facts.Interpolation) -> Inferred:
+        """Its text is followed, as it may name a column."""
+        parts, texts = list(map(self.value, code.args)), []
+        for part in parts:
+            text, *layout = (as_value(each).constant for each in part.items or [part])
+            texts.append(str(text) if type(text) in (str, int) and layout in ([], ["", ""]) else None)
+        is_column = any(as_value(part.items[0]).is_column for part in parts if part.items)
+        result = made_from(parts, "str")._replace(guessed=False, is_column=is_column)
+        return result if None in texts else result._replace(constant="".join(map(str, texts)))
+
+    def _col(self, code: facts.FunctionCall) -> Inferred:
+        given = [*map(self.value, code.arguments), *self.options(code).values()]
+        if len(given) == 1 and isinstance(given[0].constant, str):
+            return self.frame.column(given[0].constant, code)
+        if len(given) == 1 and given[0].is_column:
+            return given[0]
+        return Inferred(origins=made_from([*given, self.namespace.table]).origins, is_column=True)
+
+    def _across(self, code: facts.FunctionCall) -> Inferred:
+        places = dict(zip(("columns", "callback", "names"), code.arguments, strict=False))
+        places |= {each.arg: each.value for each in code.keywords if each.arg}
+        given = {name: self.evaluate(place, self.frame) for name, place in places.items()}
+        if not (code.is_spelt_out and given.keys() >= {"columns", "callback"}):
+            return Inferred(origins=as_value(self.namespace.table).origins)
+        callback, template = given["callback"], as_value(given["names"]).constant if "names" in given else "{}"
+        if isinstance(callback, Inferred) and (callback.is_column or callback.type):
+            self.frame.report(columns.no_callback(), places["callback"])
+
+        def calculate(column: Inferred) -> Inferred:
+            result = self.follow(callback, [column], {}, self.frame)
+            return as_value(result) if result else Inferred(origins=column.origins, is_column=True)
+
+        results = self._for_each(as_value(given["columns"]), places["columns"], calculate)
+        if (fields := results.fields) is None or not isinstance(template, str):
+            return Inferred(origins=results.origins)
+
+        def named() -> Inferred:
+            return results._replace(fields=dict(zip(columns.filled_in(template, fields), fields.values(), strict=True)))
+
+        return self.frame.guarded(code, named)
+
+    def _for_each(self, chosen: Inferred, code: ast.expr, calculate: Callable[[Inferred], Inferred]) -> Inferred:
+        found = list(self.frame.columns(chosen, code, but_keys=True))
+        fields = {each.name: calculate(each)._replace(name=None) for each in found if each.name}
+        if not all(each.name for each in found):
+            return Inferred(origins=made_from([*fields.values(), self.namespace.table]).origins)
+        return Inferred(origins=made_from(fields.values()).origins, fields=fields)
 
     def _column_or_variable(self, code: facts.ColumnOrVariable) -> Known:
         name, frame, visible = code.name, self.frame, self.namespace.visible
@@ -113,6 +186,9 @@ class ColumnChecker:
     def _method(self, code: facts.MethodCall) -> Inferred:
         owner = self.evaluate(code.receiver, self.frame)
         given = [*map(self.value, code.arguments), *self.options(code).values()]
+        dotted = f"{owner.dotted}.{code.name}" if isinstance(owner, Imported) and not code.keywords else ""
+        if selector := several.of_polars(dotted, given):
+            return selector
         result = operations.method(as_value(owner), code.name, given)
         if isinstance(owner, Imported) and owner.dotted == "polars" and code.name != "lit":
             for value in given:  # Polars' functions take text for a column's name
@@ -122,13 +198,24 @@ class ColumnChecker:
 
     def _function(self, code: facts.FunctionCall) -> Inferred:
         entry, arguments = code.function, code.arguments
+        if entry.finds_columns:
+            return self._col(code) if entry is COL else self._across(code)
         given, options = list(map(self.value, arguments)), self.options(code)
-        if "**" in options or any(isinstance(argument, ast.Starred) for argument in arguments):
+        if not code.is_spelt_out:
             return Inferred(origins=made_from([*given, *options.values()]).origins)
         if entry.takes_columns:  # by their names too
             pairs = list(zip(given, arguments, strict=True))[: 1 if entry.looks_up else None]
             items = [(as_value(item), argument) for value, argument in pairs for item in value.items or [value]]
             given += [self.frame.column(item.constant, at) for item, at in items if isinstance(item.constant, str)]
+        elif given and (given[0].selects or given[0].stands_for_each):
+
+            def calculate(column: Inferred) -> Inferred:
+                return self.frame.guarded(
+                    code, lambda: operations.function(entry, [column, *given[1:]], options), column
+                )
+
+            results = self._for_each(given[0], arguments[0], calculate)
+            return results._replace(stands_for_each=results.fields is not None)
         if entry.sort_key and len(given) == 1 and isinstance(given[0].constant, str):
             given = [self.frame.column(given[0].constant, arguments[0])]
         result = self.frame.guarded(code, lambda: operations.function(entry, given, options), *given)

@@ -1,7 +1,7 @@
 """Where the checker is, and what it has found so far."""
 
 import ast
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import NamedTuple
@@ -120,6 +120,23 @@ class Frame(NamedTuple):
         ungrouped = name if name in names.visible and name not in (names.table.keys or ()) else None
         return Inferred(value.type, value.origins, value.guessed, True, name=name, ungrouped=ungrouped)
 
+    def columns(self, value: Inferred, code: ast.expr, *, but_keys: bool = False) -> Iterator[Inferred]:
+        """What a value stands for where columns are wanted. One with no `name` may be any number of them."""
+        assert self.namespace
+        if value.items is not None:
+            for item in value.items:
+                yield from self.columns(as_value(item), code, but_keys=but_keys)
+        elif value.fields is not None:
+            yield from (as_value(field)._replace(name=name) for name, field in value.fields.items())
+        elif value.selects and (names := self.namespace.selected(value.selects, but_keys=but_keys)) is not None:
+            yield from (self.column(name, code) for name in names)
+        elif value.selects:
+            yield Inferred(origins=as_value(self.namespace.table).origins)
+        elif isinstance(value.constant, str):
+            yield self.column(value.constant, code)
+        elif value.constant is not None:
+            yield value
+
     def summary(self, name: str, code: ast.expr) -> Inferred:
         assert self.namespace
         if (value := self.namespace.results.get(name)) is None:
@@ -129,3 +146,4 @@ class Frame(NamedTuple):
 
 
 Evaluate = Callable[[ast.expr, Frame], Known]
+Follow = Callable[[Known, list[Known], Mapping[str, Known], Frame], Known | None]  # a call, if it is of a known lambda

@@ -18,6 +18,7 @@ class SourceColumn(NamedTuple):
 
 
 Origins = frozenset[SourceColumn]
+Selector = Callable[[str, str | None], bool | None]  # from a column's name and type; None if those don't tell
 
 
 class Inferred(NamedTuple):
@@ -34,6 +35,8 @@ class Inferred(NamedTuple):
     ungrouped: str | None = None  # a column that it reads outside any aggregate
     whole_days: bool = False  # of a duration
     from_literals: bool = False  # like `0.9 if c else 1`, it may be exact beside a decimal
+    selects: Selector | None = None
+    stands_for_each: bool = False  # its `fields` are a function's results for the columns of a selector
 
     @property
     def sure_type(self) -> str | None:

@@ -61,7 +61,39 @@ def text_for_column(function: str, text: str) -> TypeError:
     error = TypeError(f"{function} was given the text {text!r}, not a column")
     if text == "*":
         return with_hint(error, "count() counts rows")
-    return with_hint(error, f"name a column bare or in backticks: {function}(`{text}`)")
+    return with_hint(
+        error, f"name a column bare or in backticks: {function}(`{text}`); for a name in a variable, col(c)"
+    )
+
+
+def text_compared(text: str) -> TypeError:
+    error = TypeError(f"this tests the text {text!r}, not the column of that name")
+    return with_hint(error, f"name a column bare or in backticks: `{text}`; for a name in a variable, col(c)")
+
+
+def no_callback() -> TypeError:
+    error = TypeError("across needs a function to apply to each column")
+    return with_hint(error, "write _ for the column, as in across(numeric(), _ * 2)")
+
+
+def not_a_name(selector: str) -> TypeError:
+    error = TypeError(f"{selector} takes parts of columns' names, as text")
+    return with_hint(error, f'to test the values of a column, write x.{selector.replace("_", "")}("a")')
+
+
+def filled_in(template: str, names: Collection[str]) -> list[str]:
+    """The names of the results of `across`."""
+    if "{}" not in template and len(names) > 1:
+        error = TypeError(f"across would give {len(names)} columns named `{template}`")
+        raise with_hint(error, 'write {} for each column\'s name, as in names="mean_{}"')
+    return [template.replace("{}", name) for name in names]
+
+
+def not_one_column(count: int) -> TypeError:
+    error = TypeError(f"this stands for {'several' if count else 'no'} columns, where one is needed")
+    return with_hint(
+        error, "calculate with each in across(columns, _ * 2), or join them in any(...), all(...) or sum(...)"
+    )
 
 
 def on_both_sides(names: Iterable[str]) -> ValueError:

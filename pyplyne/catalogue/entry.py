@@ -6,6 +6,8 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 Shape = Literal["df", "seq"]
+# From a selector's arguments and a column's name and type: whether it is chosen. None if the type doesn't tell.
+Selects = Callable[[Sequence[str], str, str | None], bool | None]
 
 
 class Mode(Enum):
@@ -132,3 +134,5 @@ class Function(NamedTuple):
     nested: bool = False  # it may give a list or a dict
     takes_types: bool = False  # an argument is a type, such as `int`, or a dict or list of them
     sort_key: bool = False  # it gives no value, but an order
+    selects: Selects | None = None  # of a selector
+    finds_columns: bool = False  # it is given the verb's scope, and may run the program's code

@@ -3,17 +3,19 @@
 import ast
 from collections.abc import Collection
 from copy import deepcopy
-from functools import reduce
 from typing import Any
 
-from pyplyne.catalogue import FUNCTIONS
-from pyplyne.compiler import facts, nodes, surface
-from pyplyne.compiler.lowering import Lowerer, Role, is_language_call
+from pyplyne.catalogue import FUNCTIONS, Function
+from pyplyne.catalogue.columns import not_a_name
+from pyplyne.catalogue.selectors import ACROSS, TYPES, has_type, unknown_type
+from pyplyne.compiler import facts, nodes, surface, table_rules
+from pyplyne.compiler.lowering import Lowerer, Role, function_called, is_language_call
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, delayed, scoped
-from pyplyne.compiler.operators import SYMBOLS
 from pyplyne.compiler.program import COLUMNS
+from pyplyne.diagnostics import hint_of
 
+ANY_SUMMARY = ""  # among summaries, it stands for those whose names only the run gives
 _AGGREGATES = {name for name, entry in FUNCTIONS.items() if entry.kind == "aggregate"}
 _AGGREGATE_METHODS = {*_AGGREGATES, "len", "n_unique", "null_count", "product", "var", "implode"}
 
@@ -23,12 +25,43 @@ class TableExprRewriter(VerbExpression):
         super().__init__(outer.scope, outer.verb)
         self.python: Lowerer = outer.python if isinstance(outer, TableExprRewriter) else outer
         self.summaries = summaries  # what earlier arguments of summarize have named; none inside an aggregate
+        self.variables_win = False  # where no column could be meant
+        self.items: list[ast.expr] = []  # of a spread
 
-    def rewrite(self, node: ast.expr) -> ast.expr:
-        return nodes.at(node, nodes.function(self.lower(node), COLUMNS, kind=facts.TableExpression))
+    def rewrite(self, node: ast.expr, *, is_condition: bool = False, is_spread: bool = False) -> ast.expr:
+        """`is_spread`, it follows `*` or `**`."""
+        is_several = is_spread or function_called(node, self.scope) is ACROSS
+        outer, self.scope.in_table = self.scope.in_table, True
+        try:
+            body = self.spread(node) if is_spread else self.lower(node)
+        finally:
+            self.scope.in_table = outer
+        if is_condition and is_several:
+            body = scoped(facts.ScopeFunctionCall, node, "function", constant(node, "all"), body)
+        if is_condition and _may_test_a_name(body):
+            body = scoped(facts.ColumnlessCondition, node, "condition", table_rules.throughout(body))
+        return nodes.at(node, nodes.function(body, COLUMNS, kind=facts.TableExpression))
+
+    def spread(self, node: ast.expr) -> Any:
+        """The items follow the name rule. What they are made from, such as a list of names, prefers variables."""
+        self.variables_win = True
+        match node:
+            case ast.Dict(keys=keys, values=values):
+                self.items = [value for key, value in zip(keys, values, strict=True) if key]
+            case ast.DictComp(value=item) | ast.ListComp(elt=item) | ast.GeneratorExp(elt=item):
+                self.items = [item]
+        return self.lower(node)
+
+    def lower(self, node: Any, role: Role = Role.RESULT) -> Any:
+        if not (self.variables_win and node in self.items):
+            return super().lower(node, role)
+        self.variables_win = False
+        lowered = super().lower(node, role)
+        self.variables_win = True
+        return lowered
 
     def column(self, node: ast.expr, name: str) -> ast.expr:
-        if name in self.summaries:
+        if name in self.summaries or ANY_SUMMARY in self.summaries:
             return scoped(facts.SummaryRead, node, "summary", constant(node, name))
         scope = nodes.name(node, COLUMNS, facts.RuntimeName)
         return nodes.at(node, facts.ColumnRead(scope, constant(node, name), nodes.LOAD))
@@ -41,7 +74,7 @@ class TableExprRewriter(VerbExpression):
 
     def lower_Name(self, node: ast.Name, role: Role) -> ast.expr:
         name = node.id
-        if name in self.scope.parameters:
+        if name in self.scope.parameters or (self.variables_win and self.scope.exists(name)):
             return self.scope.read(node, name)
         variable = self.variable(name, role)
         if variable and (name not in self.summaries or variable.holds == "value"):
@@ -58,7 +91,7 @@ class TableExprRewriter(VerbExpression):
 
     def lower_Pipe(self, node: Any, role: Role) -> Any:
         if not isinstance(node, surface.Pipe) or any(self.is_verb(surface.as_call(each).func) for each in node.stages):
-            return self.python.lower(node)
+            return table_rules.throughout(self.python.lower(node))
         value = node.subject
         for stage in node.stages:
             if piped := surface.piped_in(stage):
@@ -76,7 +109,9 @@ class TableExprRewriter(VerbExpression):
 
     def lower_Call(self, node: ast.Call, role: Role) -> Any:
         if self.calls_verb(node):
-            return self.python.lower(node)
+            return table_rules.throughout(self.python.lower(node))
+        if (entry := function_called(node, self.scope)) and entry.selects:
+            return self.selector(node, entry)
         summaries = self.summaries
         if summaries and self.aggregates(node):
             self.summaries = ()
@@ -84,11 +119,19 @@ class TableExprRewriter(VerbExpression):
         self.summaries = summaries
         return lowered
 
+    def selector(self, node: ast.Call, entry: Function) -> Any:
+        """Its arguments are no columns, though it is easily taken for a test of one."""
+        for each in node.args:
+            if isinstance(each, ast.Name) and not (self.scope.find(each.id) or each.id in TYPES or is_builtin(each.id)):
+                error = not_a_name(entry.name) if entry.selects is not has_type else unknown_type(each.id)
+                raise self.scope.error(each, str(error), hint_of(error))
+        return self.python.lower(node)
+
     def aggregates(self, node: ast.Call) -> bool:
         if isinstance(node.func, ast.Attribute):
             return node.func.attr in _AGGREGATE_METHODS
         name = node.func.id if isinstance(node.func, ast.Name) and is_language_call(node, self.scope) else ""
-        return name in _AGGREGATES and not (name in ("min", "max") and len(node.args) > 1)
+        return name == ACROSS.name or (name in _AGGREGATES and not (name in ("min", "max") and len(node.args) > 1))
 
     def call(self, node: ast.Call, *piped: ast.expr) -> ast.expr:
         target = node.func
@@ -116,51 +159,26 @@ class TableExprRewriter(VerbExpression):
         return piped
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
-        return scoped(facts.ScopeAttribute, node, "attribute", self.owner(node), constant(node, node.attr))
+        return table_rules.attribute(node, self.owner(node), node.attr)
 
     # What Python doesn't let an object overload
 
-    def lower_BoolOp(self, node: ast.BoolOp, role: Role) -> Any:
-        method = "and_" if isinstance(node.op, ast.And) else "or_"
-        operands = map(self.lower, node.values)
-        return reduce(lambda left, right: scoped(facts.Connective, node, method, left, delayed(right)), operands)
+    def lower_BoolOp(self, node: ast.expr, role: Role) -> Any:
+        return table_rules.applied(self.parts(node))
 
-    def lower_UnaryOp(self, node: ast.UnaryOp, role: Role) -> Any:
-        self.parts(node)
-        return scoped(facts.Negation, node, "not_", node.operand) if isinstance(node.op, ast.Not) else node
-
-    def lower_IfExp(self, node: ast.IfExp, role: Role) -> ast.expr:
-        self.parts(node)
-        return scoped(facts.Conditional, node, "if_else", node.test, delayed(node.body), delayed(node.orelse))
-
-    def lower_Compare(self, node: ast.Compare, role: Role) -> ast.expr:
-        self.parts(node)
-        symbols = [SYMBOLS[type(operator)] for operator in node.ops]
-        if len(symbols) == 1 and not symbols[0][0].isalpha():
-            return node
-        links = zip(symbols, node.comparators, strict=True)
-        rest = (part for symbol, right in links for part in (constant(node, symbol), right))
-        return scoped(facts.ComparisonChain, node, "compare", node.left, *rest)
-
-    def lower_BinOp(self, node: ast.BinOp, role: Role) -> ast.expr:
-        left, right = self.lower(node.left), self.lower(node.right)
-        node.left, node.right = _exact(left, right), _exact(right, left)
-        return node
-
-    def lower_JoinedStr(self, node: ast.JoinedStr, role: Role) -> ast.expr:
-        if all(isinstance(part, ast.Constant) for part in node.values):
-            return node.values[0] if node.values else constant(node, "")
-        return scoped(facts.Interpolation, node, "format", *map(self.lower, node.values))
-
-    def lower_FormattedValue(self, node: ast.FormattedValue, role: Role) -> ast.expr:
-        conversion = constant(node, chr(node.conversion) if node.conversion > 0 else "")
-        value, spec = self.lower(node.value), self.lower(node.format_spec or constant(node, ""))
-        return nodes.pair(node, value, conversion, spec, kind=facts.InterpolatedField)
+    lower_UnaryOp = lower_IfExp = lower_Compare = lower_BinOp = lower_JoinedStr = lower_FormattedValue = lower_BoolOp
 
 
-def _exact(operand: ast.expr, other: ast.expr) -> ast.expr:
-    """Beside a column, a float literal is exact anyway. Elsewhere it has to remember its digits."""
-    number = operand.operand if isinstance(operand, ast.UnaryOp) else operand
-    if not (isinstance(number, ast.Constant) and type(number.value) is float):
-        return operand
-    return operand if isinstance(other, facts.ColumnRead) else scoped(facts.ExactNumber, operand, "exact", operand)
+def _may_test_a_name(condition: ast.expr) -> bool:
+    return not any(map(_names_column, ast.walk(condition))) and any(map(_may_compare, ast.walk(condition)))
+
+
+def _may_compare(code: ast.AST) -> bool:
+    is_ours = isinstance(code, facts.PythonCall) and not isinstance(code.callee, facts.BuiltinRead)
+    return is_ours or isinstance(code, ast.Compare | facts.ComparisonChain)
+
+
+def _names_column(code: ast.AST) -> bool:
+    return isinstance(code, facts.ColumnRead | facts.SummaryRead) or (
+        isinstance(code, facts.FunctionCall) and code.function.finds_columns
+    )

@@ -41,6 +41,10 @@ class RuntimeName(Fact, ast.Name):
     """`__ply__` or `__c__`."""
 
 
+class RuntimeCall(Fact, ast.Call):
+    """A part of a `MacroBody`."""
+
+
 class RuntimeMember(Fact, ast.Attribute):
     """A function of `__ply__` or `__c__`."""
 
@@ -108,6 +112,11 @@ class Invocation(Fact, ast.Call):
 
     arguments: list[ast.expr] = _view(lambda call: call.args)
     in_table = False
+
+    @property
+    def is_spelt_out(self) -> bool:
+        """It has no `*` and no `**`."""
+        return all(each.arg for each in self.keywords) and not any(isinstance(each, ast.Starred) for each in self.args)
 
 
 class PythonCall(Invocation):
@@ -270,6 +279,19 @@ class IsFunction(Fact, ast.Call):
 
 class TableExpression(Fact, ast.Lambda):
     """An argument over columns, whose `body` the verb evaluates once it knows them."""
+
+
+class MacroBody(Fact, ast.IfExp):
+    """A lambda's body as Python has it and, for when a table expression calls it, with that expression's rules."""
+
+    plain: ast.expr = _view(lambda choice: choice.orelse)
+    expansion: TableExpression = _view(lambda choice: choice.body.args[0])
+
+
+class ColumnlessCondition(Fact, ast.Call):
+    """A verb's condition that names no column, and so may be testing a column's name by mistake."""
+
+    value: ast.expr = _argument(0)
 
 
 class ColumnRead(Fact, ast.Subscript):

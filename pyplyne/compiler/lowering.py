@@ -9,8 +9,8 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any, NamedTuple
 
-from pyplyne.catalogue import FUNCTIONS, VERBS, Shape
-from pyplyne.compiler import caching, facts, nodes, surface
+from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Shape
+from pyplyne.compiler import across, caching, facts, nodes, surface
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import UNKNOWN, FileScope, Suspect
 from pyplyne.diagnostics import CompileError
@@ -51,7 +51,7 @@ _VALUES = (
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
 )
 _METHODS = {kind: f"lower_{kind.__name__}" for kind in (*ast.expr.__subclasses__(), *surface.EXPRESSIONS)}
-_METHODS[surface.ShapeWord] = "lower_Name"
+_METHODS |= {surface.ShapeWord: "lower_Name", surface.PlaceholderLambda: "lower_Lambda"}
 
 
 class Lowerer:
@@ -263,10 +263,12 @@ class Lowerer:
         if binding and self.scope.exists(name) and (binding.holds == "unknown" or not is_plain_function(name)):
             variable = self.scope.read(node, name)
             return nodes.helper(facts.PickedFunction, node, "pick", nodes.constant(node, name), variable)
-        if not (is_plain_function(name) or hasattr(builtins, name)):
+        if not is_plain_function(name) and hasattr(builtins, name):
+            return self.scope.builtin(node, name)
+        if not (is_plain_function(name) or self.scope.in_stored_lambda or self.scope.in_table):
             hint = f"use it as in {FUNCTIONS[name].example.partition('|> ')[2].splitlines()[0]}"
             raise self.scope.error(node, f"{name} has no meaning here", hint)
-        return _library_function(node) if is_plain_function(name) else self.scope.builtin(node, name)
+        return _library_function(node)
 
     def argument_role(self, node: ast.Call) -> Role:
         return Role.RESULT if is_language_call(node, self.scope) else Role.ARGUMENT
@@ -283,6 +285,8 @@ class Lowerer:
             if type(keyword) is surface.ColumnKeyword and keyword.arg in plain:
                 raise self.scope.error(keyword, f"the argument `{keyword.arg}` is repeated", "keep one of them")
         role = self.argument_role(node)
+        if entry := function_called(node, self.scope):
+            across.spell_out(entry, node, lambda name: self.scope.find(name) is not None)
         try:
             given = [self.lower(argument, role) for argument in node.args]
             return given, [nodes.at(k, ast.keyword(k.arg, self.lower(k.value, Role.ARGUMENT))) for k in node.keywords]
@@ -298,9 +302,15 @@ class Lowerer:
 
     def lower_Lambda(self, node: ast.Lambda, role: Role, stored: bool = True) -> ast.expr:
         signature = self.parts(node.args)
-        with self.scope.inside(stored):
-            self.scope.declare((each.arg, each) for each in surface.parameters_of(signature))
-            node.body = self.lower(node.body)
+        parameters = surface.parameters_of(signature)
+        with self.scope.inside(stored and type(node) is ast.Lambda):
+            if type(node) is ast.Lambda:
+                self.scope.declare((each.arg, each) for each in parameters)
+            else:
+                self.scope.parameters.update(dict.fromkeys(each.arg for each in parameters))
+            node = nodes.at(node, ast.Lambda(signature, self.lower(node.body)))
+        if stored and not self.scope.in_table:
+            self.scope.lambdas.append(node)
         return node
 
     def lower_ListComp(self, node: Any, role: Role) -> Any:
@@ -330,6 +340,12 @@ def holds_by_syntax(node: ast.expr) -> Holds:
 
 def is_plain_function(name: str) -> bool:
     return name in FUNCTIONS and FUNCTIONS[name].outside_verbs
+
+
+def function_called(node: ast.expr, scope: FileScope) -> Function | None:
+    """The language's function, if this is a call of one."""
+    is_ours = isinstance(node, ast.Call) and is_language_call(node, scope)
+    return FUNCTIONS[node.func.id] if is_ours else None  # type: ignore[attr-defined]
 
 
 def is_language_call(node: ast.Call, scope: FileScope) -> bool:

@@ -1,7 +1,8 @@
 """Makes the nodes of lowered code, each at the place in the source that it stands for."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from copy import copy
 from typing import Any, TypeVar
 
 from pyplyne.compiler import facts
@@ -69,6 +70,25 @@ _BOUNDARIES = {"df": "as_df", "seq": "as_seq", "lasting": "records.lasting"}
 
 def boundary(origin: Any, kind: str, value: ast.expr) -> ast.expr:
     return helper(facts.Boundary, origin, _BOUNDARIES.get(kind, kind), value)
+
+
+def with_parts(node: N, change: Callable[[Any], Any]) -> N:
+    """The node if `change` leaves each expression directly inside it alone, and else a copy."""
+
+    def changed(part: Any) -> Any:
+        if isinstance(part, list):
+            items = list(map(changed, part))
+            return part if items == part else items
+        if isinstance(part, ast.keyword | ast.comprehension | ast.arguments):
+            return with_parts(part, change)
+        return change(part) if isinstance(part, ast.expr) else part
+
+    made = node
+    for field, part in ast.iter_fields(node):
+        if (new := changed(part)) is not part:
+            made = copy(node) if made is node else made
+            setattr(made, field, new)
+    return made
 
 
 def start(node: Any) -> tuple[int, int]:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Mode, Verb
+from pyplyne.catalogue.selectors import ACROSS
 from pyplyne.compiler import caching, facts, nodes, surface
-from pyplyne.compiler.lowering import Lowerer, Role, is_language_call, is_plain_function
+from pyplyne.compiler.lowering import Lowerer, Role, function_called, is_language_call, is_plain_function
 from pyplyne.compiler.names import VerbExpression, is_builtin
 from pyplyne.compiler.nodes import constant, function, helper
 
@@ -76,6 +77,8 @@ class _PlaceholderSearch:
             hidden = hidden.union(each.id for clause in clauses for each in surface.targets_of(clause))
         elif isinstance(node, surface.Pipe):
             parts = [node.subject, *(part for stage in node.stages for part in self.shared_parts(stage, 0))]
+        elif isinstance(node, ast.Call) and function_called(node, self.lowerer.scope) is ACROSS:
+            parts = node.args[:1]
         elif isinstance(node, ast.Call):
             parts = (
                 self.shared_parts(node, 1) if self.takes_callbacks(node) and self.lowerer.calls_verb(node) else parts

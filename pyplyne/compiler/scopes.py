@@ -59,6 +59,8 @@ class FileScope:
         # Of the expression being lowered:
         self.parameters: dict[str, Definition | None] = {}  # of the lambdas and comprehensions that it is inside
         self.in_stored_lambda = False  # so it may run after later statements
+        self.in_table = False  # inside a table verb's expression, also where names are Python's again
+        self.lambdas: list[ast.Lambda] = []  # of the statement, that a table expression may call; the innermost first
         self.doubts = 0  # how many calls it is inside that may be of a verb or of a variable
         self.has_producers = False  # commands or outputs, which are looked for only if this is set
         self.has_tight_annotation = False  # `df[` or `df(`, which are rare enough to look for only if this is set

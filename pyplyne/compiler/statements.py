@@ -4,7 +4,7 @@ import ast
 
 from pyplyne.catalogue import FUNCTIONS, VERBS
 from pyplyne.catalogue.entry import StepRole
-from pyplyne.compiler import commands, facts, nodes, surface
+from pyplyne.compiler import commands, facts, nodes, surface, table_rules
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, holds_by_syntax
 from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.program import Binding, Holds
@@ -17,11 +17,18 @@ _LIST_TYPES = ("list", *(f"list[{item}]" for item in PARAM_TYPES))
 
 
 def lower_statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Binding]:
-    scope.has_producers = False
+    scope.has_producers, scope.lambdas = False, []
     lowered, binding = _statement(scope, statement)
+    finish(lowered, scope)
+    return lowered, binding
+
+
+def finish(lowered: ast.stmt, scope: FileScope) -> None:
+    """What can only be done once the whole statement is lowered."""
     if scope.has_producers:
         commands.mark_producers(lowered, scope)
-    return lowered, binding
+    for function in scope.lambdas:
+        function.body = table_rules.as_macro(function.body)
 
 
 def _statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Binding]:

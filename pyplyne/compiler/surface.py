@@ -57,6 +57,10 @@ class ShapeWord(ast.Name):
     operand: ast.expr  # the brackets' other reading
 
 
+class PlaceholderLambda(ast.Lambda):
+    """The callback of `across`, written as an expression with `_`."""
+
+
 class Prefixed(_Expression):
     """`defer value` or `cache value`."""
 

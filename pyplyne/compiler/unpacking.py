@@ -9,7 +9,7 @@ from pyplyne.compiler import caching, facts, nodes, surface
 from pyplyne.compiler.lowering import Flow, Lowerer
 from pyplyne.compiler.program import Binding
 from pyplyne.compiler.scopes import FileScope
-from pyplyne.compiler.statements import lower_value
+from pyplyne.compiler.statements import finish, lower_value
 from pyplyne.compiler.verbs import lower_verb
 
 DISCARDED = "_"
@@ -27,6 +27,7 @@ def lower_unpacking(scope: FileScope, statement: surface.Unpacking) -> list[tupl
     are_tables = _take_annotation(statement)
     rests = {getattr(each.value, "id", None) for each in ast.walk(target) if isinstance(each, ast.Starred)}
     flows: dict[str, Flow] = {}
+    scope.has_producers, scope.lambdas = False, []
     code = _lower_parts(Lowerer(scope, lower_verb), target, statement.value, flows)
     spelt = ", ".join(name.id for name in surface.names_in(target))
     whole = scope.qualified(f"({spelt})")  # reads like the statement, and can't be a variable's name
@@ -34,6 +35,7 @@ def lower_unpacking(scope: FileScope, statement: surface.Unpacking) -> list[tupl
     lowered: list[tuple[ast.stmt, Binding]] = [
         (nodes.at(statement, ast.Assign([holder], _taken_apart(code, target), lineno=statement.lineno)), Binding())
     ]
+    finish(lowered[0][0], scope)
     for position, name in enumerate(names):
         flow = flows[name.id]
         part: ast.expr = facts.UnpackedPart(nodes.name(name, whole), nodes.constant(name, position), nodes.LOAD)

@@ -10,7 +10,7 @@ from pyplyne.catalogue import FUNCTIONS, VERBS, Mode, Verb
 from pyplyne.catalogue.columns import MIRRORED
 from pyplyne.catalogue.entry import ColumnRule, StepRole
 from pyplyne.compiler import commands, facts, nodes, surface
-from pyplyne.compiler.columns import TableExprRewriter
+from pyplyne.compiler.columns import ANY_SUMMARY, TableExprRewriter
 from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
 from pyplyne.compiler.names import is_builtin
 from pyplyne.compiler.nodes import constant, helper
@@ -132,6 +132,11 @@ class _VerbLowerer:
         for argument in written:
             if not isinstance(argument, ast.keyword):
                 mode = verb.arguments[position] if position < len(verb.arguments) else verb.rest
+                if isinstance(argument, ast.Starred) and _spreads_expressions(argument, verb):
+                    arguments.append(self.expression(argument.value, is_condition=verb.conditions, is_spread=True))
+                    modes.append(verb.rest or Mode.EXPRESSION)
+                    position += 1
+                    continue
                 is_message = verb.guards and position and argument is given[-1] and not self.is_condition(argument)
                 if is_message or isinstance(argument, ast.Starred):
                     mode = Mode.VALUE
@@ -139,11 +144,19 @@ class _VerbLowerer:
                     raise self.error(argument, f"each argument of {verb.name} needs a name")
                 elif mode is None:
                     raise self.error(argument, f"too many arguments for {verb.name}")
-                arguments.append(self.argument(argument, mode))
+                if mode is Mode.EXPRESSION:
+                    arguments.append(self.expression(argument, is_condition=verb.conditions))
+                    self.note_summary(ANY_SUMMARY)
+                else:
+                    arguments.append(self.argument(argument, mode))
                 modes.append(mode)
                 position += 1
             elif option := self.option(argument):
                 keywords.append(nodes.at(argument, ast.keyword(argument.arg, self.argument(argument.value, option))))
+            elif argument.arg is None and verb.named is Mode.EXPRESSION and not _is_variable(argument.value):
+                spread = self.spread_columns(argument.value)
+                arguments += spread
+                modes += [Mode.EXPRESSION] * len(spread)
             else:
                 arguments.append(self.named(argument))
                 modes.append(verb.named if argument.arg and verb.named else Mode.VALUE)
@@ -162,6 +175,8 @@ class _VerbLowerer:
             case ast.Name(id=name):
                 return not (name in self.scope.parameters or self.scope.find(name) or is_builtin(name))
             case ast.Call(func=ast.Name(id=name)) if name in FUNCTIONS and FUNCTIONS[name].returns == "bool":
+                return True
+            case ast.Call(func=ast.Name(id=name)) if name in FUNCTIONS and FUNCTIONS[name].finds_columns:
                 return True
             case ast.Call(func=callee, args=given):
                 names = (each for each in given if isinstance(each, ast.Name | surface.ColumnName | ast.Call))
@@ -193,19 +208,36 @@ class _VerbLowerer:
             pairs = helper(facts.SpreadFields, keyword, "records.named", self.argument(keyword.value, Mode.VALUE))
             return nodes.at(keyword, ast.Starred(pairs, nodes.LOAD))
         value = self.argument(keyword.value, self.verb.named or Mode.VALUE)
-        if self.verb.columns is ColumnRule.SUMMARIZE:
-            self.summaries.add(keyword.arg)
+        self.note_summary(keyword.arg)
         return nodes.pair(keyword, constant(keyword, keyword.arg), value, kind=facts.NamedArgument)
+
+    def note_summary(self, name: str) -> None:
+        if self.verb.columns is ColumnRule.SUMMARIZE:
+            self.summaries.add(name)
+
+    def spread_columns(self, node: ast.expr) -> list[ast.expr]:
+        """`**node`. Names that are written out make ordinary named arguments, each of which sees the earlier ones."""
+        names = [getattr(key, "value", None) for key in node.keys] if isinstance(node, ast.Dict) else [None]
+        if isinstance(node, ast.Dict) and all(type(name) is str for name in names) and len({*names}) == len(names):
+            pairs = zip(names, node.values, strict=True)
+            return [self.named(nodes.at(value, ast.keyword(name, value))) for name, value in pairs]
+        mapping = node if isinstance(node, ast.Dict | ast.DictComp) else nodes.at(node, ast.Dict([None], [node]))
+        lowered = self.expression(mapping, is_spread=True)
+        self.note_summary(ANY_SUMMARY)
+        return [lowered]
+
+    def expression(self, node: ast.expr, **kind: bool) -> ast.expr:
+        if isinstance(node, ast.Lambda):
+            hint = "name the columns themselves, as in amount > 0; or use to_rows() and the sequence verbs"
+            raise self.error(node, f"{self.name} takes an expression over columns, not a lambda", hint)
+        return TableExprRewriter(self.lowerer, self.summaries).rewrite(node, **kind)
 
     def argument(self, node: ast.expr, mode: Mode) -> Any:
         match mode:
             case Mode.TABLE:
                 return self.lowerer.flow(node).code
             case Mode.EXPRESSION:
-                if isinstance(node, ast.Lambda):
-                    hint = "name the columns themselves, as in amount > 0; or use to_rows() and the sequence verbs"
-                    raise self.error(node, f"{self.name} takes an expression over columns, not a lambda", hint)
-                return TableExprRewriter(self.lowerer, self.summaries).rewrite(node)
+                return self.expression(node)
             case Mode.COLUMN:
                 return self.names(node) or self.column_expression(node)
             case Mode.FIELD:
@@ -291,6 +323,14 @@ class _VerbLowerer:
             case ast.List() | ast.Tuple():
                 return nodes.pair(node, *map(self.join_key, node.elts))
         return self.names(node) or self.lowerer.lower(node, Role.RESULT)
+
+
+def _spreads_expressions(argument: ast.Starred, verb: Verb) -> bool:
+    return verb.rest in (Mode.COLUMN, Mode.EXPRESSION) and isinstance(argument.value, ast.ListComp | ast.GeneratorExp)
+
+
+def _is_variable(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name | surface.VariableName | ast.Attribute)
 
 
 def _streamlined(subject: ast.expr, verb: Verb) -> ast.expr:

@@ -80,6 +80,12 @@ class Calls(Effects):
             self.note(safe.READS_ENVIRONMENT)
         if value.deep & kind.ITERATOR:
             self.change(value.regions, surely=True)
+        for region in (
+            list(value.regions) if value.deep & kind.OPAQUE else ()
+        ):  # as an iterator, it may run a kept lambda
+            for name in sorted(region.leader.callback_reads & self.scope.variables.keys()):
+                if name not in self.node.reads:
+                    yield from self._variable(name)
         functions = [each.function for each in pending_in(value)]
         if len(functions) > LONGEST_CHAIN:
             whole = value._replace(code=value.code.difference(pending_in(value)).union(functions))
@@ -229,6 +235,15 @@ class Calls(Effects):
             else:
                 impurity = safe.READS_ENVIRONMENT if function.name == "env" else safe.CLOCK
         arguments = joined([*given, *keywords.values()])
+        if function.finds_columns and (arguments.code or arguments.kinds & kind.OPAQUE):
+            callback = joined([*given[1:2], keywords.get("callback", NOTHING), keywords.get(None, NOTHING)])
+            if callback.code or callback.kinds & kind.OPAQUE:
+                arguments = arguments.join((yield from self._call(callback, [ANY_COLUMN], {})))
+        if function.finds_columns or function.selects:
+            if arguments.kinds & kind.SET:
+                self.hash_order()
+            self.slow_steps += 1
+            return Abstract(kind.EXPRESSION | arguments.kinds & kind.OPAQUE, code=pending_in(arguments))
         if code and code.in_table and arguments.kinds & kind.EXPRESSION:
             self.slow_steps += 1
             return Abstract(kind.EXPRESSION, code=pending_in(arguments))
@@ -240,7 +255,7 @@ class Calls(Effects):
             quick=True,
         )
         result = yield from self._known(function.name, rule, NOTHING, given, keywords)
-        return result.join(ANY_COLUMN) if code and code.in_table and function.kind != "value" else result
+        return result.join(ANY_COLUMN) if code and (code.in_table or not given) and function.kind != "value" else result
 
     def _opaque(
         self, name: str, callee: Abstract, given: list[Abstract], keywords: Keywords, code: facts.Invocation | None
@@ -271,7 +286,7 @@ class Calls(Effects):
             for each in sorted(region.leader.callback_reads & variables.keys()):
                 reached = reached.join((yield from self._variable(each)))
         done: set[Code] = {each for each in callee.code if not isinstance(each, Captured)}
-        while waiting := [each for each in reached.code - done if not isinstance(each, Pending)]:
+        while waiting := _callable_in(reached) - done:
             done.update(waiting)
             passed: Keywords = {None: Abstract(reached.deep & kind.OPAQUE or kind.UNKNOWN, regions=reached.regions)}
             for function in waiting:
@@ -317,6 +332,12 @@ class Calls(Effects):
         if not isinstance(spec, ast.Constant) or _LOCAL_FORMAT.search(str(spec.value).replace("%%", "")):
             self.note(safe.SETTINGS)
             self.slow_steps += self.scope.ran_unknown
+
+
+def _callable_in(value: Abstract) -> set[Code]:
+    """With the program's code that runs when it is read, such as a generator's."""
+    pending: set[Code] = {each.function for each in pending_in(value) if isinstance(each.function, Captured)}
+    return pending.union(value.code - pending_in(value))
 
 
 def _is_named(function: Code, name: str) -> bool:

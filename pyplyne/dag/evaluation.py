@@ -375,6 +375,10 @@ class Evaluation(Calls):
             )
         return value.join(Abstract(code=frozenset(self.callbacks))) if code.kind == "defer" else value
 
+    def MacroBody(self, code: facts.MacroBody, names: Locals) -> Evaluating:
+        """The rules change what it computes, but not what it reads and calls."""
+        return (yield code.plain, names)
+
     def TableExpression(self, code: facts.TableExpression, names: Locals) -> Evaluating:
         return (yield code.body, names)
 

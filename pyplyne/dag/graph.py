@@ -69,6 +69,7 @@ class Node:
         self.uncached_effect: Effect = Effect.NONE  # that of all but its cached calls
         self.calls = ""  # why it has that effect, in words for the user: "calls Python (fees.fee)"
         self.callee = ""  # what gives it that effect, such as "fees.fee"
+        self.may_write_anywhere = False  # and not only to the paths that it gives to Python
         self.looks_at_files = False  # by known Python, outside its cached calls
         self.sets_up_library = False  # it is a bare call of an installed module's, such as `np.random.seed(1)`
         self.changes_values = False  # outside its cached calls, it may change a variable or a module

@@ -33,6 +33,7 @@ class Knowledge:
         self.lazy: set[int] = set()  # the nodes whose values may be or hold a `LazyFrame`
         self._params = {name for node in selection.nodes if node.kind == "param" for name in node.binds}
         self._from_params: set[str] = set()
+        self._macros = _reached_by_table_calls(selection)
         for node in selection.nodes:
             if self._depends_on_params(node.code):
                 self._from_params.update(node.binds)
@@ -45,6 +46,14 @@ class Knowledge:
                 self.lazy.update(node.mutates)
                 if node.imports or not self._is_concrete(getattr(node.code, "value", node.code)):
                     self.lazy.add(node.index)
+
+    def may_be_macro(self, node: Node) -> bool:
+        """Whether a table expression may call this statement's lambdas."""
+        return node.index in self._macros
+
+    @property
+    def has_macros(self) -> bool:
+        return bool(self._macros)
 
     def _is_concrete(self, value: ast.AST) -> bool:
         match value:
@@ -131,6 +140,43 @@ def _may_make_lazy_frames(node: Node) -> bool:
             case facts.Boundary(kind="defer") | facts.AttributeRead(name="lazy") | facts.MethodCall(name="lazy"):
                 return True
     return not all(is_standard_module(each.dotted) for each in node.imports.values())
+
+
+def _reached_by_table_calls(selection: Selection) -> set[int]:
+    """The statements with lambdas that a call in a table expression may come to."""
+    nodes = {node.index: node for node in selection.nodes}
+    with_lambdas, called = set(), []
+    for node in selection.nodes:
+        for part in ast.walk(node.code):
+            if isinstance(part, facts.MacroBody):
+                with_lambdas.add(node.index)
+            elif isinstance(part, facts.Invocation) and part.in_table:
+                called.append((node, part))
+    if not with_lambdas:
+        return set()
+    binders: dict[str, list[int]] = {}
+    for node in selection.nodes:
+        for name in node.binds:
+            binders.setdefault(name, []).append(node.index)
+
+    def origins(code: ast.AST) -> list[int]:
+        reads = (part.id for part in ast.walk(code) if isinstance(part, facts.VariableRead))
+        return [index for name in reads for index in binders.get(name, ())]
+
+    waiting: list[int] = []
+    for node, call in called:
+        if isinstance(call, facts.FunctionCall) and not (call.variable or call.function.finds_columns):
+            continue
+        function = call.arguments[1:2] if isinstance(call, facts.FunctionCall) else call.args[:1]
+        if any(isinstance(each, facts.LocalRead) for each in function) and not isinstance(call, facts.MethodCall):
+            return with_lambdas  # whoever calls the lambda around it may pass any
+        waiting += [*origins(call), *node.after]
+    reached: set[int] = set()
+    while waiting:
+        if (index := waiting.pop()) not in reached and index in nodes:
+            reached.add(index)
+            waiting += [] if nodes[index].holds_table else [*origins(nodes[index].code), *nodes[index].after]
+    return reached & with_lambdas
 
 
 def _plans(selection: Selection) -> set[int]:

@@ -29,7 +29,7 @@ class Translator(Translation):
         name, is_new = bound.removeprefix(names.prefix), bound not in names.mentioned
         names.mentioned.add(bound)
         if isinstance(function := facts.inside(code.value, "step"), ast.Lambda):
-            result = function.body
+            result = self._without_unused_rules(function.body)
             if function is not code.value and isinstance(result, facts.VerbCall):  # a step
                 is_grouped = result.verb.columns is ColumnRule.GROUP  # which only another verb can take
                 result = result if is_grouped else nodes.boundary(result, "auto", result)
@@ -68,7 +68,11 @@ class Translator(Translation):
         made.append(finish(Stages(self, set_aside).translate(value, is_used) if is_stage(value) else self.value(value)))
         return [build.at(start, statement) for start, statement in zip(starts, made, strict=True)]
 
+    def _without_unused_rules(self, node: ast.expr) -> ast.expr:
+        return node.plain if isinstance(node, facts.MacroBody) and not self.knowledge.may_be_macro(self.node) else node
+
     def value(self, node: ast.expr) -> ast.expr:
+        node = self._without_unused_rules(node)
         return build.at(node, Stages(self).translate(node) if is_stage(node) else self._value(node))
 
     def _value(self, node: ast.expr) -> ast.expr:
@@ -80,6 +84,9 @@ class Translator(Translation):
                 return ast.Name(self.node.binds[0].removeprefix(names.prefix))
             case facts.Producing():
                 return names.call("producing", ast.Lambda(build.signature(), self.value(node.value)))
+            case facts.MacroBody():
+                expansion = names.call("expand", self._lambda(node.expansion))
+                return ast.IfExp(names.call("in_verb"), expansion, self.value(node.plain))
             case facts.RecordFormula():
                 return sequences.formula(self, node)
             case facts.SpreadFields():

@@ -1,10 +1,12 @@
 """What a name stands for inside a verb."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn, Protocol
 
 import polars as pl
 
+from pyplyne.catalogue.columns import not_one_column
 from pyplyne.diagnostics import with_hint
 from pyplyne.plan.dtypes import coarse_type, converted
 from pyplyne.plan.polars_internals import ExprProxy
@@ -149,6 +151,53 @@ class Unfinished:
 
     def __getitem__(self, key: Any) -> Any:
         return self.__getattr__("__getitem__")(key)
+
+
+def _for_each(apply: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    def method(self: "NamedColumns", *others: Any) -> "NamedColumns":
+        others = tuple(each.only() if isinstance(each, NamedColumns) else each for each in others)
+        values = {n: apply(*others, each) if reflected else apply(each, *others) for n, each in self.values.items()}
+        return NamedColumns(values, self.stands_for_each)
+
+    return method
+
+
+class NamedColumns:
+    """What `across` gives, or with `stands_for_each` a function of a selector, which other functions treat alike."""
+
+    def __init__(self, values: dict[str, Any], stands_for_each: bool = False) -> None:
+        self.values, self.stands_for_each = values, stands_for_each
+
+    def keys(self) -> Iterable[str]:
+        """For `**`."""
+        return self.values.keys()
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values.values())
+
+    def only(self) -> Any:
+        if len(self.values) != 1:
+            self._refuse()
+        return next(iter(self))
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise not_one_column(len(self.values))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.only(), name)
+
+    __bool__ = __format__ = _refuse
+    __add__, __radd__ = _for_each(operator.add), _for_each(operator.add, True)
+    __sub__, __rsub__ = _for_each(operator.sub), _for_each(operator.sub, True)
+    __mul__, __rmul__ = _for_each(operator.mul), _for_each(operator.mul, True)
+    __truediv__, __rtruediv__ = _for_each(operator.truediv), _for_each(operator.truediv, True)
+    __eq__, __ne__, __neg__ = _for_each(operator.eq), _for_each(operator.ne), _for_each(operator.neg)
+    __lt__, __le__, __gt__, __ge__ = map(_for_each, (operator.lt, operator.le, operator.gt, operator.ge))
 
 
 class Descending(NamedTuple):

@@ -10,7 +10,7 @@ from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor.boundary import collect
 from pyplyne.expressions import names
-from pyplyne.expressions.column import Column
+from pyplyne.expressions.column import Column, NamedColumns
 from pyplyne.expressions.literals import is_array, literal
 from pyplyne.plan import polars_internals
 from pyplyne.plan.conversion import series
@@ -145,6 +145,8 @@ class Draft:
         """For anything that the program gives."""
         if isinstance(value, Column):
             return value
+        if isinstance(value, NamedColumns):
+            return self.lift(value.only())
         if not isinstance(value, pl.Expr):
             return self._attach(value) if is_array(value) else literal(self, value)
         if value.meta.is_literal() and not value.meta.is_scalar(schema=pl.Schema()):  # from `series * x`

@@ -1,16 +1,22 @@
 """The language's functions outside table verbs. Only aggregates and windows, which take a list, load Polars."""
 
+import builtins
 from collections.abc import Iterable
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS
-from pyplyne.expressions import scalars
+from pyplyne.expressions import macros, scalars
 
 
 @cache
 def __getattr__(name: str) -> Any:
     entry = FUNCTIONS.get(name)
+    if entry and entry.selects:
+        return getattr(import_module("pyplyne.expressions.selectors"), name)
+    if entry and not entry.outside_verbs and not hasattr(builtins, name):
+        return scalars.named(name, lambda *given, **options: _in_a_macro(name, given, options))
     if entry is None:
         return getattr(scalars, name)
     if entry.kind == "value" or not entry.outside_verbs:
@@ -22,3 +28,9 @@ def __getattr__(name: str) -> Any:
         return apply_to_values(name, values, *arguments, **options)
 
     return scalars.or_columns(scalars.named(name, call))
+
+
+def _in_a_macro(name: str, given: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if not macros.in_verb():
+        raise TypeError(f"{name} has no meaning here: only a table verb can call this lambda")
+    return macros.expand(lambda scope: scope.function(name, *given, **options))

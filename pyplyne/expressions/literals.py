@@ -9,7 +9,7 @@ import polars as pl
 
 from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions.column import Column, Descending, Owner, Unfinished
+from pyplyne.expressions.column import Column, Descending, NamedColumns, Owner, Unfinished
 from pyplyne.expressions.exact import as_decimal
 from pyplyne.expressions.scalars import Months, Now
 from pyplyne.plan.dtypes import USUAL, common_type
@@ -49,7 +49,9 @@ def is_array(value: Any) -> bool:
 def holds_column(value: Any) -> bool:
     if isinstance(value, dict):
         value = list(value.values())
-    return any(map(holds_column, value)) if isinstance(value, list | tuple) else isinstance(value, pl.Expr)
+    return (
+        any(map(holds_column, value)) if isinstance(value, list | tuple) else isinstance(value, pl.Expr | NamedColumns)
+    )
 
 
 def beside(value: Column, other: Column, read_text: bool = True) -> Column:

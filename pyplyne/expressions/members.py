@@ -8,8 +8,8 @@ import polars as pl
 
 from pyplyne.catalogue import FUNCTIONS, types
 from pyplyne.diagnostics import did_you_mean, mentions_type, with_hint
-from pyplyne.expressions import aggregates, formatting, strings, time, values
-from pyplyne.expressions.column import FOR_EACH_ROW, Column, Unfinished
+from pyplyne.expressions import aggregates, formatting, macros, strings, time, values
+from pyplyne.expressions.column import FOR_EACH_ROW, Column, Descending, Unfinished
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.exact import Exact
 from pyplyne.expressions.literals import holds_column
@@ -138,6 +138,7 @@ def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[
         return _call_polars(function, draft, arguments, options)
     arguments, options = _hand_over(arguments, options, to_polars=False)
     name = str(getattr(function, "__name__", "<lambda>")).replace("<lambda>", "the function")
+    expansions = macros.expansions()
     try:
         result = function(*arguments, **options)
     except TypeError as error:
@@ -150,7 +151,8 @@ def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[
         problem = AttributeError(f"{name} was given a column as a Polars expression, which has no `{error.name}`")
         hint = "use Polars' methods in it, as in x.str.strip_chars(), or write the expression in the verb itself"
         raise with_hint(problem, hint) from None
-    if holds_column([arguments, options]) and not (holds_column(result) or _is_unfinished(result)):
+    is_macro = macros.expansions() > expansions  # whose conditions may rightly choose a plain value
+    if holds_column([arguments, options]) and not (is_macro or holds_column(result) or _is_unfinished(result)):
         message = f"{name} was given a whole column, and returned {type(result).__name__} instead of one"
         raise with_hint(TypeError(message), FOR_EACH_ROW)
     return adopt(draft, result)
@@ -171,7 +173,7 @@ def _is_collection(value: object) -> bool:
 
 
 def _is_unfinished(result: object) -> bool:
-    return isinstance(result, Iterator | Unfinished) or type(result).__module__.startswith("polars.expr")
+    return isinstance(result, Iterator | Unfinished | Descending) or type(result).__module__.startswith("polars.expr")
 
 
 def _hand_over(arguments: tuple[Any, ...], options: dict[str, Any], to_polars: bool) -> tuple[Any, dict[str, Any]]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from pyplyne.expressions.column import Column, Descending, Unfinished
+from pyplyne.expressions.column import Column, Descending, NamedColumns, Unfinished
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.scalars import Months
 from pyplyne.expressions.scope import Scope
@@ -179,6 +179,8 @@ def _captured(value: Any, settle: Callable[[], object]) -> Any:
         return value
     if kind in (list, tuple, set, frozenset):
         return kind(_captured(item, settle) for item in value)
+    if kind is NamedColumns:
+        return NamedColumns(_captured(value.values, settle), value.stands_for_each)
     if kind is dict:
         return {key: _captured(item, settle) for key, item in value.items()}
     if isinstance(value, pl.Series):

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from importlib import import_module
-from types import ModuleType
+from types import BuiltinFunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 import polars as pl
@@ -15,8 +15,8 @@ from pyplyne.catalogue import FUNCTIONS, Function, types
 from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor.boundary import collect, concrete
-from pyplyne.expressions import comparison, formatting, logic, members, operators, scalars
-from pyplyne.expressions.column import Column
+from pyplyne.expressions import comparison, formatting, logic, members, operators, scalars, several
+from pyplyne.expressions.column import Column, NamedColumns
 from pyplyne.expressions.draft import Draft, project
 from pyplyne.expressions.exact import Exact
 from pyplyne.expressions.literals import holds_column, is_array
@@ -32,6 +32,8 @@ _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
     "not in": lambda item, container: item not in container,
 }
 
+_BUILTINS = {getattr(builtins, name): name for name in FUNCTIONS if hasattr(builtins, name)}
+
 
 class Scope:
     """The methods run the program's code and decide what is plain Python. What they `record` builds the columns."""
@@ -39,6 +41,7 @@ class Scope:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         draft.scope = self
+        self._compared_name: str | None = None  # of a column, which was compared as text
 
     def __getitem__(self, name: str) -> Any:
         return self.draft.record(_column, name)
@@ -71,17 +74,17 @@ class Scope:
     def operate(self, symbol: str, *operands: Any) -> Any:
         return self.draft.record(operators.operate, symbol, *operands)
 
-    def and_(self, left: Any, right: Callable[[], Any]) -> Any:
-        return self._connect("and", left, right)
+    def and_(self, left: Any, right: Callable[[], Any], none_is_null: bool = True) -> Any:
+        return self._connect("and", left, right, none_is_null)
 
-    def or_(self, left: Any, right: Callable[[], Any]) -> Any:
-        return self._connect("or", left, right)
+    def or_(self, left: Any, right: Callable[[], Any], none_is_null: bool = True) -> Any:
+        return self._connect("or", left, right, none_is_null)
 
-    def _connect(self, word: str, left: Any, later: Callable[[], Any]) -> Any:
+    def _connect(self, word: str, left: Any, later: Callable[[], Any], none_is_null: bool) -> Any:
         record, undecided = self.draft.record, word == "and"
         if _is_column(left):
             return record(logic.connect, word, record(logic.branch_on, left, word), later())
-        if left is not None:
+        if left is not None or not none_is_null:
             return later() if bool(left) == undecided else left
         right = later()
         if _is_column(right):
@@ -104,11 +107,27 @@ class Scope:
             error = TypeError("`&` and `|` bind more tightly than comparisons, so this doesn't join two conditions")
             raise with_hint(error, f"write `{right.meant_as}`")
         is_row = isinstance(left, tuple) and symbol in ("in", "not in") and holds_column(left)
-        if isinstance(left, pl.Expr) or holds_column(right) or is_row:
+        if isinstance(left, pl.Expr | NamedColumns) or holds_column(right) or is_row:
             result = self.draft.record(_compare, is_row, symbol, left, *members.rereadable((right,)))
         else:
-            result = _PLAIN[symbol](left, right)
+            result = self._compare_plain(left, symbol, right)
         return self.and_(result, lambda: self.compare(right, *rest)) if rest else result
+
+    def _compare_plain(self, left: Any, symbol: str, right: Any) -> Any:
+        named = [each for each in (left, right) if isinstance(each, str) and _has(self.draft, each)]
+        if len(named) != 1 or symbol in ("in", "not in"):
+            return _PLAIN[symbol](left, right)
+        self._compared_name = named[0]
+        try:
+            return _PLAIN[symbol](left, right)
+        except TypeError:
+            raise rules.text_compared(named[0]) from None
+
+    def condition(self, value: Any) -> Any:
+        """One that is the same for every row, as it tests a column's name, was meant to test the column."""
+        if self._compared_name is not None and isinstance(value, bool):
+            raise rules.text_compared(self._compared_name)
+        return value
 
     def format(self, *parts: str | tuple[Any, str, str]) -> Any:
         return formatting.interpolate(self.draft, parts)
@@ -120,6 +139,11 @@ class Scope:
         return members.method(self.draft, subject, name, arguments, options)
 
     def call(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        if arguments and holds_column(arguments[0]):  # as in `across(numeric(), @f)`, where `f` is `sum` or `str.strip`
+            if isinstance(function, BuiltinFunctionType | type) and function in _BUILTINS:
+                return self.function(_BUILTINS[function], *arguments, **options)
+            if isinstance(function, MethodDescriptorType) and function.__objclass__ is str:
+                return self.method(arguments[0], function.__name__, *arguments[1:], **options)
         return members.call(self.draft, function, arguments, options)
 
     def either(self, name: str, variable: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -129,6 +153,18 @@ class Scope:
 
     def function(self, name: str, /, *arguments: Any, **options: Any) -> Any:
         entry, arguments = FUNCTIONS[name], members.rereadable(arguments)
+        if entry.selects:
+            return _load(entry.implementation)(*arguments, **options)
+        if entry.finds_columns:
+            _check_arguments(entry, _load(entry.implementation), arguments, options)
+            return _load(entry.implementation)(self, *arguments, **options)
+        first = arguments[0] if arguments and not entry.takes_columns else None
+        if isinstance(first, NamedColumns) and entry.kind != "value" and not first.stands_for_each:
+            arguments = (list(first), *arguments[1:])
+        elif isinstance(first, NamedColumns) or several.is_for_each(self.draft, first):
+            return several.for_each(self, first, lambda each: self.function(name, each, *arguments[1:], **options))
+        elif entry.kind != "value":
+            self.condition(first)
         if holds_column([arguments, options]) or not _is_plain_call(entry, arguments):
             return self.draft.record(_function, name, arguments, options)
         # Python's own aggregates would fail on a series' nulls.

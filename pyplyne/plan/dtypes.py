@@ -34,6 +34,10 @@ def coarse_type(dtype: pl.DataType) -> str | None:
     return _COARSE.get(dtype.base_type())
 
 
+def dtypes_of(coarse: str) -> list[Any]:
+    return [dtype for dtype, known in _COARSE.items() if known == coarse]
+
+
 def scale_of(dtype: pl.DataType) -> int:
     return dtype.scale if isinstance(dtype, pl.Decimal) else 0
 

@@ -8,7 +8,20 @@ from typing import Any
 
 from pyplyne.prelude.options import option, parse_options
 from pyplyne.prelude.records import field, field_or, fields
-from pyplyne.prelude.steps import collect, defer, lasting, named, pick, producing, rows, show, step_or_function, table
+from pyplyne.prelude.steps import (
+    collect,
+    defer,
+    expand,
+    in_verb,
+    lasting,
+    named,
+    pick,
+    producing,
+    rows,
+    show,
+    step_or_function,
+    table,
+)
 from pyplyne.prelude.terms import Alias as alias
 from pyplyne.prelude.terms import and_, call, col, column_or, exact, expr, format, not_, or_, summary, when
 
@@ -21,11 +34,13 @@ __all__ = [
     "column_or",
     "defer",
     "exact",
+    "expand",
     "expr",
     "field",
     "field_or",
     "fields",
     "format",
+    "in_verb",
     "lasting",
     "named",
     "not_",

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Mode, Verb, columns
+from pyplyne.expressions import macros
 from pyplyne.prelude.outputs import minding_outputs
 from pyplyne.prelude.records import as_callback
 from pyplyne.prelude.terms import Alias, ask, holds_term, resolve
@@ -14,6 +15,7 @@ from pyplyne.runtime.library import Library
 from pyplyne.verbs.sequences import records
 
 _library = Library({})
+expand, in_verb = macros.expand, macros.in_verb
 pick, lasting, named = _library.pick, records.lasting, records.named
 
 
@@ -120,7 +122,7 @@ def _pair(verb: Verb, name: str, value: Any) -> tuple[str, Any]:
 
 def _calculate(function: Function, /, *arguments: Any, **options: Any) -> Any:
     """With no column among its arguments, a function gives a plain value at once."""
-    if function.takes_columns:
+    if function.takes_columns or function.finds_columns:
         return ask("function", function.name, *map(_plan, arguments), **options)
     if holds_term([arguments, options]) or (function.kind != "value" and not arguments):
         return ask("function", function.name, *arguments, **options)

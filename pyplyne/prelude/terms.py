@@ -159,7 +159,7 @@ def _comparison(left: object, symbol: str, right: object) -> Term:
 
 def col(name: str) -> Term:
     """The column of this name."""
-    return ask("__getitem__", name)
+    return ask("function", "col", name)
 
 
 def summary(name: str) -> Term:

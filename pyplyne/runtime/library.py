@@ -13,6 +13,8 @@ _HELPERS = {
     "as_df": "plan.conversion:as_df",
     "as_seq": "verbs.sequences.convert:as_seq",
     "defer": "executor.boundary:defer",
+    "expand": "expressions.macros:expand",
+    "in_verb": "expressions.macros:in_verb",
     "functions": "expressions.functions",
     "producing": "verbs.paths:producing",
     "records": "verbs.sequences.records",

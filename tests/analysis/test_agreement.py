@@ -66,7 +66,7 @@ FORMS = [
         f"({{}} {symbol} {{}})"
         for symbol in ["+", "-", "*", "/", "//", "%", "**", "==", "<", "and", "or", "&", "+", "-", "*"]
     ),
-    *(f"{name}({{}})" for name, entry in FUNCTIONS.items() if not entry.volatile),
+    *(f"{name}({{}})" for name, entry in FUNCTIONS.items() if not (entry.volatile or entry.selects)),
     *("({} if {} else {})", "({} if b else {})", "(not {})", "(-{})", "(~{})", "({} in [{}, {}])", "({} is None)"),
     *("coalesce({}, {})", "max({}, {})", "round({}, 1)", "lag({}, default={})", "quantile({}, 0.5)", "({} < {} < {})"),
     *(

@@ -105,7 +105,7 @@ def test_shapes(text, shape):
         ("xs |> where(x)", "where(x)", "where is a df verb, but the current pipeline is seq", "to_table()"),
         ("t |> filter(x)", "filter(x)", "filter is a seq verb, but the current pipeline is df", "or use where"),
         ("[1] |> map(f)", "map(f)", "map requires a known seq pipeline", "seq [1] |> map"),
-        ("map(str, [1])", "map(str, [1])", "map requires a known seq pipeline", "comes first"),
+        ("import m\nmap(m.f, [1])", "map(m.f, [1])", "map requires a known seq pipeline", "comes first"),
         ("u => u |> head", "head", "head requires a known df or seq pipeline", "df u |> head"),
         ("xs |> reduce(max) |> map(f)", "map(f)", "map requires a known seq pipeline", "seq"),
         ("where()", "where()", "where has nothing to work on", "data |> where"),

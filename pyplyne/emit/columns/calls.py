@@ -4,6 +4,7 @@ import ast
 from collections.abc import Collection
 
 from pyplyne.catalogue import Function
+from pyplyne.catalogue.selectors import COL
 from pyplyne.compiler import facts
 from pyplyne.emit import build
 from pyplyne.emit.columns.logic import Logic
@@ -16,6 +17,8 @@ _TESTS = {"startswith", "endswith", "is_null", "is_not_null", "is_between", "isd
 class ColumnExpression(Logic):
     def piece(self, node: ast.expr) -> Piece:
         match node:
+            case facts.Connective(keywords=[_]):
+                raise Unreadable
             case facts.Connective():
                 piece = self.connect(node.word, self.piece(node.left), self.piece(node.right))
             case facts.Negation():
@@ -26,6 +29,10 @@ class ColumnExpression(Logic):
                 piece = self.chain(node.operands, node.symbols)
             case facts.Interpolation():
                 piece = self.interpolation(node.args)
+            case facts.ColumnlessCondition():
+                piece = self.piece(node.value)
+                if piece.nature < Nature.TERM or (self.knowledge.has_macros and piece.nature < Nature.COLUMN):
+                    raise Unreadable
             case facts.ScopeAttribute():
                 piece = self.attribute(node.owner, node.name)
             case facts.MethodCall(in_table=True):
@@ -82,7 +89,7 @@ class ColumnExpression(Logic):
         self, function: ast.expr, is_standard: bool, given: Collection[ast.expr], keywords: Collection[ast.keyword]
     ) -> Piece:
         pieces, named, nature = self.arguments(given, keywords)
-        if nature is Nature.PLAIN:
+        if nature is Nature.PLAIN and (is_standard or not self.knowledge.has_macros):
             code = self.applied(function, pieces, named)
             return Piece(code) if is_standard else Piece(self.names.call("expr", code), Nature.TERM)
         return Piece(
@@ -98,7 +105,11 @@ class ColumnExpression(Logic):
         return self.function(node.function, node.arguments, node.keywords)
 
     def function(self, entry: Function, given: list[ast.expr], keywords: list[ast.keyword]) -> Piece:
+        if entry.finds_columns and (entry is not COL or keywords or len(given) != 1):
+            raise Unreadable
         pieces, named, nature = self.arguments(given, keywords)
+        if entry is COL:
+            return Piece(self.applied(self.names.prelude(entry.name), pieces, named), Nature.COLUMN)
         is_pairwise = entry.name in ("min", "max") and len(given) > 1
         of_list = entry.kind != "value" and bool(pieces) and pieces[0].kind == "scalars"
         needs_rows = (entry.kind != "value" and not is_pairwise and not of_list) or entry.name == "desc"

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from pyplyne.compiler import facts
+from pyplyne.compiler.program import COLUMNS
 from pyplyne.emit import build
 from pyplyne.emit.context import Translation
 
@@ -67,6 +68,7 @@ class Operators(ABC):
         def item(part: ast.expr) -> ast.expr:
             pieces.append(self.listed(part))
             unpacked = isinstance(node, ast.Starred) and not isinstance(part, ast.List | ast.Tuple)
+            unpacked |= isinstance(node, ast.Dict) and None in node.keys
             if pieces[-1].nature >= Nature.TERM and (unpacked or part in getattr(node, "keys", ())):
                 raise Unreadable
             return pieces[-1].code
@@ -106,7 +108,10 @@ class Operators(ABC):
                 inner = self.listed(node)
                 return inner if inner.nature < Nature.TERM else Piece(self.names.call("expr", inner.code), Nature.TERM)
             case facts.Fact():  # Python code, such as a pipeline of its own
+                if _uses_scope(node):
+                    raise Unreadable
                 is_ours = isinstance(node, facts.VerbCall | facts.Boundary | facts.FunctionCall)
+                is_ours &= not (isinstance(node, facts.FunctionCall) and node.function.selects)
                 return Piece(self.translation.value(node), Nature.PLAIN if is_ours else Nature.OPAQUE)
         return Piece(build.with_parts(node, self.without_terms), Nature.OPAQUE)
 
@@ -162,6 +167,12 @@ class Operators(ABC):
 
     def column_or(self, name: str, code: ast.expr) -> Piece:
         return Piece(self.names.call("column_or", ast.Constant(name), code), Nature.TERM)
+
+
+def _uses_scope(node: ast.AST) -> bool:
+    if isinstance(node, facts.RuntimeName):
+        return node.id == COLUMNS
+    return not isinstance(node, facts.TableExpression) and any(map(_uses_scope, ast.iter_child_nodes(node)))
 
 
 def widest(*pieces: Piece) -> Nature:

@@ -7,17 +7,19 @@ import polars as pl
 
 from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.expressions import macros
 from pyplyne.expressions.aggregates import sort_key
 from pyplyne.expressions.column import Column, Descending
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.recording import RecordedArgument
 from pyplyne.expressions.scope import Scope
+from pyplyne.expressions.several import outputs
 
 
 def evaluate(draft: Draft, argument: Any, several: bool = False) -> Any:
     if isinstance(argument, RecordedArgument):
-        return argument(Scope(draft), several)
-    return argument(Scope(draft)) if callable(argument) else argument
+        return macros.run(argument, Scope(draft), several)
+    return macros.run(argument, Scope(draft)) if callable(argument) else argument
 
 
 def is_named(argument: object) -> bool:
@@ -37,20 +39,6 @@ def flatten(draft: Draft, argument: Any) -> Iterator[str | Column | Descending]:
     else:
         hint = "a column's name goes in backticks if it has spaces, or is an option's such as `by` or `order`"
         raise with_hint(TypeError(f"expected a column, got {value!r}"), hint)
-
-
-def outputs(draft: Draft, expr: pl.Expr) -> Iterator[Column]:
-    """A Polars selector, such as `pl.all()`, stands for several columns."""
-    if isinstance(expr, Column) or not expr.meta.has_multiple_outputs():
-        yield draft.lift(expr)
-        return
-    _, names = draft.expand(expr)
-    if expr.meta.is_column_selection():
-        spellings = {stored: name for name, stored in draft.visible.items()}
-        yield from (draft.stored(draft.find(spellings[name])) for name in names)
-    elif names:
-        fields = draft.lift(pl.struct(expr))
-        yield from (draft.wrap(fields.expr.struct.field(name)) for name in names)
 
 
 def column_names(draft: Draft, arguments: Iterable[Any], verb: str) -> list[str]:

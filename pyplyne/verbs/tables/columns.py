@@ -6,9 +6,11 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions.column import Column
+from pyplyne.expressions.column import Column, NamedColumns
 from pyplyne.expressions.draft import Draft, project
+from pyplyne.expressions.literals import holds_column
 from pyplyne.expressions.scope import Scope
+from pyplyne.expressions.several import outputs
 from pyplyne.plan.table import Table
 from pyplyne.verbs.tables import arguments as read
 from pyplyne.verbs.tables.decorator import table_verb
@@ -19,19 +21,33 @@ def named_columns(draft: Draft, arguments: Iterable[Any], verb: str) -> Iterator
     for argument in arguments:
         if read.is_named(argument):
             yield argument[0], draft.lift(read.evaluate(draft, argument[1]))
-        elif verb in ("select", "group_by"):
-            for item in read.flatten(draft, argument):
-                if isinstance(item, str):
-                    yield item, Scope(draft)[item]
-                else:
-                    yield read.output_name(draft, item), draft.lift(item)
+        elif callable(argument):
+            yield from _unnamed(draft, read.evaluate(draft, argument, several=True), verb)
         else:
-            value = read.evaluate(draft, argument)
-            for each in read.outputs(draft, value if isinstance(value, pl.Expr) else draft.lift(value)):
-                aliased = not each.expr.meta.eq(each.expr.meta.undo_aliases())
-                if isinstance(value, Column) and not aliased:
-                    raise with_hint(TypeError(f"each argument of {verb} needs a name"), "write name = expression")
-                yield read.output_name(draft, each), each
+            yield from _unnamed(draft, list(argument) if isinstance(argument, dict) else argument, verb)
+
+
+def _unnamed(draft: Draft, value: Any, verb: str) -> Iterator[tuple[str, Column]]:
+    if isinstance(value, NamedColumns | dict):
+        for name, each in dict(value).items():
+            if not isinstance(name, str):
+                raise TypeError(f"a column's name is text, not {type(name).__name__}")
+            yield name, draft.lift(each)
+    elif isinstance(value, list | tuple) and (holds_column(value) or not value):
+        for item in value:
+            yield from _unnamed(draft, item, verb)
+    elif verb in ("select", "group_by"):
+        for item in read.flatten(draft, value):
+            if isinstance(item, str):
+                yield item, Scope(draft)[item]
+            else:
+                yield read.output_name(draft, item), draft.lift(item)
+    else:
+        for each in outputs(draft, value if isinstance(value, pl.Expr) else draft.lift(value)):
+            aliased = not each.expr.meta.eq(each.expr.meta.undo_aliases())
+            if isinstance(value, Column) and not aliased:
+                raise with_hint(TypeError(f"each argument of {verb} needs a name"), "write name = expression")
+            yield read.output_name(draft, each), each
 
 
 @table_verb
