@@ -1,8 +1,9 @@
 """Whether one run of a backfill may read what another writes, in any store and however it is written."""
 
+import posixpath
 from collections.abc import Iterator
-from itertools import product
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from pyplyne.catalogue.entry import StoreKind
 from pyplyne.dag.graph import Effect, Graph, Node, Place
@@ -49,9 +50,8 @@ class CrossReads:
 
 def _note(uses: _RunsByPlace, run: int, place: Place) -> None:
     store = StoreKind.DATABASE if place.store is StoreKind.DATABASE else StoreKind.FILE
-    stores = [StoreKind.FILE, StoreKind.DATABASE] if isinstance(location_of(place), WebAddress) else [store]
-    for path, each in product(_spellings(place), stores):
-        uses.setdefault(Place("", False, path, store=each), _Runs(place.label, set())).numbers.add(run)
+    for path in _spellings(place):
+        uses.setdefault(Place("", False, path, store=store), _Runs(place.label, set())).numbers.add(run)
 
 
 def _spellings(place: Place) -> Iterator[str | None]:
@@ -59,12 +59,19 @@ def _spellings(place: Place) -> Iterator[str | None]:
     location = location_of(place)
     if location is None or isinstance(location, DatabaseTable):
         yield canonical(place)
-    elif isinstance(location, WebAddress):  # a server can answer from any store
-        yield None
+    elif isinstance(location, WebAddress):
+        yield _as_served(unquote(urlsplit(location.name).path))
     elif not isinstance(location, Stream):
         yield normalise(location.identity)
+        if place.writes:
+            yield _as_served(location.identity)
         if location.local_path:  # with links not followed
             yield normalise(location.local_path)
+
+
+def _as_served(path: str) -> str:
+    """A web server is an outside source, except that it may serve an output under its own name."""
+    return f"web://{posixpath.basename(normalise(path))}"
 
 
 def _known(uses: _RunsByPlace) -> _RunsByPlace:
