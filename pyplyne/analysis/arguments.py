@@ -31,12 +31,12 @@ class TableCall:
         self.options = {each.name: each for each in given if each.is_option}
         self.namespace = ColumnNamespace(table)
         self.outside = frame
-        self.frame = frame._replace(namespace=self.namespace)
+        self.frame = frame._replace(namespace=self.namespace, site=None)
         self.inputs = [table]
 
     def known(self, code: ast.expr) -> Known:
         if isinstance(code, TableExpression):
-            return self._evaluate(code.body, self.frame)
+            return self._evaluate(code.body, self.frame._replace(site=code))
         return self._evaluate(code, self.outside)
 
     def value(self, code: ast.expr) -> Inferred:

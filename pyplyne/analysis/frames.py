@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pyplyne.analysis.namespace import ColumnNamespace
 from pyplyne.analysis.values import Inferred, Known, KnownTable, Origins, Unread, as_table, as_value, made_from
 from pyplyne.catalogue import Verb, columns
+from pyplyne.compiler.facts import VerbCall
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import Diagnostic, hint_of
 from pyplyne.source import Source
@@ -23,13 +24,14 @@ class Mention(NamedTuple):
     code: ast.expr
     name: str
     value: Inferred
+    site: ast.expr  # in the verb's own arguments, where `code` may be in a macro
 
 
 class Stage(NamedTuple):
     """One call of a verb."""
 
     source: Source
-    code: ast.Call
+    code: VerbCall
     verb: Verb
     inputs: tuple[KnownTable, ...]  # the piped table first
     result: Known
@@ -69,6 +71,7 @@ class Frame(NamedTuple):
     source: Source  # of the code, which for a lambda may be another statement's
     locals: Mapping[str, Known] = MappingProxyType({})
     namespace: ColumnNamespace | None = None  # inside a table verb
+    site: ast.expr | None = None  # the verb's argument that is being followed
     may_not_run: bool = False  # a branch may rightly name a column that isn't there
     runs_later: bool = False  # a lambda may read a name that is bound further down
 
@@ -110,7 +113,9 @@ class Frame(NamedTuple):
         if name in names.overwritten:
             self.report_name(columns.overwritten(name), code, name)
         value = names.find(name)
-        self.findings.mentions.append(Mention(self.source, code, name, value or Inferred(is_column=True)))
+        self.findings.mentions.append(
+            Mention(self.source, code, name, value or Inferred(is_column=True), self.site or code)
+        )
         if value is None:
             # A column that was misnamed or dropped is missed by every later verb on the same data.
             cause = name, as_value(names.table).origins
@@ -141,7 +146,7 @@ class Frame(NamedTuple):
         assert self.namespace
         if (value := self.namespace.results.get(name)) is None:
             return self.column(name, code)
-        self.findings.mentions.append(Mention(self.source, code, name, value))
+        self.findings.mentions.append(Mention(self.source, code, name, value, self.site or code))
         return value
 
 

@@ -19,7 +19,7 @@ from pyplyne.source import Source, Span
 from pyplyne.syntax import ends_in_prose, parse_recovering
 from pyplyne.syntax.limits import MAX_NESTING
 
-_MARKER = "cursor__"
+MARKER = "cursor__"
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _KEYWORDS = ("df", "seq", "defer", "cache", "param", "import", "from", "True", "False", "None")
 
@@ -29,7 +29,7 @@ def complete(workspace: EditorWorkspace, source: Source, point: Point) -> list[l
     text = source.line(line)[: column - 1]
     typed = _typed(text)
     before = "\n".join([*source.lines[: line - 1], text.removesuffix(typed)])
-    if ends_in_prose(Source(before + _MARKER)):
+    if ends_in_prose(Source(before + MARKER)):
         return []
     # A backtick that the editor closed by itself is replaced too.
     end = column + (typed.startswith("`") and source.line(line)[column - 1 : column] == "`")
@@ -55,13 +55,13 @@ def _items(
     workspace: EditorWorkspace, name: str, before: str, typed: str, point: Point
 ) -> Iterator[lsp.CompletionItem]:
     if before.rstrip().endswith("|>"):
-        analysis = workspace.analyze(_closed(before + _MARKER, name))
+        analysis = workspace.analyze(closed(before + MARKER, name))
         yield from _verbs(_shape_at(analysis, point))
         yield from _variables(analysis, only_functions=True)
     elif owner := re.search(r"(?<![\w.])([^\W\d][\w.]{0,200})\.$", before[-250:]):
         yield from _variables(workspace.analyze(Source(before, name)), within=f"{owner[1]}.")
     elif not before.endswith("."):
-        analysis = workspace.analyze(_closed(before + _MARKER, name))
+        analysis = workspace.analyze(closed(before + MARKER, name))
         stage = _stage_at(analysis, point)
         tables = stage.inputs if stage else ()
         if typed.startswith("@"):
@@ -78,7 +78,7 @@ def _items(
             yield from (lsp.CompletionItem(word, kind=Kind.Keyword) for word in _KEYWORDS)
 
 
-def _closed(text: str, name: str) -> Source:
+def closed(text: str, name: str) -> Source:
     """With the brackets that its last statement leaves open closed."""
     source = Source(text, name)
     for _ in range(MAX_NESTING):
@@ -100,7 +100,7 @@ def _stage_at(analysis: Analysis, point: Point) -> Stage | None:
 def _shape_at(analysis: Analysis, point: Point) -> Shape | None:
     """Where the pipeline is a whole statement, as an unknown step keeps the shape."""
     node = analysis.graph.nodes[-1] if analysis.graph.nodes else None
-    return node.shape if node and node.span[2:] == (point[0], point[1] + len(_MARKER)) else None
+    return node.shape if node and node.span[2:] == (point[0], point[1] + len(MARKER)) else None
 
 
 def _verbs(shape: Shape | None) -> Iterator[lsp.CompletionItem]:
@@ -132,7 +132,7 @@ def _variables(
     """`within` is a module's name and a dot."""
     nodes = {name: node for node in analysis.graph.nodes for name in variables_of(node)}
     current = analysis.graph.nodes[-1] if analysis.graph.nodes else None
-    unfinished = current.binds if current and _MARKER in current.text and current.name not in current.reads else ()
+    unfinished = current.binds if current and MARKER in current.text and current.name not in current.reads else ()
     earlier = {name for node in analysis.graph.nodes[:-1] for name in node.binds}
     for qualified in dict.fromkeys([*analysis.program.bindings, *nodes]):
         name, node = qualified.removeprefix(within), nodes.get(qualified)

@@ -11,14 +11,18 @@ from pyplyne.catalogue import Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.dag.graph import Node
 from pyplyne.dag.render.picture import one_line
-from pyplyne.lsp.navigation import binding_of
+from pyplyne.lsp.navigation import binding_of, python_definition
 from pyplyne.lsp.positions import Point, range_of
 from pyplyne.lsp.words import Words
+from pyplyne.lsp.workspace import EditorWorkspace
 
 MAX_LISTED = 60
 
 
-def hover(analysis: Analysis, point: Point) -> lsp.Hover | None:
+def hover(workspace: EditorWorkspace, analysis: Analysis, point: Point) -> lsp.Hover | None:
+    if defined := python_definition(workspace, analysis, point):
+        blocks = [_block([defined.heading], "python"), *([_block(defined.doc.splitlines())] if defined.doc else [])]
+        return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.Markdown, "\n".join(blocks)))
     word = Words(analysis).at(point)
     if word is None:
         return None

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise
 from keyword import iskeyword
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from pyplyne.compiler.surface import PLACEHOLDER
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import UsageError
 from pyplyne.lsp.positions import Point, holds
+from pyplyne.lsp.python_files import PythonDefinition, find_definition
 from pyplyne.lsp.words import Words
 from pyplyne.lsp.workspace import EditorWorkspace
 from pyplyne.source import Source, Span
+from pyplyne.syntax import Lexeme
 from pyplyne.syntax.keywords import SOFT_KEYWORDS
 
 Place = tuple[Source, Span]
@@ -27,7 +30,38 @@ class _Variable(NamedTuple):
     parameter: Span | None  # of a lambda or comprehension
 
 
-def definition(analysis: Analysis, point: Point) -> Place | None:
+def python_definition(workspace: EditorWorkspace, analysis: Analysis, point: Point) -> PythonDefinition | None:
+    """Of a name such as `helpers.fee`, that a Python file of the project defines."""
+    words = Words(analysis)
+    statement = next((each for each in words.statements if holds(each.span, point)), None)
+    chain: list[Lexeme] = []
+    for before, token in pairwise(["", *statement.tokens()] if statement else []):
+        if isinstance(token, Lexeme) and token.type == "NAME":
+            chain = [*chain, token] if before == "." and chain else [] if before == "." else [token]
+            if holds(token.span, point):
+                break
+        elif token != ".":
+            chain = []
+    else:
+        return None
+    reference = _reference_at(analysis, chain[0].span[:2]) if chain else None
+    node = binding_of(analysis, reference) if reference else None
+    imported = (
+        next((each for name, each in node.imports.items() if name.rpartition(".")[2] == chain[0]), None)
+        if node
+        else None
+    )
+    names = [each.meaning for each in chain]
+    if imported:
+        names[0] = imported.dotted
+    elif not (chain and statement and statement.data in ("import", "from_import")):
+        return None
+    return find_definition(".".join(names), workspace.folders((node.source if node else analysis.program.source).name))
+
+
+def definition(workspace: EditorWorkspace, analysis: Analysis, point: Point) -> Place | None:
+    if defined := python_definition(workspace, analysis, point):
+        return defined.source, defined.span
     reference = _reference_at(analysis, point)
     if reference is None:
         return None

@@ -13,7 +13,7 @@ from pygls.protocol import LanguageServerProtocol, lsp_method
 from pyplyne import __version__
 from pyplyne.analysis import Analysis
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
-from pyplyne.lsp import completion, hover, navigation, outline
+from pyplyne.lsp import completion, hover, navigation, outline, signatures
 from pyplyne.lsp.positions import Point, point_of, range_of
 from pyplyne.lsp.workspace import EditorWorkspace
 from pyplyne.source import Source, Span
@@ -132,7 +132,7 @@ def _diagnostic(diagnostic: Diagnostic, source: Source) -> lsp.Diagnostic:
 
 @server.feature(lsp.TEXT_DOCUMENT_HOVER)
 def _hover(params: lsp.HoverParams) -> lsp.Hover | None:
-    return hover.hover(*_place(params))
+    return hover.hover(workspace, *_place(params))
 
 
 @server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=["(", "`", "@", "."]))
@@ -141,9 +141,15 @@ def _completion(params: lsp.CompletionParams) -> list[lsp.CompletionItem]:
     return completion.complete(workspace, source, point_of(source, params.position))
 
 
+@server.feature(lsp.TEXT_DOCUMENT_SIGNATURE_HELP, lsp.SignatureHelpOptions(trigger_characters=["(", ","]))
+def _signature_help(params: lsp.SignatureHelpParams) -> lsp.SignatureHelp | None:
+    source = workspace.source(_name(params.text_document.uri))
+    return signatures.signature_help(workspace, source, point_of(source, params.position))
+
+
 @server.feature(lsp.TEXT_DOCUMENT_DEFINITION)
 def _definition(params: lsp.DefinitionParams) -> lsp.Location | None:
-    found = navigation.definition(*_place(params))
+    found = navigation.definition(workspace, *_place(params))
     return lsp.Location(_uri(found[0]), range_of(*found)) if found else None
 
 

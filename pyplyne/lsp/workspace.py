@@ -49,7 +49,7 @@ class EditorWorkspace:
         return self.open.get(name) or read_source(name)
 
     def analyze(self, source: Source, context: Context | None = None) -> Analysis:
-        folders = self._folders(source.name)
+        folders = self.folders(source.name)
         return analyze(
             source,
             loader=self._loader(folders),
@@ -80,7 +80,7 @@ class EditorWorkspace:
             self._baselines.pop(name, None)
         return analysis
 
-    def _folders(self, name: str) -> list[str]:
+    def folders(self, name: str) -> list[str]:
         """Its own and those above it in its project or the workspace. Where it will be run from is unknown."""
         if not os.path.isabs(name):
             return self.roots[:1]

@@ -10,6 +10,14 @@ from pytest_lsp import ClientServerConfig, client_capabilities
 from pyplyne.lsp.outline import TOKEN_TYPES
 from tests.conftest import PYPLYNE
 
+HELPERS = """
+TOKEN = "hunter2"
+def fee(amount: float, rates=(1, 2), *, note=", ") -> float:
+    "What the bank takes."
+class Model:
+    def __init__(self, depth=3): ...
+"""
+
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 CLEAN = 'param größe = 1\norders = read_csv("données.csv") |> where(amount > größe)\n'
@@ -66,6 +74,20 @@ class Editor:
         found = await self.client.text_document_hover_async(lsp.HoverParams(self.document, self.position))
         return found and found.contents.value
 
+    async def signature(self, text):
+        """With the active parameter in angle brackets."""
+        await self.type(text)
+        found = await self.client.text_document_signature_help_async(
+            lsp.SignatureHelpParams(self.document, self.position)
+        )
+        if not found:
+            return None
+        [shown] = found.signatures
+        if found.active_parameter >= len(shown.parameters):
+            return shown.label
+        start, end = shown.parameters[found.active_parameter].label
+        return f"{shown.label[:start]}<{shown.label[start:end]}>{shown.label[end:]}"
+
     async def complete(self, text):
         await self.type(text)
         items = await self.client.text_document_completion_async(lsp.CompletionParams(self.document, self.position))
@@ -91,7 +113,11 @@ def folder(tmp_path_factory):
     (folder / "données.csv").write_text("région,amount,unit price\nn,1,2.5\n")
     (folder / "clean.ply").write_text(CLEAN)
     (folder / "report.ply").write_text(REPORT)
-    (folder / "helpers.py").write_text(f"open({str(folder / 'ran.txt')!r}, 'w')")
+    (folder / "helpers.py").write_text(f"open({str(folder / 'ran.txt')!r}, 'w')\n{HELPERS}")
+    (folder / "broken.py").write_text("def fee(")
+    (folder / "tools").mkdir()
+    (folder / "tools" / "__init__.py").write_text("from .text import tidy as clean_up")
+    (folder / "tools" / "text.py").write_text("def tidy(text, /, *more): ...")
     return folder
 
 
@@ -156,6 +182,40 @@ async def test_hover(editor):
     assert "The total" in await editor.hover(READ + "t |> summarize(s = su‸m(amount))")
     assert "größe: param int" in await editor.hover("import clean\nclean.grö‸ße")
     assert await editor.hover("x = 1 ‸+ 2") is None
+
+
+async def test_signature_help(editor):
+    assert (await editor.signature(READ + "t |> where(‸)")).startswith("where(<condition>, ")
+    assert "<by=>" in await editor.signature(READ + "r = t\n  |> mutate(n = sum(amount), by=‸\nz = 1")
+    assert "<name = expression>" in await editor.signature(READ + "t |> mutate(n = abs(amount)‸)")
+    assert await editor.signature(READ + "t |> mutate(n = quantile(amount, 0.5‸") == "quantile(x, <q>)"
+    assert "<callback>" in await editor.signature(READ + 't |> mutate(across([amount, "a, b"], ‸))')
+    assert await editor.signature(READ + "top = lambda u, n=2 + 1: u\nt |> top(‸)") == "top(u, <n=2 + 1>)"
+    fee = await editor.signature("import helpers as h\nh.fee(1, [‸")
+    assert fee == "fee(amount: float, <rates=(1, 2)>, *, note=', ')"
+    assert await editor.signature("from helpers import Model\nModel(‸") == "Model(<depth=3>)"
+    assert await editor.signature("import tools\ntools.clean_up(1, 2, ‸") == "clean_up(text, /, <*more>)"
+    for text in ("print(1)‸", "x = (‸", "unknown(‸", "import broken\nbroken.fee(‸", "‸"):
+        assert await editor.signature(text) is None
+
+
+async def test_python_helpers_are_read_and_not_run(editor):
+    shown = await editor.hover("import helpers\nprint(helpers.f‸ee(1))")
+    assert "def fee(amount: float, rates=(1, 2), *, note=', ') -> float" in shown and "What the bank takes." in shown
+    assert "hunter2" not in await editor.hover("from helpers import TOKEN\nTOK‸EN")
+    assert "def fee" not in (await editor.hover("import helpers\nf = helpers => helpers.f‸ee") or "")
+    for text, file, name in [
+        ("from helpers import fee as cost\nco‸st(1)", "helpers.py", "fee"),
+        ("from helpers import Mod‸el", "helpers.py", "Model"),
+        ("import tools\nx = 1 |> tools.clean‸_up", "text.py", "tidy"),
+        ("from help‸ers import fee", "helpers.py", ""),
+    ]:
+        await editor.type(text)
+        place = lsp.DefinitionParams(editor.document, editor.position)
+        found = await editor.client.text_document_definition_async(place)
+        [path] = editor.folder.rglob(file)
+        line = path.read_text().split("\n")[found.range.start.line]
+        assert found.uri == path.as_uri() and line[found.range.start.character : found.range.end.character] == name
 
 
 async def test_completion(editor):
