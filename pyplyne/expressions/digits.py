@@ -1,6 +1,9 @@
-"""The digits of Python's formats `x`, `o`, `b`, `e` and `g`, worked out in Polars."""
+"""The digits of Python's formats `x`, `o`, `b`, `e` and `g`, worked out in Polars.
 
-from functools import partial
+Each step uses the ones before it several times. They are fields of a struct, since written out they would multiply.
+"""
+
+from functools import cache, partial, reduce
 
 import polars as pl
 
@@ -15,76 +18,71 @@ _EXACT_POWERS = 22  # of ten, as floats
 
 
 def in_base(x: Column, kind: str, prefix: bool) -> pl.Expr:
-    step = {"x": 1, "X": 1, "o": 2, "b": 4}[kind]  # digits that are looked up at once
-    span = step * BITS_PER_DIGIT[kind]
-    table = pl.lit("".join(format(n, f"0{step}{kind}") for n in range(2**span)))
-    wide = bits(x) > 65
-    unsigned = pl.UInt128 if wide else pl.UInt64
-    size = _named(
-        x,
-        (x.expr if x.dtype.is_unsigned_integer() else x.expr.cast(pl.Int128).abs()).cast(unsigned, wrap_numerical=True),
-    )
+    step = 12 // BITS_PER_DIGIT[kind]  # digits are looked up for 12 bits at once
+    table = pl.lit(_all_digits(kind, step))
+    width, unsigned = (128, pl.UInt128) if bits(x) > 65 else (min(64, bits(x)), pl.UInt64)
+    value, size = pl.field("value"), pl.field("size")
     pieces = (
-        table.str.slice((size // pl.lit(2**shift, unsigned) % 2**span).cast(pl.Int64) * step, step)
-        for shift in reversed(range(0, 128 if wide else min(64, bits(x)), span))
+        table.bin.slice((size // pl.lit(2**shift, unsigned) % 2**12).cast(pl.Int64) * step, step).cast(pl.String)
+        for shift in reversed(range(0, width, 12))
     )
     text = pl.when(size == 0).then(pl.lit("0")).otherwise(pl.concat_str(pieces).str.strip_chars_start("0"))
-    return _sign(x.expr < 0) + f"0{kind}" * prefix + text
+    absolute = value if x.dtype.is_unsigned_integer() else value.cast(pl.Int128).abs()
+    steps = {"size": absolute.cast(unsigned, wrap_numerical=True)}
+    return _in_steps(x.expr, steps, _sign(value < 0) + f"0{kind}" * prefix + text)
+
+
+@cache
+def _all_digits(kind: str, length: int) -> bytes:
+    return "".join(f"{number:0{length}{kind}}" for number in range(2**12)).encode()
 
 
 def significant(x: Column, count: int, kind: str) -> pl.Expr:
     """With `count` digits, in the format "e", "g" or "", which is Python's precision without a type."""
-    value = x.to(pl.Float64)
-    size = _named(x, pl.when(value.is_finite()).then(value.abs()))
-    rounded = _named(x, _rounded(x, size, count))
-    digits, exponent = (
-        rounded.struct.field("digits").cast(pl.String).str.pad_start(count, "0"),
-        rounded.struct.field("exponent"),
-    )
-    power = pl.when(exponent < 0).then(pl.lit("e-")).otherwise(pl.lit("e+")) + exponent.abs().cast(pl.String).str.zfill(
-        2
-    )
+    value, digits, exponent = map(pl.field, ("value", "digits", "exponent"))
+    mark = pl.when(exponent < 0).then(pl.lit("e-")).otherwise(pl.lit("e+"))
+    power = mark + exponent.abs().cast(pl.String).str.zfill(2)
     leading = digits.str.head(1) + "." + digits.str.slice(1)
     if kind == "e":
         text = leading.str.strip_suffix(".") + power
     else:
-        zeros = pl.lit("0.000").str.head((1 - exponent).clip(0, 5))
         point = (exponent + 1).clip(0)
-        fixed = (
-            pl.when(exponent < 0).then(zeros + digits).otherwise(digits.str.head(point) + "." + digits.str.slice(point))
+        small = pl.lit("0.000").str.head((1 - exponent).clip(0, 5)) + digits
+        large = digits.str.head(point) + "." + digits.str.slice(point)
+        fixed = pl.when(exponent < 0).then(small).otherwise(large).str.strip_chars_end("0")
+        text = (
+            pl.when(exponent.is_between(-4, count - (1 if kind else 2)))
+            .then(fixed.str.strip_suffix(".") if kind else fixed.str.replace(r"\.$", ".0"))
+            .otherwise(leading.str.strip_chars_end("0").str.strip_suffix(".") + power)
         )
-        fixed = fixed.str.strip_chars_end("0").str.replace(r"\.$", "" if kind else ".0")
-        is_fixed = exponent.is_between(-4, count - (1 if kind else 2))
-        text = pl.when(is_fixed).then(fixed).otherwise(leading.str.strip_chars_end("0").str.strip_suffix(".") + power)
     signed = _sign((value < 0) | (1 / value < 0)) + text
-    return pl.when(value.is_finite()).then(signed).otherwise(value.cast(pl.String).str.to_lowercase())
+    result = pl.when(value.is_finite()).then(signed).otherwise(value.cast(pl.String).str.to_lowercase())
+    return _in_steps(x.to(pl.Float64), _rounding(count), result)
 
 
-def _rounded(x: Column, size: pl.Expr, count: int) -> pl.Expr:
-    """A struct of the digits, as a whole number, and the first one's power of ten."""
-    guess = _named(x, pl.when(size > 0).then(size.log10().floor()).otherwise(0.0))
-    exponent = _named(
-        x, guess - ((size > 0) & (size < pl.lit(10.0).pow(guess))) + (size >= pl.lit(10.0).pow(guess + 1))
-    )
-    shift = count - 1 - exponent
-    factor = _named(x, pl.lit(10.0).pow(shift.abs()))
-    scaled = _named(x, pl.when(shift >= 0).then(size * factor).otherwise(size / factor))
+def _rounding(count: int) -> dict[str, pl.Expr]:
+    """The steps from `value` to its `digits`, and the first one's power of ten: `exponent`."""
+    value, size, guess, order = map(pl.field, ("value", "size", "guess", "order"))
+    factor, scaled, whole, asked = map(pl.field, ("factor", "scaled", "whole", "asked"))
+    ten, shift, past_half = pl.lit(10.0), count - 1 - order, scaled - scaled.floor() - 0.5
     # Where scaling seems to give a half, what it lost decides.
     rest = pl.when(shift >= 0).then(lost(size, factor)).otherwise(size - scaled * factor - lost(scaled, factor))
-    past_half = scaled - scaled.floor() - 0.5
-    whole = _named(x, pl.when(past_half == 0).then(scaled + rest.sign() * 0.5).otherwise(scaled).round())
     # A larger power of ten is itself inexact. For the few values that it leaves in doubt, Python is asked.
     doubtful = (shift.abs() > _EXACT_POWERS) & (scaled.is_infinite() | (past_half.abs() <= scaled * 1e-15))
-    asked = _named(
-        x, pure_batches(pl.when(doubtful).then(size), partial(by_python, spec=f".{count - 1}e"), pl.String())
-    )
-    told = asked.str.replace(".", "", literal=True).str.split_exact("e", 1).struct
+    answer = pure_batches(pl.when(doubtful).then(size), partial(by_python, spec=f".{count - 1}e"), pl.String())
     carries = whole == 10.0**count
-    digits = pl.when(carries).then(10.0 ** (count - 1)).otherwise(whole)
-    return pl.struct(
-        digits=pl.coalesce(told[0].cast(pl.Int64), digits.cast(pl.Int64, strict=False)),
-        exponent=pl.coalesce(told[1].cast(pl.Int64), (exponent + carries).cast(pl.Int64, strict=False)),
-    )
+    digits = pl.when(carries).then(10.0 ** (count - 1)).otherwise(whole).cast(pl.Int64, strict=False)
+    return {
+        "size": pl.when(value.is_finite()).then(value.abs()),
+        "guess": pl.when(size > 0).then(size.log10().floor()).otherwise(0.0),
+        "order": guess - ((size > 0) & (size < ten.pow(guess))) + (size >= ten.pow(guess + 1)),
+        "factor": ten.pow(shift.abs()),
+        "scaled": pl.when(shift >= 0).then(size * factor).otherwise(size / factor),
+        "whole": pl.when(past_half == 0).then(scaled + rest.sign() * 0.5).otherwise(scaled).round(),
+        "asked": answer.str.replace(".", "", literal=True),
+        "digits": pl.coalesce(asked.str.head(count), digits.cast(pl.String).str.zfill(count)),
+        "exponent": pl.coalesce(asked.str.slice(count + 1).cast(pl.Int64), (order + carries).cast(pl.Int64)),
+    }
 
 
 def by_python(values: pl.Series, spec: str) -> pl.Series:
@@ -92,9 +90,10 @@ def by_python(values: pl.Series, spec: str) -> pl.Series:
     return spelt.clear(len(values)).scatter(values.is_not_null().arg_true(), spelt)
 
 
-def _named(x: Column, part: pl.Expr) -> pl.Expr:
-    """For a part that is used several times."""
-    return x.draft.reusable(x.draft.wrap(part)).expr
+def _in_steps(value: pl.Expr, steps: dict[str, pl.Expr], result: pl.Expr) -> pl.Expr:
+    fields = (step.alias(name) for name, step in (*steps.items(), ("result", result)))
+    known = reduce(lambda known, field: known.struct.with_fields(field), fields, pl.struct(value=value))
+    return known.struct.field("result")
 
 
 def _sign(is_negative: pl.Expr) -> pl.Expr:

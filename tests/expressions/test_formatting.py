@@ -79,4 +79,5 @@ def test_ordinary_numbers_are_formatted_without_python(monkeypatch):
         "2.550000e+02 2.6e+02 ff",
         "1.200000e-30 1.2e-30 0",
     ]
-    assert asked == list(range(16))  # the table of digits
+    assert not asked
+    assert values("f'{sum(x):.2e}'", x=[1.0, 2.0]) == ["3.00e+00"]
