@@ -84,7 +84,7 @@ def _length(name: str, doc: str, prints: str, *whole_days: str | None) -> Functi
 def _volatile(group: str, signature: str, doc: str, example: str, prints: str, returns: str | None) -> Function:
     name = signature.partition("(")[0]
     facts: dict[str, Any] = {"group": group, "returns": returns, "outside_verbs": True, "volatile": True}
-    return Function(name, f"scalars:{name}", signature, doc, example, prints, **facts)
+    return Function(name, f"expressions.scalars.{group.lower()}:{name}", signature, doc, example, prints, **facts)
 
 
 # fmt: off
@@ -231,7 +231,8 @@ FUNCTIONS: list[Function] = [
            "[date(2024, 2, 28), date(2024, 2, 29)]",
            "months_between(date(2024, 1, 31), x)", "0 1", "int"),
     _entry("time", "date_range(first, last, every=days(1))", "A list of dates or datetimes that includes both ends. "
-           "Given columns, it makes a list for each row, ready for `explode`.",
+           "Given columns, it makes a list for each row, ready for `explode`. "
+           "A plain one has at most 10,000,000 items.",
            't = df {"day": date_range(date(2024, 1, 31), date(2024, 3, 31), every=months(1))}\nprint(*t["day"])',
            "2024-01-31 2024-02-29 2024-03-31", group="Time", returns="list", nested=True),
     _value("Time", 'with_zone(x, zone, ambiguous="raise", non_existent="raise")', "Says which time zone a local time "

@@ -247,6 +247,8 @@ class Lowerer:
 
     def call(self, node: ast.Call, *piped: ast.expr) -> ast.expr:
         function = self.callee(node.func)
+        if isinstance(function, facts.BuiltinRead) and _has_default(function, node):
+            function = _library_function(function)
         given, keywords = self.arguments(node)
         kind: type[facts.Invocation] = facts.PythonCall
         if isinstance(function, facts.AttributeRead | facts.FunctionRead):
@@ -328,6 +330,12 @@ class Lowerer:
         return nodes.boundary(node, "gather", node) if has_tasks else node
 
     lower_SetComp = lower_DictComp = lower_GeneratorExp = lower_ListComp
+
+
+def _has_default(function: ast.Name, call: ast.Call) -> bool:
+    """Of a conversion. Python's own `int` and `float` take none."""
+    converts = function.id in FUNCTIONS and FUNCTIONS[function.id].converts
+    return converts and any(keyword.arg == "default" for keyword in call.keywords)
 
 
 def _library_function(node: ast.Name) -> ast.expr:

@@ -248,7 +248,8 @@ class Calls(Effects):
             self.slow_steps += 1
             return Abstract(kind.EXPRESSION, code=pending_in(arguments))
         rule = safe.LIBRARY.get(f"builtins.{function.name}") or Behaviour(
-            {"window": kind.DATA}.get(function.kind, kind.SCALAR) | kind.DECIMAL * (function.returns == "decimal"),
+            (kind.DATA if function.kind == "window" or function.nested else kind.SCALAR)
+            | kind.DECIMAL * (function.returns == "decimal"),
             "one" if function.returns in (None, "same") else "nothing",
             impurity,
             loops=function.kind != "value",

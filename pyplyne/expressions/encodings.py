@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.expressions import scalars
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.scalars.encodings import check_json_type, not_json
 from pyplyne.expressions.text import to_convert
 from pyplyne.plan.polars_internals import pure_batches
 
@@ -22,7 +22,7 @@ def to_json(draft: Draft, x: Any) -> pl.Expr:
 
 
 def from_json(draft: Draft, x: Column, type: Any) -> pl.Expr:
-    scalars.check_json_type(type)
+    check_json_type(type)
     text = draft.reusable(draft.wrap(to_convert(x))).expr
     # Polars parses all rows as one array, so a row that isn't one whole value would shift the others.
     broken = pl.when(text.str.json_path_match("$").is_null() & (text != "null")).then(text)
@@ -40,7 +40,7 @@ def _dtype(kind: Any, leaves: dict[Any, pl.DataType]) -> pl.DataType:
 
 def _refuse(broken: pl.Series) -> pl.Series:
     if broken.count():
-        raise scalars.not_json(broken.drop_nulls()[0])
+        raise not_json(broken.drop_nulls()[0])
     return broken
 
 

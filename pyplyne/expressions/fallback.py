@@ -9,7 +9,7 @@ import polars as pl
 from pyplyne.catalogue import types
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import unify
-from pyplyne.expressions.scalars import no_default
+from pyplyne.expressions.scalars.wrappers import no_default
 from pyplyne.plan.polars_internals import lenient
 
 

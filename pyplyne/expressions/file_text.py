@@ -3,7 +3,8 @@
 import polars as pl
 
 from pyplyne.expressions.column import Column
-from pyplyne.expressions.scalars import field_order, has_iso_order, not_text
+from pyplyne.expressions.scalars.text import not_text
+from pyplyne.expressions.scalars.time import field_order, has_iso_order
 from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation
 from pyplyne.plan.provenance import notations_of
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS
 from pyplyne.expressions import macros, scalars
+from pyplyne.expressions.scalars.wrappers import named, or_columns
 
 
 @cache
@@ -16,9 +17,9 @@ def __getattr__(name: str) -> Any:
     if entry and entry.selects:
         return getattr(import_module("pyplyne.expressions.selectors"), name)
     if entry and not entry.outside_verbs and not hasattr(builtins, name):
-        return scalars.named(name, lambda *given, **options: _in_a_macro(name, given, options))
+        return named(name, lambda *given, **options: _in_a_macro(name, given, options))
     if entry is None:
-        return getattr(scalars, name)
+        raise AttributeError(name)
     if entry.kind == "value" or not entry.outside_verbs:
         return scalars.implementation(entry)
 
@@ -27,7 +28,7 @@ def __getattr__(name: str) -> Any:
 
         return apply_to_values(name, values, *arguments, **options)
 
-    return scalars.or_columns(scalars.named(name, call))
+    return or_columns(named(name, call))
 
 
 def _in_a_macro(name: str, given: tuple[Any, ...], options: dict[str, Any]) -> Any:

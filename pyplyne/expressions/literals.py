@@ -11,7 +11,7 @@ from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.column import Column, Descending, NamedColumns, Owner, Unfinished
 from pyplyne.expressions.exact import as_decimal
-from pyplyne.expressions.scalars import Months, Now
+from pyplyne.expressions.scalars.time import Months, Now
 from pyplyne.plan.dtypes import USUAL, common_type
 
 

@@ -4,11 +4,12 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.expressions import comparison, scalars
+from pyplyne.expressions import comparison
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import holds_column
 from pyplyne.expressions.rounding import for_each
+from pyplyne.expressions.scalars.numbers import bands, log_of_base
 
 
 def sqrt(draft: Draft, x: Column) -> pl.Expr:
@@ -25,7 +26,7 @@ def log(draft: Draft, x: Column, base: Any = None) -> pl.Expr:
     if isinstance(base, pl.Expr):
         raise TypeError("the base must be a number, not a column")
     value = draft.reusable(x).to(pl.Float64)
-    power = value.log() / for_each(scalars.log_of_base(base), value)
+    power = value.log() / for_each(log_of_base(base), value)
     # The quotient for 1000 and 10 is a little under 3, which `floor` would make 2.
     return pl.when(pl.lit(float(base)).pow(power.round()) == value).then(power.round()).otherwise(power)
 
@@ -46,7 +47,7 @@ def _integer(x: Column, rounded: pl.Expr) -> pl.Expr:
 def cut(draft: Draft, x: Column, breaks: Any, labels: Any = None, *, right: Any = True) -> pl.Expr:
     if holds_column([breaks, labels, right]):
         raise TypeError("cut's breaks and labels must be plain values, not columns")
-    limits, names = scalars.bands(breaks, labels, right)
+    limits, names = bands(breaks, labels, right)
     x = draft.reusable(x)
     passed = (comparison.compare(">" if right else ">=", x, draft.lift(limit)).expr for limit in limits)
     band = pl.sum_horizontal((each.cast(pl.UInt32) for each in passed), ignore_nulls=False)

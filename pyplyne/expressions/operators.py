@@ -13,7 +13,7 @@ from pyplyne.expressions import arithmetic, comparison, subscripts, values
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import from_literals
-from pyplyne.expressions.scalars import Months
+from pyplyne.expressions.scalars.time import Months
 
 _BITWISE: dict[str, Callable[..., pl.Expr]] = {
     "&": operator.and_,

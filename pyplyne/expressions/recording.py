@@ -14,7 +14,7 @@ import polars as pl
 
 from pyplyne.expressions.column import Column, Descending, NamedColumns, Unfinished
 from pyplyne.expressions.draft import Draft
-from pyplyne.expressions.scalars import Months
+from pyplyne.expressions.scalars.time import Months
 from pyplyne.expressions.scope import Scope
 from pyplyne.plan import retype
 from pyplyne.plan.frames import as_table

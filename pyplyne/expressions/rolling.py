@@ -13,7 +13,7 @@ from pyplyne.expressions.aggregates import addends, checked_total, each_row
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import whole_number
-from pyplyne.expressions.scalars import Months
+from pyplyne.expressions.scalars.time import Months
 from pyplyne.plan.dtypes import decimal_type, scale_of
 
 _LONGEST = timedelta(days=100_000)  # Polars counts a window in 64 bits of nanoseconds

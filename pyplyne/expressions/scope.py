@@ -20,6 +20,7 @@ from pyplyne.expressions.column import Column, NamedColumns
 from pyplyne.expressions.draft import Draft, project
 from pyplyne.expressions.exact import Exact
 from pyplyne.expressions.literals import holds_column, is_array
+from pyplyne.expressions.scalars.wrappers import hides_function
 from pyplyne.plan.conversion import series
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.table import Table
@@ -147,7 +148,7 @@ class Scope:
         return members.call(self.draft, function, arguments, options)
 
     def either(self, name: str, variable: Any, /, *arguments: Any, **options: Any) -> Any:
-        if scalars.hides_function(variable):
+        if hides_function(variable):
             return self.call(variable, *arguments, **options)
         return self.function(name, *arguments, **options)
 

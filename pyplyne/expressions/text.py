@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions import scalars
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.file_text import number_with_mark
 from pyplyne.expressions.literals import plain_text
+from pyplyne.expressions.scalars.text import NUMBER_NOISE, like_as_regex, number_spelling
 from pyplyne.plan.polars_internals import regex_fault
 
 
@@ -34,7 +34,7 @@ def like(draft: Draft, x: Column, pattern: Any) -> pl.Expr:
             case False, True:
                 return x.text.str.starts_with(inner)
     # Anchored wildcards would stop the regex engine from skipping ahead to the first word.
-    regex = re.sub(r"^\^(\.\*)+|(\.\*)+\$$", "", f"^{scalars.like_as_regex(pattern, pl.escape_regex)}$")
+    regex = re.sub(r"^\^(\.\*)+|(\.\*)+\$$", "", f"^{like_as_regex(pattern, pl.escape_regex)}$")
     return x.text.str.contains(f"(?s){regex}")
 
 
@@ -68,11 +68,11 @@ def extract(draft: Draft, x: Column, pattern: Any, group: Any = None) -> pl.Expr
 
 @takes_default
 def parse_number(draft: Draft, x: Column, decimal: Any = None) -> pl.Expr:
-    number, group = scalars.number_spelling("." if decimal is None else plain_text(decimal, "decimal="))
+    number, group = number_spelling("." if decimal is None else plain_text(decimal, "decimal="))
     if x.kind != "str":  # the option wins over what a reader made of 1.234
         return x.to(pl.Float64) if decimal is None else number_with_mark(x, decimal)
     original = to_convert(x)
-    text = original.str.replace_all(scalars.NUMBER_NOISE, "").str.replace("−", "-", literal=True)
+    text = original.str.replace_all(NUMBER_NOISE, "").str.replace("−", "-", literal=True)
     plain = text.str.replace_all(group, "").str.replace(",", ".", literal=True)
     # The question mark makes sure that the cast fails, even where it could read the text in some other way.
     return pl.when(text.str.contains(number)).then(plain).otherwise(original + "?").cast(pl.Float64)

@@ -9,22 +9,23 @@ import polars as pl
 
 from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions import scalars
 from pyplyne.expressions.column import Column, Owner
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.file_text import date_text
 from pyplyne.expressions.literals import plain_text, unify
+from pyplyne.expressions.scalars.time import UNITS, Months, check_step, check_unit, has_time_of_day
+from pyplyne.expressions.scalars.zones import check_zone_change, no_zone, zone_named
 from pyplyne.expressions.text import to_convert
 from pyplyne.plan.dtypes import USUAL, zone_of
 
 DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
-_EVERY = dict(zip(scalars.UNITS, ("1y", "1q", "1mo", "1w", "1d", "1h", "1m", "1s"), strict=True))
+_EVERY = dict(zip(UNITS, ("1y", "1q", "1mo", "1w", "1d", "1h", "1m", "1s"), strict=True))
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _ISO_MOMENT = "%Y-%m-%d %H:%M:%S%.f"
 
 
-class ColumnOfMonths(scalars.Months):
+class ColumnOfMonths(Months):
     """`months(n)` where `n` is a column."""
 
     def __add__(self, other: Any) -> Any:
@@ -106,7 +107,7 @@ def parse_date(draft: Draft, x: Column, format: Any) -> pl.Expr:
     format = plain_text(format, "the format")
     if "%" not in format:
         raise with_hint(ValueError(f"{format!r} isn't a date format"), 'write it like "%d/%m/%Y"')
-    timed = scalars.has_time_of_day(format)
+    timed = has_time_of_day(format)
     x = x if x.kind == "str" else date_text(x, format)
     if x.kind in types.MOMENTS:
         return (datetime if timed else date)(draft, x)
@@ -163,7 +164,7 @@ METHODS: dict[str, Callable[..., pl.Expr]] = {
 
 
 def trunc(draft: Draft, x: Column, unit: Any) -> pl.Expr:
-    scalars.check_unit(plain_text(unit, "the unit"))
+    check_unit(plain_text(unit, "the unit"))
     if x.kind == "date" and unit in ("day", "hour", "minute", "second"):
         return x
     if x.kind == "date" and unit in ("month", "year"):  # several times quicker than Polars' own way
@@ -217,25 +218,25 @@ def months_between(draft: Draft, start: Any, end: Any) -> pl.Expr:
 def date_range(draft: Draft, first: Any, last: Any, every: Any = DAY) -> pl.Expr:
     if isinstance(every, pl.Expr | ColumnOfMonths):
         raise TypeError("every= can't come from a column")
-    scalars.check_step(every)
+    check_step(every)
     start, end = _ends(draft, "date_range", first, last)
-    in_months = isinstance(every, scalars.Months)
+    in_months = isinstance(every, Months)
     if draft.dtype_of(start) == pl.Date and (in_months or not every % DAY):
         return pl.date_ranges(start, end, f"{every.count}mo" if in_months else f"{every.days}d")
     return pl.datetime_ranges(start, end, f"{every.count}mo" if in_months else f"{every // timedelta.resolution}us")
 
 
 def to_zone(draft: Draft, x: Column, zone: Any) -> pl.Expr:
-    scalars.zone_named(plain_text(zone, "the zone"))
+    zone_named(plain_text(zone, "the zone"))
     if x.kind != "null" and not zone_of(x.dtype):
-        raise scalars.no_zone()
+        raise no_zone()
     return _moment(x).dt.convert_time_zone(zone)
 
 
 def with_zone(draft: Draft, x: Column, zone: Any, *, ambiguous: Any = "raise", non_existent: Any = "raise") -> pl.Expr:
     if zone is not None:
-        scalars.zone_named(plain_text(zone, "the zone"))
-    scalars.check_zone_change(zone_of(x.dtype), zone, ambiguous, non_existent)
+        zone_named(plain_text(zone, "the zone"))
+    check_zone_change(zone_of(x.dtype), zone, ambiguous, non_existent)
     draft.fallible += 1
     moment = x.expr if x.kind == "datetime" else x.to(USUAL["datetime"])
     return moment.dt.replace_time_zone(zone, ambiguous=ambiguous, non_existent=non_existent)

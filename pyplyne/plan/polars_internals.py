@@ -5,6 +5,7 @@ One that can't be read, as it holds a Python function that can't be pickled, may
 couldn't replace this, since Python code gives plain Polars expressions, with ours inside.
 """
 
+import pickle
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -99,8 +100,13 @@ def optimised_plan(frames: list[pl.LazyFrame]) -> str:
 def pure_batches(expr: pl.Expr, function: Callable[[pl.Series], pl.Series], dtype: pl.DataType) -> pl.Expr:
     """`map_batches`, for a function of ours that works value by value and has no effects, so isn't volatile."""
     applied = pl.first().map_batches(function, dtype, is_elementwise=True)
-    _PURE_FUNCTIONS.add(_readable(applied)["AnonymousFunction"]["function"])
+    _PURE_FUNCTIONS.add(_pickle_in(_readable(applied)["AnonymousFunction"]["function"]))
     return expr.map_batches(function, dtype, is_elementwise=True)
+
+
+def _pickle_in(function: bytes) -> bytes:
+    """Without Polars' header, which changes once a plan has worked out the result's type."""
+    return function[max(0, function.find(pickle.PROTO + bytes([pickle.HIGHEST_PROTOCOL]))) :]
 
 
 def is_volatile(expr: pl.Expr) -> bool:
@@ -262,7 +268,7 @@ def _kind_and_operands(kind: str, body: Any) -> tuple[str, Any]:
             return "StrictCast", body
         case "RenameAlias", {"function": renaming}:
             return "Map" if "Map" in renaming else kind, [body["expr"]]
-        case "AnonymousFunction", {"function": bytes(pickled)} if pickled in _PURE_FUNCTIONS:
+        case "AnonymousFunction", {"function": bytes(function)} if _pickle_in(function) in _PURE_FUNCTIONS:
             return "PureBatches", body["input"]
         case "Agg", {"Implode": {"maintain_order": False}}:
             return "Agg.UnorderedImplode", body["Implode"]

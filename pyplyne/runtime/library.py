@@ -17,6 +17,7 @@ _HELPERS = {
     "in_verb": "expressions.macros:in_verb",
     "functions": "expressions.functions",
     "producing": "verbs.paths:producing",
+    "wrappers": "expressions.scalars.wrappers",
     "records": "verbs.sequences.records",
 }
 
@@ -51,7 +52,7 @@ class Library:
 
     def pick(self, name: str, variable: object) -> Any:
         """The program's function of this name if it is one, else the language's."""
-        if self.functions.hides_function(variable):
+        if self.wrappers.hides_function(variable):
             return variable
         return getattr(self.functions, name)
 

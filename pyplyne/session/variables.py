@@ -6,7 +6,7 @@ from typing import Any
 
 from pyplyne.catalogue import Shape
 from pyplyne.compiler.program import Binding, Holds
-from pyplyne.expressions.scalars import hides_function
+from pyplyne.expressions.scalars.wrappers import hides_function
 from pyplyne.runtime.inspection import is_table, shape_of
 
 

@@ -37,6 +37,9 @@ NIGHT = [datetime(2024, 10, 27, 2, 30), datetime(2024, 3, 31, 2, 30), datetime(2
         ("cut(x, [0, 10])", [0.0, 0.5, 11.0, NAN], ["(-inf, 0]", "(0, 10]", "(10, inf]", None]),
         ("cut(x, [0, 9], ['out', 'in', 'out'], right=False)", [-1, 0, 9], ["out", "in", "out"]),
         ("cut(x, [date(2024, 1, 1)], ['old', 'new'])", [date(2024, 1, 2)], ["new"]),
+        ("int(x, default=-1)", ["1", "1.5", " ", "n/a"], [1, -1, None, -1]),
+        ("int(x, default=None)", [1.5, NAN, INF], [1, None, None]),
+        ("float(x, default=0.0)", ["1.5", "x"], [1.5, 0.0]),
         ("decimal(x, 1, default=None)", ["1.5", "x"], [Decimal("1.5"), None]),
         ("parse_number(x, default=None)", ["$1,000", "1,5"], [1000.0, None]),
         ("date(x, default=date(2000, 1, 1))", ["2024-02-30", "03-04-24"], [date(2000, 1, 1)] * 2),
@@ -78,7 +81,7 @@ def test_columns_records_and_plain_values_agree(expression, given, expected):
 @pytest.mark.parametrize(
     "call",
     [
-        *("sqrt(x)", "log(x, 2)", "exp(x)", "floor(x)", "round_half_up(x, 1)", "cut(x, [1])"),
+        *("sqrt(x)", "log(x, 2)", "exp(x)", "floor(x)", "round_half_up(x, 1)", "cut(x, [1])", "int(x, default=1)"),
         *("months_between(x, x)", "date_range(x, x)", "with_zone(x, 'UTC')", "to_zone(x, 'UTC')", "md5(x)"),
         *("to_json(x)", "from_json(x, [int])"),
     ],

@@ -83,7 +83,8 @@ def test_an_unknown_kind_may_do_anything(node, monkeypatch):
 
 
 def test_only_our_own_batch_functions_are_repeatable():
-    assert not internals.is_volatile(internals.pure_batches(x + 1, pl.Series.abs, pl.Int64()))
+    ours = internals.pure_batches(x + 1, pl.Series.abs, pl.Int64())
+    assert pl.DataFrame({"x": [-3]}).select(ours).item() == 2 and not internals.is_volatile(ours)
     assert internals.is_volatile(internals.pure_batches(x.shuffle(), pl.Series.abs, pl.Int64()))
     assert internals.is_volatile(x.map_batches(pl.Series.shuffle, pl.Int64(), is_elementwise=True))
 

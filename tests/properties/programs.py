@@ -114,6 +114,8 @@ ORDER_STEPS = [
     "mutate(v = row_number(), by=s, order=desc(d))",
     "mutate(v = lag(v, default=0), s = lead(s), by=k)",
     "mutate(v = rolling_sum(v, 2, min_rows=1), x = fill_down(x))",
+    "mutate(v = rolling_sum(k, days(3)), x = cummax(x), by=b, order=d)",
+    "mutate(v = ntile(3), s = first(s, order=desc(k)), by=b)",
     "where(v >= mean(v))",
     "where(v == max(v), by=k)",
     "where(row_number() <= {i}, by=k, order=x)",

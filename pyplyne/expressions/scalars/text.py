@@ -1,0 +1,59 @@
+"""Patterns, and numbers written as text."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pyplyne.diagnostics import with_hint
+from pyplyne.expressions.scalars.wrappers import BadOption, allows_default, null_for_null
+
+NUMBER_NOISE = r"[\s$€£¥₹]"
+
+
+def like_as_regex(pattern: str, escape: Callable[[str], str]) -> str:
+    wildcards = {"%": ".*", "_": "."}
+    return "".join(wildcards.get(part) or escape(part[-1]) for part in re.findall(r"(?s)\\?.", pattern))
+
+
+@null_for_null
+def like(x: str, pattern: str) -> bool:
+    return re.fullmatch(like_as_regex(pattern, re.escape), x, re.DOTALL) is not None
+
+
+@null_for_null
+def matches(x: str, pattern: str) -> bool:
+    return re.search(pattern, x) is not None
+
+
+@null_for_null
+def extract(x: str, pattern: str, group: int | str | None = None) -> str | None:
+    found = re.search(pattern, x)
+    return found[min(1, found.re.groups) if group is None else group] if found else None
+
+
+def number_spelling(decimal: str) -> tuple[str, str]:
+    """Patterns for a whole number and for its thousands separator. Groups are checked, so that 1,5 is never 15."""
+    if decimal not in (".", ","):
+        raise BadOption(f'decimal= is "." or ",", not {decimal!r}')
+    point, group = (r"\.", "[,'’]") if decimal == "." else (",", "[.'’]")
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}}"
+    return rf"^[-+]?(({whole})({point}[0-9]*)?|{point}[0-9]+)([eE][-+]?[0-9]+)?$", group
+
+
+def not_text(option: str, cause: str, column: str = "name") -> Exception:
+    hint = f'read it as text, with schema_overrides={{"{column}": str}}, or use it as it is if it is right'
+    return with_hint(BadOption(f"{option} can't be applied: {cause}"), hint)
+
+
+@null_for_null
+@allows_default
+def parse_number(x: Any, decimal: str | None = None) -> float | None:
+    number, group = number_spelling("." if decimal is None else decimal)
+    if not isinstance(x, str):
+        if decimal is not None:
+            raise not_text(f'decimal="{decimal}"', f"{x} is already a number, and how it was written isn't known")
+        return float(x)
+    text = re.sub(NUMBER_NOISE, "", x).replace("−", "-")
+    if text and not re.match(number, text):
+        raise with_hint(ValueError(f"can't read {x!r} as a number"), 'decimal="," or "." names the decimal mark')
+    return float(re.sub(group, "", text).replace(",", ".")) if text else None
