@@ -1,6 +1,7 @@
 """The plan that one verb is building, and what its names mean."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from pyplyne.expressions.column import Column, NamedColumns
 from pyplyne.expressions.literals import is_array, literal
 from pyplyne.plan import polars_internals
 from pyplyne.plan.conversion import series
-from pyplyne.plan.operations import Aggregate, Data, Measure, Opaque, Operation, Project, column
+from pyplyne.plan.operations import Aggregate, Data, Measure, Opaque, Operation, Project, Ranking, Window, column
 from pyplyne.plan.polars_internals import columns_of
 from pyplyne.plan.properties import is_row_local, schema_for
 from pyplyne.plan.table import Table
@@ -60,7 +61,8 @@ class Draft:
         self.recording: Any = None
         self.by: list[str] = []
         self.order: list[tuple[pl.Expr, bool]] = []  # keys, and whether each descends
-        self._position: pl.Expr | None = None
+        self._position: dict[str, pl.Expr] = {}  # the working column by which windows get their order
+        self._windows: dict[str, Window] = {}
         self._sees_order = False  # some working column depends on the order of the rows
         self.uses_window = False
         self.uses_polars = False  # some expression was made by Polars' own methods, so it may span rows
@@ -211,11 +213,12 @@ class Draft:
         self.measures[name], self._spanning[name] = measure, measure.expression()
         return self.stored(name)
 
-    def window(self, expr: pl.Expr, ordered: bool = True) -> Column:
+    def window(self, expr: pl.Expr, ordered: bool = True, ranking: Ranking | None = None) -> Column:
         self.uses_window = True
         self._broadcast(expr)
         result = self.keep(self._over(expr, ordered))
-        self._spanning[result.expr.meta.output_name()] = expr
+        name = result.expr.meta.output_name()
+        self._spanning[name], self._windows[name] = expr, replace(self._window(expr, ordered), ranking=ranking)
         return result
 
     def row_inputs(self, expr: pl.Expr) -> list[str]:
@@ -309,7 +312,8 @@ class Draft:
 
     def _flush(self) -> None:
         if self._pending:
-            step = Project(self._pending, keep=True, order_blind=not (self._sees_order or self.uses_polars))
+            windows = {name: self._windows.pop(name) for name in self._pending if name in self._windows}
+            step = Project(self._pending, True, not (self._sees_order or self.uses_polars), windows)
             self._table, self._pending = Table(step, self._table), {}
 
     def _broadcast(self, expr: pl.Expr) -> None:
@@ -318,6 +322,10 @@ class Draft:
                 measure = self.measures[name]
                 ordered = measure.kind in ("first", "last", "other") and not measure.order_blind
                 self.add({name: self._over(measure.expression(), ordered)})
+                self._windows[name] = replace(self._window(measure.expression(), ordered), measure=measure)
+
+    def _window(self, expr: pl.Expr, ordered: bool) -> Window:
+        return Window(expr, tuple(self.by), tuple(self.order) if ordered else None, self._position if ordered else {})
 
     def _over(self, expr: pl.Expr, ordered: bool) -> pl.Expr:
         self._sees_order |= ordered
@@ -326,13 +334,16 @@ class Draft:
             return expr.over(groups) if groups else expr
         keys, descending = zip(*self.order, strict=True)
         if groups and len(set(descending)) == 1:
-            if self._position is None:  # for ties, as the sort in Polars' windows isn't stable
-                self._position = self.keep(pl.int_range(pl.len()) * (-1 if descending[0] else 1)).expr
-            return expr.over(groups, order_by=[*keys, self._position], descending=descending[0], nulls_last=True)
-        if self._position is None:  # Polars' windows can't mix directions
-            rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
-            self._position = self.keep(rows.arg_sort()).expr
-        return expr.over(groups, order_by=self._position)
+            # For ties, as the sort in Polars' windows isn't stable.
+            position = self._positioned(pl.int_range(pl.len()) * (-1 if descending[0] else 1))
+            return expr.over(groups, order_by=[*keys, position], descending=descending[0], nulls_last=True)
+        rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
+        return expr.over(groups, order_by=self._positioned(rows.arg_sort()))  # Polars' windows can't mix directions
+
+    def _positioned(self, positions: pl.Expr) -> pl.Expr:
+        if not self._position:
+            self._position = {self.keep(positions).expr.meta.output_name(): positions}
+        return column(*self._position)
 
 
 def _side_by_side(*frames: pl.LazyFrame) -> pl.LazyFrame:

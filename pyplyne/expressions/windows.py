@@ -10,7 +10,7 @@ from pyplyne.expressions.aggregates import addends, checked_total, each_row, sor
 from pyplyne.expressions.column import Column, Descending
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import unify, whole_number
-from pyplyne.plan.operations import Measure
+from pyplyne.plan.operations import Measure, Ranking
 
 
 def _row_numbers() -> pl.Expr:
@@ -22,7 +22,7 @@ def desc(draft: Draft, x: Any) -> Descending:
 
 
 def row_number(draft: Draft) -> pl.Expr:
-    return draft.window(_row_numbers())
+    return draft.window(_row_numbers(), ranking=Ranking(tuple(draft.order)))
 
 
 def rank(draft: Draft, x: Any = ..., *, dense: bool = False) -> pl.Expr:
@@ -30,11 +30,12 @@ def rank(draft: Draft, x: Any = ..., *, dense: bool = False) -> pl.Expr:
         key = each_row(draft, x.key if isinstance(x, Descending) else x)
         values, descending = sort_key(draft.wrap(key.text) if key.kind == "null" else key, isinstance(x, Descending))
         ranks = values.rank("dense" if dense else "min", descending=descending)
-        return draft.window(ranks.cast(pl.Int64), ordered=False)
+        return draft.window(ranks.cast(pl.Int64), ordered=False, ranking=Ranking(((values, descending),), bool(dense)))
     if not draft.order:
         raise with_hint(TypeError("rank needs something to rank by"), "write rank(x), rank(desc(x)) or add order=")
     starts = pl.any_horizontal(_row_numbers() == 1, *(key.ne_missing(key.shift()) for key, _ in draft.order))
-    return draft.window(starts.cast(pl.Int64).cum_sum() if dense else (starts * _row_numbers()).cum_max())
+    ranks = starts.cast(pl.Int64).cum_sum() if dense else (starts * _row_numbers()).cum_max()
+    return draft.window(ranks, ranking=Ranking(tuple(draft.order), bool(dense)))
 
 
 def lag(draft: Draft, x: Any, n: Any = 1, default: Any = None) -> pl.Expr:

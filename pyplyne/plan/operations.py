@@ -4,9 +4,10 @@ They say what to compute in a form that the engine can reason about, and each kn
 Every expression gives one column, and row order is always defined.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import Literal
 
 import polars as pl
@@ -17,6 +18,7 @@ from pyplyne.stores.pathset import PathSet
 
 JoinKind = Literal["inner", "left", "right", "full", "semi", "anti", "cross"]
 MeasureKind = Literal["sum", "mean", "min", "max", "count", "rows", "first", "last", "any", "all", "other"]
+Order = tuple[tuple[pl.Expr, bool], ...]  # keys, and whether each descends; nulls come last
 
 
 class Operation:
@@ -64,12 +66,33 @@ class Filter(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class Ranking:
+    """Of a window that numbers rows from 1, so that no row's number depends on those that are ranked after it."""
+
+    order: Order  # if empty, the rows count as they come
+    dense: bool = False  # rows that tie count as one
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """What a column's expression is made of, where it looks at the other rows of its group."""
+
+    function: pl.Expr  # over one group's rows
+    by: tuple[str, ...]
+    order: Order | None  # of those rows, with ties as they come; None if the function is blind to it
+    position: Mapping[str, pl.Expr]  # any working column through which the expression gets that order
+    ranking: Ranking | None = None
+    measure: "Measure | None" = None  # if it gives each row an aggregate
+
+
+@dataclass(frozen=True, eq=False)
 class Project(Operation):
     """Computes columns from the input's. With `keep`, the input's other columns stay."""
 
     columns: Mapping[str, pl.Expr]
     keep: bool
     order_blind: bool = False  # its expressions may span rows, but give the same for any order of them
+    windows: Mapping[str, Window] = field(default_factory=dict)  # for those of the columns that are known to be such
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         return (frames[0].with_columns if self.keep else frames[0].select)(self.expressions())
@@ -175,6 +198,25 @@ class Sort(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class Distinct(Operation):
+    """Of the rows with equal keys, keeps the first or the last, or keeps only the rows whose keys are unique."""
+
+    keys: tuple[str, ...]
+    keep: Literal["first", "last", "none"]
+
+    def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
+        [frame], subset = frames, self.expressions()
+        if self.keep == "first" or not ordered:
+            return frame.unique(subset, keep=self.keep, maintain_order=ordered)
+        # Asked to keep the order itself, Polars would hold every row in memory.
+        position = unused_name(frame.collect_schema())
+        return frame.with_row_index(position).unique(subset, keep=self.keep).sort(position).drop(position)
+
+    def expressions(self) -> list[pl.Expr]:
+        return list(map(column, self.keys))
+
+
+@dataclass(frozen=True, eq=False)
 class Head(Operation):
     count: int
 
@@ -213,6 +255,10 @@ class Guard(Operation):
     """
 
     judge: Callable[[pl.DataFrame], None]
+
+
+def unused_name(taken: Container[str], stem: str = "__row") -> str:
+    return next(name for number in count() if (name := f"{stem}{number}") not in taken)
 
 
 def column(name: str) -> pl.Expr:

@@ -7,7 +7,7 @@ import polars as pl
 
 from pyplyne.plan.frames import notations_in
 from pyplyne.plan.notations import Notation, NoValues, common_notation
-from pyplyne.plan.operations import Aggregate, Concat, Data, Filter, Head, Join, Opaque, Project, Scan, Sort
+from pyplyne.plan.operations import Aggregate, Concat, Data, Distinct, Filter, Head, Join, Opaque, Project, Scan, Sort
 from pyplyne.plan.range_join import RangeJoin
 from pyplyne.plan.table import PASSING, Table, ancestry
 
@@ -59,7 +59,7 @@ def _origins(table: Table, name: str) -> list[tuple[Table, str]]:
             pass
         case Join() | RangeJoin():
             inputs = inputs[:1] if name in inputs[0].schema else inputs
-        case step if isinstance(step, (Project, Aggregate, Opaque, Filter, Sort, Head, *PASSING)):
+        case step if isinstance(step, (Project, Aggregate, Opaque, Filter, Sort, Distinct, Head, *PASSING)):
             inputs = inputs[:1]
         case _:
             return []

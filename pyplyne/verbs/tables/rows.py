@@ -16,7 +16,7 @@ from pyplyne.expressions.comparison import truth
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import whole_number
 from pyplyne.expressions.scope import Scope
-from pyplyne.plan.operations import Aggregate, Filter, Head, Opaque, Sort, column
+from pyplyne.plan.operations import Aggregate, Distinct, Filter, Head, Opaque, Sort, column
 from pyplyne.plan.table import Table
 from pyplyne.verbs.tables import arguments as read
 from pyplyne.verbs.tables.decorator import table_verb
@@ -66,15 +66,7 @@ def distinct(table: Table, *keys: Any, keep: Any = "first") -> Table:
         return table
     if keep == "first" and set(names) == set(draft.table.schema):
         return draft.finish(Table(Aggregate(tuple(draft.table.schema), {}), draft.table))
-    subset, position = list(map(column, dict.fromkeys(names))), draft.unused_name()
-
-    def deduplicate(frame: pl.LazyFrame) -> pl.LazyFrame:
-        if keep == "first":
-            return frame.unique(subset, keep=keep, maintain_order=True)
-        # Asked to keep the order itself, Polars would hold every row in memory.
-        return frame.with_row_index(position).unique(subset, keep=keep).sort(position).drop(position)
-
-    return draft.finish(Table(Opaque(f"distinct({names}, {keep})", deduplicate, frozenset(names)), draft.table))
+    return draft.finish(Table(Distinct(tuple(dict.fromkeys(names)), keep), draft.table, schema=draft.table.schema))
 
 
 def _row_count(n: object) -> int:
