@@ -1,7 +1,7 @@
 """Follows the parts of a table expression that may be columns."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
@@ -113,14 +113,17 @@ class ColumnChecker:
         if not (code.is_spelt_out and given.keys() >= {"columns", "callback"}):
             return Inferred(origins=as_value(self.namespace.table).origins)
         callback, template = given["callback"], as_value(given["names"]).constant if "names" in given else "{}"
-        if isinstance(callback, Inferred) and (callback.is_column or callback.type):
+        if isinstance(callback, Inferred) and callback.type:
             self.frame.report(columns.no_callback(), places["callback"])
 
         def calculate(column: Inferred) -> Inferred:
             result = self.follow(callback, [column], {}, self.frame)
             return as_value(result) if result else Inferred(origins=column.origins, is_column=True)
 
-        results = self._for_each(as_value(given["columns"]), places["columns"], calculate)
+        chosen, place = as_value(given["columns"]), places["columns"]
+        is_listed = isinstance(place, ast.List | ast.Tuple) and chosen.items is not None
+        parts = zip(map(as_value, chosen.items or ()), getattr(place, "elts", ()), strict=True)
+        results = self._for_each(parts if is_listed else [(chosen, place)], calculate)
         if (fields := results.fields) is None or not isinstance(template, str):
             return Inferred(origins=results.origins)
 
@@ -129,8 +132,10 @@ class ColumnChecker:
 
         return self.frame.guarded(code, named)
 
-    def _for_each(self, chosen: Inferred, code: ast.expr, calculate: Callable[[Inferred], Inferred]) -> Inferred:
-        found = list(self.frame.columns(chosen, code, but_keys=True))
+    def _for_each(
+        self, chosen: Iterable[tuple[Inferred, ast.expr]], calculate: Callable[[Inferred], Inferred]
+    ) -> Inferred:
+        found = [each for value, code in chosen for each in self.frame.columns(value, code, but_keys=True)]
         fields = {each.name: calculate(each)._replace(name=None) for each in found if each.name}
         if not all(each.name for each in found):
             return Inferred(origins=made_from([*fields.values(), self.namespace.table]).origins)
@@ -214,7 +219,7 @@ class ColumnChecker:
                     code, lambda: operations.function(entry, [column, *given[1:]], options), column
                 )
 
-            results = self._for_each(given[0], arguments[0], calculate)
+            results = self._for_each([(given[0], arguments[0])], calculate)
             return results._replace(stands_for_each=results.fields is not None)
         if entry.sort_key and len(given) == 1 and isinstance(given[0].constant, str):
             given = [self.frame.column(given[0].constant, arguments[0])]

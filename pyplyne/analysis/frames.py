@@ -84,6 +84,11 @@ class Frame(NamedTuple):
         if self.is_certain:
             self.insist(error, code, (code, str(error)), text)
 
+    def report_once(self, error: Exception, code: ast.expr) -> None:
+        """However many columns the code stands for."""
+        if self.is_certain:
+            self.insist(error, code, (code, type(error).__name__))
+
     def report_name(self, error: NameError, code: ast.expr, name: str) -> None:
         """For a name that has two meanings, once in a statement."""
         if self.is_certain:

@@ -118,7 +118,7 @@ def _summarize(call: TableCall) -> KnownTable:
             unnamed.append(value)
             continue
         if value.ungrouped and not unnamed:
-            call.frame.report(columns.not_aggregated(value.ungrouped), code)
+            call.frame.report_once(columns.not_aggregated(value.ungrouped), code)
         namespace.results[name] = stored(value)
     return call.new_table(keys | namespace.results, unnamed)
 

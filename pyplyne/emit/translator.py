@@ -33,7 +33,12 @@ class Translator(Translation):
             if function is not code.value and isinstance(result, facts.VerbCall):  # a step
                 is_grouped = result.verb.columns is ColumnRule.GROUP  # which only another verb can take
                 result = result if is_grouped else nodes.boundary(result, "auto", result)
-            body = self._steps(function, result, ast.Return)
+            body: list[ast.stmt] = []
+            if isinstance(result, facts.MacroBody):
+                expansion = ast.Return(names.call("expand", self._lambda(result.expansion)))
+                body.append(build.at(result, ast.If(names.call("in_verb"), [build.at(result, expansion)], [])))
+                result = result.plain
+            body += self._steps(function, result, ast.Return)
             return [build.at(code, ast.FunctionDef(name, build.with_parts(function.args, self.value), body, []))]
         value = facts.inside(code.value, "auto") if self.node.index in self.knowledge.plans else code.value
         if isinstance(core, facts.UnpackedPart):  # the name has its part, which may yet have to be made a table

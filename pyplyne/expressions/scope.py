@@ -108,7 +108,7 @@ class Scope:
             error = TypeError("`&` and `|` bind more tightly than comparisons, so this doesn't join two conditions")
             raise with_hint(error, f"write `{right.meant_as}`")
         is_row = isinstance(left, tuple) and symbol in ("in", "not in") and holds_column(left)
-        if isinstance(left, pl.Expr | NamedColumns) or holds_column(right) or is_row:
+        if isinstance(left, pl.Expr | NamedColumns) or is_row or (not isinstance(right, dict) and holds_column(right)):
             result = self.draft.record(_compare, is_row, symbol, left, *members.rereadable((right,)))
         else:
             result = self._compare_plain(left, symbol, right)

@@ -23,9 +23,10 @@ from pyplyne.prelude.steps import (
     table,
 )
 from pyplyne.prelude.terms import Alias as alias
-from pyplyne.prelude.terms import and_, call, col, column_or, exact, expr, format, not_, or_, summary, when
+from pyplyne.prelude.terms import across, and_, call, col, column_or, exact, expr, format, not_, or_, summary, when
 
 __all__ = [
+    "across",
     "alias",
     "and_",
     "call",

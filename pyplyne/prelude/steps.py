@@ -122,7 +122,7 @@ def _pair(verb: Verb, name: str, value: Any) -> tuple[str, Any]:
 
 def _calculate(function: Function, /, *arguments: Any, **options: Any) -> Any:
     """With no column among its arguments, a function gives a plain value at once."""
-    if function.takes_columns or function.finds_columns:
+    if function.takes_columns:
         return ask("function", function.name, *map(_plan, arguments), **options)
     if holds_term([arguments, options]) or (function.kind != "value" and not arguments):
         return ask("function", function.name, *arguments, **options)

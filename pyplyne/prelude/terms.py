@@ -162,6 +162,18 @@ def col(name: str) -> Term:
     return ask("function", "col", name)
 
 
+def across(columns: object, callback: Callable[[Term], object], names: object = "{}") -> Term:
+    """One result for each of the columns, which the callback is given in turn."""
+
+    def build(scope: Scope) -> Any:
+        def calculate(column: object) -> Any:
+            return resolve(callback(Term(lambda _: column)), scope)
+
+        return scope.function("across", resolve(columns, scope), calculate, resolve(names, scope))
+
+    return Term(build)
+
+
 def summary(name: str) -> Term:
     """In `summarize`, what an earlier argument has computed."""
     return ask("summary", name)

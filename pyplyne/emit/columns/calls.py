@@ -4,8 +4,9 @@ import ast
 from collections.abc import Collection
 
 from pyplyne.catalogue import Function
-from pyplyne.catalogue.selectors import COL
+from pyplyne.catalogue.selectors import ACROSS, COL
 from pyplyne.compiler import facts
+from pyplyne.compiler.surface import parameters_of
 from pyplyne.emit import build
 from pyplyne.emit.columns.logic import Logic
 from pyplyne.emit.columns.operators import NEVER_FLOAT, Nature, Piece, Unreadable
@@ -104,8 +105,28 @@ class ColumnExpression(Logic):
             return self.call(node.variable, node.arguments, node.keywords)
         return self.function(node.function, node.arguments, node.keywords)
 
+    def across(self, given: list[ast.expr], keywords: list[ast.keyword]) -> Piece:
+        match given:
+            case [columns, ast.Lambda(args=ast.arguments(args=[ast.arg(arg=name)])) as callback, *rest] if (
+                len(parameters_of(callback.args)) == 1
+            ):
+                pieces, named, _ = self.arguments([columns, *rest], keywords)
+            case _:
+                raise Unreadable
+        outer, self.columns = self.columns, self.columns | {name}
+        try:
+            body = self.piece(callback.body).code
+        finally:
+            self.columns = outer
+        function = ast.Lambda(build.signature(name), body)
+        spelling = {"_": build.unused("column", set(build.identifiers(body)))} if name == "_" else {}
+        pieces.insert(1, Piece(build.renamed(function, spelling)))
+        return Piece(self.applied(self.names.prelude(ACROSS.name), pieces, named), Nature.TERM)
+
     def function(self, entry: Function, given: list[ast.expr], keywords: list[ast.keyword]) -> Piece:
-        if entry.finds_columns and (entry is not COL or keywords or len(given) != 1):
+        if entry is ACROSS:
+            return self.across(given, keywords)
+        if entry is COL and (keywords or len(given) != 1):
             raise Unreadable
         pieces, named, nature = self.arguments(given, keywords)
         if entry is COL:

@@ -37,6 +37,7 @@ class Operators(ABC):
         """The table has the columns that are `present` and, if that is `complete`, no others."""
         self.translation, self.names, self.knowledge = translation, translation.names, translation.knowledge
         self.present, self.complete = present, complete
+        self.columns: set[str] = set()  # the parameters of the `across` callbacks that it is in
         self.assumed: dict[str, None] = {}  # written as variables, though only the data can rule out such a column
 
     @abstractmethod
@@ -79,6 +80,8 @@ class Operators(ABC):
         match node:
             case ast.Constant():
                 return Piece(self.translation.value(node), kind=self.knowledge.kind(node))
+            case facts.LocalRead() if node.id in self.columns:
+                return Piece(ast.Name(node.id), Nature.COLUMN)
             case ast.Name():
                 is_plain = self.knowledge.holds(node) != "unknown"
                 return Piece(
@@ -108,7 +111,9 @@ class Operators(ABC):
                 inner = self.listed(node)
                 return inner if inner.nature < Nature.TERM else Piece(self.names.call("expr", inner.code), Nature.TERM)
             case facts.Fact():  # Python code, such as a pipeline of its own
-                if _uses_scope(node):
+                if _uses_scope(node) or not self.columns.isdisjoint(build.identifiers(node)):
+                    raise Unreadable
+                if self.knowledge.has_macros and _maps_items(node):  # perhaps through one, which needs the verb's scope
                     raise Unreadable
                 is_ours = isinstance(node, facts.VerbCall | facts.Boundary | facts.FunctionCall)
                 is_ours &= not (isinstance(node, facts.FunctionCall) and node.function.selects)
@@ -167,6 +172,10 @@ class Operators(ABC):
 
     def column_or(self, name: str, code: ast.expr) -> Piece:
         return Piece(self.names.call("column_or", ast.Constant(name), code), Nature.TERM)
+
+
+def _maps_items(node: ast.expr) -> bool:
+    return any(isinstance(part, facts.VerbCall) and part.verb.takes == "seq" for part in ast.walk(node))
 
 
 def _uses_scope(node: ast.AST) -> bool:
