@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pyplyne.analysis import operations
 from pyplyne.analysis.arguments import TableCall
 from pyplyne.analysis.namespace import ColumnNamespace
-from pyplyne.analysis.values import Inferred, KnownTable, as_data, as_value, stored
+from pyplyne.analysis.values import UNKNOWN, Inferred, KnownTable, as_data, as_value, stored
 from pyplyne.catalogue import Mode, columns
 
 
@@ -27,10 +27,10 @@ def _keys(call: TableCall, code: ast.expr) -> Iterator[_Key]:
                 left, *symbol, right = (as_data(call.known(part)) for part in item.elts)
                 yield _Key(left, right, item.elts[0], item.elts[-1], *symbol)
             else:
-                name = as_data(call.known(item))
-                yield _Key(name, name, item, item)
+                yield from _keys(call, item)
     else:
-        names = as_data(call.known(code))
+        value = call.value(code)
+        names = (call.namespace.selected(value.selects) or UNKNOWN) if value.selects else as_data(value)
         yield from (_Key(name, name, code, code) for name in (names if isinstance(names, list) else [names]))
 
 

@@ -9,9 +9,10 @@ from typing import Any
 from pyplyne.catalogue import FUNCTIONS, VERBS, Mode, Verb
 from pyplyne.catalogue.columns import MIRRORED
 from pyplyne.catalogue.entry import ColumnRule, StepRole
+from pyplyne.catalogue.selectors import COL
 from pyplyne.compiler import commands, facts, nodes, surface
 from pyplyne.compiler.columns import ANY_SUMMARY, TableExprRewriter
-from pyplyne.compiler.lowering import Flow, Lowerer, Role, is_language_call
+from pyplyne.compiler.lowering import Flow, Lowerer, Role, function_called, is_language_call
 from pyplyne.compiler.names import is_builtin
 from pyplyne.compiler.nodes import constant, helper
 from pyplyne.compiler.operators import SYMBOLS
@@ -317,6 +318,10 @@ class _VerbLowerer:
         match node:
             case ast.Compare(ops=[ast.Eq()], comparators=[right]):
                 return nodes.pair(node, self.join_key(node.left), self.join_key(right))
+            case ast.Call(args=[text], keywords=[]) if function_called(node, self.scope) is COL:
+                return self.lowerer.lower(text)
+            case ast.Call() if (entry := function_called(node, self.scope)) and entry.selects:
+                return self.lowerer.lower(node)
             case ast.Compare() | ast.BoolOp() | ast.BinOp() | ast.Call() | ast.UnaryOp():
                 hint = "write on=id or on = a == b and c <= d; compute a key with mutate first, and test with where"
                 raise self.error(node, "tables are joined on columns, with ==, <, <=, > or >=", hint)

@@ -146,12 +146,17 @@ def _reached_by_table_calls(selection: Selection) -> set[int]:
     """The statements with lambdas that a call in a table expression may come to."""
     nodes = {node.index: node for node in selection.nodes}
     with_lambdas, called = set(), []
+    mapped: list[facts.VerbCall] = []  # sequence verbs in table expressions
     for node in selection.nodes:
         for part in ast.walk(node.code):
             if isinstance(part, facts.MacroBody):
                 with_lambdas.add(node.index)
             elif isinstance(part, facts.Invocation) and part.in_table:
                 called.append((node, part))
+            elif isinstance(part, facts.TableExpression):
+                mapped += (
+                    each for each in ast.walk(part) if isinstance(each, facts.VerbCall) and each.verb.takes == "seq"
+                )
     if not with_lambdas:
         return set()
     binders: dict[str, list[int]] = {}
@@ -163,7 +168,7 @@ def _reached_by_table_calls(selection: Selection) -> set[int]:
         reads = (part.id for part in ast.walk(code) if isinstance(part, facts.VariableRead))
         return [index for name in reads for index in binders.get(name, ())]
 
-    waiting: list[int] = []
+    waiting = [index for call in mapped for index in origins(call)]
     for node, call in called:
         if isinstance(call, facts.FunctionCall) and not (call.variable or call.function.finds_columns):
             continue

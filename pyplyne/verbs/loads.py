@@ -18,7 +18,7 @@ from pyplyne.plan.polars_internals import columns_of, is_volatile
 from pyplyne.plan.properties import is_row_local
 from pyplyne.plan.table import Table
 from pyplyne.stores.locations import Location
-from pyplyne.verbs.tables.arguments import evaluate
+from pyplyne.verbs.tables.arguments import evaluate, listed
 
 OPTIONS = ("on", "replace_where", "as_of", "close_missing", "add_columns")
 _MODES_OF = {
@@ -87,7 +87,7 @@ def load_of(table: Table, location: Location, mode: str, options: Mapping[str, A
     for name, modes in _MODES_OF.items():
         if mode not in modes and flags.get(name, options.get(name) is not None):
             raise ValueError(f"{name}= goes with " + " or ".join(f'mode="{each}"' for each in modes))
-    keys, condition = list(dict.fromkeys(column_names(options.get("on"), "on"))), options.get("replace_where")
+    keys, condition = list(dict.fromkeys(column_names(table, options.get("on"), "on"))), options.get("replace_where")
     if mode in _MODES_OF["on"] and not keys:
         raise with_hint(ValueError(f'mode="{mode}" needs the columns that identify a row'), "add on=id or on=[a, b]")
     if condition is not None and flags["remake"]:
@@ -96,9 +96,10 @@ def load_of(table: Table, location: Location, mode: str, options: Mapping[str, A
     return Load(mode, keys, test, _moment(options.get("as_of")), **flags)
 
 
-def column_names(columns: object, option: str) -> list[str]:
+def column_names(subject: object, columns: object, option: str) -> list[str]:
+    columns = listed(subject, columns, option)
     if isinstance(columns, list | tuple):
-        return [name for each in columns for name in column_names(each, option)]
+        return [name for each in columns for name in column_names(subject, each, option)]
     if columns is not None and not isinstance(columns, str):
         raise with_hint(TypeError(f"{option}= takes column names"), "compute the key with mutate first")
     return [] if columns is None else [columns]

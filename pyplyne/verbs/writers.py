@@ -42,7 +42,7 @@ def write_ipc(subject: object, path: object, **options: Any) -> object:
 
 
 def write_parquet(subject: object, path: object, partition_by: object = None, **options: Any) -> object:
-    keys = loads.column_names(partition_by, "partition_by")
+    keys = loads.column_names(subject, partition_by, "partition_by")
     ours: dict[str, Any] = {name: options.pop(name) for name in ("replace_where", "add_columns") if name in options}
     if ours.get("replace_where") is not None and not keys:
         raise with_hint(ValueError("replace_where= replaces partitions of a folder"), "add partition_by=")
@@ -86,7 +86,10 @@ def write_delta(
     refuse_unknown("write_delta", options, known)
     remember_options(options.get("storage_options"))
     location = DeltaFolder(path, options.get("storage_options"))
-    keys, passed_on = loads.column_names(partition_by, "partition_by"), options.get("delta_write_options") or {}
+    keys, passed_on = (
+        loads.column_names(subject, partition_by, "partition_by"),
+        options.get("delta_write_options") or {},
+    )
     return _commit(
         subject,
         lambda rows: DeltaSink(location, loads.load_of(rows, location, mode, options), keys, passed_on),

@@ -92,7 +92,7 @@ def test_bad_keys_and_values_change_nothing(mode, load, refusal):
     [
         ('mode="merge"', "needs the columns that identify a row"),
         ("on=id", 'on= goes with mode="merge" or mode="history"'),
-        ('mode="merge", on=id + 1', "on= takes column names"),
+        ('mode="merge", on=id + 1', "on= takes columns' names"),
         ('mode="append", replace_where = id == 1', 'replace_where= goes with mode="replace"'),
         ('mode="merge", on=id, close_missing=True', 'close_missing= goes with mode="history"'),
         ('mode="history", on=id, as_of="soon"', "as_of= is a date or a datetime"),

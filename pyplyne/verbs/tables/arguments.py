@@ -10,10 +10,12 @@ from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.expressions import macros
 from pyplyne.expressions.aggregates import sort_key
 from pyplyne.expressions.column import Column, Descending
-from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.draft import Draft, is_formless
 from pyplyne.expressions.recording import RecordedArgument
 from pyplyne.expressions.scope import Scope
 from pyplyne.expressions.several import outputs
+from pyplyne.plan import retype
+from pyplyne.plan.frames import as_table
 
 
 def evaluate(draft: Draft, argument: Any, several: bool = False) -> Any:
@@ -51,6 +53,24 @@ def column_names(draft: Draft, arguments: Iterable[Any], verb: str) -> list[str]
         draft.find(name)
         found.append(name)
     return list(dict.fromkeys(found))
+
+
+def listed(subject: object, given: Any, option: str) -> Any:
+    """For an option that takes only names: the same, with each selector or `col(...)` spelt out."""
+    if isinstance(given, list):
+        return [name for each in given for name in (listed(subject, each, option) if _finds_names(each) else [each])]
+    if not _finds_names(given):
+        return given
+    table = as_table(subject)
+    retype.settle([table])
+    names = column_names(Draft(table), [given], f"{option}=")
+    if not (names or is_formless(table)):
+        raise ValueError(f"{option}= selects no column")
+    return names
+
+
+def _finds_names(given: object) -> bool:
+    return callable(given) or isinstance(given, pl.Expr)
 
 
 def output_name(draft: Draft, value: Column | Descending) -> str:

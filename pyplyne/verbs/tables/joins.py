@@ -29,7 +29,7 @@ from pyplyne.plan.operations import (
 )
 from pyplyne.plan.range_join import COMPARISONS, Inequality, RangeJoin
 from pyplyne.plan.table import Table, refuse_grouping
-from pyplyne.verbs.tables.arguments import one_of, refuse_repeats
+from pyplyne.verbs.tables.arguments import listed, one_of, refuse_repeats
 from pyplyne.verbs.tables.checks import SHOWN_ROWS, show_rows
 from pyplyne.verbs.tables.decorator import table_verb
 
@@ -175,7 +175,7 @@ def join(
     suffix: Any = None,
     nulls_equal: Any = False,
 ) -> Table:
-    right, conditions = other_table(other), _conditions(on)
+    right, conditions = other_table(other), _conditions(listed(table, on, "on"))
     if how == "outer":
         raise with_hint(ValueError('there is no how="outer"'), 'write how="full", or "left" or "right"')
     one_of(how, get_args(JoinKind), "how")
@@ -261,6 +261,7 @@ def join_asof(
     suffix: Any = None,
 ) -> Table:
     one_of(direction, ("backward", "forward", "nearest"), "direction")
+    on, by = listed(table, on, "on"), listed(table, by, "by")
     if len(_pairs(on)) != 1:
         raise with_hint(TypeError("join_asof needs exactly one on= key"), "keys that must be equal go in by=")
     sides = Sides(table, other_table(other), _pairs(on) + _pairs(by), suffix)
