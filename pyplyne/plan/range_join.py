@@ -19,9 +19,9 @@ from pyplyne.plan.polars_internals import gather_rows, join_where
 
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LEFT, _RIGHT, _PAIR = "__left_row", "__right_row", "__pair"
-_GROUP, _RANK, _BEST = "__group", "__rank", "__best"
+_GROUP, _RANK, _BEST, _END = "__group", "__rank", "__best", "__end"
 _ROWS = 2**32  # Polars numbers rows in 32 bits
-_BEYOND = 2**65  # the size of any value that shares a key with a group's number
+_BEYOND = 2**67  # larger than any value that shares a key with a group's number
 
 
 class Inequality(NamedTuple):
@@ -84,10 +84,15 @@ class _Candidates:
         ours, theirs = [a for a, _ in join.equal], [b for _, b in join.equal]
         self.left = left.select(map(column, dict.fromkeys([_LEFT, *ours, *(t.left for t in tests)]))).drop_nulls()
         self.right = right.select(map(column, dict.fromkeys([_RIGHT, *theirs, *(t.right for t in tests)]))).drop_nulls()
-        self.sought: Sequence[Inequality] = max(combinations(tests, min(2, len(tests))), key=_is_band)
-        self.others = [test for test in tests if test not in self.sought]
-        if join.equal or join.how in ("semi", "anti"):
+        self.schema = {**self.left.collect_schema(), **self.right.collect_schema()}
+        self.sought: Sequence[Inequality] = max(combinations(tests, min(2, len(tests))), key=self._promise)
+        # Polars hands on a band's pairs as it finds them, but holds all those of other comparisons until it has done.
+        holds_too_many = len(tests) > 2 and not _is_band(*self.sought)
+        self.others = [test for test in tests if holds_too_many or test not in self.sought]
+        if join.equal or holds_too_many or join.how in ("semi", "anti"):
             self._make_integers()
+        if holds_too_many:
+            self._widen_to_band()
         if join.equal:
             groups = self.right.select(map(column, dict.fromkeys(theirs))).unique(maintain_order=True)
             groups = groups.with_row_index(_GROUP).cache()
@@ -97,14 +102,33 @@ class _Candidates:
             self.right = self.right.join(groups, on=[*map(column, dict.fromkeys(theirs))])
             self._fold_groups()
 
+    def _promise(self, tests: Sequence[Inequality]) -> tuple[bool, ...]:
+        """One value between two others is likely to leave the fewest pairs, and then two ranges that overlap."""
+        first, last = tests[0], tests[-1]
+        return _is_band(first, last), first.is_less != last.is_less, self.schema[first.left] == self.schema[last.left]
+
+    def _widen_to_band(self) -> None:
+        """If a < x and b > y, then a > y - (b - a), so `a` lies between `x` and `y` less the greatest `b - a`."""
+        first, last = self.sought
+        a, b, y = (pl.col(name).cast(pl.Int128) for name in (first.left, last.left, last.right))
+        if first.is_less == last.is_less:  # nothing bounds it but its own values
+            limit = a.min() if first.is_less else a.max()
+            end = pl.col(_END)
+        else:
+            limit = (b - a).max() if first.is_less else (b - a).min()
+            end = y - pl.col(_END)
+        self.right = self.right.join(self.left.select(limit.alias(_END)), how="cross")
+        self.right = self.right.with_columns(end.alias(_END), pl.col(first.right).cast(pl.Int128))
+        self.left = self.left.with_columns(a)
+        self.sought = [first, Inequality(first.left, ">=" if first.is_less else "<=", _END)]
+
     def _compared(self, end: int) -> list[str]:
         return [test[end] for test in (*self.sought, *self.others)]
 
     def _make_integers(self) -> None:
         """Gives the sought columns integers in the same order: their own, or else their ranks among both sides."""
-        schema = {**self.left.collect_schema(), **self.right.collect_schema()}
-        for dtype in dict.fromkeys(schema[test.left] for test in self.sought):
-            tests = [test for test in self.sought if schema[test.left] == dtype]
+        for dtype in dict.fromkeys(self.schema[test.left] for test in self.sought):
+            tests = [test for test in self.sought if self.schema[test.left] == dtype]
             ours, theirs = dict.fromkeys(t.left for t in tests), dict.fromkeys(t.right for t in tests)
             if dtype.is_temporal() or BITS.get(dtype.base_type(), 128) <= BITS[pl.UInt64]:
                 self.left = self.left.with_columns(pl.col(name).to_physical().alias(_whole(name)) for name in ours)
@@ -122,8 +146,8 @@ class _Candidates:
         first, *rest = self.sought
         if not rest:  # a second comparison that always holds closes the group's other end
             end = pl.lit(-_BEYOND if first.is_less else _BEYOND, pl.Int128)
-            self.right = self.right.with_columns(end.alias(_BEST))
-            rest = [Inequality(first.left, ">" if first.is_less else "<", _BEST)]
+            self.right = self.right.with_columns(end.alias(_END))
+            rest = [Inequality(first.left, ">" if first.is_less else "<", _END)]
         ours, theirs, self.sought = {}, {}, []
         for test, sign in ((first, 1), (rest[0], -1 if rest[0].is_less == first.is_less else 1)):
             high = pl.col(_GROUP).cast(pl.Int128) * pl.lit(sign * 4 * _BEYOND, pl.Int128)
@@ -155,11 +179,8 @@ class _Candidates:
         return nearest.filter(last._replace(right=_BEST).test()).select(_LEFT)
 
 
-def _is_band(tests: Sequence[Inequality]) -> tuple[bool, bool]:
-    """One value between two others leaves the fewest pairs, and then two ranges that overlap."""
-    first, last = tests[0], tests[-1]
-    is_closed = first.is_less != last.is_less
-    return is_closed and (first.left == last.left or first.right == last.right), is_closed
+def _is_band(first: Inequality, last: Inequality) -> bool:
+    return first.is_less != last.is_less and (first.left == last.left or first.right == last.right)
 
 
 def _whole(name: str) -> str:

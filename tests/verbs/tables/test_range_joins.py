@@ -49,7 +49,7 @@ def test_a_join_gives_what_trying_every_pair_would(how):
             data = {name: pl.Series(chance.choices([*cells, None], k=height), dtype=dtype) for name in names}
             keys = pl.Series(chance.choices(["p", "q", None], k=height), dtype=pl.String)
             frames.append(pl.DataFrame({"k": keys, **data}).with_row_index(number))
-        count, has_key, nulls_equal = chance.choice([0, 1, 2, 2, 2, 3]), chance.random() < 0.6, chance.random() < 0.4
+        count, has_key, nulls_equal = chance.choice([0, 1, 2, 2, 3, 3]), chance.random() < 0.6, chance.random() < 0.4
         tests = [(chance.choice("ab"), chance.choice(list(SYMBOLS)), chance.choice("cd")) for _ in range(count)]
         has_key |= not tests
         on = " and ".join(["k"] * has_key + [" ".join(test) for test in tests])
@@ -106,3 +106,12 @@ def test_pairs_that_cannot_matter_are_never_made(how, high, height):
     right = left.select(low="x", high=pl.col("x") + high, j="k")
     step = RangeJoin((("k", "j"),), (Inequality("x", ">=", "low"), Inequality("x", "<", "high")), how)
     assert step.apply(left.lazy(), right.lazy()).collect().height == height
+
+
+@pytest.mark.parametrize("symbols", ["<<<", "<><", ">><"])
+@pytest.mark.parametrize("equal", [(), (("k", "j"),)])
+def test_pairs_that_a_third_comparison_drops_are_not_held(symbols, equal):
+    left, right = (pl.LazyFrame(schema=dict.fromkeys(names, pl.Int64)) for names in ("abck", "xyzj"))
+    query = RangeJoin(equal, tuple(map(Inequality, "abc", symbols, "xyz")), "inner").apply(left, right)
+    nodes = query.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
+    assert "range-join" in nodes and "in-memory-join" not in nodes
