@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from pyplyne.plan.candidates import Candidates
 from pyplyne.plan.operations import (
     Aggregate,
     Concat,
@@ -122,7 +123,7 @@ def _sees_order(table: Table, operation: Operation, position: int, ordered: bool
             return ordered and position == 0
         case Join(right_keys=keys, how="inner" | "left") if position == 1:
             return ordered and not _has_no_ties(table.inputs[1], map(column, keys))  # one match needs no order
-        case Join() | Concat():
+        case Join() | Concat() | Candidates():
             return ordered
     return True
 

@@ -46,7 +46,7 @@ def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame
     depths: dict[Table, int] = {}
     paths: dict[Table, int] = {}
     sizes = cache(lambda: estimate_bytes(tables))  # it looks at every input file, and most plans never ask
-    shared = _worth_sharing(tables, asked)
+    shared = worth_sharing(tables, asked)
     for table in tables:
         frames[table] = _frame(table, [frames[parent] for parent in table.inputs], asked[table])
         depths[table] = 1 + max((depths[parent] for parent in table.inputs), default=0)
@@ -62,7 +62,7 @@ def lower(roots: Sequence[Root], cut: Cutter | None = None) -> list[pl.LazyFrame
     return [only(frames[table], table, columns or asked[table].columns) for table, columns, _ in roots]
 
 
-def _worth_sharing(tables: list[Table], asked: dict[Table, Demand]) -> set[Table]:
+def worth_sharing(tables: list[Table], asked: dict[Table, Demand]) -> set[Table]:
     """Left to itself, Polars often computes a table once for each reader, in the hope that their filters spare work."""
     parsed, joined, shared = set[Table](), set[Table](), set[Table]()
     for table in tables:

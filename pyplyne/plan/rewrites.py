@@ -7,6 +7,8 @@ class Rewrite(Enum):
     """Each value is the wording for --explain."""
 
     TOP_ROWS = "finds the top rows{place} unordered, and again in order if any of them tie"
+    LATE_ROWS = "finds each group's best keys{place} first, and fetches only the rows that have them"
+    COMPUTED_FIRST = "computes the table{place} first, and keeps it for its readers"
     EARLY_AGGREGATION = "aggregates before the join{place}"
     SHARED_SCAN = "one scan of the table{place} feeds {aggregates} aggregates"
     PARSED_ONCE = "parses the table{place} once, into a temporary file"
@@ -19,6 +21,10 @@ class Rewrite(Enum):
     RERUN = "the pass failed, so it is run again without {without}"
 
 
-# These can fail where the plan as written would not: on a tie, and on a row that the join drops. They never give
+# These can fail where the plan as written would not: on a tie, and on a row that a later step drops. They never give
 # other rows, so a pass that fails is run again without them, dropping them in this order.
-SPECULATIVE = {Rewrite.TOP_ROWS: "unordered top rows", Rewrite.EARLY_AGGREGATION: "early aggregation"}
+SPECULATIVE = {
+    Rewrite.TOP_ROWS: "unordered top rows",
+    Rewrite.EARLY_AGGREGATION: "early aggregation",
+    Rewrite.LATE_ROWS: "late fetching",
+}

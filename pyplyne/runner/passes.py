@@ -11,6 +11,7 @@ from pyplyne.executor import boundary
 from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.executor.queue import JobQueue, Skipped, Supervisor
 from pyplyne.optimizer.early_aggregation import aggregate_early
+from pyplyne.optimizer.late_rows import fetch_rows_late
 from pyplyne.optimizer.pushdown import push_down, unfetched_source
 from pyplyne.optimizer.shared_scans import share_scans
 from pyplyne.optimizer.stages import run_in_stages
@@ -41,6 +42,7 @@ class Passes(Supervisor):
         # Plain execution has none of these, so that it can vouch for them.
         self.queue.queries.rewriters = [
             partial(push_down, self._used_later),
+            fetch_rows_late,
             find_top_rows_unordered,
             aggregate_early,
             share_scans,

@@ -40,6 +40,10 @@ EXAMPLES = [
             surprise="huge",
         ),
     ),
+    (
+        {Rewrite.LATE_ROWS, Rewrite.COMPUTED_FIRST},
+        example(['t0 |> arrange(desc(v)) |> distinct(k) |> write_csv("out/1.csv")'], (*LARGE, "DROPPED_SHARE")),
+    ),
     ({Rewrite.SHARED_SCAN}, example(both("t2"), (*LARGE, "BATCH_ROWS", "UNMERGED_ROWS"))),
     ({Rewrite.STAGED_AGGREGATE}, example(both("t2"), STAGED)),
     ({Rewrite.PARSED_ONCE, "spill"}, example(both("t0"), STAGED)),

@@ -1,0 +1,95 @@
+"""A pass's plans while a rewriter changes them, and computes parts of them ahead of the rest."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+
+import polars as pl
+
+from pyplyne.executor.queries import Queries, Spill
+from pyplyne.plan import thresholds
+from pyplyne.plan.demand import Demand, demands, pruned
+from pyplyne.plan.lowering import Root, replaced, worth_sharing
+from pyplyne.plan.operations import Concat, Data, Filter, Operation, Project, Scan
+from pyplyne.plan.properties import estimate_bytes, is_foreign, is_row_local
+from pyplyne.plan.rewrites import Rewrite
+from pyplyne.plan.table import Table, ancestry, place_of
+
+
+class PassPlans:
+    """A replacement makes copies of the tables after it. `current` finds a table's copy."""
+
+    def __init__(self, roots: list[Root], queries: Queries) -> None:
+        self.roots, self.queries = roots, queries
+        self.tables = ancestry(root.table for root in roots)
+
+    @cached_property
+    def asked(self) -> dict[Table, Demand]:
+        return demands(self.tables, self.roots)
+
+    @cached_property
+    def sizes(self) -> dict[Table, float]:
+        return estimate_bytes(self.tables)
+
+    def replace(self, table: Table, other: Table) -> None:
+        self.roots = replaced(self.roots, {table: other})
+        self.tables = ancestry(root.table for root in self.roots)
+        for name in ("asked", "sizes"):
+            vars(self).pop(name, None)
+
+    def current(self, table: Table) -> Table:
+        return table if table in self.asked else next(t for t in self.tables if t.operation is table.operation)
+
+    def each(self, suits: Callable[[Operation], object]) -> Iterator[Table]:
+        """The steps of that kind on large tables, inputs first. The plans may change meanwhile."""
+        waiting = [table.operation for table in self.tables if suits(table.operation)]
+        for operation in dict.fromkeys(waiting):
+            table = next((table for table in self.tables if table.operation is operation), None)
+            if table and thresholds.LARGE_TABLE_BYTES < self.sizes[table.inputs[0]] < float("inf"):
+                schema = table.inputs[0].schema
+                if not any(schema[name].is_object() for name in self.asked[table.inputs[0]].columns):
+                    yield table
+
+    def used(self, table: Table) -> Operation:
+        """Its operation, without the results that nothing uses."""
+        return pruned(table.operation, self.asked[table].columns)
+
+    def is_by_row(self, table: Table) -> bool:
+        operation = self.used(table)
+        return isinstance(operation, Filter | Project) and is_row_local(operation.expressions(), table.inputs[0].schema)
+
+    def frame(self, table: Table, columns: Collection[str] | None = None, ordered: bool = True) -> pl.LazyFrame:
+        return self.queries.frame_of(Root(table, self.asked[table].columns if columns is None else columns, ordered))
+
+    def input_of(self, step: Table, *, parses_again: bool = False) -> Table:
+        """The step's input, in a form that can be read apart from the rest of the pass, more than once.
+
+        What would be costly to compute again is computed now, and kept. With `parses_again`, the caller will seldom
+        read more than the start twice, so a text file is kept only for its other readers.
+        """
+        while True:
+            table = self.current(step).inputs[0]
+            before = ancestry([table])
+            shared = worth_sharing(self.tables, self.asked).intersection(before)
+            costly = next((each for each in before if each in shared and not self._is_cheap(each, False)), None)
+            if costly is None and self._is_cheap(table, parses_again):
+                return table
+            self._keep(costly or table)
+
+    def _is_cheap(self, table: Table, text_is: bool) -> bool:
+        def is_cheap(step: Table) -> bool:
+            if isinstance(step.operation, Scan):
+                return text_is or not step.operation.source.parses_text
+            return (isinstance(step.operation, Data | Concat) and not is_foreign(step)) or self.is_by_row(step)
+
+        return all(map(is_cheap, ancestry([table])))
+
+    def _keep(self, table: Table) -> None:
+        self.queries.applied(Rewrite.COMPUTED_FIRST, place=place_of(table))
+        frame, size = self.frame(table, ordered=self.asked[table].ordered), self.sizes[table]
+        if size <= thresholds.SPILL_BYTES:
+            kept = Data(self.queries.collect([frame])[0])
+        else:
+            spill = Spill()
+            self.queries.collect([spill.sink(frame)])
+            kept = Data(spill.scan(), spill, size)
+        self.replace(table, Table(kept, schema=table.schema))

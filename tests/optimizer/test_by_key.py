@@ -1,0 +1,115 @@
+"""Rewrites that work key by key give the rows of plain execution, in its order, on data full of ties and gaps."""
+
+from datetime import date
+from decimal import Decimal
+from random import Random
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from pyplyne import Pipeline, run_file
+from pyplyne.plan import thresholds
+from pyplyne.plan.rewrites import Rewrite
+from tests.properties.shortcuts import watched
+
+CELLS = {
+    "k": [*range(6), None],
+    "s": ["ash", "elm", "a rather long piece of text", "", None],
+    "v": [*range(-3, 5), None],
+    "x": [0.0, -0.0, 1.5, -2.25, float("inf"), float("nan"), None],
+    "m": [Decimal("1.50"), Decimal("-0.05"), Decimal("12.00"), None],
+    "d": [date(2024, 1, 2), date(2024, 2, 3), date(2023, 12, 11), None],
+    "b": [True, False, None],
+}
+
+
+@pytest.fixture
+def taken(tmp_path, monkeypatch, sizes):
+    """Runs steps on the table `t`, and gives the rewrites that were applied."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(thresholds, "BATCH_ROWS", 16)
+    monkeypatch.setattr(thresholds, "PLAN_DEPTH", 40)
+
+    def run(steps, reader='read_parquet("t.parquet")', seed=0, rows=90):
+        random = Random(f"{steps}{seed}")
+        cells = {name: random.choices(values, k=rows) for name, values in CELLS.items()}
+        table = pl.DataFrame(cells, {name: pl.Series(values).dtype for name, values in CELLS.items()})
+        table = table.with_columns(id=pl.int_range(rows), u=pl.int_range(rows) * 37 % 101, l=pl.concat_list("k"))
+        table.write_parquet("t.parquet", row_group_size=25)
+        table.drop("l").write_csv("t.csv")
+        (tmp_path / "p.ply").write_text(f"import polars as pl\nt = {reader}\nr = t |> {steps}\nr")
+        with watched((), found := set()):
+            ours = Pipeline("p.ply").run("r", cache=False)["r"]
+        plain = run_file("p.ply").result
+        assert_frame_equal(ours, plain)
+        assert str(ours.rows()) == str(plain.rows())  # which tells the two zeros apart
+        assert Rewrite.RERUN not in found
+        return found
+
+    return run
+
+
+FIRST_ROWS = [
+    *(f"arrange({keys}) |> distinct(k)" for keys in ("v", "desc(v)", "x", "desc(x)", "desc(s)", "m", "desc(d)", "b")),
+    *(f'arrange({keys}) |> distinct(s, b, keep="last")' for keys in ("v", "desc(v)", "x", "desc(x), d")),
+    "arrange(desc(u), id) |> distinct(s)",
+    "arrange(b, desc(v), x) |> distinct(k)",
+    "arrange(k, desc(d)) |> distinct(k)",
+    "arrange(v) |> distinct(x)",
+    "arrange(v % 2, s.upper()) |> distinct(k % 2)",
+    "arrange(desc(v)) |> where(b) |> mutate(v = -k) |> select(id, v, g = s) |> distinct(g)",
+    "arrange(s) |> arrange(v) |> distinct(k) |> summarize(n = sum(id))",
+    "arrange(desc(v)) |> head(2, by=k)",
+    "arrange(desc(x)) |> where(row_number() == 2, by=[k, b])",
+    "arrange(s) |> where(row_number() < 3, by=k, order=d)",
+    "where(row_number() <= 3, by=k, order=[desc(v), s])",
+    "where(3 >= row_number(), by=s, order=desc(x))",
+    "where(row_number() in [1, 3], b, by=k, order=v)",
+    "where(row_number() <= 4, order=[v, desc(x)])",
+    "where(rank() <= 2, by=k, order=[b, desc(d)])",
+    "where(rank(dense=True) <= 2, by=k, order=[b, desc(d)])",
+    "where(rank(desc(x)) == 1, by=k)",
+    "where(rank(x, dense=True) < 4, by=b)",
+    "mutate(n = row_number(), by=k, order=desc(m)) |> rename(place = n) |> where(b) |> where(place <= 2)",
+    "where(v == max(v), by=k)",
+    "mutate(least = min(d), by=s) |> where(least == d and b)",
+    "join(t |> group_by(k) |> summarize(n = count()), on=k) |> arrange(v) |> distinct(n)",
+    "arrange(v) |> distinct(k) |> arrange(desc(d)) |> distinct(b)",
+]
+
+
+@pytest.mark.parametrize("steps", FIRST_ROWS)
+def test_the_first_rows_of_groups_are_fetched_late(taken, steps):
+    assert Rewrite.LATE_ROWS in taken(steps)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "distinct(k)",
+        'arrange(v) |> distinct(k, keep="none")',
+        "arrange(v) |> mutate(n = cumsum(v)) |> distinct(k)",
+        "arrange(v) |> distinct(l)",
+        "arrange(v) |> tail(2, by=k)",
+        "where(row_number() >= 2, by=k, order=v)",
+        "where(row_number() <= 2 or b, by=k, order=v)",
+        "where(row_number() <= 2, count() > 12, by=k, order=v)",
+        "mutate(n = row_number(), after = lead(v), by=k, order=v) |> where(n == 1)",
+        "mutate(n = row_number(), by=k, order=v) |> mutate(n = v) |> where(n == 1)",
+        "mutate(top = max(v), v = k, by=s) |> where(v == top)",
+        "where(v < max(v), by=k)",
+    ],
+)
+def test_rows_that_may_matter_are_all_fetched(taken, steps):
+    assert Rewrite.LATE_ROWS not in taken(steps)
+
+
+def test_text_is_parsed_once_for_both_readings(taken):
+    assert {Rewrite.LATE_ROWS, Rewrite.COMPUTED_FIRST} <= taken(FIRST_ROWS[1], 'read_csv("t.csv")')
+
+
+@pytest.mark.parametrize("rows", [0, 1, 400])
+def test_keys_that_are_all_different(taken, monkeypatch, rows):
+    monkeypatch.setattr(thresholds, "DROPPED_SHARE", 0.5)
+    assert Rewrite.LATE_ROWS in taken("arrange(v) |> distinct(id)", rows=rows)
