@@ -58,6 +58,8 @@ def _with_types(node: ast.expr) -> ast.expr:
     match node:
         case ast.Name("int" | "float" | "str" | "bool" as name):
             return nodes.at(node, surface.VariableName(name))
+        case ast.Name("date" | "datetime" | "decimal" as name):  # no values, but the function can say what to do
+            return nodes.constant(node, name)
         case ast.Dict(values=parts) | ast.List(elts=parts):
             parts[:] = map(_with_types, parts)
     return node

@@ -15,7 +15,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import digits, strings, time
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
-from pyplyne.expressions.literals import holds_column
+from pyplyne.expressions.literals import holds_column, is_array
 from pyplyne.expressions.rounding import scaled_to_whole
 from pyplyne.plan.dtypes import decimal_type, scale_of
 from pyplyne.plan.polars_internals import pure_batches
@@ -74,7 +74,7 @@ def spell(x: Column) -> pl.Expr:
 def _field(draft: Draft, value: Any, conversion: str, spec: Any) -> Any:
     if isinstance(spec, pl.Expr):
         raise TypeError("a format can't come from a column")
-    if not holds_column(value):
+    if not (holds_column(value) or is_array(value)):
         return format(Formatter().convert_field(value, conversion or None), spec)
     return draft.record(lambda draft, *field: draft.wrap(_formatted(draft, *field)), value, conversion, spec)
 

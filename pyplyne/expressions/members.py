@@ -12,7 +12,7 @@ from pyplyne.expressions import aggregates, formatting, macros, strings, time, v
 from pyplyne.expressions.column import FOR_EACH_ROW, Column, Descending, Unfinished
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.exact import Exact
-from pyplyne.expressions.literals import holds_column
+from pyplyne.expressions.literals import holds_column, is_array
 from pyplyne.plan.polars_internals import is_out_of_context
 
 _NAMESPACES = {"str": "str", "list": "list", **dict.fromkeys((*types.MOMENTS, "time", "duration"), "dt")}
@@ -92,6 +92,8 @@ def method(draft: Draft, subject: Any, name: str, arguments: tuple[Any, ...], op
     is_typed = isinstance(subject, Column | Unfinished)
     if is_typed or isinstance(subject, str):
         arguments = rereadable(arguments)
+    if isinstance(subject, str) and name == "format" and any(map(is_array, (*arguments, *options.values()))):
+        return formatting.fill_in(draft, subject, arguments, options)
     if isinstance(subject, str) and holds_column([arguments, options]):
         if name == "format":
             return formatting.fill_in(draft, subject, arguments, options)

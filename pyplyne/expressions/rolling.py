@@ -56,6 +56,8 @@ def _in_units(value: Column, roll: Callable[[pl.Expr], Column]) -> pl.Expr:
 
 def _rolled(draft: Draft, kind: str, values: pl.Expr, n: Any, min_rows: Any) -> Column:
     least = None if min_rows is None else whole_number(min_rows, "min_rows", least=1)
+    if isinstance(n.count if isinstance(n, Months) else n, Column):
+        raise TypeError("the length of a window can't come from a column")
     if isinstance(n, timedelta | Months):
         clock = _clock(draft)
         rolled = getattr(values, f"rolling_{kind}_by")(clock.expr, _length(n, clock), min_samples=least or 1)
@@ -80,8 +82,6 @@ def _clock(draft: Draft) -> Column:
 
 def _length(n: timedelta | Months, clock: Column) -> str:
     """In Polars' notation. Its "d" would follow a zone's clock, where our day is 24 hours."""
-    if isinstance(n, Months) and isinstance(n.count, Column):
-        raise TypeError("the length of a window can't come from a column")
     rough = timedelta(days=31) * min(max(n.count, 0), 10_000) if isinstance(n, Months) else n
     if not timedelta(0) < rough <= _LONGEST:
         raise ValueError(f"a window must be longer than nothing and at most {_LONGEST.days:,} days, not {n}")

@@ -188,7 +188,7 @@ def test_an_array_is_a_column(make):
         ("mutate(y = from_json(s, [int]))", "can't read '1],[2' as JSON"),
         ("mutate(y = from_json(str(n / 2), int))", "can't read '0.5' as an integer"),
         ("mutate(y = from_json(str(n), {'a': int}))", "where an object was expected"),
-        ("mutate(y = from_json(s, {'a': 'int'}))", "made of int, float"),
+        ("mutate(y = from_json(s, {'a': date}))", "read a date as str first"),
         ("mutate(y = to_zone(at, 'UTC'))", "with_zone"),
         ("mutate(y = with_zone(at, 'Europe/Olso'))", "Europe/Oslo"),
         ("mutate(y = with_zone(at, 'Europe/Oslo'))", "ambiguous"),

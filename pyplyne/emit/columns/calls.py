@@ -134,9 +134,10 @@ class ColumnExpression(Logic):
         is_pairwise = entry.name in ("min", "max") and len(given) > 1
         of_list = entry.kind != "value" and bool(pieces) and pieces[0].kind == "scalars"
         needs_rows = (entry.kind != "value" and not is_pairwise and not of_list) or entry.name == "desc"
+        may_take_array = nature is Nature.OPAQUE and entry.name != "len"  # which only the verb makes a column
         if entry.takes_columns:
             nature = Nature.TERM
-        elif needs_rows and nature < Nature.TERM:
+        elif (needs_rows and nature < Nature.TERM) or (may_take_array and pieces):
             if pieces and not isinstance(given[0], ast.Starred):
                 pieces[0] = Piece(self.term(pieces[0]))
             elif pieces:
