@@ -1,6 +1,7 @@
 """Generated pipelines, each with its translation to SQL. There, the column `pos` holds the order of the rows."""
 
 import random
+import re
 from datetime import date
 from decimal import Decimal
 
@@ -11,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from tests.evaluation import table
 
-PIPELINES_PER_SEED = 40
+SEEDS, PIPELINES_PER_SEED = range(5, 12), 40
 TYPES = {"int": pl.Int64, "float": pl.Float64, "decimal": pl.Decimal(9, 2), "str": pl.String, "bool": pl.Boolean}
 TYPES["date"] = pl.Date
 CELLS = {
@@ -280,7 +281,7 @@ class Generator:
         self.add(step, sql)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_generated_pipelines_equal_duckdb(seed):
     chance, database = random.Random(seed), duckdb.connect(config={"threads": 1})
     database.execute("pragma disable_optimizer")
@@ -296,3 +297,11 @@ def test_generated_pipelines_equal_duckdb(seed):
         except BaseException as error:
             error.add_note(steps)
             raise
+
+
+def test_the_seeds_reach_every_function_that_has_a_translation():
+    chances = map(random.Random, SEEDS)
+    steps = [step for chance in chances for _ in range(PIPELINES_PER_SEED) for step in Generator(chance).steps]
+    forms = [form[0] for forms in (*FORMS.values(), AGGREGATES, WINDOWS, TIME_WINDOWS) for form in forms]
+    wanted, reached = (set(re.findall(r"\w+\(", " ".join(texts))) for texts in (forms, steps))
+    assert wanted <= reached
