@@ -4,11 +4,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.events import events
-from benchmarks.harness import Row, side_by_side
-from benchmarks.jobs import Job, run_duckdb, run_ours
+import numpy as np
+import polars as pl
 
-ROWS = 10_000_000
+from benchmarks.events import DAYS, START, events
+from benchmarks.harness import Row, side_by_side
+from benchmarks.jobs import Job, generated, run_duckdb, run_ours
+
+ROWS, RANGES = 10_000_000, 10_000
 
 TIME_WINDOW = Job(
     "Seven-day total by user",
@@ -26,7 +29,30 @@ read_parquet("{events}")
             FROM '{events}'"""
     },
 )
-JOBS = [(TIME_WINDOW, ROWS)]
+
+
+def _campaigns(rows: int) -> Path:
+    """Ranges of time that overlap, so that an event is in one or two."""
+
+    def piece(start: int, count: int) -> pl.DataFrame:
+        length = DAYS * 86_400_000_000 // RANGES
+        starts = START + np.arange(count) * length
+        return pl.DataFrame({"campaign": np.arange(count), "starts": starts, "ends": starts + length * 11 // 10})
+
+    return generated("campaigns.parquet", RANGES, piece)
+
+
+RANGE_JOIN = Job(
+    f"Join with {RANGES:,} ranges",
+    {"events": events, "campaigns": _campaigns},
+    """
+read_parquet("{events}")
+  |> join(read_parquet("{campaigns}"), on = starts <= time < ends)
+  |> write_parquet("matched.parquet")
+""",
+    {"matched": "FROM '{events}' JOIN '{campaigns}' ON starts <= time AND time < ends"},
+)
+JOBS = [(TIME_WINDOW, ROWS), (RANGE_JOIN, ROWS // 2)]
 
 
 def measure(data):
