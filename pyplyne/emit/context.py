@@ -1,6 +1,7 @@
 """What the parts of the translation share."""
 
 import ast
+import builtins
 from abc import ABC, abstractmethod
 
 from pyplyne.catalogue import Function
@@ -40,6 +41,8 @@ class Translation(ABC):
         """The language's function on plain values, which is Python's own where that means the same."""
         if entry.name in ("date", "datetime") and arguments >= 3:
             return self.names.imported("datetime", entry.name, entry.name)
+        if not (entry.outside_verbs or hasattr(builtins, entry.name)):  # a macro's, and an error on plain values
+            return ast.Attribute(ast.Attribute(self.names.prelude("runtime"), "functions"), entry.name)
         has_default = entry.converts and any(each.arg == "default" for each in keywords)
         is_builtin = not (entry.outside_verbs or has_default) and self.names.is_free(entry.name)
         return ast.Name(entry.name) if is_builtin else self.names.prelude(entry.name)
