@@ -1,32 +1,29 @@
 """A script has no graph, so each reader is told what the script goes on to write."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
+from weakref import WeakKeyDictionary
 
 from pyplyne.catalogue import StoreKind
 from pyplyne.context import Observer, observer
 from pyplyne.dag.graph import Place
 from pyplyne.dag.places import is_pattern
 from pyplyne.runner.outputs import OutputRecord, RecordingObserver
-from pyplyne.stores.locations import Location, file_location
+from pyplyne.stores.locations import file_location
 from pyplyne.stores.outputs import LaterOutputs
 
-_records: dict[str, OutputRecord] = {}  # by working directory
+# By main module and working directory. A script that runs again in one process has a new main module.
+_records: WeakKeyDictionary[ModuleType, dict[str, OutputRecord]] = WeakKeyDictionary()
 
 
 class _ScriptObserver(RecordingObserver):
     def __init__(self, outputs: Iterable[object]) -> None:
-        super().__init__(_records.setdefault(os.getcwd(), OutputRecord(None)))
+        records = _records.setdefault(sys.modules["__main__"], {})
+        super().__init__(records.setdefault(os.getcwd(), OutputRecord(None)))
         self.outputs = list(map(file_location, outputs))
-        for output in self.outputs:
-            self.record.expect_first_write(output)
-
-    def matched(self, glob: object, files: list[str]) -> None:
-        assert isinstance(glob, Location)
-        self.record.matches[glob.name] = files
-        for file in files:  # it may be from an earlier run of the script in this process
-            self.record.expect_first_write(file_location(file))
 
     def later_outputs(self) -> LaterOutputs:
         return LaterOutputs(self._places, self.record.has_made)

@@ -90,10 +90,6 @@ class OutputRecord:
                     glob, file, file if os.path.basename(file) == os.path.basename(output.name) else output.name
                 )
 
-    def expect_first_write(self, output: Location) -> None:
-        """A script may run twice in one process."""
-        self._made.discard(output.identity)
-
     def note_write(self, output: Location, version: Callable[[], str | None] | None = None) -> None:
         """With no `version`, only that it comes before later reads."""
         if output.identity in self._read and output.identity not in self._made:
