@@ -101,12 +101,14 @@ VERBS: list[Verb] = [
     ),
     _verb(
         "groups",
-        "count(column, name = expression, ...)",
-        "Gives the number of rows in each group, as the column `n`. Groups come in order of first appearance.",
+        "count(column, name = expression, ..., sort=False)",
+        "Gives the number of rows in each group, as the column `n`. Groups come in order of first appearance, or with "
+        "`sort=True` the largest first.",
         "count(shop)",
         "[{'shop': 'a', 'n': 2}, {'shop': 'b', 'n': 1}]",
         rest=Mode.COLUMN,
         named=Mode.EXPRESSION,
+        options={"sort": Mode.VALUE},
         columns=ColumnRule.COUNT,
         costly=True,
     ),

@@ -60,6 +60,7 @@ class Draft:
         self.scope: Any = None  # see `Owner`
         self.recording: Any = None
         self.by: list[str] = []
+        self.namesakes: set[str] = set()  # of the keys that are stored beside a column of their name
         self.order: list[tuple[pl.Expr, bool]] = []  # keys, and whether each descends
         self._position: dict[str, pl.Expr] = {}  # the working column by which windows get their order
         self._windows: dict[str, Window] = {}

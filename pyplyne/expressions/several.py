@@ -80,10 +80,10 @@ def _named(scope: Scope, columns: Any) -> Iterator[tuple[str, Any]]:
             stored = each.expr.meta.output_name()
             if stored not in spellings:
                 raise with_hint(TypeError("across takes columns' names"), "compute the column with mutate first")
-            if not (is_several(columns) and stored in draft.by):
+            if not (is_several(columns) and stored in (*draft.by, *draft.namesakes)):
                 yield spellings[stored], each
         for stored in draft.expand(columns)[1] if only_names else ():
-            if stored not in draft.by:
+            if stored not in (*draft.by, *draft.namesakes):
                 yield spellings[stored], scope[spellings[stored]]
     elif isinstance(columns, Iterable):
         for each in columns:

@@ -173,6 +173,7 @@ class NodeStates:
         self.failures: list[tuple[BaseException, Diagnostic | None]] = []
         self.stopped = False
         self._failed: set[NodeState] = set()
+        self._ran_for: dict[NodeState, Cause] = {}  # of skipped nodes, whose own checks may yet be reported
         self._states: dict[int, NodeState] = {}
         last = {graph.name_of(step.node): step for step in steps}  # two statements may write one path
         for step in steps:
@@ -234,7 +235,7 @@ class NodeStates:
                 lost.add(other.index)
                 has_done_its_jobs = other.progress is Progress.DONE and len(other.tasks) > 1 and other is not state
                 if other.progress is not Progress.STOPPED and not has_done_its_jobs:
-                    other.cause = Cause.of(Why.FAILED, culprit.label)
+                    self._ran_for[other], other.cause = other.cause, Cause.of(Why.FAILED, culprit.label)
                     other._finish(Progress.STOPPED, "skipped")
         self.stopped = not self.options.keep_going
 
@@ -248,6 +249,7 @@ class NodeStates:
         self.failures.append((error, found))
         if culprit not in self._failed:
             self._failed.add(culprit)
+            culprit.cause = self._ran_for.get(culprit, culprit.cause)
             culprit._finish(Progress.STOPPED, "failed", found.message)
         return culprit
 

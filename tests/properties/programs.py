@@ -129,6 +129,8 @@ ORDER_STEPS = [
     "arrange(desc(v), x) |> distinct(k)",
     'arrange(desc(x)) |> where(b) |> distinct(s, keep="last")',
     "arrange(d) |> head({i}, by=b)",
+    "drop_nulls(k, x) |> rename(str.upper) |> rename(_.lower()) |> tail({i}, by=s)",
+    "sample(fraction=0.5, by=b, seed={i})",
     "distinct()",
     "distinct(k)",
     'distinct(x, b, keep="last")',
@@ -154,6 +156,8 @@ AGGREGATES = [
     _widened("group_by(k) |> summarize(x = max(x), v = sum(v)) |> arrange(desc(x)) |> head({i})", "k v x"),
     _widened("group_by(s) |> summarize(m = sum(m), k = count()) |> arrange(m) |> head({i})", "k m s"),
     _widened("select(k, s) |> distinct()", "k s"),
+    _widened("group_by(k, s, subtotals=True) |> summarize(v = sum(v) + subtotal, x = max(x))", "k v s x"),
+    _widened("count(k, code, sort=True) |> rename(v = n)", "k v code"),
 ]
 _JOIN = 'join({u} |> select(k, w = v) |> head(6), on=k, how="{how}")'
 JOINS = [
@@ -164,6 +168,14 @@ JOINS = [
     _widened('join({u}, on=k, suffix="2") |> select(k, v = v + v2, s = s2)', "k v s"),
     _widened('join({u}, on=[k, s], how="left", suffix="2") |> group_by(k = k % 3) |> summarize(v = min(v2))', "k v"),
     _widened('join(df {"k": [1, 2, 2], "w": [3, 4, 5]}, on=k) |> group_by(k = w) |> summarize(v = sum(v))', "k v"),
+    'join({u} |> select(k, w = v) |> head(6), on = k and v >= w, how="{how}") |> drop(w)',
+    _widened(
+        'join({u} |> select(low = k, high = v) |> head(6), on = low <= k < high, how="{how}")'
+        " |> group_by(k = low) |> summarize(v = sum(v))",
+        "k v",
+    ),
+    _widened(_JOIN[:-1] + ", nulls_equal=True) |> group_by(k = w) |> summarize(v = sum(v))", "k v"),
+    'join({u} |> select(y = x, e = d), on = x < y and d >= e, how="semi")',
     'join({u}, on=k, how="anti")',
     'join({u}, on=s, how="semi")',
     'join({u} |> summarize(w = max(v)), how="cross") |> where(v < w) |> drop(w)',
@@ -173,6 +185,8 @@ CHECKS = [
     'check(k is None or k > -1000, "never")',
     'check(coalesce(v, 0) < 20 * {i}, "too large")',
     'check(count() > 1, "too few")',
+    "check(references(k, {u}), not_null(s), unique(k, v), warn=True)",
+    'check(v > 0, unique(code), rejects="out/rejects{i}.parquet")',
     'check(count() < 4 * {i}, "too many", by=k)',
     'check(x > 0, "only a warning", warn=True)',
     'check(str(code) != "oops", "bad code")',

@@ -12,7 +12,7 @@ from pyplyne.expressions.draft import Draft, is_formless, pick
 from pyplyne.expressions.formatting import spell
 from pyplyne.expressions.scope import Scope
 from pyplyne.plan.dtypes import USUAL
-from pyplyne.plan.operations import Concat, Data, Grouping, column
+from pyplyne.plan.operations import Concat, Data, Grouping, Sort, column
 from pyplyne.plan.table import Table
 from pyplyne.verbs.tables.arguments import column_names, refuse_repeats
 from pyplyne.verbs.tables.columns import named_columns
@@ -40,11 +40,11 @@ def group_by(table: Table, *arguments: Any, subtotals: Any = False) -> Table:
         draft.visible[keys[name]] = keys[name]
     if not keys:
         raise with_hint(TypeError("group_by needs at least one column"), "summarize works without it too")
-    if not subtotals or is_formless(table):
+    if not subtotals:
         return Table(Grouping(tuple(keys.values())), draft.finish())
     level = rules.SUBTOTAL if subtotals is True else subtotals
     refuse_repeats([*keys, level], "group_by")
-    rows = stacked(draft.finish(), list(keys.values()), KEY + level)
+    rows = table if is_formless(table) else stacked(draft.finish(), list(keys.values()), KEY + level)
     return Table(Grouping((*keys.values(), KEY + level), has_subtotals=True), rows)
 
 
@@ -57,6 +57,7 @@ def summarize(table: Table, *arguments: Any) -> Table:
         draft.assume(key)
     columns = {key.removeprefix(KEY): column(key) for key in draft.by}
     has_subtotals = isinstance(table.operation, Grouping) and table.operation.has_subtotals
+    draft.namesakes = set(list(columns)[: -1 if has_subtotals else None])
     keys = set(columns) if has_subtotals else set()
     if has_subtotals:  # an aggregate sees a key's own column, also where the key is left out
         hidden, level = set(draft.by) - keys, draft.by[-1]
@@ -76,13 +77,15 @@ def summarize(table: Table, *arguments: Any) -> Table:
 
 
 @table_verb
-def count(table: Table, *keys: Any) -> Table:
+def count(table: Table, *keys: Any, sort: Any = False) -> Table:
+    if not isinstance(sort, bool):
+        raise with_hint(TypeError("sort= is True or False"), "for a key of that name, write `sort` in backticks")
     grouped = group_by.__wrapped__(table, *keys) if keys else table
     if isinstance(grouped.operation, Grouping) and {rules.COUNT, KEY + rules.COUNT} & set(grouped.operation.keys):
         error = ValueError(f"count would give two columns named `{rules.COUNT}`")
         raise with_hint(error, f"give the key another name, as in count(key = {rules.COUNT})")
     counted: Table = summarize.__wrapped__(grouped, (rules.COUNT, lambda scope: scope.function("count")))
-    return counted
+    return Table(Sort((column(rules.COUNT),), (True,)), counted) if sort else counted
 
 
 @table_verb

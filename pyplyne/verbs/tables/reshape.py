@@ -179,7 +179,9 @@ def unnest(table: Table, *columns: Any, separator: Any = None) -> Table:
         parts = {name: column(name)}
         if name in names and isinstance(dtype, pl.Struct):
             prefix = "" if separator is None else name + plain_text(separator, "separator=")
-            parts = {prefix + field.name: column(name).struct[at] for at, field in enumerate(dtype.fields)}
+            # Polars would take a field's name like `*` for a pattern.
+            numbered = column(name).struct.rename_fields([str(at) for at in range(len(dtype.fields))]).struct
+            parts = {prefix + field.name: numbered.field(str(at)) for at, field in enumerate(dtype.fields)}
         if clash := next((name for name in parts if name in result), None):
             hint = "add separator=\"_\" to put the column's name before its fields'" if separator is None else None
             raise with_hint(ValueError(f"unnest would give two columns named `{clash}`"), hint)

@@ -29,6 +29,8 @@ def summarized(draft: Draft, columns: dict[str, pl.Expr]) -> Table:
     # Without keys, so that a table with no rows has its total too.
     total = Table(Aggregate((), used), Table(Filter(is_total), draft.table))
     fixed = {**{key: pl.lit(None, draft.schema[key]) for key in keys}, level: pl.lit(len(keys), pl.Int64)}
+    if groups.schema[level] == pl.Null:  # the table has no form
+        groups = Table(Project({level: fixed[level]}, keep=True), groups)
     rows = Table(Concat(), groups, pick(Table(Project(fixed, keep=True), total), groups.schema))
     rows = Table(Project({_POSITION: pl.int_range(pl.len())}, keep=True), rows)
     order = []
