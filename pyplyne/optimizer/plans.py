@@ -8,11 +8,11 @@ import polars as pl
 from pyplyne.executor.queries import Queries, Spill
 from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands, pruned
-from pyplyne.plan.lowering import Root, replaced, worth_sharing
+from pyplyne.plan.lowering import Root, worth_sharing
 from pyplyne.plan.operations import Concat, Data, Filter, Operation, Project, Scan
 from pyplyne.plan.properties import estimate_bytes, is_foreign, is_row_local
 from pyplyne.plan.rewrites import Rewrite
-from pyplyne.plan.table import Table, ancestry, place_of
+from pyplyne.plan.table import Table, ancestry, place_of, rewrite
 
 
 class PassPlans:
@@ -21,6 +21,7 @@ class PassPlans:
     def __init__(self, roots: list[Root], queries: Queries) -> None:
         self.roots, self.queries = roots, queries
         self.tables = ancestry(root.table for root in roots)
+        self._copies: dict[Table, Table] = {}
 
     @cached_property
     def asked(self) -> dict[Table, Demand]:
@@ -31,23 +32,31 @@ class PassPlans:
         return estimate_bytes(self.tables)
 
     def replace(self, table: Table, other: Table) -> None:
-        self.roots = replaced(self.roots, {table: other})
+        copies = dict(zip(self.tables, rewrite(self.tables, known={table: other}), strict=True))
+        self._copies |= {old: new for old, new in copies.items() if old is not new}
+        self.roots = [root._replace(table=copies[root.table]) for root in self.roots]
         self.tables = ancestry(root.table for root in self.roots)
         for name in ("asked", "sizes"):
             vars(self).pop(name, None)
 
     def current(self, table: Table) -> Table:
-        return table if table in self.asked else next(t for t in self.tables if t.operation is table.operation)
+        while table in self._copies:
+            table = self._copies[table]
+        return table
 
     def each(self, suits: Callable[[Operation], object]) -> Iterator[Table]:
         """The steps of that kind on large tables, inputs first. The plans may change meanwhile."""
-        waiting = [table.operation for table in self.tables if suits(table.operation)]
-        for operation in dict.fromkeys(waiting):
-            table = next((table for table in self.tables if table.operation is operation), None)
-            if table and thresholds.LARGE_TABLE_BYTES < self.sizes[table.inputs[0]] < float("inf"):
+        for table in map(self.current, [table for table in self.tables if suits(table.operation)]):
+            is_there = table in self.sizes and suits(table.operation)
+            if is_there and thresholds.LARGE_TABLE_BYTES < self.sizes[table.inputs[0]] < float("inf"):
                 schema = table.inputs[0].schema
                 if not any(schema[name].is_object() for name in self.asked[table.inputs[0]].columns):
                     yield table
+
+    def reader_of(self, table: Table) -> Table | None:
+        """The step that reads it, if nothing else does."""
+        readers = (each for each in self.tables if table in each.inputs)
+        return next(readers, None) if self.asked[table].readers == 1 else None
 
     def used(self, table: Table) -> Operation:
         """Its operation, without the results that nothing uses."""

@@ -134,9 +134,8 @@ def _most_kept(plans: PassPlans, table: Table, name: str, window: Window) -> int
     values = {argument.meta.output_name()} if argument is not None and argument.meta.is_column() else set()
     assert isinstance(table.operation, Project)
     values -= table.operation.columns.keys()
-    while plans.asked[table].readers == 1:
-        reader = next((each for each in plans.tables if table in each.inputs), None)
-        if not (reader and plans.is_by_row(reader)) or any(map(may_fail, plans.used(reader).expressions())):
+    while reader := plans.reader_of(table):
+        if not plans.is_by_row(reader) or any(map(may_fail, plans.used(reader).expressions())):
             break
         table = reader
         if isinstance(table.operation, Filter):

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgpack
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.plan.polars_kinds import NAMESPACES, NEVER_FAILING, REGROUPING, REPEATABLE
@@ -74,6 +75,21 @@ def dtype_of(expr: pl.Expr, schema: pl.Schema) -> pl.DataType:
 def batches(frame: pl.LazyFrame, rows: int | None = None, ordered: bool = True) -> Iterator[pl.DataFrame]:
     """Computes it a piece at a time, in bounded memory. The result is also an Arrow stream."""
     return frame.collect_batches(chunk_size=rows, maintain_order=ordered)
+
+
+def frame_from_pieces(pieces: Callable[[], Iterator[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:
+    """A query that takes each piece only when it needs it. It may start over."""
+
+    def scan(columns: list[str] | None, test: pl.Expr | None, most: int | None, _: object) -> Iterator[pl.DataFrame]:
+        for rows in pieces():
+            if most is not None:
+                rows, most = rows.head(most), most - min(most, rows.height)
+            rows = rows if test is None else rows.filter(test)
+            yield rows if columns is None else rows[columns]
+            if most == 0:
+                return
+
+    return register_io_source(scan, schema=schema)
 
 
 def discard_rows(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -9,6 +9,8 @@ class Rewrite(Enum):
     TOP_ROWS = "finds the top rows{place} unordered, and again in order if any of them tie"
     LATE_ROWS = "finds each group's best keys{place} first, and fetches only the rows that have them"
     COMPUTED_FIRST = "computes the table{place} first, and keeps it for its readers"
+    RANGES = "sorts the table{place} one range of its first key at a time"
+    PARTITIONS = "computes the groups{place} a part of the keys at a time"
     EARLY_AGGREGATION = "aggregates before the join{place}"
     SHARED_SCAN = "one scan of the table{place} feeds {aggregates} aggregates"
     PARSED_ONCE = "parses the table{place} once, into a temporary file"
@@ -27,4 +29,6 @@ SPECULATIVE = {
     Rewrite.TOP_ROWS: "unordered top rows",
     Rewrite.EARLY_AGGREGATION: "early aggregation",
     Rewrite.LATE_ROWS: "late fetching",
+    Rewrite.RANGES: "sorting by ranges",
+    Rewrite.PARTITIONS: "groups in parts",
 }

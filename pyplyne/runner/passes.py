@@ -12,6 +12,7 @@ from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.executor.queue import JobQueue, Skipped, Supervisor
 from pyplyne.optimizer.early_aggregation import aggregate_early
 from pyplyne.optimizer.late_rows import fetch_rows_late
+from pyplyne.optimizer.partitioning import run_by_parts
 from pyplyne.optimizer.pushdown import push_down, unfetched_source
 from pyplyne.optimizer.shared_scans import share_scans
 from pyplyne.optimizer.stages import run_in_stages
@@ -46,6 +47,7 @@ class Passes(Supervisor):
             find_top_rows_unordered,
             aggregate_early,
             share_scans,
+            run_by_parts,
             run_in_stages,
         ]
         self.queue.queries.explanation = explanation

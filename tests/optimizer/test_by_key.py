@@ -113,3 +113,56 @@ def test_text_is_parsed_once_for_both_readings(taken):
 def test_keys_that_are_all_different(taken, monkeypatch, rows):
     monkeypatch.setattr(thresholds, "DROPPED_SHARE", 0.5)
     assert Rewrite.LATE_ROWS in taken("arrange(v) |> distinct(id)", rows=rows)
+
+
+@pytest.fixture(params=[0, 1 << 30], ids=["on disk", "in memory"])
+def held(request, monkeypatch, taken):
+    monkeypatch.setattr(thresholds, "HELD_BYTES", request.param)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        *(f"arrange({keys})" for keys in ("v", "desc(v), s", "x, desc(d)", "desc(x)", "s", "desc(s), m", "desc(m)")),
+        "arrange(d, b) |> select(id)",
+        "arrange(desc(u % 7), x) |> mutate(n = cumsum(v))",
+        "mutate(e = s.cast(pl.Enum(['elm', '', 'ash', 'a rather long piece of text']))) |> arrange(desc(e))",
+        "mutate(c = s.cast(pl.Categorical)) |> arrange(c)",
+        "where(v is None) |> arrange(v)",
+        "where(v > 99) |> arrange(v)",
+        "join(t |> select(k, w = v) |> head(9), on=k) |> arrange(w)",
+    ],
+)
+def test_sorting_by_ranges(taken, held, steps):
+    assert Rewrite.RANGES in taken(steps)
+
+
+@pytest.mark.parametrize("steps", ["arrange(v) |> head(3)", "arrange(v) |> where(b)", "arrange(l)"])
+def test_sorts_that_are_left_to_polars(taken, steps):
+    assert Rewrite.RANGES not in taken(steps)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "group_by(k, s) |> summarize(n = n_distinct(v), f = first(d), e = last(id))",
+        "group_by(x) |> summarize(h = median(v)) |> head(3)",
+        "group_by(k) |> summarize(h = median(v)) |> summarize(h = max(h))",
+        "mutate(gap = v - lag(v), by=k, order=d) |> group_by(k) |> summarize(n = sum(gap), p = n_distinct(s))",
+        "mutate(n = cumsum(v), by=s, order=[desc(d), x]) |> where(n > 0) |> rename(g = s) |> group_by(b, g)"
+        " |> summarize(n = last(n))",
+        "mutate(a = lag(id), by=k, order=v) |> mutate(c = lead(a), z = sum(v), by=[b, k], order=[s, desc(m)])",
+        "mutate(a = row_number(), by=k, order=[s, desc(s.upper())]) |> mutate(k = v) |> mutate(c = lag(a), by=k)",
+        "mutate(a = cumsum(v), by=[k, b]) |> mutate(c = lag(a), by=k) |> group_by(s) |> summarize(c = first(c))",
+        "mutate(a = fill_down(v), by=k) |> distinct(k, a) |> select(id, a)",
+        "arrange(d) |> mutate(a = lag(id), by=k) |> mutate(c = row_number())",
+        "where(v > 99) |> mutate(a = lag(id), by=k, order=d)",
+    ],
+)
+def test_groups_in_parts(taken, held, steps):
+    assert Rewrite.PARTITIONS in taken(steps)
+
+
+def test_few_groups_are_computed_together(taken, monkeypatch):
+    monkeypatch.setattr(thresholds, "MANY_GROUPS", 5)
+    assert Rewrite.PARTITIONS in taken("group_by(b) |> summarize(n = n_distinct(v))", 'read_csv("t.csv")')

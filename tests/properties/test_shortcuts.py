@@ -9,6 +9,7 @@ from tests.properties.oracle import hold
 from tests.properties.programs import History, Run
 
 LARGE, STAGED, KEPT = ("LARGE_TABLE_BYTES", "JOIN_SIZE_RATIO"), ("STAGED_TABLE_BYTES",), ("KEPT_TABLE_BYTES",)
+IN_PARTS = (*LARGE, "BATCH_ROWS", "MANY_GROUPS", "HELD_BYTES")
 TOTALS = 'group_by(k) |> summarize(v = sum(v)) |> write_csv("out/1.csv")'
 TWO_AGGREGATES = ["{t} |> " + TOTALS, '{t} |> group_by(s) |> summarize(x = max(x)) |> write_csv("out/2.csv")']
 TOP = 't2 |> group_by(k) |> summarize(x = {x}) |> arrange(desc(x)) |> head(2) |> write_csv("out/1.csv")'
@@ -44,6 +45,8 @@ EXAMPLES = [
         {Rewrite.LATE_ROWS, Rewrite.COMPUTED_FIRST},
         example(['t0 |> arrange(desc(v)) |> distinct(k) |> write_csv("out/1.csv")'], (*LARGE, "DROPPED_SHARE")),
     ),
+    ({Rewrite.RANGES}, example(['t2 |> arrange(desc(x), s) |> drop(tags) |> write_csv("out/1.csv")'], IN_PARTS)),
+    ({Rewrite.PARTITIONS}, example([f"t2 |> mutate(v = lag(v), by=k, order=d) |> {TOTALS}"], IN_PARTS)),
     ({Rewrite.SHARED_SCAN}, example(both("t2"), (*LARGE, "BATCH_ROWS", "UNMERGED_ROWS"))),
     ({Rewrite.STAGED_AGGREGATE}, example(both("t2"), STAGED)),
     ({Rewrite.PARSED_ONCE, "spill"}, example(both("t0"), STAGED)),
