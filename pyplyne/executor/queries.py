@@ -45,7 +45,7 @@ class Queries:
                 suspect = next((rewrite for rewrite in SPECULATIVE if rewrite in self.rewrites), None)
                 if suspect is None:
                     raise
-            self.withdrawn.add(suspect)
+            self.withdrawn.update(each for each, words in SPECULATIVE.items() if words == SPECULATIVE[suspect])
             self.applied(Rewrite.RERUN, without=SPECULATIVE[suspect])
 
     def _run(self, roots: Sequence[Root], finishes: Sequence[Finish | None]) -> list[pl.DataFrame]:

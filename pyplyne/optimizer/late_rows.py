@@ -30,14 +30,16 @@ def fetch_rows_late(roots: list[Root], queries: Queries) -> list[Root]:
     plans = PassPlans(roots, queries)
     for step in plans.each(may_rank):
         if candidates := add_candidates(plans, step):
-            queries.applied(Rewrite.LATE_ROWS, place=place_of(step))
             table = plans.input_of(candidates)
-            plans.replace(plans.current(candidates), _fetched(plans, candidates, table))
+            plans.replace(
+                plans.current(candidates), _fetched(plans, candidates, table) if plans.is_large(table) else table
+            )
     return plans.roots
 
 
 def _fetched(plans: PassPlans, candidates: Table, table: Table) -> Table:
     assert isinstance(candidates.operation, Candidates)
+    plans.queries.applied(Rewrite.LATE_ROWS, place=place_of(candidates))
     pieces = batches(plans.frame(table, candidates.operation.columns, ordered=False), thresholds.BATCH_ROWS, False)
     first = next(pieces, None)
     if first is None:

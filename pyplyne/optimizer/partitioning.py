@@ -28,12 +28,14 @@ _SAMPLES_PER_RANGE = 500
 
 
 def run_by_parts(roots: list[Root], queries: Queries) -> list[Root]:
+    if Rewrite.PARTITIONS in queries.withdrawn:
+        return roots
     plans = PassPlans(roots, queries)
     for step in plans.each(lambda operation: isinstance(operation, Sort) or starts_group_steps(operation)):
         if isinstance(step.operation, Sort):
-            if Rewrite.RANGES not in queries.withdrawn and _is_whole_sort(plans, step):
+            if _is_whole_sort(plans, step):
                 _sort_by_ranges(plans, step)
-        elif Rewrite.PARTITIONS not in queries.withdrawn:
+        else:
             # To put every row back in its place costs what the parts save, so that is done only to bound memory.
             is_huge = plans.sizes[step] > thresholds.STAGED_TABLE_BYTES
             if steps := group_steps(plans, step, needs_aggregate=not is_huge):
@@ -56,8 +58,10 @@ def _sort_by_ranges(plans: PassPlans, step: Table) -> None:
     """Rows with equal first keys share a range and stay in order there, so ties are as in one sort."""
     sort = step.operation
     assert isinstance(sort, Sort)
-    plans.queries.applied(Rewrite.RANGES, place=place_of(step))
     table, key = plans.input_of(step), sort.keys[0].to_physical()
+    if not plans.is_large(table):
+        return
+    plans.queries.applied(Rewrite.RANGES, place=place_of(step))
     step, frame = plans.current(step), plans.frame(table, ordered=plans.asked[table].ordered)
     spacing = max(1, thresholds.BATCH_ROWS // 2 // _SAMPLES_PER_RANGE)
     sample = frame.select(key.gather_every(spacing)).collect().to_series().drop_nulls().sort()
@@ -76,8 +80,10 @@ def _sort_by_ranges(plans: PassPlans, step: Table) -> None:
 
 
 def _compute_by_keys(plans: PassPlans, steps: GroupSteps) -> None:
-    plans.queries.applied(Rewrite.PARTITIONS, place=place_of(steps.first))
     table = plans.input_of(steps.first, parses_again=True)
+    if not plans.is_large(table):
+        return
+    plans.queries.applied(Rewrite.PARTITIONS, place=place_of(steps.first))
     last, keys = plans.current(steps.last), pl.struct(map(column, steps.keys))
     asked = plans.asked[last]
     frame = plans.frame(table, steps.columns_read(table, asked.columns)).with_row_index(steps.position)

@@ -1,7 +1,10 @@
 """A pass's plans while a rewriter changes them, and computes parts of them ahead of the rest."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
+from itertools import chain
 
 import polars as pl
 
@@ -10,6 +13,7 @@ from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands, pruned
 from pyplyne.plan.lowering import Root, worth_sharing
 from pyplyne.plan.operations import Concat, Data, Filter, Operation, Project, Scan
+from pyplyne.plan.polars_internals import batches, frame_from_pieces
 from pyplyne.plan.properties import estimate_bytes, is_foreign, is_row_local
 from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, place_of, rewrite
@@ -47,11 +51,13 @@ class PassPlans:
     def each(self, suits: Callable[[Operation], object]) -> Iterator[Table]:
         """The steps of that kind on large tables, inputs first. The plans may change meanwhile."""
         for table in map(self.current, [table for table in self.tables if suits(table.operation)]):
-            is_there = table in self.sizes and suits(table.operation)
-            if is_there and thresholds.LARGE_TABLE_BYTES < self.sizes[table.inputs[0]] < float("inf"):
+            if table in self.sizes and suits(table.operation) and self.is_large(table.inputs[0]):
                 schema = table.inputs[0].schema
                 if not any(schema[name].is_object() for name in self.asked[table.inputs[0]].columns):
                     yield table
+
+    def is_large(self, table: Table) -> bool:
+        return thresholds.LARGE_TABLE_BYTES <= self.sizes[table] < float("inf")
 
     def reader_of(self, table: Table) -> Table | None:
         """The step that reads it, if nothing else does."""
@@ -94,11 +100,21 @@ class PassPlans:
 
     def _keep(self, table: Table) -> None:
         self.queries.applied(Rewrite.COMPUTED_FIRST, place=place_of(table))
-        frame, size = self.frame(table, ordered=self.asked[table].ordered), self.sizes[table]
-        if size <= thresholds.SPILL_BYTES:
-            kept = Data(self.queries.collect([frame])[0])
-        else:
-            spill = Spill()
-            self.queries.collect([spill.sink(frame)])
-            kept = Data(spill.scan(), spill, size)
-        self.replace(table, Table(kept, schema=table.schema))
+        frame = self.frame(table, ordered=self.asked[table].ordered)
+        self.replace(table, Table(kept(frame, self.queries), schema=table.schema))
+
+
+def kept(frame: pl.LazyFrame, queries: Queries) -> Data:
+    """In memory, unless it turns out to be large."""
+    schema, pieces = frame.collect_schema(), batches(frame, thresholds.BATCH_ROWS)
+    held, size = deque([schema.to_frame()]), 0.0
+    for rows in pieces:
+        held.append(rows)
+        if (size := size + rows.estimated_size()) > thresholds.SPILL_BYTES:
+            break
+    else:
+        return Data(pl.concat(held))
+    start, spill = (held.popleft() for _ in range(len(held))), Spill()
+    queries.collect([spill.sink(frame_from_pieces(lambda: chain(start, pieces), schema))])
+    size = os.fstat(spill.file.fileno()).st_size
+    return Data(spill.scan(), spill, size)

@@ -28,7 +28,7 @@ class Rewrite(Enum):
 SPECULATIVE = {
     Rewrite.TOP_ROWS: "unordered top rows",
     Rewrite.EARLY_AGGREGATION: "early aggregation",
-    Rewrite.LATE_ROWS: "late fetching",
-    Rewrite.RANGES: "sorting by ranges",
-    Rewrite.PARTITIONS: "groups in parts",
+    **dict.fromkeys(
+        (Rewrite.COMPUTED_FIRST, Rewrite.LATE_ROWS, Rewrite.RANGES, Rewrite.PARTITIONS), "computing tables ahead"
+    ),
 }
