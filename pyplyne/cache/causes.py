@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 class Why(Enum):
     UP_TO_DATE = "up to date"
+    SAME_COLUMNS = "the columns that it uses are unchanged"
     GIVEN = "given"
     # What it depends on has changed.
     FIRST_RUN = "first run"

@@ -30,6 +30,9 @@ class Fingerprints:
         except OSError:
             return MISSING
 
+    def of_inputs(self, paths: Iterable[str]) -> list[str]:
+        return list(map(self.of_file, paths))
+
     def at_stamp(self, path: str, stamp: Stamp) -> str:
         """For an absolute path that has just been looked at."""
         return self._known(path, stamp) or self._read(path)

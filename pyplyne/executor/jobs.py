@@ -18,6 +18,8 @@ from pyplyne.stores.preview import withholds
 
 class Job:
     label = "compute"
+    is_optional = False  # only the cache would have a use for what it gives
+    is_spared = False  # there is nothing to finish, as what an earlier run did stands
 
     def __init__(self, table: Table, owner: object) -> None:
         self.table = table
@@ -87,6 +89,7 @@ class Check(Job):
         super().__init__(table, owner)
         self.position = position
         self.judged = False
+        self.probe: pl.DataFrame | None = None
         self.failure: Exception | None = None  # where it was judged ahead of its turn
 
     def root(self) -> Root:
@@ -96,7 +99,7 @@ class Check(Job):
         if self.failure:
             raise self.failure
         if not self.judged:
-            self.judged = True
+            self.judged, self.probe = True, result
             self.table.guards[self.position][0].judge(result)
 
 

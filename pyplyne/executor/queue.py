@@ -20,6 +20,7 @@ from pyplyne.stores.locations import Location
 from pyplyne.stores.pathset import PathSet
 
 PassResult = pl.DataFrame | BaseException | None  # None for a job that has yet to be computed
+KnownRows = dict[Job, pl.DataFrame]
 
 
 class Supervisor:
@@ -33,6 +34,10 @@ class Supervisor:
 
     def wants(self, job: Job) -> bool:
         return True
+
+    def known(self, jobs: list[Job]) -> KnownRows:
+        """What the queries of some of them would give, so that those needn't run."""
+        return {}
 
     def retries(self, job: Job, error: BaseException) -> bool:
         return False
@@ -126,12 +131,14 @@ class JobQueue:
 
     def _compute(self, jobs: list[Job]) -> list[pl.DataFrame]:
         retype.prepare([job.table for job in jobs])
+        results = self.supervisor.known(jobs)
         # A table that is coming into memory anyway is written from there.
-        collected = {job.table: job for job in reversed(jobs) if isinstance(job, Collect)}
+        collected = {job.table: job for job in reversed(jobs) if isinstance(job, Collect) and not job.is_spared}
         first = [job for job in jobs if not isinstance(job, Collect | Publish) or collected.get(job.table, job) is job]
-        results = dict(
-            zip(first, self.queries.run([job.root() for job in first], list(map(_query, first))), strict=True)
-        )
+        if first := [job for job in first if job not in results]:
+            results.update(
+                zip(first, self.queries.run([job.root() for job in first], list(map(_query, first))), strict=True)
+            )
         writes = [job for job in jobs if job not in results and isinstance(job, Publish)]
         queries = [_query(job)(results[collected[job.table]].lazy()) for job in writes]
         results.update(zip(writes, self.queries.collect(queries) if writes else [], strict=True))
@@ -163,7 +170,9 @@ class JobQueue:
 
     def _try(self, job: Job, outcome: PassResult) -> None:
         with on_behalf_of(job.site):
-            job.finish(outcome if isinstance(outcome, pl.DataFrame) else self._compute_alone(job, outcome))
+            rows = outcome if isinstance(outcome, pl.DataFrame) else self._compute_alone(job, outcome)
+            if not job.is_spared:
+                job.finish(rows)
 
     def _finish(self, job: Job, outcome: PassResult, outcomes: list[tuple[Job, PassResult]]) -> None:
         self.owner = job.owner

@@ -7,7 +7,7 @@ couldn't replace this, since Python code gives plain Polars expressions, with ou
 
 import pickle
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgpack
@@ -15,7 +15,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from pyplyne.diagnostics import with_hint
-from pyplyne.plan.polars_kinds import NAMESPACES, NEVER_FAILING, REGROUPING, REPEATABLE
+from pyplyne.plan.polars_kinds import NAMESPACES, NEVER_FAILING, REGROUPING, REPEATABLE, SEEING_NAMES
 
 _LEAVES = ("Column", "Literal", "Selector")  # their bodies hold the program's names and values
 _OPTIONS = ("dtype", "options", "variant")  # fields that hold no expression whose values count
@@ -54,6 +54,43 @@ def serialized(expr: pl.Expr) -> bytes | None:
         return expr.meta.serialize()
     except Exception:  # pickling runs the function's own code, which may raise anything
         return None
+
+
+def serialized_over(expr: pl.Expr, columns: Mapping[str, str] | None) -> object:
+    """Equal results mean equal values, given that `columns` has what stands for each column's. None if it is volatile.
+
+    It leaves out the columns' names unless they may show in the values, as a struct's fields do.
+    """
+    kinds = _kinds(expr)
+    if not kinds <= REPEATABLE:
+        return None
+    if columns is None:
+        return serialized(expr)
+    if not kinds.isdisjoint(SEEING_NAMES):
+        read = _named_columns(_readable(expr), columns)
+        return serialized(expr), [(name, columns.get(name)) for name in read]
+
+    def visit(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(visit, part))
+        if not isinstance(part, dict):
+            return part
+        if "Column" in part:
+            return {"Column": columns.get(part["Column"])}
+        return {key: body if key in _LEAVES else visit(body) for key, body in part.items()}
+
+    return msgpack.packb(visit(_readable(expr)))
+
+
+def _named_columns(tree: Any, columns: Mapping[str, str]) -> list[str]:
+    """All the columns, unless each selector is a list of some of them."""
+    names = {body for kind, body in _nodes(tree) if kind == "Column"}
+    for selector in (body for kind, body in _nodes(tree) if kind == "Selector"):
+        listed = selector["ByName"]["names"] if "ByName" in selector else None
+        if listed is None or not all(name in columns and name[:1] not in "^*" for name in listed):
+            return list(columns)
+        names.update(listed)
+    return sorted(names)
 
 
 def is_row_separable(expr: pl.Expr, schema: pl.Schema) -> bool:

@@ -76,5 +76,8 @@ REPEATABLE = (
     )
 )
 
+# The names of the columns that they read may show in their values, or decide which are read.
+SEEING_NAMES = _kinds("Selector AsStruct StructEval CumSumHorizontal DataTypeFunction KeepName RenameAlias Sql")
+
 # The functions that have functions of their own.
 NAMESPACES = frozenset(kind.partition(".")[0] for kind in REPEATABLE if "." in kind)

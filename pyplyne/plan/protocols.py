@@ -56,6 +56,10 @@ class TableSource(ABC):
         """Everything but the file's contents that decides how it is read. Equal recipes give equal tables."""
         return f"{type(self).__name__}{self.schema}"
 
+    def recipes(self) -> list[str]:
+        """One for each file. They need only tell files apart as `recipe` does."""
+        return list(map(self.recipe, self.files))
+
 
 class TableSink(ABC):
     """One call of a writer. Nothing shows at the destination until `publish`."""

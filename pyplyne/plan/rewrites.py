@@ -17,6 +17,7 @@ class Rewrite(Enum):
     STAGED_AGGREGATE = "computes the aggregate{place} by itself, to bound memory"
     BY_FILE = "{source} is aggregated file by file: {read} of {files} files read"
     PUSHDOWN = "{source} is read with: {query}"
+    SAME_COLUMNS = "{node} needn't {job}, as the columns that this uses are unchanged"
     KEPT = "{table} is kept for later runs"
     FROM_CACHE = "{table} comes from the cache"
     CUT = "cut, as the plan is {reason}: keeps {columns}"

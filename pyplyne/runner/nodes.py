@@ -47,6 +47,7 @@ class NodeState:
         self._seconds = 0.0
         self._call_retries = 0
         self._found_stored = False
+        self._has_reused_value = self._has_computed = False  # by its jobs
 
     @property
     def value(self) -> object:
@@ -118,6 +119,10 @@ class NodeState:
         """Why one of its cached calls ran, or None if it came down to calls that were all stored."""
         self.cause, self._found_stored = cause or Cause(Why.UP_TO_DATE), cause is None
 
+    def note_job(self, *, is_reused: bool, is_value: bool) -> None:
+        self._has_reused_value |= is_reused and is_value
+        self._has_computed |= not is_reused
+
     def add_seconds(self, seconds: float) -> None:
         self._seconds += seconds
 
@@ -135,6 +140,8 @@ class NodeState:
 
     def complete(self) -> None:
         if self.progress is Progress.STARTED:
+            if self._has_reused_value and not (self._has_computed or self.node.cached_calls):
+                self.cause, self._found_stored = Cause(Why.SAME_COLUMNS), True
             status: NodeStatus = "would_run" if self._run.options.dry_run else "cached" if self._found_stored else "ran"
             self._finish(Progress.DONE, status)
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from pyplyne.dag.graph import Effect
 from pyplyne.executor import boundary
 from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
-from pyplyne.executor.queue import JobQueue, Skipped, Supervisor
+from pyplyne.executor.queue import JobQueue, KnownRows, Skipped, Supervisor
 from pyplyne.optimizer.early_aggregation import aggregate_early
 from pyplyne.optimizer.late_rows import fetch_rows_late
 from pyplyne.optimizer.partitioning import run_by_parts
@@ -26,6 +26,7 @@ from pyplyne.runner import events
 from pyplyne.runner.inputs import Inputs
 from pyplyne.runner.nodes import NodeState, NodeStates, Progress
 from pyplyne.runner.tasks import Task
+from pyplyne.runner.unaffected import UnaffectedJobs
 
 MOST_PENDING = 128  # each output holds files open during its pass
 
@@ -51,11 +52,13 @@ class Passes(Supervisor):
             run_in_stages,
         ]
         self.queue.queries.explanation = explanation
+        self.unaffected: UnaffectedJobs | None = None  # set if there is a cache
         self.worked_for: set[NodeState] = set()  # since the scheduler last looked
         self.seconds = 0.0
         self._count = 0
         self._tasks: dict[Job, Task] = {}
         self._writers: WeakKeyDictionary[Table, NodeState] = WeakKeyDictionary()
+        self._doing: list[list[Job]] = []
         self._starts: list[float] = []  # a failed check computes its rows in a pass within the pass
 
     @property
@@ -95,7 +98,9 @@ class Passes(Supervisor):
         if value.rows is not None:
             _note_rows(state, value)
         elif fate == "collect" or (written and size_of(value) <= thresholds.SMALL_TABLE_BYTES):
-            self.queue.add(Collect(value, state))
+            job = Collect(value, state)
+            job.is_optional = fate == "drain"
+            self.queue.add(job)
         elif fate == "drain" and not written:
             self.queue.add(Drain(value, state))
         if len(self.queue.pending) >= MOST_PENDING:
@@ -172,6 +177,7 @@ class Passes(Supervisor):
 
     def starting(self, jobs: list[Job]) -> None:
         self.before_pass()
+        self._doing.append(jobs)
         self._starts.append(time.perf_counter())
         if len(self._starts) == 1:
             self._count += 1
@@ -194,14 +200,20 @@ class Passes(Supervisor):
             return False
         return job.table not in ancestry(self._used_later())
 
+    def known(self, jobs: list[Job]) -> KnownRows:
+        owners = {job: _owner(job) for job in jobs}
+        return self.unaffected.find(owners, self._doing[-1], self.queue.queries) if self.unaffected else {}
+
     def retries(self, job: Job, error: BaseException) -> bool:
         return not (isinstance(job, Check) and job.judged) and self._tasks[job].retry(error)
 
     def finished(self, job: Job) -> None:
         state, is_value = _owner(job), job.table is _owner(job).value
+        if self.unaffected:
+            self.unaffected.finished(job, state)
         if isinstance(job, Publish):
-            self.states.emit(events.OutputReady(state.index, job.sink.label, written=True))
-        if is_value and isinstance(job, Collect):
+            self.states.emit(events.OutputReady(state.index, job.sink.label, written=not job.is_spared))
+        if is_value and isinstance(job, Collect) and not job.is_spared:
             for holder in (state, *(origin for origin in state.origins.values() if origin.value is job.table)):
                 _note_rows(holder, job.table)
                 self.worked_for.add(holder)
@@ -220,6 +232,9 @@ class Passes(Supervisor):
     def ended(self, jobs: list[Job]) -> None:
         seconds = time.perf_counter() - self._starts.pop()
         self.worked_for.update(map(_owner, jobs))
+        self._doing.pop()
+        if self.unaffected:
+            self.unaffected.ended()
         if not self._starts:
             self.seconds += seconds
             self.states.emit(events.PassFinished(self._count, seconds))

@@ -222,6 +222,12 @@ class Reuse:
         elif not (self.inputs.is_backed_up(state) or self._reads_the_same(state)):
             raise InputChanged
 
+    def key_of(self, state: NodeState) -> str | None:
+        return self._entries[state].key
+
+    def version_written(self, state: NodeState, destination: str) -> str | None:
+        return self._entries[state].written.get(destination)
+
     def drop_key(self, state: NodeState) -> None:
         self._entries[state].key = None
 

@@ -392,8 +392,10 @@ class Scheduler:
         passes = Passes(self.states, explanation, self._before_pass, lambda: self.evaluator.current)
         if self.reuse and not self._preview:
             from pyplyne.cache.plans import rewriters
+            from pyplyne.runner.unaffected import UnaffectedJobs
 
             passes.queue.queries.rewriters[:0] = rewriters(self.reuse.results)
+            passes.unaffected = UnaffectedJobs(self.reuse)
         if self.options.prepare_queue:
             self.options.prepare_queue(passes.queue)
         return passes

@@ -68,6 +68,13 @@ EXAMPLES = [
     ({"reuse"}, example([f"t0 |> {TOTALS}"], then=[Run()])),
     ({"stored value"}, example(["n0 = t0.height", "print(n0)"], then=[Run()])),
     ({"replay"}, example([f"t0 |> where(v > limit) |> {TOTALS}"], then=[Run(limit=2)])),
+    (
+        {Rewrite.SAME_COLUMNS, (Rewrite.SAME_COLUMNS, "job", "check")},
+        example(
+            ['t0 = t0 |> mutate(x = limit * 0.5) |> check(count() > 0, "n")', f"t0 |> {TOTALS}", both("t0")[1]],
+            then=LIMITS,
+        ),
+    ),
     ({"early cut-off"}, example(["n0 = helper.scaled(1)", f"t0 |> where(v > n0) |> {TOTALS}"], then=[Run()])),
     (
         {"backup"},
