@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import date
+from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -319,7 +320,7 @@ class CallCache:
             for variable in self._digests_for(name, read).variables_of(code)
         ]
         environment = environment_digest()
-        uses_python = any(_is_imported(read) or not values.is_plain(read) for read in keyed.reads.values())
+        uses_python = any(map(_may_run_code, keyed.reads.values()))
         for name in (_THE_SETUP, *read_on_import, *_named_in_text(keyed, summary.texts, codes)) if uses_python else ():
             listener.read_setting(name)
         generators = random_states() if uses_python else None
@@ -424,7 +425,8 @@ class _CallObserver(context.Observer):
 
     def publishing(self, destination: str, staged: str) -> None:
         """A writer leaves a file alone if it has the same bytes, and it is an output all the same."""
-        observation.note(destination, accesses.REPLACE | (accesses.MOVE_IN if os.path.isdir(staged) else 0))
+        use = accesses.REPLACE | (accesses.MOVE_IN if os.path.isdir(staged) else 0)
+        observation.note(destination, use, is_real=True)
 
     def claim_output(self, path: str) -> None:
         self.claims.append(path)
@@ -436,6 +438,10 @@ class _CallObserver(context.Observer):
         self._calls.forget_values()  # the call around it may do anything
         self._calls.files.forget()
         return self._calls.evaluate(call, self)
+
+
+def _may_run_code(value: object) -> bool:
+    return _is_imported(value) or not (isinstance(value, str | int | PurePath) or values.is_plain(value))
 
 
 def _is_imported(value: object) -> bool:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import ItemsView, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pyplyne import observation
@@ -22,8 +23,13 @@ read_on_import: set[str] = set()  # a library keeps what it made of them for all
 
 
 def environment_digest() -> str:
-    with observation.unobserved():
-        return digest(sorted(each for each in os.environ.items() if each[0] not in _LEFT_OUT))
+    return _digest_of(tuple(vars(os.environ)["_data"].items()))  # decoding them for each call would be slow
+
+
+@lru_cache(maxsize=1)
+def _digest_of(encoded: tuple[tuple[bytes | str, bytes | str], ...]) -> str:
+    pairs = ((os.fsdecode(name), os.fsdecode(value)) for name, value in encoded)
+    return digest(sorted(each for each in pairs if each[0] not in _LEFT_OUT))
 
 
 class VariableUses:

@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from pyplyne.cache.digests import digest
+from pyplyne.cache.digests import digest, digest_bytes
 from pyplyne.cache.store import Store
 from pyplyne.stores.versions import Stamp, digest_file, digest_tree, is_settled, stamp_of
 
 MISSING = "missing"
+_SMALL = 1 << 16
 _WORTH_A_THREAD = 32 << 20
 
 
@@ -36,6 +37,24 @@ class Fingerprints:
     def at_stamp(self, path: str, stamp: Stamp) -> str:
         """For an absolute path that has just been looked at."""
         return self._known(path, stamp) or self._read(path)
+
+    def of_used_file(self, path: str, stamp: Stamp) -> str:
+        """Just after an observed call, when reading a small file costs less than asking the store."""
+        look = self.looks.get(path)
+        if look and look.reliable and look.stamp == stamp:
+            return look.digest
+        if stamp[0] > _SMALL:
+            return self.of_file(path)
+        try:
+            reliable = is_settled(stamp)
+            with open(path, "rb", buffering=0) as file:
+                contents, status = digest_bytes(file.readall()), os.fstat(file.fileno())
+        except OSError:
+            return MISSING
+        if reliable and (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino) == stamp:
+            self.looks[path] = Look(stamp, contents, True)
+            self.store.put(f"file:{digest(path)}", (stamp, contents))
+        return contents
 
     def _read(self, path: str) -> str:
         stamp = stamp_of(path)

@@ -15,7 +15,7 @@ from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.digests import digest, digest_bytes, is_installed
 from pyplyne.cache.fingerprints import MISSING, Fingerprints
 from pyplyne.observation import accesses as uses
-from pyplyne.observation.accesses import FileAccess, FileStatus, names_in, status_of
+from pyplyne.observation.accesses import FileAccess, FileStatus, SystemFile, names_in, status_of
 
 _SYSTEM = tuple(
     os.path.join(root, folder, "")
@@ -94,7 +94,7 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
     """Call it as soon as the call has ended. `code` has the source files that its key takes into account."""
     read: list[FileFact] = []
     written: list[FileFact] = []
-    system: list[FileFact] = []
+    system = list(_system_facts(seen.system))
     unsteady, modes = seen.overflow, {}
     made = {path for path, access in seen.accesses.items() if access.uses & _WRITING and access.before is None}
     inside_made = tuple(path + os.sep for path in made if seen.accesses[path].uses & uses.MOVE_IN)
@@ -125,7 +125,8 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
         for path in sorted(seen.imported):
             if path not in code and not (is_system(path) or path.startswith(_OUR_CODE)):
                 read.append((path, Aspect.CONTENTS, fingerprints.of_file(path)))
-        folders = {os.path.dirname(path) for path, _, _ in written}
+        has_links = any(access.uses & uses.LINK for access in seen.accesses.values())
+        folders = {os.path.dirname(path) for path, _, _ in written if has_links}
         linked = {folder: real for folder in folders if (real := os.path.realpath(folder)) != folder}
     if linked:  # an output goes by the path that the call gave, and not by its real one too
         pairs = (os.path.split(path) for path, _, _ in written)
@@ -136,6 +137,12 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
         if aspect == Aspect.NAMES and path in own:
             read[position] = path, aspect, _digest_names(seen.accesses[path].names or [], own[path])
     return FileRecord(seen.folder, read, written, system, unsteady, modes)
+
+
+@lru_cache(maxsize=16)
+def _system_facts(files: tuple[SystemFile, ...]) -> tuple[FileFact, ...]:
+    found = (_installed_facts(path, used, status and FileStatus(*status)) for path, used, status in sorted(files))
+    return tuple((path, str(aspect), then) for facts in found for path, aspect, then in facts)
 
 
 @lru_cache(maxsize=4096)
@@ -172,11 +179,11 @@ def _written_facts(path: str, access: FileAccess, now: FileStatus | None, prints
     elif access.uses & _WRITING == uses.APPEND:
         yield path, Aspect.ADDITION, _addition(path, access.before.size if access.before else 0, now.size)
     else:
-        yield path, Aspect.CONTENTS, prints.of_file(path)
+        yield path, Aspect.CONTENTS, prints.of_used_file(path, now[1:])
 
 
 def _read_facts(path: str, access: FileAccess, fingerprints: Fingerprints) -> Iterator[FileFact]:
-    used, before, names, _ = access
+    used, before, names, after = access
     if used & uses.LINK and os.path.islink(path):
         yield path, Aspect.TARGET, _target(path)
     if names is not None and before:
@@ -184,7 +191,7 @@ def _read_facts(path: str, access: FileAccess, fingerprints: Fingerprints) -> It
     elif before is None or not stat.S_ISREG(before.mode) or not used & (uses.READ | uses.LOOK | uses.MENTION):
         yield path, Aspect.KIND, _kind(before)
     elif used & (uses.READ | uses.MENTION) and not is_system(path):
-        yield path, Aspect.CONTENTS, fingerprints.of_file(path)
+        yield path, Aspect.CONTENTS, fingerprints.of_used_file(path, (after or before)[1:])
     else:
         yield path, Aspect.STATUS, _size_and_time(before)
 
@@ -209,7 +216,7 @@ class FileChecker:
         """The form to store. Calls of one kind read the same installed files, which so are stored and checked once."""
         if isinstance(record.system, str) or not record.system:
             return record
-        key = f"system:{digest([[str(part) for part in fact] for fact in record.system])}"
+        key = _system_key(tuple(record.system))
         if not self._system.get(key):
             self._system[key] = record.system
             self._store.put(key, record.system)
@@ -303,6 +310,11 @@ class FileChecker:
                 observation.note(path, uses.PROBE)
             else:
                 observation.note(path, uses.REPLACE | (uses.MOVE_IN if aspect == Aspect.TREE else 0))
+
+
+@lru_cache(maxsize=16)
+def _system_key(facts: tuple[FileFact, ...]) -> str:
+    return f"system:{digest([[str(part) for part in fact] for fact in facts])}"
 
 
 _USE_BEHIND: dict[str, int] = {

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from pyplyne.observation.links import LinkResolver
@@ -23,6 +24,7 @@ READ_BACK = 4096  # read it after it had replaced it
 
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _INSTALLED = ("/usr/", "/lib/", "/lib64/", "/bin/", "/etc/")
+_LIBRARIES = ("/usr/lib/", "/usr/lib64/", "/usr/share/", "/usr/bin/", "/lib/", "/lib64/", "/bin/")
 _OWN_FOLDERS = ("__pycache__", ".pyplyne", ".pyplyne-tmp")  # by how their names end
 _INSIDE_OWN = tuple(name + os.sep for name in _OWN_FOLDERS)
 
@@ -42,6 +44,11 @@ class FileAccess(NamedTuple):
     after: FileStatus | None = None  # when the call ended
 
 
+# A system file that was only read or looked for, and has not changed: its path, uses and status.
+SystemFile = tuple[str, int, tuple[int, int, int, int, int] | None]
+_system_statuses: dict[str, FileStatus | None] = {}  # as each was last seen
+
+
 def status_of(path: str) -> FileStatus | None:
     try:
         found = os.stat(path)
@@ -57,6 +64,7 @@ def names_in(folder: str) -> list[str]:
     return []
 
 
+@cache
 def uses_of_open(flags: int) -> int:
     if flags & os.O_EXCL and flags & os.O_CREAT:
         return CREATE
@@ -90,7 +98,25 @@ class AccessLog:
     def __init__(self) -> None:
         self.accesses: dict[str, FileAccess] = {}
         self.gap: str | None = None  # why some may be missing
+        self.system: tuple[SystemFile, ...] = ()
+        self._system_uses: dict[str, int] = {}
+        self._system_before: dict[str, FileStatus | None] = {}
         self._resolver = LinkResolver()
+
+    def note_system(self, path: str, use: int) -> bool:
+        """A quick way for the few dozen files that every program loads. False if this isn't one of those.
+
+        One that is the same after the call as after an earlier one was so all along.
+        """
+        if use & ~(READ | LOOK | RUN):
+            return False
+        if path not in _system_statuses:
+            if not path.startswith(_LIBRARIES) or "/." in path or _is_ignored(path):
+                return False
+            _system_statuses[path] = status_of(path)
+        self._system_uses[path] = self._system_uses.get(path, 0) | use
+        self._system_before.setdefault(path, _system_statuses[path])
+        return True
 
     def note(self, path: str, use: int, *, opens: bool = False) -> None:
         """For an absolute path, just before the use. The links on the way count too, and so does the real file."""
@@ -102,15 +128,16 @@ class AccessLog:
         if use & (CREATE | REPLACE):
             self._resolver.forget()
         if links:
-            self._note(real, use)
+            self.note_real(real, use)
             for link in links:
-                self._note(link, LINK)
+                self.note_real(link, LINK)
             if any(link in self.accesses and self.accesses[link].uses & (CREATE | MOVE_IN) for link in links):
                 return  # the call made this way itself, and it may be gone by the end
         is_normal = os.sep == "/" and not ("/." in path or "//" in path or path[-1] == "/")
-        self._note(path if is_normal else absolute(path), use)
+        self.note_real(path if is_normal else absolute(path), use)
 
-    def _note(self, path: str, use: int) -> None:
+    def note_real(self, path: str, use: int) -> None:
+        """Just this path, and no link on the way to it."""
         known = self.accesses.get(path)
         if known is None:
             if not _is_ignored(path):
@@ -122,4 +149,15 @@ class AccessLog:
             self.accesses[path] = FileAccess(known.uses | use, known.before, names)
 
     def finished(self) -> dict[str, FileAccess]:
+        steady: list[SystemFile] = []
+        for path, use in self._system_uses.items():
+            before, now = self._system_before[path], status_of(path)
+            _system_statuses[path] = now
+            if known := self.accesses.get(path):
+                self.accesses[path] = known._replace(uses=known.uses | use)
+            elif before == now or (before and now and before[:3] == now[:3]):
+                steady.append((path, use, now and now[:]))
+            else:
+                self.accesses[path] = FileAccess(use, before)
+        self.system = tuple(steady)
         return {path: FileAccess(*access[:3], status_of(path)) for path, access in self.accesses.items()}

@@ -19,6 +19,7 @@ from pyplyne.observation.accesses import (
     RUN,
     AccessLog,
     FileAccess,
+    SystemFile,
     absolute,
     uses_of_open,
 )
@@ -34,6 +35,7 @@ class Observation:
         self.limitation = limitation  # why only what Python opened and the paths among the arguments are known
         self.folder = os.getcwd()
         self.accesses: dict[str, FileAccess] = {}
+        self.system: tuple[SystemFile, ...] = ()  # which `accesses` leaves out
         self.imported: set[str] = set()  # the source files of modules that were first loaded in it
         self.overflow: str | None = None  # a folder among the arguments that holds too much to be followed
         self.started_process = False
@@ -95,8 +97,9 @@ def observe(arguments: Iterable[object] = (), *, is_call: bool = True) -> Iterat
         _open.remove(seen)
         if handle is not None:
             reported = kernel.end(handle)
-            seen.accesses, seen.limitation = reported.accesses, reported.gap
+            seen.accesses, seen.system, seen.limitation = reported.accesses, reported.system, reported.gap
             seen.started_process |= any(access.uses & RUN for access in seen.accesses.values())
+            seen.started_process |= any(use & RUN for _, use, _ in seen.system)
             if reported.gap:
                 _note_mentioned(seen, seen.mentioned)
         with unobserved():
@@ -129,11 +132,14 @@ def unobserved() -> Iterator[None]:
         _tell_supervisor(requests.RESUME)
 
 
-def note(path: str, use: int) -> None:
-    """Counts a use that is made on the call's behalf."""
+def note(path: str, use: int, *, is_real: bool = False) -> None:
+    """Counts a use that is made on the call's behalf. A path that `is_real` is absolute and has no links in it."""
     with unobserved():
         for seen in _open:
-            seen.log.note(absolute(path), use)
+            if is_real:
+                seen.log.note_real(path, use)
+            else:
+                seen.log.note(absolute(path), use)
 
 
 def mention(values: Iterable[object]) -> None:

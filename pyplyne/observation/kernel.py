@@ -51,7 +51,7 @@ def begin() -> int:
 def end(descriptor: int) -> AccessLog:
     try:
         requests.ask(requests.END, descriptor)
-        rows, gap = marshal.loads(os.pread(descriptor, os.lseek(descriptor, 0, os.SEEK_END), 0))
+        rows, system, gap = marshal.loads(os.pread(descriptor, os.lseek(descriptor, 0, os.SEEK_END), 0))
     except OSError:
         raise OSError("the process that observes this run's files has ended, so no file can be opened") from None
     finally:
@@ -61,7 +61,7 @@ def end(descriptor: int) -> AccessLog:
         path: FileAccess(uses, before and FileStatus(*before), names, after and FileStatus(*after))
         for path, uses, before, names, after in rows
     }
-    log.gap = gap
+    log.system, log.gap = system, gap
     return log
 
 

@@ -25,6 +25,9 @@ if sys.platform == "linux":
 _RECEIVE, _SEND, _SET_FLAGS = 0xC050_2100, 0xC018_2101, 0x4008_2104
 _NOTIFICATION, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _CONTINUE, _SAME_CPU, _AT_FDCWD, _PATH_MAX = 1, 1, -100, 4096
+_GO_ON = _RESPONSE.pack(0, 0, 0, _CONTINUE)[8:]  # what follows the notification's own number
+_USUAL_PATH = 256  # bytes
+_ENCODING = sys.getfilesystemencoding()
 
 
 class _Memory:
@@ -39,11 +42,15 @@ class _Memory:
 
     def text(self, thread: int, address: int) -> str:
         self._there[0] = address
-        if self._read(thread, self._here, self._one, self._there, self._one, self._none) < 0:
-            if ctypes.get_errno() in (errno.EFAULT, errno.ESRCH):  # then the call itself comes to nothing
-                return ""
-            raise PermissionError
-        return os.fsdecode(self._buffer.value)
+        for size in (_USUAL_PATH, _PATH_MAX):  # the kernel pins each page that it copies from
+            self._there[1] = size
+            if self._read(thread, self._here, self._one, self._there, self._one, self._none) < 0:
+                if ctypes.get_errno() in (errno.EFAULT, errno.ESRCH):  # then the call itself comes to nothing
+                    return ""
+                raise PermissionError
+            if len(found := self._buffer.value) < size:
+                break
+        return found.decode(_ENCODING, "surrogateescape")
 
 
 class FileSupervisor:
@@ -67,10 +74,12 @@ class FileSupervisor:
         while True:
             try:
                 notification = ioctl(self._listener, _RECEIVE, blank)
-                name, thread, _, call, architecture, _, *arguments = _NOTIFICATION.unpack(notification)
-                answer = self._answer(thread, call if architecture == self._architecture else None, arguments)
-                fields = (0, 0, _CONTINUE) if answer is None else (max(answer, 0), min(answer, 0), 0)
-                ioctl(self._listener, _SEND, _RESPONSE.pack(name, *fields))
+                fields = _NOTIFICATION.unpack(notification)
+                answer = self._answer(fields[1], fields[3] if fields[4] == self._architecture else None, fields[6:])
+                if answer is None:
+                    ioctl(self._listener, _SEND, notification[:8] + _GO_ON)
+                else:
+                    ioctl(self._listener, _SEND, _RESPONSE.pack(fields[0], max(answer, 0), min(answer, 0), 0))
             except (FileNotFoundError, InterruptedError):  # a signal has taken the call back
                 pass
 
@@ -126,7 +135,8 @@ class FileSupervisor:
             start = os.readlink(f"/proc/{thread}/cwd" if folder == _AT_FDCWD else f"/proc/{thread}/fd/{folder}")
             path = f"{start.rstrip('/')}/{path}"
         for log in logs:
-            log.note(path, use, opens=where.open_flags is not None)
+            if not log.note_system(path, use):
+                log.note(path, use, opens=where.open_flags is not None)
 
     def _grant(self, thread: int, request: int, argument: int) -> int:
         match request:
@@ -144,7 +154,7 @@ class FileSupervisor:
             case requests.BEGIN:
                 self._memory.text(thread, 0)
                 self._forget_the_dead()
-                self._logs.setdefault(_family(thread)[0], {})[argument] = AccessLog()
+                self._logs.setdefault(self._family(thread)[0], {})[argument] = AccessLog()
                 self._audiences.clear()
             case requests.END:
                 self._hand_over(thread, argument)
@@ -153,7 +163,7 @@ class FileSupervisor:
         return 0
 
     def _hand_over(self, thread: int, descriptor: int) -> None:
-        process = _family(thread)[0]
+        process = self._family(thread)[0]
         log = self._logs.get(process, {}).pop(descriptor, None)
         if log is None:  # a signal made it ask twice
             return
@@ -166,7 +176,11 @@ class FileSupervisor:
             for path, (uses, before, names, after) in log.finished().items()
         ]
         with open(f"/proc/{thread}/fd/{descriptor}", "wb") as file:
-            file.write(marshal.dumps((rows, log.gap)))
+            file.write(marshal.dumps((rows, log.system, log.gap)))
+
+    def _family(self, thread: int) -> tuple[int, int]:
+        """Nothing above the first process matters."""
+        return (thread, 0) if thread == self._first_process else _family(thread)
 
     def _forget_the_dead(self) -> None:
         """Their numbers will be given to others."""
@@ -183,7 +197,7 @@ class FileSupervisor:
         from_worker = False
         with suppress(OSError):
             while thread > 1 or thread == self._first_process:
-                process, thread = _family(thread)
+                process, thread = self._family(thread)
                 logs += () if from_worker else self._logs.get(process, {}).values()
                 if process == self._first_process:
                     return logs

@@ -15,7 +15,7 @@ def is_stream(path: str) -> bool:
     """Such as a pipe or /dev/stdout."""
     if descriptor_of(path) is not None:
         return True
-    return not (os.path.isfile(path) or os.path.isdir(path)) and os.path.exists(path)
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def descriptor_of(path: str) -> int | None:

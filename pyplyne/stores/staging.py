@@ -51,12 +51,18 @@ class Workspace:
     def remove(self) -> None:
         if self.lock:
             self.lock.close()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        try:  # as it is once its output has been published
+            os.unlink(f"{self.folder}/lock")
+            with suppress(FileNotFoundError):
+                os.rmdir(f"{self.folder}/new")
+            os.rmdir(self.folder)
+        except OSError:
+            shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def _locked(path: str) -> IO[bytes]:
     """The lock lasts until the file is closed."""
-    file = open(path, "ab")  # noqa: SIM115
+    file = open(path, "ab", buffering=0)  # noqa: SIM115
     try:
         if not try_lock(file.fileno()):
             raise BlockingIOError(f"another run has {path}")
@@ -106,9 +112,11 @@ class Staged:
         return True
 
     def refuse_unsafe(self) -> None:
+        if not os.path.exists(self.destination):
+            return
         if os.path.isdir(self.destination):
             raise with_hint(IsADirectoryError("it is a folder"), "add the file's name to the path")
-        if os.path.exists(self.destination) and not os.access(self.destination, os.W_OK):
+        if not os.access(self.destination, os.W_OK):
             raise PermissionError("the file is read-only")
 
     def publish(self) -> None:
@@ -159,7 +167,7 @@ class StagedOutput(Staged):
     def companions(self) -> Iterator["StagedOutput"]:
         """What the program has put beside it, such as an index."""
         folder, own = os.path.split(self.path)
-        for name in files_under(folder):
+        for name in () if os.listdir(folder) == [own] else files_under(folder):
             if name != own:
                 yield (companion := StagedOutput(os.path.join(self._beside, name)))
                 shutil.move(os.path.join(folder, name), companion.path)
@@ -241,11 +249,11 @@ def _same_file(new: str, old: str) -> bool:
 
 
 def _same_bytes(new: str, old: str) -> bool:
-    if _same_file(new, old):
-        return True
     filecmp.clear_cache()
     with observation.unobserved():  # a cached writer doesn't depend on what it replaces
-        return os.path.isfile(old) and os.access(old, os.R_OK) and filecmp.cmp(new, old, shallow=False)
+        return os.path.isfile(old) and (
+            os.path.samefile(new, old) or (os.access(old, os.R_OK) and filecmp.cmp(new, old, shallow=False))
+        )
 
 
 def _copy_access(old: str, new: str) -> None:
@@ -271,7 +279,8 @@ def _sync(path: str) -> None:
 
 
 def _make_folders(folder: str) -> None:
-    missing = folder
+    if os.path.isdir(missing := folder):
+        return
     while not os.path.lexists(missing):
         _new_folders.add(missing)
         missing = os.path.dirname(missing)

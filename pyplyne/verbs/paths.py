@@ -97,7 +97,7 @@ class Production:
                 observer.get().claim_output(real)
         for staged in everything:
             staged.publish()
-            observation.note(staged.destination, REPLACE)
+            observation.note(staged.destination, REPLACE, is_real=not staged.is_stream)
 
     def _discarded_later(self, staged: StagedOutput) -> StagedOutput:
         self.cleanup.callback(staged.discard)
