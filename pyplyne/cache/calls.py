@@ -35,13 +35,13 @@ if TYPE_CHECKING:  # a run that is up to date reads no code
 FORMAT = 2  # of keys and results
 _THE_DATE = ""  # among the names of the environment's variables
 _THE_ENVIRONMENT = "="  # all of them, as no name has this sign
-_THE_SETUP, _THE_SEED = "=setup", "=seed"
-_OF_A_MODULE = "=module "  # before the dotted name of a variable that an argument's text names
+_THE_SETUP = "=setup"
+_THE_SEED = "=seed of "  # before the module of a shared generator
+_OF_A_MODULE = "=variable "  # before the dotted name of a variable that an argument's text names
 _SETTING_WORDS = {
     _THE_DATE: "the date",
     _THE_ENVIRONMENT: "the environment",
     _THE_SETUP: "the setup of libraries",
-    _THE_SEED: "the random seed",
 }
 _LONGEST_QUERY = 100_000  # a longer text is data
 _UNCHANGING = (type(None), int, float, str, bytes, os.PathLike, date, ModuleType, type)
@@ -55,7 +55,7 @@ class Setup(NamedTuple):
     """What the statements so far have done to libraries."""
 
     digest: str | None = None  # None where that isn't followed, as in a session
-    is_seeded: bool = False  # they have set a shared random generator
+    seeded: frozenset[str] = frozenset()  # the modules of the shared random generators that they have set
     modules: tuple[str, ...] = ()  # the local ones that did something on import
 
 
@@ -183,7 +183,7 @@ class CallCache:
         """Of something that was imported, and all that it can reach."""
         return self._imported.of([member])
 
-    def setup_of(self, module: ModuleType) -> dict[str, str]:
+    def setup_of(self, module: ModuleType) -> "dict[str, Code]":
         return self._imported.of_setup(module)
 
     def _digest(self, name: str, value: object) -> str | None:
@@ -218,7 +218,7 @@ class CallCache:
         result = CallResult(FileRecord(*kept[0]), *kept[1:])
         for name, then in result.settings.items():
             if self.setting(name) not in (then, None):
-                words = name.removeprefix(_OF_A_MODULE) if name.startswith(_OF_A_MODULE) else f"${name}"
+                words = f"the {name[1:]}" if name.startswith("=") else f"${name}"
                 return Cause(Why.CHANGED, (_SETTING_WORDS.get(name, words),), is_stale=True)
         return self.files.why_stale(result.files) or result
 
@@ -226,8 +226,10 @@ class CallCache:
         """Of something besides files that a result depends on. None if there is no telling, as in a dry run."""
         if name == _THE_ENVIRONMENT:
             return environment_digest()
-        if name in (_THE_SETUP, _THE_SEED):
-            return self.setup.digest if name == _THE_SETUP else str(self.setup.is_seeded)
+        if name == _THE_SETUP:
+            return self.setup.digest
+        if name.startswith(_THE_SEED):
+            return str(name.removeprefix(_THE_SEED) in self.setup.seeded)
         if name.startswith(_OF_A_MODULE):
             module, _, chain = name.removeprefix(_OF_A_MODULE).partition(":")
             if module not in sys.modules:
@@ -308,7 +310,7 @@ class CallCache:
         for code in codes:
             code.clear_memos()
         variables = (variable for code in codes for variable in code.variables)
-        from pyplyne.cache.module_state import ModuleState, random_states
+        from pyplyne.cache.module_state import ModuleState, drawn_since, random_states
 
         modules = ModuleState(variables, filter(_is_imported, keyed.reads.values()))
         summary = self._others.summary(keyed.call.expression.__code__)
@@ -351,9 +353,9 @@ class CallCache:
         result = CallResult(files, None, listener.settings, listener.warnings, listener.checks, claims=listener.claims)
         with observation.unobserved():
             state = self._changed_state(keyed, codes, before)
-            if generators and generators != random_states():
-                listener.read_setting(_THE_SEED)
-                if self.setup.is_seeded or any(code.is_seeded for code in codes):
+            for generator in drawn_since(generators) if generators else ():
+                listener.read_setting(_THE_SEED + generator)
+                if generator in self.setup.seeded or any(code.is_seeded for code in codes):
                     state = state or "a random generator that was seeded outside it"
             if state:
                 listener.warnings.append(f"this cached call changes {state}, so it runs every time and in order")

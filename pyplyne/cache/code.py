@@ -151,7 +151,7 @@ class CodeDigests:
         reached = tuple(reach.memos), frozenset(reach.files), tuple(reach.in_modules)
         return Code(digest(found), None, *reached, own, reach.reads_any_variable, reach.is_seeded)
 
-    def of_setup(self, module: ModuleType) -> dict[str, str]:
+    def of_setup(self, module: ModuleType) -> dict[str, Code]:
         """What importing it did to libraries, by each local module that did anything."""
         found, seen = {}, set()
         waiting: list[Namespace] = [vars(module)] if is_local(vars(module)) else []
@@ -160,9 +160,10 @@ class CodeDigests:
                 seen.add(id(namespace))
                 waiting += local_imports(tree := parsed(source := source_of(namespace)), namespace)
                 if setup_statements(tree, namespace):
-                    found[namespace["__name__"]] = digest_bytes(source)
+                    found[namespace["__name__"]] = Code(digest_bytes(source))
                     with suppress(_Undigestible, RecursionError):
-                        found[namespace["__name__"]] = self._closure({(id(namespace), _SETUP): namespace})[0]
+                        version, reach = self._closure({(id(namespace), _SETUP): namespace})
+                        found[namespace["__name__"]] = Code(version, is_seeded=reach.is_seeded)
         return found
 
     def variables_of(self, code: Code) -> list[DescribedVariable]:

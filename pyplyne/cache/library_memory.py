@@ -22,6 +22,9 @@ def watching_libraries(seen: observation.Observation, form: str, arguments: Iter
     """Inside the observation of a call, which comes to depend on such files as though it had read them."""
     holders: dict[int, tuple[Namespace, object, set[str]]] = {}
 
+    def keep(path: str) -> None:
+        _kept.setdefault(form if path in given else "", set()).add(path)
+
     def opening(path: str, frame: FrameType | None) -> None:
         if is_system(path):
             return
@@ -33,6 +36,8 @@ def watching_libraries(seen: observation.Observation, form: str, arguments: Iter
                 holders[id(namespace)] = namespace, _outline(namespace), set()
             if id(namespace) in holders:
                 holders[id(namespace)][2].add(path)
+                if _is_memoised(frame):
+                    keep(path)
             frame = frame.f_back
 
     texts = (os.fsdecode(each) for each in arguments if isinstance(each, str | os.PathLike))
@@ -46,7 +51,7 @@ def watching_libraries(seen: observation.Observation, form: str, arguments: Iter
         for namespace, outline, paths in holders.values():
             if _outline(namespace) != outline:
                 for path in paths:
-                    _kept.setdefault(form if path in given else "", set()).add(path)
+                    keep(path)
 
 
 def _is_library(namespace: Namespace) -> bool:
@@ -54,8 +59,17 @@ def _is_library(namespace: Namespace) -> bool:
     return bool(namespace.get("__spec__")) and package not in ("pyplyne", "importlib") and not is_local(namespace)
 
 
+def _is_memoised(frame: FrameType) -> bool:
+    """Whether its function is under `functools.cache`."""
+    first, *rest = frame.f_code.co_qualname.split(".")
+    found = frame.f_globals.get(first)
+    for name in rest:
+        found = vars(found).get(name) if isinstance(found, type) else None
+    return type(found.__func__ if isinstance(found, staticmethod | classmethod) else found) is _MEMO
+
+
 def _outline(namespace: Namespace) -> object:
-    """Changes when the module takes in a value: in a variable, a container, a memo, or an attribute of one of these."""
+    """Changes when the module takes in a value: in a variable, a container, or an attribute of one of these."""
     return [
         (id(value), _size(value), [(id(each), _size(each)) for each in _attributes(value)])
         for name, value in list(namespace.items())
@@ -71,6 +85,4 @@ def _attributes(value: object) -> list[object]:
 
 
 def _size(value: Any) -> int:
-    if type(value) is _MEMO:
-        return value.cache_info().currsize
     return len(value) if issubclass(type(value), dict | list | set) else 0

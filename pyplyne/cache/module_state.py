@@ -8,7 +8,7 @@ import pickle
 import random
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from operator import is_
 from types import CellType, FunctionType, MethodType, ModuleType
@@ -65,17 +65,20 @@ class ModuleState:
                 _put_back(part, before)
 
 
-def random_states() -> tuple[object, object]:
-    """Of the generators that Python and NumPy share among all their callers."""
+def random_states() -> dict[str, object]:
+    """Of the generators that Python and NumPy share among all their callers, by module."""
     numpy = sys.modules.get("numpy.random")
-    return random.getstate(), numpy and pickle.dumps(numpy.get_state(legacy=False))
+    return {"random": random.getstate(), "numpy.random": numpy and pickle.dumps(numpy.get_state(legacy=False))}
 
 
-def seeded_states() -> object:
-    """Changes when one of those is seeded or drawn from, but not when NumPy's is only made."""
-    numpy = sys.modules.get("numpy.random")
-    is_seeded = numpy and numpy.get_bit_generator().seed_seq is None
-    return random.getstate(), pickle.dumps(numpy.get_state(legacy=False)) if numpy and is_seeded else None
+def drawn_since(states: Mapping[str, object]) -> set[str]:
+    """Those that have been seeded or drawn from."""
+    return {name for name, state in random_states().items() if state != states[name]}
+
+
+def may_be_seeded(generator: str) -> bool:
+    """NumPy's forgets its entropy when it is seeded. Python's doesn't tell."""
+    return generator == "random" or sys.modules[generator].get_bit_generator().seed_seq is None
 
 
 def _is_users(kind: type) -> bool:

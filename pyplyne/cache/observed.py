@@ -216,7 +216,7 @@ class FileChecker:
         """The form to store. Calls of one kind read the same installed files, which so are stored and checked once."""
         if isinstance(record.system, str) or not record.system:
             return record
-        key = _system_key(tuple(record.system))
+        key = _system_key(tuple(map(tuple, record.system)))
         if not self._system.get(key):
             self._system[key] = record.system
             self._store.put(key, record.system)

@@ -349,7 +349,7 @@ class CallRunner:
             return
         if line := self._setup_before(state):
             return self._explain(state, f"line {line} may have changed the settings of a library")
-        if self.calls.setup.is_seeded and self._uses_python(state):
+        if self.calls.setup.seeded and self._uses_python(state):
             return self._explain(state, "an earlier statement has used a shared random generator")
         if self._sender is None:
             from pyplyne.runner.workers.clashes import Clashes

@@ -3,12 +3,16 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from pyplyne.cache.calls import CallCache, Setup
 from pyplyne.cache.digests import digest
 from pyplyne.cache.environment import importing
 from pyplyne.cache.values import digest_value
 from pyplyne.runner.nodes import NodeState
+
+if TYPE_CHECKING:
+    from pyplyne.cache.code import Code
 
 
 class LibrarySetup:
@@ -26,7 +30,7 @@ class LibrarySetup:
         if not node.disturbs or node.index <= last:
             yield
             return
-        from pyplyne.cache.module_state import seeded_states
+        from pyplyne.cache.module_state import drawn_since, may_be_seeded, random_states
 
         parts: list[object] = []
         if node.sets_up_library:
@@ -35,16 +39,16 @@ class LibrarySetup:
                 node.digest,
                 *(digest_value(value) or self._calls.code_of_member(value).digest for value in given),
             ]
-        generators, modules = seeded_states(), dict[str, str]()
+        generators, modules = random_states(), dict[str, "Code"]()
         with importing() if node.imports else nullcontext():
             yield
         for imported in node.imports.values():
             for name in sys.modules.keys() & {imported.module, imported.dotted} if imported.local else ():
                 modules |= self._calls.setup_of(sys.modules[name])
-        parts += sorted(each for each in modules.items() if each[0] not in setup.modules)
-        is_seeded = setup.is_seeded or (seeded_states() != generators and bool(parts or not node.imports))
-        if parts or is_seeded != setup.is_seeded:
+        parts += sorted((name, code.digest) for name, code in modules.items() if name not in setup.modules)
+        seeded = setup.seeded
+        if not node.imports or any(code.is_seeded for code in modules.values()):  # libraries draw as they load
+            seeded |= set(filter(may_be_seeded, drawn_since(generators)))
+        if parts or seeded != setup.seeded:
             version = digest(setup.digest, parts) if parts else setup.digest
-            self._after.append(
-                (node.index, Setup(version, is_seeded, tuple(dict.fromkeys([*setup.modules, *modules]))))
-            )
+            self._after.append((node.index, Setup(version, seeded, tuple(dict.fromkeys([*setup.modules, *modules])))))
