@@ -21,6 +21,7 @@ NAMES = [
     "editor",
     "interactive",
     "batch",
+    "cluster",
     "steps",
     "unit_tests",
 ]

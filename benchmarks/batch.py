@@ -1,4 +1,4 @@
-"""A backfill of small days beside a shell loop, and what a Dask task costs."""
+"""A backfill of small days beside a shell loop."""
 
 import shutil
 import tempfile
@@ -6,14 +6,9 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 from pathlib import Path
 
-import polars as pl
-
 from benchmarks.harness import PYPLYNE, Cost, Row, process, side_by_side
-from pyplyne.executor.queries import Queries
-from pyplyne.optimizer.cluster import ClusterQueries
-from pyplyne.runner.cluster import connected
 
-DAYS, TASKS, ROWS_A_DAY = 100, 200, 1000
+DAYS, ROWS_A_DAY = 100, 1000
 DAILY = """
 param run_date: date
 read_csv(f"in/{run_date}.csv")
@@ -27,7 +22,6 @@ read_csv(f"in/{run_date}.csv")
 def measure(data: Path) -> Iterable[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield _backfill(Path(folder))
-        yield _task_overhead(folder)
 
 
 def _backfill(folder: Path) -> Row:
@@ -52,14 +46,3 @@ def _backfill(folder: Path) -> Row:
     }
     costs = side_by_side(rivals, rounds=1)  # each is a hundred runs already
     return Row(f"Backfill of {DAYS} small days", costs["ours"].seconds, "a shell loop", costs["loop"].seconds, 0.2)
-
-
-def _task_overhead(exchange: str) -> Row:
-    groups = [[pl.LazyFrame({"x": [number]}).select(pl.col("x").sum())] for number in range(TASKS)]
-    with connected("local", 2) as client:
-        cluster = ClusterQueries(Queries(), client, exchange)
-        costs = side_by_side(
-            {"cluster": lambda: cluster.collect_groups(groups), "here": lambda: Queries().collect_groups(groups)}
-        )
-    overhead = (costs["cluster"].seconds - costs["here"].seconds) / TASKS
-    return Row("Overhead of a Dask task, on two local workers", overhead * 1000, unit="ms")

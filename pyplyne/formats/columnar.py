@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import groupby
 from typing import Any
 
@@ -124,6 +124,27 @@ class ColumnarSource(FileSet):
                 cause = f"the column {name} is {narrow} here, and {wide}, which other files need, can't hold its values"
                 raise bad_file(found.name, cause, _SEPARATELY)
             self.proved.add((found.path, name))
+
+    def row_groups(self, file: str, columns: Collection[str]) -> list[tuple[int, int]]:
+        import pyarrow.parquet
+
+        if self.scanner is not pl.scan_parquet:
+            return []
+        try:
+            metadata = pyarrow.parquet.read_metadata(file)
+        except (pyarrow.ArrowException, OSError):  # the scan will say what is wrong, if anything is
+            return []
+        names = [self.spellings[file][name] for name in columns if name in self.spellings[file]]
+        paths = (metadata.schema.column(at).path for at in range(metadata.num_columns))
+        read = [at for at, path in enumerate(paths) if path in names or path.partition(".")[0] in names]
+
+        def size(chunk: Any) -> int:
+            """Encoding hides a number's size, and text has 16 bytes besides its own."""
+            values, stored = chunk.num_values, chunk.total_uncompressed_size
+            return int(16 * values + stored if chunk.physical_type == "BYTE_ARRAY" else 8 * values)
+
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        return [(group.num_rows, sum(size(group.column(at)) for at in read)) for group in groups]
 
     def settle(self) -> bool:
         """The types are certain, so this only looks for a damaged file."""

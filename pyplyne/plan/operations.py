@@ -242,6 +242,9 @@ class Opaque(Operation):
     volatile: bool = False  # it may give other rows each time, so it is computed at once
     # Where it reads all: the result's columns that only hold values of its inputs' columns, and of which.
     copies: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    row_by_row: bool = False  # each row gives rows of its own, in its place
+    # If each row of the first input gives one row, from those of the second that equal it in these pairs of columns.
+    looks_up_by: tuple[tuple[str, str], ...] | None = None
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         return self.function(*frames)

@@ -146,6 +146,11 @@ def gather_rows(frame: pl.LazyFrame, numbers: pl.LazyFrame) -> pl.LazyFrame:
     return frame.gather(numbers)
 
 
+def encoded_rows(values: list[pl.Expr], descending: list[bool]) -> pl.Expr:
+    """Bytes that are equal where all the values are, and that sort as they do, with nulls last."""
+    return pl.functions._row_encode(values, descending=descending, nulls_last=[True] * len(values))
+
+
 def optimised_plan(frames: list[pl.LazyFrame]) -> str:
     return pl.explain_all(frames) if len(frames) > 1 else frames[0].explain()
 

@@ -48,6 +48,10 @@ class TableSource(ABC):
         """For a hint, once a verb has refused the column for being text: the value or the doubt that made it so."""
         return None
 
+    def row_groups(self, file: str, columns: Collection[str]) -> list[tuple[int, int]]:
+        """The runs of a file's rows that a slice of its `part` reads alone: their rows, and bytes of these columns."""
+        return []
+
     def part(self, start: int, stop: int) -> "TableSource | None":
         """A source over `files[start:stop]`, with this `schema`. None if it can't be split."""
         return None

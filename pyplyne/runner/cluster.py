@@ -63,7 +63,7 @@ def _local_cluster(distributed: Any, most: int) -> Iterator[Any]:
 def on_cluster(address: str, folder: str) -> Iterator[tuple[Any, "Callable[[JobQueue], None]"]]:
     """Gives a run's `cluster` and `prepare_queue`. Plans and tables pass through a folder beside the pipeline."""
     with connected(address) as client:
-        from pyplyne.optimizer.cluster import ClusterQueries
+        from pyplyne.cluster.queries import ClusterQueries
 
         try:
             exchange = Workspace(state_folder(folder), "cluster")

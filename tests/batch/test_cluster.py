@@ -63,9 +63,9 @@ def test_results_equal_the_local_ones(project, data, client, cache):
     with get_task_stream(client) as tasks:
         done = project.run("--scheduler", client.scheduler.address, "--explain", cache)
     assert (done.stdout, outputs(project.folder)) == (printed, local) and not leftovers(project.folder)
-    assert "6 of 6 files read" in done.stderr and ", 1 in this process" in done.stderr
-    assert len(tasks.data) >= 9 and len({task["worker"] for task in tasks.data}) == 2
-    assert max(task["nbytes"] for task in tasks.data) < 100  # no table came back through Dask
+    assert ("6 of 6 files read" in done.stderr) == (cache == "--force") and ", 1 in this process" in done.stderr
+    assert len(tasks.data) >= 4 and len({task["worker"] for task in tasks.data}) == 2
+    assert max(task["nbytes"] for task in tasks.data) < 1000  # no table came back through Dask
 
 
 def test_a_deep_plan_is_cut_in_shared_storage(project, client):

@@ -296,4 +296,5 @@ def join_asof(
         return joined.sort(_ROWS).select(map(column, sides.columns))
 
     label = f"join_asof({left_key!r}, {right_key!r}, {groups}, {direction}, {tolerance!r}, {sides.columns})"
-    return Table(Opaque(label, match, copies={name: [name] for name in sides.columns}), *sides.inputs)
+    step = Opaque(label, match, copies={name: [name] for name in sides.columns}, looks_up_by=tuple(groups))
+    return Table(step, *sides.inputs)

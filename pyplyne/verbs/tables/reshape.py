@@ -135,7 +135,7 @@ def unpivot(table: Table, *columns: Any, names: Any = "name", values: Any = "val
         return frame.select(*map(column, index), pair.field(_NAME).alias(names), pair.field(_VALUE).alias(values))
 
     copies = {**{name: [name] for name in index}, values: melted}
-    return Table(Opaque(f"unpivot({melted}, {names!r}, {values!r})", lengthen, copies=copies), table)
+    return Table(Opaque(f"unpivot({melted}, {names!r}, {values!r})", lengthen, copies=copies, row_by_row=True), table)
 
 
 @table_verb
@@ -156,6 +156,7 @@ def explode(table: Table, *columns: Any) -> Table:
         f"explode({names})",
         lambda frame: frame.explode(pl.selectors.by_name(names), empty_as_null=True),
         reads=frozenset(names),
+        row_by_row=True,
     )
     return Table(step, table) if names else table
 
