@@ -29,7 +29,6 @@ GROUP_BY = Job(
     "db-benchmark's ten group-by questions, CSV",
     {"groups": groups},
     """
-import polars as pl
 x = read_csv("{groups}")
 x |> group_by(id1) |> summarize(v1 = sum(v1)) |> write_parquet("q1.parquet")
 x |> group_by(id1, id2) |> summarize(v1 = sum(v1)) |> write_parquet("q2.parquet")
@@ -39,7 +38,7 @@ x |> group_by(id6) |> summarize(v1 = sum(v1), v2 = sum(v2), v3 = sum(v3)) |> wri
 x |> group_by(id4, id5) |> summarize(middle = median(v3), spread = std(v3)) |> write_parquet("q6.parquet")
 x |> group_by(id3) |> summarize(span = max(v1) - min(v2)) |> write_parquet("q7.parquet")
 x |> where(row_number() <= 2, by=id6, order=desc(v3)) |> select(id6, v3) |> write_parquet("q8.parquet")
-x |> group_by(id2, id4) |> summarize(r2 = pl.corr(v1, v2) ** 2) |> write_parquet("q9.parquet")
+x |> group_by(id2, id4) |> summarize(r2 = corr(v1, v2) ** 2) |> write_parquet("q9.parquet")
 x |> group_by(id1, id2, id3, id4, id5, id6) |> summarize(v3 = sum(v3), n = count()) |> write_parquet("q10.parquet")
 """,
     {

@@ -50,9 +50,9 @@ def _amounts(x: Column) -> pl.Expr:
     return x.to(pl.Float64) if x.kind in ("float", "bool", "null") else x.expr
 
 
-def _over_all(draft: Draft, aggregate: pl.Expr) -> pl.Expr:
+def _over_all(draft: Draft, aggregate: pl.Expr, holds_values: bool = False) -> pl.Expr:
     """One that needs all of a group's values at once, in any order."""
-    return draft.measure(Measure("other", aggregate, order_blind=not draft.uses_polars))
+    return draft.measure(Measure("other", aggregate, not draft.uses_polars, holds_values))
 
 
 def count(draft: Draft, x: Any = ...) -> pl.Expr:
@@ -61,7 +61,8 @@ def count(draft: Draft, x: Any = ...) -> pl.Expr:
 
 def n_distinct(draft: Draft, x: Any) -> pl.Expr:
     values = each_row(draft, x).expr
-    return _over_all(draft, values.n_unique().cast(pl.Int64) - values.is_null().any().cast(pl.Int64))
+    distinct = values.n_unique().cast(pl.Int64) - values.is_null().any().cast(pl.Int64)
+    return _over_all(draft, distinct, holds_values=True)
 
 
 def sum_(draft: Draft, x: Any) -> pl.Expr:
@@ -79,7 +80,7 @@ def _order_statistic(draft: Draft, x: Any, find: Callable[[pl.Expr], pl.Expr]) -
     found = find(_amounts(value))
     if value.kind == "float":  # Polars would take NaN for the greatest number
         found = pl.when(value.expr.is_nan().any()).then(math.nan).otherwise(found)
-    return _over_all(draft, found)
+    return _over_all(draft, found, holds_values=True)
 
 
 def median(draft: Draft, x: Any) -> pl.Expr:

@@ -6,7 +6,7 @@ The measures then see rows that the join would drop. If one of those fails, the 
 from dataclasses import replace
 
 from pyplyne.executor.queries import Queries
-from pyplyne.optimizer.partials import Split, derived, split
+from pyplyne.optimizer.partials import Split, carrying, derived, split
 from pyplyne.plan import thresholds
 from pyplyne.plan.demand import (
     ORDER_BLIND_MEASURES,
@@ -67,12 +67,9 @@ def _rewritten(join: Table, tables: list[Table], roots: list[Root]) -> dict[Tabl
         partials |= parts.partial
     unique, aliases = _without_repeats(partials)
     early = derived(Aggregate(join.operation.left_keys, unique, complete=False), facts, like=join)
-    carried = {name: column(name) for name in unique}
     rebuilt = {join: derived(join.operation, early, other, like=join)}
     for step in steps[1:]:
-        operation = _only(step.operation, needed[step])
-        if isinstance(operation, Project) and not operation.keep:
-            operation = replace(operation, columns={**operation.columns, **carried})
+        operation = carrying(_only(step.operation, needed[step]), unique)
         rebuilt[step] = derived(operation, rebuilt[step.inputs[0]], like=step)
     return {
         table: parts._replace(

@@ -6,16 +6,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pyplyne.optimizer.partials import derived
+from pyplyne.optimizer.partials import carrying, derived
 from pyplyne.optimizer.plans import PassPlans
-from pyplyne.plan.demand import ORDER_BLIND_MEASURES, demands, renames
+from pyplyne.plan.demand import demands, renames
 from pyplyne.plan.lowering import Root, lower
 from pyplyne.plan.operations import Aggregate, Data, Distinct, Measure, Operation, Project, column, unused_name
 from pyplyne.plan.properties import is_row_local, is_volatile
 from pyplyne.plan.table import Table, ancestry
-
-# Polars' streaming engine keeps one small value for each group of these.
-_LIGHT_MEASURES = ORDER_BLIND_MEASURES | {"first", "last", "var"}
 
 
 class GroupSteps(NamedTuple):
@@ -47,7 +44,7 @@ def starts_group_steps(operation: Operation) -> bool:
 def _keys_of(operation: Operation) -> tuple[str, ...]:
     """Those of a step that has to hold its groups' rows."""
     if isinstance(operation, Aggregate):
-        return operation.keys if any(each.kind not in _LIGHT_MEASURES for each in operation.measures.values()) else ()
+        return operation.keys if any(each.holds_values for each in operation.measures.values()) else ()
     if isinstance(operation, Project):
         windows = (window for name, window in operation.windows.items() if name in operation.columns)
         return next((window.by for window in windows if window.order is not None), ())
@@ -111,6 +108,4 @@ def _is_local(plans: PassPlans, step: Table, keys: set[str], positions: list[pl.
 def _carrying(operation: Operation, position: str) -> Operation:
     if isinstance(operation, Aggregate):
         return replace(operation, measures={**operation.measures, position: Measure("min", column(position))})
-    if isinstance(operation, Project) and not operation.keep:
-        return replace(operation, columns={**operation.columns, position: column(position)})
-    return operation
+    return carrying(operation, [position])

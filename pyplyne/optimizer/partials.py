@@ -1,5 +1,7 @@
 """Computes an aggregate in two steps: over any parts of its input, then over the parts' results."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
@@ -53,6 +55,13 @@ def split(aggregate: Aggregate, schema: pl.Schema, prefix: str = "__part") -> Sp
         total, count = part(Measure("sum", addend)), part(Measure("count", measure.argument))
         found.results[name] = pl.when(count > 0).then(total.cast(pl.Float64) / count)
     return found
+
+
+def carrying(operation: Operation, columns: Iterable[str]) -> Operation:
+    """A row-by-row step that passes these working columns on too."""
+    if isinstance(operation, Project) and not operation.keep:
+        return replace(operation, columns={**operation.columns, **{name: column(name) for name in columns}})
+    return operation
 
 
 def derived(operation: Operation, *inputs: Table, like: Table) -> Table:

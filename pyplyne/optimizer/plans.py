@@ -40,7 +40,7 @@ class PassPlans:
         self._copies |= {old: new for old, new in copies.items() if old is not new}
         self.roots = [root._replace(table=copies[root.table]) for root in self.roots]
         self.tables = ancestry(root.table for root in self.roots)
-        for name in ("asked", "sizes"):
+        for name in ("asked", "sizes", "_shared"):
             vars(self).pop(name, None)
 
     def current(self, table: Table) -> Table:
@@ -83,22 +83,28 @@ class PassPlans:
         """
         while True:
             table = self.current(step).inputs[0]
-            before = ancestry([table])
-            shared = worth_sharing(self.tables, self.asked).intersection(before)
-            costly = next((each for each in before if each in shared and not self._is_cheap(each, False)), None)
-            if costly is None and self._is_cheap(table, parses_again):
+            costly = next(filter(self.is_kept_anyway, ancestry([table])), None)
+            if costly is None and self.is_cheap(table, parses_again=parses_again):
                 return table
-            self._keep(costly or table)
+            self.keep(costly or table)
 
-    def _is_cheap(self, table: Table, text_is: bool) -> bool:
+    def is_kept_anyway(self, table: Table) -> bool:
+        """Whether it is costly and has several readers, for which Polars would hold its rows."""
+        return table in self._shared and not self.is_cheap(table)
+
+    @cached_property
+    def _shared(self) -> set[Table]:
+        return worth_sharing(self.tables, self.asked)
+
+    def is_cheap(self, table: Table, *, parses_again: bool = False) -> bool:
         def is_cheap(step: Table) -> bool:
             if isinstance(step.operation, Scan):
-                return text_is or not step.operation.source.parses_text
+                return parses_again or not step.operation.source.parses_text
             return (isinstance(step.operation, Data | Concat) and not is_foreign(step)) or self.is_by_row(step)
 
         return all(map(is_cheap, ancestry([table])))
 
-    def _keep(self, table: Table) -> None:
+    def keep(self, table: Table) -> None:
         self.queries.applied(Rewrite.COMPUTED_FIRST, place=place_of(table))
         frame = self.frame(table, ordered=self.asked[table].ordered)
         self.replace(table, Table(kept(frame, self.queries), schema=table.schema))

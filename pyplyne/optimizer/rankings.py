@@ -4,13 +4,12 @@ Those steps stay as they are, and so do their rules for ties and row order. They
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
 from pyplyne.executor.queries import Queries
-from pyplyne.optimizer.partials import derived
+from pyplyne.optimizer.partials import carrying, derived
 from pyplyne.optimizer.plans import PassPlans
 from pyplyne.plan.candidates import Candidates
 from pyplyne.plan.conditions import ColumnTest, Condition, Junction, condition_of
@@ -102,13 +101,10 @@ def _unsorted(steps: list[Table], taken: set[str]) -> tuple[Table, Order]:
     first, *rest = steps
     assert isinstance(first.operation, Sort)
     keys = _named(first.operation.keys, taken)
-    table, carried = derived(Project(keys, keep=True), *first.inputs, like=first), {name: column(name) for name in keys}
+    table = derived(Project(keys, keep=True), *first.inputs, like=first)
     for step in rest:
-        operation = step.operation
-        if isinstance(operation, Project) and not operation.keep:
-            operation = replace(operation, columns={**operation.columns, **carried})
-        table = derived(operation, table, like=step)
-    return table, tuple(zip(carried.values(), first.operation.descending, strict=True))
+        table = derived(carrying(step.operation, keys), table, like=step)
+    return table, tuple(zip(map(column, keys), first.operation.descending, strict=True))
 
 
 def _by_window(plans: PassPlans, step: Table) -> _Choice | None:

@@ -116,6 +116,7 @@ class Measure:
     kind: MeasureKind
     argument: pl.Expr
     order_blind: bool = False  # of the kind "other": it gives the same for any order of the rows
+    holds_values: bool = False  # it keeps a group's values until the end, as a median does
 
     def expression(self) -> pl.Expr:
         if self.kind == "other":

@@ -11,6 +11,7 @@ class Rewrite(Enum):
     COMPUTED_FIRST = "computes the table{place} first, and keeps it for its readers"
     RANGES = "sorts the table{place} one range of its first key at a time"
     PARTITIONS = "computes the groups{place} a part of the keys at a time"
+    KEY_CODES = "groups the table{place} by integer codes for its text keys"
     EARLY_AGGREGATION = "aggregates before the join{place}"
     SHARED_SCAN = "one scan of the table{place} feeds {aggregates} aggregates"
     PARSED_ONCE = "parses the table{place} once, into a temporary file"
@@ -30,6 +31,7 @@ SPECULATIVE = {
     Rewrite.TOP_ROWS: "unordered top rows",
     Rewrite.EARLY_AGGREGATION: "early aggregation",
     **dict.fromkeys(
-        (Rewrite.COMPUTED_FIRST, Rewrite.LATE_ROWS, Rewrite.RANGES, Rewrite.PARTITIONS), "computing tables ahead"
+        (Rewrite.COMPUTED_FIRST, Rewrite.LATE_ROWS, Rewrite.RANGES, Rewrite.PARTITIONS, Rewrite.KEY_CODES),
+        "computing tables ahead",
     ),
 }

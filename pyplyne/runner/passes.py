@@ -11,6 +11,7 @@ from pyplyne.executor import boundary
 from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
 from pyplyne.executor.queue import JobQueue, KnownRows, Skipped, Supervisor
 from pyplyne.optimizer.early_aggregation import aggregate_early
+from pyplyne.optimizer.key_codes import group_by_codes
 from pyplyne.optimizer.late_rows import fetch_rows_late
 from pyplyne.optimizer.partitioning import run_by_parts
 from pyplyne.optimizer.pushdown import push_down, unfetched_source
@@ -44,10 +45,11 @@ class Passes(Supervisor):
         # Plain execution has none of these, so that it can vouch for them.
         self.queue.queries.rewriters = [
             partial(push_down, self._used_later),
-            fetch_rows_late,
             find_top_rows_unordered,
             aggregate_early,
             share_scans,
+            group_by_codes,
+            fetch_rows_late,
             run_by_parts,
             run_in_stages,
         ]

@@ -166,3 +166,19 @@ def test_groups_in_parts(taken, held, steps):
 def test_few_groups_are_computed_together(taken, monkeypatch):
     monkeypatch.setattr(thresholds, "MANY_GROUPS", 5)
     assert Rewrite.PARTITIONS in taken("group_by(b) |> summarize(n = n_distinct(v))", 'read_csv("t.csv")')
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "group_by(s) |> summarize(n = count(), f = first(s))",
+        "where(b) |> select(g = s, k, v, id) |> group_by(v, g, k) |> summarize(n = sum(id))",
+        "group_by(s, k, w = id * 3_000_000_000_000_000, u) |> summarize(n = count())",
+        "where(v > 99) |> group_by(s, k, v) |> summarize(n = count())",
+        "mutate(also = s) |> group_by(s, also, d) |> summarize(n = count())",
+        "group_by(s) |> summarize(n = count()) |> join(t |> unpivot(v, k), on=s)",
+    ],
+)
+def test_grouping_by_codes(taken, steps):
+    others = "t |> group_by(s) |> summarize(h = median(id)), t |> group_by(s, b) |> summarize(h = median(id))"
+    assert Rewrite.KEY_CODES in taken(f"{steps} |> concat({others})", 'read_csv("t.csv")')

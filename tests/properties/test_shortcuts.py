@@ -47,6 +47,12 @@ EXAMPLES = [
     ),
     ({Rewrite.RANGES}, example(['t2 |> arrange(desc(x), s) |> drop(tags) |> write_csv("out/1.csv")'], IN_PARTS)),
     ({Rewrite.PARTITIONS}, example([f"t2 |> mutate(v = lag(v), by=k, order=d) |> {TOTALS}"], IN_PARTS)),
+    (
+        {Rewrite.KEY_CODES},
+        example(
+            [both("t0")[1], 't0 |> group_by(s, k, code) |> summarize(x = median(v)) |> write_csv("out/1.csv")'], LARGE
+        ),
+    ),
     ({Rewrite.SHARED_SCAN}, example(both("t2"), (*LARGE, "BATCH_ROWS", "UNMERGED_ROWS"))),
     ({Rewrite.STAGED_AGGREGATE}, example(both("t2"), STAGED)),
     ({Rewrite.PARSED_ONCE, "spill"}, example(both("t0"), STAGED)),
