@@ -5,39 +5,51 @@
 
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks import db_benchmark, events
 from benchmarks.harness import ROUNDS, Cost, Row, side_by_side
-from benchmarks.jobs import Job, run_duckdb, run_ours
+from benchmarks.jobs import Job, call_duckdb, call_ours, run_duckdb, run_ours
 
 ROWS = 10_000_000
 TUNED = [events.LATEST, events.TOP, events.SESSIONS, events.SORT, db_benchmark.GROUP_BY, events.NESTED, events.GZIP]
+LATER = [db_benchmark.JOINS, events.VISITORS, events.BUSIEST, events.STRINGS, events.PIVOT, events.AS_OF]
 
 
-def compare(job: Job, rows: int, rounds: int) -> tuple[Cost, Cost]:
+def compare(job: Job, rows: int, rounds: int, runs: Sequence[Callable[[Path], object]]) -> list[Cost]:
+    """The median of three rounds passes over a cold first one."""
     with tempfile.TemporaryDirectory() as name:
         job.write(folder := Path(name), rows)
-        rivals = {"ours": partial(run_ours, folder), "theirs": partial(run_duckdb, folder)}
-        ours, theirs = side_by_side(rivals, rounds).values() if rounds else (rival() for rival in rivals.values())
+        costs = side_by_side({run.__name__: partial(run, folder) for run in runs}, rounds, warm_up=False)
         job.assert_same(folder)
-    return ours, theirs
+    return list(costs.values())
 
 
 def measure(data: Path) -> Iterable[Row]:
-    times = []
+    rounds, times = min(ROUNDS, 3), []
     for job in TUNED:
-        ours, theirs = compare(job, ROWS, min(ROUNDS, 2))
+        ours, theirs = compare(job, ROWS, rounds, [run_ours, run_duckdb])
         times.append(Row(job.title, ours.seconds, "DuckDB", theirs.seconds, 1.5))
         yield times[-1]
-        yield Row(
-            f"{job.title}, peak memory", ours.anonymous_megabytes, "DuckDB", theirs.anonymous_megabytes, 1.5, "MB"
-        )
-    ours, theirs = geometric_mean(row.ours for row in times), geometric_mean(row.theirs for row in times)
-    yield Row("These jobs, geometric mean", ours, "DuckDB", theirs, 0.9)
+        memory = ours.anonymous_megabytes, "DuckDB", theirs.anonymous_megabytes
+        yield Row(f"{job.title}, peak memory", *memory, 1.5, "MB")
+    yield _mean("These seven, geometric mean", times, 0.9)
+    commands, calls = [], []
+    for job in LATER:
+        costs = [cost.seconds for cost in compare(job, ROWS, rounds, [run_ours, run_duckdb, call_ours, call_duckdb])]
+        commands.append(Row(f"{job.title}, command", costs[0], "DuckDB", costs[1]))
+        calls.append(Row(f"{job.title}, Python API", costs[2], "DuckDB", costs[3]))
+        yield from (commands[-1], calls[-1])
+    yield _mean("These six, command, geometric mean", commands)
+    yield _mean("These six, Python API, geometric mean", calls)
+
+
+def _mean(work: str, rows: list[Row], at_most: float | None = None) -> Row:
+    ours, theirs = geometric_mean(row.ours for row in rows), geometric_mean(row.theirs for row in rows)
+    return Row(work, ours, "DuckDB", theirs, at_most)
 
 
 def _brief(cost: Cost) -> str:
@@ -45,8 +57,8 @@ def _brief(cost: Cost) -> str:
 
 
 if __name__ == "__main__":
-    for each in TUNED:
+    for each in TUNED + LATER:
         if any(word.lower() in each.title.lower() for word in sys.argv[2:] or [""]):
-            ours, theirs = compare(each, int(sys.argv[1]), rounds=0)
+            ours, theirs = compare(each, int(sys.argv[1]), 1, [run_ours, run_duckdb])
             ratio = ours.cpu_seconds / theirs.cpu_seconds
             print(f"{each.title}: {ratio:.2f}x the CPU | {_brief(ours)} | DuckDB: {_brief(theirs)}", flush=True)

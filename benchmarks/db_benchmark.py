@@ -1,5 +1,6 @@
 """The questions of db-benchmark, on seeded data of the shape that it describes."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,4 +55,51 @@ x |> group_by(id1, id2, id3, id4, id5, id6) |> summarize(v3 = sum(v3), n = count
         "q10": "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n FROM x GROUP BY ALL",
     },
     setup="CREATE TABLE x AS FROM '{groups}';",
+)
+
+
+def _side(name: str, keys: int, rows: int) -> Path:
+    """A table to join, with the first few keys. Its last is unique, except in `x`, and a tenth find no partner."""
+    rows = rows * 3 // 10
+    sizes = [10, max(10, rows // 1000), rows][:keys]
+
+    def piece(start: int, count: int) -> pl.DataFrame:
+        random = np.random.default_rng([4, keys, start, name == "x"])
+        drawn = [random.integers(size, size=count) for size in sizes]
+        if name != "x":
+            drawn[-1] = np.arange(start, start + count) * 2_147_483_647 % sizes[-1] + sizes[-1] // 10
+        numbers = {f"id{place + 1}": values for place, values in enumerate(drawn)}
+        texts = {f"id{place + 4}": _labels(values) for place, values in enumerate(drawn)}
+        return pl.DataFrame(numbers | texts | {"v1" if name == "x" else "v2": (random.random(count) * 100).round(6)})
+
+    return generated(f"{name}-of-{rows}.csv", sizes[-1], piece)
+
+
+def _joined(other: str, key: str, kind: str = "") -> str:
+    clashes = {"small": (1, 4), "medium": (1, 2, 4, 5), "big": range(1, 7)}[other]
+    columns = ", ".join(f"y.id{number} AS id{number}_y" for number in clashes if f"id{number}" != key)
+    return f"SELECT x.*, {columns}, v2 FROM x {kind} JOIN {other} y USING ({key})"
+
+
+_SIDES = {"x": 3, "small": 1, "medium": 2, "big": 3}
+JOINS = Job(
+    "db-benchmark's five joins, CSV",
+    {name: partial(_side, name, keys) for name, keys in _SIDES.items()},
+    """
+x = read_csv("{x}")
+medium = read_csv("{medium}")
+x |> join(read_csv("{small}"), on=id1, suffix="_y") |> write_parquet("q1.parquet")
+x |> join(medium, on=id2, suffix="_y") |> write_parquet("q2.parquet")
+x |> join(medium, on=id2, how="left", suffix="_y") |> write_parquet("q3.parquet")
+x |> join(medium, on=id5, suffix="_y") |> write_parquet("q4.parquet")
+x |> join(read_csv("{big}"), on=id3, suffix="_y") |> write_parquet("q5.parquet")
+""",
+    {
+        "q1": _joined("small", "id1"),
+        "q2": _joined("medium", "id2"),
+        "q3": _joined("medium", "id2", "LEFT"),
+        "q4": _joined("medium", "id5"),
+        "q5": _joined("big", "id3"),
+    },
+    setup="".join(f"CREATE TABLE {name} AS FROM '{{{name}}}';" for name in _SIDES),
 )

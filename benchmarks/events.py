@@ -145,3 +145,94 @@ read_csv("{events}")
 """,
     {"pages": "SELECT page, count(*) AS n, sum(cents) AS cents, max(time) AS latest FROM '{events}' GROUP BY page"},
 )
+
+
+def prices(rows: int) -> Path:
+    """One for every ten events."""
+
+    def piece(start: int, count: int) -> pl.DataFrame:
+        return _events(rows, rows + start, count).select("page", "time", price="cents")
+
+    return generated("prices.parquet", rows // 10, piece)
+
+
+VISITORS = Job(
+    "Top pages by distinct users",
+    {"events": events},
+    """
+read_parquet("{events}")
+  |> group_by(page)
+  |> summarize(users = n_distinct(user), n = count(), usual = mean(cents))
+  |> arrange(desc(users), page)
+  |> head(10)
+  |> write_parquet("visitors.parquet")
+""",
+    {
+        "visitors": """
+            SELECT page, count(DISTINCT user) AS users, count(*) AS n, avg(cents) AS usual
+            FROM '{events}' GROUP BY page ORDER BY users DESC, page LIMIT 10"""
+    },
+    ordered=True,
+)
+BUSIEST = Job(
+    "Top ten of ten million groups",
+    {"events": events},
+    """
+read_parquet("{events}")
+  |> group_by(user, m = minute(time), page)
+  |> summarize(n = count())
+  |> arrange(desc(n), user, m, page)
+  |> head(10)
+  |> write_parquet("busiest.parquet")
+""",
+    {
+        "busiest": """
+            SELECT user, minute(time) AS m, page, count(*) AS n
+            FROM '{events}' GROUP BY ALL ORDER BY n DESC, user, m, page LIMIT 10"""
+    },
+    ordered=True,
+)
+STRINGS = Job(
+    "Searching and cutting text",
+    {"events": events},
+    r"""
+read_parquet("{events}")
+  |> where(like(note, "%a%f%") and not page.endswith("7"))
+  |> mutate(number = int(extract(page, r"/(\d+)$")), tag = note[:2].upper(), rest = note.replace("0", ""))
+  |> group_by(tag, section = page.split("/")[1])
+  |> summarize(n = count(), top = max(number), size = mean(len(rest)))
+  |> write_parquet("tags.parquet")
+""",
+    {
+        "tags": r"""
+            SELECT upper(note[:2]) AS tag, split_part(page, '/', 2) AS section, count(*) AS n,
+                max(regexp_extract(page, '/(\d+)$', 1)::BIGINT) AS top, avg(length(replace(note, '0', ''))) AS size
+            FROM '{events}' WHERE note LIKE '%a%f%' AND NOT ends_with(page, '7') GROUP BY ALL"""
+    },
+)
+PIVOT = Job(
+    "Pivot of users by day",
+    {"events": events},
+    """
+read_parquet("{events}")
+  |> select(user, d = day(time), cents)
+  |> pivot(names=d, values=sum(cents))
+  |> write_parquet("days.parquet")
+""",
+    {"days": "PIVOT (SELECT user, day(time) AS d, cents FROM '{events}') ON d USING sum(cents)"},
+)
+AS_OF = Job(
+    "As-of join",
+    {"events": events, "prices": prices},
+    """
+read_parquet("{events}")
+  |> join_asof(read_parquet("{prices}"), on=time, by=page)
+  |> select(id, page, time, cents, price)
+  |> write_parquet("priced.parquet")
+""",
+    {
+        "priced": """
+            SELECT id, e.page, e.time, cents, price
+            FROM '{events}' e ASOF LEFT JOIN '{prices}' p ON e.page = p.page AND e.time >= p.time"""
+    },
+)

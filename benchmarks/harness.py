@@ -79,12 +79,14 @@ def process(command: Sequence[object], cwd: Path | None = None, env: Mapping[str
     return Cost(*map(float, done.stdout.split()))
 
 
-def side_by_side(rivals: Mapping[str, Callable[[], object]], rounds: int = ROUNDS) -> dict[str, Cost]:
+def side_by_side(
+    rivals: Mapping[str, Callable[[], object]], rounds: int = ROUNDS, warm_up: bool = True
+) -> dict[str, Cost]:
     """Medians, after one round to warm up. A rival that returns a Cost is taken at its word; any other is timed."""
     costs: dict[str, list[Cost]] = {name: [] for name in rivals}
-    for _ in range(rounds + 1):
+    for _ in range(rounds + warm_up):
         for name, rival in rivals.items():
             start = time.perf_counter()
             result = rival()
             costs[name].append(result if isinstance(result, Cost) else Cost(time.perf_counter() - start))
-    return {name: Cost(*map(statistics.median, zip(*found[1:], strict=True))) for name, found in costs.items()}
+    return {name: Cost(*map(statistics.median, zip(*found[warm_up:], strict=True))) for name, found in costs.items()}

@@ -3,15 +3,19 @@
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
 
+import duckdb
 import polars as pl
 from polars.testing import assert_frame_equal
 
 from benchmarks.harness import DATA, PYPLYNE, Cost, process
+from pyplyne import Pipeline
 
 PIECE_ROWS = 1_000_000
+_DUCKDB = "import sys, duckdb; duckdb.execute(sys.argv[1] + open('job.sql').read())"
 
 
 class Job(NamedTuple):
@@ -25,7 +29,7 @@ class Job(NamedTuple):
     ordered: bool = False  # the queries fix the order of their rows
 
     def write(self, folder: Path, rows: int) -> None:
-        """Makes `job.ply`, and `job.py` for DuckDB."""
+        """Makes `job.ply`, and `job.sql` for DuckDB."""
         paths = {name: make(rows).resolve() for name, make in self.inputs.items()}
         copies = [
             f"COPY ({query}) TO 'duckdb/{name}.parquet' (COMPRESSION zstd);" for name, query in self.queries.items()
@@ -33,12 +37,13 @@ class Job(NamedTuple):
         sql = "\n".join([self.setup, *copies]).format(**paths)
         (folder / "duckdb").mkdir(parents=True, exist_ok=True)
         (folder / "job.ply").write_text(self.pipeline.format(**paths))
-        (folder / "job.py").write_text(f"import sys, duckdb\nduckdb.execute(''.join(sys.argv[1:]) + {sql!r})\n")
+        (folder / "job.sql").write_text(sql)
 
     def assert_same(self, folder: Path) -> None:
         for name in self.queries:
             ours, theirs = (pl.read_parquet(place / f"{name}.parquet") for place in (folder, folder / "duckdb"))
-            theirs = theirs.cast(ours.schema)
+            assert sorted(ours.columns) == sorted(theirs.columns)
+            theirs = theirs.select(ours.columns).cast(ours.schema)
             if not self.ordered:
                 exact_first = sorted(ours.columns, key=lambda name: ours.schema[name].is_float())
                 ours, theirs = ours.sort(exact_first), theirs.sort(exact_first)
@@ -53,7 +58,18 @@ def run_ours(folder: Path, *options: str) -> Cost:
 
 def run_duckdb(folder: Path, settings: str = "") -> Cost:
     """`settings` is SQL, such as `SET memory_limit = '1GB';`."""
-    return process([sys.executable, "job.py", settings], folder)
+    return process([sys.executable, "-c", _DUCKDB, settings], folder)
+
+
+def call_ours(folder: Path) -> None:
+    """Through the Python API, in this process."""
+    shutil.rmtree(folder / ".pyplyne", ignore_errors=True)
+    Pipeline("job.ply", folder).run("*.parquet")
+
+
+def call_duckdb(folder: Path) -> None:
+    with chdir(folder), duckdb.connect() as database:
+        database.execute(Path("job.sql").read_text())
 
 
 def generated(name: str, rows: int, piece: Callable[[int, int], pl.DataFrame]) -> Path:
