@@ -7,6 +7,7 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 from pyplyne.analysis import analyze
+from pyplyne.analysis.lineage import described_tables
 from pyplyne.dag.render import render
 from pyplyne.diagnostics import CompileError
 from pyplyne.emit import python_modules
@@ -31,13 +32,13 @@ def view(request: str) -> str:
         python = coloured(python_modules(analysis)[""], PythonLexer())
     except CompileError as error:
         diagnostics = diagnostics or list(error.diagnostics)
-    columns = analysis.column_types() if asked["columns"] else None
+    columns = described_tables(analysis.graph, analysis.findings) if asked["columns"] else {}
     return json.dumps(
         {
             "diagnostics": [{**each.as_dict(), "severity": each.severity} for each in diagnostics],
             "lines": by_line(coloured(asked["source"], PyPlyneLexer())),
             "python": python,
-            "dot": render(analysis.graph, "dot", columns=columns).decode(),
+            "dot": render(analysis.graph, "dot", tables=columns).decode(),
         }
     )
 

@@ -56,7 +56,7 @@ class Findings:
         return as_table(known) if isinstance(known, KnownTable | Unread) else None
 
     def column_types(self) -> dict[int, dict[str, str | None]]:
-        """By node, for the picture."""
+        """By node."""
         tables = ((index, known) for index, known in self.values.items() if isinstance(known, KnownTable))
         return {index: table.types() for index, table in tables if table.columns}
 

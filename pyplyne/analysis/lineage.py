@@ -1,13 +1,18 @@
 """Where a column's values come from."""
 
+from functools import cache
 from typing import NamedTuple
 
 from pyplyne.analysis.frames import Findings
-from pyplyne.analysis.values import SourceColumn, as_table
+from pyplyne.analysis.values import Inferred, SourceColumn, as_table
 from pyplyne.catalogue import columns
 from pyplyne.dag.graph import Graph, Node
+from pyplyne.dag.render.description import ColumnDescription, TableDescription
+from pyplyne.dag.render.labels import one_line
 from pyplyne.dag.select import full_name
 from pyplyne.diagnostics import UsageError, did_you_mean, hint_of, with_hint
+
+MAX_DESCRIBED_SOURCES = 12  # of one column
 
 
 class Lineage(NamedTuple):
@@ -41,7 +46,37 @@ def lineage_of(graph: Graph, findings: Findings, node: Node, column: str) -> Lin
         error = columns.unknown(column, table.columns, f" in {name}")
         raise with_hint(UsageError(str(error)), hint_of(error))
     value = table.other_column(column) if spelling is None else table.columns[spelling]
+    return Lineage(name, spelling or column, value.type, _origins(value))
+
+
+def in_words(origin: SourceColumn) -> str:
+    part = origin.column or ("(its rows)" if origin.certain else "(any column)")
+    return f"{'from' if origin.certain else 'perhaps from'} {one_line(origin.source)}: {one_line(part)}"
+
+
+def described_tables(graph: Graph, findings: Findings) -> dict[int, TableDescription]:
+    """By node, for drawings. It opens the files whose columns no verb has needed."""
+    worded, masked = cache(in_words), cache(one_line)
+
+    def described(name: str, value: Inferred) -> ColumnDescription:
+        origins = _origins(value)
+        sources = [worded(origin) for origin in origins[:MAX_DESCRIBED_SOURCES]]
+        more = [f"and {len(origins) - len(sources)} more"] * (len(origins) > len(sources))
+        return {"name": masked(name), "type": value.type, "sources": sources + more}
+
+    tables: dict[int, TableDescription] = {}
+    for index, known in findings.values.items():
+        node = graph.nodes[index]
+        if findings.table(node) or (node.binds and node.shape == "df"):
+            table = as_table(known)
+            tables[index] = {
+                "columns": [described(*each) for each in table.columns.items()],
+                "complete": table.complete,
+            }
+    return tables
+
+
+def _origins(value: Inferred) -> list[SourceColumn]:
     certain = {origin for origin in value.origins if origin.certain}
     origins = certain | {origin for origin in value.origins if origin._replace(certain=True) not in certain}
-    ordered = sorted(origins, key=lambda origin: (origin.source, origin.column or ""))
-    return Lineage(name, spelling or column, value.type, ordered)
+    return sorted(origins, key=lambda origin: (origin.source, origin.column or ""))

@@ -51,12 +51,9 @@ class Analysis(NamedTuple):
     @property
     def columns(self) -> dict[str, dict[str, str | None]]:
         """For each table, the columns that are known, and their types where those are."""
-        types = self.column_types()
+        types = self.findings.column_types()
         last = {name: node.index for node in self.graph.nodes for name in variables_of(node)}
         return {name: types[index] for name, index in last.items() if index in types}
-
-    def column_types(self) -> dict[int, dict[str, str | None]]:
-        return self.findings.column_types()
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from pyplyne.runner.fan_outs import task_counts
 from pyplyne.runner.loading import load
 from pyplyne.runner.undeclared import selected_nodes
 
-Format = Literal["svg", "png", "dot", "mermaid", "json"]
+Format = Literal["svg", "png", "dot", "mermaid", "json", "html"]
 _EXTENSIONS = {
     "svg": "svg",
     "png": "png",
@@ -24,6 +24,7 @@ _EXTENSIONS = {
     "mmd": "mermaid",
     "mermaid": "mermaid",
     "json": "json",
+    "html": "html",
 }
 
 
@@ -50,16 +51,18 @@ def command(
         raise with_hint(UsageError("a PNG can't be shown in a terminal"), "add -o graph.png")
     loaded = load(file, with_environment(parse_params(params, param_files), env, file))
     nodes = selected_nodes(loaded, targets or ())
-    statuses = types = None
+    statuses, tables = {}, {}
     if status:
         from pyplyne.runner.run import dry_run
 
         statuses = {node.index: (node.status, node.reason) for node in dry_run(loaded, targets or ()).nodes}
-    if columns:
+    if columns or chosen == "html":
+        from pyplyne.analysis.lineage import described_tables
         from pyplyne.runner.schemas import findings_of
 
-        types = findings_of(loaded, nodes).column_types()
-    write_output(render(loaded.graph, chosen, nodes, statuses, types, task_counts(loaded, nodes)), output, file)
+        tables = described_tables(loaded.graph, findings_of(loaded, nodes))
+    drawing = render(loaded.graph, chosen, nodes, statuses, tables, task_counts(loaded, nodes), file)
+    write_output(drawing, output, file)
 
 
 def _format_of(output: str | None) -> str:

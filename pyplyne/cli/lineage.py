@@ -7,10 +7,10 @@ import typer
 
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.impact import Impact, impact_of
-from pyplyne.analysis.lineage import find_column, lineage_of
+from pyplyne.analysis.lineage import find_column, in_words, lineage_of
 from pyplyne.batch.environments import with_environment
 from pyplyne.cli.options import Directory, Env, File, ParamFiles, Params, change_directory, parse_params
-from pyplyne.dag.render.picture import one_line
+from pyplyne.dag.render.labels import one_line
 from pyplyne.runner.loading import load
 
 
@@ -43,9 +43,8 @@ def command(
         )
         return
     print(one_line(f"{found.node}.{found.column}" + (f": {found.type}" if found.type else "")))
-    for source, source_column, certain in found.origins:
-        part = source_column or ("(its rows)" if certain else "(any column)")
-        print(f"  {'from' if certain else 'perhaps from'} {one_line(source)}: {one_line(part)}")
+    for origin in found.origins:
+        print(f"  {in_words(origin)}")
     if not found.origins:
         print("  from no file that can be known without running")
 

@@ -60,7 +60,7 @@ def print_plan(record: RunRecord) -> None:
 
 def print_rows(rows: Sequence[Mapping[str, object]], if_none: str) -> None:
     """In aligned columns under their keys, with a line for each row whatever its text holds."""
-    from pyplyne.dag.render.picture import one_line
+    from pyplyne.dag.render.labels import one_line
 
     if not rows:
         return print(if_none, file=sys.stderr)

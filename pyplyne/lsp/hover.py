@@ -10,7 +10,7 @@ from pyplyne.analysis.values import Inferred, Known, KnownLambda, KnownTable
 from pyplyne.catalogue import Function, Verb
 from pyplyne.compiler.program import Reference
 from pyplyne.dag.graph import Node
-from pyplyne.dag.render.picture import one_line
+from pyplyne.dag.render.labels import one_line
 from pyplyne.lsp.navigation import binding_of, python_definition
 from pyplyne.lsp.positions import Point, range_of
 from pyplyne.lsp.words import Words

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pyplyne import analyze
 from pyplyne.analysis.edits import Baseline
+from pyplyne.analysis.lineage import described_tables
 from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS
 from pyplyne.dag.render import render, to_networkx
 from pyplyne.source import Source
@@ -83,7 +84,7 @@ def fuzz(seed, count):
         for each in analysis.diagnostics:
             assert each.error_type != "InternalError", f"{each.message}\n{text}"
             assert 1 <= each.span.line <= len(each.source.lines) and each.display(), text
-        assert render(analysis.graph, "dot", columns=analysis.column_types())
+        assert render(analysis.graph, "dot", tables=described_tables(analysis.graph, analysis.findings))
 
 
 def test_mutated_programs_never_break_it():

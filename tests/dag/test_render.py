@@ -55,14 +55,18 @@ def test_svg_tells_kinds_apart_and_has_clusters_and_tooltips():
     assert "p.ply:4\nrows = plan |> to_rows()" in tooltips
 
 
-@pytest.mark.parametrize("text", ["<script>&amp;</script>", 'a"b\\N\\', "{a|b} <c>", "é😀 --> %%{x}%%", "\\", "<b>"])
+@pytest.mark.parametrize(
+    "text", ["<script>&amp;</script>", 'a"b\\N\\', "{a|b} <c>", "é😀 --> %%{x}%%", "\\", "<b>", "a & b &lt; &#38;"]
+)
 def test_users_text_stays_text(text):
     graph = graph_of(f"t = read_csv({text!r})")
-    columns = {0: {text: "str"}}
-    root = ElementTree.fromstring(render(graph, columns=columns))
+    tables = {0: {"columns": [{"name": text, "type": "str", "sources": []}], "complete": True}}
+    root = ElementTree.fromstring(render(graph, tables=tables))
     shown = [element.text for element in root.iter(f"{SVG}text")]
     assert text in shown and f"{text}: str" in shown
-    mermaid = render(graph, "mermaid", columns=columns).decode()
+    tooltips = {link.get("{http://www.w3.org/1999/xlink}title") for link in root.iter(f"{SVG}a")}
+    assert tooltips >= {f"p.ply:1\nt = read_csv({text!r})", f"{text} → t"}
+    mermaid = render(graph, "mermaid", tables=tables).decode()
     assert mermaid.count('"') == 4 and "<script" not in mermaid and "%%" not in mermaid
 
 

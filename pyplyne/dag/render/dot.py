@@ -6,10 +6,9 @@ from itertools import groupby
 
 import graphviz
 
-from pyplyne.dag.render.picture import Arrow, Box, Picture, one_line
+from pyplyne.dag.render.description import Arrow, BoxDescription, BoxStatus, BoxStatuses, GraphDescription
+from pyplyne.dag.render.labels import captions, column_lines, one_line, tooltip
 from pyplyne.dag.render.styles import INK, style_of
-
-FONT = "Helvetica,Arial,sans-serif"
 
 # Layout time grows steeply with the number of columns that arrows cross. Past this total, a long arrow starts at a
 # small copy of its source instead.
@@ -24,48 +23,48 @@ _ARROWS: dict[Arrow, dict[str, str]] = {
 }
 
 
-def dot_of(picture: Picture) -> str:
+def dot_of(graph: GraphDescription, statuses: BoxStatuses, font: str = "Helvetica") -> str:
+    boxes = graph["boxes"]
     dot = graphviz.Digraph("pipeline")
-    rank = _ranks(picture)
+    rank = _ranks(graph)
     # In a tall picture arrows are steep, and need more room between columns to be told apart.
-    gap = min(1.6, 0.45 + 0.04 * max(Counter(rank.values()).values(), default=0))
-    dot.attr(rankdir="LR", nodesep="0.22", ranksep=f"{gap:.2f}", pad="0.2", fontname=FONT, fontsize="12", tooltip=" ")
-    dot.attr("node", fontname=FONT, fontsize="12", fontcolor=INK, margin="0.14,0.07", height="0.3", penwidth="1.2")
-    dot.attr("edge", color="#64748b", arrowsize="0.65", penwidth="1.1", tailport="e", headport="w")
-    if len(picture.boxes) > QUICK_LAYOUT_BOXES:
+    gap = min(1.6, 0.45 + 0.04 * max(Counter(rank).values(), default=0))
+    dot.attr(rankdir="LR", nodesep="0.22", ranksep=f"{gap:.2f}", pad="0.2", fontname=font, fontsize="12", tooltip=" ")
+    dot.attr("node", fontname=font, fontsize="12", fontcolor=INK, margin="0.14,0.07", height="0.3", penwidth="1.2")
+    dot.attr("edge", color="#64748b", arrowsize="0.65", penwidth="1.1")
+    if len(boxes) > QUICK_LAYOUT_BOXES:
         dot.attr(nslimit="0.2", nslimit1="1", mclimit="0.1", remincross="false", splines="line")
 
-    ids = {box: f"n{number}" for number, box in enumerate(picture.boxes)}
-    for module, boxes in groupby(picture.boxes, key=lambda box: box.node.module):
+    for module, members in groupby(enumerate(boxes), key=lambda pair: pair[1]["module"]):
         group = graphviz.Digraph(f"cluster_{module}" if module else None)
         if module:
             group.attr(label=_text(one_line(module)), labeljust="l", fontcolor="#475569", tooltip=_tooltip(module))
             group.attr(style="rounded,filled", color="#cbd5e1", fillcolor="#f8fafc", margin="12")
-        for box in boxes:
-            group.node(ids[box], **_attributes(box))
+        for number, box in members:
+            group.node(f"n{number}", **_attributes(box, statuses.get(box["name"])))
         dot.subgraph(group)
 
-    too_long = _too_long(picture, rank)
-    for (tail, head), arrow in picture.arrows.items():
-        start = ids[tail]
+    too_long = _too_long(graph, rank)
+    for tail, head, arrow in graph["arrows"]:
+        start, box = f"n{tail}", boxes[tail]
         if (tail, head) in too_long:
-            start = f"{start}_{ids[head]}"
-            color = style_of(tail).line
-            dot.node(start, _text(tail.title), shape="plain", fontcolor=color, tooltip=_tooltip(tail.tooltip))
-        dot.edge(start, ids[head], tooltip=_tooltip(f"{tail.title} → {head.title}"), **_ARROWS[arrow])
+            start += f"_n{head}"
+            color = style_of(box, None).line
+            dot.node(start, _text(box["title"]), shape="plain", fontcolor=color, tooltip=_tooltip(tooltip(box, None)))
+        dot.edge(start, f"n{head}", tooltip=_tooltip(f"{box['title']} → {boxes[head]['title']}"), **_ARROWS[arrow])
     source: str = dot.source
     return source
 
 
-def _attributes(box: Box) -> dict[str, str]:
-    style = style_of(box)
-    lines = [box.title, *box.captions()]
-    if columns := box.column_lines():
+def _attributes(box: BoxDescription, status: BoxStatus | None) -> dict[str, str]:
+    style = style_of(box, status)
+    lines = [box["title"], *captions(box, status)]
+    if columns := column_lines(box):
         shape = "record"
         label = r"\n".join(map(_field, lines)) + "|" + "".join(_field(line) + r"\l" for line in columns)
     else:
-        shape = "box" if not box.place else "cylinder" if box.place.table else "note"
-        shape = "hexagon" if box.kind == "param" else shape
+        shape = "box" if "place" not in box else "cylinder" if box["in_database"] else "note"
+        shape = "hexagon" if box["kind"] == "param" else shape
         label = r"\n".join(map(_text, lines))
     return {
         "label": graphviz.nohtml(label),
@@ -73,8 +72,8 @@ def _attributes(box: Box) -> dict[str, str]:
         "style": "filled" + ",rounded" * style.rounded + ",dashed" * style.dashed,
         "color": style.line,
         "fillcolor": style.fill,
-        "tooltip": _tooltip(box.tooltip),
-        "class": box.look,
+        "tooltip": _tooltip(tooltip(box, status)),
+        "class": box["kind"],
     } | ({"margin": _MARGINS[shape]} if shape in _MARGINS else {})
 
 
@@ -85,8 +84,8 @@ def _text(text: str) -> str:
 
 
 def _tooltip(text: str) -> str:
-    """A tooltip is expanded twice."""
-    escaped: str = graphviz.nohtml(_text(_text(text)).replace("\n", r"\n"))
+    """Its backslashes are expanded twice, and its entities once."""
+    escaped: str = graphviz.nohtml(graphviz.escape(_text(text)).replace("\n", r"\n"))
     return escaped
 
 
@@ -94,16 +93,16 @@ def _field(text: str) -> str:
     return re.sub(r"[{}|<>]", r"\\\g<0>", _text(text))
 
 
-def _ranks(picture: Picture) -> dict[Box, int]:
+def _ranks(graph: GraphDescription) -> list[int]:
     """Roughly the column of each box."""
-    rank = dict.fromkeys(picture.boxes, 0)
-    for tail, head in picture.arrows:
+    rank = [0] * len(graph["boxes"])
+    for tail, head, _ in graph["arrows"]:
         rank[head] = max(rank[head], rank[tail] + 1)
     return rank
 
 
-def _too_long(picture: Picture, rank: dict[Box, int]) -> set[tuple[Box, Box]]:
-    crossed = {(tail, head): rank[head] - rank[tail] - 1 for tail, head in picture.arrows}
+def _too_long(graph: GraphDescription, rank: list[int]) -> set[tuple[int, int]]:
+    crossed = {(tail, head): rank[head] - rank[tail] - 1 for tail, head, _ in graph["arrows"]}
     excess = sum(crossed.values()) - MAX_CROSSED
     too_long = set()
     for arrow in sorted(crossed, key=crossed.__getitem__, reverse=True):

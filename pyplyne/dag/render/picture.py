@@ -10,18 +10,13 @@ from typing import Literal, NamedTuple
 from pyplyne.catalogue import BY_ATTRIBUTE
 from pyplyne.compiler.program import LIBRARY
 from pyplyne.dag.graph import Graph, Node, Place
-from pyplyne.secrets import redact, shorten
+from pyplyne.dag.render.description import VERSION, Arrow, BoxDescription, BoxKind, GraphDescription, TableDescription
+from pyplyne.dag.render.labels import MAX_LINE, one_line, printable, short_line
+from pyplyne.secrets import shorten
 
-Statuses = Mapping[int, tuple[str, str]]  # node index -> status and note
-ColumnTypes = Mapping[int, Mapping[str, str | None]]  # node index -> column -> type, where it is known
 Kind = Literal["param", "input", "value", "effect", "output"]
-Arrow = Literal["data", "setting", "order"]
 
-MAX_LINE = 44
-MAX_COLUMNS = 24
-MAX_TOOLTIP = 2000
-
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+MAX_SOURCE = 5000
 
 
 @dataclass(eq=False)
@@ -30,18 +25,16 @@ class Box:
     kind: Kind
     node: Node  # for a file, the first statement that uses it
     place: Place | None = None
-    status: tuple[str, str] | None = None
-    columns: Mapping[str, str | None] | None = None
-    tasks: int | None = None  # of a fan-out, where their number is known
+    is_statement: bool = False
 
     @property
-    def look(self) -> str:
+    def look(self) -> BoxKind:
         """The key of its style."""
         if self.kind != "value":
             return self.kind
         if self.node.deferred:
             return "deferred"
-        return {"df": "table", "seq": "sequence", None: "scalar"}[self.node.shape]
+        return "table" if self.node.shape == "df" else "sequence" if self.node.shape == "seq" else "scalar"
 
     @property
     def title(self) -> str:
@@ -49,50 +42,14 @@ class Box:
             name = one_line(self.name)
             return name if len(name) <= MAX_LINE else "…" + name[1 - MAX_LINE :]
         if self.kind == "effect":
-            return _shorten(self.node.text)
-        return _shorten(self.name.removeprefix(f"{self.node.module}."))
-
-    def captions(self) -> list[str]:
-        """The small print: what it is, what it does, and how it fared."""
-        what = {"param": "parameter", "scalar": "value", "effect": f"line {self.node.line}"}.get(self.look, self.look)
-        steps = [] if self.kind in ("input", "effect") or (self.place and self.node.binds) else _steps(self.node)
-        lines = [f"{what} · {' › '.join(steps)}" if steps else what]
-        if self.tasks is not None:
-            lines.append(f"{self.tasks} task{'s' * (self.tasks != 1)}")
-        if self.status:
-            lines += [self.status[0].replace("_", " "), self.status[1]]
-        return [_shorten(line) for line in lines if line]
-
-    def column_lines(self) -> list[str]:
-        lines = [_shorten(f"{name}: {kind}" if kind else name) for name, kind in (self.columns or {}).items()]
-        if len(lines) > MAX_COLUMNS:
-            lines[MAX_COLUMNS - 1 :] = [f"and {len(lines) - MAX_COLUMNS + 1} more"]
-        return lines
+            return short_line(self.node.text)
+        return short_line(self.name.removeprefix(f"{self.node.module}."))
 
     @property
-    def tooltip(self) -> str:
-        note = f"\n\n{self.status[1]}" if self.status and self.status[1] else ""
-        text = f"{self.node.source.name}:{self.node.line}\n{self.node.text}{note}"
-        return _UNPRINTABLE.sub(" ", shorten(text, MAX_TOOLTIP))
-
-    def as_dict(self) -> dict[str, object]:
-        statement = self.place is None
-        data: dict[str, object] = {
-            "name": self.name,
-            "kind": self.kind,
-            "shape": self.node.shape if statement else None,
-            "deferred": self.node.deferred and statement,
-            "line": self.node.line,
-        }
-        if self.node.module:
-            data["module"] = self.node.module
-        if self.status:
-            data["status"], data["reason"] = self.status[0], redact(self.status[1])
-        if self.tasks is not None:
-            data["tasks"] = self.tasks
-        if self.columns is not None:
-            data["columns"] = dict(self.columns)
-        return data
+    def caption(self) -> str:
+        what = {"param": "parameter", "scalar": "value", "effect": f"line {self.node.line}"}.get(self.look, self.look)
+        steps = [] if self.kind in ("input", "effect") or (self.place and self.node.binds) else _steps(self.node)
+        return short_line(f"{what} · {' › '.join(steps)}" if steps else what)
 
 
 class Picture(NamedTuple):
@@ -100,20 +57,52 @@ class Picture(NamedTuple):
     arrows: dict[tuple[Box, Box], Arrow]
 
 
-def picture_of(
+def describe(
     graph: Graph,
     nodes: Iterable[Node] | None = None,
-    statuses: Statuses | None = None,
-    columns: ColumnTypes | None = None,
+    tables: Mapping[int, TableDescription] | None = None,
     task_counts: Mapping[int, int] = {},
-) -> Picture:
+) -> GraphDescription:
+    """Of the graph, or of the part of it made of `nodes`. The other arguments are keyed by node index."""
+    return description_of(graph, picture_of(graph, nodes), tables or {}, task_counts)
+
+
+def description_of(
+    graph: Graph, picture: Picture, tables: Mapping[int, TableDescription], task_counts: Mapping[int, int]
+) -> GraphDescription:
+    boxes = []
+    for box in picture.boxes:
+        node = box.node
+        described = BoxDescription(
+            name=box.name,
+            kind=box.look,
+            index=node.index,
+            is_statement=box.is_statement,
+            title=box.title,
+            caption=box.caption,
+            module=node.module,
+            file=node.source.name,
+            line=node.line,
+            source=printable(shorten(node.text.expandtabs(4), MAX_SOURCE)),
+            comment=printable(shorten(_comment(graph, node), MAX_SOURCE)) if box.is_statement else "",
+        )
+        if box.place:
+            described["place"], described["in_database"] = box.place.label, bool(box.place.table)
+        if box.is_statement and node.index in tables:
+            described["table"] = tables[node.index]
+        if box.is_statement and node.index in task_counts:
+            described["tasks"] = task_counts[node.index]
+        boxes.append(described)
+    position = {box: number for number, box in enumerate(picture.boxes)}
+    arrows = [(position[tail], position[head], arrow) for (tail, head), arrow in picture.arrows.items()]
+    return {"version": VERSION, "boxes": boxes, "arrows": arrows}
+
+
+def picture_of(graph: Graph, nodes: Iterable[Node] | None = None) -> Picture:
     sketch = _Sketch(graph)
     for node in sorted(graph.nodes if nodes is None else nodes, key=lambda node: node.index):
         if node.kind != "import":
-            box = sketch.add(node)
-            box.status = (statuses or {}).get(node.index)
-            box.tasks = task_counts.get(node.index)
-            box.columns = (columns or {}).get(node.index)
+            sketch.add(node).is_statement = True
     _make_names_unique(sketch.boxes)
     return Picture(sketch.boxes, sketch.arrows)
 
@@ -207,9 +196,13 @@ def _steps(node: Node) -> list[str]:
     return steps or ([node.callee] if node.callee else [])
 
 
-def one_line(text: str) -> str:
-    return " ".join(_UNPRINTABLE.sub(" ", redact(text)).split())
-
-
-def _shorten(text: str) -> str:
-    return shorten(one_line(text), MAX_LINE)
+def _comment(graph: Graph, node: Node) -> str:
+    """The comment lines just above a statement, and the one at its end."""
+    source, above = node.source, graph.nodes[node.index - 1]
+    limit = above.span.end_line if node.index and above.source is source else 0
+    first = node.line
+    while first - 1 > limit and source.line(first - 1).lstrip().startswith("#"):
+        first -= 1
+    lines = [*source.lines[first - 1 : node.line - 1], source.line(node.span.end_line)[node.span.end_column - 1 :]]
+    comments = (line.strip() for line in lines if line.lstrip().startswith("#"))
+    return "\n".join(comment.lstrip("#").removeprefix(" ") for comment in comments).strip()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pyplyne.dag.render.picture import Box
+from pyplyne.dag.render.description import BoxDescription, BoxStatus
 
 
 class Style(NamedTuple):
@@ -22,7 +22,7 @@ _LOOKS = {
     "sequence": Style("#ede9fe", "#7c3aed"),
     "scalar": Style("#ffffff", "#94a3b8"),
     "effect": Style("#fff1f2", "#be7185", rounded=False),
-    "output": Style("#d1fae5", "#059669", rounded=False),
+    "output": Style("#ecfeff", "#0e7490", rounded=False),
 }
 
 _STATUS_FILLS = {
@@ -31,10 +31,16 @@ _STATUS_FILLS = {
     "would_run": "#ffe4c4",
     "failed": "#fca5a5",
     "skipped": "#ffffff",
+    "running": "#bfdbfe",
+    "waiting": "#ffffff",
+    "warning": "#fde68a",
+    "written": "#bbf7d0",
+    "up_to_date": "#e5e7eb",
+    "not_written": "#ffffff",
 }
 
 
-def style_of(box: Box) -> Style:
+def style_of(box: BoxDescription, status: BoxStatus | None) -> Style:
     """The outline always gives the kind. The fill gives the status, if there is one."""
-    style = _LOOKS[box.look]
-    return style._replace(fill=_STATUS_FILLS.get(box.status[0], style.fill)) if box.status else style
+    style = _LOOKS[box["kind"]]
+    return style._replace(fill=_STATUS_FILLS.get(status["status"], style.fill)) if status else style
