@@ -56,7 +56,7 @@ class StoredJobs:
         except OSError:  # the pass will say which is gone
             return
         for job, table in tables.items():
-            if (purpose := _purpose(job)) and (found := signer.by_column(table)):
+            if (purpose := purpose_of(job)) and (found := signer.by_column(table)):
                 self._signed[job] = _Signed(f"job:{digest(purpose, found.of(table.schema))}", found, inputs)
 
     def look_up(self, job: Job) -> tuple[JobResult, pl.DataFrame] | None:
@@ -103,7 +103,7 @@ def destination_of(job: Publish) -> str:
     return os.path.realpath(path) if (path := job.sink.location.local_path) else ""
 
 
-def _purpose(job: Job) -> object:
+def purpose_of(job: Job) -> object:
     """All that decides what it does with its rows. None if it has to be done each time."""
     if not isinstance(job, Publish):
         return job.label if isinstance(job, Collect | Drain | Check) else None

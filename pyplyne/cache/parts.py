@@ -13,63 +13,87 @@ from pyplyne.cache.fingerprints import Snapshot
 from pyplyne.cache.results import Results
 from pyplyne.cache.signatures import Signer, files_of, sources_of
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
-from pyplyne.optimizer.by_file import PartialResults, Partials
+from pyplyne.optimizer.by_file import KeptPartials, PartialResults, Partials
+from pyplyne.plan.lowering import Root
 from pyplyne.plan.table import Table
 from pyplyne.secrets import holds_secret
 
 Members = list[str]  # a batch's files, each as a digest of its name, its contents and how it is read
 
 
-class _Lookup(NamedTuple):
-    plan: str
+class GlobPlan(NamedTuple):
+    """A plan over a glob, apart from that glob's files."""
+
+    signature: str
     files: Members
-    batches: list[Members]  # those of earlier runs that are still whole
     snapshot: Snapshot
+
+
+def glob_plan(root: Root, scan: Table, results: Results) -> GlobPlan | None:
+    [source], signer = sources_of(scan), Signer(results.fingerprints)
+    snapshot = Snapshot(results.fingerprints, files_of(root.table).copy)
+    signer.stand_in(scan, digest(source.label))
+    contents = [snapshot.digests[file] for file in source.files]
+    files = list(map(digest, source.files, contents, source.recipes()))
+    signature = (whole := signer.sign(root.table)) and digest(whole, root.ordered)
+    return GlobPlan(signature, files, snapshot) if signature and len(set(files)) == len(files) else None
+
+
+class _Index(NamedTuple):
+    merged: Members = []  # noqa: RUF012
+    batches: list[Members] = []  # noqa: RUF012
+    is_too_large: bool = False
 
 
 class StoredParts(PartialResults):
     def __init__(self, results: Results) -> None:
         self.results, self.store = results, results.store
-        self._lookups: dict[Table, _Lookup] = {}
+        self._lookups: dict[Table, tuple[GlobPlan, list[Members]]] = {}  # with the batches that are still whole
 
-    def fetch(self, partial: Table, scan: Table) -> Partials:
-        [source], fingerprints = sources_of(scan), self.results.fingerprints
-        snapshot = Snapshot(fingerprints, lambda: files_of(partial))
-        signer = Signer(fingerprints)
-        signer.stand_in(scan, digest(source.label))
-        plan = signer.sign(partial)
-        files = [digest(file, snapshot.digests[file], source.recipe(file)) for file in source.files]
-        positions = {file: position for position, file in enumerate(files)}
-        if plan is None or len(positions) < len(files):
-            return {}
+    def fetch(self, partial: Root, scan: Table) -> KeptPartials:
+        if not (plan := glob_plan(partial, scan, self.results)):
+            return KeptPartials({})
+        files, positions = plan.files, {file: position for position, file in enumerate(plan.files)}
 
         def is_whole(members: Members) -> bool:
             start = positions.get(members[0], 0)
             return files[start : start + len(members)] == members
 
-        index = (not self.results.force and self.store.get(f"parts:{plan}")) or {"all": [], "batches": []}
-        batches = list(filter(is_whole, index["batches"]))
-        self._lookups[partial] = _Lookup(plan, files, batches, snapshot)
-        offers = [("all", index["all"])] if index["all"] and is_whole(index["all"]) else []
+        index = _Index(*(not self.results.force and self.store.get(f"batches:{plan.signature}")) or ())
+        batches = list(filter(is_whole, index.batches))
+        self._lookups[partial.table] = plan, batches
+        offers = [("all", index.merged)] if index.merged and is_whole(index.merged) else []
         found: Partials = {}
         covered: set[str] = set()
-        for name, members in [*offers, *((digest(members), members) for members in batches)]:
-            kept = self.results.load(f"part:{plan}:{name}") if covered.isdisjoint(members) else []
-            for label, rows in cast(list[tuple[str, pl.DataFrame]], kept):
-                if label == digest(members):  # another run may have replaced "all" since the index was read
-                    found[positions[members[0]], positions[members[0]] + len(members)] = rows
-                    covered.update(members)
-        return found
+        for name, members in [*offers, *((None, members) for members in batches)]:
+            if covered.isdisjoint(members):
+                kept = self.results.load(f"part:{plan.signature}:{name or _label(members)}")
+                for label, rows in cast(list[tuple[str, pl.DataFrame]], kept):
+                    if label == _label(members):  # another run may have replaced "all" since the index was read
+                        found[positions[members[0]], positions[members[0]] + len(members)] = rows
+                        covered.update(members)
+        earlier = set(index.merged)
+        edges = [at for at in range(1, len(files)) if (files[at - 1] in earlier) != (files[at] in earlier)]
+        return KeptPartials(found, edges, index.is_too_large)
 
-    def keep(self, partial: Table, fresh: Partials, merged: pl.DataFrame) -> None:
-        lookup = self._lookups.pop(partial, None)
-        if lookup is None or not lookup.snapshot.holds():
+    def keep(self, partial: Table, fresh: Partials, merged: pl.DataFrame | None) -> None:
+        plan, batches = self._lookups.pop(partial, (None, []))
+        if plan is None or not plan.snapshot.holds():
             return
-        plan, files, batches, _ = lookup
-        entries = [(digest(files[slice(*batch)]), files[slice(*batch)], rows) for batch, rows in fresh.items()]
-        for name, members, rows in [*entries, ("all", files, merged)]:
-            data = values.encode((digest(members), rows), LARGEST_VALUE_BYTES)
+        if merged is None:
+            return self.store.put(f"batches:{plan.signature}", _Index(is_too_large=True))
+        pieces = [(plan.files[slice(*batch)], rows) for batch, rows in fresh.items()]
+        # The only batch is the merged result too, and has to outlast that one's next version.
+        entries = [
+            (_label(members), members, rows) for members, rows in pieces or [(plan.files, merged)] * (not batches)
+        ]
+        batches += [members for _, members, _ in entries if members not in batches]
+        for name, members, rows in entries + [("all", plan.files, merged)] * (batches != [plan.files]):
+            data = values.encode((_label(members), rows), LARGEST_VALUE_BYTES)
             if data and not holds_secret(data):
-                self.store.put_bytes(f"part:{plan}:{name}", data)
-        known = {tuple(members) for members in (*batches, *(members for _, members, _ in entries))}
-        self.store.put(f"parts:{plan}", {"all": files, "batches": sorted(known)})
+                self.store.put_bytes(f"part:{plan.signature}:{name}", data)
+        return self.store.put(f"batches:{plan.signature}", _Index(plan.files, batches))
+
+
+def _label(members: Members) -> str:
+    return digest("".join(members))

@@ -121,12 +121,12 @@ class Results:
 
     def finding(self, file: str, recipe: str, compute: Callable[[], object]) -> object:
         """What a reader has found out about a file with these contents."""
-        contents = self.fingerprints.of_file(file)
+        contents = self.fingerprints.of_inputs([os.path.abspath(file)])
         key = f"finding:{digest(software(), contents, recipe)}"
         found = None if self.force else self.store.get(key)
         if found is None:
             found = compute()
-            if contents == self.fingerprints.of_file(file):
+            if contents == self.fingerprints.of_inputs([os.path.abspath(file)]):
                 self.store.put(key, found)
         return found
 

@@ -143,7 +143,7 @@ def _projected(operation: Project, table: Table, before: Signature) -> Signature
 def _aggregated(operation: Aggregate, before: Signature) -> Signature:
     keys = {name: _column(before, name) for name in operation.keys}
     rows = digest(before.rows, "aggregate", list(keys.values()), operation.complete)
-    measures = {name: _described(measure, before.columns) for name, measure in operation.measures.items()}
+    measures = {name: _described(each.statistic or each, before.columns) for name, each in operation.measures.items()}
     return Signature(rows, {name: digest(rows, own) for name, own in (keys | measures).items()})
 
 

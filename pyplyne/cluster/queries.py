@@ -19,6 +19,8 @@ from pyplyne.plan.table import ancestry
 
 
 class ClusterQueries(Queries):
+    is_spread = True
+
     def __init__(self, local: Queries, client: Any, exchange: str) -> None:
         super().__init__()
         self.explanation = local.explanation

@@ -108,6 +108,10 @@ class Publish(Job):
         super().__init__(table, owner)
         self.sink, self.label = sink, f"write {sink.label}"
         self.site = current_site()
+        self.new_rows: Root | None = None  # where the sink has the others already
+
+    def root(self) -> Root:
+        return self.new_rows or super().root()
 
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         return self.sink.query(frame)

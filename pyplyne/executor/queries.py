@@ -20,6 +20,8 @@ Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the
 
 
 class Queries:
+    is_spread = False  # `collect_groups` has other machines to share the work
+
     def __init__(self) -> None:
         self.rewriters: list[Rewriter] = []
         self.rewrites: list[Rewrite] = []  # those of the latest attempt at a pass
@@ -58,6 +60,14 @@ class Queries:
         for timer in self.timers:
             timer(time.perf_counter() - start)
         return results
+
+    def run_after(
+        self, rewriter: Rewriter, roots: list[Root], finishes: Sequence[Finish | None] = ()
+    ) -> list[pl.DataFrame]:
+        """For a rewriter's own plans, which those after it may improve."""
+        for later in self.rewriters[self.rewriters.index(rewriter) + 1 :]:
+            roots = roots if isinstance(later, type(rewriter)) else later(roots, self)
+        return self.run_as_given(roots, finishes)
 
     def run_as_given(self, roots: Sequence[Root], finishes: Sequence[Finish | None] = ()) -> list[pl.DataFrame]:
         frames = lower(roots, self._cut)

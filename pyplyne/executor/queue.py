@@ -140,6 +140,7 @@ class JobQueue:
                 zip(first, self.queries.run([job.root() for job in first], list(map(_query, first))), strict=True)
             )
         writes = [job for job in jobs if job not in results and isinstance(job, Publish)]
+        assert not any(job.new_rows for job in writes)
         queries = [_query(job)(results[collected[job.table]].lazy()) for job in writes]
         results.update(zip(writes, self.queries.collect(queries) if writes else [], strict=True))
         return [results[job if job in results else collected[job.table]] for job in jobs]

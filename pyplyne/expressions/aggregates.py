@@ -15,7 +15,7 @@ from pyplyne.expressions.column import Column, Descending
 from pyplyne.expressions.comparison import truth
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import unify
-from pyplyne.plan.operations import Measure, MeasureKind
+from pyplyne.plan.operations import Measure, MeasureKind, Statistic
 from pyplyne.plan.polars_internals import columns_of, has_conditional
 
 
@@ -50,9 +50,11 @@ def _amounts(x: Column) -> pl.Expr:
     return x.to(pl.Float64) if x.kind in ("float", "bool", "null") else x.expr
 
 
-def _over_all(draft: Draft, aggregate: pl.Expr, holds_values: bool = False) -> pl.Expr:
+def _over_all(
+    draft: Draft, aggregate: pl.Expr, statistic: Statistic | None = None, holds_values: bool = False
+) -> pl.Expr:
     """One that needs all of a group's values at once, in any order."""
-    return draft.measure(Measure("other", aggregate, not draft.uses_polars, holds_values))
+    return draft.measure(Measure("other", aggregate, not draft.uses_polars, holds_values, statistic))
 
 
 def count(draft: Draft, x: Any = ...) -> pl.Expr:
@@ -61,8 +63,9 @@ def count(draft: Draft, x: Any = ...) -> pl.Expr:
 
 def n_distinct(draft: Draft, x: Any) -> pl.Expr:
     values = each_row(draft, x).expr
-    distinct = values.n_unique().cast(pl.Int64) - values.is_null().any().cast(pl.Int64)
-    return _over_all(draft, distinct, holds_values=True)
+    number = values.n_unique().cast(pl.Int64) - values.is_null().any().cast(pl.Int64)
+    is_flat = not (draft.dtype_of(values).is_nested() or draft.dtype_of(values) in (pl.Null, pl.Object))
+    return _over_all(draft, number, Statistic("n_distinct", values) if is_flat else None, holds_values=True)
 
 
 def sum_(draft: Draft, x: Any) -> pl.Expr:
@@ -97,11 +100,12 @@ def std(draft: Draft, x: Any) -> pl.Expr:
     value = each_row(draft, x)
     if value.kind == "duration":
         return _over_all(draft, value.expr.to_physical().std().round().cast(pl.Int64).cast(value.dtype))
-    return _over_all(draft, _amounts(value).std())
+    return _over_all(draft, _amounts(value).std(), Statistic("std", value.to(pl.Float64)))
 
 
 def var(draft: Draft, x: Any) -> pl.Expr:
-    return _over_all(draft, each_row(draft, x).to(pl.Float64).var())
+    values = each_row(draft, x).to(pl.Float64)
+    return _over_all(draft, values.var(), Statistic("var", values))
 
 
 def corr(draft: Draft, x: Any, y: Any) -> pl.Expr:

@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 from collections import defaultdict
-from urllib.parse import quote
+from collections.abc import Mapping
+from urllib.parse import quote, unquote
 
 import polars as pl
 from polars.io.partition import FileProviderArgs
@@ -13,6 +15,7 @@ from pyplyne.formats.partitions import NULL_PARTITION
 from pyplyne.stores.staging import files_under
 from pyplyne.stores.versions import digest
 
+_CAPITAL = re.compile("%(?:4[1-9A-F]|5[0-9A])")
 _SAFE_IN_VALUES = "!#$&'()+,;@[]^`{}"
 # What a folder's name can't hold, and what would make it hidden, a lock file or one of Windows' devices.
 _UNSAFE_IN_KEYS = re.compile(r'[\x00-\x1f%=/\\:*?"<>|]|^[.~]|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *\.).', re.IGNORECASE)
@@ -27,9 +30,13 @@ def partitioned(folder: str, keys: list[str], schema: pl.Schema) -> pl.Partition
     return pl.PartitionBy(folder, key=keys, include_key=True, file_path_provider=_first_path)
 
 
-def arrange_partitions(folder: str) -> None:
-    """Where names differ only in case, which macOS and Windows ignore, their capitals are escaped."""
+def arrange_partitions(folder: str, kept: Mapping[str, str] = {}) -> None:
+    """Where names differ only in case, which macOS and Windows ignore, their capitals are escaped.
+
+    `kept` has the name and path of each file to bring along from an arranged folder.
+    """
     paths = {file: file.split("/")[1:] for file in files_under(folder)}
+    paths |= {name: [*partition_of(name), name.rpartition("/")[2]] for name in kept}
     spellings: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
     for parts in paths.values():
         for depth, name in enumerate(parts):
@@ -37,7 +44,21 @@ def arrange_partitions(folder: str) -> None:
     for file, parts in paths.items():
         clashes = (len(spellings[*parts[:depth], name.lower()]) > 1 for depth, name in enumerate(parts))
         names = [_without_capitals(name) if clash else name for name, clash in zip(parts, clashes, strict=True)]
-        os.renames(os.path.join(folder, file), os.path.join(folder, *names))
+        (_link if file in kept else os.renames)(kept.get(file) or f"{folder}/{file}", "/".join([folder, *names]))
+
+
+def partition_of(name: str) -> tuple[str, ...]:
+    """The folders of a file in an arranged folder, as they were named before that."""
+    pairs = (folder.partition("=") for folder in name.split("/")[:-1])
+    return tuple(f"{key}={_CAPITAL.sub(lambda found: unquote(found[0]), value)}" for key, _, value in pairs)
+
+
+def _link(source: str, path: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    try:
+        os.link(source, path)
+    except OSError:  # not every file system can
+        shutil.copy2(source, path)
 
 
 def _first_path(file: FileProviderArgs) -> str:

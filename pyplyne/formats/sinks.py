@@ -8,12 +8,13 @@ import polars as pl
 
 from pyplyne.diagnostics import did_you_mean, with_hint
 from pyplyne.formats.errors import naming
-from pyplyne.formats.partition_folders import arrange_partitions, partitioned
+from pyplyne.formats.partition_folders import arrange_partitions, partition_of, partitioned
 from pyplyne.plan.protocols import TableSink
 from pyplyne.secrets import remember_options
 from pyplyne.stores import buckets
 from pyplyne.stores.locations import BucketPath, Location, file_location
-from pyplyne.stores.staging import EMPTY_PARTITION, Staged, StagedFolder
+from pyplyne.stores.staging import EMPTY_PARTITION, Staged, StagedFolder, files_under
+from pyplyne.stores.versions import Stamp, stamp_of
 
 
 def stage(location: Location, staging: type[Staged] = Staged) -> Staged | buckets.Upload:
@@ -76,6 +77,7 @@ class PartitionSink(FileSink):
     def __init__(self, path: object, storage_options: Any, keys: list[str], options: Mapping[str, Any]) -> None:
         super().__init__(path, storage_options, sink=self._sink, write=self._finish)
         self.keys, self.options = keys, options
+        self.earlier: Mapping[str, Stamp] = {}  # the files at the destination whose rows come before those given
 
     def _sink(self, frame: pl.LazyFrame, folder: str) -> pl.LazyFrame:
         if not frame.collect_schema():  # a table of no columns, such as `df []`, takes any name for one
@@ -86,9 +88,32 @@ class PartitionSink(FileSink):
         return frame.sink_parquet(partitioned(folder, self.keys, self.schema), mkdir=True, lazy=True, **self.options)
 
     def _finish(self, _: pl.DataFrame, folder: str) -> None:
-        arrange_partitions(folder)
+        assert isinstance(self.staged, Staged) or not self.earlier
+        home = self.staged.destination if isinstance(self.staged, Staged) else ""
+        kept = {name: os.path.join(home, name) for name in self.earlier if name != EMPTY_PARTITION}
+        paths = dict(kept)
+        self._extend(folder, kept)
+        arrange_partitions(folder, kept)
+        for name, path in paths.items():  # a link alters the time of the last change
+            if (stamp := stamp_of(path))[:2] + stamp[3:] != self.earlier[name][:2] + self.earlier[name][3:]:
+                raise OSError("another program changed it during the run; run again")
         if not os.listdir(folder):
             pl.DataFrame(schema=self.schema).write_parquet(os.path.join(folder, EMPTY_PARTITION))
+
+    def _extend(self, folder: str, kept: dict[str, str]) -> None:
+        """Writes anew each partition that has both earlier and new rows, and takes its files out of `kept`."""
+        new = {name: tuple(name.split("/")[1:-1]) for name in files_under(folder)} if kept else {}
+        old = {name: partition_of(name) for name in kept}
+        if not (shared := {*new.values()} & {*old.values()}):
+            return
+        files = [kept.pop(name) for name in sorted(old) if old[name] in shared]
+        aside = f"{folder}-added"
+        os.mkdir(aside)
+        for top in {name.partition("/")[0] for name in new if new[name] in shared}:
+            os.rename(os.path.join(folder, top), os.path.join(aside, top))
+        files += (os.path.join(aside, name) for name in files_under(aside))
+        rows = pl.scan_parquet(files, glob=False, hive_partitioning=False).cast(self.schema)
+        rows.sink_parquet(partitioned(folder, self.keys, self.schema), mkdir=True, **self.options)
 
 
 def refuse_missing_keys(keys: list[str], schema: pl.Schema) -> None:

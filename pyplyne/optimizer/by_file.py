@@ -1,22 +1,30 @@
 """Computes aggregates over a glob a few files at a time, so that the parts can be kept or spread over workers."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import polars as pl
 
-from pyplyne.executor.queries import Queries
+from pyplyne.executor.queries import Queries, Spill
 from pyplyne.optimizer.piecewise import Obstacle, Piecewise, Target, piecewise_from
+from pyplyne.optimizer.plans import PassPlans
+from pyplyne.optimizer.rankings import add_candidates, may_rank
+from pyplyne.plan import thresholds
+from pyplyne.plan.candidates import Candidates
 from pyplyne.plan.demand import Demand, demands
 from pyplyne.plan.lowering import Root, lower, replaced
-from pyplyne.plan.operations import Data, Scan
+from pyplyne.plan.operations import Data, Head, Scan
 from pyplyne.plan.properties import estimate_bytes, file_size
 from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry, rewrite
 
-# Small files are read in batches, as each query costs a millisecond or two.
-BATCH_BYTES, FEWEST_BATCHES = 8 << 20, 16
-SIDE_RATIO = 8  # each batch joins its other tables anew, so it must be this much larger than they are
+BATCHES = 16  # of the files that are to be read. Each costs a query, and a change to one file rereads its batch
+SMALL_SIDE_BYTES = 1 << 20  # each batch joins its other tables anew, so those must be small
+SIDE_RATIO = 8  # or else, on a cluster, this much smaller than the batch
+SAMPLE_ROWS, FEW_GROUPS_BYTES = 20_000, 64 << 10  # a partial result is small if that of so many rows is
 # Beyond this size, and this share of the input, partial results cost more than they save.
 LARGE_PARTIAL_BYTES, LARGE_PARTIAL_SHARE = 64 << 20, 0.1
 
@@ -24,14 +32,20 @@ Batch = tuple[int, int]  # the start and stop of a run of files
 Partials = dict[Batch, pl.DataFrame]
 
 
+class KeptPartials(NamedTuple):
+    results: Partials
+    edges: Collection[int] = ()  # where the files that are as they were begin and end
+    is_too_large: bool = False  # as an earlier run found
+
+
 class PartialResults:
     """Where partial results are kept between runs. This one keeps nothing."""
 
-    def fetch(self, partial: Table, scan: Table) -> Partials:
-        return {}
+    def fetch(self, partial: Root, scan: Table) -> KeptPartials:
+        return KeptPartials({})
 
-    def keep(self, partial: Table, fresh: Partials, merged: pl.DataFrame) -> None:
-        """`merged` is the partial result of all the files."""
+    def keep(self, partial: Table, fresh: Partials, merged: pl.DataFrame | None) -> None:
+        """`merged` is the partial result of all the files, unless that is too large."""
 
 
 class ByFile:
@@ -40,16 +54,20 @@ class ByFile:
 
     def __call__(self, roots: list[Root], queries: Queries) -> list[Root]:
         scans = [table for table in ancestry(root.table for root in roots) if len(_files(table)) > 1]
-        for source in sorted({_source(scan) for scan in scans}, key=lambda source: -sum(map(file_size, source.files))):
-            tables = ancestry(root.table for root in roots)
+        sources = list(dict.fromkeys(map(_source, scans)))
+        for source in (
+            sorted(sources, key=lambda source: -sum(map(file_size, source.files))) if sources[1:] else sources
+        ):
+            marked = _with_candidates(roots, queries)
+            tables = ancestry(root.table for root in marked)
             scan = next((table for table in tables if _files(table) and _source(table) is source), None)
             if scan is None or source.part(0, 1) is None:
                 continue
-            asked = demands(tables, roots)
-            pieces = piecewise_from(scan, tables, asked, roots)
+            asked = demands(tables, marked)
+            pieces = piecewise_from(scan, tables, asked, marked, to_keep=True)
             outcome = pieces if isinstance(pieces, Obstacle) else self._compute(scan, pieces, asked, queries)
             if isinstance(outcome, dict):
-                roots = replaced(roots, outcome)
+                roots = _without_candidates(replaced(marked, outcome))
             elif not self.only_if_kept:
                 queries.note(f"{source.label} is read in full, because {outcome.reason}")
         return roots
@@ -59,43 +77,73 @@ class ByFile:
     ) -> dict[Table, Table] | Obstacle:
         """What replaces each aggregate, or else why nothing does."""
         source, targets = _source(scan), pieces.targets
-        found = {target.aggregate: self.partials.fetch(target.partial, scan) for target in targets}
-        if self.only_if_kept and not all(found.values()):
+        kept = {target: self.partials.fetch(target.root, scan) for target in targets}
+        if self.only_if_kept and not all(each.results for each in kept.values()):
             return Obstacle("no partial results are kept")
-        sizes = list(map(file_size, source.files))
-        side_sizes = estimate_bytes(ancestry(pieces.sides))
-        least = SIDE_RATIO * sum(
-            side_sizes[side] for side in pieces.sides if side_sizes[side] > BATCH_BYTES / SIDE_RATIO
-        )
+        if any(each.is_too_large for each in kept.values()):
+            return Obstacle("it has nearly as many groups as rows")
+        unread = {target: _gaps(len(source.files), kept[target]) for target in targets}
+        read = sorted({position for gaps in unread.values() for gap in gaps for position in range(*gap)})
+        sizes = {position: file_size(source.files[position]) for position in read}
+        side_sizes, size = estimate_bytes(ancestry(pieces.sides)), sum(sizes.values())
+        joined = sum(side_sizes[side] for side in pieces.sides if side_sizes[side] > SMALL_SIDE_BYTES)
+        if joined > size and not any(each.results for each in kept.values()):
+            return Obstacle("it is joined with a larger table")
+        is_large = size > thresholds.LARGE_TABLE_BYTES and not queries.is_spread
+        at_once = bool(joined and not queries.is_spread) or (is_large and _has_many_groups(scan, targets, read[0]))
         work: dict[Batch, list[Target]] = {}
-        for target in targets:
-            for batch in _batches(
-                sizes, found[target.aggregate], max(least, min(BATCH_BYTES, sum(sizes) / FEWEST_BATCHES))
-            ):
+        for target, gaps in unread.items():
+            for batch in gaps if at_once else _batches(gaps, sizes, max(SIDE_RATIO * joined, size / BATCHES)):
                 work.setdefault(batch, []).append(target)
-        if least > sum(sizes) and not any(found.values()):
-            return Obstacle("it is joined with a table that is about as large")
-        sides = _computed(pieces.sides, asked, queries) if work else {}
-        batches = sorted(work)
-        fresh: dict[Table, Partials] = {target.aggregate: {} for target in targets}
-        for turn in filter(None, (batches[:1], batches[1:])):
-            groups = (_queries(scan, batch, work[batch], sides) for batch in turn)
-            for batch, results in zip(turn, queries.collect_groups(groups), strict=True):
-                for target, result in zip(work[batch], results, strict=True):
-                    fresh[target.aggregate][batch] = result
-                share = sum(result.estimated_size() for result in results) / max(1, sum(sizes[slice(*batch)]))
-                if turn[0] == batches[0] and share > LARGE_PARTIAL_SHARE and share * sum(sizes) > LARGE_PARTIAL_BYTES:
-                    return Obstacle("it has nearly as many groups as rows")
-        read = len({position for batch in batches for position in range(*batch)})
-        queries.applied(Rewrite.BY_FILE, source=source.label, read=read, files=len(sizes))
-        return {t.aggregate: self._merged(t, found[t.aggregate], fresh[t.aggregate]) for t in targets}
+        queries.applied(Rewrite.BY_FILE, source=source.label, read=len(read), files=len(source.files))
+        fresh: dict[Target, Partials] = {target: {} for target in targets}
+        if at_once and list(work) == [(0, len(source.files))] and size > thresholds.SPILL_BYTES:
+            return self._all_at_once(targets, size, queries)
+        if at_once:
+            results = [queries.run_after(self, _roots(scan, batch, work[batch], {})) for batch in work]
+        else:
+            sides = _computed(pieces.sides, asked, queries) if work else {}
+            results = queries.collect_groups(lower(_roots(scan, batch, work[batch], sides)) for batch in work)
+        for batch, frames in zip(work, results, strict=True):
+            for target, frame in zip(work[batch], frames, strict=True):
+                fresh[target][batch] = frame
+        return {target.aggregate: self._merged(target, kept[target].results, fresh[target]) for target in targets}
+
+    def _all_at_once(self, targets: list[Target], size: float, queries: Queries) -> dict[Table, Table]:
+        """As a run with no cache would. Results wait on disk, since they may be as large as the input."""
+        spills = [Spill() for _ in targets]
+        queries.run_after(self, [target.root for target in targets], [each.sink for each in spills])
+        standing = {}
+        for target, spill in zip(targets, spills, strict=True):
+            written = os.fstat(spill.file.fileno()).st_size
+            if written > max(LARGE_PARTIAL_BYTES, LARGE_PARTIAL_SHARE * size):
+                self.partials.keep(target.partial, {}, None)
+                standing[target.aggregate] = target.finished(Data(spill.scan(), spill, written))
+            else:
+                standing[target.aggregate] = self._merged(target, {}, {(0, 0): spill.scan().collect()})
+        return standing
 
     def _merged(self, target: Target, kept: Partials, fresh: Partials) -> Table:
         results = kept | fresh
-        merged = target.combined([results[batch] for batch in sorted(results)])
-        if fresh or len(results) > 1:
-            self.partials.keep(target.partial, fresh, merged)
-        return target.merged([merged])
+        ordered = [results[batch] for batch in sorted(results)]
+        merged = target.combined(ordered) if ordered[1:] or (fresh and not target.split) else ordered[0]
+        if fresh or ordered[1:]:
+            self.partials.keep(target.partial, fresh if ordered[1:] else {}, merged)
+        return target.finished(Data(merged))
+
+
+def _with_candidates(roots: list[Root], queries: Queries) -> list[Root]:
+    plans = PassPlans(roots, queries)
+    for step in [table for table in plans.tables if may_rank(table.operation)]:
+        add_candidates(plans, plans.current(step))
+    return plans.roots
+
+
+def _without_candidates(roots: list[Root]) -> list[Root]:
+    tables = rewrite(
+        (root.table for root in roots), lambda step: step.inputs[0] if isinstance(step.operation, Candidates) else None
+    )
+    return [root._replace(table=table) for root, table in zip(roots, tables, strict=True)]
 
 
 def _files(table: Table) -> Sequence[str]:
@@ -107,17 +155,34 @@ def _source(table: Table) -> TableSource:
     return table.operation.source
 
 
-def _batches(sizes: list[int], known: Partials, wanted: float) -> list[Batch]:
-    """Covers the files that no known result covers."""
-    covered = {position for batch in known for position in range(*batch)}
-    batches, start, total = [], None, 0
-    for position, size in enumerate(sizes):
-        if position not in covered:
-            start, total = (position, size) if start is None else (start, total + size)
-            if total >= wanted or position + 1 in covered or position + 1 == len(sizes):
+def _gaps(files: int, kept: KeptPartials) -> list[Batch]:
+    """The runs of files that no result covers. Those that have changed are apart, as they may change again."""
+    ends = [0, *(end for batch in sorted(kept.results) for end in batch), files]
+    gaps: list[Batch] = []
+    for start, stop in zip(ends[::2], ends[1::2], strict=True):
+        edges = [edge for edge in kept.edges if start < edge < stop]
+        gaps += pairwise([start, *(sorted(edges) if len(edges) <= 2 else ()), stop]) if start < stop else ()
+    return gaps
+
+
+def _batches(gaps: list[Batch], sizes: dict[int, int], wanted: float) -> list[Batch]:
+    batches = []
+    for start, stop in gaps:
+        total = 0
+        for position in range(start, stop):
+            total += sizes[position]
+            if total >= wanted or position + 1 == stop:
                 batches.append((start, position + 1))
-                start = None
+                start, total = position + 1, 0
     return batches
+
+
+def _has_many_groups(scan: Table, targets: list[Target], file: int) -> bool:
+    """Then merging each batch's would be a second aggregation. This is only about cost, so a sample will do."""
+    part = _source(scan).part(file, file + 1)
+    assert part is not None
+    plans = rewrite((target.partial for target in targets), known={scan: Table(Head(SAMPLE_ROWS), Table(Scan(part)))})
+    return sum(rows.estimated_size() for rows in pl.collect_all(lower(list(map(Root.whole, plans))))) > FEW_GROUPS_BYTES
 
 
 def _computed(tables: list[Table], asked: dict[Table, Demand], queries: Queries) -> dict[Table, Table]:
@@ -126,8 +191,8 @@ def _computed(tables: list[Table], asked: dict[Table, Demand], queries: Queries)
     return {table: Table(Data(frame), schema=table.schema) for table, frame in zip(tables, frames, strict=True)}
 
 
-def _queries(scan: Table, batch: Batch, targets: list[Target], sides: dict[Table, Table]) -> list[pl.LazyFrame]:
+def _roots(scan: Table, batch: Batch, targets: list[Target], sides: dict[Table, Table]) -> list[Root]:
     part = _source(scan).part(*batch)
     assert part is not None
     plans = rewrite((target.partial for target in targets), known=sides | {scan: Table(Scan(part))})
-    return lower([Root.whole(plan) for plan in plans])
+    return [target.root._replace(table=plan) for target, plan in zip(targets, plans, strict=True)]

@@ -28,8 +28,8 @@ def fetch_rows_late(roots: list[Root], queries: Queries) -> list[Root]:
     if Rewrite.LATE_ROWS in queries.withdrawn:
         return roots
     plans = PassPlans(roots, queries)
-    for step in plans.each(may_rank):
-        if candidates := add_candidates(plans, step):
+    for step in plans.each(lambda operation: may_rank(operation) or isinstance(operation, Candidates)):
+        if candidates := step if isinstance(step.operation, Candidates) else add_candidates(plans, step):
             table = plans.input_of(candidates)
             plans.replace(
                 plans.current(candidates), _fetched(plans, candidates, table) if plans.is_large(table) else table

@@ -110,6 +110,14 @@ class Grouping(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class Statistic:
+    """What a measure of the kind "other" computes, where that can be merged from parts after all."""
+
+    name: Literal["n_distinct", "var", "std", "set"]
+    values: pl.Expr
+
+
+@dataclass(frozen=True, eq=False)
 class Measure:
     """One aggregate of `argument`. The kind "other" can't be split into parts, and its argument is the whole of it."""
 
@@ -117,6 +125,7 @@ class Measure:
     argument: pl.Expr
     order_blind: bool = False  # of the kind "other": it gives the same for any order of the rows
     holds_values: bool = False  # it keeps a group's values until the end, as a median does
+    statistic: Statistic | None = None
 
     def expression(self) -> pl.Expr:
         if self.kind == "other":

@@ -19,6 +19,7 @@ class Rewrite(Enum):
     BY_FILE = "{source} is aggregated file by file: {read} of {files} files read"
     PUSHDOWN = "{source} is read with: {query}"
     SAME_COLUMNS = "{node} needn't {job}, as the columns that this uses are unchanged"
+    NEW_ROWS = "{output} gains the rows of new files: {read} of {files} files read"
     KEPT = "{table} is kept for later runs"
     FROM_CACHE = "{table} comes from the cache"
     CUT = "cut, as the plan is {reason}: keeps {columns}"

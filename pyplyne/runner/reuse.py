@@ -11,7 +11,7 @@ from pyplyne.cache import values
 from pyplyne.cache.calls import CallResult
 from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.digests import digest, software
-from pyplyne.cache.fingerprints import Snapshot
+from pyplyne.cache.fingerprints import Snapshot, absolute
 from pyplyne.cache.results import SMALL_RESULT_BYTES, Dependencies, Result, Results, decoded
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.cache.variables import member_of
@@ -174,7 +174,8 @@ class Reuse:
         """For a node that always runs: whether it has yet to succeed with this code, parameters and input files."""
         files = []
         with suppress(OSError, ValueError):
-            files = [(file, self.fingerprints.of_file(file)) for file in self._files(state) if os.path.isfile(file)]
+            names = list(filter(os.path.isfile, self._files(state)))
+            files = list(zip(names, self.fingerprints.of_inputs(absolute(names)), strict=False))
         marker = self._entries[state].marker = f"ran:{digest(state.node.digest, self.loaded.params, files)}"
         return not self.store.get(marker)
 

@@ -221,7 +221,8 @@ def files_under(folder: str) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder):
         links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
-        found += [os.path.relpath(os.path.join(parent, name), folder).replace(os.sep, "/") for name in names + links]
+        inside = os.path.join(parent, "")[len(os.path.join(folder, "")) :].replace(os.sep, "/")
+        found += [inside + name for name in names + links]
     return sorted(found)
 
 

@@ -45,7 +45,10 @@ def _comparable(value):
 
 def _effects(printed):
     files = {}
-    for path in (path for folder in (".", "in", "parts", "out") for path in Path(folder).glob("*")):
+    for path in (
+        *(path for folder in (".", "in", "parts") for path in Path(folder).glob("*")),
+        *Path("out").rglob("*"),
+    ):
         if path.is_file() and path.suffix not in (".py", ".ply"):
             data = path.read_bytes()
             if path.suffix == ".parquet" and data not in _parquet:

@@ -18,7 +18,7 @@ _LEAST = {"BATCH_ROWS": 2, "FETCHED_ROWS": 2, "SAMPLED_ROWS": 2, "PLAN_DEPTH": 5
 LOWERED = {name: (thresholds, _LEAST.get(name, 0)) for name in vars(thresholds) if name.isupper()} | {
     "SAMPLE_BYTES": (survey, 16),
     "_LARGE_BYTES": (scanning, 0),
-    "BATCH_BYTES": (by_file, 1),
+    "FEW_GROUPS_BYTES": (by_file, 0),
 }
 
 

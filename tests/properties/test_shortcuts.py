@@ -18,6 +18,7 @@ UNUSED_SUM = (
     "group_by(k) |> summarize(x = max(x), v = sum(v)) |> arrange(desc(x), k) |> head(1) |> select(k, x)"
     ' |> write_csv("out/1.csv")'
 )
+NEW_FILE = [Run(tables={"in/3.csv": (1, None)})]
 LIMITS = [Run(limit=limit) for limit in (1, 2, 3)]
 
 
@@ -96,7 +97,21 @@ EXAMPLES = [
     ),
     (
         {Rewrite.BY_FILE, (Rewrite.BY_FILE, "read", 1)},
-        example([f"t1 |> {TOTALS}"], ("BATCH_BYTES",), [Run(tables={"in/3.csv": (1, None)})]),
+        example([f"t1 |> {TOTALS}"], (), NEW_FILE),
+    ),
+    *(
+        ({(Rewrite.BY_FILE, "read", 1)}, example([f't1 |> {steps} |> write_csv("out/1.csv")'], lowered, NEW_FILE))
+        for steps, lowered in [
+            ("arrange(desc(v)) |> distinct(k)", ()),
+            ("arrange(desc(v)) |> distinct(k)", (*LARGE, "FEW_GROUPS_BYTES", "SPILL_BYTES")),
+            ("where(row_number() <= 2, by=k, order=desc(v))", ()),
+            ("arrange(k) |> head(3)", ()),
+            ("group_by(k) |> summarize(n = n_distinct(s), d = round(std(v), 6))", ()),
+        ]
+    ),
+    (
+        {Rewrite.NEW_ROWS, (Rewrite.NEW_ROWS, "read", 1)},
+        example(['t1 |> where(v > limit) |> write_parquet("out/by", partition_by="k")'], (), NEW_FILE),
     ),
     # A second name for a table is no copy of it, also when it is up to date.
     ({"success"}, example(["t2 = t1", "helper.reverse(t2)", "print(t1.rows())"], then=[Run()])),
