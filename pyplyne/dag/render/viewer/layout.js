@@ -1,14 +1,15 @@
 // Where boxes and arrows go. Dagre orders each column and gives the heights; arrows get their own ends and lanes here.
 
-// Layout time grows with the columns that arrows cross. Past this total, a long arrow starts at its source's name.
-const MAX_CROSSED = 1500;
+// An arrow that is cut starts at its source's name, beside its head.
+const MAX_SETTING_ARROWS = 5; // from one box: more would hide the flow of data
+const MAX_CROSSED = 1500; // columns, by all arrows together: layout time grows with them
 const QUICK_LAYOUT_BOXES = 250;
 const MARGIN = 24;
 const TIP = 7;
+const LABEL_HEIGHT = 14;
 
-/** Gives each box `x` and `y` (its left and middle) and each arrow its `path`. Returns the drawing's size. */
+/** After `markCut`. Gives each box `x` and `y` (its left and middle) and each arrow its `path`. Returns the drawing's size. */
 function layOut(boxes, arrows) {
-  markTooLong(boxes, arrows);
   const routed = arrows.filter((arrow) => !arrow.isCut);
   const graph = new dagre.graphlib.Graph().setGraph({
     rankdir: "LR",
@@ -20,18 +21,23 @@ function layOut(boxes, arrows) {
   for (const arrow of routed) graph.setEdge(arrow.tail.id, arrow.head.id, { weight: arrow.kind === "data" ? 2 : 1 });
   dagre.layout(graph);
 
+  // Dagre has no preference, but a reader expects what is written first at the top.
+  const middle = graph.graph().height / 2;
+  const slope = boxes.reduce((sum, box, index) => sum + (index - (boxes.length - 1) / 2) * graph.node(box.id).y, 0);
+  const placed = (y) => MARGIN + (slope < 0 ? 2 * middle - y : y);
+
   const centres = [...new Set(boxes.map((box) => graph.node(box.id).x))].sort((a, b) => a - b);
   const columnAt = new Map(centres.map((x) => [x, { width: 0, gap: 44 }]));
   const columns = [...columnAt.values()];
   for (const box of boxes) {
     const { x, y } = graph.node(box.id);
-    Object.assign(box, { y: y + MARGIN, column: columnAt.get(x), leaving: [], entering: [] });
+    Object.assign(box, { y: placed(y), column: columnAt.get(x), leaving: [], entering: [] });
     box.column.width = Math.max(box.column.width, box.wanted);
   }
   for (const arrow of arrows) {
     const points = arrow.isCut ? [] : graph.edge(arrow.tail.id, arrow.head.id).points.slice(1, -1);
-    const crossed = points.filter(({ x }) => columnAt.has(x)).map(({ x, y }) => ({ column: columnAt.get(x), y: y + MARGIN }));
-    arrow.stops = [arrow.tail, ...crossed, arrow.head].map(({ column, y }) => ({ column, y }));
+    const crossed = points.filter(({ x }) => columnAt.has(x)).map(({ x, y }) => ({ column: columnAt.get(x), y: placed(y) }));
+    arrow.stops = [arrow.isCut ? arrow.head : arrow.tail, ...crossed, arrow.head].map(({ column, y }) => ({ column, y }));
     arrow.head.entering.push(arrow);
     if (!arrow.isCut) arrow.tail.leaving.push(arrow);
   }
@@ -44,7 +50,7 @@ function layOut(boxes, arrows) {
     // Steep arrows need more room between columns to be told apart.
     else stops.slice(1).forEach(({ y }, index) => {
       const { column, y: from } = stops[index];
-      column.gap = Math.max(column.gap, Math.min(340, 40 + 0.25 * Math.abs(y - from)));
+      column.gap = Math.max(column.gap, Math.min(300, 36 + 0.22 * Math.abs(y - from)));
     });
   }
   let right = MARGIN;
@@ -58,12 +64,15 @@ function layOut(boxes, arrows) {
   return { width: right - (columns.at(-1)?.gap ?? 0) + MARGIN, height: lowest + MARGIN };
 }
 
-function markTooLong(boxes, arrows) {
+function markCut(boxes, all) {
+  const uses = new Map(boxes.map((box) => [box, 0]));
+  for (const { tail, head } of all) for (const box of [tail, head]) uses.set(box, uses.get(box) + 1);
+  for (const arrow of all) arrow.isCut = arrow.kind === "setting" && uses.get(arrow.tail) > MAX_SETTING_ARROWS;
+  const arrows = all.filter((arrow) => !arrow.isCut);
   const rank = new Map(boxes.map((box) => [box, 0]));
   for (const { tail, head } of arrows) rank.set(head, Math.max(rank.get(head), rank.get(tail) + 1));
   // A source with one use is drawn next to it.
-  const uses = ({ tail }) => tail.inputs.length + tail.outputs.length;
-  const crossed = (arrow) => (uses(arrow) > 1 ? rank.get(arrow.head) - rank.get(arrow.tail) - 1 : 0);
+  const crossed = (arrow) => (uses.get(arrow.tail) > 1 ? rank.get(arrow.head) - rank.get(arrow.tail) - 1 : 0);
   let excess = arrows.reduce((sum, arrow) => sum + crossed(arrow), -MAX_CROSSED);
   for (const arrow of arrows.toSorted((a, b) => crossed(b) - crossed(a))) {
     arrow.isCut = excess > 0;
@@ -71,9 +80,16 @@ function markTooLong(boxes, arrows) {
   }
 }
 
+/** What the ends of a box's arrows need. */
+function heightForArrows(box) {
+  const [entering, leaving] = [box.inputs.length, box.outputs.filter((arrow) => !arrow.isCut).length];
+  const labels = box.inputs.some((arrow) => arrow.isCut) ? LABEL_HEIGHT * entering : 0;
+  return 8 + Math.max(labels, Math.min(100, 6 * Math.max(entering, leaving)));
+}
+
 /** Gives the arrows on one side of a box an end each, in the order of where they go. */
 function spread(box, arrows, end, next) {
-  const step = Math.min(arrows.some((arrow) => arrow.isCut) ? 14 : 9, (box.height - 8) / arrows.length);
+  const step = Math.min(arrows.some((arrow) => arrow.isCut) ? LABEL_HEIGHT : 9, (box.height - 8) / arrows.length);
   arrows.sort((a, b) => a.stops.at(next).y - b.stops.at(next).y);
   arrows.forEach((arrow, index) => (arrow.stops.at(end).y = box.y + (index - (arrows.length - 1) / 2) * step));
 }

@@ -30,7 +30,7 @@ const KEYS = {
   "/": "Search names, code and columns",
   Enter: "Go to the next match",
   I: "Isolate the selection",
-  0: "Fit everything",
+  "0 (zero)": "Fit everything",
   Esc: "Clear",
 };
 

@@ -3,7 +3,7 @@
 const READABLE = 0.85; // the least zoom at which a graph opens
 const MAX_WIDTH = 380;
 const HUES = 5;
-const MUCH_USED = 3;
+const MUCH_USED = 4;
 const viewers = new WeakMap();
 
 class GraphViewer {
@@ -108,18 +108,21 @@ class GraphViewer {
     const lineage = this.#isolated && lineageOf(this.#named(this.#isolated));
     const [boxes, arrows] = [this.#boxes, this.#arrows].map((all) => (lineage ? all.filter((each) => lineage.has(each)) : all));
     const measure = textMeasure(this.sheet);
+    markCut(boxes, arrows);
     for (const box of boxes) {
       box.label = box.module && !box.place && box.kind !== "effect" ? `${box.module}.${box.title}` : box.title;
-      box.small = box.caption + ("tasks" in box ? ` · ${counted(box.tasks, "task")}` : "");
+      const uses = box.outputs.some((arrow) => arrow.isCut) && counted(box.outputs.length, "use");
+      box.small = [box.caption, "tasks" in box && counted(box.tasks, "task"), uses].filter(Boolean).join(" · ");
       const status = this.#statuses.size ? Math.max(130, Math.min(220, measure(statusLine(this.#statuses.get(box.name))))) : 0;
       box.wanted = Math.min(MAX_WIDTH, Math.ceil(Math.max(measure(box.label, true), measure(box.small), status)) + 28);
-      box.height = Math.max(this.#statuses.size ? 62 : 46, Math.min(110, 6 * Math.max(box.inputs.length, box.outputs.length) + 8));
+      box.height = Math.max(this.#statuses.size ? 62 : 46, heightForArrows(box));
     }
     this.#size = layOut(boxes, arrows);
     this.#shown = boxes;
     // Neighbours get different colours.
-    const hubs = boxes.filter((box) => box.outputs.length >= MUCH_USED).sort((a, b) => a.y - b.y);
-    hubs.forEach((box, index) => (box.hue = index % HUES));
+    const hubs = boxes.filter((box) => box.leaving.length >= MUCH_USED && box.leaving[0].kind === "data");
+    for (const box of boxes) delete box.hue;
+    hubs.sort((a, b) => a.y - b.y).forEach((box, index) => (box.hue = index % HUES));
     this.sheet.replaceChildren(
       svg("svg", { width: 1, height: 1, "aria-hidden": true }, arrows.map(arrowElement)),
       html("div", {}, boxes.map((box) => boxElement(box, () => this.#choose(box.name)))),
@@ -238,8 +241,11 @@ class GraphViewer {
     this.#move("scaleBy", factor);
   }
 
+  /** As nearly as it can without showing more than a margin beyond the drawing. */
   #centre(x, y) {
-    this.#move("translateTo", x, y);
+    const within = (at, room, size) => (size <= room ? size / 2 : Math.max(room / 2, Math.min(size - room / 2, at)));
+    const [width, height] = [this.stage.clientWidth / this.#view.k, this.stage.clientHeight / this.#view.k];
+    this.#move("translateTo", within(x, width, this.#size.width), within(y, height, this.#size.height));
   }
 
   #fit() {
@@ -247,16 +253,22 @@ class GraphViewer {
     this.#centre(this.#size.width / 2, this.#size.height / 2);
   }
 
-  /** All of it if that can be read. Otherwise the selection, the first failure or the start. */
+  /** All of it if that can be read. Otherwise the selection, the first failure, or a well-filled part near the start. */
   #open() {
     const scale = Math.max(READABLE, this.#fitting);
     const withStatus = (status) => this.#shown.find((box) => this.#statuses.get(box.name)?.status === status);
-    const first = this.#selected ?? withStatus("failed") ?? withStatus("running") ?? this.#shown.find((box) => box.outputs.length) ?? this.#shown[0];
-    if (!first) return;
-    const offset = (room, size, at) => (size <= room ? (room - size) / 2 : Math.max(room - size, Math.min(0, room / 2 - at)));
-    const x = offset(this.stage.clientWidth, this.#size.width * scale, (first.x + first.width / 2) * scale);
-    const y = offset(this.stage.clientHeight, this.#size.height * scale, first.y * scale);
-    d3.select(this.stage).call(this.zoom.transform, d3.zoomIdentity.translate(x, y).scale(scale));
+    const [width, height] = [this.stage.clientWidth / scale, this.stage.clientHeight / scale];
+    const start = (room, size, wanted) => (size <= room ? (size - room) / 2 : Math.max(0, Math.min(size - room, wanted)));
+    const at = (x, y) => ({ x: start(width, this.#size.width, x), y: start(height, this.#size.height, y) });
+    const box = this.#selected ?? withStatus("failed") ?? withStatus("running");
+    const corners = box
+      ? [at(box.x + (box.width - width) / 2, box.y - height / 2)]
+      : this.#shown.map((each) => at(each.x - (each.column.indent ?? 0) - MARGIN, each.y - each.height / 2 - MARGIN));
+    const holds = ({ x, y }, each) => each.x >= x && each.x + each.width <= x + width && each.y >= y && each.y <= y + height;
+    for (const corner of corners) corner.count = this.#shown.filter((each) => holds(corner, each)).length;
+    const most = Math.max(...corners.map(({ count }) => count));
+    const [best] = corners.filter(({ count }) => count >= 0.6 * most).sort((a, b) => a.x - b.x || a.y - b.y);
+    if (best) d3.select(this.stage).call(this.zoom.transform, d3.zoomIdentity.scale(scale).translate(-best.x, -best.y));
   }
 
   #reveal(box) {
@@ -310,7 +322,7 @@ function arrowElement(arrow) {
   const { y } = arrow.stops.at(-1);
   arrow.element = svg("g", { class: "graph-arrow", "data-arrow": kind, "data-hue": tail.hue ?? "" },
     svg("title", {}, `${tail.title} → ${head.title}`),
-    svg("path", { class: "casing", d: path }), // a gap in what it crosses
+    tail.leaving.length < 20 && svg("path", { class: "casing", d: path }), // a gap in what it crosses
     svg("path", { class: "line", d: path }),
     svg("path", { class: "tip", d: `M${head.x} ${y}l${-TIP} -3.5v7z` }),
     arrow.isCut && svg("text", { x: head.x - 27, y: y + 4 }, tail.title));
