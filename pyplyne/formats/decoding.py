@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import shutil
 from typing import IO, Any, NamedTuple
 
@@ -14,6 +15,8 @@ UTF8 = "utf-8"
 FREE_EXPANSION, MOST_EXPANSION = 256 << 20, 200
 GZIP_START, ZSTD_START = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _CHUNK = 1 << 20
+_MOST_COPIED_BYTES = 256 << 20  # of compressed files, so that many or huge ones don't fill the temporary folder
+_copied_bytes: dict[str, int] = {}
 _WESTERN = "cp1252"
 _LIKE_WESTERN = {"cp1250", "cp1254", "cp1257", "mac-roman"}  # so, easily mistaken
 _CODE_PAGES = (
@@ -61,9 +64,9 @@ def open_bytes(path: str) -> IO[bytes]:
     file = open(path, "rb")  # noqa: SIM115 (the caller closes it)
     start = file.peek(4)
     if start.startswith(GZIP_START):
-        import gzip
+        from isal import igzip  # over twice as quick as zlib
 
-        return io.BufferedReader(_Expansion(file, gzip.open), _CHUNK // 16)
+        return io.BufferedReader(_Expansion(file, igzip.open), _CHUNK // 16)
     if start.startswith(ZSTD_START):
         try:
             from compression import zstd
@@ -71,6 +74,26 @@ def open_bytes(path: str) -> IO[bytes]:
             from backports import zstd
         return io.BufferedReader(_Expansion(file, zstd.open), _CHUNK // 16)
     return file
+
+
+def expanded(path: str) -> str:
+    """The file, or an expanded copy if it is compressed and worth one. Each pass would otherwise expand it again."""
+
+    def write(copy_path: str) -> None:
+        with open_bytes(path) as source, open(copy_path, "wb") as copy:
+            shutil.copyfileobj(source, copy, _CHUNK // 4)
+
+    if path not in _copied_bytes:
+        size = os.path.getsize(path)
+        if not (_CHUNK <= size <= _MOST_COPIED_BYTES - sum(_copied_bytes.values()) and is_compressed(path)):
+            return path
+        _copied_bytes[path] = size
+    return copy_of(path, "expanded", write)
+
+
+def is_compressed(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(4).startswith((GZIP_START, ZSTD_START))
 
 
 def open_text(path: str, encoding: str) -> IO[str]:
@@ -145,9 +168,10 @@ def as_utf8(found: InputFile, encoding: str) -> str:
 
     def write(path: str) -> None:
         try:
-            with open_text(found.path, encoding) as source, open(path, "w", encoding=UTF8, newline="") as copy:
+            with open_text(plain, encoding) as source, open(path, "w", encoding=UTF8, newline="") as copy:
                 shutil.copyfileobj(source, copy, _CHUNK // 16)
         except UnicodeError:
             raise undecodable(found, encoding) from None
 
-    return found.path if encoding == UTF8 else copy_of(found.path, encoding, write)
+    plain = expanded(found.path)
+    return plain if encoding == UTF8 else copy_of(found.path, encoding, write)

@@ -11,14 +11,13 @@ from pyplyne.formats import decoding
 from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.table import Field, Nulls
 from pyplyne.formats.delimited import survey, widths
-from pyplyne.formats.delimited.survey import SURPLUS, Survey
+from pyplyne.formats.delimited.survey import Survey
 from pyplyne.formats.inputs import InputFile
 from pyplyne.plan.operations import column
 from pyplyne.stores import findings
 
 _ONE_BYTE_ENCODINGS = re.compile(r"cp125\d|iso8859-\d+")
 _LARGE_BYTES = 1 << 20
-_DENSE, _EVEN, _UNEVEN = "dense", "even", "uneven"
 
 
 class DelimitedScan:
@@ -43,13 +42,13 @@ class DelimitedScan:
         telling = self.steady_in_use or self.steady
         self.filled = _has_value(telling[-1]) if telling else survey.is_filled(self.names)
 
-    def _frame(self, surplus: bool = False, undecoded: bool = False, never_empty: Collection[str] = ()) -> pl.LazyFrame:
+    def _frame(self, undecoded: bool = False, never_empty: Collection[str] = ()) -> pl.LazyFrame:
         readable = [
-            (found.path, own.layout) if undecoded else survey.readable(found, own, self.options)
+            (decoding.expanded(found.path), own.layout) if undecoded else survey.readable(found, own, self.options)
             for found, own in self.files
         ]
         paths = [path for path, _ in readable]
-        return survey.scan_text(paths, readable[0][1], Nulls.of(self.options), surplus, undecoded, never_empty)
+        return survey.scan_text(paths, readable[0][1], Nulls.of(self.options), undecoded, never_empty)
 
     def trusting(self) -> pl.LazyFrame:
         """The text of each field, from files that have been surveyed whole."""
@@ -62,16 +61,12 @@ class DelimitedScan:
         """
         named = {self.names[field.position] for field in self.fields.values()}
         proofs = [pl.col(name).is_null() for name in self.names if name not in named]
-        shapes = {self._shape(*file) for file in self.files}
-        if _UNEVEN in shapes:
+        if not all(self._is_even(*file) for file in self.files):
             proofs.append(pl.col(self.names[0]).is_null() & pl.col(self.names[0]).is_not_null())
         is_blank = pl.all_horizontal(pl.col(name).is_null() for name in self.names)  # which reads whole rows
         # With no blank row in the sample there must be none, so there is none to drop.
         kept = self.filled if self.blank_rows or not self.steady else pl.lit(True)
         complete = [self.filled, *(map(_has_value, self.steady) if thorough else ())] if self.steady else []
-        if surplus := _DENSE in shapes:
-            complete.append(pl.col(self.names[-1]).is_not_null())
-            proofs.append(pl.col(SURPLUS).is_null())
         if complete:
             proofs.append(pl.all_horizontal(complete) | is_blank if self.blank_rows else pl.all_horizontal(complete))
         # If the header comes again, a column of numbers or dates fails to convert. Text has to be compared.
@@ -94,10 +89,8 @@ class DelimitedScan:
                 proofs.append(text.str.len_bytes() == text.str.len_chars())
         # An empty number or date, quoted, fails to convert, which is proof enough.
         typed = (self.used[name] for name in cells if name in self.used and _is_parsed(self.fields[name]))
-        never_empty = {SURPLUS, *(field for field in typed if field in self.steady and not thorough)}
-        if surplus and self.steady_in_use and self.names[-1] not in self.used.values() and not thorough:
-            never_empty.add(self.names[-1])  # it only has to be there
-        frame = self._frame(surplus, undecoded, never_empty).with_columns(
+        never_empty = {field for field in typed if field in self.steady and not thorough}
+        frame = self._frame(undecoded, never_empty).with_columns(
             cell.alias(name) for name, cell in cells.items()
         )
         # One indivisible condition, so that Polars can't skip the proofs for rows that it drops.
@@ -105,23 +98,18 @@ class DelimitedScan:
         # This costs nothing, and no later filter can move below a column that is computed.
         return frame.with_columns(column(name).fill_null(pl.lit(None)) for name in cells)
 
-    def _shape(self, found: InputFile, own: Survey) -> str:
-        """What the file's bytes prove of the lengths of its rows."""
+    def _is_even(self, found: InputFile, own: Survey) -> bool:
+        """Whether the file's bytes prove that no row is short or long."""
         if own.irregular:  # each row is counted as the copy is made
-            return _EVEN
-        is_large = os.path.getsize(found.path) >= _LARGE_BYTES
+            return True
 
-        def find() -> str:
-            layout = own.layout
-            may_be_dense = is_large and not any(own.gaps) and not Nulls.of(self.options).everywhere
-            if may_be_dense and widths.is_dense(found.path, layout):
-                return _DENSE
-            is_bytewise = _ONE_BYTE_ENCODINGS.fullmatch(layout.encoding)
-            path = found.path if is_bytewise else decoding.as_utf8(found, layout.encoding)
-            return _EVEN if widths.is_even(path, layout) else _UNEVEN
+        def find() -> bool:
+            is_bytewise = _ONE_BYTE_ENCODINGS.fullmatch(own.layout.encoding)
+            path = decoding.expanded(found.path) if is_bytewise else decoding.as_utf8(found, own.layout.encoding)
+            return widths.is_even(path, own.layout)
 
-        remembered = findings.remembered if is_large else findings.in_memory
-        return remembered(found.path, f"shape {own}{self.options.get('null_values')}", find)
+        remembered = findings.remembered if os.path.getsize(found.path) >= _LARGE_BYTES else findings.in_memory
+        return remembered(found.path, f"even {own.layout}", find)
 
     def _ascii_fields(self) -> set[str]:
         """In files of one byte a character, the fields whose samples are ASCII."""

@@ -13,6 +13,7 @@ from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.readings import AMBIGUOUS
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.delimited import survey
+from pyplyne.formats.delimited.layout import Layout
 from pyplyne.formats.delimited.scanning import DelimitedScan
 from pyplyne.formats.delimited.survey import Survey, Walk
 from pyplyne.formats.errors import naming, refuse_unknown
@@ -78,10 +79,9 @@ class CsvSource(TextTable):
                     own = first
                 else:
                     own = self._survey(found, whole=False)
-                last = survey.last_records(found, own.layout)
-            if own.layout.marked or (own.irregular and not own.ended) or survey.has_footer(last, own.layout):
+                has_footer, ends_blank = _ending(found, own.layout)
+            if own.layout.marked or (own.irregular and not own.ended) or has_footer:
                 return False
-            ends_blank = any(not filled(row.cells) for row in last[-1:])
             if len(own.gaps) == 1 and (ends_blank or own.gaps[0]):  # a scan can't tell a null from a blank line
                 return False
             self.surveys[found.path] = own._replace(blank_rows=True) if ends_blank else own
@@ -232,6 +232,17 @@ class CsvSource(TextTable):
         text = pl.col(names[position])
         first = rows.with_row_index().filter(misfit(text)).select("index", text).head(1).collect()
         return (survey.line_of(found, own.layout, self.options, first[0, 0]), first[0, 1]) if first.height else None
+
+
+def _ending(found: InputFile, layout: Layout) -> list[bool]:
+    """Whether the file may have a footer, and whether its last row is blank."""
+
+    def find() -> list[bool]:
+        last = survey.last_records(found, layout)
+        return [survey.has_footer(last, layout), any(not filled(row.cells) for row in last[-1:])]
+
+    # The end of a compressed file is costly to reach.
+    return findings.remembered(found.path, f"ending {layout}", find) if decoding.is_compressed(found.path) else find()
 
 
 def _starts_with(found: InputFile, start: bytes) -> bool:

@@ -31,7 +31,6 @@ _END_BYTES, _END_BYTES_PER_COLUMN = 1 << 14, 1 << 10  # among too few rows, any 
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
 _REPAIRED = Layout(decoding.UTF8, skip=1)
-SURPLUS = "__surplus"
 
 
 class Survey(NamedTuple):
@@ -138,11 +137,11 @@ def _quoted_columns(found: InputFile, layout: Layout) -> set[int]:
 def last_records(found: InputFile, layout: Layout) -> list[Record]:
     """From the file's last bytes, so their numbers mean nothing, and the first may start within a quoted field."""
     size = max(_END_BYTES, _END_BYTES_PER_COLUMN * len(layout.header))
-    with decoding.open_bytes(found.path) as file:
+    with decoding.open_bytes(path := decoding.expanded(found.path)) as file:
         data = file.read(size)
         mark, is_whole = data[:4], len(data) < size
         if not is_whole and file.seekable():
-            file.seek((os.path.getsize(found.path) - size) // 4 * 4)
+            file.seek((os.path.getsize(path) - size) // 4 * 4)
             data = b""
         data = b"".join(deque(chain([data], iter(lambda: file.read(size), b"")), 2))
     text = (data if is_whole else mark + data).decode(layout.encoding.removesuffix("-lossy"), "replace")
@@ -287,12 +286,11 @@ def scan_text(
     paths: list[str],
     layout: Layout,
     nulls: Nulls,
-    surplus: bool = False,
     lossy: bool = False,
     never_empty: Collection[str] = (),
 ) -> pl.LazyFrame:
-    """Every field as text, in columns named by position. `surplus` adds a column for a field past the last."""
-    names = [*field_names(layout), *([SURPLUS] if surplus else [])]
+    """Every field as text, in columns named by position."""
+    names = field_names(layout)
     frame = pl.scan_csv(
         paths,
         glob=False,

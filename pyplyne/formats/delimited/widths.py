@@ -1,13 +1,14 @@
 """Proves from a file's bytes that its rows have as many fields as the header.
 
 Polars counts a row's fields only when it reads them all, and never tells a missing field from an empty one.
+A file's *marks* are its separators, quotes and line feeds. Outside quotes, they must be the same in every row.
 """
 
-import os
 import re
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, cached_property
 from itertools import islice
 
 import polars as pl
@@ -15,64 +16,107 @@ import polars as pl
 from pyplyne.formats import decoding
 from pyplyne.formats.delimited.layout import Layout
 
-_CHUNK = 1 << 19
-_LONGEST_QUOTE = 16 << 20
+_PIECE_BYTES = 2 << 20
+_FEW_BYTES = 1 << 18  # up to here, Python is quicker than the calls to Polars
+_LINE_FEED = ord("\n")
 
-
-def is_dense(path: str, layout: Layout) -> bool:
-    """Whether no field after the first is empty. Then a row that is short or long shows in a scan of the last field
-    and of one past it. This is several times quicker than `is_even`."""
-    with decoding.open_bytes(path) as file:
-        if not file.seekable() or layout.encoding != decoding.UTF8:
-            return False
-    starts, workers = range(0, os.path.getsize(path), _CHUNK), pl.thread_pool_size()
-    with ThreadPoolExecutor(workers) as pool:
-        return all(pool.map(partial(_is_dense_from, path, layout), (starts[at::workers] for at in range(workers))))
-
-
-def _is_dense_from(path: str, layout: Layout, starts: range) -> bool:
-    endings = [layout.separator, "\n", "\r"]
-    empty = (
-        pl.first().cast(pl.String).str.contains("|".join(pl.escape_regex(layout.separator + end) for end in endings))
-    )
-    with open(path, "rb") as file:
-        for start in starts:
-            file.seek(start)
-            chunk = file.read(_CHUNK + 8)  # the pieces overlap, and are cut to whole characters
-            if not chunk[:1].isascii() or not chunk[-1:].isascii():
-                chunk = chunk.decode(errors="ignore").encode()
-            try:
-                if pl.Series([chunk]).to_frame().select(empty).item():
-                    return False
-            except pl.exceptions.PolarsError:
-                return False
-        file.seek(-1, os.SEEK_END)
-        return file.read() != layout.separator.encode()
+Piece = list[bytes]  # together they are whole lines, and joining them would cost a copy
 
 
 def is_even(path: str, layout: Layout) -> bool:
     """Whether every line that isn't empty has the header's number of separators outside quotes."""
-    separator, quote = layout.separator.encode(), (layout.quote or "").encode()
-    others = bytes(set(range(256)) - {*separator, *quote, *b"\n"})
-    row = separator * (len(layout.header) - 1) + b"\n"
+    rows = _RowMarks(layout)
+    for piece, is_proved in _tried(path, layout, rows):
+        if (rows.is_in_quotes or not is_proved) and not rows.follow(b"".join(piece)):
+            return False
+    return not rows.is_in_quotes
 
-    def fits(lines: bytes) -> bool:
-        marks = lines.translate(None, others)
-        if quote:
-            marks = b"".join(marks.replace(2 * quote, b"").split(quote)[::2])
-        return marks == row * marks.count(b"\n")
 
-    with decoding.open_bytes(path) as file:
+def _tried(path: str, layout: Layout, rows: "_RowMarks") -> Iterator[tuple[Piece, bool]]:
+    """Each piece in order, and whether it is plainly even. That is found on all cores."""
+    ahead: deque[tuple[Piece, Future[bool]]] = deque()
+    with decoding.open_bytes(path) as file, ThreadPoolExecutor(workers := pl.thread_pool_size()) as pool:
         deque(islice(file, layout.skip), 0)
-        while lines := file.read(_CHUNK) + file.readline():
-            is_open = quote and lines.count(quote) % 2
-            rest = bytearray()
-            while is_open:
-                if not (line := file.readline()) or len(rest) > _LONGEST_QUOTE:
-                    return False
-                rest += line
-                is_open = not line.count(quote) % 2
-            lines = (lines + rest).strip(b"\r\n") + b"\n"
-            if lines != b"\n" and not fits(lines) and not fits(re.sub(rb"\n[\r\n]+", b"\n", lines)):
-                return False
-    return True
+        while len(data := file.read(_PIECE_BYTES)) > _FEW_BYTES:
+            piece = [data, file.readline()]
+            ahead.append((piece, pool.submit(rows.are_plainly_even, piece)))
+            if len(ahead) > workers:
+                piece, verdict = ahead.popleft()
+                yield piece, verdict.result()
+        yield from ((piece, verdict.result()) for piece, verdict in ahead)
+        yield [data, file.read()], False
+
+
+class _RowMarks:
+    def __init__(self, layout: Layout) -> None:
+        self.separator, self.quote = layout.separator.encode(), (layout.quote or "").encode()
+        self.comment = (layout.comment or "").encode()
+        self.row = self.separator * (len(layout.header) - 1) + b"\n"
+        self.is_in_quotes = False
+        self.unfinished = b""  # the marks so far of the row that has the open quote
+
+    def follow(self, lines: bytes) -> bool:
+        """Takes in the next lines. False if a row that ends in them is uneven."""
+        if self.comment:  # one with a quote could be the end of a field
+            comment = b"(?m)^%b[^\n%b]*$" % (re.escape(self.comment), re.escape(self.quote))
+            lines = re.sub(comment, b"", lines)
+        if not (lines := lines.strip(b"\r\n")):
+            return True
+        lines = self.quote * self.is_in_quotes + lines + b"\n"
+        return self._fits(lines) or self._fits(re.sub(rb"\n[\r\n]+", b"\n", lines))
+
+    def _fits(self, lines: bytes) -> bool:
+        marks, is_in_quotes = lines.translate(None, self._unmarked), False
+        if self.quote and self.quote in (marks := marks.replace(2 * self.quote, b"")):
+            parts = lines.split(self.quote)
+            if not all(lead in self.separator + b"\n" for lead in {part[-1:] for part in parts[:-1:2]}):
+                return False  # within a field, as in 5" pipe, a quote opens nothing
+            marks, is_in_quotes = b"".join(marks.split(self.quote)[::2]), len(parts) % 2 == 0
+        marks = self.unfinished + marks
+        end = marks.rfind(b"\n") + 1
+        if marks[:end] != self.row * (end // len(self.row)):
+            return False
+        self.unfinished, self.is_in_quotes = marks[end:], is_in_quotes
+        return True
+
+    @cached_property
+    def _unmarked(self) -> bytes:
+        return bytes(range(256)).translate(None, self.separator + self.quote + b"\n")
+
+    def are_plainly_even(self, piece: Piece) -> bool:
+        """For lines that start outside quotes: true only if they also end there, and `follow` would pass them."""
+        if len(self.separator) > 1 or len(self.quote) > 1 or not piece[-1].endswith(b"\n"):
+            return False
+        if self.comment and self.comment in b"".join(piece):
+            return False
+        data = _as_numbers([b"\n", *piece])  # so that something comes before each quote
+        is_mark = (data == ord(self.separator)) | (data == _LINE_FEED)
+        has_quotes = self.quote and any(self.quote in part for part in piece)
+        marks = self._outside_quotes(data, is_mark) if has_quotes else data.filter(is_mark)
+        return marks is not None and marks.equals(_as_numbers([b"\n", self.row * (len(marks) // len(self.row))]))
+
+    def _outside_quotes(self, data: pl.Series, is_mark: pl.Series) -> pl.Series | None:
+        quote = ord(self.quote)
+        is_quote = data == quote
+        marks = data.filter(is_mark | is_quote)
+        quotes = _counting(len(marks).bit_length()).slice(0, len(marks)).filter(marks == quote)
+        if len(quotes) % 2:
+            return None
+        firsts, ends = quotes.gather_every(2) + 1, quotes.gather_every(2, 1)
+        if (encloses := firsts < ends).any():
+            leads = data.slice(0, len(data) - 1).filter(is_quote.slice(1)).gather_every(2)
+            if not ((leads == ord(self.separator)) | (leads == _LINE_FEED) | (leads == quote)).all():
+                return None
+            inner = pl.int_ranges(firsts.filter(encloses), ends.filter(encloses), dtype=pl.UInt32)
+            marks.scatter(pl.LazyFrame().select(inner.explode()).collect(engine="in-memory").to_series(), quote)
+        return marks.filter(marks != quote)
+
+
+def _as_numbers(parts: Piece) -> pl.Series:
+    return pl.Series([part for part in parts if part], dtype=pl.Binary).cast(pl.List(pl.UInt8)).explode()
+
+
+@cache
+def _counting(bits: int) -> pl.Series:
+    """To filter these is ten times quicker than `arg_true`."""
+    return pl.int_range(1 << bits, dtype=pl.UInt32, eager=True).rechunk()
