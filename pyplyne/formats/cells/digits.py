@@ -9,6 +9,9 @@ SURE_DIGITS = 15
 # Programs print floats with up to 17 digits, and not all round the last one rightly. In a small number that one is
 # past the tenth decimal place, so it is no part of an amount.
 _PRINTED_DIGITS, _SMALL = 17, 1e6
+_HELD_DIGITS = {whole: _PRINTED_DIGITS if 10**whole <= _SMALL else SURE_DIGITS for whole in range(1, SURE_DIGITS)}
+_HELD = (rf"[1-9][0-9]{{{whole - 1}}}\.[0-9]{{1,{digits - whole}}}" for whole, digits in _HELD_DIGITS.items())
+SURE_FRACTION = rf"-?(?:0\.0{{0,4}}[0-9]{{1,{_PRINTED_DIGITS}}}|{'|'.join(_HELD)})"  # matches none that is rounded
 _FRACTION = re.compile(r"[^0-9]*?((?:[0-9][0-9.,'’\s]*)?)([.,])([0-9]+)[-)\s]*")
 
 

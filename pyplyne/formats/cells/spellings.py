@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pyplyne.formats.cells.digits import SURE_DIGITS, any_rounded
+from pyplyne.formats.cells.digits import SURE_DIGITS, SURE_FRACTION, any_rounded
 
 TEXT = "text"  # a value that is none of the others
 PADDED = "padded"  # spaces around a value
@@ -114,6 +114,10 @@ _DATES: dict[str, tuple[str, tuple[str, ...]]] = {
     "%B %d, %Y": (f"{_MONTH} {_DAY}, {_YEAR}", _EITHER),
     "%B %d %Y": (f"{_MONTH} {_DAY} {_YEAR}", _EITHER),
 }
+_REAL_ISO_DATE = (
+    "(?:19|2[01])[0-9]{2}-"
+    "(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
+)
 _MINUTE, _SECOND = "(?:[01]?[0-9]|2[0-3]):[0-5][0-9]", r":[0-5][0-9](?:\.[0-9]{1,9})?"
 _ZONES = {"": "", "%#z": " ?(?:Z|[-+][01][0-9](?::?[0-5][0-9])?)", " UTC": " UTC"}
 _TIMES: dict[str, tuple[str, str]] = {
@@ -136,6 +140,16 @@ def spelling(name: str) -> Spelling:
     date, _, time = name.partition("|")
     (day, styles), (clock, kind) = _DATES[date], _TIMES[time]
     return Spelling(day + clock, dict.fromkeys(styles, kind), date + time)
+
+
+def familiar_patterns(known: Collection[str]) -> list[str]:
+    """For the usual values that would add nothing to these spellings, not even a flag."""
+    patterns = [_PLAIN[name].pattern for name in ("integer", "true", "10:30:00") if name in known]
+    patterns += [SURE_FRACTION] * ("1.5" in known)
+    clocks = [clock for time, (clock, _) in _TIMES.items() if f"%Y-%m-%d|{time}" in known]
+    return patterns + [
+        _REAL_ISO_DATE + (clock if FINE in known else clock.replace("{1,9}", "{1,6}")) for clock in clocks
+    ]
 
 
 def name_of(value: str) -> str:

@@ -90,9 +90,7 @@ class DelimitedScan:
         # An empty number or date, quoted, fails to convert, which is proof enough.
         typed = (self.used[name] for name in cells if name in self.used and _is_parsed(self.fields[name]))
         never_empty = {field for field in typed if field in self.steady and not thorough}
-        frame = self._frame(undecoded, never_empty).with_columns(
-            cell.alias(name) for name, cell in cells.items()
-        )
+        frame = self._frame(undecoded, never_empty).with_columns(cell.alias(name) for name, cell in cells.items())
         # One indivisible condition, so that Polars can't skip the proofs for rows that it drops.
         frame = frame.filter(kept.cast(pl.UInt8) > _insist(proofs))
         # This costs nothing, and no later filter can move below a column that is computed.

@@ -14,7 +14,8 @@ from pyplyne.formats.cells.readings import DOUBTS, Conventions, Reading, as_dtyp
 from pyplyne.formats.cells.spellings import MARKER
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
-from pyplyne.formats.records.survey import MIXED, Lines, RecordSurvey, merged, type_of
+from pyplyne.formats.records.shapes import MIXED, merged, type_of
+from pyplyne.formats.records.survey import Lines, RecordSurvey
 from pyplyne.formats.rejects import rejects_file
 from pyplyne.plan.notations import Notation, NumberNotation
 from pyplyne.plan.operations import column

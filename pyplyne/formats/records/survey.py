@@ -1,9 +1,12 @@
 """Goes through a JSON or JSON Lines file once, a piece at a time, for its fields and their types."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
+from io import StringIO
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,18 +16,20 @@ from pyplyne.formats.cells.spellings import MARKER, MARKERS, TEXT, spellings_in
 from pyplyne.formats.errors import BadFile, bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
-from pyplyne.formats.records.parsing import DECODER, EXACT_IN_FLOAT, RepeatedKey, dumped, is_faithful, is_long, unnamed
+from pyplyne.formats.records.parsing import DECODER, RepeatedKey, dumped, is_faithful
+from pyplyne.formats.records.patterns import familiar_line
+from pyplyne.formats.records.shapes import MIXED, Shape, merged, shape_of, shape_of_frame, type_of
+from pyplyne.plan.polars_internals import batches, scan_lines
 from pyplyne.stores.copies import copy_of
 
-# A name from `_SCALARS`, a list of one shape, or a shape for each field. Unlike a Polars type, it can be stored.
-Shape = Any
-MIXED = "mixed"  # values of several kinds, which are read as text
-_SCALARS = {"NoneType": pl.Null, "bool": pl.Boolean, "int": pl.Int64, "float": pl.Float64, "str": pl.String}
-_LONG = "long"  # an integer that a float may round
-_NUMBERS = {frozenset({"int", "float"}): "float", frozenset({"int", _LONG}): _LONG}
 _OPEN_STRING = re.compile(r'"(?:[^"\\]|\\.)*+\\?')
 _PIECE_BYTES = 4 << 20
+_SAMPLES_IN_PIECE = 32
 _REJECTS_HINT = 'mend the line, or set such lines aside with rejects="bad.jsonl"'
+
+
+# Gives numbered pieces of a file. It may leave out the lines that match the pattern of what is known so far.
+Pieces = Callable[[Callable[[], str]], Iterator[tuple[int, list[str]]]]
 
 
 class RecordSurvey(NamedTuple):
@@ -33,47 +38,6 @@ class RecordSurvey(NamedTuple):
     spellings: dict[str, list[str]]  # of each field's values as text
     irregular: bool  # Polars can read only a repaired copy
     warning: str = ""
-
-
-def shape_of(value: object) -> Shape:
-    if isinstance(value, dict):
-        return {name: shape_of(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [reduce(merged, map(shape_of, value), "NoneType")]
-    return _LONG if isinstance(value, int) and abs(value) >= EXACT_IN_FLOAT else type(value).__name__
-
-
-def _shape_of_frame(frame: pl.DataFrame) -> dict[str, Shape]:
-    return dict(zip(frame.columns, map(_shape_of_series, unnamed(frame)), strict=True))
-
-
-def _shape_of_series(values: pl.Series) -> Shape:
-    dtype = values.dtype
-    if isinstance(dtype, pl.Struct):
-        return _shape_of_frame(values.struct.unnest()) if dtype.fields else {}
-    if isinstance(dtype, pl.List):
-        return [_shape_of_series(values.explode())]
-    if dtype == pl.Int64 and is_long(values):
-        return _LONG
-    return next((name for name, scalar in _SCALARS.items() if dtype == scalar), "str")
-
-
-def merged(first: Shape, second: Shape) -> Shape:
-    if first == second or "NoneType" in (first, second):
-        return second if first == "NoneType" else first
-    if isinstance(first, dict) and isinstance(second, dict):
-        return {name: merged(first.get(name, "NoneType"), second.get(name, "NoneType")) for name in first | second}
-    if isinstance(first, list) and isinstance(second, list):
-        return [merged(first[0], second[0])]
-    return _NUMBERS.get(frozenset(map(str, (first, second))), MIXED)
-
-
-def type_of(shape: Shape) -> pl.DataType:
-    if isinstance(shape, dict) and shape:
-        return pl.Struct({name: type_of(each) for name, each in shape.items()})
-    if isinstance(shape, list):
-        return pl.List(type_of(shape[0]))
-    return pl.String() if shape in ({}, MIXED, "NoneType") else _SCALARS["int" if shape == _LONG else shape]()
 
 
 class Lines:
@@ -155,15 +119,31 @@ class Lines:
                 raise fault
 
     def survey(self) -> RecordSurvey:
-        fields: dict[str, Shape] = {}
-        spellings: dict[str, set[str]] = {}
         with decoding.open_bytes(self.found.path) as file:
             irregular = self.verb == "read_json" or self.encoding != decoding.UTF8 or file.read(1) != b"{"
-        for first, lines in self.pieces():
+        if not irregular and os.path.getsize(self.found.path) > 4 * _PIECE_BYTES // _SAMPLES_IN_PIECE:
+            with suppress(BadFile, UnicodeError, pl.exceptions.PolarsError):  # it takes every line to locate a fault
+                return self._survey(self._unfamiliar_pieces, irregular)
+        return self._survey(lambda _: self.pieces(), irregular)
+
+    def _unfamiliar_pieces(self, pattern: Callable[[], str]) -> Iterator[tuple[int, list[str]]]:
+        """A sample, and then only the lines that don't match the pattern, which grows. Their numbers aren't known."""
+        with decoding.open_text(self.found.path, self.encoding) as file:
+            sample = file.readlines(1 + _PIECE_BYTES // _SAMPLES_IN_PIECE)
+        yield 1, sample
+        rest = scan_lines(decoding.expanded(self.found.path)).filter(~pl.first().str.contains(pattern()))
+        for batch in batches(rest, _SAMPLES_IN_PIECE * len(sample)):
+            if lines := batch.filter(~pl.first().str.contains(pattern())).to_series().to_list():
+                yield 2, StringIO("\n".join(lines) + "\n", newline="").readlines()
+
+    def _survey(self, pieces: Pieces, irregular: bool) -> RecordSurvey:
+        fields: dict[str, Shape] = {}
+        spellings: dict[str, set[str]] = {}
+        for first, lines in pieces(lambda: familiar_line(fields, spellings)):
             data = "".join(lines).encode() if self.verb == "read_jsonl" else "\n".join(lines).encode()
             frame = _read_quickly(data)
             if frame is not None:
-                shape = _shape_of_frame(frame)
+                shape = shape_of_frame(frame)
             else:
                 records = list(self.records(first, lines))
                 shape, irregular = reduce(merged, map(shape_of, records), {}), True
@@ -180,7 +160,7 @@ class Lines:
                 # Polars makes text of numbers among text. Such a field is numeric, unlike one that is all quoted.
                 if kind == "str" and TEXT not in spellings[name] and fields.get(name) != MIXED:
                     shape[name] = MIXED if _has_numbers(lines, name) else kind
-            fields = merged(fields, shape)
+            fields.update(merged(fields, shape))
         return RecordSurvey(
             self.encoding, fields, {name: sorted(found) for name, found in spellings.items()}, irregular, self.warning
         )
@@ -193,7 +173,8 @@ class Lines:
                 for piece in self.pieces():
                     copy.writelines(dumped(record) + "\n" for record in self.records(*piece))
 
-        return copy_of(self.found.path, f"{self.verb} {self.encoding}", write) if irregular else self.found.path
+        path = self.found.path
+        return copy_of(path, f"{self.verb} {self.encoding}", write) if irregular else decoding.expanded(path)
 
 
 def _has_numbers(lines: list[str], name: str) -> bool:
