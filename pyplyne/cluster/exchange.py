@@ -1,13 +1,15 @@
 """Moves rows between partitions. Each move is a round of tasks that write Arrow files for the next round to read."""
 
 import math
+import os
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import count
 
 import polars as pl
 
 from pyplyne.cluster import sizes
-from pyplyne.cluster.partitions import Partition, Partitioned, runs
+from pyplyne.cluster.partitions import MOST_ROWS, Partition, Partitioned, runs
 from pyplyne.cluster.tasks import ExchangeFile, TaskRunner
 from pyplyne.plan.operations import column
 from pyplyne.plan.polars_internals import encoded_rows
@@ -30,7 +32,8 @@ class Exchange:
 
     def stored(self, table: Partitioned) -> Partitioned:
         """Computed, and in partitions of the usual size, however large or small its own turned out."""
-        files, schema = self.tasks.write(table.frames, None, table.is_movable), table.schema()
+        schema = table.schema()  # while its files are there
+        files = self._written(table, table.frames)
         partitions = [Partition.of(run, schema) for run in list(runs(files, lambda file: file.size)) or [[]]]
         is_sorted = not table.order or (table.is_sorted and len(table.partitions) == 1)
         return Partitioned(partitions, table.order, is_sorted, table.has_ties, is_cheap=True)
@@ -55,6 +58,28 @@ class Exchange:
         partitions = self._scattered(table, [hashes.hash(1) % buckets] * len(table.partitions), buckets)
         return Partitioned(partitions, table.order, is_sorted, table.has_ties, frozenset(keys), is_cheap=True)
 
+    def with_large_groups_apart(self, table: Partitioned, keys: Sequence[str]) -> Partitioned:
+        """After `by_hash`. A group that is larger than a partition should be gets one to itself."""
+        key = encoded_rows(list(map(column, keys)), [False] * len(keys)).cast(pl.Binary)
+        swollen = {at: each for at, each in enumerate(table.partitions) if each.is_oversized}
+        queries = [
+            [each.frame.group_by(key=key).len().filter(pl.col.len > pl.col.len.sum() / partition_count(each.size))]
+            for each in swollen.values()
+        ]
+        partitions = [[each] for each in table.partitions]
+        for at, [large] in zip(swollen, self.tasks.collect(queries, [True] * len(queries)), strict=True):
+            if large.height:
+                number = key.replace_strict(large["key"], range(1, large.height + 1), default=0)
+                others, *groups = self._scattered(Partitioned([swollen[at]]), [number], large.height + 1)
+                partitions[at] = [others, *(each._replace(is_one_group=True) for each in groups)]
+        return replace(table, partitions=[each for parts in partitions for each in parts])
+
+    def to_origins(self, table: Partitioned, origins: int) -> Partitioned:
+        """Sends rows back to the partitions in which the first column of their order was `numbered`."""
+        origin = column(table.order[0].name) // MOST_ROWS
+        partitions = self._scattered(table, [origin] * len(table.partitions), origins)
+        return Partitioned(partitions, table.order, is_sorted=False)
+
     def in_sequence(self, table: Partitioned) -> Partitioned:
         """With no `order`: each partition's rows come before the next one's."""
         if not table.order:
@@ -74,10 +99,10 @@ class Exchange:
         values, descending = list(map(column, table.order_names)), [*(key.descending for key in table.order), False]
         keys = [encoded_rows([*values, pl.lit(at, pl.UInt32)], descending) for at in range(len(table.partitions))]
         buckets, queries = partition_count(table.size), []
-        for (frame, size, _), key in zip(table.partitions, keys, strict=True):
-            wanted, rows = math.ceil(SAMPLES * buckets * size / table.size), pl.len().cast(pl.Int64)
+        for each, key in zip(table.partitions, keys, strict=True):
+            wanted, rows = math.ceil(SAMPLES * buckets * each.size / table.size), pl.len().cast(pl.Int64)
             evenly = pl.int_range(rows) * wanted % rows < wanted
-            queries.append([frame.select(values).filter(evenly).select(key.alias("key"))])
+            queries.append([each.frame.select(values).filter(evenly).select(key.alias("key"))])
         samples = pl.concat(found for [found] in self.tasks.collect(queries, [True] * len(queries))).to_series().sort()
         if samples.is_empty():
             return table.merged()
@@ -89,6 +114,12 @@ class Exchange:
         name, schema = self.new_name(), table.schema()
         frames = [frame.with_columns(to.alias(name)) for frame, to in zip(table.frames, destinations, strict=True)]
         files: list[list[ExchangeFile]] = [[] for _ in range(buckets)]
-        for file in self.tasks.write(frames, name, table.is_movable):
+        for file in self._written(table, frames, name):
             files[file.bucket].append(file)
         return [Partition.of(own, schema) for own in files]
+
+    def _written(self, table: Partitioned, frames: list[pl.LazyFrame], bucket: str | None = None) -> list[ExchangeFile]:
+        written = self.tasks.write(frames, bucket, table.is_movable)
+        for file in set(table.files):
+            os.remove(file.path)
+        return written

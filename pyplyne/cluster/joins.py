@@ -8,8 +8,8 @@ from typing import NamedTuple
 import polars as pl
 
 from pyplyne.cluster.exchange import Exchange, partition_count
-from pyplyne.cluster.partitions import Partition, Partitioned
-from pyplyne.plan.operations import Join, JoinKind, Opaque, Operation
+from pyplyne.cluster.partitions import MOST_ROWS, Partition, Partitioned
+from pyplyne.plan.operations import Join, JoinKind, Opaque, Operation, column
 from pyplyne.plan.range_join import RangeJoin
 
 # The kinds for which that side may be cut anywhere, as each of its rows gives the same whatever the others are.
@@ -50,7 +50,7 @@ class PartitionedJoin:
         right = self._apart(right, left)
         if left.is_small and not right.is_small and how in _CUTS_RIGHT:
             return self._broadcast_left(left, right)
-        buckets = partition_count(left.size + right.size)
+        buckets = partition_count(max(left.size, right.size))
         if not (right.is_small and how in _CUTS_LEFT):
             keys = [b for _, b in pairs]
             right = exchange.by_hash(right, keys, buckets, self.ordered[1]) if keys else exchange.rereadable(right)
@@ -58,7 +58,9 @@ class PartitionedJoin:
             return self._broadcast_right(left, right)
         if not pairs:
             return None
-        return self._by_bucket(exchange.by_hash(left, [a for a, _ in pairs], buckets, self.ordered[0]), right)
+        if self.ordered[2] and how in _CUTS_LEFT and not isinstance(self.matching.operation, Opaque):
+            return self._in_place(exchange.bounded(exchange.rereadable(left)), right)
+        return self._by_bucket(left, right)
 
     def _apart(self, right: Partitioned, left: Partitioned) -> Partitioned:
         """Two branches of one table have the same working columns."""
@@ -85,15 +87,33 @@ class PartitionedJoin:
         order = left.order + right.order
         return Partitioned(partitions, order, is_sorted=not order)
 
+    def _in_place(self, left: Partitioned, right: Partitioned) -> Partitioned:
+        """Only the left side's keys travel. Their matches come back, so its other columns and its order stay put."""
+        schema, compared = left.schema(), self.matching.operation.expressions()
+        read = {*(a for a, _ in self.matching.pairs), *(name for each in compared for name in each.meta.root_names())}
+        keys = left.shared().without_order().keeping([name for name in schema if name in read])
+        matches = self._by_bucket(keys, right)
+        matches = matches.keeping([name for name in matches.schema() if name not in {*schema, *matches.order_names}])
+        matches = self.exchange.to_origins(matches, len(left.partitions)).sorted()
+        row, partitions = matches.order[0].name, []
+        for ours, theirs in zip(left.partitions, matches.partitions, strict=True):
+            found = theirs.frame.with_columns((column(row) % MOST_ROWS).cast(pl.UInt32))
+            frame = ours.frame.with_row_index(row).join(found, on=row, maintain_order="left_right")
+            frame = frame.drop(matches.order_names)
+            partitions.append(Partition(frame, ours.size + theirs.size, [*ours.files, *theirs.files]))
+        return replace(left, partitions=partitions, has_ties=True, is_cheap=False)
+
     def _by_bucket(self, left: Partitioned, right: Partitioned) -> Partitioned:
         """A bucket that a frequent key has swollen is cut, and each part meets all of the other side's bucket."""
-        how = self.matching.how
+        how, keys = self.matching.how, [a for a, _ in self.matching.pairs]
+        left = self.exchange.by_hash(left, keys, len(right.partitions), self.ordered[0])
         lefts = [each.chunks() if how in _CUTS_LEFT else [each] for each in left.partitions]
         rights = [each.chunks() if how in _CUTS_RIGHT else [each] for each in right.partitions]
         pairs = [pair for chunks in zip(lefts, rights, strict=True) for pair in product(*chunks)]
         is_cut = len(pairs) > len(lefts)
-        keys = ", ".join(a for a, _ in self.matching.pairs)
-        self.note(f"is split by {keys} into {len(lefts)} partitions" + is_cut * f", and those into {len(pairs)}")
+        self.note(
+            f"is split by {', '.join(keys)} into {len(lefts)} partitions" + is_cut * f", and those into {len(pairs)}"
+        )
         right = replace(right, partitions=[theirs for _, theirs in pairs])
         follows_left = how in _CUTS_LEFT and all(len(chunks) == 1 for chunks in rights)
         if follows_left:  # a left row's matches are then together and in order
@@ -110,4 +130,4 @@ class PartitionedJoin:
         frame = operation.apply(ours.frame, theirs.frame, ordered=self.ordered[2])
         if isinstance(operation, Opaque) and left.order:  # it gives only the columns that it knows
             frame = pl.concat([frame, ours.frame.select(left.order_names)], how="horizontal")
-        return Partition(frame, ours.size + theirs.size)
+        return Partition(frame, ours.size + theirs.size, [*ours.files, *theirs.files])

@@ -11,12 +11,14 @@ from pyplyne.cluster.tasks import ExchangeFile
 from pyplyne.plan.operations import column
 
 Item = TypeVar("Item")
+MOST_ROWS = 2**32  # of a partition, as Polars numbers rows in 32 bits
 
 
 class Partition(NamedTuple):
     frame: pl.LazyFrame
     size: float  # roughly, in memory
-    files: Sequence[ExchangeFile] = ()  # if it only reads these
+    files: Sequence[ExchangeFile] = ()  # that nothing else reads, so they can go once it has been computed
+    is_one_group: bool = False  # all its rows are equal in the table's `keys`
 
     @classmethod
     def of(cls, files: Sequence[ExchangeFile], schema: pl.Schema) -> "Partition":
@@ -29,8 +31,8 @@ class Partition(NamedTuple):
         return self.size > 2 * sizes.PARTITION_BYTES
 
     def chunks(self) -> list["Partition"]:
-        """Runs of its rows, if it is too large and can be cut."""
-        if not (self.is_oversized and self.files):
+        """Runs of its rows, if it is too large. For one that is just its files."""
+        if not self.is_oversized:
             return [self]
         return [Partition.of(files, pl.Schema()) for files in runs(self.files, lambda file: file.size)]
 
@@ -68,6 +70,10 @@ class Partitioned:
         return sum(partition.size for partition in self.partitions)
 
     @property
+    def files(self) -> list[ExchangeFile]:
+        return [file for partition in self.partitions for file in partition.files]
+
+    @property
     def is_small(self) -> bool:
         return self.size <= sizes.PARTITION_BYTES
 
@@ -83,7 +89,7 @@ class Partitioned:
 
     def map(self, step: Callable[[pl.LazyFrame], pl.LazyFrame], is_cheap: bool = False) -> "Partitioned":
         """For a step that keeps the order of rows, and the columns of `order` and `keys`."""
-        partitions = [Partition(step(each.frame), each.size) for each in self.partitions]
+        partitions = [each._replace(frame=step(each.frame)) for each in self.partitions]
         return replace(self, partitions=partitions, is_cheap=self.is_cheap and is_cheap)
 
     def sorted(self) -> "Partitioned":
@@ -105,8 +111,8 @@ class Partitioned:
             return self
         row = pl.col(name).cast(pl.UInt64)
         partitions = [
-            Partition(frame.with_row_index(name).with_columns(row + pl.lit(number << 32, pl.UInt64)), size)
-            for number, (frame, size, _) in enumerate(self.partitions)
+            each._replace(frame=each.frame.with_row_index(name).with_columns(row + pl.lit(at * MOST_ROWS, pl.UInt64)))
+            for at, each in enumerate(self.partitions)
         ]
         return replace(self, partitions=partitions, order=(*self.order, OrderKey(name)), has_ties=False)
 
@@ -115,11 +121,17 @@ class Partitioned:
         narrow = self.map(lambda frame: frame.select(kept), is_cheap=True)
         return narrow if self.has_together(names) else replace(narrow, keys=None)
 
+    def shared(self) -> "Partitioned":
+        """For a reader that isn't the last. Its files stay."""
+        return replace(self, partitions=[each._replace(files=()) for each in self.partitions])
+
     def merged(self) -> "Partitioned":
         """As one partition."""
         if len(self.partitions) == 1:
             return self
-        return replace(self, partitions=[Partition(pl.concat(self.frames), self.size)], is_sorted=not self.order)
+        return replace(
+            self, partitions=[Partition(pl.concat(self.frames), self.size, self.files)], is_sorted=not self.order
+        )
 
 
 def runs(items: Iterable[Item], size: Callable[[Item], float]) -> Iterator[list[Item]]:

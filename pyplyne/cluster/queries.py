@@ -14,6 +14,7 @@ from pyplyne.executor.blame import QUERY_ERRORS, ClusterError
 from pyplyne.executor.queries import Finish, Queries
 from pyplyne.optimizer.by_file import ByFile
 from pyplyne.plan.lowering import Root, lower
+from pyplyne.plan.polars_internals import message_of
 from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import ancestry
 
@@ -67,9 +68,9 @@ class ClusterQueries(Queries):
                 return [([frame], may_move) for frame, may_move in splitter.run()]
             except ClusterError:
                 raise
-            except QUERY_ERRORS:
+            except QUERY_ERRORS as error:
                 # A partition may hold a bad row that the whole query would never have reached.
-                self.note("a task failed, so the plan is run as a whole in this process")
+                self.note(f"a task failed ({message_of(error)}), so the plan is run as a whole in this process")
                 movable = False
 
         def cut(frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:

@@ -11,8 +11,10 @@ from pyplyne.cluster.joins import Matching, PartitionedJoin
 from pyplyne.cluster.partitions import OrderKey, Partitioned
 from pyplyne.cluster.scans import split_rows, split_source
 from pyplyne.cluster.tasks import TaskRunner
+from pyplyne.cluster.windows import groups_of, over_partitions, positions_in, with_candidates
 from pyplyne.optimizer.partials import split
 from pyplyne.plan import thresholds
+from pyplyne.plan.candidates import Candidates
 from pyplyne.plan.demand import demands, pruned, renames
 from pyplyne.plan.lowering import Root
 from pyplyne.plan.operations import (
@@ -27,14 +29,20 @@ from pyplyne.plan.operations import (
     Project,
     Scan,
     Sort,
-    Window,
     column,
 )
 from pyplyne.plan.polars_internals import dtype_of
 from pyplyne.plan.properties import is_row_local, is_volatile, schema_for
 from pyplyne.plan.table import Table, ancestry, place_of
 
-_STEPS = {Aggregate: "aggregate", Project: "window", Filter: "filter", Scan: "scan", Data: "table"}
+_STEPS = {
+    Aggregate: "aggregate",
+    Project: "window",
+    Candidates: "window",
+    Filter: "filter",
+    Scan: "scan",
+    Data: "table",
+}
 
 
 def can_move(table: Table) -> bool:
@@ -51,11 +59,12 @@ class Splitter:
     """Rounds of tasks run as the plan is walked, so each choice can go by the sizes that the last one found."""
 
     def __init__(self, roots: Sequence[Root], tasks: TaskRunner, note: Callable[[str], None]) -> None:
-        self.roots, self.tables, self._say = roots, ancestry(root.table for root in roots), note
-        self.asked = demands(self.tables, roots)
+        self.roots, self._say = with_candidates(roots), note
+        self.tables = ancestry(root.table for root in self.roots)
+        self.asked = demands(self.tables, self.roots)
         self.exchange = Exchange(tasks, {name for table in self.tables for name in table.schema})
         self.sources = {table: self._source(table) for table in self.tables if not table.inputs and can_move(table)}
-        self.positions = _window_positions(self.tables)
+        self.positions = positions_in(self.tables)
 
     def is_worthwhile(self) -> bool:
         """Files can't hold Python objects, nor the height of a table with no columns."""
@@ -74,7 +83,7 @@ class Splitter:
             is_shared = demand.readers > 1 and not result.is_cheap
             if is_shared or depths[table] > thresholds.PLAN_DEPTH / 2 or (table in read and not result.is_movable):
                 result, depths[table] = self.exchange.stored(result), 0
-            done[table] = result
+            done[table] = result.shared() if demand.readers > 1 else result
         queries = []
         for table, columns, ordered in self.roots:
             result = done[table] if ordered else done[table].without_order()
@@ -158,6 +167,9 @@ class Splitter:
                     self._note(table, "first drops each partition's own repeats")
                     rows = self.exchange.bounded(rows).sorted().map(operation.apply)
                 return self._together(table, rows, keys).sorted().map(operation.apply)
+            case Candidates():
+                self._note(table, "first keeps each partition's own top rows")
+                return self.exchange.bounded(rows).map(operation.apply)
             case Sort():
                 return self._sort(operation, rows, schema)
             case Head(count):
@@ -181,12 +193,17 @@ class Splitter:
             return replace((self.exchange.rereadable(rows)).merged(), keys=frozenset())
         buckets = partition_count(rows.size)
         self._note(table, f"is split by {', '.join(keys)} into {buckets} partitions")
-        return self.exchange.by_hash(rows, keys, buckets, self.asked[table.inputs[0]].ordered)
+        rows = self.exchange.by_hash(rows, keys, buckets, self.asked[table.inputs[0]].ordered)
+        if isinstance(table.operation, Project):
+            rows = self.exchange.with_large_groups_apart(rows, keys)
+            if large := sum(each.is_one_group for each in rows.partitions):
+                self._note(table, f"has a task for each of its {large} largest groups")
+        return rows
 
     def _project(self, table: Table, operation: Project, rows: Partitioned) -> Partitioned | str:
         schema, expressions = table.inputs[0].schema, operation.columns.values()
         groups = [
-            _groups_of(operation.windows[name], schema)
+            groups_of(operation.windows[name], schema)
             if name in operation.windows
             else self.positions.get((table, name), ())
             for name, expression in operation.columns.items()
@@ -203,7 +220,8 @@ class Splitter:
         passed = {old: new for old, new in renames(table).items() if new in self.asked[table].columns}
         together = frozenset(map(passed.__getitem__, rows.keys or ())) if rows.has_together(passed) else None
         is_cheap = all(expression.meta.is_column() for expression in expressions)
-        return replace(rows.map(operation.apply, is_cheap), keys=together)
+        result = over_partitions(operation, rows, self.exchange) if groups else rows.map(operation.apply, is_cheap)
+        return replace(result, keys=together)
 
     def _aggregate(self, table: Table, operation: Aggregate, rows: Partitioned) -> Partitioned | str:
         keys, ordered = operation.keys, self.asked[table].ordered
@@ -245,21 +263,3 @@ def _grouped(rows: Partitioned, operation: Aggregate, ordered: bool) -> Partitio
     measures = [*operation.expressions(), *(column(name).first() for name in places)]
     groups = rows.sorted().map(lambda frame: frame.group_by(keys, maintain_order=ordered).agg(measures))
     return groups if ordered else replace(groups, order=(), has_ties=True)
-
-
-def _groups_of(window: Window, schema: pl.Schema) -> tuple[str, ...]:
-    return window.by if is_row_local((key for key, _ in window.order or ()), schema) else ()
-
-
-def _window_positions(tables: list[Table]) -> dict[tuple[Table, str], tuple[str, ...]]:
-    """The working columns that number all rows, but only so that a window can order each group's, with its keys."""
-    found = {}
-    for table in tables:
-        for window in table.operation.windows.values() if isinstance(table.operation, Project) else ():
-            for name, expression in window.position.items():
-                step = table.inputs[0]
-                while step.inputs and not (isinstance(step.operation, Project) and name in step.operation.columns):
-                    step = step.inputs[0]
-                if isinstance(step.operation, Project) and step.operation.columns[name].meta.eq(expression):
-                    found[step, name] = _groups_of(window, table.inputs[0].schema)
-    return found

@@ -54,6 +54,8 @@ class TaskRunner:
             number: paths for number, group in enumerate(groups) if movable[number] and (paths := self._save(group))
         }
         self.sent, self.kept = self.sent + len(plans), self.kept + len(groups) - len(plans)
+        if not plans:
+            return {}
         try:
             futures = self.client.map(run_saved, list(plans.values()), work=work, engine=_engine(), pure=False)
             outcomes = self.client.gather(futures)

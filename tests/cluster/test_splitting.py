@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyplyne.cluster import sizes
+from pyplyne.plan import thresholds
 from tests.inprocess import command
 
 START = """
@@ -42,10 +43,10 @@ STEPS = {
     'distinct(k, v, keep="none")': "is split by k, v",
     "arrange(desc(v)) |> distinct(k)": "own repeats",
     "mutate(id = id % 2, v = 1) |> distinct()": "partial results",
-    "mutate(v = cumsum(v), by=k)": SPLIT_BY_K,
+    "mutate(v = cumsum(v), by=k)": "largest groups",
     "mutate(v = lag(id), by=f, order=v)": "is split by f",
     "mutate(v = lead(id) + sum(v), by=[c, k], order=[desc(v), f])": "is split by c, k",
-    "where(row_number() <= 2, by=k, order=desc(v))": SPLIT_BY_K,
+    "where(row_number() <= 2, by=k, order=desc(v))": "own top rows",
     "where(rank(v) <= 2, by=c)": "is split by c",
     "tail(2, by=k)": SPLIT_BY_K,
     "mutate(v = row_number())": ONE_TASK,
@@ -122,6 +123,7 @@ def hold(program, seed=0, size=400, exit=0):
         with (
             mock.patch("pyplyne.runner.cluster.connected", lambda _: nullcontext(InProcess())),
             mock.patch.multiple(sizes, PARTITION_BYTES=size, MOST_PARTITIONS=3),
+            mock.patch.object(thresholds, "LARGE_TABLE_BYTES", size),
         ):
             spread, found = outcome(folder, "--scheduler", "local", "--explain")
         assert (spread.returncode, spread.stdout, found) == (exit, local.stdout, expected), spread.stderr
