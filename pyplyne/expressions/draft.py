@@ -333,13 +333,23 @@ class Draft:
         groups = [column(name) for name in self.by] or None
         if not (ordered and self.order):
             return expr.over(groups) if groups else expr
-        keys, descending = zip(*self.order, strict=True)
+        keys, descending = zip(*self._one_way(), strict=True)
         if groups and len(set(descending)) == 1:
             # For ties, as the sort in Polars' windows isn't stable.
             position = self._positioned(pl.int_range(pl.len()) * (-1 if descending[0] else 1))
             return expr.over(groups, order_by=[*keys, position], descending=descending[0], nulls_last=True)
         rows = pl.arg_sort_by(keys, descending=descending, nulls_last=True, maintain_order=True)
         return expr.over(groups, order_by=self._positioned(rows.arg_sort()))  # Polars' windows can't mix directions
+
+    def _one_way(self) -> list[tuple[pl.Expr, bool]]:
+        """The order with all keys in one direction, if the others are whole numbers, whose bits can be flipped."""
+        for direction in (False, True):
+            others = [self.dtype_of(key) for key, descends in self.order if descends != direction]
+            if all(dtype.is_integer() or dtype.is_temporal() for dtype in others):
+                return [
+                    (key if descends == direction else ~key.to_physical(), direction) for key, descends in self.order
+                ]
+        return self.order
 
     def _positioned(self, positions: pl.Expr) -> pl.Expr:
         if not self._position:

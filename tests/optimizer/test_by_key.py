@@ -182,3 +182,9 @@ def test_few_groups_are_computed_together(taken, monkeypatch):
 def test_grouping_by_codes(taken, steps):
     others = "t |> group_by(s) |> summarize(h = median(id)), t |> group_by(s, b) |> summarize(h = median(id))"
     assert Rewrite.KEY_CODES in taken(f"{steps} |> concat({others})", 'read_csv("t.csv")')
+
+
+@pytest.mark.parametrize("keys", ["desc(v), s", "x, desc(d)", "desc(s), v, d", "desc(m), s"])
+def test_a_window_in_mixed_directions_follows_arrange(taken, keys):
+    numbered = f"mutate(a = row_number(), by=b, order=[{keys}]) |> arrange({keys}) |> mutate(c = row_number(), by=b)"
+    taken(f"{numbered} |> check(a == c)")

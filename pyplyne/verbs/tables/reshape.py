@@ -59,7 +59,11 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
         raise TypeError("pivot takes one column for names=, and at least one for values=")
     prefixes = _prefixes(draft, given) if len(given) > 1 else [""]
     index = [name for name in draft.visible if name not in draft.read]
-    draft.add({_NAME: draft.per_row(draft.wrap(spell(labels[0]).fill_null("null")))})
+    is_spelt_late = labels[0].kind in (
+        "int",
+        "date",
+    )  # each has a spelling of its own, and they group faster as they are
+    draft.add({_NAME: draft.per_row(labels[0] if is_spelt_late else draft.wrap(spell(labels[0]).fill_null("null")))})
     draft.by = [*index, _NAME]
     is_plain = [draft.measures.keys().isdisjoint(columns_of(value.expr)) for value in given]
     cells, empties = {}, {}
@@ -70,6 +74,7 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
     counted = {_ROWS: draft.measure(Measure("rows", pl.len())).expr}
     long = collect(draft.summarize({**{name: column(name) for name in draft.by}, **cells, **counted}))
     notations = notations_in(long, [*index, *cells])
+    long = long.with_columns(column(_NAME).cast(pl.String).fill_null("null"))
 
     if any(is_plain) and (repeated := long.filter(column(_ROWS) > 1)).height:
         rows = show_rows(repeated.head(SHOWN_ROWS).drop(*cells).rename({_NAME: "(column)", _ROWS: "(rows)"}))
@@ -80,20 +85,32 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
         error = ValueError(f"pivot would make {width:,} columns, and the limit is {MAX_PIVOT_COLUMNS:,}")
         raise with_hint(error, "names= should be a column with few different values")
     read.refuse_repeats([*index, *(prefix + header for prefix in prefixes for header in headers)], "pivot")
-    # Polars would take a name like `*` for a pattern. A constant stands in where there is no other column.
-    keys = {name: f"{_ROWS}{position}" for position, name in enumerate(index)}
-    long = long.rename(keys).with_columns(pl.lit(0).alias(_ROWS))
-    parts, filled, sources = list[pl.DataFrame](), dict[str, pl.Expr](), {key: name for name, key in keys.items()}
+    wide, positions = _cell_positions(long, index)
+    filled, sources = dict[str, pl.Expr](), {name: name for name in index}
     for prefix, cell in zip(prefixes, cells, strict=True):
         made = [prefix + header for header in headers]
-        named = long.with_columns(pl.lit(prefix).add(column(_NAME)).alias(_NAME))
-        part = named.pivot(_NAME, made, index=[_ROWS, *keys.values()], values=cell, maintain_order=True)
-        parts.append(part.drop(_ROWS, *keys.values()) if parts else part)
+        wide += (long[cell].gather(rows).alias(name) for name, rows in zip(made, positions, strict=True))
         filled |= {name: column(name) if fill is None else column(name).fill_null(empties[cell]) for name in made}
         sources |= dict.fromkeys(made, cell)
-    wide = parts[0].hstack([values for part in parts[1:] for values in part])
-    with_notations(wide, {name: notations[source] for name, source in sources.items() if source in notations})
-    return project(as_table(wide), {**{name: column(key) for name, key in keys.items()}, **filled})
+    frame = pl.DataFrame({values.name: values for values in wide})
+    with_notations(frame, {name: notations[source] for name, source in sources.items() if source in notations})
+    return project(as_table(frame), {**{name: column(name) for name in index}, **filled})
+
+
+def _cell_positions(long: pl.DataFrame, index: list[str]) -> tuple[list[pl.Series], list[pl.Series]]:
+    """The wide table's index columns, and for each name the rows of `long` that fill its cells.
+
+    Polars' own pivot goes through all the rows once for each name.
+    """
+    position = column(_ROWS)
+    first = position.min().over(list(map(column, index))) if index else position * 0
+    rows = long.drop(_ROWS).with_row_index(_ROWS).select(name=column(_NAME), position=position, first=first)
+    is_first = rows["first"] == rows["position"]
+    rows = rows.with_columns(row=is_first.cum_sum().gather(rows["first"]) - 1)
+    empty = rows["position"].clear(int(is_first.sum()))
+    parts = rows.partition_by("name", include_key=False)
+    positions = [empty.clone().scatter(part["row"], part["position"]) for part in parts]
+    return [long[name].filter(is_first) for name in index], positions
 
 
 def _prefixes(draft: Draft, values: list[Column]) -> list[str]:
