@@ -8,9 +8,20 @@ import polars as pl
 
 from pyplyne.optimizer.partials import carrying, derived
 from pyplyne.optimizer.plans import PassPlans
-from pyplyne.plan.demand import demands, renames
+from pyplyne.plan.demand import demands, is_order_blind, renames
 from pyplyne.plan.lowering import Root, lower
-from pyplyne.plan.operations import Aggregate, Data, Distinct, Measure, Operation, Project, column, unused_name
+from pyplyne.plan.operations import (
+    Aggregate,
+    Data,
+    Distinct,
+    Measure,
+    Operation,
+    Project,
+    Sort,
+    Window,
+    column,
+    unused_name,
+)
 from pyplyne.plan.properties import is_row_local, is_volatile
 from pyplyne.plan.table import Table, ancestry
 
@@ -45,10 +56,7 @@ def _keys_of(operation: Operation) -> tuple[str, ...]:
     """Those of a step that has to hold its groups' rows."""
     if isinstance(operation, Aggregate):
         return operation.keys if any(each.holds_values for each in operation.measures.values()) else ()
-    if isinstance(operation, Project):
-        windows = (window for name, window in operation.windows.items() if name in operation.columns)
-        return next((window.by for window in windows if window.order is not None), ())
-    return ()
+    return next((window.by for window in _windows(operation).values() if window.order is not None), ())
 
 
 def group_steps(plans: PassPlans, first: Table, needs_aggregate: bool) -> GroupSteps | None:
@@ -56,9 +64,7 @@ def group_steps(plans: PassPlans, first: Table, needs_aggregate: bool) -> GroupS
     keys, schema = _keys_of(plans.used(first)), first.inputs[0].schema
     if not keys or any(schema[key].is_nested() for key in keys):
         return None
-    windows = [
-        w for table in plans.tables if isinstance(table.operation, Project) for w in table.operation.windows.values()
-    ]
+    windows = [window for table in plans.tables for window in _windows(table.operation).values()]
     positions = [expression for window in windows for expression in window.position.values()]
     steps: list[Table] = []
     step, names = first, set(keys)
@@ -74,6 +80,10 @@ def group_steps(plans: PassPlans, first: Table, needs_aggregate: bool) -> GroupS
         if not (reader := plans.reader_of(step)):
             break
         step = reader
+    # A position that is made within a part means nothing to a window outside it.
+    position_names = {name for window in windows for name in window.position}
+    while steps and not position_names.isdisjoint(plans.asked[steps[-1]].columns):
+        steps.pop()
     if not steps or (needs_aggregate and not isinstance(steps[-1].operation, Aggregate)):
         return None
     position = unused_name({name for table in (first.inputs[0], *steps) for name in table.schema})
@@ -81,11 +91,43 @@ def group_steps(plans: PassPlans, first: Table, needs_aggregate: bool) -> GroupS
     if isinstance(first.operation, Project):
         # Its windows' positions are made again as the first step, so that those for the whole table go unused.
         own = {name: each for window in first.operation.windows.values() for name, each in window.position.items()}
-        operations.insert(0, Project(own, keep=True))
-        positioned = derived(operations[0], *first.inputs, like=first)
+        positioned = derived(Project(own, keep=True), *first.inputs, like=first)
+        operations = _sorted_once(plans, steps, operations) or [positioned.operation, *operations]
         plans.replace(first, derived(first.operation, positioned, like=first))
         first = positioned
     return GroupSteps(keys, operations, position, first, plans.current(steps[-1]))
+
+
+def _windows(operation: Operation) -> dict[str, Window]:
+    if not isinstance(operation, Project):
+        return {}
+    return {name: window for name, window in operation.windows.items() if name in operation.columns}
+
+
+def _sorted_once(plans: PassPlans, steps: list[Table], operations: list[Operation]) -> list[Operation] | None:
+    """The operations after one sort, which makes each group a run of rows for all the windows and the aggregate.
+
+    None if anything but the windows of the first verb could see the order of a group's rows.
+    """
+    ordered = [window for step in steps for window in _windows(plans.used(step)).values() if window.order is not None]
+    first, last = ordered[0], plans.used(steps[-1])
+    if (
+        not first.order
+        or any(window.position is not first.position or window.by != first.by for window in ordered)
+        or any(isinstance(operation, Distinct) for operation in operations)
+        or (isinstance(last, Aggregate) and not is_order_blind(last, steps[-1].inputs[0].schema))
+    ):
+        return None
+    keys, descending = zip(*((column(key), False) for key in first.by), *first.order, strict=True)
+
+    def on_runs(operation: Operation) -> Operation:
+        if not isinstance(operation, Project):
+            return operation
+        runs = list(map(column, first.by))
+        own = {name: w.function.over(runs) for name, w in _windows(operation).items() if w.position is first.position}
+        return replace(operation, columns={**operation.columns, **own})
+
+    return [Sort(keys, descending), *map(on_runs, operations)]
 
 
 def _is_local(plans: PassPlans, step: Table, keys: set[str], positions: list[pl.Expr]) -> bool:

@@ -108,13 +108,8 @@ def _sees_order(table: Table, operation: Operation, position: int, ordered: bool
             return ordered
         case Filter() | Project():
             return ordered or not is_row_local(operation.expressions(), schema)
-        case Aggregate(keys, measures):
-            return (ordered and bool(keys)) or not all(
-                measure.order_blind
-                or measure.kind == "rows"
-                or (measure.kind in ORDER_BLIND_MEASURES and is_row_local([measure.argument], schema))
-                for measure in measures.values()
-            )
+        case Aggregate(keys):
+            return (ordered and bool(keys)) or not is_order_blind(operation, schema)
         case Sort(stable=False):
             return False
         case Sort(keys):
@@ -126,6 +121,16 @@ def _sees_order(table: Table, operation: Operation, position: int, ordered: bool
         case Join() | Concat() | Candidates():
             return ordered
     return True
+
+
+def is_order_blind(aggregate: Aggregate, schema: pl.Schema) -> bool:
+    """Whether each group's measures are the same for any order of its rows."""
+    return all(
+        measure.order_blind
+        or measure.kind == "rows"
+        or (measure.kind in ORDER_BLIND_MEASURES and is_row_local([measure.argument], schema))
+        for measure in aggregate.measures.values()
+    )
 
 
 def _has_no_ties(table: Table, keys: Iterable[pl.Expr]) -> bool:
