@@ -1,10 +1,12 @@
 from datetime import UTC, date, datetime, time
+from itertools import product
 
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pyplyne.formats.cells.datetimes import parse_datetime
 from pyplyne.formats.cells.readings import Conventions, choose
 from pyplyne.formats.cells.spellings import MARKERS, spellings_in
 
@@ -82,6 +84,7 @@ def test_many_values_are_judged_like_few():
 @given(
     st.sampled_from(["1", "1.5", "1,5", "1,234.5", "2024-01-02", "25/04/2024", "03/04/2024", "true", "NA", "10:30:00"]),
     st.text("0019.,-+e/ ", min_size=1, max_size=6)
+    | st.sampled_from(["0e000", "12e010", "0e999", "1e305", "1.5e0001", "1e-9999", "1e+0001"])
     | st.sampled_from(["03-04-24", "04/25/2024", "1" * 17, "1" * 25, "nan", "-007", "x", "0870", "+49170123456"]),
 )
 def test_a_value_that_passes_a_guess_would_not_have_changed_it(first, late):
@@ -90,3 +93,18 @@ def test_a_value_that_passes_a_guess_would_not_have_changed_it(first, late):
     holds = guess.holds(pl.lit(late), pl.lit(value))
     if value[0] is not None and (holds is None or pl.select(holds).item() is not False):
         assert (truth.dtype, converted([late], truth)[0]) == (guess.dtype, value[0])
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+@pytest.mark.parametrize(("ending", "zone"), [("", None), ("", "Europe/Paris"), ("%#z", "UTC")])
+def test_datetimes_of_every_length_are_parsed_as_by_the_general_format(ending, zone, unit):
+    days = ["2024-02-29", "2023-02-29", "1969-12-31", "2024-1-2", "0001-01-01", "2024-13-01"]
+    clocks = ["23:59:59", "1:02:03", "24:00:00", "23:59:60", "10:00", "1a:00:00"]
+    fractions = ["", ".", ".5", ".12", ".123", ".1234", ".000001", ".123456789", ".12x", ".+12"]
+    parts = product(days[: 4 if unit == "ns" else None], "T ", clocks, fractions, ["", "Z", " Z", "+01", "+01:00"])
+    texts, text = pl.DataFrame({"text": [None, "", *map("".join, parts)]}), pl.col("text")
+    layout = f"%Y-%m-%dT%H:%M:%S%.f{ending}"
+    expected = texts.select(text.str.to_datetime(layout, time_unit=unit, time_zone=zone, strict=False)).to_series()
+    assert texts.select(parse_datetime(text, layout, unit, zone, False)).to_series().equals(expected)
+    valid = texts.filter(expected.is_not_null())
+    assert valid.select(parse_datetime(text, layout, unit, zone, True)).to_series().equals(expected.drop_nulls())

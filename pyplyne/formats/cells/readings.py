@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from pyplyne.formats.cells.datetimes import parse_datetime
 from pyplyne.formats.cells.digits import is_surely_held
 from pyplyne.formats.cells.durations import parse_duration
 from pyplyne.formats.cells.spellings import (
@@ -16,7 +17,6 @@ from pyplyne.formats.cells.spellings import (
     DAY_FIRST,
     FAR,
     FINE,
-    FINE_PATTERN,
     FIRSTS,
     FLAGS,
     GROUPING,
@@ -31,6 +31,7 @@ from pyplyne.formats.cells.spellings import (
     date_format,
     spelling,
     spellings_in,
+    without_nanoseconds,
 )
 
 _TYPES: dict[tuple[str, ...], pl.DataType] = {
@@ -139,7 +140,7 @@ class Reading(NamedTuple):
             elif self.forced and unit in _UNIT_DIGITS and "%.f" in layout:
                 is_finer = own.str.contains(rf":[0-9]{{2}}\.[0-9]{{{_UNIT_DIGITS[unit]},}}[1-9]")
                 own = pl.when(is_finer).then(_INEXACT).otherwise(own)
-            return own.str.to_datetime(layout, time_unit=unit, time_zone=own_zone, strict=strict).cast(self.dtype)
+            return parse_datetime(own, layout, unit, own_zone, strict).cast(self.dtype)
 
         return pl.coalesce(map(parsed, names)) if len(names) > 1 else parsed(names[0])
 
@@ -150,7 +151,7 @@ class Reading(NamedTuple):
         if self.doubt or not self._names or self.spellings & {FINE, *LASTS}:
             return text.is_in(self.markers) if MARKER in self.spellings and not self._names else text.is_null()
         if any("%.f" in name for name in self._names):
-            return _matches(self.bare(text), self._names) & ~text.str.contains(FINE_PATTERN)
+            return self.bare(text).str.contains(without_nanoseconds(_pattern(self._names)))
         if self.spellings == {_ISO_DATE}:
             return text.str.len_bytes() == 10
         if not self.spellings <= _UNGROUPED.get(self.style, set()) or (self.is_borrowed and "1,50" in self.spellings):
@@ -163,7 +164,10 @@ class Reading(NamedTuple):
         if self.style == ",":
             unpadded &= ~text.str.contains(".", literal=True)
         value = value.cast(pl.Float64)
-        return unpadded & value.is_finite() & is_surely_held(text, value)
+        # An exponent that is too long for any spelling gives zero or a huge value.
+        is_plain_zero = _any((value != 0) | (text.str.len_bytes() < len("0e300")), ~text.str.contains("[eE]"))
+        is_usual = (value.abs() < 1e300) & is_plain_zero
+        return unpadded & is_usual & is_surely_held(text, value)
 
 
 def _exact_decimal(number: pl.Expr, dtype: pl.Decimal, strict: bool) -> pl.Expr:
@@ -182,7 +186,11 @@ def _any(*tests: pl.Expr) -> pl.Expr:
 
 
 def _matches(text: pl.Expr, names: Sequence[str]) -> pl.Expr:
-    return text.str.contains(f"^(?:{'|'.join(spelling(name).pattern for name in names)})$")
+    return text.str.contains(_pattern(names))
+
+
+def _pattern(names: Sequence[str]) -> str:
+    return f"^(?:{'|'.join(spelling(name).pattern for name in names)})$"
 
 
 def styles_of(spellings: Collection[str]) -> set[str]:

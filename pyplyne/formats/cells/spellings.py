@@ -44,7 +44,7 @@ class Spelling(NamedTuple):
 _SIGN = "[-+−]?"
 _WHOLE = "(?:0|[1-9][0-9]{0,14})"  # a float holds this many digits exactly
 _LEAD = "[1-9][0-9]{0,2}"
-_EXPONENT = "(?:[eE][-+]?[0-9]{1,3})"
+_EXPONENT = "(?:[eE][-+]?0*[0-9]{1,3})"
 CODE_LIKE, DURATION, ADDRESS = "12E3", "PT90S", "192.168.100.200"
 _OCTET = "(?:[01][0-9]{2}|2[0-4][0-9]|25[0-5])"
 _INTEGER = {".": "integer", ",": "integer"}
@@ -60,8 +60,8 @@ _PLAIN = {
     "1.234": Spelling(rf"-?{_LEAD}\.[0-9]{{3}}", {".": "float", ",": "integer"}),
     "1,234": Spelling(f"[-+]?{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
     "−1,234": Spelling(f"−{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
-    "1e3": Spelling(f"[-+]?(?:{_WHOLE}[eE][-+][0-9]{{1,3}}|[0-9][eE][0-9]{{1,2}})", {".": "float", ",": "float"}),
-    CODE_LIKE: Spelling(f"[-+]?{_WHOLE}[eE][0-9]{{1,2}}", {".": "float", ",": "float"}),
+    "1e3": Spelling(f"[-+]?(?:{_WHOLE}[eE][-+]0*[0-9]{{1,3}}|[0-9][eE][0-9]{{1,2}})", {".": "float", ",": "float"}),
+    CODE_LIKE: Spelling(f"[-+]?{_WHOLE}[eE]0*[12]?[0-9]{{1,2}}", {".": "float", ",": "float"}),
     "inf": Spelling("[-+]?(?:(?i:inf|infinity)|NaN)", {".": "float", ",": "float"}),
     "1.5": Spelling(
         rf"[-+]?(?:(?:(?:0|[1-9][0-9]*)?\.[0-9]+|{_WHOLE}\.0*){_EXPONENT}?|(?i:inf|infinity)|NaN)", {".": "float"}
@@ -142,14 +142,17 @@ def spelling(name: str) -> Spelling:
     return Spelling(day + clock, dict.fromkeys(styles, kind), date + time)
 
 
+def without_nanoseconds(pattern: str) -> str:
+    """A datetime's pattern, less the values that are `FINE`."""
+    return pattern.replace(_SECOND, _SECOND.replace("{1,9}", "{1,6}0{0,3}"))
+
+
 def familiar_patterns(known: Collection[str]) -> list[str]:
     """For the usual values that would add nothing to these spellings, not even a flag."""
     patterns = [_PLAIN[name].pattern for name in ("integer", "true", "10:30:00") if name in known]
     patterns += [SURE_FRACTION] * ("1.5" in known)
     clocks = [clock for time, (clock, _) in _TIMES.items() if f"%Y-%m-%d|{time}" in known]
-    return patterns + [
-        _REAL_ISO_DATE + (clock if FINE in known else clock.replace("{1,9}", "{1,6}")) for clock in clocks
-    ]
+    return patterns + [_REAL_ISO_DATE + (clock if FINE in known else without_nanoseconds(clock)) for clock in clocks]
 
 
 def name_of(value: str) -> str:

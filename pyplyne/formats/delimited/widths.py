@@ -8,7 +8,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import polars as pl
@@ -16,7 +16,7 @@ import polars as pl
 from pyplyne.formats import decoding
 from pyplyne.formats.delimited.layout import Layout
 
-_PIECE_BYTES = 2 << 20
+_PIECE_BYTES = 4 << 20
 _FEW_BYTES = 1 << 18  # up to here, Python is quicker than the calls to Polars
 _LINE_FEED = ord("\n")
 
@@ -89,22 +89,24 @@ class _RowMarks:
             return False
         if self.comment and self.comment in b"".join(piece):
             return False
-        data = _as_numbers([b"\n", *piece])  # so that something comes before each quote
+        text = _as_numbers([b"\n", *piece])
+        data, previous = text.slice(1), text.slice(0, len(text) - 1)
         is_mark = (data == ord(self.separator)) | (data == _LINE_FEED)
         has_quotes = self.quote and any(self.quote in part for part in piece)
-        marks = self._outside_quotes(data, is_mark) if has_quotes else data.filter(is_mark)
-        return marks is not None and marks.equals(_as_numbers([b"\n", self.row * (len(marks) // len(self.row))]))
+        marks = self._outside_quotes(data, previous, is_mark) if has_quotes else data.filter(is_mark)
+        return marks is not None and marks.equals(_repeated(self.row, len(marks)))
 
-    def _outside_quotes(self, data: pl.Series, is_mark: pl.Series) -> pl.Series | None:
+    def _outside_quotes(self, data: pl.Series, previous: pl.Series, is_mark: pl.Series) -> pl.Series | None:
         quote = ord(self.quote)
         is_quote = data == quote
         marks = data.filter(is_mark | is_quote)
         quotes = _counting(len(marks).bit_length()).slice(0, len(marks)).filter(marks == quote)
         if len(quotes) % 2:
             return None
-        firsts, ends = quotes.gather_every(2) + 1, quotes.gather_every(2, 1)
+        opens = _repeated(b"\1\0", len(quotes)) == 1
+        firsts, ends = quotes.filter(opens) + 1, quotes.filter(~opens)
         if (encloses := firsts < ends).any():
-            leads = data.slice(0, len(data) - 1).filter(is_quote.slice(1)).gather_every(2)
+            leads = previous.filter(is_quote).filter(opens)
             if not ((leads == ord(self.separator)) | (leads == _LINE_FEED) | (leads == quote)).all():
                 return None
             inner = pl.int_ranges(firsts.filter(encloses), ends.filter(encloses), dtype=pl.UInt32)
@@ -116,7 +118,16 @@ def _as_numbers(parts: Piece) -> pl.Series:
     return pl.Series([part for part in parts if part], dtype=pl.Binary).cast(pl.List(pl.UInt8)).explode()
 
 
-@cache
+def _repeated(pattern: bytes, length: int) -> pl.Series:
+    return _repeats(pattern, (length // len(pattern)).bit_length()).slice(0, length)
+
+
+@lru_cache(8)
+def _repeats(pattern: bytes, bits: int) -> pl.Series:
+    return _as_numbers([pattern * (1 << bits)])
+
+
+@lru_cache(4)
 def _counting(bits: int) -> pl.Series:
     """To filter these is ten times quicker than `arg_true`."""
     return pl.int_range(1 << bits, dtype=pl.UInt32, eager=True).rechunk()
