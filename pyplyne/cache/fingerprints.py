@@ -1,13 +1,13 @@
 """The contents of files, as digests. A file's status saves reading it again, or a large input at all."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from typing import Any, NamedTuple
 
 from pyplyne.cache.digests import digest, digest_bytes
 from pyplyne.cache.store import Store
+from pyplyne.stores.paths import absolute
 from pyplyne.stores.versions import Stamp, digest_file, digest_tree, is_settled, stamp_of
 
 MISSING = "missing"
@@ -39,18 +39,19 @@ class Fingerprints:
         except OSError:
             return MISSING
 
-    def of_inputs(self, paths: Iterable[str]) -> list[str]:
+    def of_inputs(self, paths: Sequence[str]) -> list[str]:
         """What `identify` gives, for absolute paths."""
         try:
-            return list(self.identify({path: stamp_of(path) for path in paths}).values())
+            return list(map(self.identify({path: stamp_of(path) for path in paths}).__getitem__, paths))
         except OSError:
-            return [os.urandom(16).hex()]
+            return [os.urandom(16).hex() for _ in paths]
 
     def identify(self, stamps: Mapping[str, Stamp]) -> dict[str, str]:
         """For inputs that have just been looked at. Equal results mean equal contents, but not the reverse."""
         changed, found = set(), {}
         for path, stamp in stamps.items():
-            if not (identity := self._identity(path, stamp)):
+            then, identity = self._inputs.get(path) or (None, "")
+            if then != stamp and not (identity := self._identity(path, stamp) or ""):
                 is_reliable = is_settled(stamp)
                 is_hashed = not is_reliable or self._is_worth_hashing(path, stamp)
                 identity = self._hashed_input(path, stamp) if is_hashed else digest(path, stamp)
@@ -144,13 +145,6 @@ class Fingerprints:
             self.looks[path] = Look(tuple(kept[0]), kept[1], True)
         look = self.looks.get(path)
         return look.digest if look and look.reliable and look.stamp == stamp else None
-
-
-def absolute(paths: Iterable[str]) -> list[str]:
-    """As `os.path.abspath`, which would take a tenth of a run over thousands of files."""
-    folder_of = cache(lambda folder: os.path.join(os.path.abspath(folder or "."), ""))
-    parts = (path.rpartition(os.sep) for path in paths)
-    return [folder_of(folder + slash) + name for folder, slash, name in parts]
 
 
 class Snapshot:

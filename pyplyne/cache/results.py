@@ -130,6 +130,16 @@ class Results:
                 self.store.put(key, found)
         return found
 
+    def findings(self, files: Sequence[str], recipe: str, compute: Callable[[int], object]) -> list[object]:
+        """The same for each of a glob's files, given by their absolute paths."""
+        key = f"findings:{digest(software(), os.path.dirname(files[0]), recipe)}"
+        contents, kept = self.fingerprints.of_inputs(files), (not self.force and self.store.get(key)) or {}
+        found = [kept[each] if each in kept else compute(position) for position, each in enumerate(contents)]
+        new = [position for position, each in enumerate(contents) if each not in kept]
+        if new and self.fingerprints.of_inputs([files[at] for at in new]) == [contents[at] for at in new]:
+            self.store.put(key, dict(zip(contents, found, strict=True)))
+        return found
+
     def _last_key(self, name: str) -> str:
         return f"last:{digest(self.pipeline, name)}"
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne.formats import decoding
 from pyplyne.formats.errors import BadFile, bad_file, naming
-from pyplyne.formats.inputs import InputFile
+from pyplyne.formats.inputs import InputFile, of_each_input
 from pyplyne.stores.copies import copy_of
 
 if TYPE_CHECKING:
@@ -34,17 +34,20 @@ def unpack(inputs: list[InputFile], member: object) -> ArchiveMembers:
     """With each archive's members in its place. `member` is a name, a pattern, a list of those, or None."""
     unpacked = ArchiveMembers([], {}, [])
     patterns = None if member is None else list(map(str, member if isinstance(member, list | tuple) else [member]))
-    for found in inputs:
-        with naming("read", found.name):
-            with open(found.path, "rb") as file:
-                is_archive = file.read(4) in _STARTS
-            if is_archive:
+    for found, is_archive in zip(inputs, of_each_input(inputs, "is an archive", _is_archive), strict=True):
+        if is_archive:
+            with naming("read", found.name):
                 _unpack_archive(found, patterns, unpacked)
-            elif patterns is not None:
-                raise bad_file(found.name, "it is no zip archive, so member= has nothing to choose from")
-            else:
-                unpacked.inputs.append(found)
+        elif patterns is not None:
+            raise bad_file(found.name, "it is no zip archive, so member= has nothing to choose from")
+        else:
+            unpacked.inputs.append(found)
     return unpacked
+
+
+def _is_archive(found: InputFile) -> bool:
+    with open(found.path, "rb", buffering=0) as file:
+        return file.read(4) in _STARTS
 
 
 def _unpack_archive(found: InputFile, patterns: list[str] | None, unpacked: ArchiveMembers) -> None:

@@ -3,11 +3,11 @@
 import os
 import shutil
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -19,7 +19,7 @@ from pyplyne.formats.partitions import partition_texts, partition_values
 from pyplyne.plan.operations import column
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import without_credentials
-from pyplyne.stores import paths
+from pyplyne.stores import findings, paths
 from pyplyne.stores.copies import copy_of
 from pyplyne.stores.locations import BucketPath, FileLocation, StorageOptions, WebAddress, file_location
 from pyplyne.stores.outputs import LaterOutputs, files_to_read, later_outputs
@@ -27,6 +27,7 @@ from pyplyne.stores.preview import as_written
 from pyplyne.stores.preview_reads import as_previewed
 from pyplyne.stores.staging import clear_leftovers
 
+T = TypeVar("T")
 COMMON_OPTIONS = {
     *(
         "exclude",
@@ -97,7 +98,8 @@ def _inputs(
         clear_leftovers(*os.path.split(os.path.realpath(name)))
     files = observer.get().input_files(name, listed)
     wanted = [name] if name in files else paths.without_excluded(list(files), exclude)
-    return [InputFile(file, backup, False) if (backup := files[file]) else _local(file) for file in wanted]
+    places = zip(wanted, paths.absolute(wanted), strict=True)
+    return [InputFile(file, backup, False) if (backup := files[file]) else _local(file, path) for file, path in places]
 
 
 def driver_options(path: object, options: dict[str, Any]) -> StorageOptions:
@@ -106,11 +108,11 @@ def driver_options(path: object, options: dict[str, Any]) -> StorageOptions:
     return next((each.driver_options for each in locations if isinstance(each, BucketPath)), None)
 
 
-def _local(file: str) -> InputFile:
+def _local(file: str, path: str) -> InputFile:
     if (stand_in := as_written(file)) != file:
         return InputFile(file, stand_in, False)
     if os.path.isfile(file):
-        return InputFile(file, os.path.abspath(file))
+        return InputFile(file, path)
     with naming("read", file):  # a pipe, such as /dev/stdin, can be read only once
         return InputFile(file, copy_of(file, "download", partial(_save_stream, file), "once"), False)
 
@@ -118,6 +120,27 @@ def _local(file: str) -> InputFile:
 def _save_stream(name: str, path: str) -> None:
     with open(name, "rb") as stream, open(path, "wb") as saved:
         shutil.copyfileobj(stream, saved)
+
+
+def of_each_input(inputs: Sequence[InputFile], recipe: str, find: Callable[[InputFile], T]) -> list[T]:
+    """Small JSON data that depends only on a file's contents and the recipe, and so needn't be found again."""
+
+    def compute(position: int) -> T:
+        with naming("read", inputs[position].name):
+            return find(inputs[position])
+
+    are_local = all(found.is_local for found in inputs)
+    each = findings.remembered_of_each if are_local else findings.compute_each
+    return each([found.path for found in inputs], recipe, compute)
+
+
+def names_of(paths: pl.Expr, scanned: Sequence[str], inputs: Sequence[InputFile]) -> pl.Expr:
+    """Turns the paths that Polars was given into the files' names. Most differ only by one start."""
+    names = [found.name for found in inputs]
+    cut, start = len(os.path.commonprefix(list(scanned))), os.path.commonprefix(names)  # noqa: RUF071
+    if all(path[cut:] == name[len(start) :] for path, name in zip(scanned, names, strict=True)):
+        return pl.lit(start) + paths.str.slice(cut)
+    return paths.replace_strict(dict(zip(scanned, names, strict=True)), return_dtype=pl.String)
 
 
 def spellings_by_file(headers: Iterable[Sequence[str]]) -> list[dict[str, str]]:
@@ -226,10 +249,10 @@ class FileSet(TableSource):
             for keys, alike in groupby(inputs, keys_of)
         )
 
-    def with_cells(self, frame: pl.LazyFrame, cells: dict[str, pl.Expr], found: InputFile) -> pl.LazyFrame:
-        """Just these columns, with as many rows as `frame` even if each is a constant."""
+    def with_cells(self, frame: pl.LazyFrame, cells: dict[str, pl.Expr], found: InputFile | pl.Expr) -> pl.LazyFrame:
+        """Just these columns, with as many rows as `frame` even if each is a constant. `found` is each row's file."""
         if origin := self.options.get("include_file_paths"):
-            cells = {**cells, origin: pl.lit(found.name)}
+            cells = {**cells, origin: pl.lit(found.name) if isinstance(found, InputFile) else found}
         cells = cells or {"row": pl.lit(True)}
         return frame.with_columns(cell.alias(name) for name, cell in cells.items()).select(map(column, cells))
 
@@ -238,8 +261,11 @@ class FileSet(TableSource):
 
     def recipe(self, file: str) -> str:
         options = {name: value for name, value in self.options.items() if name not in _NOT_IN_RECIPE}
-        origin = self.names[file] if "include_file_paths" in options else ""
-        return f"{type(self).__name__}{self.schema}{sorted(options.items())}{origin}{self._key_values.get(file, '')}"
+        return f"{type(self).__name__}{self.schema}{sorted(options.items())}{self.own_recipe(file)}"
+
+    def own_recipe(self, file: str) -> str:
+        """The part of it that comes from the file's name."""
+        return f"{self.names.get(file) if 'include_file_paths' in self.options else ''}{self._key_values.get(file, '')}"
 
 
 class _Part(TableSource):

@@ -11,7 +11,7 @@ from pyplyne.cache import values
 from pyplyne.cache.calls import CallResult
 from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.digests import digest, software
-from pyplyne.cache.fingerprints import Snapshot, absolute
+from pyplyne.cache.fingerprints import Snapshot
 from pyplyne.cache.results import SMALL_RESULT_BYTES, Dependencies, Result, Results, decoded
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.cache.variables import member_of
@@ -26,6 +26,7 @@ from pyplyne.secrets import shorten
 from pyplyne.secrets.urls import is_url_with_query
 from pyplyne.stores import findings
 from pyplyne.stores.locations import LocalPath, location_of
+from pyplyne.stores.paths import absolute
 from pyplyne.stores.pathset import PathSet
 
 _INCOMPARABLE = "?"
@@ -84,13 +85,14 @@ class Reuse:
 
     @contextmanager
     def opened(self, states: Iterable[NodeState]) -> Iterator[None]:
-        token = findings.store.set(self.results.finding)
+        token, other = findings.store.set(self.results.finding), findings.store_of_many.set(self.results.findings)
         try:
             if not self.dry_run:
                 self._read_ahead(states)
             yield
         finally:
             findings.store.reset(token)
+            findings.store_of_many.reset(other)
             self.store.close()
 
     def _read_ahead(self, states: Iterable[NodeState]) -> None:
@@ -175,7 +177,7 @@ class Reuse:
         files = []
         with suppress(OSError, ValueError):
             names = list(filter(os.path.isfile, self._files(state)))
-            files = list(zip(names, self.fingerprints.of_inputs(absolute(names)), strict=False))
+            files = list(zip(names, self.fingerprints.of_inputs(absolute(names)), strict=True))
         marker = self._entries[state].marker = f"ran:{digest(state.node.digest, self.loaded.params, files)}"
         return not self.store.get(marker)
 

@@ -1,6 +1,6 @@
 """What has been found out about a file is kept, so that an unchanged file isn't examined twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ Store = Callable[[str, str, Callable[[], Any]], Any]
 
 VERSION = 3  # of the findings' format and of the rules behind them
 _MOST_ENTRIES = 8192
+_FEW_FILES = 8
 _memo: dict[tuple[object, ...], Any] = {}
 
 
@@ -45,6 +46,18 @@ def remembered(file: str, recipe: str, compute: Callable[[], T]) -> T:
     recipe = f"{VERSION}:{recipe}"
     found: T = in_memory(file, recipe, lambda: store.get()(file, recipe, compute))
     return found
+
+
+def compute_each(files: Sequence[str], recipe: str, compute: Callable[[int], T]) -> list[T]:
+    return list(map(compute, range(len(files))))
+
+
+store_of_many: ContextVar[Callable[..., list[Any]]] = ContextVar("findings of many", default=compute_each)
+
+
+def remembered_of_each(files: Sequence[str], recipe: str, compute: Callable[[int], T]) -> list[T]:
+    """As `remembered`, in one entry for a glob's thousands of files. `compute` is given a position."""
+    return (store_of_many.get() if len(files) > _FEW_FILES else compute_each)(files, f"{VERSION}:{recipe}", compute)
 
 
 class _Unknown(Exception):

@@ -1,10 +1,12 @@
 """Which files a folder or a glob stands for, on this machine and in a bucket alike."""
 
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from fnmatch import fnmatch
+from fnmatch import translate
+from functools import lru_cache
 
 from pyplyne.dag.places import is_pattern
 
@@ -66,7 +68,8 @@ class FileTree(ABC):
                 yield from () if self.leads_back(inner) else self._matches(inner, parts)
             return
         if not rest:
-            yield from (self.join(folder, name) for name in files if not _is_marker(name))
+            start = self.join(folder, "")
+            yield from (start + name for name in files if not _is_marker(name))
         for name in folders:
             if any(rest):
                 yield from self._matches(self.join(folder, name), rest)
@@ -110,7 +113,7 @@ class LocalTree(FileTree):
         return os.path.join(folder, name)
 
     def fits(self, name: str, pattern: str) -> bool:
-        return fnmatch(name, pattern)
+        return bool(_matcher(pattern)(os.path.normcase(name)))
 
     def is_link(self, folder: str) -> bool:
         return os.path.islink(folder)
@@ -123,6 +126,11 @@ class LocalTree(FileTree):
             if os.path.join(os.path.realpath(above), "").startswith(target):
                 return True
         return False
+
+
+@lru_cache(maxsize=256)
+def _matcher(pattern: str) -> Callable[[str], object]:
+    return re.compile(translate(os.path.normcase(pattern))).match
 
 
 def _is_marker(name: str) -> bool:

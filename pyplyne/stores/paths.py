@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import cache
 
 from pyplyne.diagnostics import LabelledMessage, did_you_mean, with_hint
 
@@ -78,3 +79,10 @@ def missing(path: str) -> OSError:
 
 def hint_if_relative(path: str) -> str | None:
     return None if os.path.isabs(path) else f"relative paths start at the working directory, {os.getcwd()}"
+
+
+def absolute(paths: Iterable[str]) -> list[str]:
+    """Of files. `os.path.abspath` would take a tenth of a run over thousands of files."""
+    folder_of = cache(lambda folder: os.path.join(os.path.abspath(folder or "."), ""))
+    parts = (path.rpartition(os.sep) for path in paths)
+    return [folder_of(folder + slash) + name for folder, slash, name in parts]

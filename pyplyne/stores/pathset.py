@@ -24,7 +24,7 @@ class PathSet:
             return
         for spelling in self._spellings(path):
             self._paths[spelling] = path
-            if os.path.dirname(spelling) not in self._above:
+            if spelling.rpartition(os.sep)[0] not in self._above:
                 self._above.update(_parents(spelling))
 
     def touches(self, path: str | None) -> bool:
@@ -48,8 +48,8 @@ class PathSet:
         is_held = cache(lambda folder: self.holder_of(folder or ".") is not None)
         suspects = []
         for file in files:
-            folder, name = os.path.split(file)
-            if name in names or is_held(folder) or os.path.islink(file):
+            folder, slash, name = file.replace("/", os.sep).rpartition(os.sep)
+            if name in names or is_held(folder or slash) or os.path.islink(file):
                 suspects.append(file)
         return {file: path for file in suspects if (path := self.holder_of(file))}
 
@@ -57,11 +57,13 @@ class PathSet:
         """As written, and with links followed."""
         if scheme_of(path):
             return {path.rstrip("/").replace("/", os.sep)}
-        path = os.path.abspath(os.path.expanduser(path))
-        folder, name = os.path.split(path)
-        if folder not in self._folders:
-            self._folders[folder] = os.path.realpath(folder)
-        return {path, os.path.realpath(path) if os.path.islink(path) else os.path.join(self._folders[folder], name)}
+        folder, _, name = path.rpartition(os.sep)
+        if folder not in self._folders or name in ("", ".", ".."):  # or else it is absolute already
+            path = os.path.abspath(os.path.expanduser(path))
+            folder, name = os.path.split(path)
+            if folder not in self._folders:
+                self._folders[folder] = os.path.join(os.path.realpath(folder), "")
+        return {path, os.path.realpath(path) if os.path.islink(path) else self._folders[folder] + name}
 
 
 def _parents(path: str) -> Iterator[str]:

@@ -116,3 +116,14 @@ def test_large_new_input_is_known_by_its_stamp_until_it_is_written_again(project
             os.utime(project.folder / "a.csv", (number, number))
         ran.append(bool(project.run().ran))
     assert ran == [True, False, True, False, True] and project.read("o.csv") == "x\n2\n"
+
+
+@pytest.mark.parametrize("odd", [b"k,v,w\n3,\xe9,1\n", b"k,v,w\n3,c,1\n"])
+def test_what_is_remembered_of_many_files_follows_each(project, odd):
+    project.write('r = read_csv("in/*.csv", include_file_paths="file") |> select(k, file)')
+    project.write(**{f"in__{number}_csv": f"k,v,w\n{number},a,1\n" for number in range(10)})
+    (project.folder / "in" / "3.csv").write_bytes(odd)
+    rows = [{"k": number, "file": f"in/{number}.csv"} for number in range(10)]
+    assert project.value("r") == rows
+    project.write(in__5_csv="k,v,w\n5,a,1\n\nSource: the annual report\n")
+    assert project.value("r") == rows

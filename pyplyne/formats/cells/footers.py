@@ -36,6 +36,9 @@ def find_footer(rows: Sequence[Row], width: int, by_sum: bool = True) -> Footer:
     """`rows` are the last ones, with the blank ones. A note fills little of a row or doesn't fit the columns, and
     something parts it from the data: a blank row, a total, or that it can't be a value of the first column. Unless
     `by_sum`, a total has to call itself one."""
+    if rows and len(rows[-1]) >= width >= 2 and filled(rows[-1]) > 2:  # no note, as in nearly every file of a glob
+        is_total = looks_like_total(rows[-1]) or (by_sum and _may_be_total(rows[-1], rows[:-1]))
+        return Footer(len(rows), len(rows) - 1 if is_total else None)
     end = _start_of_misfits(rows, width)
     used = [at for at, row in enumerate(rows[:end]) if filled(row)]
     last = next((at for at in reversed(used) if not _is_remark(rows[at], width)), None)
@@ -54,6 +57,13 @@ def find_footer(rows: Sequence[Row], width: int, by_sum: bool = True) -> Footer:
             if at > before + 1 or (is_foreign and filled(rows[at]) == 1):
                 return Footer(at)
     return Footer(end)
+
+
+def is_plainly_data(row: Row, width: int) -> bool:
+    """Whether a table that ends in it has no footer, whatever the rows above."""
+    return (
+        len(row) >= width >= 2 and filled(row) > 2 and kind_of(row[0]) in (PERIOD, VALUE) and not looks_like_total(row)
+    )
 
 
 def settled_footer(
@@ -112,8 +122,7 @@ def looks_like_total(row: Row) -> bool:
 def _may_be_total(row: Row, above: Sequence[Row]) -> bool:
     """Going by the last rows alone, so that a file with no total needn't be added up. It has a label or none, and half
     of its numbers are as large as these rows together. Among both signs, it has to stand out by its label."""
-    above = [each for each in above if filled(each)]
-    if kind_of(row[0]) in (PERIOD, VALUE) or len(above) < 2:
+    if kind_of(row[0]) in (PERIOD, VALUE) or len(above := [each for each in above if filled(each)]) < 2:
         return False
     is_open = len(above) < _FEW_ROWS or _stands_out(row, [each[0] for each in above])
     verdicts = []

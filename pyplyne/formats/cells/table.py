@@ -23,6 +23,7 @@ from pyplyne.formats.cells.spellings import FLAGS, MARKERS, PADDED, TEXT
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import FileSet, InputFile, spellings_by_file
 from pyplyne.plan.notations import Notation
+from pyplyne.stores.versions import digest
 
 TYPING_OPTIONS = {
     *("has_header", "skip_rows", "new_columns", "with_column_names", "schema", "schema_overrides", "null_values"),
@@ -67,6 +68,7 @@ class TextTable(FileSet):
         super().__init__(path, inputs, options)
         self.nulls = Nulls.of(options)
         self.fields: dict[str, dict[str, Field]] = {}  # by file, then by column
+        self._distinct_fields: list[dict[str, Field]] = []
         self.warnings: list[str] = []
         self.reporting = False
 
@@ -80,7 +82,8 @@ class TextTable(FileSet):
 
     def decide(self, evidence: Mapping[str, Evidence]) -> None:
         """Sets the schema, and how each file's fields are read."""
-        distinct = list(dict.fromkeys(evidence.values()))
+        objects = {id(each): each for each in evidence.values()}  # thousands of files may share one
+        distinct = list(dict.fromkeys(objects.values()))
         names = [self._names(each) for each in distinct]
         positions = [
             {shared: own[name] for shared, name in spelled.items()}
@@ -105,7 +108,9 @@ class TextTable(FileSet):
             for number, reading in zip(holders, readings, strict=True):
                 fields[number][name] = Field(positions[number][name], reading)
         by_evidence = dict(zip(distinct, fields, strict=True))
-        self.fields = {path: by_evidence[each] for path, each in evidence.items()}
+        by_identity = {key: by_evidence[each] for key, each in objects.items()}
+        self.fields = {path: by_identity[id(each)] for path, each in evidence.items()}
+        self._distinct_fields = fields
         self.set_schema(schema)
         self._find_oddities(evidence)
 
@@ -195,15 +200,15 @@ class TextTable(FileSet):
                 raise bad_file(first.name, cause, hint)
             self.warnings.append(f"{first.name}: {cause}; {hint}")
         for name in self.data_schema:
-            lacking = [found.name for found in self.inputs if name not in self.fields[found.path]]
-            if lacking:
+            if any(name not in own for own in self._distinct_fields):
+                lacking = [found.name for found in self.inputs if name not in self.fields[found.path]]
                 others = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
                 self.warnings.append(f"{lacking[0]}{others}: there is no column {name}, so it is null in those rows")
             for doubt in sorted({reading.doubt for reading in self._readings_of(name)} & {"mark", "year", "digits"}):
                 self.warnings.append(f"{self.label}: the column {name} stays text, as {DOUBTS[doubt]}")
 
     def _readings_of(self, name: str) -> list[Reading]:
-        return list(dict.fromkeys(own[name].reading for own in self.fields.values() if name in own))
+        return list(dict.fromkeys(own[name].reading for own in self._distinct_fields if name in own))
 
     def cell(self, name: str, field: Field | None, text: pl.Expr | None) -> pl.Expr:
         """A column's values, given its text."""
@@ -271,6 +276,15 @@ class TextTable(FileSet):
         return ", ".join(map(describe, self.data_schema))
 
     def recipe(self, file: str) -> str:
-        # What a scan proves depends on the spellings too, and a table from the cache stands for that proof.
-        fields = [(name, at, each.style, date_notation(each)) for name, (at, each) in self.fields[file].items()]
-        return f"{super().recipe(file)}{fields}"
+        return f"{super().recipe(file)}{_recipe_of(self.fields[file])}"
+
+    def shared_recipes(self) -> list[str]:
+        """For `recipes`, in a format that adds nothing to `recipe`. Files that are read alike share their fields."""
+        common = FileSet.recipe(self, "")
+        by_fields = {id(own): digest(common, _recipe_of(own)) for own in self._distinct_fields}
+        return [by_fields[id(self.fields[file])] + self.own_recipe(file) for file in self.files]
+
+
+def _recipe_of(fields: Mapping[str, Field]) -> object:
+    # What a scan proves depends on the spellings too, and a table from the cache stands for that proof.
+    return [(name, at, each.style, date_notation(each)) for name, (at, each) in fields.items()]

@@ -12,7 +12,7 @@ from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.table import Field, Nulls
 from pyplyne.formats.delimited import survey, widths
 from pyplyne.formats.delimited.survey import Survey
-from pyplyne.formats.inputs import InputFile
+from pyplyne.formats.inputs import InputFile, names_of
 from pyplyne.plan.operations import column
 from pyplyne.stores import findings
 
@@ -31,7 +31,8 @@ class DelimitedScan:
         options: Mapping[str, Any],
     ) -> None:
         self.files, self.fields, self.options = files, fields, options
-        self.surveys = surveys = [own for _, own in files]
+        self.surveys = surveys = list({id(own): own for _, own in files}.values())
+        self.names_of_files = pl.lit(None)  # for `include_file_paths`, once there is a frame
         self.names = survey.field_names(surveys[0].layout)
         self.used = {name: self.names[fields[name].position] for name in used if name in fields}
         self.texts = {name: pl.col(field) for name, field in self.used.items()}
@@ -48,7 +49,11 @@ class DelimitedScan:
             for found, own in self.files
         ]
         paths = [path for path, _ in readable]
-        return survey.scan_text(paths, readable[0][1], Nulls.of(self.options), undecoded, never_empty)
+        if has_names := bool(self.options.get("include_file_paths")):
+            self.names_of_files = names_of(pl.col(survey.PATH), paths, [found for found, _ in self.files])
+        return survey.scan_text(
+            paths, readable[0][1], Nulls.of(self.options), undecoded, never_empty, with_paths=has_names
+        )
 
     def trusting(self) -> pl.LazyFrame:
         """The text of each field, from files that have been surveyed whole."""

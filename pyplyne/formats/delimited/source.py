@@ -17,7 +17,7 @@ from pyplyne.formats.delimited.layout import Layout
 from pyplyne.formats.delimited.scanning import DelimitedScan
 from pyplyne.formats.delimited.survey import Survey, Walk
 from pyplyne.formats.errors import naming, refuse_unknown
-from pyplyne.formats.inputs import COMMON_OPTIONS, InputFile, find_inputs
+from pyplyne.formats.inputs import COMMON_OPTIONS, InputFile, find_inputs, of_each_input
 from pyplyne.formats.rejects import rejects_file
 from pyplyne.plan.operations import column
 from pyplyne.plan.polars_internals import batches
@@ -40,12 +40,13 @@ class CsvSource(TextTable):
         self.unpacked = archives.unpack(find_inputs(path, options), options.get("member"))
         super().__init__(path, self.unpacked.inputs, options)
         self.surveying = "csv" + repr(sorted((name, options[name]) for name in _LAYOUT_OPTIONS & set(options)))
-        self.size = sum(os.path.getsize(found.path) for found in self.inputs)
         self.surveys: dict[str, Survey] = {}
         self.settled = False
         self.guessing = True  # scans prove the types as they go, even once those are known to hold
         needs_all = any(options.get(name) for name in ("rejects", "truncate_ragged_lines", "n_rows", "ignore_errors"))
-        is_small = len(self.inputs) <= _FEW_FILES and self.size <= survey.SAMPLE_BYTES * _FEW_FILES
+        is_small = len(self.inputs) <= _FEW_FILES and (
+            sum(os.path.getsize(found.path) for found in self.inputs) <= survey.SAMPLE_BYTES * _FEW_FILES
+        )
         if needs_all or is_small or findings.is_remembered(self.inputs[0].path, self._misled) or not self._guess():
             self._survey_all()
 
@@ -73,13 +74,17 @@ class CsvSource(TextTable):
         if first.layout.encoding == decoding.UTF8 and is_model:
             with decoding.open_bytes(self.inputs[0].path) as file:
                 start = b"".join(islice(file, first.layout.skip))
-        for found in self.inputs:
-            with naming("read", found.name):
-                if found is self.inputs[0] or (start and _starts_with(found, start)):
-                    own = first
-                else:
-                    own = self._survey(found, whole=False)
-                has_footer, ends_blank = _ending(found, own.layout)
+
+        def look(found: InputFile) -> list[bool] | None:
+            return _ending(found, first.layout) if start and _starts_with(found, start) else None
+
+        endings = of_each_input(self.inputs, f"ending after {start!r} {first.layout}", look)
+        for found, ending in zip(self.inputs, endings, strict=True):
+            own = first if ending or found is self.inputs[0] else self._survey(found, whole=False)
+            if not ending:
+                with naming("read", found.name):
+                    ending = _ending(found, own.layout)
+            has_footer, ends_blank = ending
             if own.layout.marked or (own.irregular and not own.ended) or has_footer:
                 return False
             if len(own.gaps) == 1 and (ends_blank or own.gaps[0]):  # a scan can't tell a null from a blank line
@@ -104,19 +109,25 @@ class CsvSource(TextTable):
         self.settled, self.guessing = True, False
         self._decide()
 
+    def _distinct_surveys(self) -> Collection[Survey]:
+        """The files that start as the first one does share its survey."""
+        return {id(own): own for own in self.surveys.values()}.values()
+
+    def recipes(self) -> list[str]:
+        return self.shared_recipes()
+
     def _decide(self) -> None:
         for archive, members in self.unpacked.unchosen.items():
             headers = (self.surveys[member.path].layout.header for member in members)
             if len({tuple(sorted(name.strip().casefold() for name in header)) for header in headers}) > 1:
                 raise archives.different_tables(archive, members)
-        self.decide(
-            {
-                path: Evidence(
-                    own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator, marked=own.layout.marked
-                )
-                for path, own in self.surveys.items()
-            }
-        )
+        evidence = {
+            id(own): Evidence(
+                own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator, marked=own.layout.marked
+            )
+            for own in self._distinct_surveys()
+        }
+        self.decide({path: evidence[id(own)] for path, own in self.surveys.items()})
         header = "".join(self.surveys[self.inputs[0].path].layout.header)
         is_open = "separator" not in self.options and not self.surveys[self.inputs[0].path].layout.marked
         if is_open and (rival := next((mark for mark in ";\t" if mark in header), None)):
@@ -137,7 +148,7 @@ class CsvSource(TextTable):
 
     @property
     def notes(self) -> Sequence[str]:  # type: ignore[override]
-        layouts = dict.fromkeys(own.layout.describe() for own in self.surveys.values())
+        layouts = dict.fromkeys(own.layout.describe() for own in self._distinct_surveys())
         return [
             *layouts,
             f"{'types' if self.settled else 'types, as guessed from a sample'}: {self.describe_columns()}",
@@ -193,11 +204,12 @@ class CsvSource(TextTable):
 
     def _scans(self, inputs: list[InputFile], columns: list[str]) -> Iterator[tuple[InputFile, DelimitedScan]]:
         """One for each run of files that are alike, with the first of them."""
+        layouts = {id(own): own.layout._replace(encoding="") for own in self._distinct_surveys()}
+        has_repeats = len(self.names) < len(self.inputs)  # one file under two names
 
         def likeness(found: InputFile) -> object:
             own = self.surveys[found.path]
-            origin = self.options.get("include_file_paths") and found.name
-            return own.layout._replace(encoding=""), own.irregular, self.fields[found.path], origin
+            return layouts[id(own)], own.irregular, self.fields[found.path], has_repeats and found.name
 
         for _, group in groupby(inputs, likeness):
             files = [(found, self.surveys[found.path]) for found in group]
@@ -209,14 +221,14 @@ class CsvSource(TextTable):
         wanted = columns
         if self.guessing and self._borrows(columns):
             columns = list(self.data_schema)
-        for first, scan in self._scans(inputs, columns):
+        for _, scan in self._scans(inputs, columns):
             fields = scan.fields
             cells = {name: self.cell(name, fields.get(name), scan.texts.get(name)) for name in columns}
             if self.guessing:
                 frame = scan.proving(cells, wanted, thorough)
-                frames.append(self.with_cells(frame, {name: column(name) for name in wanted}, first))
+                frames.append(self.with_cells(frame, {name: column(name) for name in wanted}, scan.names_of_files))
             else:
-                frames.append(self.with_cells(scan.trusting(), cells, first))
+                frames.append(self.with_cells(scan.trusting(), cells, scan.names_of_files))
         return pl.concat(frames)
 
     def scan_text(self, inputs: list[InputFile], columns: list[str]) -> pl.LazyFrame:
@@ -238,7 +250,7 @@ def _ending(found: InputFile, layout: Layout) -> list[bool]:
     """Whether the file may have a footer, and whether its last row is blank."""
 
     def find() -> list[bool]:
-        last = survey.last_records(found, layout)
+        last = survey.last_records(found, layout, just_enough=True)
         return [survey.has_footer(last, layout), any(not filled(row.cells) for row in last[-1:])]
 
     # The end of a compressed file is costly to reach.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.formats import decoding
-from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, Footer, find_footer, settled_footer
+from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, Footer, find_footer, is_plainly_data, settled_footer
 from pyplyne.formats.cells.headers import TITLE_REMARK, filled, repeats
 from pyplyne.formats.cells.readings import decimal_mark
 from pyplyne.formats.cells.spellings import TEXT, spellings_in
@@ -27,6 +27,7 @@ from pyplyne.plan.polars_internals import batches
 from pyplyne.stores.copies import copy_of
 
 SAMPLE_BYTES = 1 << 16
+PATH = "__path"  # the column that has each row's file
 _END_BYTES, _END_BYTES_PER_COLUMN = 1 << 14, 1 << 10  # among too few rows, any could be a total
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
@@ -134,8 +135,11 @@ def _quoted_columns(found: InputFile, layout: Layout) -> set[int]:
     return quoted
 
 
-def last_records(found: InputFile, layout: Layout) -> list[Record]:
-    """From the file's last bytes, so their numbers mean nothing, and the first may start within a quoted field."""
+def last_records(found: InputFile, layout: Layout, *, just_enough: bool = False) -> list[Record]:
+    """From the file's last bytes, so their numbers mean nothing, and the first may start within a quoted field.
+
+    With `just_enough`, only the last if that shows that there is no footer.
+    """
     size = max(_END_BYTES, _END_BYTES_PER_COLUMN * len(layout.header))
     with decoding.open_bytes(path := decoding.expanded(found.path)) as file:
         data = file.read(size)
@@ -146,6 +150,10 @@ def last_records(found: InputFile, layout: Layout) -> list[Record]:
         data = b"".join(deque(chain([data], iter(lambda: file.read(size), b"")), 2))
     text = (data if is_whole else mark + data).decode(layout.encoding.removesuffix("-lossy"), "replace")
     lines = list(lines_of(text))[layout.skip if is_whole else 1 :]
+    if just_enough and lines and not (layout.quote and layout.quote in lines[-1]) and not layout.escape:
+        last = list(records(lines[-1:], layout))
+        if last and is_plainly_data(last[0].cells, len(layout.header)):
+            return last
     return list(records(lines[-2 * ROWS_FOR_FOOTER :], layout))[-ROWS_FOR_FOOTER:]
 
 
@@ -288,6 +296,7 @@ def scan_text(
     nulls: Nulls,
     lossy: bool = False,
     never_empty: Collection[str] = (),
+    with_paths: bool = False,
 ) -> pl.LazyFrame:
     """Every field as text, in columns named by position."""
     names = field_names(layout)
@@ -303,6 +312,7 @@ def scan_text(
         schema=dict.fromkeys(names, pl.String),
         null_values=list(nulls.everywhere) or None,
         missing_columns="insert",
+        include_file_paths=PATH if with_paths else None,
     )
     if layout.marked:
         return frame
