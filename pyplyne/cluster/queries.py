@@ -20,8 +20,6 @@ from pyplyne.plan.table import ancestry
 
 
 class ClusterQueries(Queries):
-    is_spread = True
-
     def __init__(self, local: Queries, client: Any, exchange: str) -> None:
         super().__init__()
         self.explanation = local.explanation
@@ -72,6 +70,8 @@ class ClusterQueries(Queries):
                 # A partition may hold a bad row that the whole query would never have reached.
                 self.note(f"a task failed ({message_of(error)}), so the plan is run as a whole in this process")
                 movable = False
+        else:
+            self.note("the plan isn't split, as no input is known to be large or a table can't be stored")
 
         def cut(frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:
             self.applied(Rewrite.CUT, reason=reason, columns=", ".join(frame.collect_schema()))

@@ -1,11 +1,13 @@
 """Runs a plan step by step over partitions. A step that isn't known to allow that gets all its rows in one task."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
+from pyplyne.cluster import sizes
 from pyplyne.cluster.exchange import Exchange, partition_count
 from pyplyne.cluster.joins import Matching, PartitionedJoin
 from pyplyne.cluster.partitions import OrderKey, Partitioned
@@ -69,7 +71,9 @@ class Splitter:
     def is_worthwhile(self) -> bool:
         """Files can't hold Python objects, nor the height of a table with no columns."""
         is_storable = all(table.schema and pl.Object not in table.schema.values() for table in self.tables)
-        return is_storable and not all(source.is_small for source in self.sources.values())
+        spilled = (table.operation.size for table in self.tables if isinstance(table.operation, Data))
+        known = [*(source.size for source in self.sources.values()), *filter(math.isfinite, spilled)]
+        return is_storable and max(known, default=0) > sizes.PARTITION_BYTES
 
     def run(self) -> list[tuple[pl.LazyFrame, bool]]:
         """For each root, the query that gathers its rows, and whether a worker may run that."""

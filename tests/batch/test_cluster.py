@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+from itertools import count
 
 import polars as pl
 import pytest
@@ -23,9 +24,10 @@ read_csv("wide.csv") |> write_csv("out/decoded.csv")
 unread = read_csv("a.csv") |> where(x > 1)
 print(totals)
 """
-SLOW = """
-a = read_csv("n.csv")
-a |> join(a |> rename(y = x), how="cross") |> summarize(s = sum(x % 7 * y)) |> write_csv("out/sum.csv")
+SHUFFLED = """
+t = read_parquet("t.parquet")
+t |> join(t |> select(id, other = c), on=id) |> mutate(before = lag(id), by=c, order=other) |> arrange(desc(c))
+  |> write_csv("out/all.csv")
 """
 
 
@@ -79,14 +81,44 @@ def test_an_error_on_a_worker_is_traced_to_its_verb(project, client):
     assert not (project.folder / "out").exists()
 
 
-def test_a_worker_is_killed_during_a_run(project, start, client):
-    project.write(SLOW, n_csv="x\n" + "".join(f"{n}\n" for n in range(7000)))
-    run = start("run", "p.ply", "--scheduler", client.scheduler.address)
-    kill_a_busy_worker(client)
-    assert run.wait(60) == 0, run.stderr.read()
-    assert pl.read_csv(project.folder / "out/sum.csv").item() == sum(n % 7 for n in range(7000)) * sum(range(7000))
-    assert not leftovers(project.folder)
+@pytest.fixture
+def shuffled(project, monkeypatch):
+    """Each worker meets the categories in another order. Gives the local outputs."""
+    monkeypatch.setattr("pyplyne.cluster.sizes.PARTITION_BYTES", 100_000)
+    rows = pl.select(id=pl.int_range(20_000)).with_columns(c=(pl.col.id // 7 % 500).cast(str).cast(pl.Categorical))
+    rows.write_parquet(project.folder / "t.parquet", row_group_size=1000)
+    project.write(SHUFFLED)
+    project.run("--no-cache")
+    local = outputs(project.folder)
+    shutil.rmtree(project.folder / "out")
+    return local
+
+
+def test_a_worker_is_killed_during_a_shuffle(project, shuffled, client, monkeypatch):
+    processes, rounds, gather = client.run(os.getpid), count(), Client.gather
+
+    def gather_after_a_kill(self, futures):
+        if next(rounds) == 2:  # it has written files that later rounds need
+            os.kill(min(processes.values()), signal.SIGKILL)
+        return gather(self, futures)
+
+    monkeypatch.setattr(Client, "gather", gather_after_a_kill)
+    done = project.run("--scheduler", client.scheduler.address, "--explain")
+    assert "is split by id" in done.stderr and "is split by c" in done.stderr and "a task failed" not in done.stderr
+    assert outputs(project.folder) == shuffled and not leftovers(project.folder) and next(rounds) > 2
     client.wait_for_workers(2)
+
+
+def test_the_next_run_clears_what_a_killed_one_left(project, start, client):
+    project.write("import gate\ngate.hold()\n")
+    run = start("run", "p.ply", "--scheduler", client.scheduler.address)
+    until(lambda: lines(project.folder / "holding"))
+    run.kill()
+    run.wait()
+    assert leftovers(project.folder)
+    (project.folder / "go").touch()
+    project.run("--scheduler", client.scheduler.address)
+    assert not leftovers(project.folder)
 
 
 def test_a_worker_is_killed_during_a_backfill(project, start, client):

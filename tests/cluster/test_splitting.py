@@ -103,14 +103,14 @@ def rows(seed, count, key):
 
 
 def outcome(folder, *options):
-    done = command("run", "p.ply", "--no-cache", *options, cwd=folder)
+    done = command("run", "p.ply", *options, cwd=folder)
     tables = {path.relative_to(folder): pl.read_parquet(path) for path in Path(folder).glob("out/**/*.parquet")}
     for path in tables:
         Path(folder, path).unlink()
     return done, {path: repr((table.schema, table.rows())) for path, table in tables.items()}
 
 
-def hold(program, seed=0, size=400, exit=0):
+def hold(program, seed=0, size=400, exit=0, cache="--no-cache"):
     """Gives the explanation."""
     with tempfile.TemporaryDirectory() as folder:
         rows(seed, 40, pl.Int32).write_parquet(f"{folder}/t.parquet", row_group_size=7)
@@ -118,14 +118,14 @@ def hold(program, seed=0, size=400, exit=0):
             other = rows(seed + number + 1, count, pl.UInt8).select("k", "f", "c", w="v")
             other.write_parquet(f"{folder}/u{number}.parquet")
         Path(folder, "p.ply").write_text(START + program)
-        local, expected = outcome(folder)
+        local, expected = outcome(folder, "--no-cache")
         assert local.returncode == exit, local.stderr
         with (
             mock.patch("pyplyne.runner.cluster.connected", lambda _: nullcontext(InProcess())),
             mock.patch.multiple(sizes, PARTITION_BYTES=size, MOST_PARTITIONS=3),
             mock.patch.object(thresholds, "LARGE_TABLE_BYTES", size),
         ):
-            spread, found = outcome(folder, "--scheduler", "local", "--explain")
+            spread, found = outcome(folder, "--scheduler", "local", "--explain", cache)
         assert (spread.returncode, spread.stdout, found) == (exit, local.stdout, expected), spread.stderr
         told = [line for line in local.stderr.splitlines() if line.startswith(("p.ply:", "    "))]
         assert [line for line in spread.stderr.splitlines() if line in told] == told
@@ -152,6 +152,33 @@ def test_each_step(step, said):
 )
 def test_any_steps(steps, ending, seed, size):
     assert "a task failed" not in hold(chain([*steps[:-1], steps[-1] + ending]), seed, size)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "v > 3",
+        "decimal(v / 2, 1)",
+        "date(2024, 1, v + 1)",
+        'pl.col("c").cast(pl.String).cast(pl.Enum(["z", "", "b", "a"]))',
+        'pl.col("f").cast(pl.Float32)',
+        "[f, v % 2]",
+        "None",
+    ],
+)
+def test_keys_of_other_types(key):
+    steps = [f"mutate(x = {key})", "mutate(n = row_number(), by=x)"]
+    assert "a task failed" not in hold(chain(steps + ["arrange(desc(x))"] * (key[0] != "[")))
+
+
+def test_the_cache_keeps_the_partial_results_of_a_glob():
+    program = """
+u |> join(tiny |> rename(v = w), on=k) |> group_by(c) |> summarize(v = sum(v)) |> write_parquet("out/r.parquet")
+read_parquet("u*.parquet") |> arrange(w) |> distinct(k) |> write_parquet("out/s.parquet")
+"""
+    with mock.patch("pyplyne.optimizer.by_file.SMALL_SIDE_BYTES", 0):
+        explanation = hold(program, cache="--force")
+    assert "3 of 3 files read" in explanation and "a task failed" not in explanation
 
 
 def test_outputs_that_share_a_table():
