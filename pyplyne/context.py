@@ -63,6 +63,9 @@ class Observer:
         """The files that a reader is to read for a local path, each with the copy to read in its place, if any."""
         return dict.fromkeys(expand())
 
+    def publishing_version(self, destination: str, version: Callable[[], str]) -> None:
+        """As `publishing`, where only a part of the destination is staged."""
+
     def publishing(self, destination: str, staged: str) -> None:
         """The file or folder at `staged` is about to become this output."""
 

@@ -1,5 +1,6 @@
 """Adds the rows of a glob's new files to a partitioned folder that holds those of all the files before them."""
 
+import os
 from typing import NamedTuple
 
 from pyplyne.cache.digests import digest
@@ -8,7 +9,7 @@ from pyplyne.cache.parts import GlobPlan, glob_plan
 from pyplyne.cache.results import Results
 from pyplyne.executor.jobs import Publish
 from pyplyne.executor.queries import Queries
-from pyplyne.formats.sinks import PartitionSink
+from pyplyne.formats.sinks import EarlierFile, PartitionSink
 from pyplyne.optimizer.piecewise import Piecewise, piecewise_from
 from pyplyne.plan.demand import demands
 from pyplyne.plan.lowering import Root, bare, replaced
@@ -16,7 +17,7 @@ from pyplyne.plan.operations import Scan
 from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, ancestry
 from pyplyne.stores.staging import files_under
-from pyplyne.stores.versions import stamp_of
+from pyplyne.stores.versions import digest_listing, stamp_of
 
 
 class _Written(NamedTuple):
@@ -48,19 +49,22 @@ class GrowingFolders:
                 queries.note(f"{source.label} is read in full, because its files haven't only been added to at the end")
                 continue
             try:
-                stamps = {name: stamp_of(f"{folder}/{name}") for name in files_under(folder)}
+                files = {name: self._look_at(os.path.join(folder, name)) for name in files_under(folder)}
             except OSError:
                 return False
-            if self.results.fingerprints.of_output(folder) != written.version:
+            if digest_listing({name: file.digest for name, file in files.items()}) != written.version:
                 queries.note(f"{source.label} is read in full, because {job.sink.label} was edited")
                 return False
             part = source.part(written.files, len(plan.files))
             assert part is not None
-            [job.new_rows], job.sink.earlier = replaced([root], {scan: Table(Scan(part))}), stamps
+            [job.new_rows], job.sink.earlier = replaced([root], {scan: Table(Scan(part))}), files
             read = len(plan.files) - written.files
             queries.applied(Rewrite.NEW_ROWS, output=job.sink.label, read=read, files=len(plan.files))
             return True
         return False
+
+    def _look_at(self, path: str) -> EarlierFile:
+        return EarlierFile(stamp := stamp_of(path), self.results.fingerprints.at_stamp(path, stamp))
 
     def note(self, job: Publish, version: str | None) -> None:
         for key, plan in self._plans.pop(job, ()):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -69,6 +69,11 @@ class FileSink(TableSink):
             self.staged = None
 
 
+class EarlierFile(NamedTuple):
+    stamp: Stamp
+    digest: str
+
+
 class PartitionSink(FileSink):
     """A folder with a subfolder for each value of the keys. The files hold the keys too, which keeps their types."""
 
@@ -77,7 +82,8 @@ class PartitionSink(FileSink):
     def __init__(self, path: object, storage_options: Any, keys: list[str], options: Mapping[str, Any]) -> None:
         super().__init__(path, storage_options, sink=self._sink, write=self._finish)
         self.keys, self.options = keys, options
-        self.earlier: Mapping[str, Stamp] = {}  # the files at the destination whose rows come before those given
+        self.earlier: Mapping[str, EarlierFile] = {}  # those at the destination, whose rows come before those given
+        self._only_adds = False
 
     def _sink(self, frame: pl.LazyFrame, folder: str) -> pl.LazyFrame:
         if not frame.collect_schema():  # a table of no columns, such as `df []`, takes any name for one
@@ -92,13 +98,26 @@ class PartitionSink(FileSink):
         home = self.staged.destination if isinstance(self.staged, Staged) else ""
         kept = {name: os.path.join(home, name) for name in self.earlier if name != EMPTY_PARTITION}
         paths = dict(kept)
-        self._extend(folder, kept)
-        arrange_partitions(folder, kept)
+        # One new subfolder can be moved in at a stroke, unless its name clashes with another's.
+        tops = {name.split("/")[1] for name in files_under(folder)} if kept else set()
+        self._only_adds = len(tops) == 1 and min(tops).lower() not in {partition_of(name)[0].lower() for name in kept}
+        if not self._only_adds:
+            self._extend(folder, kept)
+        arrange_partitions(folder, {} if self._only_adds else kept)
         for name, path in paths.items():  # a link alters the time of the last change
-            if (stamp := stamp_of(path))[:2] + stamp[3:] != self.earlier[name][:2] + self.earlier[name][3:]:
+            now, then = stamp_of(path), self.earlier[name].stamp
+            if (now[:2], now[3]) != (then[:2], then[3]):
                 raise OSError("another program changed it during the run; run again")
         if not os.listdir(folder):
             pl.DataFrame(schema=self.schema).write_parquet(os.path.join(folder, EMPTY_PARTITION))
+
+    def publish(self) -> None:
+        if not self._only_adds:
+            return super().publish()
+        assert isinstance(self.staged, StagedFolder)
+        with naming("write", self.label):
+            self.staged.add({name: file.digest for name, file in self.earlier.items()})
+        return self.discard()
 
     def _extend(self, folder: str, kept: dict[str, str]) -> None:
         """Writes anew each partition that has both earlier and new rows, and takes its files out of `kept`."""

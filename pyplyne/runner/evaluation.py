@@ -170,8 +170,10 @@ class Evaluator(Observer):
                 self.links.note_computed(self.current.node, location, writes=False)
 
     def publishing(self, destination: str, staged: str) -> None:
+        self.publishing_version(destination, cache(partial(digest_tree, staged)))
+
+    def publishing_version(self, destination: str, version: Callable[[], str]) -> None:
         if state := self._speaker():
-            version = cache(partial(digest_tree, staged))
             self.committing(LocalPath(destination))
             self._note_write(state, LocalPath(destination), version)
             if self.reuse:

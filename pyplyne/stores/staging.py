@@ -9,7 +9,7 @@ import stat
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import IO
@@ -21,6 +21,7 @@ from pyplyne.stores.flock import try_lock
 from pyplyne.stores.globs import STAGING_SUFFIX
 from pyplyne.stores.paths import descriptor_of, is_stream
 from pyplyne.stores.preview import current_preview, withholds
+from pyplyne.stores.versions import digest_file, digest_listing
 
 _MARKERS = re.compile(r"_SUCCESS|\.DS_Store|Thumbs\.db|\..*\.crc|.*_\$folder\$")
 EMPTY_PARTITION = "no-rows.parquet"
@@ -214,6 +215,16 @@ class StagedFolder(Staged):
                 if not os.path.exists(self.destination):
                     os.rename(aside, self.destination)
         _sync(self.parent)
+
+    def add(self, present: Mapping[str, str]) -> None:
+        """In place of `publish`, moves its one subfolder in beside the files that are `present`, by their digests."""
+        [top], new = os.listdir(self.path), {name: os.path.join(self.path, name) for name in files_under(self.path)}
+        version = digest_listing({**present, **{name: digest_file(path) for name, path in new.items()}})
+        observer.get().publishing_version(self.destination, lambda: version)
+        for path in new.values():
+            _sync(path)
+        os.rename(os.path.join(self.path, top), os.path.join(self.destination, top))
+        _sync(self.destination)
 
 
 def files_under(folder: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
@@ -40,5 +40,11 @@ def digest_tree(path: str, of_file: Callable[[str], str] = digest_file) -> str:
     """Of a file, or of a folder and everything in it, wherever it is."""
     if not os.path.isdir(path):
         return of_file(path)
-    files = sorted(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-    return digest([(file[len(path) :], of_file(file)) for file in files])
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    start = len(os.path.join(path, ""))
+    return digest_listing({file[start:]: of_file(file) for file in files})
+
+
+def digest_listing(files: Mapping[str, str]) -> str:
+    """`digest_tree`, given the digest of each file by its name within the folder."""
+    return digest(sorted((os.sep + name.replace("/", os.sep), own) for name, own in files.items()))

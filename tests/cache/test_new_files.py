@@ -76,7 +76,8 @@ def test_a_result_as_large_as_its_input_is_not_kept(project, monkeypatch):
     assert "nearly as many groups as rows" in project.run("--explain").stderr
 
 
-def test_new_rows_join_a_partitioned_folder(project):
+@pytest.mark.parametrize("keys", ['"g"', '["ten", "g"]'])
+def test_new_rows_join_a_partitioned_folder(project, keys):
     def contents():
         files = filter(Path.is_file, (project.folder / "out").rglob("*"))
         return {file: pl.read_parquet(file, hive_partitioning=False).to_dicts() for file in files}
@@ -88,8 +89,10 @@ def test_new_rows_join_a_partitioned_folder(project):
         assert found == contents()
         return done.stderr.partition("gains the rows of new files: ")[2].partition(" files read")[0]
 
-    steps = 'where(id >= 20) |> mutate(g = g.upper() if id >= 40 and x == 2 else g) |> check(id > 0, "ids")'
-    project.write(f'read_parquet("in/*") |> {steps} |> write_parquet("out", partition_by="g")')
+    steps = (
+        'where(id >= 20) |> mutate(g = g.upper() if id >= 40 and x == 2 else g, ten = id // 10) |> check(id > 0, "ids")'
+    )
+    project.write(f'read_parquet("in/*") |> {steps} |> write_parquet("out", partition_by={keys})')
     put(project, 1)
     assert files_read() == ""
     for number in (2, 3, 4, 5):  # the first rows, shared partitions, and names that differ only in case
