@@ -10,41 +10,81 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, lru_cache
 from itertools import islice
+from typing import IO, Any
 
 import polars as pl
 
 from pyplyne.formats import decoding
 from pyplyne.formats.delimited.layout import Layout
 
-_PIECE_BYTES = 4 << 20
-_FEW_BYTES = 1 << 18  # up to here, Python is quicker than the calls to Polars
+_PIECE_BYTES = 3 << 20
+_FEW_BYTES = 1 << 19  # up to here, Python is quicker than the calls to Polars
+_MOST_WORKERS = 8  # one thread reads for them all
+_LONGEST_QUOTE = 16 << 20
 _LINE_FEED = ord("\n")
 
-Piece = list[bytes]  # together they are whole lines, and joining them would cost a copy
+
+class _Piece:
+    """Whole rows, after a line feed so that some byte comes before each quote. Fresh memory would double the time."""
+
+    def __init__(self) -> None:
+        self.buffer, self.end = bytearray(b"\n") + bytes(_PIECE_BYTES), 1
+
+    def fill(self, file: Any, quote: bytes) -> bool:
+        self.end = end = 1 + int(file.readinto(memoryview(self.buffer)[1 : 1 + _PIECE_BYTES]))
+        quotes = (_as_numbers(self.buffer).slice(0, end) == ord(quote)).sum() if self.has(quote) else 0
+        rest = _rest_of_row(file, quote, int(quotes))
+        self.end += len(rest)
+        if self.end > len(self.buffer):
+            self.buffer = self.buffer + bytes(2 * len(rest))
+        self.buffer[end : self.end] = rest
+        return self.end > 1
+
+    def has(self, text: bytes) -> bool:
+        return bool(text) and self.buffer.find(text, 1, self.end) > 0
+
+    def lines(self) -> bytes:
+        return bytes(self.buffer[1 : self.end])
 
 
 def is_even(path: str, layout: Layout) -> bool:
     """Whether every line that isn't empty has the header's number of separators outside quotes."""
+    if not (layout.separator + (layout.quote or "")).isascii():  # Polars can't read such a file as it is
+        return False
     rows = _RowMarks(layout)
-    for piece, is_proved in _tried(path, layout, rows):
-        if (rows.is_in_quotes or not is_proved) and not rows.follow(b"".join(piece)):
-            return False
-    return not rows.is_in_quotes
-
-
-def _tried(path: str, layout: Layout, rows: "_RowMarks") -> Iterator[tuple[Piece, bool]]:
-    """Each piece in order, and whether it is plainly even. That is found on all cores."""
-    ahead: deque[tuple[Piece, Future[bool]]] = deque()
-    with decoding.open_bytes(path) as file, ThreadPoolExecutor(workers := pl.thread_pool_size()) as pool:
+    with decoding.open_bytes(path) as file:
         deque(islice(file, layout.skip), 0)
-        while len(data := file.read(_PIECE_BYTES)) > _FEW_BYTES:
-            piece = [data, file.readline()]
+        start = file.read(_FEW_BYTES)
+        if not rows.are_even(start + _rest_of_row(file, rows.quote, start.count(rows.quote) if rows.quote else 0)):
+            return False
+        pieces = _tried(file, rows) if len(start) == _FEW_BYTES else ()
+        return all(is_proved or rows.are_even(piece.lines()) for piece, is_proved in pieces)
+
+
+def _rest_of_row(file: IO[bytes], quote: bytes, quotes: int) -> bytearray:
+    """Given the number of quotes so far."""
+    rest = bytearray()
+    while line := file.readline():
+        rest += line
+        quotes += line.count(quote) if quote else 0
+        if quotes % 2 == 0 or len(rest) > _LONGEST_QUOTE:
+            break
+    return rest
+
+
+def _tried(file: IO[bytes], rows: "_RowMarks") -> Iterator[tuple[_Piece, bool]]:
+    """Each piece in order, and whether it is plainly even. That is found on several cores."""
+    ahead: deque[tuple[_Piece, Future[bool]]] = deque()
+    with ThreadPoolExecutor(workers := min(pl.thread_pool_size(), _MOST_WORKERS)) as pool:
+        piece = _Piece()
+        while piece.fill(file, rows.quote):
             ahead.append((piece, pool.submit(rows.are_plainly_even, piece)))
             if len(ahead) > workers:
                 piece, verdict = ahead.popleft()
                 yield piece, verdict.result()
+            else:
+                piece = _Piece()
         yield from ((piece, verdict.result()) for piece, verdict in ahead)
-        yield [data, file.read()], False
 
 
 class _RowMarks:
@@ -52,48 +92,38 @@ class _RowMarks:
         self.separator, self.quote = layout.separator.encode(), (layout.quote or "").encode()
         self.comment = (layout.comment or "").encode()
         self.row = self.separator * (len(layout.header) - 1) + b"\n"
-        self.is_in_quotes = False
-        self.unfinished = b""  # the marks so far of the row that has the open quote
 
-    def follow(self, lines: bytes) -> bool:
-        """Takes in the next lines. False if a row that ends in them is uneven."""
+    def are_even(self, lines: bytes) -> bool:
         if self.comment:  # one with a quote could be the end of a field
             comment = b"(?m)^%b[^\n%b]*$" % (re.escape(self.comment), re.escape(self.quote))
             lines = re.sub(comment, b"", lines)
         if not (lines := lines.strip(b"\r\n")):
             return True
-        lines = self.quote * self.is_in_quotes + lines + b"\n"
+        lines += b"\n"
         return self._fits(lines) or self._fits(re.sub(rb"\n[\r\n]+", b"\n", lines))
 
     def _fits(self, lines: bytes) -> bool:
-        marks, is_in_quotes = lines.translate(None, self._unmarked), False
+        marks = lines.translate(None, self._unmarked)
         if self.quote and self.quote in (marks := marks.replace(2 * self.quote, b"")):
             parts = lines.split(self.quote)
-            if not all(lead in self.separator + b"\n" for lead in {part[-1:] for part in parts[:-1:2]}):
-                return False  # within a field, as in 5" pipe, a quote opens nothing
-            marks, is_in_quotes = b"".join(marks.split(self.quote)[::2]), len(parts) % 2 == 0
-        marks = self.unfinished + marks
-        end = marks.rfind(b"\n") + 1
-        if marks[:end] != self.row * (end // len(self.row)):
-            return False
-        self.unfinished, self.is_in_quotes = marks[end:], is_in_quotes
-        return True
+            leads = {part[-1:] for part in parts[:-1:2]}  # within a field, as in 5" pipe, a quote opens nothing
+            if len(parts) % 2 == 0 or not leads <= {self.separator, b"\n", b""}:
+                return False
+            marks = b"".join(marks.split(self.quote)[::2])
+        return marks == self.row * marks.count(b"\n")
 
     @cached_property
     def _unmarked(self) -> bytes:
         return bytes(range(256)).translate(None, self.separator + self.quote + b"\n")
 
-    def are_plainly_even(self, piece: Piece) -> bool:
-        """For lines that start outside quotes: true only if they also end there, and `follow` would pass them."""
-        if len(self.separator) > 1 or len(self.quote) > 1 or not piece[-1].endswith(b"\n"):
+    def are_plainly_even(self, piece: _Piece) -> bool:
+        """Quicker than `are_even`, but false for blank lines and comments."""
+        if piece.has(self.comment) or piece.buffer[piece.end - 1] != _LINE_FEED:
             return False
-        if self.comment and self.comment in b"".join(piece):
-            return False
-        text = _as_numbers([b"\n", *piece])
+        text = _as_numbers(piece.buffer).slice(0, piece.end)
         data, previous = text.slice(1), text.slice(0, len(text) - 1)
         is_mark = (data == ord(self.separator)) | (data == _LINE_FEED)
-        has_quotes = self.quote and any(self.quote in part for part in piece)
-        marks = self._outside_quotes(data, previous, is_mark) if has_quotes else data.filter(is_mark)
+        marks = self._outside_quotes(data, previous, is_mark) if piece.has(self.quote) else data.filter(is_mark)
         return marks is not None and marks.equals(_repeated(self.row, len(marks)))
 
     def _outside_quotes(self, data: pl.Series, previous: pl.Series, is_mark: pl.Series) -> pl.Series | None:
@@ -114,8 +144,11 @@ class _RowMarks:
         return marks.filter(marks != quote)
 
 
-def _as_numbers(parts: Piece) -> pl.Series:
-    return pl.Series([part for part in parts if part], dtype=pl.Binary).cast(pl.List(pl.UInt8)).explode()
+def _as_numbers(data: bytes | bytearray) -> pl.Series:
+    """Without a copy."""
+    from arro3.core import Array
+
+    return pl.Series(Array.from_buffer(data))
 
 
 def _repeated(pattern: bytes, length: int) -> pl.Series:
@@ -124,7 +157,7 @@ def _repeated(pattern: bytes, length: int) -> pl.Series:
 
 @lru_cache(8)
 def _repeats(pattern: bytes, bits: int) -> pl.Series:
-    return _as_numbers([pattern * (1 << bits)])
+    return _as_numbers(pattern * (1 << bits))
 
 
 @lru_cache(4)
