@@ -9,6 +9,7 @@ from benchmarks.harness import DATA, Row, tpch_data
 NAMES = [
     "mart",
     "any_shape",
+    "memory",
     "vocabulary",
     "growth",
     "graphs",

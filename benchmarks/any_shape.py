@@ -36,29 +36,32 @@ def measure(data: Path) -> Iterable[Row]:
         yield times[-1]
         memory = ours.anonymous_megabytes, "DuckDB", theirs.anonymous_megabytes
         yield Row(f"{job.title}, peak memory", *memory, 1.5, "MB")
-    yield _mean("These seven, geometric mean", times, 0.9)
+    yield mean_of("These seven, geometric mean", times, 0.9)
     commands, calls = [], []
     for job in LATER:
         costs = [cost.seconds for cost in compare(job, ROWS, rounds, [run_ours, run_duckdb, call_ours, call_duckdb])]
         commands.append(Row(f"{job.title}, command", costs[0], "DuckDB", costs[1]))
         calls.append(Row(f"{job.title}, Python API", costs[2], "DuckDB", costs[3]))
         yield from (commands[-1], calls[-1])
-    yield _mean("These six, command, geometric mean", commands)
-    yield _mean("These six, Python API, geometric mean", calls)
+    yield mean_of("These six, command, geometric mean", commands)
+    yield mean_of("These six, Python API, geometric mean", calls)
 
 
-def _mean(work: str, rows: list[Row], at_most: float | None = None) -> Row:
+def mean_of(work: str, rows: list[Row], at_most: float | None = None) -> Row:
     ours, theirs = geometric_mean(row.ours for row in rows), geometric_mean(row.theirs for row in rows)
     return Row(work, ours, "DuckDB", theirs, at_most)
 
 
-def _brief(cost: Cost) -> str:
+def brief(job: Job, ours: Cost, theirs: Cost) -> str:
+    ratio = ours.cpu_seconds / theirs.cpu_seconds
+    return f"{job.title}: {ratio:.2f}x the CPU | {_in_words(ours)} | DuckDB: {_in_words(theirs)}"
+
+
+def _in_words(cost: Cost) -> str:
     return f"{cost.seconds:.2f} s, {cost.cpu_seconds:.2f} s of CPU, {cost.anonymous_megabytes:.0f} MB"
 
 
 if __name__ == "__main__":
     for each in TUNED + LATER:
         if any(word.lower() in each.title.lower() for word in sys.argv[2:] or [""]):
-            ours, theirs = compare(each, int(sys.argv[1]), 1, [run_ours, run_duckdb])
-            ratio = ours.cpu_seconds / theirs.cpu_seconds
-            print(f"{each.title}: {ratio:.2f}x the CPU | {_brief(ours)} | DuckDB: {_brief(theirs)}", flush=True)
+            print(brief(each, *compare(each, int(sys.argv[1]), 1, [run_ours, run_duckdb])), flush=True)

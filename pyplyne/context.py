@@ -107,6 +107,7 @@ class Observer:
 
 
 observer: ContextVar[Observer] = ContextVar("observer", default=Observer())  # noqa: B039 (it has no state)
+memory: ContextVar[int | None] = ContextVar("memory", default=None)  # the budget that was set, in bytes
 _site: ContextVar[Site | None] = ContextVar("site", default=None)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pyplyne.batch.embedded import run_embedded, working_in
 from pyplyne.batch.environments import with_environment
 from pyplyne.batch.execution import Execution, RunRequest
-from pyplyne.batch.settings import settings_for
+from pyplyne.batch.settings import memory_for, settings_for
 from pyplyne.dag.graph import Graph
 from pyplyne.diagnostics import UsageError
 from pyplyne.runner.events import Event, Reported, WaitingForLock
@@ -68,17 +68,19 @@ class Pipeline:
         write: bool | None = None,
         jobs: int | None = None,
         env: str | None = None,
+        memory: str | int | None = None,
     ) -> dict[str, Any]:
         """The targets' values by name. With none, all runs, and only tables that feed other names are left out.
 
         `inputs` replace nodes by values, and what only those nodes needed doesn't run. Like `pyplyne run --wait`, it
         waits for the run lock and is in the history. With `write=False` it changes no output; with `inputs`, a writer
-        is refused unless `write` is given.
+        is refused unless `write` is given. `memory` is a size such as "4GB", or a number of bytes.
         """
         names = [targets] if isinstance(targets, str) else list(targets or ())
         options = Options(names, inputs or {}, cache=cache, force=force, write=write, from_python=True)
         with _working_in(self.cwd):
             options = options._replace(jobs=jobs or settings_for(self.path).parallel_jobs or 1)
+            options = options._replace(memory=memory_for(self.path, memory, "memory="))
             params = with_environment(params or {}, env, self.path)
             record = run_embedded(Execution(RunRequest(self.path, params, options, wait=True), _show))
         self.record = RunRecord.from_json(record.as_json())  # which has no secrets

@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+from pyplyne import budget
 from pyplyne.batch.append_log import migrate_appends
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.overlap import Values, label
@@ -29,6 +30,9 @@ def backfill(
     jobs = 1 if chained else min(jobs or (MOST_SUBMITTED if request.scheduler else 1), len(runs))
     # A run that a lost worker had started may hold its lock for a moment longer.
     each = request._replace(scheduler=None, trigger="backfill", wait=request.wait or bool(request.scheduler))
+    if jobs > 1 and not request.scheduler:
+        budget.refuse_too_many(each.options.memory, jobs)
+        each = each._replace(options=each.options._replace(memory=budget.shared(each.options.memory, jobs)))
     progress = BackfillProgress(request, runs)
     migrate_appends(progress.folder, progress.pipeline)
     finished, ok = progress.begin(), True

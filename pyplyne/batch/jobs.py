@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 
 from pyplyne.batch.environments import environment_params, overridden
 from pyplyne.batch.param_files import params_in
-from pyplyne.batch.settings import Keys, ProjectSettings, checked, mistake, read_settings
+from pyplyne.batch.settings import SIZE, Keys, ProjectSettings, checked, memory_in, mistake, read_settings
 from pyplyne.batch.ticks import Clock, repeated_by
 from pyplyne.dag.ordering import in_order
 from pyplyne.diagnostics import did_you_mean
@@ -36,6 +36,7 @@ class ScheduledJob:
     params: Mapping[str, object] = field(default_factory=dict)
     retries: int = 0
     timeout: float | None = None
+    memory: int | None = None  # in bytes
     keep_going: bool = False
     catch_up: bool = False
     on_failure: Sequence[str] = ()
@@ -64,6 +65,7 @@ _KEYS: Keys = {
     "params": (lambda value: isinstance(value, dict), 'a table, like { day = "{date}" }'),
     "retries": (lambda value: type(value) is int and value >= 0, "a whole number, 0 or more"),
     "timeout": (lambda value: type(value) in (int, float) and value > 0, "a number of seconds, more than 0"),
+    "memory": SIZE,
     "keep_going": (lambda value: isinstance(value, bool), "true or false"),
     "catch_up": (lambda value: isinstance(value, bool), "true or false"),
     "on_failure": (_is_texts, 'a list of arguments, like ["./notify.sh"]'),
@@ -95,6 +97,7 @@ def _job(name: str, project: ProjectSettings, table: object) -> ScheduledJob:
         if key not in settings:
             raise mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")
     job = ScheduledJob(name, folder, saved, **settings)
+    job.memory = memory_in(settings.get("memory"), f"{CONFIG}: {where}.memory")
     job.params = _params(f"{where}.params", job.params)
     if not os.path.exists(path := os.path.join(folder, job.pipeline)):
         raise mistake(f"{where}.pipeline", f"names {job.pipeline}, and there is no such file or folder")

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,12 +12,14 @@ from pyplyne.batch.state import home_of
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.processes.child import Child, ChildGone, Parent
 from pyplyne.processes.signals import GRACE_SECONDS, Stopper
+from pyplyne.processes.trees import remove_on_death
 from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.record import ErrorRecord, RunRecord
 from pyplyne.runner.sandbox import kernel
 from pyplyne.runner.sandbox.policy import Policy, refuse_violations
 from pyplyne.runner.undeclared import selected_nodes
 from pyplyne.secrets import without_secrets
+from pyplyne.stores import spill_folder
 from pyplyne.syntax import parse_source
 
 _LIMITS = "the sandbox has no network, and reads and writes only what --allow-read and --allow-write name"
@@ -29,14 +30,25 @@ def sandboxed(inner: Execution, policy: Policy) -> Iterator[Execution]:
     kernel.require_support()
     _refuse_links(home_of(inner.request.file, create=False)[0])
     inner.request = inner.request._replace(options=inner.request.options._replace(cache=False))
-    with tempfile.TemporaryDirectory(prefix="pyplyne-sandbox-") as scratch:
+    with _scratch_folder() as scratch:
         # With no network, all it could do with a secret is leak it.
         environment = without_secrets(os.environ) | {"TMPDIR": scratch, "POLARS_TEMP_DIR": scratch}
+        environment[spill_folder.VARIABLE] = scratch
         child = Child(_serve, inner, policy, scratch, environment=environment, reads_input=True, trusted=False)
         try:
             yield _SandboxedExecution(inner, child)
         finally:
             child.end_within(0)
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[str]:
+    workspace = spill_folder.new_spill_workspace()
+    remove_on_death(workspace.folder)
+    try:
+        yield workspace.folder
+    finally:
+        workspace.remove()
 
 
 class _SandboxedExecution(Execution):

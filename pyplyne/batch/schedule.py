@@ -20,7 +20,7 @@ from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.history import RunHistory, RunStart
 from pyplyne.batch.jobs import ScheduledJob
 from pyplyne.batch.progress import STARTED, Mark, mark_of, next_due, set_mark
-from pyplyne.batch.settings import settings_for
+from pyplyne.batch.settings import memory_for, settings_for
 from pyplyne.batch.waiting import JobOrder
 from pyplyne.batch.worker import Reply, RunWorker
 from pyplyne.cache.digests import digest
@@ -162,9 +162,10 @@ def _attempt(job: ScheduledJob, mark: Mark, trigger: str, worker: RunWorker, oth
                     return Reply(record)
         if mark.deaths >= MOST_DEATHS:
             return Reply(RunRecord.killed(f"the scheduler died during each of {mark.deaths} attempts"))
-    options = Options(job.targets, keep_going=job.keep_going, retries=job.retries)
+    options = Options(job.targets, keep_going=job.keep_going, retries=job.retries, memory=job.memory)
     with suppress(UsageError):  # a mistake in the file is reported where the jobs are read
         options = options._replace(jobs=settings_for(job.folder).parallel_jobs or 1)
+        options = options._replace(memory=job.memory or memory_for(job.folder))
     request = RunRequest(job.pipeline, job.params_at(mark.tick), options, job.timeout, wait=True, trigger=trigger)
     set_mark(job, Mark(mark.tick, STARTED, mark.deaths + 1))
     try:

@@ -12,6 +12,8 @@ from pyplyne.runner.project import CONFIG, root_of
 Keys = Mapping[str, tuple[Callable[[Any], bool], str]]
 
 COUNT = (lambda value: type(value) is int and value > 0, "a whole number, 1 or more")
+SIZE = (lambda value: type(value) in (str, int), 'a size, like "4GB"')
+_RUN_KEYS: Keys = {"jobs": COUNT, "memory": SIZE}
 _ENVIRONMENT_KEYS: Keys = {"params": (lambda value: isinstance(value, dict), 'a table, like { out = "live" }')}
 _JOB_HINT = "a job starts with [jobs.NAME]"
 
@@ -22,6 +24,7 @@ class ProjectSettings(NamedTuple):
     parallel_jobs: int | None = None  # `jobs = N`, or the same under [run] where the file has [jobs.NAME] too
     environments: Mapping[str, Mapping[str, object]] = {}  # each one's parameters
     scheduled: Mapping[str, object] = {}  # each job's table, which `jobs.py` checks
+    memory: int | None = None  # in bytes; at the top of the file, or under [run]
 
 
 def settings_for(path: str) -> ProjectSettings:
@@ -44,11 +47,14 @@ def read_settings(root: str) -> ProjectSettings:
         raise with_hint(refusal, "run this in the folder that holds it, or add -C DIR") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{CONFIG}: {error}") from None
-    for key in config.keys() - {"jobs", "env", "run"}:
+    for key in config.keys() - {"jobs", "env", "run", "memory"}:
         raise mistake(key, "isn't a setting", f"{_JOB_HINT}, and an environment with [env.NAME]")
-    jobs, run = config.get("jobs", {}), checked("run", config.get("run", {}), {"jobs": COUNT}, "it starts with [run]")
-    if COUNT[0](jobs) and not run:
-        jobs, run = {}, {"jobs": jobs}
+    jobs, run = config.get("jobs", {}), checked("run", config.get("run", {}), _RUN_KEYS, "it starts with [run]")
+    if COUNT[0](jobs) and "jobs" not in run:
+        jobs, run = {}, {**run, "jobs": jobs}
+    if "memory" in config and "memory" in run:
+        raise mistake("memory", "is set both at the top and under [run]")
+    memory = memory_in(run.get("memory", config.get("memory")), f"{CONFIG}: {'run.' * ('memory' in run)}memory")
     if not isinstance(jobs, dict):
         raise mistake("jobs", "must be a table, or the one count of tasks at a time", _JOB_HINT)
     environments, hint = {}, "an environment starts with [env.NAME]"
@@ -57,7 +63,24 @@ def read_settings(root: str) -> ProjectSettings:
     for name, table in tables.items():
         params = checked(f"env.{name}", table, _ENVIRONMENT_KEYS, hint).get("params", {})
         environments[name] = params_in(params, f"{CONFIG}: env.{name}.params.")
-    return ProjectSettings(root, saved, run.get("jobs"), environments, jobs)
+    return ProjectSettings(root, saved, run.get("jobs"), environments, jobs, memory)
+
+
+def memory_for(path: str, given: object = None, setting: str = "--memory") -> int | None:
+    """The budget of a run, if anything sets one."""
+    return (
+        memory_in(given, setting)
+        or memory_in(os.environ.get("PYPLYNE_MEMORY") or None, "PYPLYNE_MEMORY")
+        or settings_for(path).memory
+    )
+
+
+def memory_in(size: object, setting: str) -> int | None:
+    if size is None:
+        return None
+    from pyplyne.budget import parse_memory
+
+    return parse_memory(size, setting)
 
 
 def checked(where: str, table: object, keys: Keys, hint: str) -> dict[str, Any]:

@@ -16,7 +16,8 @@ _OF_THE_SESSION = frozenset({
     *("TERM_SESSION_ID", "ITERM_SESSION_ID", "WT_SESSION", "GNOME_TERMINAL_SCREEN", "GNOME_TERMINAL_SERVICE"),
 })  # fmt: skip
 _OF_POLARS = frozenset({"_RJEM_MALLOC_CONF"})  # importing it sets this, and only some runs do
-_LEFT_OUT = _OF_THE_SESSION | _OF_POLARS
+_OF_THE_BUDGET = frozenset({"PYPLYNE_MEMORY", "PYPLYNE_SPILL_DIR"})  # no result depends on them
+_LEFT_OUT = _OF_THE_SESSION | _OF_POLARS | _OF_THE_BUDGET
 
 
 read_on_import: set[str] = set()  # a library keeps what it made of them for all later calls

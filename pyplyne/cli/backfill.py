@@ -14,6 +14,7 @@ from pyplyne.batch.environments import with_environment
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.overlap import examine, label
 from pyplyne.batch.ranges import combinations
+from pyplyne.batch.settings import memory_for
 from pyplyne.cli.options import (
     Directory,
     Env,
@@ -27,7 +28,18 @@ from pyplyne.cli.options import (
 )
 from pyplyne.cli.outcomes import Outcomes
 from pyplyne.cli.reporting import is_live, listed
-from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
+from pyplyne.cli.unattended import (
+    Force,
+    KeepGoing,
+    LogFormat,
+    Memory,
+    NoCache,
+    Quiet,
+    Retries,
+    Scheduler,
+    Timeout,
+    Wait,
+)
 from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import exiting_on_signals
 from pyplyne.runner.options import Options
@@ -46,6 +58,7 @@ def command(
     file: File,
     over: Ranges,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Runs at a time.")] = None,
+    memory: Memory = None,
     target: Targets = None,
     param: Params = None,
     param_files: ParamFiles = None,
@@ -71,6 +84,7 @@ def command(
         raise UsageError(f"{name} is set by both --param and --over")
     params = {name: value for name, value in params.items() if name not in runs[0]}
     options = Options(target or (), cache=not no_cache, force=force, keep_going=keep_going, retries=retries)
+    options = options._replace(memory=memory_for(file, memory))
     request = RunRequest(file, params, options, timeout, wait, scheduler)
     outcomes, counts, failed, start = Outcomes(log_format, quiet), Counter[str](), set[str](), time.perf_counter()
     up_to_date = 0

@@ -5,7 +5,18 @@ from typing import Annotated, Literal
 import typer
 
 from pyplyne.cli.options import Directory, Env, File, ParamFiles, Params, Targets
-from pyplyne.cli.unattended import Force, KeepGoing, LogFormat, NoCache, Quiet, Retries, Scheduler, Timeout, Wait
+from pyplyne.cli.unattended import (
+    Force,
+    KeepGoing,
+    LogFormat,
+    Memory,
+    NoCache,
+    Quiet,
+    Retries,
+    Scheduler,
+    Timeout,
+    Wait,
+)
 
 
 def command(
@@ -26,6 +37,7 @@ def command(
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Run this many cached calls at a time.")
     ] = None,
+    memory: Memory = None,
     keep_going: KeepGoing = False,
     retries: Retries = 0,
     timeout: Timeout = None,

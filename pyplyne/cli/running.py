@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pyplyne import observation
 from pyplyne.batch.environments import with_environment
 from pyplyne.batch.execution import Execution, RunRequest
-from pyplyne.batch.settings import settings_for
+from pyplyne.batch.settings import memory_for, settings_for
 from pyplyne.batch.supervisor import supervise
 from pyplyne.cli.arguments import change_directory, parse_params
 from pyplyne.cli.output import print_plan, print_values, printing_aside, write_output
@@ -47,6 +47,7 @@ def run_command(
     no_cache: bool = False,
     watch: bool = False,
     jobs: int | None = None,
+    memory: str | None = None,
     keep_going: bool = False,
     retries: int = 0,
     timeout: float | None = None,
@@ -88,6 +89,7 @@ def run_command(
         retries=retries,
         watched=RevealedPaths(set(), set()) if watch else None,
         jobs=1 if pdb or sandbox else jobs or settings_for(file).parallel_jobs or 1,
+        memory=memory_for(file, memory),
     )
     request = RunRequest(
         file, with_environment(parse_params(param, param_files), env, file), options, timeout, wait, scheduler

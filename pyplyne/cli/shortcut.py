@@ -7,7 +7,14 @@ from typing import Any
 
 _FLAGS = ("--dry-run", "--no-write", "--explain", "--force", "--no-cache", "--keep-going", "--wait", "--quiet")
 _LISTS = {"-t": "target", "--target": "target", "-p": "param", "--param": "param", "--params": "param_files"}
-_TEXTS = {"-C": "directory", "--env": "env", "--summary": "summary", "--format": "format", "--log-format": "log_format"}
+_TEXTS = {
+    "-C": "directory",
+    "--env": "env",
+    "--summary": "summary",
+    "--format": "format",
+    "--log-format": "log_format",
+    "--memory": "memory",
+}
 _CHOICES = {"format": ("table", "csv", "json"), "log_format": ("text", "json")}
 
 

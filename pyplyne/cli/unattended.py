@@ -16,6 +16,9 @@ NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor writ
 KeepGoing = Annotated[bool, typer.Option("--keep-going", help="After a failure, finish independent branches.")]
 Retries = Annotated[int, typer.Option(min=0, metavar="N", help="Try a failed step again, with back-off.")]
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", callback=_positive, help="Stop a run after this.")]
+Memory = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="Spill to disk beyond this, such as 4GB. The jobs share it.")
+]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for a run with the same parameters, rather than exit 75.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Report nothing but errors.")]
 LogFormat = Annotated[Literal["text", "json"], typer.Option(help="With json, one event a line.")]

@@ -4,6 +4,7 @@ import polars as pl
 
 from pyplyne.context import Site
 from pyplyne.executor.queries import Queries
+from pyplyne.executor.spilling import within_budget
 from pyplyne.plan.demand import demands
 from pyplyne.plan.lowering import Root, bare
 from pyplyne.plan.operations import Data
@@ -29,7 +30,8 @@ def blame(root: Root, error: BaseException) -> tuple[BaseException, Site | None]
         inner = {parent for step in steps[:count] for parent in step.inputs}
         roots = [Root(step, asked[step].columns) for step in steps[:count] if step not in inner]
         try:
-            Queries().run_as_given(roots, [discard_rows] * len(roots))
+            with within_budget():
+                Queries().run_as_given(roots, [discard_rows] * len(roots))
         except QUERY_ERRORS as found:
             return found
         return None

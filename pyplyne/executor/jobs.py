@@ -3,7 +3,7 @@
 import polars as pl
 
 from pyplyne.context import current_site, observer
-from pyplyne.executor.queries import Spill
+from pyplyne.executor.spilling import Spill
 from pyplyne.plan import thresholds
 from pyplyne.plan.frames import Frame, with_notations
 from pyplyne.plan.lowering import Root
@@ -67,7 +67,7 @@ class Pin(Job):
     spill: Spill | None = None
 
     def query(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        self.spill = Spill() if size_of(self.table) > thresholds.SPILL_BYTES else None
+        self.spill = Spill() if size_of(self.table) > thresholds.spill_bytes() else None
         return self.spill.sink(frame) if self.spill else frame
 
     def finish(self, result: pl.DataFrame) -> None:

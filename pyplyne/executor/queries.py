@@ -1,13 +1,13 @@
 """Runs one pass: any number of plans, as one set of Polars queries."""
 
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO
 
 import polars as pl
 
+from pyplyne.executor.oversized import with_spilling
+from pyplyne.executor.spilling import Spill, noticing_full_disk
 from pyplyne.plan import thresholds
 from pyplyne.plan.lowering import Root, bare, lower
 from pyplyne.plan.polars_internals import optimised_plan
@@ -42,7 +42,8 @@ class Queries:
         while True:
             self.rewrites = []
             try:
-                return self._run(roots, finishes)
+                with noticing_full_disk():
+                    return self._run(roots, finishes)
             except pl.exceptions.PolarsError:
                 suspect = next((rewrite for rewrite in SPECULATIVE if rewrite in self.rewrites), None)
                 if suspect is None:
@@ -70,7 +71,7 @@ class Queries:
         return self.run_as_given(roots, finishes)
 
     def run_as_given(self, roots: Sequence[Root], finishes: Sequence[Finish | None] = ()) -> list[pl.DataFrame]:
-        frames = lower(roots, self._cut)
+        frames = lower(with_spilling(roots, self.applied), self._cut)
         self._explain(frames)
         finishes = finishes or [None] * len(frames)
         return self.collect(
@@ -79,7 +80,7 @@ class Queries:
 
     def frame_of(self, root: Root) -> pl.LazyFrame:
         """For a rewriter that runs the query in its own way."""
-        self._explain(frames := lower([root], self._cut))
+        self._explain(frames := lower(with_spilling([root], self.applied), self._cut))
         return frames[0]
 
     def collect(self, queries: list[pl.LazyFrame]) -> list[pl.DataFrame]:
@@ -97,7 +98,7 @@ class Queries:
 
     def _cut(self, frame: pl.LazyFrame, reason: str, size: float) -> pl.LazyFrame:
         self.applied(Rewrite.CUT, reason=reason, columns=", ".join(frame.collect_schema()))
-        if size <= thresholds.SPILL_BYTES:
+        if size <= thresholds.spill_bytes():
             return self.collect([frame])[0].lazy()
         spill = Spill()
         self.collect([spill.sink(frame)])
@@ -106,18 +107,3 @@ class Queries:
     def _explain(self, frames: list[pl.LazyFrame]) -> None:
         if self.explanation is not None:
             self.note("Polars' optimised plan:\n" + optimised_plan(frames))
-
-
-class Spill:
-    """A table kept on disk. The file has no name, so nothing is left behind however the process ends."""
-
-    def __init__(self) -> None:
-        self.file: IO[bytes] = tempfile.TemporaryFile(prefix="pyplyne-")  # noqa: SIM115 (the scan outlives us)
-
-    def sink(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        return frame.sink_ipc(self.file, lazy=True)
-
-    def scan(self) -> pl.LazyFrame:
-        with self.file:  # Polars keeps a descriptor of its own
-            self.file.seek(0)
-            return pl.scan_ipc(self.file)

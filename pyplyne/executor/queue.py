@@ -11,6 +11,7 @@ from pyplyne.context import late_site, located, observer, on_behalf_of
 from pyplyne.executor.blame import QUERY_ERRORS, ClusterError, blame
 from pyplyne.executor.jobs import Check, Collect, Job, Pin, Publish
 from pyplyne.executor.queries import Finish, Queries
+from pyplyne.executor.spilling import within_budget
 from pyplyne.plan import retype
 from pyplyne.plan.errors import explain
 from pyplyne.plan.operations import Scan
@@ -18,6 +19,7 @@ from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.table import Table
 from pyplyne.stores.locations import Location
 from pyplyne.stores.pathset import PathSet
+from pyplyne.stores.spill_folder import SpillError
 
 PassResult = pl.DataFrame | BaseException | None  # None for a job that has yet to be computed
 KnownRows = dict[Job, pl.DataFrame]
@@ -129,6 +131,7 @@ class JobQueue:
                 job.abandon()
             self.supervisor.ended(jobs)
 
+    @within_budget()
     def _compute(self, jobs: list[Job]) -> list[pl.DataFrame]:
         retype.prepare([job.table for job in jobs])
         results = self.supervisor.known(jobs)
@@ -202,7 +205,7 @@ class JobQueue:
                 except QUERY_ERRORS as found:
                     error = found
             job.abandon()
-            if not retype.settle([job.table]):
+            if isinstance(error, SpillError) or not retype.settle([job.table]):
                 raise _traced(job, error) from None
             error = None
 
@@ -218,6 +221,8 @@ def _query(job: Job) -> Finish:
 def _traced(job: Job, error: BaseException) -> BaseException:
     if late_site(error) or isinstance(error, ClusterError):
         return error
+    if isinstance(error, SpillError):
+        return located(error, job.site)
     cause, site = blame(job.root(), error) or (job.explain(error), job.site)
     explained = explain(cause if isinstance(cause, Exception) else RuntimeError(f"Polars crashed: {cause}"))
     return located(explained, site or job.site)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pyplyne.executor.queries import Queries, Spill
+from pyplyne.executor.queries import Queries
+from pyplyne.executor.spilling import Spill
 from pyplyne.optimizer.piecewise import Obstacle, Piecewise, Target, piecewise_from
 from pyplyne.optimizer.plans import PassPlans
 from pyplyne.optimizer.rankings import add_candidates, may_rank
@@ -97,7 +98,7 @@ class ByFile:
                 work.setdefault(batch, []).append(target)
         queries.applied(Rewrite.BY_FILE, source=source.label, read=len(read), files=len(source.files))
         fresh: dict[Target, Partials] = {target: {} for target in targets}
-        if at_once and list(work) == [(0, len(source.files))] and size > thresholds.SPILL_BYTES:
+        if at_once and list(work) == [(0, len(source.files))] and size > thresholds.spill_bytes():
             return self._all_at_once(targets, size, queries)
         if at_once:
             results = [queries.run_after(self, _roots(scan, batch, work[batch], {})) for batch in work]

@@ -37,7 +37,7 @@ def run_by_parts(roots: list[Root], queries: Queries) -> list[Root]:
                 _sort_by_ranges(plans, step)
         else:
             # To put every row back in its place costs what the parts save, so that is done only to bound memory.
-            is_huge = plans.sizes[step] > thresholds.STAGED_TABLE_BYTES
+            is_huge = plans.sizes[step] > thresholds.staged_table_bytes()
             if steps := group_steps(plans, step, needs_aggregate=not is_huge):
                 _compute_by_keys(plans, steps)
     return plans.roots
@@ -63,9 +63,10 @@ def _sort_by_ranges(plans: PassPlans, step: Table) -> None:
         return
     plans.queries.applied(Rewrite.RANGES, place=place_of(step))
     step, frame = plans.current(step), plans.frame(table, ordered=plans.asked[table].ordered)
-    spacing = max(1, thresholds.BATCH_ROWS // 2 // _SAMPLES_PER_RANGE)
+    batch_rows = thresholds.batch_rows(len(frame.collect_schema()))
+    spacing = max(1, batch_rows // 2 // _SAMPLES_PER_RANGE)
     sample = frame.select(key.gather_every(spacing)).collect().to_series().drop_nulls().sort()
-    width = max(thresholds.BATCH_ROWS // 2 // spacing, len(sample) // _MOST_RANGES, 1)
+    width = max(batch_rows // 2 // spacing, len(sample) // _MOST_RANGES, 1)
     bounds = sample.gather_every(width, width)
 
     def number(rows: pl.DataFrame) -> pl.Series:
@@ -74,7 +75,7 @@ def _sort_by_ranges(plans: PassPlans, step: Table) -> None:
         return pl.select(pl.when(values.is_null()).then(len(bounds) + 1).otherwise(found)).to_series()
 
     parts = Partitions(frame.collect_schema(), number)
-    for rows in batches(frame, thresholds.BATCH_ROWS):
+    for rows in batches(frame, batch_rows):
         parts.add(rows)
     plans.replace(step, _stacked(parts, sort, like=step, size=plans.sizes[step]))
 
@@ -88,7 +89,7 @@ def _compute_by_keys(plans: PassPlans, steps: GroupSteps) -> None:
     asked = plans.asked[last]
     frame = plans.frame(table, steps.columns_read(table, asked.columns)).with_row_index(steps.position)
     parts = Partitions(frame.collect_schema(), lambda rows: rows.select(keys.hash() % _KEY_PARTS).to_series())
-    for rows in batches(frame, thresholds.BATCH_ROWS):
+    for rows in batches(frame, thresholds.batch_rows(len(parts.schema))):
         if not parts.height and rows.head(100_000).select(keys).n_unique() < thresholds.MANY_GROUPS:
             plans.queries.note("there are too few groups, so they are computed together")
             return

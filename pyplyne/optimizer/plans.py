@@ -8,7 +8,8 @@ from itertools import chain
 
 import polars as pl
 
-from pyplyne.executor.queries import Queries, Spill
+from pyplyne.executor.queries import Queries
+from pyplyne.executor.spilling import Spill
 from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands, pruned
 from pyplyne.plan.lowering import Root, worth_sharing
@@ -112,11 +113,12 @@ class PassPlans:
 
 def kept(frame: pl.LazyFrame, queries: Queries) -> Data:
     """In memory, unless it turns out to be large."""
-    schema, pieces = frame.collect_schema(), batches(frame, thresholds.BATCH_ROWS)
+    schema = frame.collect_schema()
+    pieces = batches(frame, thresholds.batch_rows(len(schema)))
     held, size = deque([schema.to_frame()]), 0.0
     for rows in pieces:
         held.append(rows)
-        if (size := size + rows.estimated_size()) > thresholds.SPILL_BYTES:
+        if (size := size + rows.estimated_size()) > thresholds.spill_bytes():
             break
     else:
         return Data(pl.concat(held))

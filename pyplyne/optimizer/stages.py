@@ -3,7 +3,8 @@
 Polars feeds such branches one after the other, and holds the table's rows in the meantime.
 """
 
-from pyplyne.executor.queries import Queries, Spill
+from pyplyne.executor.queries import Queries
+from pyplyne.executor.spilling import Spill
 from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands
 from pyplyne.plan.lowering import Root, replaced
@@ -20,13 +21,13 @@ def run_in_stages(roots: list[Root], queries: Queries) -> list[Root]:
             return roots
         tables = ancestry(root.table for root in roots)
         sizes = estimate_bytes(tables)
-        if max(sizes.values()) <= thresholds.STAGED_TABLE_BYTES:
+        if max(sizes.values()) <= thresholds.staged_table_bytes():
             return roots
         asked = demands(tables, roots)
         shared = {
             t
             for t in tables
-            if asked[t].readers > 1 and t.rows is None and thresholds.STAGED_TABLE_BYTES < sizes[t] < float("inf")
+            if asked[t].readers > 1 and t.rows is None and thresholds.staged_table_bytes() < sizes[t] < float("inf")
         }
         below: set[Table] = set()
         for table in tables:

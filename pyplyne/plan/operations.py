@@ -215,7 +215,15 @@ class Distinct(Operation):
     keep: Literal["first", "last", "none"]
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
-        [frame], subset = frames, self.expressions()
+        [frame], subset, schema = frames, self.expressions(), frames[0].collect_schema()
+        # Polars would give a key's -0.0 as 0.0, so copies are compared.
+        floats = [key for key in self.keys if key in schema and (schema[key].is_float() or schema[key].is_nested())]
+        if copies := {key: unused_name(schema, f"__key{at}_") for at, key in enumerate(floats)}:
+            frame = frame.with_columns(column(key).alias(name) for key, name in copies.items())
+            subset = [column(copies.get(key, key)) for key in self.keys]
+        return self._kept(frame, subset, ordered).drop(copies.values())
+
+    def _kept(self, frame: pl.LazyFrame, subset: list[pl.Expr], ordered: bool) -> pl.LazyFrame:
         if self.keep == "first" or not ordered:
             return frame.unique(subset, keep=self.keep, maintain_order=ordered)
         # Asked to keep the order itself, Polars would hold every row in memory.

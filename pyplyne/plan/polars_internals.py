@@ -5,10 +5,11 @@ One that can't be read, as it holds a Python function that can't be pickled, may
 couldn't replace this, since Python code gives plain Polars expressions, with ours inside.
 """
 
+import os
 import pickle
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgpack
 import polars as pl
@@ -139,6 +140,40 @@ def discard_rows(frame: pl.LazyFrame) -> pl.LazyFrame:
     query = frame.sink_batches(lambda _: None, maintain_order=False, lazy=True)
     assert query is not None
     return query
+
+
+class SpillLimits(NamedTuple):
+    memory_bytes: float
+    folder: str
+    disk_bytes: float
+
+
+def set_spill_limits(limits: SpillLimits | None) -> None:
+    """None puts back Polars' own. A user's variables win, and `os.environ` shows none of ours.
+
+    Polars reads POLARS_OVERRIDE_TOTAL_MEMORY_MB only once, but these whenever it is asked to.
+    """
+    settings = {
+        "POLARS_OOC_MEMORY_BUDGET_MB": limits and int(limits.memory_bytes / 1e6),
+        "POLARS_OOC_DISK_BUDGET_MB": limits and int(limits.disk_bytes / 1e6),
+        "POLARS_OOC_SPILL_DIR": limits and limits.folder,
+        "POLARS_OOC_SPILL_COMPRESSION_LEVEL": limits and 0,  # compressing doubles the time
+    }
+    for name, value in settings.items():
+        if name in os.environ:
+            continue
+        if value is None:
+            os.unsetenv(name)
+        else:
+            os.putenv(name, str(value))
+    pl.Config.reload_env_vars()
+
+
+def is_out_of_disk(error: BaseException) -> bool:
+    """Polars has no type for it."""
+    if isinstance(error, pl.exceptions.PanicException):
+        return "failed to create spill" in str(error)
+    return isinstance(error, pl.exceptions.PolarsError) and "exceeded the out-of-core disk budget" in str(error)
 
 
 def join_where(left: pl.LazyFrame, right: pl.LazyFrame, comparisons: list[pl.Expr]) -> pl.LazyFrame:

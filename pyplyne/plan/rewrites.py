@@ -12,6 +12,7 @@ class Rewrite(Enum):
     RANGES = "sorts the table{place} one range of its first key at a time"
     PARTITIONS = "computes the groups{place} a part of the keys at a time"
     KEY_CODES = "groups the table{place} by integer codes for its text keys"
+    NUMBERED = "the {step}{place} may not fit in the memory budget, so it goes by row numbers and can spill"
     EARLY_AGGREGATION = "aggregates before the join{place}"
     SHARED_SCAN = "one scan of the table{place} feeds {aggregates} aggregates"
     PARSED_ONCE = "parses the table{place} once, into a temporary file"

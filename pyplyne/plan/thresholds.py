@@ -3,6 +3,9 @@
 Read them as `thresholds.NAME`, which sees such a change.
 """
 
+from pyplyne.budget import budget_bytes
+
+STEP_SHARE = 1 / 8  # of the memory budget, for rows that one step holds. Its working memory is several times that
 SHARED_TABLE_BYTES = 1 << 20  # a table with several readers is computed once
 KEPT_TABLE_BYTES = 2 << 20  # of input; the cache may keep a parsed file or a join
 SMALL_TABLE_BYTES = 16 << 20  # a table is brought into memory when that saves any other work
@@ -21,3 +24,26 @@ UNMERGED_ROWS = 2_000_000  # of a shared scan's partial results, before they are
 # The time that Polars' optimiser takes grows with the cube of a plan's depth, and with the number of paths through it.
 PLAN_DEPTH = 40
 PLAN_PATHS = 24
+
+
+# These are lower where the memory budget is small.
+
+
+def step_bytes() -> float:
+    return STEP_SHARE * budget_bytes()
+
+
+def spill_bytes() -> float:
+    return min(SPILL_BYTES, step_bytes() / 4)
+
+
+def held_bytes() -> float:
+    return min(HELD_BYTES, step_bytes())
+
+
+def staged_table_bytes() -> float:
+    return min(STAGED_TABLE_BYTES, step_bytes())
+
+
+def batch_rows(columns: int) -> int:
+    return min(BATCH_ROWS, max(1000, int(step_bytes() / 40 / max(1, columns))))

@@ -1,7 +1,7 @@
 """A script that kills what a process's commands and calls have started when that process ends, however it does.
 
 It reads the number of a session or a mark as each starts, and the negative as it finishes. The end of its input is the
-death.
+death. A line that starts with a slash has a scratch folder to remove then, in hexadecimal.
 
 A mark is a value of Linux's limit on file locks, which it no longer applies. Every descendant inherits it, whatever
 becomes of its parent, session, environment and descriptors.
@@ -73,6 +73,14 @@ if __name__ == "__main__":
     if os.fork():  # so that a program which waits for all its children doesn't wait for us
         os._exit(0)
     running: set[int] = set()
-    for number in map(int, sys.stdin.buffer):
-        running = running | {number} if number > 0 else running - {-number}
+    folders: set[bytes] = set()
+    for line in sys.stdin.buffer:
+        if line.startswith(b"/"):
+            folders.add(bytes.fromhex(line[1:].decode()))
+        else:
+            running = running | {int(line)} if int(line) > 0 else running - {-int(line)}
     kill_all(running)
+    for folder in filter(os.path.exists, folders):
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)

@@ -122,10 +122,15 @@ def start_guard() -> None:
             os.close(theirs)
 
 
-def _tell_guard(number: int) -> None:
+def remove_on_death(folder: str) -> None:
+    start_guard()
+    _tell_guard("/" + os.fsencode(folder).hex())
+
+
+def _tell_guard(line: int | str) -> None:
     try:
         if _guard_input is not None:
-            os.write(_guard_input, b"%d\n" % number)
+            os.write(_guard_input, f"{line}\n".encode())
     except BrokenPipeError:
         _leave_guard()
 

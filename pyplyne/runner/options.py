@@ -30,6 +30,7 @@ class Options(NamedTuple):
     watched: RevealedPaths | None = None  # for the run to add to
     save_output: Callable[[str, str], None] | None = None  # for a run that can't write its `OutputRecord`
     jobs: int = 1  # how many cached calls may run at once
+    memory: int | None = None  # in bytes, for the run and its workers together
     cluster: Any = None  # a Dask client, to which they are sent
     listener: Listener = ignore
     prepare_queue: "Callable[[JobQueue], None] | None" = None  # lets an executor take over queries

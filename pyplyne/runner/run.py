@@ -53,6 +53,7 @@ def _run(loaded: Loaded, options: Options) -> RunRecord:
     values: dict[str, object] = {}
     with ExitStack() as stack, imports.beside(*loaded.python_folders):
         stack.callback(context.observer.reset, context.observer.set(scheduler.evaluator))
+        stack.callback(context.memory.reset, context.memory.set(options.memory or context.memory.get()))
         stack.callback(scheduler.inputs.close)
         if scheduler.reuse:
             stack.enter_context(scheduler.reuse.opened(states))

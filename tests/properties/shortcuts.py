@@ -6,7 +6,8 @@ from unittest import mock
 import pytest
 
 from pyplyne.cache.tables import KeptTables
-from pyplyne.executor.queries import Queries, Spill
+from pyplyne.executor.queries import Queries
+from pyplyne.executor.spilling import Spill
 from pyplyne.formats.delimited import scanning, source, survey
 from pyplyne.formats.delimited.writing import CsvWriter
 from pyplyne.optimizer import by_file

@@ -10,6 +10,7 @@ from tests.properties.programs import History, Run
 
 LARGE, STAGED, KEPT = ("LARGE_TABLE_BYTES", "JOIN_SIZE_RATIO"), ("STAGED_TABLE_BYTES",), ("KEPT_TABLE_BYTES",)
 IN_PARTS = (*LARGE, "BATCH_ROWS", "MANY_GROUPS", "HELD_BYTES")
+TINY_BUDGET = ("STEP_SHARE", "BATCH_ROWS")
 TOTALS = 'group_by(k) |> summarize(v = sum(v)) |> write_csv("out/1.csv")'
 TWO_AGGREGATES = ["{t} |> " + TOTALS, '{t} |> group_by(s) |> summarize(x = max(x)) |> write_csv("out/2.csv")']
 TOP = 't2 |> group_by(k) |> summarize(x = {x}) |> arrange(desc(x)) |> head(2) |> write_csv("out/1.csv")'
@@ -53,6 +54,14 @@ EXAMPLES = [
         example(
             [both("t0")[1], 't0 |> group_by(s, k, code) |> summarize(x = median(v)) |> write_csv("out/1.csv")'], LARGE
         ),
+    ),
+    *(
+        ({Rewrite.NUMBERED, (Rewrite.NUMBERED, "step", step), "success"}, example([line], TINY_BUDGET))
+        for step, line in [
+            ("join", f'{JOINED} |> drop(tags) |> write_csv("out/1.csv")'),
+            ("aggregate", f"t0 |> {TOTALS}"),
+            ("distinct", 't2 |> distinct(k) |> drop(tags) |> write_csv("out/1.csv")'),
+        ]
     ),
     ({Rewrite.SHARED_SCAN}, example(both("t2"), (*LARGE, "BATCH_ROWS", "UNMERGED_ROWS"))),
     ({Rewrite.STAGED_AGGREGATE}, example(both("t2"), STAGED)),

@@ -22,6 +22,7 @@ class Surroundings(NamedTuple):
     decimal_context: object  # None until the program has imported `decimal`
     uses_store: bool
     force: bool
+    memory: int | None
 
 
 class Common(NamedTuple):

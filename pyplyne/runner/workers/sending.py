@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from pyplyne import budget, context
 from pyplyne.cache.calls import CallCache, KeyedCall
 from pyplyne.cache.causes import Cause
 from pyplyne.cache.fingerprints import Fingerprints
@@ -36,6 +37,10 @@ class CallSender:
         self._calls, self._options, self._imported = calls, options, imported
         keeper = CallCache(Fingerprints(Store(calls.store.pipeline_folder, writable=options.cache)), {})
         self.pool = WorkerPool(options.jobs, keeper, options.cluster)
+        self._memory = context.memory.get()
+        if options.jobs > 1 and not options.cluster:  # the run goes on beside its workers, so it has a share too
+            self._memory = budget.shared(self._memory, options.jobs + 1)
+            context.memory.set(self._memory)
         self.sent: dict[str, Sent] = {}
 
     def send(
@@ -90,6 +95,7 @@ class CallSender:
             decimal and decimal.getcontext().copy(),
             options.cache,
             options.force or not options.cache,
+            self._memory,
         )
 
 

@@ -10,7 +10,7 @@ from importlib import import_module
 from types import CellType, FunctionType
 from typing import Any
 
-from pyplyne import observation
+from pyplyne import context, observation
 from pyplyne.cache.calls import ArgumentChanged, Attempt, CallCache
 from pyplyne.cache.environment import importing
 from pyplyne.cache.fingerprints import Fingerprints
@@ -97,6 +97,7 @@ class _Worker:
 def _adopt(surroundings: Surroundings) -> None:
     os.chdir(surroundings.directory)
     os.umask(surroundings.umask)
+    context.memory.set(surroundings.memory)
     if os.environ != surroundings.environment:
         os.environ.clear()
         os.environ.update(surroundings.environment)
