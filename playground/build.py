@@ -4,17 +4,17 @@ import json
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from importlib import import_module
 from pathlib import Path
 
+from pyplyne.dag.render import viewer
+
 HERE = Path(__file__).parent
-FROM_NPM = {
-    "pyodide": ["pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json", "python_stdlib.zip"],
-    "@viz-js/viz/dist": ["viz.js"],
-}
+PYODIDE = ["pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json", "python_stdlib.zip"]
 # Pure Python, so the browser runs the very files that are installed here.
-PACKAGES = ["pyplyne", "lark", "graphviz", "pygments"]
+PACKAGES = ["pyplyne", "lark", "pygments"]
 PYGMENTS_LEXERS = {"__init__.py", "_mapping.py", "python.py"}
 PIPELINES = ["sales.ply", "sessions.ply", "tpch.ply"]
 
@@ -24,11 +24,12 @@ def build(site: Path) -> None:
     subprocess.run([npm, "install", "--no-audit", "--no-fund", "--ignore-scripts", "--silent"], cwd=HERE, check=True)
     shutil.copytree(HERE / "page", site, dirs_exist_ok=True)
     (site / "vendor").mkdir(exist_ok=True)
-    for folder, names in FROM_NPM.items():
-        for name in names:
-            shutil.copy(HERE / "node_modules" / folder / name, site / "vendor")
+    for name in PYODIDE:
+        shutil.copy(HERE / "node_modules" / "pyodide" / name, site / "vendor")
+    (site / "viewer.js").write_text(viewer.script(), encoding="utf-8")
+    (site / "viewer.css").write_text(viewer.stylesheet(), encoding="utf-8")
     write_packages(site / "packages.zip")
-    (site / "examples.json").write_text(json.dumps(examples()), encoding="utf-8")
+    (site / "examples.js").write_text(f"export default {json.dumps(examples())};\n", encoding="utf-8")
 
 
 def write_packages(path: Path) -> None:
@@ -41,9 +42,13 @@ def write_packages(path: Path) -> None:
                     archive.write(file, file.relative_to(folder.parent))
 
 
-def examples() -> list[dict[str, str]]:
+def examples() -> list[dict[str, object]]:
     paths = [*sorted((HERE / "examples").glob("*.ply")), *(HERE.parent / "pipelines" / name for name in PIPELINES)]
-    return [{"name": path.name, "source": path.read_text(encoding="utf-8")} for path in paths]
+    headers = tomllib.loads((HERE / "examples" / "headers.toml").read_text(encoding="utf-8"))
+    sources = {path.name: path.read_text(encoding="utf-8") for path in paths}
+    return [
+        {"id": name, "name": name, "source": text, "headers": headers.get(name, {})} for name, text in sources.items()
+    ]
 
 
 if __name__ == "__main__":

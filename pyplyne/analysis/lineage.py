@@ -11,6 +11,7 @@ from pyplyne.dag.render.description import ColumnDescription, TableDescription
 from pyplyne.dag.render.labels import one_line
 from pyplyne.dag.select import full_name
 from pyplyne.diagnostics import UsageError, did_you_mean, hint_of, with_hint
+from pyplyne.secrets import redact
 
 MAX_DESCRIBED_SOURCES = 12  # of one column
 
@@ -56,7 +57,7 @@ def in_words(origin: SourceColumn) -> str:
 
 def described_tables(graph: Graph, findings: Findings) -> dict[int, TableDescription]:
     """By node, for drawings. It opens the files whose columns no verb has needed."""
-    worded, masked = cache(in_words), cache(one_line)
+    worded, masked = cache(in_words), cache(redact)
 
     def described(name: str, value: Inferred) -> ColumnDescription:
         origins = _origins(value)

@@ -5,6 +5,8 @@ import pytest
 
 from pyplyne import analyze
 from pyplyne.dag.render import FORMATS, render
+from pyplyne.dag.render.picture import describe
+from tests.inprocess import command
 
 PROGRAM = """\
 import clean, math
@@ -70,7 +72,7 @@ def test_users_text_stays_text(text):
     assert mermaid.count('"') == 4 and "<script" not in mermaid and "%%" not in mermaid
 
 
-@pytest.mark.parametrize("format", ["svg", "dot", "mermaid", "json"])
+@pytest.mark.parametrize("format", ["svg", "dot", "mermaid", "json", "html"])
 def test_a_password_is_in_no_format(format):
     graph = graph_of('t = read_database("select 1", "postgresql://me:hunter2@localhost/shop")')
     assert b"hunter2" not in render(graph, format)
@@ -84,3 +86,24 @@ def test_an_empty_program(format):
 def test_a_long_chain_with_a_shared_parameter_is_laid_out():
     steps = "".join(f"t{n + 1} = t{n} |> where(x > least)\n" for n in range(300))
     assert render(graph_of(f'param least = 1\nt0 = read_csv("a.csv")\n{steps}')).count(b'class="node table"') == 301
+
+
+def test_columns_behind_a_missing_input_are_marked_as_partial(tmp_path):
+    (tmp_path / "p.ply").write_text('a = read_csv("absent.csv")\nb = a |> mutate(x = 1)\nc = b |> select(x)')
+
+    def drawn(format):
+        return command("graph", "p.ply", "--columns", "--format", format, cwd=tmp_path).stdout
+
+    nodes = json.loads(drawn("json"))["nodes"][1:]
+    assert [(list(node["columns"]), node["columns_complete"]) for node in nodes] == [
+        ([], False),
+        (["x"], False),
+        (["x"], True),
+    ]
+    for text in map(drawn, ("dot", "mermaid")):
+        assert (text.count("columns unknown"), text.count("other columns unknown")) == (2, 1)
+
+
+def test_a_comment_is_not_taken_from_a_string_or_across_a_gap():
+    graph = graph_of('# title\n\na = """\n# text"""\nb = 1\n# about c\nc = "#"')
+    assert [box["comment"] for box in describe(graph)["boxes"]] == ["", "", "about c"]

@@ -1,6 +1,7 @@
 // The graph viewer. Its data is described in ../description.py.
 
-const READABLE = 0.85; // the least zoom at which a graph opens
+const READABLE = 0.85; // the zoom at which a large graph opens
+const READABLE_WHOLE = 0.72; // worth it to see everything
 const MAX_WIDTH = 380;
 const HUES = 5;
 const MUCH_USED = 4;
@@ -55,7 +56,8 @@ class GraphViewer {
 
   /** Keeps the pan, the zoom and the selection. */
   setGraph(graph, statuses = {}) {
-    const hadFocus = this.sheet.contains(document.activeElement);
+    const hadFocus = [this.sheet, this.details].some((part) => part.contains(document.activeElement));
+    const { scrollTop } = this.details;
     this.#statuses = new Map(Object.entries(statuses));
     this.#boxes = graph.boxes.map((box, id) => ({ ...box, id: `${id}`, inputs: [], outputs: [] }));
     this.#arrows = graph.arrows.map(([tail, head, kind]) => ({ tail: this.#boxes[tail], head: this.#boxes[head], kind }));
@@ -64,9 +66,11 @@ class GraphViewer {
       arrow.head.inputs.push(arrow);
     }
     this.#selected = this.#named(this.#selected?.name);
-    this.#isolated = this.#named(this.#isolated)?.name ?? null;
+    const isolated = this.#named(this.#isolated);
+    if (!isolated || !lineageOf(isolated).has(this.#selected)) this.#isolated = null;
     this.#draw();
     this.#showDetails();
+    this.details.scrollTop = scrollTop;
     if (!this.#moved) this.#open();
     if (hadFocus) this.#focus();
   }
@@ -107,17 +111,18 @@ class GraphViewer {
   #draw() {
     const lineage = this.#isolated && lineageOf(this.#named(this.#isolated));
     const [boxes, arrows] = [this.#boxes, this.#arrows].map((all) => (lineage ? all.filter((each) => lineage.has(each)) : all));
-    const measure = textMeasure(this.sheet);
+    const arranged = () => {
+      sizeBoxes(boxes, this.#statuses, textMeasure(this.sheet));
+      return layOut(boxes, arrows);
+    };
     markCut(boxes, arrows);
-    for (const box of boxes) {
-      box.label = box.module && !box.place && box.kind !== "effect" ? `${box.module}.${box.title}` : box.title;
-      const uses = box.outputs.some((arrow) => arrow.isCut) && counted(box.outputs.length, "use");
-      box.small = [box.caption, "tasks" in box && counted(box.tasks, "task"), uses].filter(Boolean).join(" · ");
-      const status = this.#statuses.size ? Math.max(130, Math.min(220, measure(statusLine(this.#statuses.get(box.name))))) : 0;
-      box.wanted = Math.min(MAX_WIDTH, Math.ceil(Math.max(measure(box.label, true), measure(box.small), status)) + 28);
-      box.height = Math.max(this.#statuses.size ? 62 : 46, heightForArrows(box));
+    try {
+      this.#size = arranged();
+    } catch {
+      // Dagre's recursion can't follow a path of thousands of boxes. With no arrows to route, they make one list.
+      for (const arrow of arrows) arrow.isCut = true;
+      this.#size = arranged();
     }
-    this.#size = layOut(boxes, arrows);
     this.#shown = boxes;
     // Neighbours get different colours.
     const hubs = boxes.filter((box) => box.leaving.length >= MUCH_USED && box.leaving[0].kind === "data");
@@ -255,7 +260,7 @@ class GraphViewer {
 
   /** All of it if that can be read. Otherwise the selection, the first failure, or a well-filled part near the start. */
   #open() {
-    const scale = Math.max(READABLE, this.#fitting);
+    const scale = this.#fitting >= READABLE_WHOLE ? this.#fitting : READABLE;
     const withStatus = (status) => this.#shown.find((box) => this.#statuses.get(box.name)?.status === status);
     const [width, height] = [this.stage.clientWidth / scale, this.stage.clientHeight / scale];
     const start = (room, size, wanted) => (size <= room ? (size - room) / 2 : Math.max(0, Math.min(size - room, wanted)));
@@ -304,6 +309,18 @@ function textMeasure(element) {
     canvas.font = isTitle ? `600 13px ${style.getPropertyValue("--mono")}` : `12px ${style.getPropertyValue("--sans")}`;
     return canvas.measureText(text).width;
   };
+}
+
+function sizeBoxes(boxes, statuses, measure) {
+  for (const box of boxes) {
+    const uses = box.outputs.some((arrow) => arrow.isCut) && counted(box.outputs.length, "use");
+    box.label = box.module && !box.place && box.kind !== "effect" ? `${box.module}.${box.title}` : box.title;
+    box.small = [box.caption, "tasks" in box && counted(box.tasks, "task"), uses].filter(Boolean).join(" · ");
+    // A status will change, and the box must not.
+    const status = statuses.size ? Math.max(130, Math.min(220, measure(statusLine(statuses.get(box.name))))) : 0;
+    box.wanted = Math.min(MAX_WIDTH, Math.ceil(Math.max(measure(box.label, true), measure(box.small), status)) + 28);
+    box.height = Math.max(statuses.size ? 62 : 46, heightForArrows(box));
+  }
 }
 
 function boxElement(box, onclick) {
