@@ -42,7 +42,7 @@ def glob_plan(root: Root, scan: Table, results: Results) -> GlobPlan | None:
 class _Index(NamedTuple):
     merged: Members = []  # noqa: RUF012
     batches: list[Members] = []  # noqa: RUF012
-    is_too_large: bool = False
+    too_large_at: int = 0  # that many files; with twice as many, it may no longer be
 
 
 class StoredParts(PartialResults):
@@ -74,14 +74,14 @@ class StoredParts(PartialResults):
                         covered.update(members)
         earlier = set(index.merged)
         edges = [at for at in range(1, len(files)) if (files[at - 1] in earlier) != (files[at] in earlier)]
-        return KeptPartials(found, edges, index.is_too_large)
+        return KeptPartials(found, edges, len(files) < 2 * index.too_large_at)
 
     def keep(self, partial: Table, fresh: Partials, merged: pl.DataFrame | None) -> None:
         plan, batches = self._lookups.pop(partial, (None, []))
         if plan is None or not plan.snapshot.holds():
             return
         if merged is None:
-            return self.store.put(f"batches:{plan.signature}", _Index(is_too_large=True))
+            return self.store.put(f"batches:{plan.signature}", _Index(too_large_at=len(plan.files)))
         pieces = [(plan.files[slice(*batch)], rows) for batch, rows in fresh.items()]
         # The only batch is the merged result too, and has to outlast that one's next version.
         entries = [

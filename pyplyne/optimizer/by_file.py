@@ -27,7 +27,7 @@ SMALL_SIDE_BYTES = 1 << 20  # each batch joins its other tables anew, so those m
 SIDE_RATIO = 8  # or else, on a cluster, this much smaller than the batch
 SAMPLE_ROWS, FEW_GROUPS_BYTES = 20_000, 64 << 10  # a partial result is small if that of so many rows is
 # Beyond this size, and this share of the input, partial results cost more than they save.
-LARGE_PARTIAL_BYTES, LARGE_PARTIAL_SHARE = 64 << 20, 0.1
+LARGE_PARTIAL_BYTES, LARGE_PARTIAL_SHARE = 16 << 20, 0.1
 
 Batch = tuple[int, int]  # the start and stop of a run of files
 Partials = dict[Batch, pl.DataFrame]
@@ -99,7 +99,7 @@ class ByFile:
         queries.applied(Rewrite.BY_FILE, source=source.label, read=len(read), files=len(source.files))
         fresh: dict[Target, Partials] = {target: {} for target in targets}
         if at_once and list(work) == [(0, len(source.files))] and size > thresholds.spill_bytes():
-            return self._all_at_once(targets, size, queries)
+            return self._all_at_once(targets, source, queries)
         if at_once:
             results = [queries.run_after(self, _roots(scan, batch, work[batch], {})) for batch in work]
         else:
@@ -108,29 +108,39 @@ class ByFile:
         for batch, frames in zip(work, results, strict=True):
             for target, frame in zip(work[batch], frames, strict=True):
                 fresh[target][batch] = frame
-        return {target.aggregate: self._merged(target, kept[target].results, fresh[target]) for target in targets}
+        return {
+            target.aggregate: self._merged(target, source, kept[target].results, fresh[target]) for target in targets
+        }
 
-    def _all_at_once(self, targets: list[Target], size: float, queries: Queries) -> dict[Table, Table]:
+    def _all_at_once(self, targets: list[Target], source: TableSource, queries: Queries) -> dict[Table, Table]:
         """As a run with no cache would. Results wait on disk, since they may be as large as the input."""
         spills = [Spill() for _ in targets]
         queries.run_after(self, [target.root for target in targets], [each.sink for each in spills])
         standing = {}
         for target, spill in zip(targets, spills, strict=True):
             written = os.fstat(spill.file.fileno()).st_size
-            if written > max(LARGE_PARTIAL_BYTES, LARGE_PARTIAL_SHARE * size):
+            if _is_too_large(written, source):
                 self.partials.keep(target.partial, {}, None)
                 standing[target.aggregate] = target.finished(Data(spill.scan(), spill, written))
             else:
-                standing[target.aggregate] = self._merged(target, {}, {(0, 0): spill.scan().collect()})
+                standing[target.aggregate] = self._merged(
+                    target, source, {}, {(0, len(source.files)): spill.scan().collect()}
+                )
         return standing
 
-    def _merged(self, target: Target, kept: Partials, fresh: Partials) -> Table:
+    def _merged(self, target: Target, source: TableSource, kept: Partials, fresh: Partials) -> Table:
         results = kept | fresh
         ordered = [results[batch] for batch in sorted(results)]
-        merged = target.combined(ordered) if ordered[1:] or (fresh and not target.split) else ordered[0]
-        if fresh or ordered[1:]:
+        merged = target.combined(ordered) if ordered[1:] else ordered[0]
+        if _is_too_large(merged.estimated_size(), source):
+            self.partials.keep(target.partial, {}, None)
+        elif fresh or ordered[1:]:
             self.partials.keep(target.partial, fresh if ordered[1:] else {}, merged)
         return target.finished(Data(merged))
+
+
+def _is_too_large(size: float, source: TableSource) -> bool:
+    return size > LARGE_PARTIAL_BYTES and size > LARGE_PARTIAL_SHARE * sum(map(file_size, source.files))
 
 
 def _with_candidates(roots: list[Root], queries: Queries) -> list[Root]:
