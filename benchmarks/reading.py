@@ -64,6 +64,19 @@ def workbook_row(clean: Path, folder: Path) -> Row:
     )
 
 
+def conversion_row(clean: Path, folder: Path) -> Row:
+    (folder / "convert.ply").write_text(f'read_csv("{clean}") |> write_parquet("ours.parquet")')
+    bare = f'import polars as pl; pl.scan_csv("{clean}", try_parse_dates=True).sink_parquet("bare.parquet")'
+
+    def ours() -> Cost:
+        shutil.rmtree(folder / ".pyplyne", ignore_errors=True)
+        return process([PYPLYNE, "run", "convert.ply"], folder)
+
+    costs = side_by_side({"ours": ours, "bare": lambda: process([sys.executable, "-c", bare], folder)})
+    assert pl.read_parquet(folder / "ours.parquet").equals(pl.read_parquet(folder / "bare.parquet"))
+    return Row("The clean CSV to Parquet", costs["ours"].seconds, "bare Polars", costs["bare"].seconds, 1.25)
+
+
 def measure(data: Path) -> Iterable[Row]:
     clean = data.resolve() / "lineitem.csv"
     with tempfile.TemporaryDirectory() as name:
@@ -100,6 +113,8 @@ def measure(data: Path) -> Iterable[Row]:
         save_as_in_germany(clean, folder / "german.csv", copies=2)
         doubled, single = ours("german.csv", "l_versand").megabytes, costs["umlauts"].megabytes
         yield Row("Peak memory for that, on twice the rows", doubled, "once the rows", single, 1.3, "MB")
+
+        yield conversion_row(clean, folder)
 
         (folder / "many").mkdir()
         for number, rows in enumerate(pl.read_csv(clean, n_rows=SMALL_FILES * 200).iter_slices(200)):

@@ -130,11 +130,6 @@ def frame_from_pieces(pieces: Callable[[], Iterator[pl.DataFrame]], schema: pl.S
     return register_io_source(scan, schema=schema)
 
 
-def scan_lines(path: str) -> pl.LazyFrame:
-    """A UTF-8 file as one column of lines, without their ends."""
-    return pl.scan_lines(path, glob=False)
-
-
 def discard_rows(frame: pl.LazyFrame) -> pl.LazyFrame:
     """A query that computes every cell and keeps none."""
     query = frame.sink_batches(lambda _: None, maintain_order=False, lazy=True)

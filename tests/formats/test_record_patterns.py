@@ -36,7 +36,7 @@ def outcome(piece):
 def test_leaving_out_familiar_lines_never_shows(ply, usual, late, place):
     with open("a.jsonl", "w", encoding="utf-8") as file:
         file.writelines(f'{{"k":1,"x":{place % value}}}\n' for value in [usual, usual, *late, usual])
-    with patch.object(survey, "familiar_line", lambda *_: "^$"):
+    with patch.object(survey, "familiar_line", lambda *_: ""):
         expected = outcome(1)
     assert outcome(1) == expected
 

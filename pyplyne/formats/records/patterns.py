@@ -31,7 +31,7 @@ _MOST_LISTS = 3  # one within another, as each doubles the pattern
 
 def familiar_line(fields: Mapping[str, Shape], spellings: Mapping[str, Collection[str]]) -> str:
     values = {name: _value(shape, spellings[name], 0) for name, shape in fields.items()}
-    return f"^(?:{_record(values)})?$"
+    return f"(?:{_record(values)})?"
 
 
 def _record(values: Mapping[str, str]) -> str:

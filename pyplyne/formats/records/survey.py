@@ -3,7 +3,9 @@
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import reduce
 from io import StringIO
@@ -19,12 +21,12 @@ from pyplyne.formats.magic import refuse_other_format
 from pyplyne.formats.records.parsing import DECODER, RepeatedKey, dumped, is_faithful
 from pyplyne.formats.records.patterns import familiar_line
 from pyplyne.formats.records.shapes import MIXED, Shape, merged, shape_of, shape_of_frame, type_of
-from pyplyne.plan.polars_internals import batches, scan_lines
 from pyplyne.stores.copies import copy_of
 
 _OPEN_STRING = re.compile(r'"(?:[^"\\]|\\.)*+\\?')
 _PIECE_BYTES = 4 << 20
 _SAMPLES_IN_PIECE = 32
+_MOST_WORKERS = 8  # one thread reads for them all
 _REJECTS_HINT = 'mend the line, or set such lines aside with rejects="bad.jsonl"'
 
 
@@ -128,13 +130,15 @@ class Lines:
 
     def _unfamiliar_pieces(self, pattern: Callable[[], str]) -> Iterator[tuple[int, list[str]]]:
         """A sample, and then only the lines that don't match the pattern, which grows. Their numbers aren't known."""
-        with decoding.open_text(self.found.path, self.encoding) as file:
-            sample = file.readlines(1 + _PIECE_BYTES // _SAMPLES_IN_PIECE)
-        yield 1, sample
-        rest = scan_lines(decoding.expanded(self.found.path)).filter(~pl.first().str.contains(pattern()))
-        for batch in batches(rest, _SAMPLES_IN_PIECE * len(sample)):
-            if lines := batch.filter(~pl.first().str.contains(pattern())).to_series().to_list():
-                yield 2, StringIO("\n".join(lines) + "\n", newline="").readlines()
+        ahead: deque[Future[list[str]]] = deque()
+        workers = min(pl.thread_pool_size(), _MOST_WORKERS)
+        with decoding.open_bytes(decoding.expanded(self.found.path)) as file, ThreadPoolExecutor(workers) as pool:
+            yield 1, _lines_of((file.read(_PIECE_BYTES // _SAMPLES_IN_PIECE) + file.readline()).decode())
+            while (data := file.read(_PIECE_BYTES) + file.readline()) or ahead:
+                if data:
+                    ahead.append(pool.submit(_unmatched, data, pattern()))
+                if (len(ahead) > workers or not data) and (lines := ahead.popleft().result()):
+                    yield 2, lines
 
     def _survey(self, pieces: Pieces, irregular: bool) -> RecordSurvey:
         fields: dict[str, Shape] = {}
@@ -175,6 +179,18 @@ class Lines:
 
         path = self.found.path
         return copy_of(path, f"{self.verb} {self.encoding}", write) if irregular else decoding.expanded(path)
+
+
+def _unmatched(data: bytes, pattern: str) -> list[str]:
+    text = pl.Series([data]).cast(pl.String)
+    if text.str.contains(rf"^(?:{pattern}\r?\n)*$").item():
+        return []
+    lines = text.str.split("\n").explode()
+    return _lines_of("".join(lines.filter(~lines.str.contains(rf"^{pattern}\r?$")) + "\n"))
+
+
+def _lines_of(text: str) -> list[str]:
+    return StringIO(text, newline="").readlines()
 
 
 def _has_numbers(lines: list[str], name: str) -> bool:
