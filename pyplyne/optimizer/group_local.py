@@ -82,9 +82,10 @@ def group_steps(plans: PassPlans, first: Table, needs_aggregate: bool) -> GroupS
         step = reader
     # A position that is made within a part means nothing to a window outside it.
     position_names = {name for window in windows for name in window.position}
-    while steps and not position_names.isdisjoint(plans.asked[steps[-1]].columns):
+    aggregates = bool(steps) and isinstance(steps[-1].operation, Aggregate)
+    while steps and not aggregates and not position_names.isdisjoint(plans.asked[steps[-1]].columns):
         steps.pop()
-    if not steps or (needs_aggregate and not isinstance(steps[-1].operation, Aggregate)):
+    if not steps or (needs_aggregate and not aggregates):
         return None
     position = unused_name({name for table in (first.inputs[0], *steps) for name in table.schema})
     operations = [_carrying(step.operation, position) for step in steps]

@@ -73,31 +73,16 @@ def _best(step: Candidates, pieces: Iterator[pl.DataFrame]) -> pl.DataFrame | No
         seen += piece.height
         held.append(piece if limits is None else _within(limits, piece, step))
         # Waiting until the rows held have multiplied keeps the work linear, however many groups there are.
-        if number and sum(map(len, held[1:])) < (2 if step.count == len(step.keys) == 1 else 0.5) * len(held[0]):
+        if number and sum(map(len, held[1:])) < 2 * len(held[0]):
             continue
-        held = [_reduced(step, held)]
-        if number >= _TRIAL_BATCHES and len(held[0]) > seen * (1 - thresholds.DROPPED_SHARE / 5):
+        best = step.best(pl.concat(held).lazy()).collect()
+        held = [best.select(step.expressions())]
+        if number >= _TRIAL_BATCHES and len(best) > seen * (1 - thresholds.DROPPED_SHARE / 5):
             return None
-        if step.by and not _is_extreme(step, piece):
-            limits = _limits(step, held[0])
-    best = _reduced(step, held) if len(held) > 1 else held[0]
+        if step.by and not step.is_extreme(piece.schema):  # the first key of each full group's worst row
+            limits = best.filter(pl.last() == step.count - 1).select(map(column, (*step.by, step.keys[0])))
+    best = step.best(pl.concat(held).lazy()).collect() if len(held) > 1 else held[0]
     return best if len(best) <= seen * (1 - thresholds.DROPPED_SHARE) else None
-
-
-def _is_extreme(step: Candidates, rows: pl.DataFrame) -> bool:
-    return step.count == len(step.keys) == 1 and step.has_extreme(rows.schema)
-
-
-def _reduced(step: Candidates, pieces: list[pl.DataFrame]) -> pl.DataFrame:
-    rows = pl.concat(pieces)
-    return step.best(rows.lazy()).collect(engine="streaming" if _is_extreme(step, rows) else "in-memory")
-
-
-def _limits(step: Candidates, best: pl.DataFrame) -> pl.DataFrame:
-    """For each group that has its full count, the first key of its worst row so far."""
-    groups, size = best.lazy().group_by(map(column, step.by)), unused_name(best.columns)
-    worst = groups.agg(column(step.keys[0]).last(), pl.len().alias(size))
-    return worst.filter(column(size) == step.count).drop(size).collect()
 
 
 def _within(limits: pl.DataFrame, rows: pl.DataFrame, step: Candidates) -> pl.DataFrame:

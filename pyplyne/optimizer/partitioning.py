@@ -77,7 +77,10 @@ def _sort_by_ranges(plans: PassPlans, step: Table) -> None:
     parts = Partitions(frame.collect_schema(), number)
     for rows in batches(frame, batch_rows):
         parts.add(rows)
-    plans.replace(step, _stacked(parts, sort, like=step, size=plans.sizes[step]))
+    within = sort
+    if len(sort.keys) == 1 and bounds.dtype == pl.String:  # with a second key, Polars first copies the text together
+        within = Sort((*sort.keys, pl.int_range(pl.len())), (*sort.descending, False))
+    plans.replace(step, _stacked(parts, within, like=step, size=plans.sizes[step]))
 
 
 def _compute_by_keys(plans: PassPlans, steps: GroupSteps) -> None:
@@ -89,8 +92,10 @@ def _compute_by_keys(plans: PassPlans, steps: GroupSteps) -> None:
     asked = plans.asked[last]
     frame = plans.frame(table, steps.columns_read(table, asked.columns)).with_row_index(steps.position)
     parts = Partitions(frame.collect_schema(), lambda rows: rows.select(keys.hash() % _KEY_PARTS).to_series())
+    # Polars streams an aggregate well until its groups outgrow the cache. A window holds all the rows in any case.
+    least = thresholds.MANY_GROUPS * (20 if len(steps.operations) == 1 else 1)
     for rows in batches(frame, thresholds.batch_rows(len(parts.schema))):
-        if not parts.height and rows.head(100_000).select(keys).n_unique() < thresholds.MANY_GROUPS:
+        if not parts.height and rows.select(keys).n_unique() < least:
             plans.queries.note("there are too few groups, so they are computed together")
             return
         parts.add(rows)

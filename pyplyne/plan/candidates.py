@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pyplyne.plan.operations import Operation, column
+from pyplyne.plan.operations import Operation, column, unused_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +34,22 @@ class Candidates(Operation):
         return list(map(column, self.columns))
 
     def best(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        """The groups and keys of the rows to keep. Within a group, the best come first."""
-        frame = frame.select(self.expressions())
-        if self.count == len(self.keys) == 1 and self.by and self.has_extreme(frame.collect_schema()):
-            key = column(self.keys[0])
-            return frame.group_by(map(column, self.by)).agg(key.max() if self.descending[0] else key.min())
-        frame = frame.unique() if self.dense else frame
-        ranked = frame.sort(map(column, self.keys), descending=self.descending, nulls_last=self.nulls_last)
-        if not self.by:
-            return ranked.head(self.count)
-        return ranked.filter(pl.int_range(pl.len()).over(list(map(column, self.by))) < self.count)
+        """The groups and keys of the rows to keep. Unless `is_extreme`, a last column has their places, from 0."""
+        frame, by, keys = frame.select(self.expressions()), list(map(column, self.by)), list(map(column, self.keys))
+        if self.is_extreme(frame.collect_schema()):
+            return frame.group_by(by).agg(keys[0].max() if self.descending[0] else keys[0].min())
+        frame, place = frame.unique() if self.dense else frame, pl.int_range(pl.len())
+        if by and len(set(self.descending)) == 1:
+            place = place.over(by, order_by=keys, descending=self.descending[0], nulls_last=self.nulls_last)
+        else:
+            frame = frame.sort(keys, descending=self.descending, nulls_last=self.nulls_last)
+            place = place.over(by) if by else place
+        name = unused_name(self.columns)
+        return frame.with_columns(place.alias(name)).filter(column(name) < self.count)
+
+    def is_extreme(self, schema: pl.Schema) -> bool:
+        """Whether it asks only for each group's `min` or `max`."""
+        return self.count == len(self.keys) == 1 and bool(self.by) and self.has_extreme(schema)
 
     def has_extreme(self, schema: pl.Schema) -> bool:
         """Whether the first key's `min` or `max` is what a sort puts first. They pass over nulls and NaN."""
