@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from pyplyne.cache import fingerprints
+from pyplyne.formats.delimited import joining
 from pyplyne.optimizer import by_file
 from pyplyne.plan import thresholds
 
@@ -130,3 +131,15 @@ def test_what_is_remembered_of_many_files_follows_each(project, odd):
     assert project.value("r") == rows
     project.write(in__5_csv="k,v,w\n5,a,1\n\nSource: the annual report\n")
     assert project.value("r") == rows
+
+
+@pytest.mark.parametrize(
+    "odd", ['3,"a,""b""",1', "3,a,1\r\n", '3,"a\nb",1\n', "3,a,1\n\n4,b,2\n", "3,a\n", "", "x,,\n"]
+)
+def test_small_files_give_the_same_when_they_are_joined(project, monkeypatch, odd):
+    project.write('r = read_csv("in/*.csv", include_file_paths="file") |> where(w != 9)')
+    project.write(**{f"in__{number}_csv": f"k,v,w\n{number},a,1\n7,b,9\n" for number in range(10)})
+    project.write(in__3_csv=f"k,v,w\n{odd}")
+    apart = project.value("r", "--no-cache")
+    monkeypatch.setattr(joining, "FEWEST_FILES", 1)
+    assert project.value("r", "--no-cache") == apart and apart[-1]["file"] == "in/9.csv"

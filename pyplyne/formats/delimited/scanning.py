@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from pyplyne.formats import decoding
 from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.table import Field, Nulls
-from pyplyne.formats.delimited import survey, widths
+from pyplyne.formats.delimited import joining, survey, widths
 from pyplyne.formats.delimited.survey import Survey
 from pyplyne.formats.inputs import InputFile, names_of
 from pyplyne.plan.operations import column
@@ -43,7 +44,19 @@ class DelimitedScan:
         telling = self.steady_in_use or self.steady
         self.filled = _has_value(telling[-1]) if telling else survey.is_filled(self.names)
 
+    @cached_property
+    def _joined(self) -> bytes | None:
+        is_plain = all(own.layout.encoding == decoding.UTF8 and not own.irregular for own in self.surveys)
+        if not (self.options.get("include_file_paths") and is_plain) or Nulls.of(self.options).everywhere:
+            return None
+        return joining.joined([found.path for found, _ in self.files], self.surveys[0].layout)
+
     def _frame(self, undecoded: bool = False, never_empty: Collection[str] = ()) -> pl.LazyFrame:
+        if self._joined:
+            names = {str(position): found.name for position, (found, _) in enumerate(self.files)}
+            self.names_of_files = pl.col(survey.PATH).replace_strict(names, return_dtype=pl.String)
+            layout = self.surveys[0].layout._replace(skip=0)
+            return survey.scan_text(self._joined, layout, Nulls.of(self.options), never_empty=never_empty)
         readable = [
             (decoding.expanded(found.path), own.layout) if undecoded else survey.readable(found, own, self.options)
             for found, own in self.files
@@ -66,7 +79,7 @@ class DelimitedScan:
         """
         named = {self.names[field.position] for field in self.fields.values()}
         proofs = [pl.col(name).is_null() for name in self.names if name not in named]
-        if not all(self._is_even(*file) for file in self.files):
+        if not (self._joined or all(self._is_even(*file) for file in self.files)):
             proofs.append(pl.col(self.names[0]).is_null() & pl.col(self.names[0]).is_not_null())
         is_blank = pl.all_horizontal(pl.col(name).is_null() for name in self.names)  # which reads whole rows
         # With no blank row in the sample there must be none, so there is none to drop.

@@ -291,14 +291,14 @@ def field_names(layout: Layout) -> list[str]:
 
 
 def scan_text(
-    paths: list[str],
+    paths: list[str] | bytes,
     layout: Layout,
     nulls: Nulls,
     lossy: bool = False,
     never_empty: Collection[str] = (),
     with_paths: bool = False,
 ) -> pl.LazyFrame:
-    """Every field as text, in columns named by position."""
+    """Every field as text, in columns named by position. Bytes are `joining`'s, with a first field for the file."""
     names = field_names(layout)
     frame = pl.scan_csv(
         paths,
@@ -309,7 +309,7 @@ def scan_text(
         separator=layout.separator,
         quote_char=layout.quote,
         comment_prefix=layout.comment,
-        schema=dict.fromkeys(names, pl.String),
+        schema=dict.fromkeys([PATH, *names] if isinstance(paths, bytes) else names, pl.String),
         null_values=list(nulls.everywhere) or None,
         missing_columns="insert",
         include_file_paths=PATH if with_paths else None,
