@@ -22,6 +22,7 @@ NAMES = [
     "editor",
     "interactive",
     "batch",
+    "ui",
     "cluster",
     "steps",
     "unit_tests",

@@ -69,6 +69,9 @@ class Observer:
     def publishing(self, destination: str, staged: str) -> None:
         """The file or folder at `staged` is about to become this output."""
 
+    def published(self, destination: str) -> None:
+        """That output is in place."""
+
     def claim_output(self, path: str) -> None:
         """A call has written the `output(...)` with this real path. Raises if it had no right to."""
 
@@ -77,6 +80,9 @@ class Observer:
 
     def reading(self, location: object) -> None:
         """A reader is about to open this `stores.locations.Location`."""
+
+    def opened(self, label: str, files: int, count_rows: Callable[[], int | None]) -> None:
+        """A reader has opened its source, and so many local files."""
 
     def matched(self, glob: object, files: list[str]) -> None:
         """This `stores.locations.Location` has given these files to a reader."""

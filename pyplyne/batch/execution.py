@@ -1,11 +1,13 @@
 """What to run, and the part of a run that evaluates the program. A sandbox moves that part to another process."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pyplyne.cache.digests import digest
+from pyplyne.batch.journal import RunJournal
+from pyplyne.cache.digests import digest, software
+from pyplyne.dag.render.description import GraphDescription
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.runner.events import Event, Listener, NodeFinished, Reported
 from pyplyne.runner.links import LinkWatch, OtherJobs
@@ -13,6 +15,7 @@ from pyplyne.runner.loading import Loaded, load
 from pyplyne.runner.options import Options
 from pyplyne.runner.project import root_of
 from pyplyne.runner.record import RunRecord, shown_params
+from pyplyne.runner.recorder import declared_outputs
 from pyplyne.runner.run import run
 from pyplyne.stores.locations import location_of
 
@@ -38,12 +41,20 @@ class PreparedRun(NamedTuple):
     params: dict[str, object]  # as they are shown
     outputs: list[str]  # local files
     sources: dict[str, str]  # by module, and the pipeline's own under "", where a folder lists its pipelines
+    graph_key: str | None = None  # runs that share it have the same sources and graph
+    writes: Sequence[Mapping[str, Any]] = ()  # every output, as it is recorded before it has been written
     members: Sequence[tuple[str, str]] = ()  # a folder's files, each with the identity that a run of it alone has
 
 
 def _identity(params: Mapping[str, object]) -> str:
     """Without the modules' names, which depend on where a run starts."""
     return digest(sorted(((name.rpartition(".")[2], value) for name, value in params.items()), key=repr))
+
+
+def _graph_key(loaded: Loaded) -> str:
+    sources = [(source.name, source.text) for source in (loaded.program.source, *loaded.program.modules.values())]
+    labels = [place.label for places in loaded.graph.places for place in places]
+    return digest(software(), sources, labels, loaded.graph.needs)
 
 
 def _members(loaded: Loaded) -> Iterator[tuple[str, str]]:
@@ -62,6 +73,7 @@ def _members(loaded: Loaded) -> Iterator[tuple[str, str]]:
 class Execution:
     loaded: Loaded
     links: LinkWatch | None = None
+    write_journal: Callable[[str], None] | None = None
 
     def __init__(self, request: RunRequest, listener: Listener) -> None:
         self.request, self.listener = request, listener
@@ -81,8 +93,15 @@ class Execution:
             [location.local_path for location in written if location and location.local_path],
             {"": "\n".join(loaded.program.pipelines) or loaded.program.source.text}
             | {name: source.text for name, source in loaded.program.modules.items()},
+            _graph_key(loaded),
+            [output.as_json() for output in declared_outputs(loaded.graph)],
             sorted(_members(loaded)),
         )
+
+    def describe(self) -> GraphDescription | None:
+        from pyplyne.dag.render.picture import describe
+
+        return describe(self.loaded.graph)
 
     def _links(self, loaded: Loaded) -> LinkWatch | None:
         request = self.request
@@ -93,7 +112,8 @@ class Execution:
         return LinkWatch(observes=request.observes) if request.work else None
 
     def execute(self) -> RunRecord:
-        options = self.request.options._replace(listener=self.listener)
+        listener = RunJournal(self.write_journal, self.listener) if self.write_journal else self.listener
+        options = self.request.options._replace(listener=listener)
         try:
             with ExitStack() as stack:
                 if self.request.scheduler and not options.dry_run:

@@ -3,13 +3,16 @@
 import json
 import os
 import sqlite3
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from pyplyne.batch import state
-from pyplyne.cache.digests import digest
+from pyplyne.dag.render.description import GraphDescription
 from pyplyne.runner.record import RunRecord
-from pyplyne.secrets import redact
+from pyplyne.secrets import redact_data
 
 VERSION = 1
 KEPT_RUNS, KEPT_IN_FULL = 100_000, 1_000  # for each pipeline
@@ -20,9 +23,9 @@ create table if not exists runs (
     id integer not null,
     started real not null,
     trigger text not null,
-    summary text not null, -- the record without its nodes
+    summary text not null, -- the record without its nodes and details
     nodes text, -- null for an old run
-    program text, -- likewise
+    program text, -- likewise: the key of its sources and its graph
     work text, -- what a backfill knows it by
     products text, -- null, except in the runs of release 0.1
     primary key (pipeline, id),
@@ -32,12 +35,44 @@ create index if not exists runs_by_work on runs (work) where work is not null;
 create index if not exists runs_by_program on runs (program) where program is not null;
 create table if not exists programs (digest text primary key, sources text not null);
 """
+# Release 0.1 has none of these tables, and takes no harm from them.
+_ADDED = (
+    """create table if not exists details (
+        pipeline text not null, id integer not null,
+        record text not null, -- the bulky parts of the record, besides its nodes
+        basis text,
+        primary key (pipeline, id))""",
+    "create table if not exists graphs (digest text primary key, description blob not null)",
+    """create table if not exists outputs (
+        pipeline text not null, path text not null,
+        run integer not null, -- the last that wrote it or found it up to date; if none has, the last that named it
+        node integer, -- of that run; null if none has
+        written_by integer, written real,
+        primary key (pipeline, path)) without rowid""",
+    """create table if not exists backfills (
+        pipeline text not null, key text not null, started real not null,
+        runs text not null, -- the parameters of each, by its work
+        primary key (pipeline, key))""",
+)
+_DETAILS = ("tasks", "passes", "inputs", "writes")
+_NOTE_OUTPUT = """
+insert into outputs values (?, ?, ?, ?, ?, ?) on conflict do update set
+    run = iif(excluded.node is null and node is not null, run, excluded.run), node = coalesce(excluded.node, node),
+    written_by = coalesce(excluded.written_by, written_by), written = coalesce(excluded.written, written)
+"""
+KEPT_BACKFILLS = 100
 
 
 class RunStart(NamedTuple):
     pipeline: str
     started: float
     trigger: str
+
+
+class RunProgram(NamedTuple):
+    key: str | None
+    sources: dict[str, str]
+    graph: GraphDescription | None  # unless the history has it
 
 
 class HistoryEntry(NamedTuple):
@@ -59,33 +94,59 @@ class RunHistory:
         self.path = os.path.join(folder, "history.db")
 
     def add(
-        self, start: RunStart, record: RunRecord, sources: dict[str, str] | None = None, work: str | None = None
+        self, start: RunStart, record: RunRecord, program: RunProgram | None = None, work: str | None = None
     ) -> None:
-        summary = record.as_json()
-        nodes, program = summary.pop("nodes"), digest(sources) if sources else None
+        graph_key, sources, graph = program or RunProgram(None, {}, None)
+        summary: dict[str, Any] = record.as_json() | {"counts": record.counts()}
+        nodes, details = summary.pop("nodes"), {name: summary.pop(name) for name in _DETAILS}
         with state.database(self.path, _SCHEMA, VERSION) as connection:
-            connection.execute(
+            added = connection.execute(
                 "insert or ignore into runs values"
                 " (?1, 1 + coalesce((select max(id) from runs where pipeline = ?1), 0), ?2, ?3, ?4, ?5, ?6, ?7, null)",
-                [*start, json.dumps(summary), json.dumps(nodes), program, work],
+                [*start, json.dumps(summary), json.dumps(nodes), graph_key, work],
             )
-            if sources and not connection.execute("select 1 from programs where digest = ?", [program]).fetchone():
-                sources = {name: redact(text) for name, text in sources.items()}
-                connection.execute("insert into programs values (?, ?)", [program, json.dumps(sources)])
-            _prune(connection, start.pipeline)
+            if not added.rowcount:
+                return
+            _add_tables(connection)
+            [id] = connection.execute("select max(id) from runs where pipeline = ?", [start.pipeline]).fetchone()
+            basis = record.basis and json.dumps(record.basis.as_json())
+            connection.execute(
+                "replace into details values (?, ?, ?, ?)", [start.pipeline, id, json.dumps(details), basis]
+            )
+            if sources and not connection.execute("select 1 from programs where digest = ?", [graph_key]).fetchone():
+                connection.execute("insert into programs values (?, ?)", [graph_key, json.dumps(redact_data(sources))])
+            if graph:  # the run may have come to know more secrets since it was described
+                packed = zlib.compress(json.dumps(redact_data(graph)).encode(), 1)
+                connection.execute("replace into graphs values (?, ?)", [graph_key, packed])
+            for output in details["writes"]:
+                if (is_made := output["state"] != "not_written") or output["is_certain"]:
+                    made = [output["node"] if is_made else None, output["time"] and id, output["time"]]
+                    connection.execute(_NOTE_OUTPUT, [start.pipeline, output["path"], id, *made])
+            _prune(connection, start.pipeline, id)
+
+    def has_graph(self, key: str | None) -> bool:
+        with suppress(state.StateError):  # the run will say what is wrong, when it is added
+            return bool(self._select("select 1 from graphs where digest = ?", key))
+        return False
+
+    def add_backfill(self, pipeline: str, key: str, started: float, runs: Mapping[str, Mapping[str, object]]) -> None:
+        with state.database(self.path, _SCHEMA, VERSION) as connection:
+            connection.execute("begin immediate")
+            _add_tables(connection)
+            connection.execute("replace into backfills values (?, ?, ?, ?)", [pipeline, key, started, json.dumps(runs)])
+            kept = "select key from backfills where pipeline = ?1 order by started desc limit ?2"
+            connection.execute(
+                f"delete from backfills where pipeline = ?1 and key not in ({kept})", [pipeline, KEPT_BACKFILLS]
+            )
 
     def runs(self, pipeline: str, limit: int = -1, until: int | None = None) -> list[HistoryEntry]:
         """Newest first. `until` is the id to start from."""
         query = "select * from runs where pipeline = ? and id <= ? order by id desc limit ?"
-        return list(map(_entry, self._select(query, pipeline, 1 << 62 if until is None else until, limit)))
+        return self._entries(self._select(query, pipeline, 1 << 62 if until is None else until, limit))
 
     def triggered_by(self, pipeline: str, trigger: str) -> list[HistoryEntry]:
         query = "select * from runs where pipeline = ? and trigger = ? order by id desc"
-        return list(map(_entry, self._select(query, pipeline, trigger)))
-
-    def sources(self, pipeline: str, id: int | None) -> dict[str, str] | None:
-        query = "select sources from runs join programs on program = digest where pipeline = ? and id = ?"
-        return next((json.loads(row[0]) for row in self._select(query, pipeline, id)), None)
+        return self._entries(self._select(query, pipeline, trigger))
 
     def succeeded(self, pipeline: str, since: int) -> set[str]:
         """The work of backfills whose last run, after the one with that id, was a success."""
@@ -95,7 +156,15 @@ class RunHistory:
 
     def backfilled_by_release_0_1(self, pipeline: str) -> list[RunRecord]:
         query = "select * from runs where pipeline = ? and trigger = 'backfill' and products is not null"
-        return [_entry(row).record for row in self._select(query, pipeline)]
+        return [entry_of(row).record for row in self._select(query, pipeline)]
+
+    def _entries(self, rows: Sequence[sqlite3.Row]) -> list[HistoryEntry]:
+        """Of one pipeline, newest first."""
+        details = {}
+        if rows and self._select("select 1 from sqlite_master where name = 'details'"):
+            query = "select id, record from details where pipeline = ? and id between ? and ?"
+            details = dict(map(tuple, self._select(query, rows[0]["pipeline"], rows[-1]["id"], rows[0]["id"])))
+        return [entry_of(row, details.get(row["id"])) for row in rows]
 
     def _select(self, query: str, *values: Any) -> list[sqlite3.Row]:
         if not os.path.exists(self.path):
@@ -104,19 +173,27 @@ class RunHistory:
             return connection.execute(query, values).fetchall()
 
 
-def _entry(row: sqlite3.Row) -> HistoryEntry:
-    record = RunRecord.from_json({**json.loads(row["summary"]), "nodes": json.loads(row["nodes"] or "[]")})
+def entry_of(row: sqlite3.Row, details: str | None = None) -> HistoryEntry:
+    parts = {**json.loads(row["summary"]), **json.loads(details or "{}"), "nodes": json.loads(row["nodes"] or "[]")}
+    record = RunRecord.from_json(parts if parts["nodes"] else parts | {"tasks": []})
     return HistoryEntry(row["id"], RunStart(row["pipeline"], row["started"], row["trigger"]), record)
 
 
-def _prune(connection: sqlite3.Connection, pipeline: str) -> None:
+def _add_tables(connection: sqlite3.Connection) -> None:
+    for statement in _ADDED:
+        connection.execute(statement)
+
+
+def _prune(connection: sqlite3.Connection, pipeline: str, last: int) -> None:
     """Each new run pushes out one old one, so the cost doesn't grow."""
-    [last] = connection.execute("select max(id) from runs where pipeline = ?", [pipeline]).fetchone()
     if last > KEPT_IN_FULL:
         old = [pipeline, last - KEPT_IN_FULL]
         programs = connection.execute("select program from runs where pipeline = ? and id = ?", old).fetchall()
         connection.execute("update runs set nodes = null, program = null where pipeline = ? and id = ?", old)
-        connection.executemany(
-            "delete from programs where digest = ?1 and not exists (select 1 from runs where program = ?1)", programs
-        )
+        connection.execute("delete from details where pipeline = ? and id <= ?", old)
+        for table in ("programs", "graphs"):
+            unused = "digest = ?1 and not exists (select 1 from runs where program = ?1)"
+            connection.executemany(f"delete from {table} where {unused}", programs)
+        if last % KEPT_IN_FULL == 0:
+            connection.execute("delete from outputs where pipeline = ? and run <= ?", [pipeline, last - KEPT_RUNS])
         connection.execute("delete from runs where pipeline = ? and id <= ?", [pipeline, last - KEPT_RUNS])

@@ -48,6 +48,10 @@ class ScheduledJob:
     def clock(self) -> Clock:
         return Clock(self.cron, self.timezone)
 
+    def trigger_at(self, tick: datetime) -> str:
+        """What the history says started that tick's run."""
+        return f"{self.name} at {tick.astimezone(self.clock.zone).isoformat()}"
+
     def params_at(self, tick: datetime) -> dict[str, object]:
         local = tick.astimezone(self.clock.zone)
         return overridden(self.env_params, {name: _filled(value, local) for name, value in self.params.items()})

@@ -1,6 +1,7 @@
 """Which values an unfinished backfill has finished. Whether one has gone stale since is for the runner to say."""
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -11,6 +12,7 @@ from pyplyne.cache.digests import digest
 from pyplyne.cache.module_files import code_digest
 from pyplyne.runner import imports
 from pyplyne.runner.loading import load
+from pyplyne.runner.record import shown_params
 
 
 class BackfillProgress:
@@ -28,11 +30,14 @@ class BackfillProgress:
             self.pipeline, code, sorted(request.params.items()), sorted(request.options.targets), os.getcwd()
         )
         self.keys = [digest(shared, sorted(values.items())) for values in runs]
-        self.key = digest(sorted(self.keys))
+        self.key, self.runs = digest(sorted(self.keys)), runs
 
     def begin(self) -> set[str]:
         """The keys of the values that are finished, if this goes on from an earlier attempt."""
         history = RunHistory(self.folder)
+        with suppress(state.StateError):  # each of its runs will say so
+            shown = dict(zip(self.keys, map(shown_params, self.runs), strict=True))
+            history.add_backfill(self.pipeline, self.key, time.time(), shown)
         with state.backfills(self.folder) as connection:
             row = connection.execute("select since from unfinished where backfill = ?", [self.key]).fetchone()
             finished = history.succeeded(self.pipeline, row["since"]) if row and not self.force else set()

@@ -1,16 +1,21 @@
-"""The lock on one pipeline with one set of parameters. Its note stands in for the history until the run ends."""
+"""The lock on one pipeline with one set of parameters. Its note stands in for the history until the run ends.
+
+The note is the file's first line, and the run's journal follows.
+"""
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from pyplyne.batch.history import HistoryEntry, RunHistory, RunStart
+from pyplyne.batch.history import HistoryEntry, RunHistory, RunProgram, RunStart
+from pyplyne.batch.journal import replay
 from pyplyne.batch.state import StateError
 from pyplyne.cache.digests import digest
+from pyplyne.dag.render.description import GraphDescription
 from pyplyne.runner.locks import Lock
-from pyplyne.runner.record import RunRecord
+from pyplyne.runner.record import OutputOutcome, RunRecord, Startup
 
 GLANCE_SECONDS = 0.1  # whoever looks for dead runs holds a free lock for a moment
 _NOTE = ".run-1"  # the ending has the format's version
@@ -21,6 +26,40 @@ class LockNote(NamedTuple):
     params: dict[str, object]
     outputs: Sequence[str]  # whose staged files are left over if it dies
     process: int
+    work: str | None = None
+    writes: Sequence[Mapping[str, Any]] = ()
+    loading_seconds: float = 0.0
+    graph_key: str | None = None
+    graph: GraphDescription | None = None  # unless the history has it
+
+
+class UnfinishedRun(NamedTuple):
+    note: LockNote
+    record: RunRecord
+
+    @classmethod
+    def of(cls, contents: bytes, *, is_alive: bool) -> Self | None:
+        first, *lines = contents.split(b"\n")
+        if not (note := _note_in(first)):
+            return None
+        record = RunRecord(params=note.params)
+        record.startup = Startup(note.loading_seconds)
+        with suppress(TypeError):
+            record.writes = [OutputOutcome(**each) for each in note.writes]
+        replay(lines, record, note.entry.started)
+        record.outputs = [*dict.fromkeys(each.path for each in record.writes if each.state != "not_written")]
+        if not is_alive:
+            death = RunRecord.killed("the process died before the run had ended")
+            record.status, record.exit, record.errors = death.status, death.exit, record.errors + death.errors
+            record.cut_short("the process died during it")
+        return cls(note, record)
+
+
+def _note_in(line: bytes) -> LockNote | None:
+    with suppress(ValueError, LookupError, TypeError):  # it may be empty, or cut off
+        note = LockNote(**json.loads(line))
+        return note._replace(entry=RunStart(*note.entry[:3]), process=int(note.process))
+    return None
 
 
 class RunLock(Lock):
@@ -39,19 +78,15 @@ class RunLock(Lock):
         return taken
 
     def note(self) -> LockNote | None:
-        with suppress(ValueError, LookupError, TypeError):  # it may be empty, or cut off
-            note = LockNote(**json.loads(self.read()))
-            return note._replace(entry=RunStart(*note.entry[:3]), process=int(note.process))
-        return None
+        return _note_in(self.read().partition(b"\n")[0])
 
     def record_death(self) -> None:
         """Call it on acquiring the lock, when any note is that of a run that died."""
-        if note := self.note():
-            record = RunRecord.killed("the process died before the run had ended")
-            record.params = note.params
+        if dead := UnfinishedRun.of(self.read(), is_alive=False):
+            note, record = dead
             with suppress(ValueError, TypeError, StateError):
                 clear_staging(note.outputs)
-                RunHistory(self.folder).add(note.entry, record)
+                RunHistory(self.folder).add(note.entry, record, RunProgram(note.graph_key, {}, note.graph), note.work)
 
     def holder(self) -> str:
         return f"another run (process {process})" if (process := self._process()) else "another run"
@@ -62,7 +97,7 @@ class RunLock(Lock):
 
     def _process(self) -> int | None:
         with suppress(ValueError, LookupError, TypeError):
-            return int(json.loads(self.read())["process"])
+            return int(json.loads(self.read().partition(b"\n")[0])["process"])
         return None
 
     def announce(self, note: LockNote | None) -> None:
@@ -83,14 +118,26 @@ def _ancestors() -> Iterator[int]:
 def survey(folder: str, besides: str = "") -> list[HistoryEntry]:
     """Records and clears up after the runs that were killed. Gives those still running."""
     running = []
-    with suppress(OSError), os.scandir(os.path.join(folder, "locks")) as entries:
-        for lock in [RunLock(entry.path) for entry in entries if entry.name.endswith(_NOTE) and entry.path != besides]:
+    with suppress(OSError):
+        for lock in _locks_in(folder, besides):
             if lock.acquire():
                 lock.record_death()
                 lock.release()
             elif note := lock.note():
                 running.append(HistoryEntry(None, note.entry, RunRecord(params=note.params)))
     return running
+
+
+def unfinished_runs(folder: str) -> list[UnfinishedRun]:
+    """Those that are running, and the killed ones that no later run has recorded yet. This changes no file."""
+    looks = (lock.look() for lock in _locks_in(folder))
+    return [run for is_held, contents in looks if (run := UnfinishedRun.of(contents, is_alive=is_held))]
+
+
+def _locks_in(folder: str, besides: str = "") -> list[RunLock]:
+    with suppress(OSError), os.scandir(os.path.join(folder, "locks")) as entries:
+        return [RunLock(entry.path) for entry in entries if entry.name.endswith(_NOTE) and entry.path != besides]
+    return []
 
 
 def clear_staging(outputs: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.state import home_of
+from pyplyne.dag.render.description import GraphDescription
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.processes.child import Child, ChildGone, Parent
 from pyplyne.processes.signals import GRACE_SECONDS, Stopper
@@ -65,6 +66,10 @@ class _SandboxedExecution(Execution):
         self.outputs = set(map(os.path.realpath, prepared.outputs))
         return prepared
 
+    def describe(self) -> GraphDescription | None:
+        reply: GraphDescription = self._ask("describe")
+        return reply if isinstance(reply, dict) and "boxes" in reply else None
+
     def execute(self) -> RunRecord:
         return RunRecord.from_json(self._ask("execute"))
 
@@ -79,7 +84,10 @@ class _SandboxedExecution(Execution):
                 case {"made": [str(identity), str(version)]} if time.monotonic() < deadline:
                     if identity in self.outputs:
                         OutputRecord(self.request.file).save(identity, version)
-                case {"made": _}:
+                case {"journal": str(line)} if time.monotonic() < deadline:
+                    if self.write_journal:
+                        self.write_journal(line)
+                case {"made": _} | {"journal": _}:
                     raise ChildGone("didn't stop in time")
                 case _:
                     return reply
@@ -104,10 +112,13 @@ class _SandboxedExecution(Execution):
 def _serve(parent: Parent, inner: Execution, policy: Policy, scratch: str) -> None:
     options = inner.request.options._replace(save_output=lambda *made: parent.send({"made": made}))
     inner.request = inner.request._replace(options=options)
+    inner.write_journal = lambda line: parent.send({"journal": line})
     for step in parent:
-        reply: PreparedRun | RunRecord | None = None
+        reply: PreparedRun | RunRecord | GraphDescription | None = None
         if step == "prepare":
             reply = _prepare(inner, policy, scratch)
+        elif step == "describe":
+            reply = inner.describe()
         elif step == "execute":
             with Stopper(None, lambda stop: None):
                 reply = inner.execute()

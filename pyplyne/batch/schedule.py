@@ -125,7 +125,7 @@ def _catch_up(job: ScheduledJob, order: JobOrder, worker: RunWorker, log: JobLog
     while (tick := next_due(job, mark := mark_of(job), order.now)) and (is_first or not order.awaited_by(job, tick)):
         is_first = False
         when = tick.astimezone(job.clock.zone).isoformat()
-        trigger = f"{job.name} at {when}"
+        trigger = job.trigger_at(tick)
         if failed := order.failed_before(job, mark):
             reply = _blocked(job, failed, trigger)
         else:

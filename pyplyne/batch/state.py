@@ -65,14 +65,33 @@ def backfills(folder: str) -> AbstractContextManager[sqlite3.Connection]:
 
 
 @contextmanager
+def reading(path: str, version: int) -> Iterator[sqlite3.Connection]:
+    """It changes no file, so it can't undo the half-made change of a process that died."""
+    from pathlib import Path
+
+    try:
+        with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=ro", timeout=30, uri=True)) as connection:
+            connection.row_factory = sqlite3.Row
+            _version_of(connection, path, version)
+            yield connection
+    except (sqlite3.Error, UnicodeError) as error:
+        raise StateError(f"can't read {path}: {error}") from None
+
+
+def _version_of(connection: sqlite3.Connection, path: str, known: int) -> int:
+    found: int = connection.execute("pragma user_version").fetchone()[0]
+    if found not in (0, known):
+        raise StateError(f"{path} has format {found}, and this version of PyPlyne knows format {known}")
+    return found
+
+
+@contextmanager
 def database(path: str, schema: str, version: int) -> Iterator[sqlite3.Connection]:
     """One transaction. A rollback journal, unlike WAL, also works on the shared storage of a cluster."""
     try:
         with closing(sqlite3.connect(path, timeout=30, isolation_level="IMMEDIATE")) as connection:
             connection.row_factory = sqlite3.Row
-            found = connection.execute("pragma user_version").fetchone()[0]
-            if found not in (0, version):
-                raise StateError(f"{path} has format {found}, and this version of PyPlyne knows format {version}")
+            found = _version_of(connection, path, version)
             connection.execute("pragma journal_mode = persist")
             if not found:
                 connection.executescript(f"begin immediate; {schema} pragma user_version = {version}; commit")

@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
-from pyplyne.batch.history import RunHistory, RunStart
-from pyplyne.batch.run_lock import LockNote, RunLock, clear_staging, survey
+from pyplyne.batch.history import RunHistory, RunProgram, RunStart
+from pyplyne.batch.run_lock import LockNote, RunLock, UnfinishedRun, clear_staging, survey
+from pyplyne.dag.render.description import GraphDescription
 from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
-from pyplyne.runner.record import BUSY, ErrorRecord, RunRecord
+from pyplyne.runner.record import BUSY, ErrorRecord, OutputOutcome, RunRecord
 
 supervised: list["RecordedRun"] = []  # the run that has this process to itself, with all its threads
 
@@ -53,6 +54,8 @@ class RecordedRun:
         self.history = RunHistory(self.folder)
         self.entry = RunStart(name, time.time(), self.request.trigger)
         self.prepared = PreparedRun("", {}, [], {})
+        self.graph: GraphDescription | None = None  # unless the history has it
+        self.loading_seconds = 0.0
         self.locks: list[RunLock] = []  # its own, and for a folder those of its pipelines
 
     def start(self) -> RunRecord:
@@ -60,6 +63,9 @@ class RecordedRun:
         if isinstance(prepared, RunRecord):
             return prepared
         self.prepared = prepared
+        if self.recorded and not self.history.has_graph(prepared.graph_key):
+            self.graph = self.execution.describe()
+        self.loading_seconds = time.time() - self.entry.started
         if self.recorded and (busy := self._take_locks()):
             return busy
         if self.request.work:
@@ -85,17 +91,32 @@ class RecordedRun:
 
     def close(self, record: RunRecord) -> RunRecord:
         record.params = record.params or self.prepared.params
-        record.seconds = record.seconds or time.time() - self.entry.started
+        if not record.nodes and record.status not in ("busy", "done", "skipped"):
+            self._recover(record)
+        record.startup = record.startup._replace(program=self.loading_seconds)
+        record.seconds = record.seconds + self.loading_seconds if record.seconds else time.time() - self.entry.started
         try:
             if self.recorded and not record.ok:  # it may have been cut off between making a file and noting it
                 clear_staging(self.prepared.outputs)
             if self.recorded and record.status not in ("busy", "done", "skipped"):
-                self.history.add(self.entry, record, self.prepared.sources, self.request.work)
+                program = RunProgram(self.prepared.graph_key, self.prepared.sources, self.graph)
+                self.history.add(self.entry, record, program, self.request.work)
         except state.StateError as error:
             self.execution.warn(f"this run isn't in the history: {error}")
         finally:
             self.release()
         return record
+
+    def _recover(self, record: RunRecord) -> None:
+        """For a run that gave no account of itself: its outputs, and how far it came unless it was refused."""
+        record.writes = [OutputOutcome(**each) for each in self.prepared.writes]
+        record.targets = list(self.request.options.targets)
+        has_journal = record.status != "refused" and self.locks and self.locks[0].is_held
+        if has_journal and (found := UnfinishedRun.of(self.locks[0].read(), is_alive=True)):
+            so_far = found.record
+            so_far.cut_short("the run ended during it")
+            record.nodes, record.passes, record.inputs = so_far.nodes, so_far.passes, so_far.inputs
+            record.writes, record.outputs, record.startup = so_far.writes, so_far.outputs, so_far.startup
 
     def release(self) -> None:
         for lock in self.locks:
@@ -134,7 +155,10 @@ class RecordedRun:
         if has_waited:
             self.entry = self.entry._replace(started=time.time())
         if lock is self.locks[0]:
-            lock.announce(LockNote(self.entry, self.prepared.params, self.prepared.outputs, os.getpid()))
+            prepared, work = self.prepared, self.request.work
+            details = work, prepared.writes, self.loading_seconds, prepared.graph_key, self.graph
+            lock.announce(LockNote(self.entry, prepared.params, prepared.outputs, os.getpid(), *details))
+            self.execution.write_journal = lambda line: lock.append(f"\n{line}".encode())
         return None
 
 

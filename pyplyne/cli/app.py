@@ -12,7 +12,7 @@ from pyplyne.diagnostics import did_you_mean
 
 COMMANDS = (
     *("run", "check", "test", "diff", "graph", "lineage", "init", "fmt", "compile", "cache"),
-    *("history", "report", "backfill", "schedule", "repl", "serve", "send", "kernel", "lsp"),
+    *("ui", "history", "report", "backfill", "schedule", "repl", "serve", "send", "kernel", "lsp"),
 )
 
 

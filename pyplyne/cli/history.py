@@ -37,7 +37,7 @@ def _row(run: HistoryEntry) -> dict[str, object]:
     return {
         "run": run.id,
         "started": f"{run.local_time:%Y-%m-%d %H:%M:%S}",
-        "status": run.record.status,
+        "status": run.record.status + ", partial" * bool(run.record.targets),
         "seconds": run.record.seconds and f"{run.record.seconds:.2f}",
         "by": run.start.trigger,
         "parameters": shorten(run.record.params_text(), WIDEST),

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from pyplyne.batch.report import page_for
 from pyplyne.cli.options import Directory, File, change_directory
 from pyplyne.cli.output import write_output
 
@@ -20,5 +19,7 @@ def command(
     directory: Directory = None,
 ) -> None:
     """Write one self-contained HTML page about a run."""
+    from pyplyne.ui.pages import report
+
     change_directory(directory)
-    write_output(page_for(file, run).encode(errors="replace"), output, file)
+    write_output(report(file, run).encode(errors="replace"), output, file)

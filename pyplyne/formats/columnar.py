@@ -46,6 +46,14 @@ class ColumnarSource(FileSet):
         self.spellings = dict(zip(self.schemas, spellings, strict=True))
         self.set_schema(self._common_types())
 
+    def known_rows(self) -> int | None:
+        if self.scanner is not pl.scan_parquet or not self.files or self.passed_on or "n_rows" in self.options:
+            return None
+        try:
+            return sum(self._scan([found]).select(pl.len()).collect().item() for found in self.inputs)
+        except (pl.exceptions.PolarsError, OSError):  # the scan will say what is wrong
+            return None
+
     def holds(self, found: InputFile, name: str) -> bool:
         return name in self.spellings[found.path]
 

@@ -1,25 +1,19 @@
 """One session over HTTP."""
 
 import asyncio
-import errno
 import json
-import os
-import secrets
-import socket
 import sys
-import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.interactive.access import AccessRules, is_loopback
-from pyplyne.interactive.client import token_path
 from pyplyne.interactive.interpreter import Interpreter
+from pyplyne.interactive.listening import issue_token, listen
 from pyplyne.interactive.outcome import Outcome
 from pyplyne.processes.signals import exiting_on_signals
 
@@ -106,46 +100,22 @@ def serve(
     """Gives the exit status. An `open_` server asks for no token."""
     if open_ and not is_loopback(host):
         raise with_hint(UsageError(f"--no-token would let anyone who can reach {host} run code"), "use 127.0.0.1")
-    given = os.environ.get("PYPLYNE_TOKEN", "").strip()
-    token = None if open_ else given or secrets.token_urlsafe(32)
     with exiting_on_signals(), ExitStack() as cleanup:
-        listener = cleanup.enter_context(_listen(host, port))
+        listener = cleanup.enter_context(listen(host, port))
         port = listener.getsockname()[1]
-        if token and not given:
-            path = _publish(token, token_path(host, port))
-            cleanup.callback(Path(path).unlink, missing_ok=True)
+        token = None if open_ else issue_token(host, port, cleanup)
         interpreter = cleanup.enter_context(closing(Interpreter(params)))
         for file in files:
             if error := interpreter.run("load", file).diagnostic:
                 print(error.display, file=sys.stderr)
                 return 1 if error.phase == "runtime" else 2
-        routes = Routes(interpreter, AccessRules.at(host, token, allowed), interpreter.run("shapes").shapes or {})
+        rules = AccessRules.at(host, token.text if token else None, allowed)
+        routes = Routes(interpreter, rules, interpreter.run("shapes").shapes or {})
         cleanup.callback(routes.turns.shutdown, wait=False, cancel_futures=True)
-        access = "no token" if open_ else "the token in PYPLYNE_TOKEN" if given else f"the token in {path}"
+        access = token.whereabouts if token else "no token"
         address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         print(f"serving at {address} with {access}", file=sys.stderr, flush=True)
         web.run_app(
             routes.application(), sock=listener, shutdown_timeout=0.2, print=None, access_log=None, handle_signals=False
         )
         return 0
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        hint = "stop the other server, or choose another --port" if error.errno == errno.EADDRINUSE else None
-        raise with_hint(UsageError(f"can't listen on {host} port {port}: {reason}"), hint) from None
-
-
-def _publish(token: str, path: str) -> str:
-    try:
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=os.path.dirname(path), delete=False) as file:  # for its user alone
-            file.write(token)
-        os.replace(file.name, path)
-    except OSError as error:
-        problem = UsageError(f"can't keep a token in {path}: {error.strerror}")
-        raise with_hint(problem, "set PYPLYNE_TOKEN, for both serve and send") from None
-    return path

@@ -40,6 +40,10 @@ class TableSource(ABC):
     def report(self) -> None:  # noqa: B027 (most sources have nothing to say)
         """Gives its warnings and writes its rejected rows. A run calls this once; a static check never does."""
 
+    def known_rows(self) -> int | None:
+        """How many it has, where metadata or an earlier count says so."""
+        return None
+
     def notations(self, columns: Collection[str]) -> dict[str, Notation]:
         """How the files wrote these columns of numbers and dates, where that is known."""
         return {}

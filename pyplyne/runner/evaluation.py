@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from pyplyne.cache.causes import shown_path
+from pyplyne.compiler.program import LIBRARY
 from pyplyne.context import CachedCall, Observer, Site
 from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import events
@@ -19,6 +21,7 @@ from pyplyne.runner.nodes import NodeState, NodeStates, Progress
 from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.reuse import Reuse
 from pyplyne.runtime import runtime_globals
+from pyplyne.runtime.library import Library
 from pyplyne.stores.locations import LocalPath, Location, location_of
 from pyplyne.stores.outputs import LaterOutputs
 from pyplyne.stores.versions import digest_tree
@@ -26,6 +29,8 @@ from pyplyne.stores.versions import digest_tree
 if TYPE_CHECKING:
     from pyplyne.executor.queue import JobQueue
     from pyplyne.runner.passes import Passes
+
+MOST_COUNTED = 32  # files in a run whose metadata is asked for their rows, which takes a moment each
 
 
 class _Sent(BaseException):
@@ -45,6 +50,8 @@ class Evaluator(Observer):
     ) -> None:
         self.states, self.inputs, self.reuse, self._start_passes = states, inputs, reuse, start_passes
         self.variables = runtime_globals(params)
+        self._library: Library = self.variables[LIBRARY]
+        self._counts_left = MOST_COUNTED
         self.passes: Passes | None = None  # until there is a table, so that Polars isn't loaded for nothing
         self.current: NodeState | None = None
         self.replaying = False
@@ -57,6 +64,7 @@ class Evaluator(Observer):
     def evaluate(self, state: NodeState, *, replaying: bool) -> None:
         """With `replaying`, only for its value: its outputs, checks and warnings stand from an earlier run."""
         node, task, start = state.node, state.add_task("code"), self._clock()
+        loading = self._library.loading_seconds
         may_recover = state.effect > Effect.NONE or node.accesses or node.imports
         try:
             with self.acting_for(state, replaying=replaying):
@@ -73,10 +81,12 @@ class Evaluator(Observer):
                             self.passes.drop_jobs(state)
         finally:
             state.add_seconds(self._clock() - start)
+            if loading := self._library.loading_seconds - loading:
+                self.states.emit(events.LibrariesLoaded(loading))
 
     def _clock(self) -> float:
-        """It stands still during passes, which are counted by themselves."""
-        return time.perf_counter() - (self.passes.seconds if self.passes else 0.0)
+        """It stands still during passes and while libraries load, which are counted by themselves."""
+        return time.perf_counter() - self._library.loading_seconds - (self.passes.seconds if self.passes else 0.0)
 
     def send_ahead(self, state: NodeState) -> None:
         """Gets workers started on its first cached call or fan-out."""
@@ -150,7 +160,9 @@ class Evaluator(Observer):
             self.current, self.replaying = before
 
     def _passes(self) -> "Passes":
-        self.passes = self.passes or self._start_passes()
+        if not self.passes:
+            self._library.load("runner.passes")
+            self.passes = self._start_passes()
         self.passes.work_for(self.current, replaying=self.replaying)
         return self.passes
 
@@ -169,6 +181,12 @@ class Evaluator(Observer):
             if self.links:
                 self.links.note_computed(self.current.node, location, writes=False)
 
+    def opened(self, label: str, files: int, count_rows: Callable[[], int | None]) -> None:
+        if self.current:
+            self._counts_left -= files
+            rows = count_rows() if self._counts_left >= 0 else None
+            self.states.emit(events.InputOpened(self.current.index, label, files, rows))
+
     def publishing(self, destination: str, staged: str) -> None:
         self.publishing_version(destination, cache(partial(digest_tree, staged)))
 
@@ -178,6 +196,13 @@ class Evaluator(Observer):
             self._note_write(state, LocalPath(destination), version)
             if self.reuse:
                 self.reuse.note_output(state, destination, version)
+
+    def published(self, destination: str) -> None:
+        """A pass tells of its own outputs. The others are a reader's rejects and what Python or a command writes."""
+        if not (self.passes and self.passes.busy) and (state := self._speaker()):
+            declared = ((place.label, location_of(place)) for place in state.places if place.writes)
+            labels = (label for label, location in declared if location and location.identity == destination)
+            self.states.emit(events.OutputReady(state.index, next(labels, shown_path(destination)), written=True))
 
     def claim_output(self, path: str) -> None:
         self.calls.made.claim(path)

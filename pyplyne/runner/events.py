@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pyplyne.diagnostics import Diagnostic
-from pyplyne.runner.record import NodeStatus, RunRecord, TaskRecord
+from pyplyne.runner.record import NodeStatus, OutputOutcome, RunRecord, TaskRecord
 
 
 class WaitingForLock(NamedTuple):
@@ -23,12 +23,33 @@ class SelectedNode(NamedTuple):
     name: str
     line: int
     kind: str
+    code: str = ""  # the digest of its syntax
 
 
 class NodesSelected(NamedTuple):
     """Comes before any other event about a node."""
 
     nodes: tuple[SelectedNode, ...]
+
+
+class OutputsDeclared(NamedTuple):
+    """All that the program names, also in the nodes that its targets leave out."""
+
+    outputs: Sequence[OutputOutcome]
+    targets: Sequence[str]
+
+
+class LibrariesLoaded(NamedTuple):
+    """Polars and the verbs are loaded when a node first needs them, which isn't that node's work."""
+
+    seconds: float
+
+
+class InputOpened(NamedTuple):
+    node: int
+    label: str
+    files: int
+    rows: int | None  # where they are known without reading them
 
 
 class ParameterResolved(NamedTuple):
@@ -124,6 +145,9 @@ Event = (
     WaitingForLock
     | RunStarted
     | NodesSelected
+    | OutputsDeclared
+    | LibrariesLoaded
+    | InputOpened
     | ParameterResolved
     | NodeStarted
     | PassStarted

@@ -1,6 +1,7 @@
 """A lock that the operating system releases when its process dies. Its file can hold a note on who has it."""
 
 import os
+import threading
 import time
 from contextlib import suppress
 
@@ -8,6 +9,8 @@ from pyplyne.stores.flock import try_lock
 
 POLL_SECONDS = 0.02
 LONGEST_NOTE = 16 << 20
+
+_one_look_at_a_time = threading.Lock()  # or else one would take the other for the holder
 
 
 class Lock:
@@ -52,6 +55,22 @@ class Lock:
             os.ftruncate(self._descriptor, 0)
             os.lseek(self._descriptor, 0, os.SEEK_SET)
             os.write(self._descriptor, note)
+
+    def append(self, text: bytes) -> None:
+        """To the note, while that has room."""
+        if self._descriptor is not None:
+            with suppress(OSError):
+                if os.lseek(self._descriptor, 0, os.SEEK_END) + len(text) <= LONGEST_NOTE:
+                    os.write(self._descriptor, text)
+
+    def look(self) -> tuple[bool, bytes]:
+        """Whether someone has it, and the note. This changes no file."""
+        with _one_look_at_a_time, suppress(OSError), open(self.path, "rb") as file:
+            os.lseek(file.fileno(), LONGEST_NOTE, os.SEEK_SET)
+            is_free = try_lock(file.fileno())
+            os.lseek(file.fileno(), 0, os.SEEK_SET)
+            return not is_free, file.read(LONGEST_NOTE)
+        return False, b""
 
     def release(self) -> None:
         if self._descriptor is not None:

@@ -191,7 +191,8 @@ class NodeStates:
             )
             for origin in origins.values():
                 origin.readers_left += 1
-        emit(events.NodesSelected(tuple(events.SelectedNode(s.index, s.label, s.node.line, s.node.kind) for s in self)))
+        selected = (events.SelectedNode(s.index, s.label, s.node.line, s.node.kind, s.node.digest[:12]) for s in self)
+        emit(events.NodesSelected(tuple(selected)))
 
     def __getitem__(self, index: int) -> NodeState:
         return self._states[index]

@@ -1,16 +1,18 @@
 """What a run did, and the JSON in which that is shown and stored. Secrets are masked on the way to JSON."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, Self
 
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
+from pyplyne.runner.basis import RunBasis
 from pyplyne.secrets import redact, redact_before_run, redact_data
 
 FORMAT = 1
 BUSY = 75  # the exit status of a run that found its lock taken
 NodeStatus = Literal["ran", "cached", "failed", "skipped", "would_run"]
+OutputState = Literal["written", "up_to_date", "not_written"]
 # A run that is "busy", "done" by the backfill that is being resumed, or "skipped" for its appends, didn't start.
 # Nor did one that is "blocked" by the failure of a job that it needs.
 RunStatus = Literal[
@@ -62,15 +64,57 @@ class TaskRecord(NamedTuple):
         return {"node": node, **dict(zip(self._fields, shown, strict=True))}
 
 
+class PassRecord(NamedTuple):
+    number: int
+    nodes: Sequence[int]  # whose plans it computed together
+    seconds: float | None = None  # None if it didn't end
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"nodes": list(self.nodes), "seconds": self.seconds and round(self.seconds, 4)}
+
+
+class Startup(NamedTuple):
+    """Seconds that belong to no node."""
+
+    program: float = 0.0  # reading and compiling it, and taking its lock
+    libraries: float = 0.0
+
+
+class InputRecord(NamedTuple):
+    node: int
+    path: str
+    files: int
+    rows: int | None
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"path": redact(self.path)}
+
+
+class OutputOutcome(NamedTuple):
+    node: int
+    path: str  # or a table and its database; for a path that only running would show, the code that makes it
+    state: OutputState = "not_written"
+    place: str | None = None  # its label in the graph, if it is there
+    is_certain: bool = True  # that the writer will call it so
+    is_result: bool = False  # its node ends by writing it, so it was given that node's rows
+    time: float | None = None  # at which it was written
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"path": redact(self.path), "place": self.place and redact(self.place)}
+
+
 class NodeRecord(SimpleNamespace):
-    def __init__(self, index: int, name: str, line: int, kind: str) -> None:
+    UNREACHED = "the run stopped before it"
+
+    def __init__(self, index: int, name: str, line: int, kind: str, code: str = "") -> None:
         self.index = index
         self.name = name
         self.line = line
         self.kind = kind
+        self.code = code  # a digest, by which a writer is known in other runs even if its path changes
         self.status: NodeStatus = "skipped"
-        self.reason = "the run stopped before it"
-        self.seconds = 0.0  # its own, and that of the whole pass that computed it
+        self.reason = self.UNREACHED
+        self.seconds = 0.0  # without passes, except in a record that doesn't list those
         self.rows: int | None = None  # where they were counted anyway
         self.passes: list[int] = []
         self.attempts = 1
@@ -82,7 +126,8 @@ class NodeRecord(SimpleNamespace):
     def as_json(self) -> dict[str, Any]:
         data = vars(self) | {"seconds": round(self.seconds, 4), "checks": [check._asdict() for check in self.checks]}
         del data["tasks"]
-        return {**redact_data(data), "kind": self.kind, "status": self.status}  # our words, whatever a secret is
+        ours = {name: data.pop(name) for name in ("kind", "status", "code")}  # whatever a secret is
+        return {**redact_data(data), **ours}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -109,10 +154,19 @@ class RunRecord(SimpleNamespace):
         self.nodes: list[NodeRecord] = []
         self.outputs: list[str] = []
         self.seconds = 0.0
+        self.targets: list[str] = []
+        self.startup = Startup()
+        self.passes: list[PassRecord] = []
+        self.inputs: list[InputRecord] = []
+        self.writes: list[OutputOutcome] = []  # every output, whatever became of it
+
+        # Only until it has ended: the nodes at work, each with its items done and in all if it fans out.
+        self.working_on: dict[int, tuple[int, int] | None] = {}
 
         # Only in the process that ran it:
         self.values: dict[str, object] = {}  # of the names that were asked for
         self.failures: list[tuple[BaseException, Diagnostic | None]] = []  # None where it was stopped
+        self.basis: RunBasis | None = None
         self.explanation: list[str] = []
         self.withheld: list[str] = []  # the outputs of a run that writes nothing
 
@@ -135,9 +189,18 @@ class RunRecord(SimpleNamespace):
         """It succeeded with nothing to run."""
         return self.status == "ok" and all(node.status == "cached" for node in self.nodes)
 
+    def cut_short(self, reason: str) -> None:
+        """Fails the nodes that were at work."""
+        for node in self.nodes:
+            if node.index in self.working_on and node.status == "skipped":
+                node.status, node.reason, node.error = "failed", reason, reason
+        self.working_on = {}
+
+    def counts(self) -> Counter[str]:
+        return Counter(node.status for node in self.nodes)
+
     def tally(self) -> str:
-        counts = Counter(node.status.replace("_", " ") for node in self.nodes)
-        return ", ".join(f"{count} {status}" for status, count in counts.items())
+        return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in self.counts().items())
 
     def params_text(self) -> str:
         return " ".join(f"{name}={value}" for name, value in shown_params(self.params, redact).items())
@@ -151,6 +214,11 @@ class RunRecord(SimpleNamespace):
             "nodes": [node.as_json() for node in self.nodes],
             "tasks": [task.as_json(node.index) for node in self.nodes for task in node.tasks],
             "outputs": redact_data(self.outputs),
+            "targets": redact_data(self.targets),
+            "startup": {part: round(seconds, 4) for part, seconds in self.startup._asdict().items()},
+            "passes": [each.as_json() for each in self.passes],
+            "inputs": [each.as_json() for each in self.inputs],
+            "writes": [each.as_json() for each in self.writes],
             "errors": [error._asdict() for error in self.errors],
             "status": self.status,
             "exit": self.exit,
@@ -165,6 +233,10 @@ class RunRecord(SimpleNamespace):
             by_index[task["node"]].tasks.append(TaskRecord(*(task[name] for name in TaskRecord._fields)))
         record = cls(data["status"], data["exit"], errors, data["params"])
         record.nodes, record.outputs, record.seconds = nodes, data["outputs"], data["seconds"]
+        record.targets, record.startup = data.get("targets", []), Startup(**data.get("startup", {}))
+        record.passes = [PassRecord(**each) for each in data.get("passes", ())]
+        record.inputs = [InputRecord(**each) for each in data.get("inputs", ())]
+        record.writes = [OutputOutcome(**each) for each in data.get("writes", ())]
         return record
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,12 +1,46 @@
 """The listener that folds a run's events into its record."""
 
+import ast
+import os
 import time
 from bisect import insort
 from collections.abc import Iterable, Mapping
+from itertools import chain
 
+from pyplyne.compiler.facts import inside
+from pyplyne.dag.graph import Access, Graph, Node, Place
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner import events
-from pyplyne.runner.record import CheckRecord, ErrorRecord, NodeRecord, RunRecord
+from pyplyne.runner.record import (
+    CheckRecord,
+    ErrorRecord,
+    InputRecord,
+    NodeRecord,
+    OutputOutcome,
+    PassRecord,
+    RunRecord,
+)
+from pyplyne.secrets import redact
+
+
+def declared_outputs(graph: Graph) -> list[OutputOutcome]:
+    def is_certain(node: Node, place: Place) -> bool:
+        """Python may yet change the environment that a path comes from. A database has its own words for a table."""
+        return place.path is not None and place.table is None and not (node.reads_environment and node.follows)
+
+    def is_last(node: Node, access: Access) -> bool:
+        is_writer = bool(access.verb.access) and not access.verb.runs_statement
+        value = node.code.value if isinstance(node.code, ast.Assign | ast.Expr) else None
+        return is_writer and value is not None and access.call is inside(value, "auto")
+
+    return [
+        OutputOutcome(
+            node.index, place.label, "not_written", place.label, is_certain(node, place), is_last(node, access)
+        )
+        for node, places in zip(graph.nodes, graph.places, strict=True)
+        for access, place in zip(node.accesses, places, strict=True)
+        if place.writes
+    ]
 
 
 class Recorder:
@@ -16,8 +50,8 @@ class Recorder:
         self.record, self.listener = RunRecord(params=dict(params)), listener
         self.nodes: dict[int, NodeRecord] = {}  # also the imports, which the record lists only if they fail
         self.working_on: tuple[int, ...] = ()
-        self._asked: tuple[int, ...] = ()
-        self._own_seconds: dict[int, float] = {}
+        self._unwritten: dict[int, list[int]] = {}  # by node: positions in the record's `writes`
+        self._ready: dict[tuple[int, str], int] = {}  # the same, by node and label
         self._outputs: set[str] = set()
         self._start = time.perf_counter()
 
@@ -37,19 +71,26 @@ class Recorder:
             case events.ParameterResolved(name, value):
                 record.params[name] = value
             case events.PassStarted(number, fused, asked):
-                self.working_on = self._asked = asked
+                self.working_on = asked
+                record.passes.append(PassRecord(number, fused))
                 for index in fused:
                     nodes[index].passes.append(number)
             case events.PassFinished(_, seconds):
-                for index in self._asked:
-                    nodes[index].seconds += seconds
+                record.passes[-1] = record.passes[-1]._replace(seconds=seconds)
+            case events.LibrariesLoaded(seconds):
+                record.startup = record.startup._replace(libraries=record.startup.libraries + seconds)
+            case events.InputOpened():
+                record.inputs.append(InputRecord(*event))
+            case events.OutputsDeclared(outputs, targets):
+                record.writes, record.targets = list(outputs), list(targets)
+                for position, output in enumerate(outputs):
+                    self._unwritten.setdefault(output.node, []).append(position)
             case events.TaskFinished(index, rows=rows) if rows is not None:
                 nodes[index].rows = rows
             case events.CheckJudged(index, message, failures):
                 nodes[index].checks.append(CheckRecord(message, failures))
-            case events.OutputReady(_, label) if label not in self._outputs:
-                self._outputs.add(label)
-                record.outputs.append(label)
+            case events.OutputReady():
+                self._note_output(event)
             case events.Reported(_, diagnostic) if diagnostic.severity == "error":
                 record.errors.append(ErrorRecord.of(diagnostic))
             case events.Reported(int(index), diagnostic):
@@ -64,8 +105,33 @@ class Recorder:
             insort(self.record.nodes, node, key=lambda node: node.index)
         node.status, node.reason, node.attempts, node.error = event.status, event.reason, event.attempts, event.error
         node.rows = node.rows if event.rows is None else event.rows
-        node.seconds += event.seconds - self._own_seconds.get(event.node, 0.0)
-        self._own_seconds[event.node] = event.seconds
+        node.seconds = event.seconds
+
+    def _note_output(self, event: events.OutputReady) -> None:
+        (index, label, written), writes = event, self.record.writes
+        if label not in self._outputs:
+            self._outputs.add(label)
+            self.record.outputs.append(label)
+        if (at := self._ready.get((index, label))) is None:
+            if (at := self._take_declared(index, label)) is None:
+                at = len(writes)
+                writes.append(OutputOutcome(index, label))
+            self._ready[index, label] = at
+        if written:
+            writes[at] = writes[at]._replace(path=label, state="written", is_certain=True, time=time.time())
+        elif writes[at].state != "written":
+            writes[at] = writes[at]._replace(path=label, state="up_to_date", is_certain=True)
+
+    def _take_declared(self, index: int, label: str) -> int | None:
+        """The node's output of that name, else one whose path wasn't known."""
+        if not (waiting := self._unwritten.get(index)):
+            return None
+        writes, names = self.record.writes, (label, redact(label), os.path.abspath(label))
+        named = (at for at in waiting if writes[at].path in names or os.path.abspath(writes[at].path) in names)
+        found = next(chain(named, (at for at in waiting if not writes[at].is_certain)), None)
+        if found is not None:
+            waiting.remove(found)
+        return found
 
     def finish(
         self, values: Mapping[str, object], failures: Iterable[tuple[BaseException, Diagnostic | None]]
@@ -86,8 +152,6 @@ class Recorder:
             self.record.exit, message = error.code, f"the program exited with status {error.code}"
         elif isinstance(error, KeyboardInterrupt):
             kind, self.record.status, self.record.exit = "Stopped", "stopped", 130
-            for node in (self.nodes[index] for index in self.working_on):
-                if node.status == "skipped":
-                    node.status = "failed"
-                    node.reason = node.error = "the run was stopped during it"
+            self.record.working_on = dict.fromkeys(self.working_on)
+            self.record.cut_short("the run was stopped during it")
         self.record.errors.append(ErrorRecord.unlocated(message or kind, kind))

@@ -169,6 +169,10 @@ class Reuse:
     def call_results(self, state: NodeState) -> list[CallResult]:
         return self._entries[state].call_results
 
+    def key_and_files(self, state: NodeState) -> tuple[str | None, dict[str, str]]:
+        entry = self._entries[state]
+        return entry.key, entry.dependencies.files if entry.dependencies else {}
+
     def holds_plain_data(self, state: NodeState) -> bool:
         return self._entries[state].result.content is not None
 

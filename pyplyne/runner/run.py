@@ -1,5 +1,6 @@
 """Runs a loaded program."""
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -14,8 +15,9 @@ from pyplyne.runner.loading import Loaded, require_params
 from pyplyne.runner.nodes import NodeStates
 from pyplyne.runner.options import Options
 from pyplyne.runner.previews import new_preview, refuse_writers
+from pyplyne.runner.proofs import basis_of
 from pyplyne.runner.record import RunRecord
-from pyplyne.runner.recorder import Recorder
+from pyplyne.runner.recorder import Recorder, declared_outputs
 from pyplyne.runner.scheduler import Refused, Scheduler
 from pyplyne.runner.undeclared import Undeclared
 from pyplyne.stores.preview import current_preview, previewing
@@ -33,7 +35,7 @@ def run(loaded: Loaded, options: Options) -> RunRecord:
 
 
 def _run(loaded: Loaded, options: Options) -> RunRecord:
-    recorder = Recorder(loaded.params, options.listener)
+    recorder, directory = Recorder(loaded.params, options.listener), os.getcwd()
     graph, given = loaded.graph._replace(constants=dict(loaded.graph.constants)), _given(loaded, options)
     store = Store(loaded.folder, writable=not options.dry_run and options.write is not False) if options.cache else None
     undeclared = Undeclared(store, loaded.path, graph)
@@ -45,6 +47,7 @@ def _run(loaded: Loaded, options: Options) -> RunRecord:
     require_params(loaded, [node for node in selection.nodes if node.index not in given])
     sources = {source.name: source for source in (loaded.program.source, *loaded.program.modules.values())}
     states = NodeStates(graph, plan(selection, given), given, sources, options, recorder)
+    recorder(events.OutputsDeclared(declared_outputs(graph), options.targets))
     targets = {name: states.want(node.index) for name, node in selection.shown.items()}
     results = Results(store, loaded.path, force=options.force) if store else None
     scheduler = Scheduler(loaded, states, given, results, undeclared)
@@ -79,6 +82,10 @@ def _run(loaded: Loaded, options: Options) -> RunRecord:
         recorder(events.Explained(text))
     if options.write is False:
         recorder.record.withheld, recorder.record.outputs = recorder.record.outputs, []
+    if options.write is False or options.dry_run:
+        recorder.record.writes = declared_outputs(graph)
+    elif scheduler.reuse:
+        recorder.record.basis = basis_of(loaded, states, scheduler.reuse, directory)
     return recorder.finish(values, states.failures)
 
 

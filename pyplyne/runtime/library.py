@@ -1,6 +1,7 @@
 """`__ply__`: everything that lowered code calls."""
 
 import sys
+import time
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from types import CellType, FunctionType
@@ -27,6 +28,7 @@ class Library:
 
     def __init__(self, params: Mapping[str, object]) -> None:
         self.params = params
+        self.loading_seconds = 0.0
         self.replays: dict[str, tuple[object, object]] = {}  # by variable: its iterator, and a copy at the start
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -42,9 +44,15 @@ class Library:
                 raise AttributeError(name)
             home = BY_ATTRIBUTE[name].implementation
         module, _, attribute = home.partition(":")
-        found = import_module(f"pyplyne.{module}")
+        found = self.load(module)
         found = getattr(found, attribute) if attribute else found
         setattr(self, name, found)
+        return found
+
+    def load(self, module: str) -> Any:
+        start = time.perf_counter()
+        found = import_module(f"pyplyne.{module}")
+        self.loading_seconds += time.perf_counter() - start
         return found
 
     def param(self, name: str, declared: str | None, default: Callable[[], object] | None) -> object:

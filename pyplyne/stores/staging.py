@@ -123,6 +123,7 @@ class Staged:
     def publish(self) -> None:
         if not withholds(self.destination, None if self.is_stream else self.path):
             self.replace()
+            observer.get().published(self.destination)
 
     def replace(self) -> None:
         if self.is_stream:

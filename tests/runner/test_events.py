@@ -31,7 +31,7 @@ def test_the_events_alone_give_the_record_also_in_another_process(project, monke
         assert RunRecord.from_json(record.as_json()).as_json() == record.as_json()
 
 
-def test_a_node_has_its_own_time_once_and_that_of_the_passes_it_asked_for():
+def test_a_node_has_its_own_time_once_and_a_pass_has_its_own():
     recorder = Recorder({})
     for event in [
         events.NodesSelected((events.SelectedNode(0, "a", 1, "value"), events.SelectedNode(1, "b", 2, "value"))),
@@ -43,4 +43,5 @@ def test_a_node_has_its_own_time_once_and_that_of_the_passes_it_asked_for():
     ]:
         recorder(event)
     nodes = [(node.status, node.seconds, node.rows, node.passes) for node in recorder.finish({}, []).nodes]
-    assert nodes == [("ran", 3, 7, [1]), ("ran", 12, None, [1])]
+    assert nodes == [("ran", 3, 7, [1]), ("ran", 2, None, [1])]
+    assert recorder.record.passes == [(1, (0, 1), 10)]

@@ -50,6 +50,12 @@ class CsvSource(TextTable):
         if needs_all or is_small or findings.is_remembered(self.inputs[0].path, self._misled) or not self._guess():
             self._survey_all()
 
+    def known_rows(self) -> int | None:
+        found = [self.surveys.get(each.path) for each in self.inputs]
+        counts = [each.rows for each in found if each and each.rows is not None and not each.irregular]
+        drops_rows = any(self.options.get(name) not in (None, False) for name in ("rejects", "ignore_errors"))
+        return sum(counts) if len(counts) == len(found) and not (drops_rows or "n_rows" in self.options) else None
+
     @property
     def _misled(self) -> str:
         """Marks a first file whose sample wasn't enough, so that later runs go straight to the kept surveys."""

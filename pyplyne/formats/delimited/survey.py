@@ -44,6 +44,7 @@ class Survey(NamedTuple):
     short_rows: list[int]  # the count and the first line, if there are any
     remarks: list[tuple[int, str]]  # other warnings, each with its line, or 0
     ended: bool  # the sample was the whole file
+    rows: int | None = None  # if the sample had them all
 
     @classmethod
     def from_json(cls, data: Sequence[Any]) -> "Survey":
@@ -110,6 +111,7 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
         walk.short_rows,
         remarks,
         ended,
+        len(kept) if ended else None,
     )
     return _completed(found, survey, options, nulls) if whole and not ended else survey
 

@@ -1,0 +1,1 @@
+"""Pages about jobs, runs and outputs, made from what was recorded. No program runs, and no file changes."""

@@ -1,0 +1,157 @@
+"""Each output, and whether it is up to date, as far as that can be proved without running anything."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pyplyne.batch.past import KnownOutput
+from pyplyne.cache.causes import Cause, Why, shown_path
+from pyplyne.cache.digests import digest, software
+from pyplyne.cache.fingerprints import Look
+from pyplyne.cache.results import Results
+from pyplyne.cache.store import Store
+from pyplyne.diagnostics import CompileError, UsageError
+from pyplyne.runner.basis import NodeBasis, RunBasis, digest_of_files
+from pyplyne.runner.loading import read_source
+from pyplyne.stores.locations import LocalPath
+from pyplyne.stores.pathset import PathSet
+from pyplyne.ui.project import ProjectRuns, RecordedPipeline
+
+if TYPE_CHECKING:
+    from pyplyne.cache.first_rows import FirstRows
+
+_looks: dict[str, Look] = {}  # a file is hashed once, though the cache can't be told
+
+
+class Freshness(NamedTuple):
+    state: Literal["up to date", "out of date", "missing", "not written", "not known"]
+    reason: str = ""
+
+
+class OutputView(NamedTuple):
+    pipeline: str
+    output: KnownOutput
+    freshness: Freshness
+    params: str  # of the run that made it
+
+
+def outputs_of(project: ProjectRuns, text: str, skipped: int, limit: int) -> list[OutputView]:
+    """The last written come first."""
+    owners = {(each.history, each.name): each for each in project.pipelines.values()}
+    found = [
+        (owner, output)
+        for history in {each.history for each in project.pipelines.values()}
+        for output in history.outputs(text, skipped + limit)
+        if (owner := owners.get((history, output.pipeline)))
+    ]
+    found.sort(key=lambda each: (-(each[1].written or 0), each[1].path, each[0].path))
+    check_of = cache(lambda pipeline, id: RunResults(project.root, pipeline, id))
+    views = []
+    for pipeline, output in found[skipped : skipped + limit]:
+        results = check_of(pipeline, output.run)
+        freshness = results.freshness(output.node) if output.is_made else Freshness("not written", "no run has made it")
+        views.append(OutputView(pipeline.path, output, freshness, results.params))
+    return views
+
+
+class RunResults:
+    """What one run left in files and in the cache, as it is now."""
+
+    def __init__(self, root: str, pipeline: RecordedPipeline, id: int) -> None:
+        self.pipeline, self.id = pipeline, id
+        self.params = "".join(r.entry.record.params_text() for r in pipeline.history.between(pipeline.name, id, id))
+        self.basis = basis = pipeline.history.basis(pipeline.name, id)
+        path = os.path.realpath(os.path.join(root, pipeline.path))
+        self.folder = path if os.path.isdir(path) else os.path.dirname(path)
+        self.lack = "its run was too long ago, didn't end or didn't use the cache"
+        if basis and os.path.realpath(basis.folder) != self.folder:
+            self.basis, self.lack = None, "the project has been moved or copied since"
+        self._own: dict[int, Freshness | None] = {}
+        self._edit = cache(lambda: self.basis and _edit_since_run(self.basis))
+
+    def freshness(self, index: int | None) -> Freshness:
+        if not self.basis or index is None or index not in self.basis.nodes:
+            return Freshness("not known", self.lack)
+        results = Results(Store(self.folder, writable=False), self.pipeline.name)
+        results.fingerprints.looks = _looks
+        try:
+            return self._judge(self.basis, index, results)
+        finally:
+            results.store.close()
+
+    def _judge(self, basis: RunBasis, index: int, results: Results) -> Freshness:
+        key = basis.nodes[index].key
+        found = results.look_up(key, whole=False, value=False) if key else None
+        if isinstance(found, Cause) and found.why in (Why.OUTPUT_MISSING, Why.OUTPUT_EDITED):
+            return Freshness("missing" if found.why is Why.OUTPUT_MISSING else "out of date", str(found))
+        if edit := self._edit():
+            return Freshness("not known", edit)
+        for each in (ancestors := list(_ancestors(basis, index))):
+            if each not in self._own:
+                self._own[each] = self._own_fault(basis, basis.nodes[each], results)
+        faults = [fault for each in ancestors if (fault := self._own[each])]
+        if fault := min(faults, key=lambda fault: fault.state == "not known", default=None):
+            return fault
+        if found is None or isinstance(found, Cause):
+            return Freshness("not known", "the cache has no proof of what was written")
+        return Freshness("up to date")
+
+    def _own_fault(self, basis: RunBasis, node: NodeBasis, results: Results) -> Freshness | None:
+        if node.doubt:
+            return Freshness("not known", node.doubt)
+        names = " or ".join(map(shown_path, node.reads))
+        try:
+            files = [file for path in node.reads for file in LocalPath(path).files()]
+        except (OSError, ValueError):
+            return Freshness("not known", f"{names} can't be listed")
+        now = {file: results.fingerprints.of_file(file) for file in files}
+        if digest_of_files(now) == node.contents:
+            return None
+        if any(LocalPath(path).is_many for path in node.reads) and (own := self._own_outputs(basis).holders(files)):
+            # A glob leaves out what its pipeline goes on to write.
+            is_same = digest_of_files({file: now[file] for file in files if file not in own}) == node.contents
+            return None if is_same else Freshness("not known", f"{names} also matches this pipeline's outputs")
+        return Freshness("out of date", f"{names} {'has changed' if files else 'is missing'}")
+
+    def _own_outputs(self, basis: RunBasis) -> PathSet:
+        run = self.pipeline.history.run(self.pipeline.name, self.id)
+        return PathSet([os.path.join(basis.directory, path) for path in (run.record.outputs if run else ())])
+
+    def stored_rows(self, index: int) -> "FirstRows | None":
+        from pyplyne.cache import first_rows
+
+        if not (self.basis and (node := self.basis.nodes.get(index)) and node.key):
+            return None
+        store = Store(self.folder, writable=False)
+        data = store.get_bytes(f"value:{node.key}")
+        store.close()
+        return first_rows.of_stored(data) if data else None
+
+    def file_rows(self, path: str) -> "FirstRows | None":
+        from pyplyne.cache import first_rows
+
+        file = os.path.join(self.basis.directory, os.path.expanduser(path)) if self.basis else ""
+        return first_rows.of_file(file) if os.path.isfile(file) else None
+
+
+def _edit_since_run(basis: RunBasis) -> str | None:
+    if basis.software != software():
+        return "PyPlyne, Polars or Python has changed since"
+    for path, then in basis.sources.items():
+        try:
+            if digest(read_source(path).text) != then:
+                return f"{shown_path(path)} has been edited since"
+        except (UsageError, CompileError):
+            return f"{shown_path(path)} can't be read"
+    return None
+
+
+def _ancestors(basis: RunBasis, index: int) -> Iterator[int]:
+    """It and all the nodes of that run that may affect it."""
+    seen, waiting = {index}, [index]
+    while waiting:
+        yield (index := waiting.pop())
+        fresh = [each for each in basis.nodes[index].needs if each not in seen and each in basis.nodes]
+        seen.update(fresh)
+        waiting += fresh

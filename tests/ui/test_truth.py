@@ -1,0 +1,188 @@
+import http.client
+import os
+import shutil
+import subprocess
+
+import polars as pl
+import pytest
+
+from pyplyne.cache import first_rows, values
+from pyplyne.ui.outputs import outputs_of
+from pyplyne.ui.project import ProjectRuns
+from pyplyne.ui.routes import ProjectPages
+from tests.conftest import PYPLYNE
+from tests.inprocess import command
+from tests.ui.serving import TOKEN, serving
+
+TWO = """
+a = read_csv("in/*.csv")
+a |> write_csv("mid.csv")
+read_csv("mid.csv") |> write_csv("a.csv")
+read_csv("b.txt") |> write_csv("b.csv")
+"""
+
+
+def freshness(folder):
+    found = outputs_of(ProjectRuns(str(folder), [str(folder)]), "", 0, 50)
+    return {each.output.path: each.freshness.state for each in found}
+
+
+@pytest.mark.parametrize(
+    ("files", "a", "b"),
+    [
+        ({"b_txt": "x\n2\n"}, "up to date", "up to date"),
+        ({"b_txt": "x\n3\n"}, "up to date", "out of date"),
+        ({"in__2_csv": "x\n1\n"}, "out of date", "up to date"),
+        ({"mid_csv": "x\n9\n"}, "out of date", "up to date"),
+        ({"b_csv": "x\n9\n"}, "up to date", "out of date"),
+        ({"p_ply": TWO + "c = 1\n"}, "not known", "not known"),
+    ],
+)
+def test_an_output_follows_its_own_inputs(project, files, a, b):
+    project.write(TWO, in__1_csv="x\n1\n", b_txt="x\n2\n")
+    project.run()
+    project.write(**files)
+    found = freshness(project.folder)
+    assert (found["a.csv"], found["b.csv"]) == (a, b)
+    project.run()
+    assert set(freshness(project.folder).values()) == {"up to date"}
+
+
+@pytest.mark.parametrize(
+    "value",
+    ['env("N", "1")', "today().year", "helper.N", "helper.one()", "cache helper.one()", "day.day", "time.time()"],
+)
+def test_what_only_running_could_tell_is_not_known(project, value):
+    source = f'import helper\nimport time\nparam day = today()\nn = {value}\ndf {{"x": [n]}} |> write_csv("o.csv")\n'
+    project.write(source, helper_py="N = 1\ndef one():\n    return 1\n")
+    project.run()
+    assert freshness(project.folder) == {"o.csv": "not known"}
+
+
+def test_there_is_no_proof_in_a_copy_or_without_the_cache(project, tmp_path_factory):
+    project.write('read_csv("*.csv") |> write_csv("all.csv")\n', a_csv="x\n1\n")
+    project.run()
+    assert freshness(project.folder) == {"all.csv": "up to date"}
+    copy = shutil.copytree(project.folder, tmp_path_factory.mktemp("copy") / "p")
+    command("cache", "clean", "p.ply", cwd=project.folder)
+    assert freshness(copy) == freshness(project.folder) == {"all.csv": "not known"}
+
+
+@pytest.mark.parametrize(
+    ("source", "paths"),
+    [
+        ('t |> write_csv("./x/../o.csv")', ["./x/../o.csv"]),
+        ('n = len(t)\nt |> write_csv(f"{n}.csv")', ["2.csv"]),
+        ('[t |> write_csv(f"{n}.csv") for n in range(2)]', ["0.csv", "1.csv"]),
+        ('t |> check(x > 1, rejects="bad.csv") |> write_csv("o.csv")', ["bad.csv", "o.csv"]),
+        ('read_csv("a.csv", rejects="bad.csv") |> write_csv("o.csv")', ["bad.csv", "o.csv"]),
+        ('t |> write_database("t", "sqlite:///a.db")', ["t in sqlite:///a.db"]),
+        ("sh(f\"echo > {output('o.txt')}\")", ["o.txt"]),
+        ("cache sh(f\"echo > {output('o.txt')}\")", ["o.txt"]),
+        ('output("o.txt").write_text("a")', ["o.txt"]),
+    ],
+)
+def test_each_kind_of_output_is_recorded_once(project, source, paths):
+    project.write(f't = df {{"x": [1, 2]}}\n{source}\n', a_csv="x,y\n1,2\n1,2,3\n")
+    writes = project.run().record["writes"]
+    assert sorted((each["path"], each["state"]) for each in writes) == [(path, "written") for path in paths]
+    assert "not_written" not in {each["state"] for each in project.run().record["writes"]}
+    for flag in ("--no-write", "--dry-run"):
+        if "sh(" not in source and "output(" not in source:
+            assert {each["state"] for each in project.run(flag, "--force").record["writes"]} == {"not_written"}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "rows"),
+    [
+        ("x,y\n1,2\n3,4\n", "", 2),
+        ('x,y\n1,"a\nb"\n\n,\n3,4', "", 2),
+        ("x,y\n1,2\n3,4\n", ", has_header=False", 3),
+        ("x,y\n1,2\n3,4\n", ", skip_rows_after_header=1", 1),
+        ("x,y\n#a,b\n3,4\n", ', comment_prefix="#"', 1),
+        ("x,y\n1,2\n3,4\n", ", n_rows=1", 1),
+        ("x\n1\n\n3\n", "", 2),
+    ],
+)
+def test_an_input_is_counted_rightly_or_not_at_all(project, text, options, rows):
+    project.write(f't = read_csv("a.csv"{options}) |> write_csv("o.csv")\n', a_csv=text)
+    record = project.run().record
+    assert record["nodes"][0]["rows"] == rows and record["inputs"][0]["rows"] in (rows, None)
+
+
+def test_an_unchanged_run_describes_nothing_and_keeps_no_journal(project, monkeypatch):
+    project.write(TWO, in__1_csv="x\n1\n", b_txt="x\n2\n")
+    project.run()
+    monkeypatch.delattr("pyplyne.batch.execution.Execution.describe")
+    monkeypatch.delattr("pyplyne.batch.journal.RunJournal._flush")
+    assert not project.run().ran
+
+
+def test_pages_run_nothing_change_nothing_and_show_no_secret(project, monkeypatch):
+    source = (
+        'import helper\nparam password: str\nt = df {"x": [1]} |> write_csv(f"{password}.csv")\ncache helper.Thing()\n'
+    )
+    project.write(source, helper_py="class Thing: pass\n")
+    project.run("-p", "password=given-made-up")
+    project.write(helper_py="open('imported', 'w')\n")
+    monkeypatch.chdir(project.folder)
+    for name in ("loads", "load"):
+        monkeypatch.delattr(f"pickle.{name}")
+
+    def files():
+        return {path: os.stat(path).st_mtime_ns for path in project.folder.rglob("*")}
+
+    before, site = files(), ProjectPages(str(project.folder))
+    for path in site.pages.keys() - {"/backfill"}:
+        for node in "123":
+            status, text = site.answer(path, {"pipeline": "p.ply", "id": "1", "node": node})
+            assert status == 200 and "given-made-up" not in text
+    assert files() == before
+    assert b"given-made-up" not in b"".join(path.read_bytes() for path in project.folder.glob(".pyplyne/history*"))
+
+
+def test_only_a_table_is_read_from_a_stored_value():
+    table = pl.DataFrame({"x": range(1000), "d": pl.Series([10**7] * 1000).cast(pl.Date), "l": [[None]] * 1000})
+    found = first_rows.of_stored(values.encode(table, 1 << 20))
+    assert (found.height, len(found.rows), found.rows[1][0]) == (1000, 20, "1")
+    others = [b"junk", *(values.encode(value, 1 << 20) for value in ([1, table], (table, table), "text"))]
+    assert list(map(first_rows.of_stored, others)) == [None] * 4
+
+
+def test_requests_are_screened(project):
+    project.write("x = 1\n")
+    project.run()
+    signed = {"Authorization": f"Bearer {TOKEN}"}
+    with serving(project.folder) as address:
+
+        def status(path, headers, method="GET"):
+            connection = http.client.HTTPConnection(address.removeprefix("http://"))
+            connection.request(method, path, headers=headers)
+            with connection.getresponse() as response:
+                connection.close()
+                return response.status
+
+        assert status("/", signed) == 200
+        assert status("/", {}) == status(f"/?token={TOKEN}", {}) == status("/", {}, "POST") == 401
+        assert status("/", signed | {"Host": "other.invalid"}) == status("/", signed | {"Origin": "null"}) == 403
+        for path in (
+            "/x",
+            "/run?pipeline=p.ply&id=nan",
+            "/run?pipeline=p.ply&id=2",
+            "/rows?pipeline=p.ply&id=1&output=p.ply",
+        ):
+            assert status(path, signed) == 404
+        (project.folder / ".pyplyne/history.db").write_bytes(b"junk" * 100)
+        assert status("/", signed) == 200
+
+
+def test_the_command_keeps_its_token_out_of_a_log(project):
+    with subprocess.Popen([PYPLYNE, "ui", "--port", "0"], cwd=project.folder, stderr=subprocess.PIPE, text=True) as ui:
+        try:
+            line = ui.stderr.readline()
+            with open(line.split()[-1]) as file:
+                token = file.read()
+        finally:
+            ui.terminate()
+        assert len(token) > 30 and token not in line + ui.stderr.read()
+    assert not os.listdir(project.folder)
