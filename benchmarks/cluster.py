@@ -64,6 +64,14 @@ JOIN_BY_USER = events.JOIN._replace(
 )
 
 
+class Digest(NamedTuple):
+    """Sums of the rows' hashes, which take no memory."""
+
+    rows: int
+    unordered: int
+    ordered: int
+
+
 class Outcome(NamedTuple):
     cost: Cost
     share: float  # of the tasks' time, on the busiest worker
@@ -80,8 +88,8 @@ def measure(data: Path) -> Iterable[Row]:
             for job, _ in PEER_JOBS:
                 expected = _local(job, folder)
                 ours = _spread(client, folder, expected)
-                cost, unordered = theirs[job.title]
-                assert unordered == _digest(folder, ordered=False) and not ours.lost
+                cost, digest = theirs[job.title]
+                assert (digest.rows, digest.unordered) == (expected.rows, expected.unordered) and not ours.lost
                 shares.append(ours.share)
                 yield Row(f"Cluster: {job.title}", ours.cost.seconds, "dask.dataframe", cost.seconds, 0.8)
                 if job is events.JOIN:
@@ -107,11 +115,9 @@ def _cluster(memory: int) -> Iterator[Any]:
         yield client
 
 
-def _digest(folder: Path, ordered: bool = True, files: str = "*.parquet") -> tuple[int, int]:
-    """Of the one result there. Adding up hashes takes no memory."""
-    rows = pl.scan_parquet(folder / files)
-    rows = rows.with_row_index() if ordered else rows
-    return rows.select(pl.len(), pl.struct(pl.all()).hash().sum()).collect().row(0)
+def _digest(folder: Path) -> Digest:
+    hashes = pl.scan_parquet(folder / "*.parquet").select(row=pl.struct(pl.all()).hash()).with_row_index()
+    return Digest(*hashes.select(pl.len(), pl.col.row.sum(), both=pl.struct(pl.all()).hash().sum()).collect().row(0))
 
 
 def _clear(folder: Path) -> None:
@@ -119,25 +125,25 @@ def _clear(folder: Path) -> None:
         path.unlink()
 
 
-def _local(job: Job, folder: Path) -> tuple[int, int]:
+def _local(job: Job, folder: Path) -> Digest:
     job.write(folder, ROWS)
     _clear(folder)
     run_ours(folder, "--no-cache")
     return _digest(folder)
 
 
-def _peer(job: Job, code: str, folder: Path) -> tuple[Cost, tuple[int, int]]:
+def _peer(job: Job, code: str, folder: Path) -> tuple[Cost, Digest]:
     paths = {name: make(ROWS).resolve() for name, make in job.inputs.items()}
     (folder / "peer.py").write_text(PEER.replace("{code}", code).format(**paths))
     with _cluster(PEER_LIMIT) as client:
         client.run(__import__, "dask.dataframe")
         cost = process([sys.executable, "peer.py", client.scheduler.address], folder)
-    digest = _digest(folder, ordered=False, files="peer/*.parquet")
+    digest = _digest(folder / "peer")
     shutil.rmtree(folder / "peer")
     return cost, digest
 
 
-def _spread(client: Any, folder: Path, expected: tuple[int, int], kill_after: float | None = None) -> Outcome:
+def _spread(client: Any, folder: Path, expected: Digest, kill_after: float | None = None) -> Outcome:
     _clear(folder)
     client.wait_for_workers(2)
     before = set(client.run(os.getpid).values())
@@ -168,7 +174,7 @@ def _unit_costs(client: Any, folder: Path) -> Iterator[Row]:
         yield Row("Cluster: an empty task", _timed(lambda: tasks.collect(groups, [True] * TASKS)) / TASKS)
 
         source, exchange = open_parquet(str(events.events(ROWS // 10))), Exchange(tasks, ())
-        table = exchange.stored(split_source(source, source.schema.names()))
+        table = exchange.stored(split_source(source, source.schema.names())).shared()
 
         def shuffle(buckets: int) -> float:
             return _timed(lambda: exchange.stored(exchange.by_hash(table, ["id"], buckets, ordered=True)))

@@ -20,8 +20,6 @@ Rewriter = Callable[[list[Root], "Queries"], list[Root]]  # gives plans with the
 
 
 class Queries:
-    is_spread = False  # `collect_groups` has other machines to share the work
-
     def __init__(self) -> None:
         self.rewriters: list[Rewriter] = []
         self.rewrites: list[Rewrite] = []  # those of the latest attempt at a pass

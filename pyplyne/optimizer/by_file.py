@@ -24,7 +24,6 @@ from pyplyne.plan.table import Table, ancestry, rewrite
 
 BATCHES = 16  # of the files that are to be read. Each costs a query, and a change to one file rereads its batch
 SMALL_SIDE_BYTES = 1 << 20  # each batch joins its other tables anew, so those must be small
-SIDE_RATIO = 8  # or else, on a cluster, this much smaller than the batch
 SAMPLE_ROWS, FEW_GROUPS_BYTES = 20_000, 64 << 10  # a partial result is small if that of so many rows is
 # Beyond this size, and this share of the input, partial results cost more than they save.
 LARGE_PARTIAL_BYTES, LARGE_PARTIAL_SHARE = 16 << 20, 0.1
@@ -90,11 +89,11 @@ class ByFile:
         joined = sum(side_sizes[side] for side in pieces.sides if side_sizes[side] > SMALL_SIDE_BYTES)
         if joined > size and not any(each.results for each in kept.values()):
             return Obstacle("it is joined with a larger table")
-        is_large = size > thresholds.LARGE_TABLE_BYTES and not queries.is_spread
-        at_once = bool(joined and not queries.is_spread) or (is_large and _has_many_groups(scan, targets, read[0]))
+        is_large = size > thresholds.LARGE_TABLE_BYTES
+        at_once = bool(joined) or (is_large and _has_many_groups(scan, targets, read[0]))
         work: dict[Batch, list[Target]] = {}
         for target, gaps in unread.items():
-            for batch in gaps if at_once else _batches(gaps, sizes, max(SIDE_RATIO * joined, size / BATCHES)):
+            for batch in gaps if at_once else _batches(gaps, sizes, size / BATCHES):
                 work.setdefault(batch, []).append(target)
         queries.applied(Rewrite.BY_FILE, source=source.label, read=len(read), files=len(source.files))
         fresh: dict[Target, Partials] = {target: {} for target in targets}

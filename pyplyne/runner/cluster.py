@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyplyne.cache.store import state_folder
 from pyplyne.diagnostics import UsageError, hint_of, with_hint
+from pyplyne.processes.trees import remove_on_death
 from pyplyne.stores.extras import require
 from pyplyne.stores.staging import Workspace
 
@@ -69,6 +70,8 @@ def on_cluster(address: str, folder: str) -> Iterator[tuple[Any, "Callable[[JobQ
             exchange = Workspace(state_folder(folder), "cluster")
         except OSError as error:
             raise UsageError(f"a cluster needs to share files in {folder}: {error.strerror}") from None
+
+        remove_on_death(exchange.folder)
 
         def prepare(queue: "JobQueue") -> None:
             queue.queries = ClusterQueries(queue.queries, client, exchange.folder)

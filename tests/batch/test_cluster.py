@@ -109,16 +109,13 @@ def test_a_worker_is_killed_during_a_shuffle(project, shuffled, client, monkeypa
     client.wait_for_workers(2)
 
 
-def test_the_next_run_clears_what_a_killed_one_left(project, start, client):
+def test_a_killed_run_leaves_no_exchange_folder(project, start, client):
     project.write("import gate\ngate.hold()\n")
     run = start("run", "p.ply", "--scheduler", client.scheduler.address)
     until(lambda: lines(project.folder / "holding"))
-    run.kill()
-    run.wait()
     assert leftovers(project.folder)
-    (project.folder / "go").touch()
-    project.run("--scheduler", client.scheduler.address)
-    assert not leftovers(project.folder)
+    run.kill()
+    until(lambda: not leftovers(project.folder))
 
 
 def test_a_worker_is_killed_during_a_backfill(project, start, client):
