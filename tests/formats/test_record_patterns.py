@@ -1,3 +1,4 @@
+import re
 from unittest.mock import patch
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from pyplyne.formats.cells.digits import SURE_FRACTION, is_rounded
 from pyplyne.formats.errors import BadFile
 from pyplyne.formats.records import survey
+from pyplyne.formats.records.patterns import KeyOrder, familiar_line
 from pyplyne.formats.sources import open_source
 from pyplyne.stores import findings
 
@@ -56,3 +58,10 @@ def test_familiar_lines_are_not_parsed_by_the_survey(ending, save, ply, monkeypa
 @given(st.from_regex(SURE_FRACTION, fullmatch=True))
 def test_a_sure_fraction_is_not_rounded(text):
     assert not is_rounded(text)
+
+
+def test_the_order_of_keys_is_pieced_together_from_records_that_lack_some():
+    (order := KeyOrder()).learn(['{"a": 1, "c": 1}', '{"a": 1, "b": 1}', '{"b": 1, "c": 1}', "{broken"])
+    pattern = familiar_line(dict.fromkeys("acb", "int"), dict.fromkeys("abc", ("integer",)), order)
+    lines = ['{"a":1,"b":2,"c":3}', '{"a":1,"c":3}', '{"a":1,"c":3,"b":2}', '{"a":1,"b":2,"b":3}']
+    assert [bool(re.fullmatch(pattern, line)) for line in lines] == [True, True, False, False]

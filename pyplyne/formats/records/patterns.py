@@ -5,7 +5,11 @@ repeated, and its values have known types and spellings. Matching is many times 
 """
 
 import json
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 import polars as pl
 
@@ -26,12 +30,36 @@ _VALUES = {
     "str": [(_STRING, TEXT)],
     MIXED: [(_STRING, TEXT), (_INTEGER, "integer")],
 }
+_LINES_FOR_ORDER = 200
+_LONGEST_PATTERN = 16_000  # some 60 fields. More overflow the matcher's cache, and then parsing is quicker
 _MOST_LISTS = 3  # one within another, as each doubles the pattern
 
 
-def familiar_line(fields: Mapping[str, Shape], spellings: Mapping[str, Collection[str]]) -> str:
-    values = {name: _value(shape, spellings[name], 0) for name, shape in fields.items()}
-    return f"(?:{_record(values)})?"
+class KeyOrder:
+    """Which keys have been seen straight after which. Where records leave keys out, no single one shows the order."""
+
+    def __init__(self) -> None:
+        self.earlier: defaultdict[str, set[str]] = defaultdict(set)
+
+    def learn(self, lines: Sequence[str]) -> None:
+        for line in lines[:_LINES_FOR_ORDER]:
+            with suppress(ValueError):
+                json.loads(line, object_pairs_hook=self._note)
+
+    def _note(self, members: list[tuple[str, object]]) -> None:
+        for (first, _), (second, _) in pairwise(members):
+            self.earlier[second].add(first)
+
+    def sorted(self, keys: Collection[str]) -> list[str]:
+        try:
+            return list(TopologicalSorter({key: self.earlier[key].intersection(keys) for key in keys}).static_order())
+        except CycleError:
+            return list(keys)
+
+
+def familiar_line(fields: Mapping[str, Shape], spellings: Mapping[str, Collection[str]], order: KeyOrder) -> str:
+    values = {name: _value(fields[name], spellings[name], order, 0) for name in order.sorted(fields)}
+    return f"(?:{record})?" if len(record := _record(values)) <= _LONGEST_PATTERN else ""
 
 
 def _record(values: Mapping[str, str]) -> str:
@@ -45,12 +73,12 @@ def _key(name: str) -> str:
     return f"(?:{'|'.join(map(pl.escape_regex, written))})"
 
 
-def _value(shape: Shape, spellings: Collection[str], lists: int) -> str:
+def _value(shape: Shape, spellings: Collection[str], order: KeyOrder, lists: int) -> str:
     """Spellings matter only at the top level. Below it, as with text, any will do."""
     if isinstance(shape, dict):
-        choices = [_record({name: _value(each, [TEXT], lists) for name, each in shape.items()})]
+        choices = [_record({name: _value(shape[name], [TEXT], order, lists) for name in order.sorted(shape)})]
     elif isinstance(shape, list):
-        item = _value(shape[0], [TEXT], lists + 1) if lists < _MOST_LISTS else "null"
+        item = _value(shape[0], [TEXT], order, lists + 1) if lists < _MOST_LISTS else "null"
         choices = [rf"\[(?:{item}(?:, ?{item})*)?\]"]
     else:
         choices = [pattern for pattern, name in _VALUES.get(shape, ()) if name in spellings or TEXT in spellings]

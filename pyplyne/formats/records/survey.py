@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from io import StringIO
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from pyplyne.formats.errors import BadFile, bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
 from pyplyne.formats.records.parsing import DECODER, RepeatedKey, dumped, is_faithful
-from pyplyne.formats.records.patterns import familiar_line
+from pyplyne.formats.records.patterns import KeyOrder, familiar_line
 from pyplyne.formats.records.shapes import MIXED, Shape, merged, shape_of, shape_of_frame, type_of
 from pyplyne.stores.copies import copy_of
 
@@ -31,7 +31,7 @@ _REJECTS_HINT = 'mend the line, or set such lines aside with rejects="bad.jsonl"
 
 
 # Gives numbered pieces of a file. It may leave out the lines that match the pattern of what is known so far.
-Pieces = Callable[[Callable[[], str]], Iterator[tuple[int, list[str]]]]
+Pieces = Callable[[Callable[[KeyOrder], str]], Iterator[tuple[int, list[str]]]]
 
 
 class RecordSurvey(NamedTuple):
@@ -128,22 +128,25 @@ class Lines:
                 return self._survey(self._unfamiliar_pieces, irregular)
         return self._survey(lambda _: self.pieces(), irregular)
 
-    def _unfamiliar_pieces(self, pattern: Callable[[], str]) -> Iterator[tuple[int, list[str]]]:
+    def _unfamiliar_pieces(self, pattern: Callable[[KeyOrder], str]) -> Iterator[tuple[int, list[str]]]:
         """A sample, and then only the lines that don't match the pattern, which grows. Their numbers aren't known."""
         ahead: deque[Future[list[str]]] = deque()
-        workers = min(pl.thread_pool_size(), _MOST_WORKERS)
+        order, workers = KeyOrder(), min(pl.thread_pool_size(), _MOST_WORKERS)
         with decoding.open_bytes(decoding.expanded(self.found.path)) as file, ThreadPoolExecutor(workers) as pool:
-            yield 1, _lines_of((file.read(_PIECE_BYTES // _SAMPLES_IN_PIECE) + file.readline()).decode())
+            lines = _lines_of((file.read(_PIECE_BYTES // _SAMPLES_IN_PIECE) + file.readline()).decode())
+            order.learn(lines)
+            yield 1, lines
             while (data := file.read(_PIECE_BYTES) + file.readline()) or ahead:
                 if data:
-                    ahead.append(pool.submit(_unmatched, data, pattern()))
+                    ahead.append(pool.submit(_unmatched, data, pattern(order)))
                 if (len(ahead) > workers or not data) and (lines := ahead.popleft().result()):
+                    order.learn(lines)
                     yield 2, lines
 
     def _survey(self, pieces: Pieces, irregular: bool) -> RecordSurvey:
         fields: dict[str, Shape] = {}
         spellings: dict[str, set[str]] = {}
-        for first, lines in pieces(lambda: familiar_line(fields, spellings)):
+        for first, lines in pieces(partial(familiar_line, fields, spellings)):
             data = "".join(lines).encode() if self.verb == "read_jsonl" else "\n".join(lines).encode()
             frame = _read_quickly(data)
             if frame is not None:
