@@ -38,7 +38,9 @@ def within_budget() -> Iterator[None]:
     """Polars' limits are the whole process's, so they are lifted again for the program that may have called us."""
     with observation.unobserved(), _limits_lock:
         folder = spill_folder()
-        os.makedirs(folder, 0o700, exist_ok=True)  # an idle process's may have been tidied away
+        # An idle process's may have been tidied away. Polars uses the inner one, and a sandbox can't change its mode.
+        for each in (folder, os.path.join(folder, str(os.getpid()))):
+            os.makedirs(each, 0o700, exist_ok=True)
         limits = SpillLimits(_POLARS_SHARE * budget_bytes(), folder, _disk_room(folder))
         set_spill_limits(limits)
         _limits.append(limits)

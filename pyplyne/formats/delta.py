@@ -17,7 +17,7 @@ from pyplyne.formats.sinks import refuse_missing_keys
 from pyplyne.formats.transaction import Found, Overtaken, Transaction, distinct
 from pyplyne.formats.transaction_sink import TransactionSink
 from pyplyne.plan.operations import column
-from pyplyne.plan.polars_internals import batches
+from pyplyne.plan.polars_internals import arrow_stream
 from pyplyne.plan.protocols import TableSource
 from pyplyne.secrets import remember_options
 from pyplyne.stores.extras import require
@@ -202,7 +202,9 @@ class DeltaTransaction(Transaction):
         schema = self.rows.collect_schema()
         is_idle = self.held and self.has_read and all(self.held.get(name) == dtype for name, dtype in schema.items())
         if not (is_idle and self.rows.head(1).collect().is_empty()):
-            self.deltalake.write_deltalake(self.table or self.address, batches(self.rows), **self.action | self.options)
+            self.deltalake.write_deltalake(
+                self.table or self.address, arrow_stream(self.rows), **self.action | self.options
+            )
 
     def _merge(self) -> None:
         """Each row of the source is a new one, or else has the number of its change and the values that find it."""
@@ -223,7 +225,7 @@ class DeltaTransaction(Transaction):
         source = pl.concat(parts, how="diagonal")
         new_values = {_quoted(name): f"new.{_quoted(name)}" for name in given}
         merge = self.table.merge(
-            batches(source),
+            arrow_stream(source),
             " AND ".join(matches),
             "new",
             "stored",

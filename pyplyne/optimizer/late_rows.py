@@ -40,7 +40,7 @@ def fetch_rows_late(roots: list[Root], queries: Queries) -> list[Root]:
 def _fetched(plans: PassPlans, candidates: Table, table: Table) -> Table:
     assert isinstance(candidates.operation, Candidates)
     plans.queries.applied(Rewrite.LATE_ROWS, place=place_of(candidates))
-    pieces = batches(plans.frame(table, candidates.operation.columns, ordered=False), thresholds.BATCH_ROWS, False)
+    pieces = batches(plans.frame(table, candidates.operation.columns, ordered=False), thresholds.BATCH_ROWS)
     first = next(pieces, None)
     if first is None:
         return table

@@ -40,7 +40,7 @@ def _in_batches(table: Table, demand: Demand, targets: list[Target], queries: Qu
 
     frame = queries.frame_of(Root(table, demand.columns, demand.ordered))
     results = [[rows] for rows in partials(pl.DataFrame(schema=frame.collect_schema()))]
-    for batch in batches(frame, thresholds.BATCH_ROWS, demand.ordered):
+    for batch in batches(frame, thresholds.BATCH_ROWS):
         for target, pieces, rows in zip(targets, results, partials(batch), strict=True):
             pieces.append(rows)
             if sum(piece.height for piece in pieces) > max(thresholds.UNMERGED_ROWS, 2 * pieces[0].height):

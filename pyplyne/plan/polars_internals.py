@@ -110,9 +110,31 @@ def dtype_of(expr: pl.Expr, schema: pl.Schema) -> pl.DataType:
     return pl.dtype_of(expr).collect_dtype(schema)
 
 
-def batches(frame: pl.LazyFrame, rows: int | None = None, ordered: bool = True) -> Iterator[pl.DataFrame]:
-    """Computes it a piece at a time, in bounded memory. The result is also an Arrow stream."""
-    return frame.collect_batches(chunk_size=rows, maintain_order=ordered)
+def batches(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.DataFrame]:
+    """Computes it a piece at a time, in bounded memory.
+
+    If the query panics, Polars' iterator just ends. So a marked row follows the last, to prove that none is missing.
+    """
+    schema = frame.collect_schema()
+    mark = "__end" + "_" * max(map(len, schema), default=0)
+    end = schema.to_frame().clear(1).lazy().with_columns(pl.lit(True).alias(mark))
+    marked = pl.concat([frame.with_columns(pl.lit(False).alias(mark)), end])
+    return _up_to_mark(marked.collect_batches(chunk_size=rows), mark)
+
+
+def _up_to_mark(pieces: Iterator[pl.DataFrame], mark: str) -> Iterator[pl.DataFrame]:
+    is_whole = False
+    for piece in pieces:
+        is_whole = piece.height > 0 and piece[mark][-1]
+        if piece.height > is_whole:
+            yield piece.head(piece.height - is_whole).drop(mark)
+    if not is_whole:
+        raise RuntimeError("Polars crashed before it had given all the rows")
+
+
+def arrow_stream(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """`batches`, for a library that takes an Arrow stream."""
+    return frame_from_pieces(lambda: batches(frame), frame.collect_schema()).collect_batches()
 
 
 def frame_from_pieces(pieces: Callable[[], Iterator[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:

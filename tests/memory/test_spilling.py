@@ -9,7 +9,16 @@ import time
 import polars as pl
 import pytest
 
-from pyplyne.plan.polars_internals import SpillLimits, is_out_of_disk, set_spill_limits
+from pyplyne.diagnostics import UsageError
+from pyplyne.plan.polars_internals import (
+    SpillLimits,
+    arrow_stream,
+    batches,
+    frame_from_pieces,
+    is_out_of_disk,
+    set_spill_limits,
+)
+from pyplyne.runner.sandbox import kernel
 from pyplyne.stores import spill_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they use Linux's limits and mounts")
@@ -50,7 +59,8 @@ def test_a_killed_run_s_spill_is_cleared_at_once(data, tmp_path):
         assert run.stdout.readline() == "1\n"
         [folder] = (tmp_path / "spill").iterdir()
         assert folder.stat().st_mode & 0o077 == 0
-        assert (folder / str(run.pid)).is_dir()  # Polars has spilled there
+        own = folder / str(run.pid)
+        assert own.stat().st_mtime_ns > folder.stat().st_mtime_ns  # Polars has spilled there
         run.send_signal(signal.SIGKILL)
     deadline = time.monotonic() + 30
     while folder.exists() and time.monotonic() < deadline:
@@ -58,6 +68,28 @@ def test_a_killed_run_s_spill_is_cleared_at_once(data, tmp_path):
     assert not folder.exists()
     expected = pl.read_parquet(data).with_columns(w="other")
     assert pl.read_parquet(tmp_path / "o.parquet").equals(expected)
+
+
+def test_a_sandboxed_run_spills(data, tmp_path):
+    try:
+        kernel.require_support()
+    except UsageError as error:
+        pytest.skip(str(error))
+    program = JOIN.format(data=data) + ' |> write_parquet("out/o.parquet")'
+    with start(tmp_path, program, "-q", "--sandbox", "--allow-write", "out", "--allow-read", str(data.parent)) as run:
+        assert run.communicate() == ("", "")
+    assert pl.read_parquet(tmp_path / "out/o.parquet").equals(pl.read_parquet(data).with_columns(w="other"))
+    assert not os.listdir(tmp_path / "spill")
+
+
+@pytest.mark.parametrize("pieces", [batches, arrow_stream])
+def test_a_crash_doesnt_pass_for_the_last_batch(pieces):
+    def source():
+        yield pl.DataFrame({"a": [1]})
+        raise pl.exceptions.PanicException("crash")
+
+    with pytest.raises(RuntimeError, match="Polars crashed"):
+        list(pieces(frame_from_pieces(source, pl.Schema({"a": pl.Int64}))))
 
 
 def test_the_next_run_clears_what_the_guard_couldnt(tmp_path, monkeypatch):

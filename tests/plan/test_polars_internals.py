@@ -138,7 +138,7 @@ def test_a_failed_cast_names_the_value_and_no_working_column(dtype, message):
 def test_batches_come_in_order_and_as_an_arrow_stream():
     frame = pl.LazyFrame({"x": [1, 2, 3]})
     assert [batch["x"].to_list() for batch in internals.batches(frame, 2)] == [[1, 2], [3]]
-    assert pl.DataFrame(internals.batches(frame)).equals(frame.collect())
+    assert pl.DataFrame(internals.arrow_stream(frame)).equals(frame.collect())
 
 
 def test_discarded_rows_are_still_computed():
