@@ -75,6 +75,10 @@ class Observer:
     def claim_output(self, path: str) -> None:
         """A call has written the `output(...)` with this real path. Raises if it had no right to."""
 
+    def claim_rejects(self, path: str) -> bool:
+        """A check is to set rows aside in this file. False if another has done so in this run."""
+        return True
+
     def unrepeatable(self) -> None:
         """The running statement has made a table that could differ next time."""
 

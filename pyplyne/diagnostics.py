@@ -14,6 +14,13 @@ HINT = "hint: "
 EXCERPT_WIDTH = 160
 
 
+class Call(NamedTuple):
+    """Where a statement calls a lambda."""
+
+    source: Source
+    span: Span
+
+
 class Diagnostic(NamedTuple):
     message: str
     phase: Phase
@@ -23,6 +30,14 @@ class Diagnostic(NamedTuple):
     node: str | None = None
     error_type: str = "SyntaxError"
     severity: Literal["error", "warning"] = "error"
+    call: Call | None = None  # for a mistake inside a lambda
+
+    def reached_by(self, call: Call | None) -> "Diagnostic":
+        """A call that the mistake lies in, as in one of its arguments, adds nothing."""
+        if call is None or self.span is None:
+            return self
+        is_inside = call.source is self.source and call.span[:2] <= self.span[:2] and self.span[2:] <= call.span[2:]
+        return self if is_inside else self._replace(call=call)
 
     def masked(self) -> "Diagnostic":
         """With no secrets in its own words."""
@@ -41,15 +56,22 @@ class Diagnostic(NamedTuple):
         before, marked = line[: start - left], line[start - left : end - left]
         return line, " " * _width(before) + "^" * max(1, _width(marked))
 
+    def _quoted(self) -> list[str]:
+        if not (self.source and self.span):
+            return []
+        (text, caret), number = self.excerpt(), str(self.span.line)
+        return [f"  {number} | {text}", f"  {' ' * len(number)} | {caret}"]
+
     def display(self) -> str:
         place = f"{self.source.name}:" if self.source else ""
         place += f"{self.span.line}:{self.span.column}:" if self.span else ""
         within = f" in {self.node}" if self.node else ""
         lines = [f"{place} {self.severity}{within}: {self.message}".lstrip()]
-        if self.source and self.span:
-            text, caret = self.excerpt()
-            number = str(self.span.line)
-            lines += [f"  {number} | {text}", f"  {' ' * len(number)} | {caret}"]
+        lines += self._quoted()
+        if self.call:
+            source, span = self.call
+            lines += [f"  called at {source.name}:{span.line}:{span.column}:"]
+            lines += self._replace(source=source, span=span)._quoted()
         if self.hint:
             lines.append(f"  {HINT}{self.hint}")
         return redact("\n".join(lines))

@@ -12,6 +12,7 @@ from pyplyne.analysis.values import (
     Inferred,
     Known,
     KnownTable,
+    Origins,
     as_data,
     as_table,
     as_value,
@@ -33,10 +34,16 @@ class TableCall:
         self.outside = frame
         self.frame = frame._replace(namespace=self.namespace, site=None)
         self.inputs = [table]
+        self.read: dict[ast.expr, Origins] = {}  # by expression
 
     def known(self, code: ast.expr) -> Known:
         if isinstance(code, TableExpression):
-            return self._evaluate(code.body, self.frame._replace(site=code))
+            known = self._evaluate(code.body, self.frame._replace(site=code))
+            is_selector = (
+                isinstance(known, Inferred) and known.selects and self.namespace.selected(known.selects) is None
+            )
+            self.read[code] = as_value(self.namespace.table if is_selector else known).origins
+            return known
         return self._evaluate(code, self.outside)
 
     def value(self, code: ast.expr) -> Inferred:

@@ -28,12 +28,13 @@ from pyplyne.analysis.values import (
 )
 from pyplyne.analysis.verbs import RULES, literal_table
 from pyplyne.catalogue import BY_ATTRIBUTE, ColumnRule, Mode
+from pyplyne.catalogue.columns import shared_rejects
 from pyplyne.catalogue.commands import refused_command_text
 from pyplyne.catalogue.entry import StepRole
 from pyplyne.catalogue.synonyms import undefined
 from pyplyne.compiler import facts
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
-from pyplyne.dag.graph import Effect, Graph, Node
+from pyplyne.dag.graph import Effect, Graph, Node, Place
 from pyplyne.dag.safe import SEES_EVERY_VARIABLE
 from pyplyne.dag.select import variables_of
 
@@ -59,6 +60,7 @@ class Checker:
         self._any_name = False  # something like `exec` may have bound it
         self._calls_left = self._macros_left = 0
         self._expanding: list[ast.Lambda] = []
+        self._rejects: set[str] = set()  # the files in which checks set rows aside
 
     def check(self, node: Node) -> None:
         if isinstance(node.code, ast.Assign | ast.Expr):
@@ -300,7 +302,7 @@ class Checker:
         if not (isinstance(code, facts.FunctionCall) and code.variable is None):
             if isinstance(function, KnownLambda) and spelt_out and self._calls_left:
                 self._calls_left -= 1
-                return self._follow(function, given, options, frame._replace(namespace=None))
+                return self._follow(function, given, options, frame.calling(code)._replace(namespace=None))
             self._note_python(frame.node)
         elif (entry := code.function).selects or entry.finds_columns:
             return several.selector(entry.selects, given) if spelt_out and not options else ANY
@@ -336,7 +338,7 @@ class Checker:
         return self.evaluate(function.code.body, inner)
 
     def _verb(self, code: facts.VerbCall, subject: Known, frame: Frame) -> Known:
-        verb, inputs = code.verb, []
+        verb, inputs, read = code.verb, [], {}
         result: Known
         if verb.role:
             result = self._path_or_command(code, frame)
@@ -344,7 +346,7 @@ class Checker:
             result = self._access(code, subject, frame)
         elif verb.takes == "df" and verb.gives in ("df", "same"):
             call = TableCall(self.evaluate, code, as_table(subject), frame)
-            result, inputs = RULES[verb.columns](call), call.inputs
+            result, inputs, read = RULES[verb.columns](call), call.inputs, call.read
             result = result if len(result.columns) <= MAX_COLUMNS else call.unknown()
             self._note_writes(code, frame)
         else:
@@ -353,7 +355,7 @@ class Checker:
                 result = _as_df(subject, code, frame) if verb.gives == "df" else subject
             else:
                 result = Inferred("list" if verb.gives == "seq" else None, as_value(subject).origins | given.origins)
-        self.findings.stages.append(Stage(frame.source, code, verb, tuple(inputs), result))
+        self.findings.stages.append(Stage(frame.source, code, verb, tuple(inputs), result, read))
         return result
 
     def _path_or_command(self, code: facts.VerbCall, frame: Frame) -> Known:
@@ -369,6 +371,13 @@ class Checker:
         for access, place in zip(frame.node.accesses, self.graph.places[frame.node.index], strict=True):
             if access.call is code and place.writes:
                 self.inputs.write(place, None, None)
+                self._claim_rejects(code, place, frame)
+
+    def _claim_rejects(self, code: facts.VerbCall, place: Place, frame: Frame) -> None:
+        if code.verb.guards and place.path and not frame.may_not_run:
+            if place.path in self._rejects:
+                frame.report(shared_rejects(place.label), code.option("rejects") or code)
+            self._rejects.add(place.path)
 
     def _access(self, code: facts.VerbCall, subject: Known, frame: Frame) -> Known:
         verb, is_table = code.verb, isinstance(subject, KnownTable | Unread)

@@ -33,6 +33,8 @@ class ColumnChecker:
                 return self._connective(code)
             case facts.ExactNumber():
                 return self.value(code.number)
+            case facts.Operand():
+                return self.evaluate(code.value, self.frame)
             case facts.SummaryRead():
                 return self.frame.summary(code.name, code)
             case facts.ColumnOrBuiltin():
@@ -70,11 +72,13 @@ class ColumnChecker:
     def _call(self, code: facts.Invocation) -> Known:
         """Python's function may do anything with its columns."""
         callee = self.evaluate(code.callee if isinstance(code, facts.PythonCall) else code.args[1], self.frame)
-        given, options = [self.evaluate(each, self.frame) for each in code.arguments], self.options(code)
+        frame = self.frame._replace(may_be_aggregated=True)
+        given = [self.evaluate(each, frame) for each in code.arguments]
+        options = {keyword.arg or "**": as_value(self.evaluate(keyword.value, frame)) for keyword in code.keywords}
         if isinstance(code, facts.PythonCall) and code.is_spelt_out:
             if isinstance(callee, Imported) and not options:
                 return several.of_polars(callee.dotted, given) or Inferred(origins=made_from(given).origins)
-            if result := self.follow(callee, given, options, self.frame):
+            if result := self.follow(callee, given, options, self.frame.calling(code)):
                 return result
         return Inferred(origins=made_from([callee, *given, *options.values()]).origins)
 

@@ -11,7 +11,7 @@ from pyplyne.analysis.values import Inferred, Known, KnownTable, Origins, Unread
 from pyplyne.catalogue import Verb, columns
 from pyplyne.compiler.facts import VerbCall
 from pyplyne.dag.graph import Node
-from pyplyne.diagnostics import Diagnostic, hint_of
+from pyplyne.diagnostics import Call, Diagnostic, hint_of
 from pyplyne.source import Source
 
 MAX_MISTAKES = 200
@@ -35,6 +35,7 @@ class Stage(NamedTuple):
     verb: Verb
     inputs: tuple[KnownTable, ...]  # the piped table first
     result: Known
+    read: Mapping[ast.expr, Origins]  # by argument: what its value is made from
 
 
 class Problem(NamedTuple):
@@ -74,6 +75,11 @@ class Frame(NamedTuple):
     site: ast.expr | None = None  # the verb's argument that is being followed
     may_not_run: bool = False  # a branch may rightly name a column that isn't there
     runs_later: bool = False  # a lambda may read a name that is bound further down
+    may_be_aggregated: bool = False  # by the macro that it is given to
+    call: Call | None = None  # the statement's own call that has led to this lambda
+
+    def calling(self, code: ast.expr) -> "Frame":
+        return self if self.call else self._replace(call=Call(self.source, self.source.span_of(code)))
 
     @property
     def is_certain(self) -> bool:
@@ -99,7 +105,7 @@ class Frame(NamedTuple):
         if self.findings.wants(cause):
             span, node = self.source.span_of(code), self.node.binds[0] if self.node.binds else None
             mistake = Diagnostic(str(error), "compile", self.source, span, hint_of(error), node, type(error).__name__)
-            self.findings.problems[cause] = Problem(mistake, type(error), text)
+            self.findings.problems[cause] = Problem(mistake.reached_by(self.call), type(error), text)
 
     def guarded(self, code: ast.expr, rule: Callable[[], Inferred], *operands: Inferred) -> Inferred:
         """After a mistake the type is unknown, so that it causes no others."""
@@ -152,6 +158,8 @@ class Frame(NamedTuple):
         if (value := self.namespace.results.get(name)) is None:
             return self.column(name, code)
         self.findings.mentions.append(Mention(self.source, code, name, value, self.site or code))
+        if self.may_be_aggregated and (column := self.namespace.visible.get(name)):  # inside one, it is the column
+            return Inferred(origins=value.origins | column.origins, is_column=True)
         return value
 
 

@@ -46,7 +46,7 @@ def impact_of(checker: Checker, target: str) -> Impact:
             for reader in (access.call for access, place in places if place.label == source):
                 _require_column(findings.known.get(reader), column, source or "")
             named = {each.site for each in findings.mentions[mentions:] if trace.certainty(each.value.origins)}
-            verbs = [each.verb.name for each in findings.stages[stages:] if named and _decides_rows(each, named)]
+            verbs = [each.verb.name for each in findings.stages[stages:] if _decides_rows(each, named, trace)]
             trace.add(node, findings.table(node) or as_value(findings.values[node.index]), verbs)
     return Impact(graph.name_of(start) if start else source or "", column, trace.affected)
 
@@ -114,8 +114,11 @@ def _mark(checker: Checker, node: Node, column: str, traced: SourceColumn) -> No
     writes.update({key: each._replace(table=marked) for key, each in writes.items() if each.table is known})
 
 
-def _decides_rows(stage: Stage, named: set[ast.expr]) -> bool:
-    """Whether the verb keeps, groups, orders, matches or checks rows by one of these."""
+def _decides_rows(stage: Stage, named: set[ast.expr], trace: _Trace) -> bool:
+    """Whether the verb keeps, groups, orders, matches or checks rows by the column, which is named in these places."""
+    if stage.verb.all_by_default and stage.inputs and all(each.is_option for each in stage.code.arguments):
+        return trace.certainty(as_value(stage.inputs[0]).origins) is not None
+    named = named | {code for code, origins in stage.read.items() if trace.certainty(origins)}
     given = (each.value for each in stage.code.arguments if each.is_option or stage.verb.columns not in _ONLY_COLUMNS)
     return stage.verb.takes is not None and any(part in named for each in given for part in _own_parts(each))
 

@@ -71,6 +71,11 @@ def text_compared(text: str) -> TypeError:
     return with_hint(error, f"name a column bare or in backticks: `{text}`; for a name in a variable, col(c)")
 
 
+def text_for_values(name: str) -> TypeError:
+    error = TypeError(f"this would replace the values of `{name}` with the column's name")
+    return with_hint(error, "a name in a variable is text; for the column, write col(c)")
+
+
 def no_callback() -> TypeError:
     error = TypeError("across needs a function to apply to each column")
     return with_hint(error, "write _ for the column, as in across(numeric(), _ * 2)")
@@ -99,6 +104,11 @@ def not_one_column(count: int) -> TypeError:
 def on_both_sides(names: Iterable[str]) -> ValueError:
     error = ValueError(f"both tables have {', '.join(f'`{name}`' for name in names)}")
     return with_hint(error, 'add suffix="_right" to keep both, or drop or rename one')
+
+
+def shared_rejects(path: str) -> ValueError:
+    error = ValueError(f"the rejected rows would replace what this run has already written to {path}")
+    return with_hint(error, "give each check a file of its own, or put all the conditions in one check")
 
 
 def repeated(name: str, verb: str) -> ValueError:

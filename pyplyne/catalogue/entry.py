@@ -90,6 +90,7 @@ class Verb(NamedTuple):
     runs_statement: bool = False  # it writes by SQL, which may change any table of its database in any way
     columns: ColumnRule = ColumnRule.UNKNOWN
     conditions: bool = False  # its positional expressions or its callback must be true or false
+    all_by_default: bool = False  # given no columns, it goes by them all
     keys: bool = False  # its `FIELD` arguments may also be callbacks, or desc(key)
     combines: bool = False  # its callback takes two values, where others take one item
     keeps_items: bool = False  # it gives some of a sequence's own items
@@ -136,3 +137,10 @@ class Function(NamedTuple):
     sort_key: bool = False  # it gives no value, but an order
     selects: Selects | None = None  # of a selector
     finds_columns: bool = False  # it is given the verb's scope, and may run the program's code
+
+    def is_row_wise(self, arguments: int) -> bool:
+        """As in `max(a, b)`."""
+        return self.kind == "aggregate" and self.chooses and arguments > 1
+
+    def aggregates(self, arguments: int) -> bool:
+        return self.kind == "aggregate" and not self.is_row_wise(arguments)

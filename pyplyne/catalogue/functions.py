@@ -170,8 +170,8 @@ FUNCTIONS: list[Function] = [
     _value("Numbers", "ceil(x)", "The least integer from `x` up.", "[1.5, -1.5]", "ceil(x)", "2 -1", "int", *_NUMBER),
     _value("Numbers", "cut(x, breaks, labels, right=True)", "The label of the band that `x` is in. There is a band "
            "below the first break and one above the last, so one more label than breaks. A break belongs to the band "
-           "below it, or with `right=False` to the one above. The labels sort in their bands' order, and are like "
-           "`(17, 64]` unless given. NaN gives null.", "[17, 18, 70]", 'cut(x, [17, 64], ["child", "adult", "senior"])',
+           "below it, or with `right=False` to the one above. A column's labels sort in their bands' order, and are "
+           "like `(17, 64]` unless given. NaN gives null.", "[17, 18, 70]", 'cut(x, [17, 64], ["child", "adult", "senior"])',
            "child adult senior", "str", *_NUMBER, *_DAY, "duration", "time"),
 
     _value("Text", "like(x, pattern)", "SQL's `LIKE`: `%` stands for any text and `_` for one character. A backslash "
@@ -192,7 +192,8 @@ FUNCTIONS: list[Function] = [
            '{"id":1,"tags":["a"]} {"id":2,"tags":["a"]}', "str"),
     _value("Encodings", "from_json(x, type)", "Reads JSON text. `type` is `int`, `float`, `str`, `bool`, a dict of the "
            "fields wanted or a list of one type, nested at will. Blank text and a missing field give null, a lone "
-           "value counts as a list of one, and any other misfit is an error. A plain value needs no `type`.",
+           "value counts as a list of one, and any other misfit is an error. A number read as `str` keeps its digits. "
+           "A plain value needs no `type`.",
            """['{"id": 7, "tags": ["a"]}', "{}"]""", 'from_json(x, {"id": int, "tags": [str]}).id', "7 None", None,
            *_TEXT, takes_types=True, nested=True),
     _value("Encodings", "md5(x)", "The MD5 digest of text in UTF-8, or of bytes, in hexadecimal.",
@@ -231,7 +232,8 @@ FUNCTIONS: list[Function] = [
            "[date(2024, 2, 28), date(2024, 2, 29)]",
            "months_between(date(2024, 1, 31), x)", "0 1", "int"),
     _entry("time", "date_range(first, last, every=days(1))", "A list of dates or datetimes that includes both ends. "
-           "Given columns, it makes a list for each row, ready for `explode`. "
+           "Given columns, it makes a list for each row, ready for `explode`. In a time zone, whole days keep the "
+           "time of day. "
            "A plain one has at most 10,000,000 items.",
            't = df {"day": date_range(date(2024, 1, 31), date(2024, 3, 31), every=months(1))}\nprint(*t["day"])',
            "2024-01-31 2024-02-29 2024-03-31", group="Time", returns="list", nested=True),
@@ -254,3 +256,6 @@ FUNCTIONS: list[Function] = [
                'references(x, df {"id": [1, 2]}, id)', "False True False True", looks_up=True),
 ]
 # fmt: on
+
+AGGREGATE_METHODS = {entry.name for entry in FUNCTIONS if entry.kind == "aggregate"}
+AGGREGATE_METHODS |= {"len", "n_unique", "null_count", "product", "var", "implode"}  # Polars' own

@@ -132,6 +132,7 @@ VERBS: list[Verb] = [
         "[{'shop': None, 'n': 5}]",
         'df {"shop": [None, "b"], "n": [5, None]}',
         rest=Mode.COLUMN,
+        all_by_default=True,
         columns=ColumnRule.KEEP,
     ),
     _verb(
@@ -154,6 +155,7 @@ VERBS: list[Verb] = [
         "[{'shop': 'b', 'n': 1}, {'shop': 'a', 'n': 7}]",
         rest=Mode.COLUMN,
         options={"keep": Mode.VALUE},
+        all_by_default=True,
         columns=ColumnRule.KEEP,
         costly=True,
     ),

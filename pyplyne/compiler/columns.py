@@ -7,6 +7,7 @@ from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS, Function
 from pyplyne.catalogue.columns import not_a_name
+from pyplyne.catalogue.functions import AGGREGATE_METHODS
 from pyplyne.catalogue.selectors import ACROSS, TYPES, has_type, unknown_type
 from pyplyne.compiler import facts, nodes, surface, table_rules
 from pyplyne.compiler.lowering import Lowerer, Role, function_called, is_language_call
@@ -16,8 +17,6 @@ from pyplyne.compiler.program import COLUMNS
 from pyplyne.diagnostics import hint_of
 
 ANY_SUMMARY = ""  # among summaries, it stands for those whose names only the run gives
-_AGGREGATES = {name for name, entry in FUNCTIONS.items() if entry.kind == "aggregate"}
-_AGGREGATE_METHODS = {*_AGGREGATES, "len", "n_unique", "null_count", "product", "var", "implode"}
 
 
 class TableExprRewriter(VerbExpression):
@@ -129,9 +128,9 @@ class TableExprRewriter(VerbExpression):
 
     def aggregates(self, node: ast.Call) -> bool:
         if isinstance(node.func, ast.Attribute):
-            return node.func.attr in _AGGREGATE_METHODS
-        name = node.func.id if isinstance(node.func, ast.Name) and is_language_call(node, self.scope) else ""
-        return name == ACROSS.name or (name in _AGGREGATES and not (name in ("min", "max") and len(node.args) > 1))
+            return node.func.attr in AGGREGATE_METHODS
+        entry = function_called(node, self.scope)
+        return entry is not None and (entry is ACROSS or entry.aggregates(len(node.args)))
 
     def call(self, node: ast.Call, *piped: ast.expr) -> ast.expr:
         target = node.func

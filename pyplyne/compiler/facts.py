@@ -321,6 +321,12 @@ class ExactNumber(Fact, ast.Call):
     number: ast.expr = _argument(0)
 
 
+class Operand(Fact, ast.Call):
+    """One side of arithmetic in which neither is certain to be a column."""
+
+    value: ast.expr = _argument(0)
+
+
 class Connective(Fact, ast.Call):
     word: Literal["and", "or"] = _view(lambda call: call.func.attr.removesuffix("_"))
     left: ast.expr = _argument(0)

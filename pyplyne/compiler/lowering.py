@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Shape
+from pyplyne.catalogue.selectors import ACROSS
 from pyplyne.compiler import across, caching, facts, nodes, surface
 from pyplyne.compiler.program import Binding, Holds
 from pyplyne.compiler.scopes import UNKNOWN, FileScope, Suspect
@@ -289,6 +290,9 @@ class Lowerer:
         role = self.argument_role(node)
         if entry := function_called(node, self.scope):
             across.spell_out(entry, node, lambda name: self.scope.find(name) is not None)
+            if entry is ACROSS and len(node.args) > 1 and isinstance(node.args[1], ast.List | ast.Tuple | ast.Dict):
+                hint = 'write one for each, as in across(numeric(), min, names="min_{}"), across(numeric(), max, ...)'
+                raise self.scope.error(node.args[1], "across takes one function, not several", hint)
         try:
             given = [self.lower(argument, role) for argument in node.args]
             return given, [nodes.at(k, ast.keyword(k.arg, self.lower(k.value, Role.ARGUMENT))) for k in node.keywords]

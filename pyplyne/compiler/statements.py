@@ -42,11 +42,23 @@ def _statement(scope: FileScope, statement: ast.stmt) -> tuple[ast.stmt, Binding
         case _:
             assert isinstance(statement, ast.Expr)
             flow = lower_value(lowerer, statement.value, is_kept=False)
+            _refuse_lost_filter(scope, flow.code)
             return nodes.at(statement, ast.Expr(flow.code)), Binding(flow.shape, flow.holds)
     code, plans = as_step(flow.code)
     binding = Binding(flow.shape, flow.holds, plans=plans)
     scope.bind(target.id, binding, scope.source.span_of(target), flow.suspect)
     return nodes.at(statement, nodes.assignment(target, scope.qualified(target.id), code)), binding
+
+
+def _refuse_lost_filter(scope: FileScope, code: ast.expr | None) -> None:
+    """A bare check guards its table's later readers, but one with `rejects=` would leave them the bad rows."""
+    while code and isinstance(code := facts.inside(code, "auto"), facts.VerbCall) and code.verb.guards:
+        rejects, warn = code.option("rejects"), code.option("warn")
+        sets_aside = rejects and not (isinstance(rejects, ast.Constant) and rejects.value is None)
+        if sets_aside and not (isinstance(warn, ast.Constant) and warn.value is True):
+            hint = "assign the result, as in good = t |> check(...); to only list the bad rows, add warn=True"
+            raise scope.error(code, "the rows that pass this check aren't kept, so the bad ones would go on", hint)
+        code = code.subject
 
 
 def foresee(statement: ast.stmt | None, name: str) -> Holds:

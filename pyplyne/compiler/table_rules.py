@@ -10,7 +10,7 @@ from typing import Any
 from pyplyne.catalogue import FUNCTIONS
 from pyplyne.compiler import facts, nodes
 from pyplyne.compiler.nodes import constant, delayed, helper, scoped
-from pyplyne.compiler.operators import SYMBOLS
+from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
 from pyplyne.compiler.program import COLUMNS
 
 
@@ -59,7 +59,7 @@ def _call(code: facts.Invocation) -> ast.expr:
             kind, method, head = facts.ScopeFunctionCall, "function", [constant(code, code.function.name)]
         case facts.PythonCall(callee=facts.BuiltinRead(id=name)) if name in FUNCTIONS:
             kind, method, head = facts.ScopeFunctionCall, "function", [constant(code, name)]
-        case facts.PythonCall(callee=facts.BuiltinRead()):  # such as `isinstance`, which rightly gives no column
+        case facts.PythonCall(callee=facts.BuiltinRead()) if all(type(each) is ast.Constant for each in code.args):
             return nodes.with_parts(code, throughout)
         case _:
             kind, method, head = facts.ScopePythonCall, "call", [throughout(code.func)]
@@ -78,12 +78,16 @@ def applied(node: Any, *, as_python: bool = False) -> Any:
             return reduce(partial(_connective, node, as_python), node.values)
         case ast.UnaryOp(op=ast.Not()):
             return scoped(facts.Negation, node, "not_", node.operand)
+        case ast.UnaryOp(op=ast.USub()) if not _is_column(node):
+            return nodes.with_parts(node, _operand)
         case ast.IfExp():
             return scoped(facts.Conditional, node, "if_else", node.test, delayed(node.body), delayed(node.orelse))
         case ast.Compare():
             return _comparison(node, as_python)
         case ast.BinOp():
             left, right = _exact(node.left, node.right), _exact(node.right, node.left)
+            if SYMBOLS[type(node.op)] in ARITHMETIC and not _is_column(node):
+                left, right = _operand(left), _operand(right)
             return node if (left, right) == (node.left, node.right) else nodes.at(node, ast.BinOp(left, node.op, right))
         case ast.JoinedStr() if all(isinstance(part, ast.Constant) for part in node.values):
             return node.values[0] if node.values else constant(node, "")
@@ -105,11 +109,32 @@ def _connective(node: ast.BoolOp, as_python: bool, left: ast.expr, right: ast.ex
 def _comparison(node: ast.Compare, may_be_of_text: bool) -> ast.expr:
     """The scope also has to see one that may be of a column's name in place of the column."""
     symbols = [SYMBOLS[type(operator)] for operator in node.ops]
+    may_be_of_text |= isinstance(node.left, facts.LocalRead) and node.left.id != "_"
     if len(symbols) == 1 and not symbols[0][0].isalpha() and not may_be_of_text:
         return node
     links = zip(symbols, node.comparators, strict=True)
     rest = (part for symbol, right in links for part in (constant(node, symbol), right))
     return scoped(facts.ComparisonChain, node, "compare", node.left, *rest)
+
+
+def _is_column(node: ast.expr) -> bool:
+    """Certainly."""
+    match node:
+        case ast.BinOp():
+            return _is_column(node.left) or _is_column(node.right)
+        case ast.UnaryOp(operand=inner) | facts.Operand(value=inner):
+            return _is_column(inner)
+        case facts.ScopeFunctionCall(variable=None, arguments=[first, *_]):
+            return _is_column(first)
+    return isinstance(node, facts.ColumnRead | facts.SummaryRead)
+
+
+def _operand(node: ast.expr) -> ast.expr:
+    """It may be an array or a time in a zone, whose own operators have other rules."""
+    is_literal = isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
+    if is_literal or isinstance(node, facts.ExactNumber | facts.Operand | facts.Interpolation | ast.List | ast.Tuple):
+        return node
+    return scoped(facts.Operand, node, "operand", node)
 
 
 def _exact(operand: ast.expr, other: ast.expr) -> ast.expr:

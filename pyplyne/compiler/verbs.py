@@ -322,7 +322,9 @@ class _VerbLowerer:
                 return self.lowerer.lower(text)
             case ast.Call() if (entry := function_called(node, self.scope)) and entry.selects:
                 return self.lowerer.lower(node)
-            case ast.Compare() | ast.BoolOp() | ast.BinOp() | ast.Call() | ast.UnaryOp():
+            case (
+                ast.Compare() | ast.BoolOp() | ast.BinOp() | ast.Call() | ast.UnaryOp() | ast.Constant(int() | float())
+            ):
                 hint = "write on=id or on = a == b and c <= d; compute a key with mutate first, and test with where"
                 raise self.error(node, "tables are joined on columns, with ==, <, <=, > or >=", hint)
             case ast.List() | ast.Tuple():

@@ -12,7 +12,7 @@ from pyplyne.catalogue import FUNCTIONS, types
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.arithmetic import bits, widened
 from pyplyne.expressions.column import Column, Descending
-from pyplyne.expressions.comparison import truth
+from pyplyne.expressions.comparison import as_levels, truth
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import unify
 from pyplyne.plan.operations import Measure, MeasureKind, Statistic
@@ -131,7 +131,8 @@ def sort_key(x: Column, descending: bool) -> tuple[pl.Expr, bool]:
 def _extreme(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
     def function(draft: Draft, x: Any, *others: Any) -> pl.Expr:
         if others or isinstance(x, list | tuple):
-            return across(unify([draft.lift(value) for value in ((x, *others) if others else x)], kind))
+            values = [draft.lift(value) for value in ((x, *others) if others else x)]
+            return across(unify(as_levels(values, kind), kind))
         value = each_row(draft, x)
         return draft.measure(Measure(kind, sortable(value)))
 

@@ -62,7 +62,8 @@ def negate(value: Column) -> Column:
     if value.kind in ("int", "bool"):
         return calculate("-", value.draft.lift(0), value)
     if value.kind not in (*types.NUMBERS, "duration", "null"):
-        raise with_hint(TypeError(f"can't negate {types.describe(value.kind)}"), "to sort backwards, write desc(x)")
+        hint = "to leave a column out, write drop(x); to sort backwards, desc(x)"
+        raise with_hint(TypeError(f"can't negate {types.describe(value.kind)}"), hint)
     result = value if value.kind == "null" else Column(value.draft, -value.expr, value.dtype)
     result.whole_days = value.whole_days
     return result

@@ -13,7 +13,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import time
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.literals import adapt, beside, holds_column
-from pyplyne.plan.dtypes import coarse_type, common_type, converted, mixed_zones, zone_of
+from pyplyne.plan.dtypes import coarse_type, common_type, converted, mixed_zones, ordered_type, zone_of
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -33,7 +33,8 @@ def compare(symbol: str, left: Column, right: Column) -> Column:
     left, right = beside(left, right), beside(right, left)
     types.comparison(left.kind, right.kind)
     left, right = _read_as_date(left, right), _read_as_date(right, left)
-    left, right = _as_level(left, right, symbol), _as_level(right, left, symbol)
+    if symbol not in ("==", "!="):
+        left, right = as_levels([left, right], "the comparison")
     result = OPERATORS[symbol](_operand(left, right), _operand(right, left))
     if symbol not in ("==", "!="):
         result = _refusing_unread_dates(_refusing_unread_dates(result, left, right), right, left)
@@ -63,14 +64,17 @@ def _refusing_unread_dates(result: pl.Expr, text: Column, bound: Column) -> pl.E
     return result.cast(pl.UInt8) > failing.cast(pl.UInt8)  # Polars would skip the second half of an `and`
 
 
-def _as_level(value: Column, other: Column, symbol: str) -> Column:
-    """An enum is in the order of its levels, as `arrange` has it."""
-    if symbol in ("==", "!=") or not (isinstance(other.dtype, pl.Enum) and isinstance(value.value, str)):
-        return value
-    if value.value not in other.dtype.categories:
-        error = ValueError(f"{value.value!r} isn't one of the enum's levels, so it has no place in their order")
-        raise with_hint(error, "to compare alphabetically, write str(x)")
-    return Column(value.draft, value.to(other.dtype), other.dtype)
+def as_levels(values: list[Column], where: str) -> list[Column]:
+    """An enum is in the order of its levels, as `arrange` has it, and so is text beside one."""
+    if not any(isinstance(value.dtype, pl.Enum) for value in values):
+        return values
+    dtype: Any = ordered_type((value.dtype for value in values), where)
+    for value in values:
+        if isinstance(value.value, str) and value.value not in dtype.categories:
+            error = ValueError(f"{value.value!r} isn't one of the enum's levels, so it has no place in their order")
+            raise with_hint(error, "to compare alphabetically, write str(x)")
+        value.draft.fallible += not (value.is_plain or isinstance(value.dtype, pl.Enum))
+    return [Column(value.draft, value.to(dtype), dtype) for value in values]
 
 
 def _operand(value: Column, other: Column) -> pl.Expr:

@@ -10,7 +10,7 @@ import polars as pl
 from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor.boundary import collect
-from pyplyne.expressions import names
+from pyplyne.expressions import macros, names
 from pyplyne.expressions.column import Column, NamedColumns
 from pyplyne.expressions.literals import is_array, literal
 from pyplyne.plan import polars_internals
@@ -72,6 +72,15 @@ class Draft:
 
     def record(self, primitive: Callable[..., Any], *operands: Any) -> Any:
         """`primitive(self, *operands)`, which must depend on nothing else and run none of the program's code."""
+        if readings := macros.readings():
+            return readings.both(
+                operands,
+                lambda: self._apply(primitive, operands),
+                lambda: self._apply(primitive, readings.of_inputs(operands)),
+            )
+        return self._apply(primitive, operands)
+
+    def _apply(self, primitive: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
         return self.recording.apply(primitive, operands) if self.recording else primitive(self, *operands)
 
     def open_branch(self, taken: pl.Expr) -> None:

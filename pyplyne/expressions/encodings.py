@@ -29,7 +29,35 @@ def from_json(draft: Draft, x: Column, type: Any) -> pl.Expr:
     text = pl.coalesce(pure_batches(broken, _refuse, pl.String()), text)
     # Numbers are read as text, since Polars would cut 1.5 to an integer.
     as_text = _dtype(type, {**_LEAVES, int: pl.String(), float: pl.String()})
-    return text.str.json_decode(as_text).cast(_dtype(type, _LEAVES))
+    if not _has(type, str):
+        return text.str.json_decode(as_text).cast(_dtype(type, _LEAVES))
+    return _converted(_numbers_quoted(draft.reusable(draft.wrap(text)).expr).str.json_decode(as_text), type)
+
+
+def _numbers_quoted(text: pl.Expr) -> pl.Expr:
+    """Polars would spell a fraction anew. With a last number added, no search starts inside a string."""
+    having = pl.when(text.str.contains(r"(^|[:,\[])\s*-?\d+[.eE]")).then(text)
+    quoted = (having + " 0").str.replace_all(r'((?:"(?:[^"\\]|\\.)*"|[^"0-9-])*)(-?[0-9][-+.eE0-9]*)', '$1"$2"')
+    return pl.coalesce(quoted.str.strip_suffix(' "0"'), text)
+
+
+def _converted(value: pl.Expr, kind: Any) -> pl.Expr:
+    """From text, in which a whole number may be spelt 2.0 or 1e3."""
+    if not _has(kind, int):
+        return value.cast(_dtype(kind, _LEAVES))
+    if isinstance(kind, list):
+        return value.list.eval(_converted(pl.element(), kind[0]))
+    if isinstance(kind, dict):
+        numbered = value.struct.rename_fields([str(position) for position in range(len(kind))])
+        fields = (_converted(pl.field(str(position)), each) for position, each in enumerate(kind.values()))
+        return numbered.struct.with_fields(fields).struct.rename_fields(list(kind))
+    fraction = pl.when(value.str.contains(r"\d[.eE]")).then(value).cast(pl.Float64, strict=False)
+    return pl.coalesce(fraction.cast(pl.String).str.strip_suffix(".0"), value).cast(pl.Int64)
+
+
+def _has(kind: Any, leaf: type) -> bool:
+    parts = kind.values() if isinstance(kind, dict) else kind if isinstance(kind, list) else ()
+    return kind is leaf or any(_has(each, leaf) for each in parts)
 
 
 def _dtype(kind: Any, leaves: dict[Any, pl.DataType]) -> pl.DataType:

@@ -95,6 +95,11 @@ def unify(values: Sequence[Column], where: str) -> list[pl.Expr]:
     for position in sorted(range(len(values)), key=lambda position: values[position].is_plain):
         values = [beside(value, values[position]) for value in values]
     dtype = common_type((value.dtype for value in values), where)
+    labels = [value.value for value in values if isinstance(value.value, str)]
+    if labels and dtype == pl.String and (others := [each.dtype for each in values if not isinstance(each.value, str)]):
+        levels = common_type(others, where)
+        if isinstance(levels, pl.Enum):  # it keeps its order, with any new labels last
+            dtype = pl.Enum(list(dict.fromkeys([*levels.categories, *labels])))
     return [value.to(dtype) for value in values]
 
 

@@ -18,8 +18,9 @@ def branch_on(draft: Draft, condition: Any, word: str) -> Column:
 
 
 def connect(draft: Draft, word: str, left: Column, right: Any) -> Column:
-    first, second = left.expr, truth(draft.lift(right), word)
+    right = draft.lift(right)
     may_fail = draft.close_branch()
+    first, second = left.expr, truth(right, word)
     if may_fail:
         first = draft.reusable(left).expr
         second = pl.when(first.ne_missing(word == "or")).then(second)

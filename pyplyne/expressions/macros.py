@@ -9,6 +9,7 @@ class RunningExpression:
     def __init__(self, scope: Any) -> None:
         self.scope = scope
         self.expansions = 0
+        self.readings: Any = None  # the `InputReadings`, once it has read a summary that is named like a column
 
 
 _running: ContextVar[RunningExpression | None] = ContextVar("table expression", default=None)
@@ -29,6 +30,10 @@ def expand(body: Callable[[Any], Any]) -> Any:
     assert running
     running.expansions += 1
     return body(running.scope)
+
+
+def readings() -> Any:
+    return running.readings if (running := in_verb()) else None
 
 
 def expansions() -> int:

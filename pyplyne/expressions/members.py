@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import polars as pl
 
@@ -157,7 +157,21 @@ def call(draft: Draft, function: Any, arguments: tuple[Any, ...], options: dict[
     if holds_column([arguments, options]) and not (is_macro or holds_column(result) or _is_unfinished(result)):
         message = f"{name} was given a whole column, and returned {type(result).__name__} instead of one"
         raise with_hint(TypeError(message), FOR_EACH_ROW)
-    return adopt(draft, result)
+    return _adopt_from(draft, name, result, [arguments, options])
+
+
+def _adopt_from(draft: Draft, function: str, result: Any, given: list[Any]) -> Any:
+    """What Polars' own methods have made of a summary can't be made again of the input column of its name."""
+    readings, measures = macros.readings(), len(draft.measures)
+    if isinstance(result, Column) or not (readings and isinstance(result, pl.Expr) and readings.differ(given)):
+        return adopt(draft, result)
+
+    def refuse() -> NoReturn:
+        error = TypeError(f"{function} aggregates a name that is both a column and an earlier summary")
+        raise with_hint(error, "give the summary another name, or put it after this argument")
+
+    result = adopt(draft, result)
+    return refuse() if len(draft.measures) > measures else readings.note(result, refuse)
 
 
 def _call_polars(function: Any, draft: Draft, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -175,6 +189,8 @@ def _is_collection(value: object) -> bool:
 
 
 def _is_unfinished(result: object) -> bool:
+    if isinstance(result, type):  # from `type(x)`
+        return False
     return isinstance(result, Iterator | Unfinished | Descending) or type(result).__module__.startswith("polars.expr")
 
 

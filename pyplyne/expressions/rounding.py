@@ -3,7 +3,8 @@
 import polars as pl
 
 WHOLE_FLOATS = 2.0**52  # from here on, a float has no fraction
-HALVES_SPELT = 1e15  # from here on, a float has too few digits to tell a half from its neighbours
+HALVES_SPELT = 1e14  # from here on, a float has too few digits to tell a half from its neighbours
+NO_DIGITS_LEFT = 1e17  # and from here on, none of those that it is spelt with is a fraction
 _SPLITTER = 2.0**27 + 1
 
 

@@ -13,14 +13,17 @@ import polars as pl
 
 from pyplyne.catalogue import FUNCTIONS, Function, types
 from pyplyne.catalogue import columns as rules
+from pyplyne.catalogue.functions import AGGREGATE_METHODS
+from pyplyne.catalogue.selectors import ACROSS
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor.boundary import collect, concrete
-from pyplyne.expressions import comparison, formatting, logic, members, operators, scalars, several
+from pyplyne.expressions import comparison, formatting, logic, macros, members, operands, operators, scalars, several
 from pyplyne.expressions.column import Column, NamedColumns
 from pyplyne.expressions.draft import Draft, project
 from pyplyne.expressions.exact import Exact
 from pyplyne.expressions.literals import holds_column, is_array
 from pyplyne.expressions.scalars.wrappers import hides_function
+from pyplyne.expressions.summaries import InputReadings
 from pyplyne.plan.conversion import series
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.table import Table
@@ -43,6 +46,7 @@ class Scope:
         self.draft = draft
         draft.scope = self
         self._compared_name: str | None = None  # of a column, which was compared as text
+        self._tested_names: list[str] = []  # those that were tested as only a column's values would be
 
     def __getitem__(self, name: str) -> Any:
         return self.draft.record(_column, name)
@@ -67,13 +71,20 @@ class Scope:
         return self[name] if _has(self.draft, name) else getattr(builtins, name)
 
     def summary(self, name: str) -> Any:
-        return self.draft.record(_summary, name)
+        draft, running = self.draft, macros.in_verb()
+        value = draft.record(_summary, name)
+        if not (running and name in draft.results and rules.spelling_of(name, draft.visible)):
+            return value
+        running.readings = running.readings or InputReadings()
+        return running.readings.note(value, lambda: self[name])
+
+    operand = staticmethod(operands.operand)
 
     def exact(self, number: Any) -> Any:
         return Exact(number) if isinstance(number, float) else number
 
-    def operate(self, symbol: str, *operands: Any) -> Any:
-        return self.draft.record(operators.operate, symbol, *operands)
+    def operate(self, symbol: str, *values: Any) -> Any:
+        return self.draft.record(operators.operate, symbol, *map(operands.bare, values))
 
     def and_(self, left: Any, right: Callable[[], Any], none_is_null: bool = True) -> Any:
         return self._connect("and", left, right, none_is_null)
@@ -82,15 +93,23 @@ class Scope:
         return self._connect("or", left, right, none_is_null)
 
     def _connect(self, word: str, left: Any, later: Callable[[], Any], none_is_null: bool) -> Any:
-        record, undecided = self.draft.record, word == "and"
+        undecided = word == "and"
         if _is_column(left):
-            return record(logic.connect, word, record(logic.branch_on, left, word), later())
+            return self._connected(word, left, later)
         if left is not None or not none_is_null:
             return later() if bool(left) == undecided else left
         right = later()
         if _is_column(right):
-            return record(logic.connect, word, record(logic.branch_on, None, word), right)
+            return self._connected(word, None, lambda: right)
         return None if undecided else right
+
+    def _connected(self, word: str, left: Any, later: Callable[[], Any]) -> Any:
+        test, right = self.draft.record(logic.branch_on, left, word), later()
+        return _either_reading(
+            [left, right],
+            lambda: self.draft.record(logic.connect, word, test, right),
+            lambda: self._connected(word, _of_inputs(left), lambda: _of_inputs(right)),
+        )
 
     def not_(self, value: Any) -> Any:
         return self.draft.record(logic.negate, value) if _is_column(value) else not value
@@ -101,7 +120,12 @@ class Scope:
         record = self.draft.record
         test, chosen = record(logic.branch_on, condition, "if"), then()
         record(Draft.switch_branch)
-        return record(logic.choose, test, chosen, otherwise())
+        other = otherwise()
+        return _either_reading(
+            [condition, chosen, other],
+            lambda: record(logic.choose, test, chosen, other),
+            lambda: self.if_else(_of_inputs(condition), lambda: _of_inputs(chosen), lambda: _of_inputs(other)),
+        )
 
     def compare(self, left: Any, symbol: str, right: Any, *rest: Any) -> Any:
         if rest and isinstance(right, Column) and right.meant_as:
@@ -119,6 +143,8 @@ class Scope:
         if len(named) != 1 or symbol in ("in", "not in"):
             return _PLAIN[symbol](left, right)
         self._compared_name = named[0]
+        if not all(isinstance(each, str) and each for each in (left, right)):
+            self._tested_names += named
         try:
             return _PLAIN[symbol](left, right)
         except TypeError:
@@ -130,6 +156,12 @@ class Scope:
             raise rules.text_compared(self._compared_name)
         return value
 
+    def results(self, values: Iterable[Any]) -> None:
+        """One that is the same for every row, after a test of a column's name, was meant to come from the column."""
+        unread = [name for name in self._tested_names if name not in self.draft.read]
+        if unread and not all(holds_column(each) or is_array(each) for each in values):
+            raise rules.text_compared(unread[0])
+
     def format(self, *parts: str | tuple[Any, str, str]) -> Any:
         return formatting.interpolate(self.draft, parts)
 
@@ -137,6 +169,8 @@ class Scope:
         return members.attribute(self.draft, subject, name)
 
     def method(self, subject: Any, name: str, /, *arguments: Any, **options: Any) -> Any:
+        if name in AGGREGATE_METHODS:
+            subject, arguments, options = _of_inputs((subject, arguments, options))
         return members.method(self.draft, subject, name, arguments, options)
 
     def call(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -154,6 +188,8 @@ class Scope:
 
     def function(self, name: str, /, *arguments: Any, **options: Any) -> Any:
         entry, arguments = FUNCTIONS[name], members.rereadable(arguments)
+        if entry is ACROSS or entry.aggregates(len(arguments)):
+            arguments, options = _of_inputs((arguments, options))
         if entry.selects:
             return _load(entry.implementation)(*arguments, **options)
         if entry.finds_columns:
@@ -166,6 +202,10 @@ class Scope:
             return several.for_each(self, first, lambda each: self.function(name, each, *arguments[1:], **options))
         elif entry.kind != "value":
             self.condition(first)
+        elif entry.chooses and isinstance(first, str) and _has(self.draft, first):  # text is never null
+            if holds_column(arguments):
+                raise rules.text_for_column(name, first)
+            self._tested_names.append(first)
         if holds_column([arguments, options]) or not _is_plain_call(entry, arguments):
             return self.draft.record(_function, name, arguments, options)
         # Python's own aggregates would fail on a series' nulls.
@@ -188,6 +228,18 @@ def apply_to_values(name: str, values: Any, *arguments: Any, **options: Any) -> 
     if FUNCTIONS[name].kind == "aggregate":
         return collect(draft.summarize({"y": result.expr})).item()
     return collect(project(draft.table, {"y": result.expr}))["y"].to_list()
+
+
+def _of_inputs(value: Any) -> Any:
+    """As an aggregate is to read it."""
+    readings = macros.readings()
+    return readings.of_inputs(value) if readings else value
+
+
+def _either_reading(parts: list[Any], of_summaries: Callable[[], Any], of_inputs: Callable[[], Any]) -> Any:
+    """For a conditional, whose branches have to be opened again for the second reading."""
+    readings = macros.readings()
+    return readings.both(parts, of_summaries, of_inputs) if readings else of_summaries()
 
 
 def _is_column(value: object) -> bool:
@@ -244,7 +296,7 @@ def _function(draft: Draft, name: str, arguments: tuple[Any, ...], options: dict
     entry = FUNCTIONS[name]
     if entry.volatile:
         raise TypeError(f"{name} takes plain values, not columns")
-    takes_text = entry.kind == "value" or entry.takes_columns or _is_row_wise(entry, arguments)
+    takes_text = entry.kind == "value" or entry.takes_columns or entry.is_row_wise(len(arguments))
     if arguments and isinstance(arguments[0], str) and not takes_text:
         raise rules.text_for_column(name, arguments[0])
     arguments = tuple(members.adopt(draft, each) for each in arguments)
@@ -263,18 +315,14 @@ def _function(draft: Draft, name: str, arguments: tuple[Any, ...], options: dict
 
 
 def _is_plain_call(entry: Function, arguments: tuple[Any, ...]) -> bool:
-    takes_whole = entry.name == "len" or (entry.kind == "aggregate" and not _is_row_wise(entry, arguments))
+    takes_whole = entry.name == "len" or entry.aggregates(len(arguments))
     if not takes_whole and any(map(is_array, arguments)):
         return False
     if entry.kind == "value":
         return entry.name != "desc"
     first = arguments[0] if arguments else None
     is_list = isinstance(first, Iterable) and not (isinstance(first, str) or entry.takes_columns)
-    return is_list or _is_row_wise(entry, arguments)
-
-
-def _is_row_wise(entry: Function, arguments: tuple[Any, ...]) -> bool:
-    return entry.name in ("min", "max") and len(arguments) > 1
+    return is_list or entry.is_row_wise(len(arguments))
 
 
 def _check_arguments(entry: Function, implementation: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.file_text import date_text
 from pyplyne.expressions.literals import plain_text, unify
+from pyplyne.expressions.scalars.iso import DAY_SPELLINGS, MOMENT_SPELLINGS, Spellings
 from pyplyne.expressions.scalars.time import UNITS, Months, check_step, check_unit, has_time_of_day
 from pyplyne.expressions.scalars.zones import check_zone_change, no_zone, zone_named
 from pyplyne.expressions.text import to_convert
@@ -21,7 +22,6 @@ from pyplyne.plan.dtypes import USUAL, zone_of
 
 DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
 _EVERY = dict(zip(UNITS, ("1y", "1q", "1mo", "1w", "1d", "1h", "1m", "1s"), strict=True))
-_ISO_DAY = r"\d{4}-\d\d-\d\d"
 _ISO_MOMENT = "%Y-%m-%d %H:%M:%S%.f"
 
 
@@ -67,7 +67,14 @@ def date(draft: Draft, year: Any, month: Any = ..., day: Any = ...) -> pl.Expr:
     x = _single(draft, year)
     if x.kind != "str":
         return _moment(x).dt.date()
-    return _read(to_convert(x).str.replace(rf"^({_ISO_DAY})[T ]\d\d:\d\d.*", "$1"), pl.Date, "%Y-%m-%d", r"^\d{4}")
+    return _read(_respelt(x, DAY_SPELLINGS), pl.Date, "%Y-%m-%d", r"^\d{4}-")
+
+
+def _respelt(x: Column, spellings: Spellings) -> pl.Expr:
+    text = to_convert(x)
+    for pattern, replacement in spellings:
+        text = text.str.replace(pattern, re.sub(r"\\g<(\d)>", r"${\1}", replacement))
+    return text
 
 
 @takes_default
@@ -92,8 +99,7 @@ def datetime(
 
 def read_iso(x: Column, zone: str | None = None) -> pl.Expr:
     """Text with an offset is moved to `zone`, or to UTC, since a column's type can't wait for its values."""
-    text = to_convert(x).str.replace(rf"^({_ISO_DAY})$", "$1 00:00").str.replace(rf"^({_ISO_DAY})T", "$1 ")
-    text = text.str.replace(rf"^({_ISO_DAY} \d\d:\d\d)($|[-+Z ])", "$1:00$2")
+    text = _respelt(x, MOMENT_SPELLINGS)
     has_offset = text.str.contains(r":[\d.]+ ?(Z|[-+][\d:]+)$")
     local = _read(pl.when(~has_offset).then(text), USUAL["datetime"], _ISO_MOMENT, r"^\d{4}")
     moved = pl.when(has_offset).then(text).str.strptime(pl.Datetime("us"), f"{_ISO_MOMENT}%#z")
@@ -221,9 +227,10 @@ def date_range(draft: Draft, first: Any, last: Any, every: Any = DAY) -> pl.Expr
     check_step(every)
     start, end = _ends(draft, "date_range", first, last)
     in_months = isinstance(every, Months)
-    if draft.dtype_of(start) == pl.Date and (in_months or not every % DAY):
-        return pl.date_ranges(start, end, f"{every.count}mo" if in_months else f"{every.days}d")
-    return pl.datetime_ranges(start, end, f"{every.count}mo" if in_months else f"{every // timedelta.resolution}us")
+    if not in_months and every % DAY:
+        return pl.datetime_ranges(start, end, f"{every // timedelta.resolution}us")
+    ranges = pl.date_ranges if draft.dtype_of(start) == pl.Date else pl.datetime_ranges
+    return ranges(start, end, f"{every.count}mo" if in_months else f"{every.days}d")  # these follow the zone's clock
 
 
 def to_zone(draft: Draft, x: Column, zone: Any) -> pl.Expr:

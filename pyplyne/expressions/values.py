@@ -14,7 +14,7 @@ from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.literals import adapt, unify, whole_number
-from pyplyne.expressions.rounding import WHOLE_FLOATS, for_each, half_up, scaled_to_whole
+from pyplyne.expressions.rounding import HALVES_SPELT, NO_DIGITS_LEFT, WHOLE_FLOATS, for_each, half_up, scaled_to_whole
 from pyplyne.expressions.text import to_convert
 from pyplyne.plan.conversion import series
 from pyplyne.plan.dtypes import MAX_DIGITS, common_type, decimal_type, scale_of
@@ -59,13 +59,17 @@ def _rounded(draft: Draft, x: Column, digits: Any, mode: Literal["half_to_even",
     if abs(places) > MAX_DIGITS:
         raise ValueError(f"round takes at most {MAX_DIGITS} digits")
     if x.kind == "float":
-        value = draft.reusable(x).to(pl.Float64)
         if mode == "half_away_from_zero":
-            return half_up(value, places)
+            return _half_up_as_spelt(draft, x, places)
+        value = draft.reusable(x).to(pl.Float64)
         if places < 0:
             return (value / for_each(10.0**-places, value)).round() * 10.0**-places
         rounded = scaled_to_whole(value, places) / for_each(10.0**places, value)
         return pl.when(value.abs() * 10.0**places < WHOLE_FLOATS).then(rounded).otherwise(value)
+    return _decimals_rounded(x, places, mode)
+
+
+def _decimals_rounded(x: Column, places: int, mode: Literal["half_to_even", "half_away_from_zero"]) -> pl.Expr:
     scale = scale_of(x.dtype)
     if places >= scale or x.kind == "null":
         return x
@@ -75,17 +79,33 @@ def _rounded(draft: Draft, x: Column, digits: Any, mode: Literal["half_to_even",
     return (shrunk.round(0, mode) * pl.lit(int(10**-places))).cast(pl.Int64 if x.kind == "int" else decimal_type(0))
 
 
+def _half_up_as_spelt(draft: Draft, x: Column, places: int) -> pl.Expr:
+    wide = x if x.dtype == pl.Float64 else draft.wrap(x.text.cast(pl.Float64))
+    value = draft.reusable(wide).expr
+    scaled = value.abs() * 10.0**places
+    # Few floats have their last digits at this place, and only those are rounded as decimals.
+    long = pl.when(scaled.is_between(HALVES_SPELT, NO_DIGITS_LEFT)).then(value).cast(pl.String)
+    digits = draft.wrap(long.cast(decimal_type(min(max(places + 4, 0), MAX_DIGITS)), strict=False))
+    exact = _decimals_rounded(digits, places, "half_away_from_zero").cast(pl.String).cast(pl.Float64)
+    return pl.coalesce(exact, half_up(value, places))
+
+
+def _ungrouped(x: Column) -> pl.Expr:
+    """Python reads 1_000. It takes two passes, as the matches in 1_0_0 overlap."""
+    return to_convert(x).str.replace_all(r"(\d)_(\d)", "$1$2").str.replace_all(r"(\d)_(\d)", "$1$2")
+
+
 @takes_default
 def int_(draft: Draft, x: Column) -> pl.Expr:
     if x.kind == "str":
-        return to_convert(x).cast(pl.Int64)
+        return _ungrouped(x).cast(pl.Int64)
     draft.fallible += x.dtype != pl.Int64
     return (x.expr.truncate() if x.kind == "decimal" else x.expr).cast(pl.Int64)
 
 
 @takes_default
 def float_(draft: Draft, x: Column) -> pl.Expr:
-    return to_convert(x).cast(pl.Float64) if x.kind == "str" else x.to(pl.Float64)
+    return _ungrouped(x).cast(pl.Float64) if x.kind == "str" else x.to(pl.Float64)
 
 
 @takes_default
@@ -96,7 +116,9 @@ def decimal(draft: Draft, x: Column, scale: Any = None) -> pl.Expr:
     if places > MAX_DIGITS:
         raise ValueError(f"a decimal has at most {MAX_DIGITS} digits")
     # A float goes by its shortest spelling, as a plain one does: 2.675 is what the file said.
-    return (to_convert(x) if x.kind in ("str", "float") else x.expr).cast(decimal_type(places))
+    return (_ungrouped(x) if x.kind == "str" else to_convert(x) if x.kind == "float" else x.expr).cast(
+        decimal_type(places)
+    )
 
 
 def str_(draft: Draft, x: Any) -> pl.Expr:

@@ -33,9 +33,14 @@ def as_df(value: Any) -> Table | pl.DataFrame | pl.LazyFrame:
 
 def series(name: str, values: Iterable[Any]) -> pl.Series:
     """With the type that fits all the values, where Polars would go by the first."""
-    if isinstance(values, pl.Series) or hasattr(values, "dtype"):
+    of_objects = type(values).__module__ == "numpy" and getattr(values, "dtype", None) == "object"
+    if hasattr(values, "dtype") and not of_objects:
         return pl.Series(name, values)
-    items = list(values)
+    items = (
+        [each.item() if hasattr(each, "dtype") and not each.shape else each for each in values]
+        if of_objects
+        else list(values)
+    )
     kinds = set(map(type, items)) - {type(None)}
     if len(kinds) > 1 and all(issubclass(kind, datetime.date) for kind in kinds):
         items = [_at_midnight(item) for item in items]

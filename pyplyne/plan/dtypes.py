@@ -52,6 +52,8 @@ def converted(expr: pl.Expr, source: pl.DataType, target: Any) -> pl.Expr:
         return expr
     if getattr(target, "time_zone", None) and coarse_type(source) in types.MOMENTS and not zone_of(source):
         return expr.cast(pl.Datetime(target.time_unit)).dt.replace_time_zone(target.time_zone)
+    if isinstance(source, pl.Enum) and isinstance(target, pl.Enum):
+        return expr.cast(pl.String).cast(target)
     if isinstance(source, pl.Struct) and isinstance(target, pl.Struct):
         have: Any = source.to_schema()
         fields = {
@@ -73,6 +75,16 @@ def mixed_zones(where: str) -> TypeError:
     return with_hint(error, 'say which zone the other is in, as in x.dt.replace_time_zone("UTC")')
 
 
+def ordered_type(dtypes: Iterable[pl.DataType], where: str) -> pl.DataType:
+    """The type in which their order is compared. Beside an enum, text stands for its levels."""
+    dtypes = list(dtypes)
+    dtype, enums = common_type(dtypes, where), [each for each in dtypes if isinstance(each, pl.Enum)]
+    if enums and not isinstance(dtype := common_type(enums, where), pl.Enum):
+        error = TypeError(f"{where} mixes labels that have different orders")
+        raise with_hint(error, "to compare alphabetically, write str(x)")
+    return dtype
+
+
 def common_type(dtypes: Iterable[pl.DataType], where: str) -> pl.DataType:
     """The type that holds values of all these. `where` names the place in the error if there is none."""
 
@@ -82,6 +94,9 @@ def common_type(dtypes: Iterable[pl.DataType], where: str) -> pl.DataType:
         kind = types.common(coarse_type(left), coarse_type(right), where)
         if kind == "decimal":
             return decimal_type(max(scale_of(left), scale_of(right)))
+        if isinstance(left, pl.Enum) and isinstance(right, pl.Enum):
+            fewer, more = sorted((left.categories.to_list(), right.categories.to_list()), key=len)
+            return pl.Enum(more) if more[: len(fewer)] == fewer else USUAL["str"]
         if kind in ("float", "str"):
             return USUAL[kind]
         if isinstance(left, pl.List | pl.Array) and isinstance(right, pl.List | pl.Array):

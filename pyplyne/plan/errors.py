@@ -12,7 +12,7 @@ from pyplyne.plan.dtypes import MAX_DIGITS, SHORTEN_FACTOR
 def explain(error: BaseException) -> BaseException:
     """A short error of an ordinary type, without Polars' plan. Other errors pass as they are."""
     if not isinstance(error, pl.exceptions.PolarsError) or type(error).__module__.startswith("pyplyne"):
-        return error
+        return polars_internals.without_expression(error)
     if conversion := polars_internals.failed_conversion(error):
         return _failed_conversion(*conversion)
     if polars_internals.is_decimal_overflow(error):
@@ -21,6 +21,12 @@ def explain(error: BaseException) -> BaseException:
     if polars_internals.is_length_mismatch(error):
         error = ValueError("an expression gave another number of values than the table has rows")
         return with_hint(error, "methods such as unique() and filter() change the number; use distinct or where")
+    if polars_internals.is_explode_mismatch(error):
+        error = ValueError("the lists in one row have different lengths, so their items can't be paired")
+        return with_hint(error, "for every combination, give each column a step of its own")
+    if polars_internals.is_text_subtraction(error):
+        error = TypeError("can't subtract text from text")
+        return with_hint(error, "a selector minus a name is arithmetic; to leave a column out, add drop(x)")
     if parts := polars_internals.invalid_components(error):
         return ValueError(f"{parts[1]} isn't a valid {parts[0]}")
     if wanted := polars_internals.json_mismatch(error):
@@ -50,4 +56,4 @@ def _failed_conversion(source: str, target: str, text: str) -> Exception:
         return ValueError(f"{text!r} isn't one of the enum's values")
     noun = "an integer" if target[0] in "iu" else "a number"
     hint = 'parse_number(x) reads separators and currency signs, with decimal="," for a decimal comma'
-    return with_hint(ValueError(f"can't read {text!r} as {noun}"), hint)
+    return with_hint(ValueError(f"can't read {text!r} as {noun}"), hint if re.search(r"\d", text) else None)

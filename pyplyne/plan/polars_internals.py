@@ -22,6 +22,7 @@ _LEAVES = ("Column", "Literal", "Selector")  # their bodies hold the program's n
 _OPTIONS = ("dtype", "options", "variant")  # fields that hold no expression whose values count
 _UNKNOWN = "?"
 _PURE_FUNCTIONS: set[bytes] = set()  # pickled
+_IN_EXPRESSION = "This error occurred in the following expression:"
 _DETAIL = re.compile(r"\n\n|\n(Resolved plan|This error occurred)")
 _WORKING_COLUMN = re.compile(r"( in)?( column)? ['`](_POLARS_\w+|__\d+)['`]")
 _CONVERSION = re.compile(r"conversion from `(.+?)` to `(.+?)` failed.*? values: \[(.*?)\]$", re.DOTALL | re.MULTILINE)
@@ -444,6 +445,21 @@ def is_decimal_overflow(error: BaseException) -> bool:
 
 def is_length_mismatch(error: BaseException) -> bool:
     return "non-equal length inputs" in message_of(error)
+
+
+def is_explode_mismatch(error: BaseException) -> bool:
+    return "exploded columns must have matching element counts" in message_of(error)
+
+
+def is_text_subtraction(error: BaseException) -> bool:
+    return "sub operation not supported for dtypes `str` and `str`" in message_of(error)
+
+
+def without_expression(error: BaseException) -> BaseException:
+    """Of a Python function's error, to which Polars has added the expression that called it."""
+    if len(error.args) == 1 and isinstance(text := error.args[0], str) and _IN_EXPRESSION in text:
+        error.args = (text.partition(_IN_EXPRESSION)[0].rstrip(),)
+    return error
 
 
 def json_mismatch(error: BaseException) -> str | None:

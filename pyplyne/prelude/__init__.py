@@ -23,7 +23,21 @@ from pyplyne.prelude.steps import (
     table,
 )
 from pyplyne.prelude.terms import Alias as alias
-from pyplyne.prelude.terms import across, and_, call, col, column_or, exact, expr, format, not_, or_, summary, when
+from pyplyne.prelude.terms import (
+    across,
+    and_,
+    call,
+    col,
+    column_or,
+    exact,
+    expr,
+    format,
+    not_,
+    operand,
+    or_,
+    summary,
+    when,
+)
 
 __all__ = [
     "across",
@@ -45,6 +59,7 @@ __all__ = [
     "lasting",
     "named",
     "not_",
+    "operand",
     "option",
     "or_",
     "parse_options",

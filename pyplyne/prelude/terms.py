@@ -3,15 +3,18 @@
 import builtins
 import operator
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, NoReturn
 
 Scope = Any  # a table expression's `__c__`, whose module would load Polars
+_ARITHMETIC = attrgetter("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "neg")(operator)
 
 
 def _operator(apply: Callable[..., Any], reflected: bool = False) -> Callable[..., "Term"]:
     def method(self: "Term", *other: object) -> "Term":
         operands = (*other, self) if reflected else (self, *other)
-        return Term(lambda scope: apply(*resolve(operands, scope)))
+        prepare = operand if apply in _ARITHMETIC else lambda value: value
+        return Term(lambda scope: apply(*map(prepare, resolve(operands, scope))))
 
     return method
 
@@ -219,6 +222,13 @@ def _logic(word: str, left: object, right: object) -> Term:
 def format(template: str, /, *values: object) -> Term:
     """`str.format`, for each row."""
     return ask("method", template, "format", *values)
+
+
+def operand(value: Any) -> Any:
+    """An array or a time in a zone, whose next arithmetic has the rules of columns. Any other value passes."""
+    from pyplyne.expressions import operands
+
+    return operands.operand(value)
 
 
 def exact(number: Any) -> Any:

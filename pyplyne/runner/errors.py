@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 
 from pyplyne.context import Site, late_site
-from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, hint_of
+from pyplyne.diagnostics import Call, CompileError, Diagnostic, did_you_mean, hint_of
 from pyplyne.source import Source, Span
 
 SourceFinder = Callable[[str], Source | None]  # by the file name of compiled code
@@ -12,17 +13,29 @@ SourceFinder = Callable[[str], Source | None]  # by the file name of compiled co
 
 def site_of(error: BaseException, source_of: SourceFinder) -> Site | None:
     """The verb that a late error was traced to, or else the innermost .ply code in its traceback."""
-    site: Site | None = None
-    entry = error.__traceback__
-    while entry:
-        if source_of(entry.tb_frame.f_code.co_filename):
-            site = Site.of(entry.tb_frame, entry.tb_lasti)
-        entry = entry.tb_next
+    site = next(reversed(_sites(error, source_of)), None)
     late = late_site(error)
     if late is None or not source_of(late.filename):
         return site
     # A verb that is called again for new types fails inside its own argument, which is more exact.
     return site if site and site.filename == late.filename and _within(site, late) else late
+
+
+def _sites(error: BaseException, source_of: SourceFinder) -> list[Site]:
+    sites, entry = [], error.__traceback__
+    while entry:
+        if source_of(entry.tb_frame.f_code.co_filename):
+            sites.append(Site.of(entry.tb_frame, entry.tb_lasti))
+        entry = entry.tb_next
+    return sites
+
+
+def _call_of(error: BaseException, source_of: SourceFinder) -> Call | None:
+    """The place at which the traceback leaves the statement for a lambda that is written elsewhere."""
+    for outer, inner in pairwise(_sites(error, source_of)):
+        if (outer.filename != inner.filename or not _within(inner, outer)) and (source := source_of(outer.filename)):
+            return None if late_site(error) else Call(source, source.span_of_bytes(*outer.position))
+    return None
 
 
 def _within(inner: Site, outer: Site) -> bool:
@@ -48,7 +61,7 @@ def diagnose(
 
         error = explain(error)
     hint = hint_of(error) or _python_hint(error, source_of, names or {})
-    return Diagnostic(_message(error), "runtime", source, span, hint, None, kind)
+    return Diagnostic(_message(error), "runtime", source, span, hint, None, kind).reached_by(_call_of(error, source_of))
 
 
 def _message(error: BaseException) -> str:

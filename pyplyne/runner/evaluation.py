@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -58,6 +59,7 @@ class Evaluator(Observer):
         self.links: LinkWatch | None = None
         self._record, self.calls = record, calls
         self._is_sending = False
+        self._rejects: dict[str, NodeState | None] = {}  # by real path: whose check sets rows aside there
         calls.before_call, calls.later_outputs = self._flush, inputs.later_outputs
         calls.wrote = lambda state, path: self._note_write(state, LocalPath(path), partial(digest_tree, path))
 
@@ -77,6 +79,7 @@ class Evaluator(Observer):
                         is_final = state.progress is Progress.STOPPED or error is self.calls.made.given_up
                         if is_final or not (may_recover and task.retry(error)):
                             raise
+                        self._rejects = {path: owner for path, owner in self._rejects.items() if owner is not state}
                         if self.passes:
                             self.passes.drop_jobs(state)
         finally:
@@ -206,6 +209,14 @@ class Evaluator(Observer):
 
     def claim_output(self, path: str) -> None:
         self.calls.made.claim(path)
+
+    def claim_rejects(self, path: str) -> bool:
+        path = os.path.realpath(path)
+        if self.replaying:  # it writes nothing
+            self._rejects.setdefault(path, self.current)
+            return True
+        is_free, self._rejects[path] = path not in self._rejects, self.current
+        return is_free
 
     def matched(self, glob: object, files: list[str]) -> None:
         assert isinstance(glob, Location)

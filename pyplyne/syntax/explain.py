@@ -141,6 +141,16 @@ def _reserved_word(stop: _Stop) -> Mistake | None:
     return None
 
 
+def _is_before_arrow(stop: _Stop) -> bool:
+    """Whether `=>` follows the bracket that is open."""
+    depth = 1
+    for offset, token in enumerate(stop.tokens[stop.at :]):
+        depth += (token.type in OPENING) - (token.type in CLOSING)
+        if not depth:
+            return stop.kind(offset + 1) == "ARROW"
+    return False
+
+
 def _assignment(stop: _Stop) -> Mistake | None:
     if stop.kind() == "COLON" and stop.at == 1 and stop.kind(-1) == "NAME":
         hint = f"write `{stop.tokens[0]} = ...`, or `param {stop.text(0, 3)}` for a parameter"
@@ -152,6 +162,8 @@ def _assignment(stop: _Stop) -> Mistake | None:
     if stop.bracket is not None:
         if kinds == ["STRING"] and stop.bracket.value == "(":
             return Mistake("a name left of `=` can't be in quotes", before.span, f"use backticks: `{before.meaning}`")
+        if stop.bracket.value == "(" and _is_before_arrow(stop):
+            return stop.mistake("the parameters before `=>` can't have defaults", "write lambda x, v=0: ...")
         hint = "a dict is written {key: value}" if stop.bracket.value == "{" else "to compare, write =="
         return stop.mistake("unexpected `=`", hint)
     span = _span(stop.tokens[0], before) if stop.at else stop.token.span

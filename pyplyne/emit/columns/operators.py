@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from pyplyne.compiler import facts
+from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
 from pyplyne.compiler.program import COLUMNS
 from pyplyne.emit import build
 from pyplyne.emit.context import Translation
@@ -95,6 +96,8 @@ class Operators(ABC):
                 return self.variable(node.name, node.variable)
             case facts.ColumnOrBuiltin():
                 return self.builtin(node.name)
+            case facts.Operand():
+                return self.piece(node.value)
             case facts.ExactNumber():
                 return Piece(self.translation.value(node.number), Nature.PLAIN, "float", inexact=True)
             case ast.Subscript():
@@ -102,6 +105,7 @@ class Operators(ABC):
                 return Piece(ast.Subscript(self.left(subject, index), index.code), widest(subject, index))
             case ast.UnaryOp():
                 operand = self.piece(node.operand)
+                operand = self.ruled(operand) if isinstance(node.operand, facts.Operand) else operand
                 return operand._replace(code=ast.UnaryOp(node.op, operand.code))
             case ast.BinOp():
                 return self.arithmetic(self.piece(node.left), node.op, self.piece(node.right))
@@ -140,7 +144,13 @@ class Operators(ABC):
             raise Unreadable
         if left.nature is Nature.OPAQUE and right.nature is not Nature.PLAIN:
             nature = max(nature, Nature.TERM)
+        if widest(left, right) is Nature.OPAQUE and SYMBOLS[type(operator)] in ARITHMETIC and nature is Nature.OPAQUE:
+            left, right = self.ruled(left), self.ruled(right)
         return Piece(ast.BinOp(self.left(left, right), operator, right.code), nature)
+
+    def ruled(self, piece: Piece) -> Piece:
+        """For arithmetic that Python does at once, perhaps on an array."""
+        return piece._replace(code=self.names.call("operand", piece.code)) if piece.nature is Nature.OPAQUE else piece
 
     def exactly(self, piece: Piece) -> Piece:
         return piece._replace(code=self.names.call("exact", piece.code)) if piece.inexact else piece

@@ -59,7 +59,7 @@ def from_json(x: str, type: Any = None) -> Any:
     import json
 
     try:
-        value = json.loads(x) if x.strip() else None
+        value = json.loads(x, parse_float=float if type is None else _Fraction) if x.strip() else None
     except ValueError:
         raise not_json(x) from None
     if type is not None:
@@ -67,9 +67,17 @@ def from_json(x: str, type: Any = None) -> Any:
     return value if type is None else _typed(value, type)
 
 
+class _Fraction(str):
+    """A number that is still as the JSON spelt it."""
+
+    __slots__ = ()
+
+
 def _typed(value: Any, kind: Any) -> Any:
     if value is None:
         return None
+    if isinstance(value, _Fraction) and kind is int:
+        value = float(value)
     if isinstance(kind, dict) and isinstance(value, dict):
         return {name: _typed(value.get(name), each) for name, each in kind.items()}
     if isinstance(kind, list) and not isinstance(value, dict):

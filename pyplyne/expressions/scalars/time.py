@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 from pyplyne import context
 from pyplyne.catalogue.types import PARSE_DATE, read_moment
 from pyplyne.diagnostics import did_you_mean, with_hint
+from pyplyne.expressions.scalars import iso
 from pyplyne.expressions.scalars.text import not_text
 from pyplyne.expressions.scalars.wrappers import allows_default, named, null_for_null, or_columns
 
@@ -35,7 +37,7 @@ class Months:
         from calendar import monthrange
 
         year, month = divmod(other.year * 12 + other.month - 1 + self.count, 12)
-        return other.replace(year=year, month=month + 1, day=min(other.day, monthrange(year, month + 1)[1]))
+        return _on_day(other, dt.date(year, month + 1, min(other.day, monthrange(year, month + 1)[1])))
 
     __radd__ = __add__
 
@@ -54,11 +56,68 @@ class Months:
     __rmul__ = __mul__
 
 
+def _by_instant(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda self, other: compare(_instant(self), _instant(other) if isinstance(other, dt.datetime) else other)
+
+
+class Zoned(dt.datetime):
+    """A time in a zone that, like a column's, counts the time that passes. Python's go by what the clock shows."""
+
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other, dt.timedelta):
+            return NotImplemented
+        return zoned((_instant(self) + other).astimezone(self.tzinfo)) if self.tzinfo else _unruled(self) + other
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> Any:
+        if isinstance(other, dt.datetime):
+            return _instant(self) - _instant(other)
+        return self + -other if isinstance(other, dt.timedelta) else NotImplemented
+
+    def __rsub__(self, other: Any) -> Any:
+        return _instant(other) - _instant(self) if isinstance(other, dt.datetime) else NotImplemented
+
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_by_instant, (eq, ne, lt, le, gt, ge))
+
+    def __hash__(self) -> int:
+        return hash(_instant(self))
+
+    def astimezone(self, tz: dt.tzinfo | None = None) -> Any:
+        return zoned(_unruled(self).astimezone(tz))  # a zone adds its offset to the clock's reading
+
+    def __repr__(self) -> str:
+        return repr(_unruled(self))
+
+
+def zoned(moment: Any) -> Any:
+    """With a fixed offset or none, Python's arithmetic is right as it is."""
+    if type(moment) is not dt.datetime or isinstance(moment.tzinfo, dt.timezone | None):
+        return moment
+    return Zoned.combine(moment, moment.timetz()).replace(fold=moment.fold)
+
+
+def _unruled(moment: dt.datetime) -> dt.datetime:
+    return dt.datetime.combine(moment, moment.timetz())
+
+
+def _instant(moment: dt.datetime) -> dt.datetime:
+    return _unruled(moment).astimezone(dt.UTC) if moment.tzinfo else _unruled(moment)
+
+
+def _on_day(moment: Any, day: dt.date) -> Any:
+    """The same time of day. If that comes twice or never, it stays on the side of the clock change where it was."""
+    moved = moment.replace(year=day.year, month=day.month, day=day.day)
+    if not getattr(moment, "tzinfo", None):
+        return moved
+    return zoned(_instant(moved.replace(fold=0 if moment.dst() else 1)).astimezone(moment.tzinfo))
+
+
 class Now(dt.datetime):
     """This machine's local time, which beside a column with a time zone is an instant and not that zone's clock."""
 
     def __repr__(self) -> str:
-        return repr(dt.datetime.combine(self, self.timetz()))
+        return repr(_unruled(self))
 
 
 @or_columns
@@ -66,7 +125,7 @@ class Now(dt.datetime):
 def date(*parts: Any, **named: Any) -> dt.date | None:
     if len(parts) != 1 or named:
         return dt.date(*parts, **named)
-    moment: dt.datetime | None = datetime(*parts)
+    moment: dt.datetime | None = iso.read(x, iso.DAY_SPELLINGS) if isinstance(x := parts[0], str) else datetime(x)
     return moment and moment.date()
 
 
@@ -74,17 +133,14 @@ def date(*parts: Any, **named: Any) -> dt.date | None:
 @allows_default
 def datetime(*parts: Any, **named: Any) -> dt.datetime | None:
     if len(parts) != 1 or named:
-        return dt.datetime(*parts, **named)
+        return zoned(dt.datetime(*parts, **named))  # type: ignore[no-any-return]
     match parts[0]:
         case None | dt.datetime() as moment:
             return moment
         case dt.date() as day:
             return dt.datetime.combine(day, dt.time())
         case str(text):
-            try:
-                return dt.datetime.fromisoformat(text.strip()) if text.strip() else None
-            except ValueError:
-                raise with_hint(ValueError(f"{text!r} isn't an ISO date"), PARSE_DATE) from None
+            return iso.read(text, iso.MOMENT_SPELLINGS)
     raise with_hint(TypeError(f"can't make a date from {parts[0]!r}"), "write a date as date(2024, 12, 15)")
 
 
@@ -144,7 +200,7 @@ def trunc(x: Any, unit: str) -> Any:
         finer = ("hour", "minute", "second", "microsecond")[max(0, UNITS.index(unit) - UNITS.index("day")) :]
         x = x.replace(**dict.fromkeys(finer, 0))
     if unit == "week":
-        return x - dt.timedelta(days=x.weekday())
+        return _on_day(x, date(x) - dt.timedelta(days=x.weekday()))
     span = {"year": 12, "quarter": 3, "month": 1}.get(unit)
     return x.replace(month=x.month - (x.month - 1) % span, day=1) if span else x
 
@@ -194,7 +250,7 @@ def _ends(*ends: Any) -> list[Any]:
     if any(isinstance(moment, dt.datetime) for moment in moments):
         moments = list(map(datetime, moments))
     zone = next((moment.tzinfo for moment in moments if getattr(moment, "tzinfo", None)), None)
-    return [(m.astimezone(zone) if m.tzinfo else m.replace(tzinfo=zone)) if zone else m for m in moments]
+    return [zoned(m.astimezone(zone) if m.tzinfo else m.replace(tzinfo=zone)) if zone else m for m in moments]
 
 
 def check_step(every: object) -> None:
@@ -214,10 +270,9 @@ def date_range(first: Any, last: Any, every: Any = dt.timedelta(days=1)) -> list
         return [start + Months(n) for n in range(0, months_between(start, end) + (start <= end), every.count)]
     if every % dt.timedelta(days=1):
         start, end = datetime(start), datetime(end)
-    zone = getattr(start, "tzinfo", None)
-    if zone:  # Python would add to the clock's reading, and not to the instant
-        start, end = start.astimezone(dt.UTC), end.astimezone(dt.UTC)
     if (count := (end - start) // every + 1) > LONGEST_RANGE:
         raise ValueError(f"this range would have {count:,} values, and the most is {LONGEST_RANGE:,}")
-    moments = [start + every * n for n in range(count)]
-    return [moment.astimezone(zone) for moment in moments] if zone else moments
+    if every % dt.timedelta(days=1) or not getattr(start, "tzinfo", None):
+        return [start + every * n for n in range(count)]
+    local_days = (_on_day(start, start.date() + every * n) for n in range(count + 1))  # one may be short
+    return [moment for moment in local_days if moment <= end]

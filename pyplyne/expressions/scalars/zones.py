@@ -4,7 +4,7 @@ import datetime as dt
 from typing import Any
 
 from pyplyne.diagnostics import did_you_mean, with_hint
-from pyplyne.expressions.scalars.time import Now, as_moment, datetime
+from pyplyne.expressions.scalars.time import Now, as_moment, datetime, zoned
 from pyplyne.expressions.scalars.wrappers import null_for_null
 
 
@@ -27,7 +27,7 @@ def no_zone() -> Exception:
 def to_zone(x: Any, zone: str) -> Any:
     if not (getattr(as_moment(x), "tzinfo", None) or isinstance(x, Now)):
         raise no_zone()
-    return x.astimezone(zone_named(zone))
+    return zoned((dt.datetime.combine(x, x.timetz()) if isinstance(x, Now) else x).astimezone(zone_named(zone)))
 
 
 def check_zone_change(old: object, new: object, ambiguous: object, non_existent: object) -> None:
@@ -45,8 +45,9 @@ def with_zone(x: Any, zone: str | None, *, ambiguous: str = "raise", non_existen
     moment = datetime(as_moment(x))
     check_zone_change(moment.tzinfo, zone, ambiguous, non_existent)
     if zone is None or moment.tzinfo:
-        return moment if zone else moment.replace(tzinfo=None)
-    early, late = (moment.replace(tzinfo=zone_named(zone), fold=fold) for fold in (0, 1))
+        return zoned(moment) if zone else dt.datetime.combine(moment, moment.time())
+    local = dt.datetime.combine(moment, moment.time(), zone_named(zone))
+    early, late = (zoned(local.replace(fold=fold)) for fold in (0, 1))
     if early.utcoffset() == late.utcoffset():
         return early
     skipped = early.utcoffset() < late.utcoffset()

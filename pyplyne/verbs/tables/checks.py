@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne import context
+from pyplyne.catalogue.columns import shared_rejects
 from pyplyne.diagnostics import with_hint
 from pyplyne.executor.boundary import collect
 from pyplyne.executor.queue import current_queue
@@ -63,8 +64,9 @@ def check(subject: object, /, *conditions: Any, rejects: Any = None, **options: 
     # Outside the verb, which may be built more than once.
     location = file_location(rejects)
     if location.local_path and current_queue().writing.touches(location.local_path):
-        error = ValueError(f"the rejected rows would replace what this run has just written to {location.name}")
-        raise with_hint(error, "give each check a file of its own, or put all the conditions in one check")
+        raise shared_rejects(location.name)
+    if not context.observer.get().claim_rejects(location.local_path or location.identity):
+        raise shared_rejects(location.name)
     marked = _checked(subject, *conditions, aside=location.name, **options)
     _writer_of(location.name)(_rows_that(marked, passed=False), rejects)
     return _rows_that(marked, passed=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.catalogue import columns as rules
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.column import Column, NamedColumns
 from pyplyne.expressions.draft import Draft, project
@@ -20,11 +21,25 @@ def named_columns(draft: Draft, arguments: Iterable[Any], verb: str) -> Iterator
     """Each argument's name and value. One is evaluated only when the one before it has been dealt with."""
     for argument in arguments:
         if read.is_named(argument):
-            yield argument[0], draft.lift(read.evaluate(draft, argument[1]))
+            value = read.evaluate(draft, argument[1])
+            if callable(argument[1]):
+                draft.scope.results([value])
+            yield argument[0], draft.lift(value)
         elif callable(argument):
-            yield from _unnamed(draft, read.evaluate(draft, argument, several=True), verb)
+            value = read.evaluate(draft, argument, several=True)
+            if isinstance(value, dict):
+                _refuse_own_names(draft, value)
+                draft.scope.results(value.values())
+            yield from _unnamed(draft, value, verb)
         else:
             yield from _unnamed(draft, list(argument) if isinstance(argument, dict) else argument, verb)
+
+
+def _refuse_own_names(draft: Draft, results: dict[Any, Any]) -> None:
+    """As `**{c: c.strip() for c in names}` would give them."""
+    for name, value in results.items():
+        if isinstance(value, str) and name in draft.visible and value.strip().casefold() == name.strip().casefold():
+            raise rules.text_for_values(name)
 
 
 def _unnamed(draft: Draft, value: Any, verb: str) -> Iterator[tuple[str, Column]]:

@@ -12,7 +12,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import names
 from pyplyne.expressions.draft import is_formless, pick, project, renamed
 from pyplyne.expressions.literals import plain_text
-from pyplyne.plan.dtypes import coarse_type, common_type, converted
+from pyplyne.plan.dtypes import coarse_type, common_type, converted, ordered_type
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.operations import (
     Aggregate,
@@ -64,6 +64,7 @@ class Sides:
         merged = {a for a, b in pairs if a == b}
         new_names = _right_names(list(ours), list(theirs), merged, suffix) if keeps_right else {}
         self.columns = list(dict.fromkeys([*ours, *new_names.values()]))
+        self.merged = [name for name in ours if name in merged and keeps_right]
 
         left_columns = {name: column(name) for name in ours}
         right_columns = {new: column(name) for name, new in new_names.items()}
@@ -84,13 +85,24 @@ class Sides:
         compared: dict[object, str] = {}  # one name for both ends of a range, which makes it quicker to search
         for a, symbol, b in inequalities:
             ours_type, theirs_type = self.left.schema[a], self.right.schema[b]
-            dtype = common_type((ours_type, theirs_type), f"`{a} {symbol} {b}`")
+            dtype = ordered_type((ours_type, theirs_type), f"`{a} {symbol} {b}`")
             first = compared.setdefault(("left", a, dtype), f"__compared{len(compared)}")
             second = compared.setdefault(("right", b, dtype), f"__compared{len(compared)}")
             left_columns[first] = _comparable(converted(column(a), ours_type, dtype), dtype, a)
             right_columns[second] = _comparable(converted(column(b), theirs_type, dtype), dtype, b)
             self.inequalities.append(Inequality(first, symbol, second))
         self.inputs = project(self.left, left_columns), project(self.right, right_columns)
+
+    def with_levels(self, joined: Table, how: str) -> Table:
+        """A merged key is an enum again, and so keeps its order, if all its values come from one."""
+        sources = {"left": [self.left], "inner": [self.right, self.left], "right": [self.right]}.get(how, [])
+        enums = {
+            name: converted(column(name), joined.schema[name], side.schema[name])
+            for side in sources
+            for name in self.merged
+            if isinstance(side.schema[name], pl.Enum) and not isinstance(joined.schema[name], pl.Enum)
+        }
+        return Table(Project(enums, keep=True), joined) if enums else joined
 
     def joined(self, how: JoinKind, nulls_equal: bool) -> Table:
         (left, right), keys = self.inputs, self.keys
@@ -193,7 +205,8 @@ def join(
         return table
     if is_formless(right) and how in ("inner", "right", "cross"):
         return right
-    joined = sides.joined(how, nulls_equal)
+    joined = table if is_formless(right) and how in ("left", "full") else sides.joined(how, nulls_equal)
+    joined = joined if joined is table else sides.with_levels(joined, how)
     if validate is None:
         return joined
     one_of(validate, ("1:1", "m:1", "1:m", "m:m"), "validate")
@@ -264,8 +277,8 @@ def join_asof(
     on, by = listed(table, on, "on"), listed(table, by, "by")
     if len(_pairs(on)) != 1:
         raise with_hint(TypeError("join_asof needs exactly one on= key"), "keys that must be equal go in by=")
-    sides = Sides(table, other_table(other), _pairs(on) + _pairs(by), suffix)
-    if is_formless(table):
+    sides = Sides(table, right := other_table(other), _pairs(on) + _pairs(by), suffix)
+    if is_formless(table) or is_formless(right):
         return table
     (left_key, right_key), *groups = sides.keys
     kind = coarse_type(sides.inputs[0].schema[left_key])
@@ -297,4 +310,4 @@ def join_asof(
 
     label = f"join_asof({left_key!r}, {right_key!r}, {groups}, {direction}, {tolerance!r}, {sides.columns})"
     step = Opaque(label, match, copies={name: [name] for name in sides.columns}, looks_up_by=tuple(groups))
-    return Table(step, *sides.inputs)
+    return sides.with_levels(Table(step, *sides.inputs), "left")

@@ -47,6 +47,8 @@ def _rename(new_name: Callable[[str], str], table: Table, *pairs: Any) -> Table:
 
 def _name_from(function: Any, old: str) -> str:
     [new] = apply(function, Rows([old]), "rename")
+    if isinstance(new, dict):
+        raise with_hint(TypeError("rename takes a dict only after `**`, with the new names as its keys"), _USAGE)
     if not isinstance(new, str):
         raise with_hint(TypeError(f"the new name of `{old}` must be text, not {type(new).__name__}"), _USAGE)
     return new
