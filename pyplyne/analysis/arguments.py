@@ -39,10 +39,11 @@ class TableCall:
     def known(self, code: ast.expr) -> Known:
         if isinstance(code, TableExpression):
             known = self._evaluate(code.body, self.frame._replace(site=code))
-            is_selector = (
-                isinstance(known, Inferred) and known.selects and self.namespace.selected(known.selects) is None
-            )
-            self.read[code] = as_value(self.namespace.table if is_selector else known).origins
+            value = as_value(known)
+            if selects := value.selects:  # whatever it may choose
+                visible = self.namespace.visible.items()
+                value = made_from(each for name, each in visible if selects(name, each.sure_type) is not False)
+            self.read[code] = value.origins
             return known
         return self._evaluate(code, self.outside)
 

@@ -8,7 +8,7 @@ from functools import partial
 from pyplyne.analysis import operations, several
 from pyplyne.analysis.frames import Evaluate, Follow, Frame
 from pyplyne.analysis.namespace import ColumnNamespace
-from pyplyne.analysis.values import ANY, UNKNOWN, Imported, Inferred, Known, SourceColumn, as_value, made_from
+from pyplyne.analysis.values import ANY, UNKNOWN, Imported, Inferred, Known, SourceColumn, as_table, as_value, made_from
 from pyplyne.catalogue import columns, types
 from pyplyne.catalogue.selectors import COL
 from pyplyne.compiler import facts
@@ -209,7 +209,10 @@ class ColumnChecker:
         entry, arguments = code.function, code.arguments
         if entry.finds_columns:
             return self._col(code) if entry is COL else self._across(code)
-        given, options = list(map(self.value, arguments)), self.options(code)
+        known, options = [self.evaluate(each, self.frame) for each in arguments], self.options(code)
+        given = list(map(as_value, known))
+        if entry.looks_up and len(known) > 1:  # the compiler has selected the other table's key
+            given[1] = Inferred(origins=as_table(known[1]).origins())
         if not code.is_spelt_out:
             return Inferred(origins=made_from([*given, *options.values()]).origins)
         if entry.takes_columns:  # by their names too

@@ -117,7 +117,7 @@ def _mark(checker: Checker, node: Node, column: str, traced: SourceColumn) -> No
 def _decides_rows(stage: Stage, named: set[ast.expr], trace: _Trace) -> bool:
     """Whether the verb keeps, groups, orders, matches or checks rows by the column, which is named in these places."""
     if stage.verb.all_by_default and stage.inputs and all(each.is_option for each in stage.code.arguments):
-        return trace.certainty(as_value(stage.inputs[0]).origins) is not None
+        return trace.certainty(stage.inputs[0].origins()) is not None
     named = named | {code for code, origins in stage.read.items() if trace.certainty(origins)}
     given = (each.value for each in stage.code.arguments if each.is_option or stage.verb.columns not in _ONLY_COLUMNS)
     return stage.verb.takes is not None and any(part in named for each in given for part in _own_parts(each))

@@ -55,6 +55,9 @@ class KnownTable(NamedTuple):
         origins = (origin._replace(column=name) if origin.column == SAME_NAME else origin for origin in self.rest)
         return Inferred(origins=frozenset(origins), is_column=True)
 
+    def origins(self) -> Origins:
+        return self.rest.union(*(value.origins for value in self.columns.values()))
+
     def types(self) -> dict[str, str | None]:
         return {name: value.type for name, value in self.columns.items()}
 
@@ -88,8 +91,7 @@ def of_constant(constant: object) -> Inferred:
 def as_value(known: Known) -> Inferred:
     """Of a table that Python code gets, all that stays known is where it came from."""
     if isinstance(known, KnownTable):
-        origins = known.rest.union(*(value.origins for value in known.columns.values()))
-        return Inferred(origins=frozenset(SourceColumn(origin.source, None, False) for origin in origins))
+        return Inferred(origins=frozenset(SourceColumn(origin.source, None, False) for origin in known.origins()))
     return known if isinstance(known, Inferred) else ANY
 
 

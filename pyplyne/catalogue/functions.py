@@ -171,8 +171,9 @@ FUNCTIONS: list[Function] = [
     _value("Numbers", "cut(x, breaks, labels, right=True)", "The label of the band that `x` is in. There is a band "
            "below the first break and one above the last, so one more label than breaks. A break belongs to the band "
            "below it, or with `right=False` to the one above. A column's labels sort in their bands' order, and are "
-           "like `(17, 64]` unless given. NaN gives null.", "[17, 18, 70]", 'cut(x, [17, 64], ["child", "adult", "senior"])',
-           "child adult senior", "str", *_NUMBER, *_DAY, "duration", "time"),
+           "like `(17, 64]` unless given. NaN gives null.", "[17, 18, 70]",
+           'cut(x, [17, 64], ["child", "adult", "senior"])', "child adult senior", "str",
+           *_NUMBER, *_DAY, "duration", "time"),
 
     _value("Text", "like(x, pattern)", "SQL's `LIKE`: `%` stands for any text and `_` for one character. A backslash "
            "makes the next character plain.", '["brass", "tin"]', 'like(x, "b%s")', "True False", "bool", *_TEXT),

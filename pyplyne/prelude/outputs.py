@@ -17,6 +17,7 @@ from pyplyne.stores.outputs import LaterOutputs
 
 # By main module and working directory. A script that runs again in one process has a new main module.
 _records: WeakKeyDictionary[ModuleType, dict[str, OutputRecord]] = WeakKeyDictionary()
+_rejects: WeakKeyDictionary[ModuleType, set[str]] = WeakKeyDictionary()  # the real paths that checks have written
 
 
 class _ScriptObserver(RecordingObserver):
@@ -27,6 +28,12 @@ class _ScriptObserver(RecordingObserver):
 
     def later_outputs(self) -> LaterOutputs:
         return LaterOutputs(self._places, self.record.has_made)
+
+    def claim_rejects(self, path: str) -> bool:
+        claimed, path = _rejects.setdefault(sys.modules["__main__"], set()), os.path.realpath(path)
+        is_free = path not in claimed
+        claimed.add(path)
+        return is_free
 
     def _places(self) -> Iterator[Place]:
         """A `*` stands for a part of a path that only the writer will know."""
