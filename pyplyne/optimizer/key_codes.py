@@ -23,7 +23,7 @@ from pyplyne.plan.table import Table, place_of
 _SAMPLE_ROWS = 100_000
 
 
-class _Reader(NamedTuple):
+class _CodedReader(NamedTuple):
     """An aggregate of the shared table."""
 
     steps: list[Table]  # row by row, and then the aggregate
@@ -49,14 +49,14 @@ def _steps_to(plans: PassPlans, aggregate: Table) -> list[Table]:
     return steps
 
 
-def _reader(steps: list[Table]) -> _Reader:
+def _reader(steps: list[Table]) -> _CodedReader:
     assert isinstance(steps[-1].operation, Aggregate)
     keys = {key: key for key in steps[-1].operation.keys}
     for step in reversed(steps):
         if isinstance(step.operation, Project):
             old_names = {new: old for old, new in renames(step).items()}
             keys = {key: old_names[name] for key, name in keys.items() if name in old_names}
-    return _Reader(steps, keys)
+    return _CodedReader(steps, keys)
 
 
 def _encode(plans: PassPlans, table: Table) -> None:
@@ -96,7 +96,7 @@ def _decoded(code: pl.Expr, dictionary: pl.Series) -> pl.Expr:
     return code.cat.to(dictionary.dtype).fill_null(pl.lit(dictionary).first()).cast(pl.String)
 
 
-def _grouped(reader: _Reader, table: Table, codes: dict[str, str]) -> Table:
+def _grouped(reader: _CodedReader, table: Table, codes: dict[str, str]) -> Table:
     *steps, last = reader.steps
     assert isinstance(last.operation, Aggregate)
     for step in steps:

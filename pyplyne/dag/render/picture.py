@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
@@ -19,13 +18,15 @@ Kind = Literal["param", "input", "value", "effect", "output"]
 MAX_SOURCE = 5000
 
 
-@dataclass(eq=False)
 class Box:
-    name: str
-    kind: Kind
-    node: Node  # for a file, the first statement that uses it
-    place: Place | None = None
-    is_statement: bool = False
+    def __init__(
+        self, name: str, kind: Kind, node: Node, place: Place | None = None, is_statement: bool = False
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.node = node  # for a file, the first statement that uses it
+        self.place = place
+        self.is_statement = is_statement
 
     @property
     def look(self) -> BoxKind:
