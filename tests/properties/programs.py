@@ -186,7 +186,7 @@ CHECKS = [
     'check(coalesce(v, 0) < 20 * {i}, "too large")',
     'check(count() > 1, "too few")',
     "check(references(k, {u}), not_null(s), unique(k, v), warn=True)",
-    'check(v > 0, unique(code), rejects="out/rejects{i}.parquet")',
+    'check(v > 0, unique(code), rejects="out/rejects{i}.parquet", warn=True)',
     'check(count() < 4 * {i}, "too many", by=k)',
     'check(x > 0, "only a warning", warn=True)',
     'check(str(code) != "oops", "bad code")',
