@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.graphs import CHAIN
 from benchmarks.harness import PYPLYNE, Row, process, side_by_side
-from pyplyne.batch.history import KEPT_RUNS
+from pyplyne.batch.history import KEPT_RUNS, RunHistory
 from pyplyne.ui.routes import ProjectPages
 from pyplyne.ui.runs import TREND_RUNS
 
@@ -22,6 +22,7 @@ PAGES = {
     "runs with one parameter value": ("/runs", {"text": "n=50000"}),
     "outputs": ("/outputs", {}),
     "backfills": ("/backfills", {}),
+    "backfill of 10,000 values": ("/backfill", {"pipeline": "daily.ply", "key": "long"}),
     "run 50,000": ("/run", {"pipeline": "daily.ply", "id": "50000"}),
     "run of 1,000 nodes": ("/run", {"pipeline": "chain.ply", "id": str(TREND_RUNS)}),
 }
@@ -37,7 +38,7 @@ def repeat_run(history: Path, pipeline: str, times: int) -> None:
             [pipeline, id, started + id, json.dumps(record | {"params": {"n": id}}), nodes if few else None, program]
             for id in ids
         )
-        connection.executemany("insert into runs values (?, ?, ?, 'run', ?, ?, ?, null, null)", rows)
+        connection.executemany("insert into runs values (?, ?, ?, 'run', ?, ?, ?, ?2, null)", rows)
         copy = "insert into details select pipeline, ?, record, basis from details where pipeline = ? and id = 1"
         connection.executemany(copy, ([id, pipeline] for id in ids[-1000:]))
         outputs = ([pipeline, f"out/{id}.csv", id, started + id] for id in ids if not few)
@@ -54,6 +55,8 @@ def measure(data: Path) -> Iterable[Row]:
             Path(folder, name).write_text(source)
             process([PYPLYNE, name], Path(folder))
             repeat_run(Path(folder, ".pyplyne/history.db"), name, times)
+        values = {str(id): {"n": id} for id in range(2, 10_002)}
+        RunHistory(f"{folder}/.pyplyne").add_backfill("daily.ply", "long", 0, values)
         pages = ProjectPages(folder)
         for name, cost in side_by_side({name: partial(show, pages, *page) for name, page in PAGES.items()}).items():
             yield Row(f"page: {name}", cost.seconds, at_most=0.5)

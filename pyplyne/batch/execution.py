@@ -3,11 +3,10 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyplyne.batch.journal import RunJournal
 from pyplyne.cache.digests import digest, software
-from pyplyne.dag.render.description import GraphDescription
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.runner.events import Event, Listener, NodeFinished, Reported
 from pyplyne.runner.links import LinkWatch, OtherJobs
@@ -18,6 +17,9 @@ from pyplyne.runner.record import RunRecord, shown_params
 from pyplyne.runner.recorder import declared_outputs
 from pyplyne.runner.run import run
 from pyplyne.stores.locations import location_of
+
+if TYPE_CHECKING:  # an up-to-date run draws nothing
+    from pyplyne.dag.render.description import GraphDescription
 
 
 class RunRequest(NamedTuple):
@@ -98,7 +100,7 @@ class Execution:
             sorted(_members(loaded)),
         )
 
-    def describe(self) -> GraphDescription | None:
+    def describe(self) -> "GraphDescription | None":
         from pyplyne.dag.render.picture import describe
 
         return describe(self.loaded.graph)

@@ -7,12 +7,14 @@ import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyplyne.batch import state
-from pyplyne.dag.render.description import GraphDescription
 from pyplyne.runner.record import RunRecord
-from pyplyne.secrets import redact_data
+from pyplyne.secrets import mentions_known_secret, redact_data
+
+if TYPE_CHECKING:  # an up-to-date run draws nothing
+    from pyplyne.dag.render.description import GraphDescription
 
 VERSION = 1
 KEPT_RUNS, KEPT_IN_FULL = 100_000, 1_000  # for each pipeline
@@ -72,7 +74,7 @@ class RunStart(NamedTuple):
 class RunProgram(NamedTuple):
     key: str | None
     sources: dict[str, str]
-    graph: GraphDescription | None  # unless the history has it
+    graph: "GraphDescription | None"  # unless the history has it
 
 
 class HistoryEntry(NamedTuple):
@@ -115,9 +117,8 @@ class RunHistory:
             )
             if sources and not connection.execute("select 1 from programs where digest = ?", [graph_key]).fetchone():
                 connection.execute("insert into programs values (?, ?)", [graph_key, json.dumps(redact_data(sources))])
-            if graph:  # the run may have come to know more secrets since it was described
-                packed = zlib.compress(json.dumps(redact_data(graph)).encode(), 1)
-                connection.execute("replace into graphs values (?, ?)", [graph_key, packed])
+            if graph:
+                connection.execute("replace into graphs values (?, ?)", [graph_key, _packed(graph)])
             for output in details["writes"]:
                 if (is_made := output["state"] != "not_written") or output["is_certain"]:
                     made = [output["node"] if is_made else None, output["time"] and id, output["time"]]
@@ -177,6 +178,12 @@ def entry_of(row: sqlite3.Row, details: str | None = None) -> HistoryEntry:
     parts = {**json.loads(row["summary"]), **json.loads(details or "{}"), "nodes": json.loads(row["nodes"] or "[]")}
     record = RunRecord.from_json(parts if parts["nodes"] else parts | {"tasks": []})
     return HistoryEntry(row["id"], RunStart(row["pipeline"], row["started"], row["trigger"]), record)
+
+
+def _packed(graph: "GraphDescription") -> bytes:
+    """It was masked before the run, which may have come to know more secrets and private URLs since."""
+    is_clean = "://" not in (text := repr(graph)) and not mentions_known_secret(text)
+    return zlib.compress(json.dumps(graph if is_clean else redact_data(graph)).encode(), 1)
 
 
 def _add_tables(connection: sqlite3.Connection) -> None:

@@ -92,6 +92,7 @@ def replay(lines: Iterable[bytes], record: RunRecord, started: float) -> None:
 
 def _apply(line: Mapping[str, Any], record: RunRecord, nodes: dict[int, NodeRecord], started: float) -> None:
     part = RunRecord.from_json({**_BLANK, **line, "writes": [w for _, w in line.get("writes", ())]})
+    part.as_json()  # raises for what couldn't be recorded, which a sandboxed run may send
     record.seconds, record.targets = line["time"] - started, part.targets
     record.startup = record.startup._replace(libraries=float(line.get("libraries", 0)))
     record.working_on = dict.fromkeys(line.get("working", ())) | {i: (n, of) for i, n, of in line.get("items", ())}

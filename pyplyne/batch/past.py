@@ -95,6 +95,15 @@ class KnownOutput(NamedTuple):
     is_made: bool
 
 
+class ValueRun(NamedTuple):
+    """A run of one of a backfill's values, of which there may be very many."""
+
+    id: int | None
+    started: float
+    status: str
+    is_all_cached: bool = False
+
+
 class StoredBackfill(NamedTuple):
     pipeline: str
     key: str
@@ -192,10 +201,12 @@ class HistoryReader:
         rows = self._select("backfills", query, pipeline, key, limit)
         return [StoredBackfill(pipeline, row["key"], row["started"], json.loads(row["runs"])) for row in rows]
 
-    def last_runs_of(self, pipeline: str, works: Sequence[str]) -> dict[str, RunSummary]:
-        query = f"""select {_SUMMARY} from runs indexed by runs_by_work
+    def last_runs_of(self, pipeline: str, works: Sequence[str]) -> dict[str, ValueRun]:
+        query = """select work, id, started, json_extract(summary, '$.status'),
+                (select group_concat(key) from json_each(summary, '$.counts')) = 'cached'
+            from runs indexed by runs_by_work
             where work in (select value from json_each(?)) and work is not null and pipeline = ? order by id"""
-        return {row["work"]: _summary(row) for row in self._select("runs", query, json.dumps(works), pipeline)}
+        return {work: ValueRun(*run) for work, *run in self._select("runs", query, json.dumps(works), pipeline)}
 
     def backfill_of_release_0_1(self, pipeline: str) -> StoredBackfill | None:
         """It didn't tell one backfill from the next, so this has the last run of each value."""

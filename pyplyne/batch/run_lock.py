@@ -7,15 +7,17 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pyplyne.batch.history import HistoryEntry, RunHistory, RunProgram, RunStart
 from pyplyne.batch.journal import replay
 from pyplyne.batch.state import StateError
 from pyplyne.cache.digests import digest
-from pyplyne.dag.render.description import GraphDescription
 from pyplyne.runner.locks import Lock
 from pyplyne.runner.record import OutputOutcome, RunRecord, Startup
+
+if TYPE_CHECKING:  # an up-to-date run draws nothing
+    from pyplyne.dag.render.description import GraphDescription
 
 GLANCE_SECONDS = 0.1  # whoever looks for dead runs holds a free lock for a moment
 _NOTE = ".run-1"  # the ending has the format's version
@@ -30,7 +32,7 @@ class LockNote(NamedTuple):
     writes: Sequence[Mapping[str, Any]] = ()
     loading_seconds: float = 0.0
     graph_key: str | None = None
-    graph: GraphDescription | None = None  # unless the history has it
+    graph: "GraphDescription | None" = None  # unless the history has it
 
 
 class UnfinishedRun(NamedTuple):
@@ -84,9 +86,11 @@ class RunLock(Lock):
         """Call it on acquiring the lock, when any note is that of a run that died."""
         if dead := UnfinishedRun.of(self.read(), is_alive=False):
             note, record = dead
+            # It was described before the run could learn all its secrets, so later runs don't share the description.
+            key = f"{note.graph_key} killed" if note.graph else note.graph_key
             with suppress(ValueError, TypeError, StateError):
                 clear_staging(note.outputs)
-                RunHistory(self.folder).add(note.entry, record, RunProgram(note.graph_key, {}, note.graph), note.work)
+                RunHistory(self.folder).add(note.entry, record, RunProgram(key, {}, note.graph), note.work)
 
     def holder(self) -> str:
         return f"another run (process {process})" if (process := self._process()) else "another run"

@@ -3,16 +3,19 @@
 import os
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.history import RunHistory, RunProgram, RunStart
 from pyplyne.batch.run_lock import LockNote, RunLock, UnfinishedRun, clear_staging, survey
-from pyplyne.dag.render.description import GraphDescription
 from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
 from pyplyne.runner.record import BUSY, ErrorRecord, OutputOutcome, RunRecord
+
+if TYPE_CHECKING:  # an up-to-date run draws nothing
+    from pyplyne.dag.render.description import GraphDescription
 
 supervised: list["RecordedRun"] = []  # the run that has this process to itself, with all its threads
 

@@ -3,9 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from pyplyne.batch.past import RunSummary, StoredBackfill
+from pyplyne.batch.past import StoredBackfill, ValueRun
 from pyplyne.ui.project import ProjectRuns, RecordedPipeline
-from pyplyne.ui.runs import outcome_of
 
 LISTED = 20  # for each pipeline
 
@@ -13,7 +12,7 @@ LISTED = 20  # for each pipeline
 class GridCell(NamedTuple):
     value: str
     outcome: str
-    run: RunSummary | None
+    run: ValueRun | None
     is_earlier: bool  # its last run was before this backfill began
 
 
@@ -36,17 +35,21 @@ def stored_backfills(pipeline: RecordedPipeline, key: str | None = None) -> list
 
 def grid_of(project: ProjectRuns, pipeline: RecordedPipeline, stored: StoredBackfill) -> BackfillView:
     last = pipeline.history.last_runs_of(pipeline.name, list(stored.runs))
-    for run in sorted(project.unfinished_of(pipeline), key=lambda run: run.entry.start.started):
-        if run.work and (run.work not in last or last[run.work].entry.start.started < run.entry.start.started):
-            last[run.work] = run
+    for entry, _, own in project.unfinished_of(pipeline):
+        if own and (own not in last or last[own].started < entry.start.started):
+            last[own] = ValueRun(None, entry.start.started, entry.record.status)
     rows: dict[str, list[GridCell]] = {}
     over: dict[str, dict[str, None]] = {}
     for work, params in stored.runs.items():
         *outer, (_, value) = params.items() or [("", "")]
         found = last.get(work)
-        is_earlier = bool(found and found.entry.start.started < stored.started)
-        cell = GridCell(str(value), outcome_of(found) if found else "not run", found, is_earlier)
+        is_earlier = bool(found and found.started < stored.started)
+        cell = GridCell(str(value), _outcome(found), found, is_earlier)
         rows.setdefault(" ".join(f"{name}={each}" for name, each in outer), []).append(cell)
         for name, each in params.items():
             over.setdefault(name, {})[str(each)] = None
     return BackfillView(pipeline.path, stored, rows, {name: list(values) for name, values in over.items()})
+
+
+def _outcome(run: ValueRun | None) -> str:
+    return "not run" if run is None else "all cached" if run.status == "ok" and run.is_all_cached else run.status

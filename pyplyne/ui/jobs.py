@@ -28,7 +28,7 @@ def jobs_of(project: ProjectRuns, now: datetime) -> list[JobView]:
 
 
 def _view(job: ScheduledJob, project: ProjectRuns, now: datetime) -> JobView:
-    path = os.path.relpath(os.path.join(job.folder, job.pipeline), project.root).replace(os.sep, "/")
+    path = project.path_of(os.path.join(job.folder, job.pipeline))
     mark, zone = mark_of(job), job.clock.zone
     last = mark.tick.astimezone(zone) if mark else None
     runs = project.runs(path, RunFilter(by=job.trigger_at(last)), 1) if last else []

@@ -1,5 +1,6 @@
 """From views to HTML, in which any text that a template is given stays text."""
 
+import os
 import time
 from functools import cache
 from importlib.resources import files
@@ -9,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pyplyne.batch.history import HistoryEntry
-from pyplyne.batch.past import HistoryReader, PipelineHistory
+from pyplyne.batch.past import HistoryReader, PipelineHistory, ValueRun
 from pyplyne.dag.render import viewer
 from pyplyne.diagnostics import UsageError, with_hint
 from pyplyne.ui import wording
@@ -22,9 +23,10 @@ def link(page: str, **query: object) -> str:
     return f"/{page}" + f"?{urlencode(given, errors='surrogateescape')}" * bool(given)
 
 
-def run_link(pipeline: str, run: HistoryEntry) -> str:
+def run_link(pipeline: str, run: HistoryEntry | ValueRun) -> str:
     """A run has no number until it has ended, so it is known by its start."""
-    return link("run", pipeline=pipeline, id=run.id, started=None if run.id else run.start.started)
+    started = run.started if isinstance(run, ValueRun) else run.start.started
+    return link("run", pipeline=pipeline, id=run.id, started=None if run.id else started)
 
 
 @cache
@@ -66,7 +68,8 @@ def report(file: str, id: int | None) -> str:
     """A run's page as one file, which fetches nothing."""
     past = PipelineHistory(file)
     history = HistoryReader(past.folder)
-    view = RunView.recorded(RecordedPipeline(past.name, past.name, history), id or history.last_id(past.name))
+    shown = os.path.basename(os.path.abspath(file)) + "/" * os.path.isdir(file)
+    view = RunView.recorded(RecordedPipeline(shown, past.name, history), id or history.last_id(past.name))
     if view is None:
         refusal = UsageError(f"{file} has no run {id}" if id else f"{file} has no runs to report on")
         raise with_hint(refusal, f"see `pyplyne history {file}`" if id else f"start with `pyplyne run {file}`")

@@ -42,10 +42,14 @@ class ProjectRuns:
         history = HistoryReader(state.folder_for(os.path.realpath(folder), create=False))
         unfinished = unfinished_runs(history.folder)  # first, as a run enters the history before it gives up its lock
         for name in sorted({*history.pipelines(), *(run.note.entry.pipeline for run in unfinished)}):
-            path = os.path.relpath(os.path.join(folder, name), self.root).replace(os.sep, "/")
+            path = self.path_of(os.path.join(folder, name))
             pipeline = self.pipelines[path] = RecordedPipeline(path, name, history)
             own = (run for run in unfinished if run.note.entry.pipeline == name)
             self.unfinished += [(pipeline, run) for run in own if not history.id_of(name, run.note.entry.started)]
+
+    def path_of(self, pipeline: str) -> str:
+        """A folder's ends in a slash."""
+        return os.path.relpath(pipeline, self.root).replace(os.sep, "/") + "/" * os.path.isdir(pipeline)
 
     def unfinished_of(self, pipeline: RecordedPipeline) -> list[RunSummary]:
         return [

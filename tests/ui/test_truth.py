@@ -1,4 +1,5 @@
 import http.client
+import json
 import os
 import shutil
 import subprocess
@@ -10,8 +11,10 @@ from pyplyne.cache import first_rows, values
 from pyplyne.ui.outputs import outputs_of
 from pyplyne.ui.project import ProjectRuns
 from pyplyne.ui.routes import ProjectPages
+from tests.batch.processes import statuses
 from tests.conftest import PYPLYNE
 from tests.inprocess import command
+from tests.project import write
 from tests.ui.serving import TOKEN, serving
 
 TWO = """
@@ -139,6 +142,26 @@ def test_pages_run_nothing_change_nothing_and_show_no_secret(project, monkeypatc
             assert status == 200 and "given-made-up" not in text
     assert files() == before
     assert b"given-made-up" not in b"".join(path.read_bytes() for path in project.folder.glob(".pyplyne/history*"))
+
+
+def test_a_folder_and_its_job_are_shown(project):
+    jobs = '[jobs.all]\npipeline = "."\ncron = "@daily"\n'
+    project.write(a_ply='df {"x": [1]} |> write_csv("a.csv")\n', b_ply='read_csv("a.csv") |> write_csv("b.csv")\n')
+    project.write(pyplyne_toml=jobs)
+    assert command("run", ".", cwd=project.folder).returncode == 0
+    assert freshness(project.folder) == {"a.csv": "up to date", "b.csv": "up to date"}
+    pages = ProjectPages(str(project.folder))
+    assert "run 1 of 1" in pages.answer("/run", {"pipeline": "./", "id": "1"})[1]
+    assert pages.answer("/", {})[1].count('href="/runs?pipeline=.%2F"') == 2
+
+
+def test_a_damaged_journal_still_gives_a_killed_run(project):
+    project.write("x = 1\n")
+    note = {"entry": ["p.ply", 1.0, "run"], "params": {}, "outputs": [], "process": 1}
+    wrong = {"time": 2, "inputs": [{"node": 0, "path": 5, "files": 0, "rows": 0}]}
+    write(project.folder, {".pyplyne/locks/a.run-1": f'{json.dumps(note)}\n{json.dumps(wrong)}\n[]\n{{"time": 3, "no'})
+    project.run()
+    assert statuses(project.folder) == ["ok", "killed"]
 
 
 def test_only_a_table_is_read_from_a_stored_value():
