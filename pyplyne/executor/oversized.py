@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import polars as pl
 
+from pyplyne.executor.spillable import SpillableAggregate, SpillableDistinct, SpillableJoin
 from pyplyne.executor.spilling import prepare_to_spill
 from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands
@@ -12,7 +13,6 @@ from pyplyne.plan.operations import Aggregate, Concat, Data, Distinct, Filter, H
 from pyplyne.plan.properties import estimate_bytes, is_row_local, is_volatile
 from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.rewrites import Rewrite
-from pyplyne.plan.spillable import SpillableAggregate, SpillableDistinct, SpillableJoin
 from pyplyne.plan.table import Table, ancestry, place_of
 
 _MOST_EXPANSION = 64  # of a file in memory. A file that fits even so isn't opened to count its rows

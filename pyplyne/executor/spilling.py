@@ -23,6 +23,7 @@ if sys.platform != "win32":
     import resource
 
 _POLARS_SHARE = 0.7  # of the budget. Polars counts every frame, ours too, but not Python or what its allocator keeps
+_UNCOUNTED_BYTES = 100e6
 _DISK_MARGIN_BYTES = 16e6
 _WATCH_SECONDS = 0.05
 _PROBE_BYTES = 1 << 16
@@ -41,7 +42,8 @@ def within_budget() -> Iterator[None]:
         # An idle process's may have been tidied away. Polars uses the inner one, and a sandbox can't change its mode.
         for each in (folder, os.path.join(folder, str(os.getpid()))):
             os.makedirs(each, 0o700, exist_ok=True)
-        limits = SpillLimits(_POLARS_SHARE * budget_bytes(), folder, _disk_room(folder))
+        share = _POLARS_SHARE * budget_bytes()
+        limits = SpillLimits(max(share / 2, share - _UNCOUNTED_BYTES), folder, _disk_room(folder))
         set_spill_limits(limits)
         _limits.append(limits)
     try:

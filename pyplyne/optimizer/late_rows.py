@@ -22,6 +22,7 @@ from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, place_of
 
 _TRIAL_BATCHES = 8
+_SMALL_BYTES = 1 << 20
 
 
 def fetch_rows_late(roots: list[Root], queries: Queries) -> list[Root]:
@@ -40,7 +41,8 @@ def fetch_rows_late(roots: list[Root], queries: Queries) -> list[Root]:
 def _fetched(plans: PassPlans, candidates: Table, table: Table) -> Table:
     assert isinstance(candidates.operation, Candidates)
     plans.queries.applied(Rewrite.LATE_ROWS, place=place_of(candidates))
-    pieces = batches(plans.frame(table, candidates.operation.columns, ordered=False), thresholds.BATCH_ROWS)
+    rows_at_once = thresholds.batch_rows(2 * len(candidates.operation.columns))  # several are held at a time
+    pieces = batches(plans.frame(table, candidates.operation.columns, ordered=False), rows_at_once)
     first = next(pieces, None)
     if first is None:
         return table
@@ -66,7 +68,7 @@ def _simplified(step: Candidates, sample: pl.DataFrame) -> Candidates:
 
 
 def _best(step: Candidates, pieces: Iterator[pl.DataFrame]) -> pl.DataFrame | None:
-    """None if it would drop too few rows to pay."""
+    """None if it would drop too few rows to pay, or the keys outgrow the memory budget."""
     held: list[pl.DataFrame] = []
     limits, seen = None, 0
     for number, piece in enumerate(pieces):
@@ -78,6 +80,8 @@ def _best(step: Candidates, pieces: Iterator[pl.DataFrame]) -> pl.DataFrame | No
         best = step.best(pl.concat(held).lazy()).collect()
         held = [best.select(step.expressions())]
         if number >= _TRIAL_BATCHES and len(best) > seen * (1 - thresholds.DROPPED_SHARE / 5):
+            return None
+        if best.estimated_size() > max(_SMALL_BYTES, thresholds.step_bytes() / 2):
             return None
         if step.by and not step.is_extreme(piece.schema):  # the first key of each full group's worst row
             limits = best.filter(pl.last() == step.count - 1).select(map(column, (*step.by, step.keys[0])))

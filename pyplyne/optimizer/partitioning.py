@@ -16,7 +16,7 @@ from pyplyne.optimizer.group_local import GroupSteps, group_steps, starts_group_
 from pyplyne.optimizer.plans import PassPlans
 from pyplyne.plan import thresholds
 from pyplyne.plan.lowering import Root
-from pyplyne.plan.operations import Data, Sort, column
+from pyplyne.plan.operations import Aggregate, Data, Sort, column
 from pyplyne.plan.polars_internals import batches, dtype_of, frame_from_pieces
 from pyplyne.plan.properties import is_row_local, schema_for
 from pyplyne.plan.rewrites import Rewrite
@@ -38,7 +38,9 @@ def run_by_parts(roots: list[Root], queries: Queries) -> list[Root]:
         else:
             # To put every row back in its place costs what the parts save, so that is done only to bound memory.
             is_huge = plans.sizes[step] > thresholds.staged_table_bytes()
-            if steps := group_steps(plans, step, needs_aggregate=not is_huge):
+            used = plans.used(step)
+            streams = isinstance(used, Aggregate) and not any(each.holds_values for each in used.measures.values())
+            if (is_huge or not streams) and (steps := group_steps(plans, step, needs_aggregate=not is_huge)):
                 _compute_by_keys(plans, steps)
     return plans.roots
 
@@ -94,13 +96,15 @@ def _compute_by_keys(plans: PassPlans, steps: GroupSteps) -> None:
     parts = Partitions(frame.collect_schema(), lambda rows: rows.select(keys.hash() % _KEY_PARTS).to_series())
     # Polars streams an aggregate well until its groups outgrow the cache. A window holds all the rows in any case.
     least = thresholds.MANY_GROUPS * (20 if len(steps.operations) == 1 else 1)
-    for rows in batches(frame, thresholds.batch_rows(len(parts.schema))):
+    batch_rows = thresholds.batch_rows(len(parts.schema))
+    least = min(least, max(thresholds.MANY_GROUPS, batch_rows // 20))
+    for rows in batches(frame, batch_rows):
         if not parts.height and rows.select(keys).n_unique() < least:
             plans.queries.note("there are too few groups, so they are computed together")
             return
         parts.add(rows)
     query = partial(steps.query, table, asked.columns)
-    span = max(thresholds.BATCH_ROWS, parts.height // _MOST_RANGES)
+    span = max(batch_rows, parts.height // _MOST_RANGES)
     results = Partitions(query(frame).collect_schema(), lambda rows: rows[steps.position] // span)
     for rows in _computed_together(parts, query):
         results.add(rows)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from pyplyne.executor.spilling import Spill, noticing_full_disk
 from pyplyne.plan import thresholds
 from pyplyne.plan.operations import Aggregate, Distinct, Join, column, unused_name
 from pyplyne.plan.polars_internals import batches, frame_from_pieces
@@ -42,40 +43,51 @@ class SpillableJoin(Join):
         if not rereads:
             return pairs.sort(order, nulls_last=True).drop(order)
         added = [column(name) for name in schema if name not in left.collect_schema()]
-        return _fetched(left, pairs.select(*order, *added).sort(order).drop(order[1:]), position, schema)
+        wanted, rows_at_once = (
+            pairs.select(*order, *added).sort(order).drop(order[1:]),
+            thresholds.batch_rows(len(schema)),
+        )
+        return frame_from_pieces(lambda: _fetched(left, wanted, position, schema, rows_at_once), schema)
 
 
 @dataclass(frozen=True, eq=False)
 class SpillableDistinct(Distinct):
-    rereads: bool = False  # the input is read twice, so that only its keys are grouped, and only numbers are sorted
+    """Polars spills no group that has a `first` or `last`, so this finds the rows' numbers and then fetches them."""
+
+    rereads: bool = False  # the input is cheap to read twice. Any other waits on disk
 
     def _kept(self, frame: pl.LazyFrame, subset: list[pl.Expr], ordered: bool) -> pl.LazyFrame:
-        schema, keys = frame.collect_schema(), {key.meta.output_name() for key in subset}
+        schema = frame.collect_schema()
         position, size = unused_name(schema), unused_name(schema, "__size")
-        carried = [position, *(name for name in schema if not self.rereads and name not in keys)]
-        chosen = (column(name).last() if self.keep == "last" else column(name).first() for name in carried)
-        kept = frame.with_row_index(position).group_by(subset).agg(*chosen, pl.len().alias(size))
-        if self.keep == "none":
-            kept = kept.filter(column(size) == 1)
-        if self.rereads:
-            return _fetched(frame, kept.select(position).sort(position), position, schema)
-        return (kept.sort(position) if ordered else kept).select(map(column, schema))
+        chosen = column(position).max() if self.keep == "last" else column(position).min()
+        rows_at_once = thresholds.batch_rows(len(schema))
+
+        def pieces() -> Iterator[pl.DataFrame]:
+            table = frame if self.rereads else _on_disk(frame)
+            kept = table.with_row_index(position).group_by(subset).agg(chosen, pl.len().alias(size))
+            kept = kept.filter(column(size) == 1) if self.keep == "none" else kept
+            return _fetched(table, kept.select(position).sort(position), position, schema, rows_at_once)
+
+        return frame_from_pieces(pieces, schema)
 
 
-def _fetched(table: pl.LazyFrame, wanted: pl.LazyFrame, position: str, schema: pl.Schema) -> pl.LazyFrame:
+def _on_disk(frame: pl.LazyFrame) -> pl.LazyFrame:
+    spill = Spill()
+    with noticing_full_disk():
+        spill.sink(frame).collect()
+    return spill.scan()
+
+
+def _fetched(
+    table: pl.LazyFrame, wanted: pl.LazyFrame, position: str, schema: pl.Schema, rows_at_once: int
+) -> Iterator[pl.DataFrame]:
     """Each row of `wanted`, which is sorted by `position`, beside the table's row of that number."""
-    rows_at_once = thresholds.batch_rows(len(schema))
-
-    def pieces() -> Iterator[pl.DataFrame]:
-        source, rows, start = None, table.collect_schema().to_frame(), 0
-        for matches in batches(wanted, rows_at_once):
-            source = source or batches(table, rows_at_once)  # not before, or its first batches would wait in memory
-            while matches.height:
-                count = matches[position].search_sorted(start + rows.height)
-                if count:
-                    here, matches = matches.head(count), matches.slice(count)
-                    yield rows[here[position] - start].hstack(here.drop(position)).select(map(column, schema))
-                else:
-                    start, rows = start + rows.height, next(source)
-
-    return frame_from_pieces(pieces, schema)
+    source, rows, start = None, table.collect_schema().to_frame(), 0
+    for matches in batches(wanted, rows_at_once):
+        source = source or batches(table, rows_at_once)  # not before, or its first batches would wait in memory
+        while matches.height:
+            if count := matches[position].search_sorted(start + rows.height):
+                here, matches = matches.head(count), matches.slice(count)
+                yield rows[here[position] - start].hstack(here.drop(position)).select(map(column, schema))
+            else:
+                start, rows = start + rows.height, next(source)
