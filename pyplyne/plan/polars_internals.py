@@ -187,6 +187,12 @@ def set_spill_limits(limits: SpillLimits | None) -> None:
     pl.Config.reload_env_vars()
 
 
+def read_csv_in_small_chunks() -> None:
+    """Polars reads several chunks ahead, and its own size holds 200 MB more for no gain. A user's variable wins."""
+    if "POLARS_CSV_CHUNK_SIZE" not in os.environ:
+        os.putenv("POLARS_CSV_CHUNK_SIZE", str(2 << 20))
+
+
 def is_out_of_disk(error: BaseException) -> bool:
     """Polars has no type for it."""
     if isinstance(error, pl.exceptions.PanicException):

@@ -52,3 +52,10 @@ def test_a_compressed_file_is_copied_while_there_is_room(ply, save, monkeypatch)
     monkeypatch.setattr(decoding, "_MOST_COPIED_BYTES", os.path.getsize("a.csv.gz"))
     assert ply('read_csv("*.csv.gz") |> summarize(v = sum(v))').item() == 14 * sum(range(300))
     assert list(decoding._copied_bytes) == [os.path.abspath("a.csv.gz")]
+
+
+def test_a_row_may_be_longer_than_a_piece_or_one_of_polars_chunks(ply, save):
+    long, rows = "a line, of text\n" * 400_000, "1,x\n" * 200_000
+    save("a.csv", f'n,text\n{rows}2,"{long}"\n{rows}')
+    table = ply('read_csv("a.csv")')
+    assert (table.height, table["text"][200_000] == long) == (400_001, True)

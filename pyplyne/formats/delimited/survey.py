@@ -23,7 +23,7 @@ from pyplyne.formats.delimited.widths import is_even
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format, refuse_other_text
-from pyplyne.plan.polars_internals import batches
+from pyplyne.plan.polars_internals import batches, read_csv_in_small_chunks
 from pyplyne.stores.copies import copy_of
 
 SAMPLE_BYTES = 1 << 16
@@ -32,6 +32,8 @@ _END_BYTES, _END_BYTES_PER_COLUMN = 1 << 14, 1 << 10  # among too few rows, any 
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
 _REPAIRED = Layout(decoding.UTF8, skip=1)
+
+read_csv_in_small_chunks()  # once, as a running query may be reading the environment
 
 
 class Survey(NamedTuple):
