@@ -51,7 +51,7 @@ def _spillable(table: Table, asked: dict[Table, Demand]) -> Operation | None:
             return SpillableDistinct(keys, keep, _can_be_reread(table.inputs[0]))
         case Aggregate(keys, measures, complete) if kind is Aggregate and keys and ordered:
             if not any(each.meta.has_multiple_outputs() for each in operation.expressions()):  # they'd see the number
-                return SpillableAggregate(keys, measures, complete)
+                return SpillableAggregate(keys, measures, complete, _can_be_reread(table.inputs[0]))
     return None
 
 

@@ -17,10 +17,17 @@ from pyplyne.plan.polars_internals import batches, frame_from_pieces
 
 @dataclass(frozen=True, eq=False)
 class SpillableAggregate(Aggregate):
+    rereads: bool = False  # the input is cheap to read twice
+
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         if not ordered:
             return super().apply(*frames, ordered=False)
-        position = unused_name({*frames[0].collect_schema(), *self.measures})
+        schema = frames[0].collect_schema()
+        # A group's key is 0.0 where its first row has -0.0.
+        is_exact = not any(schema[key].is_float() or schema[key].is_nested() for key in self.keys)
+        if self.rereads and is_exact and not self.measures:
+            return SpillableDistinct(self.keys, "first", True).apply(frames[0].select(map(column, self.keys)))
+        position = unused_name({*schema, *self.measures})
         groups = frames[0].with_row_index(position).group_by(map(column, self.keys))
         return groups.agg(*self.expressions(), column(position).min()).sort(position).drop(position)
 

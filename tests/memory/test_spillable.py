@@ -23,6 +23,7 @@ JOINS = [
 DISTINCTS = [
     *(f'distinct({keys}, keep="{keep}")' for keys in ("k, s", "x, d", "l, m") for keep in ("first", "last")),
     "select(k, b, x) |> distinct()",
+    "select(s, b) |> distinct()",
     "distinct(s, v) |> summarize(n = sum(id))",
     "where(id < 0) |> distinct(k)",
 ]
