@@ -22,7 +22,6 @@ from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, place_of
 
 _TRIAL_BATCHES = 8
-_SMALL_BYTES = 1 << 20
 
 
 def fetch_rows_late(roots: list[Root], queries: Queries) -> list[Root]:
@@ -81,7 +80,7 @@ def _best(step: Candidates, pieces: Iterator[pl.DataFrame]) -> pl.DataFrame | No
         held = [best.select(step.expressions())]
         if number >= _TRIAL_BATCHES and len(best) > seen * (1 - thresholds.DROPPED_SHARE / 5):
             return None
-        if best.estimated_size() > max(_SMALL_BYTES, thresholds.step_bytes() / 2):
+        if best.estimated_size() > thresholds.room_for_groups():
             return None
         if step.by and not step.is_extreme(piece.schema):  # the first key of each full group's worst row
             limits = best.filter(pl.last() == step.count - 1).select(map(column, (*step.by, step.keys[0])))

@@ -34,15 +34,22 @@ def share_scans(roots: list[Root], queries: Queries) -> list[Root]:
 
 
 def _in_batches(table: Table, demand: Demand, targets: list[Target], queries: Queries) -> dict[Table, Table]:
+    """None of them if their groups outgrow the memory budget."""
+
     def partials(rows: pl.DataFrame) -> list[pl.DataFrame]:
         plans = rewrite((target.partial for target in targets), known={table: Table(Data(rows), schema=table.schema)})
         return queries.collect(lower([Root(plan, plan.schema.names(), demand.ordered) for plan in plans]))
 
     frame = queries.frame_of(Root(table, demand.columns, demand.ordered))
     results = [[rows] for rows in partials(pl.DataFrame(schema=frame.collect_schema()))]
-    for batch in batches(frame, thresholds.BATCH_ROWS):
+    room = thresholds.room_for_groups() / len(targets)
+    for batch in batches(frame, thresholds.batch_rows(len(demand.columns))):
         for target, pieces, rows in zip(targets, results, partials(batch), strict=True):
             pieces.append(rows)
-            if sum(piece.height for piece in pieces) > max(thresholds.UNMERGED_ROWS, 2 * pieces[0].height):
+            is_long = sum(piece.height for piece in pieces) > max(thresholds.UNMERGED_ROWS, 2 * pieces[0].height)
+            if is_long or sum(piece.estimated_size() for piece in pieces) > 2 * room:
                 pieces[:] = [target.combined(pieces, demand.ordered)]
+                if pieces[0].estimated_size() > room:
+                    queries.note("the groups outgrow the memory budget, so each aggregate reads the table by itself")
+                    return {}
     return {target.aggregate: target.merged(pieces) for target, pieces in zip(targets, results, strict=True)}

@@ -5,6 +5,7 @@ Polars feeds such branches one after the other, and holds the table's rows in th
 
 from pyplyne.executor.queries import Queries
 from pyplyne.executor.spilling import Spill
+from pyplyne.optimizer.plans import kept
 from pyplyne.plan import thresholds
 from pyplyne.plan.demand import Demand, demands
 from pyplyne.plan.lowering import Root, replaced
@@ -42,8 +43,8 @@ def run_in_stages(roots: list[Root], queries: Queries) -> list[Root]:
             roots = replaced(roots, {first: _spilled(first, asked[first], sizes[first], queries)})
         else:
             queries.applied(Rewrite.STAGED_AGGREGATE, place=place_of(aggregate))
-            [rows] = queries.run_as_given([Root(aggregate, asked[aggregate].columns, asked[aggregate].ordered)])
-            roots = replaced(roots, {aggregate: Table(Data(rows), schema=aggregate.schema)})
+            frame = queries.frame_of(Root(aggregate, asked[aggregate].columns, asked[aggregate].ordered))
+            roots = replaced(roots, {aggregate: Table(kept(frame, queries), schema=aggregate.schema)})
 
 
 def _spilled(table: Table, demand: Demand, size: float, queries: Queries) -> Table:

@@ -45,5 +45,10 @@ def staged_table_bytes() -> float:
     return min(STAGED_TABLE_BYTES, step_bytes())
 
 
+def room_for_groups() -> float:
+    """Where a rewrite gathers them in memory. Beyond this it gives up."""
+    return max(1 << 20, step_bytes() / 2)
+
+
 def batch_rows(columns: int) -> int:
     return min(BATCH_ROWS, max(1000, int(step_bytes() / 40 / max(1, columns))))

@@ -7,6 +7,7 @@ import pytest
 
 from pyplyne import Pipeline, run_file
 from pyplyne.plan.rewrites import Rewrite
+from tests.inprocess import command
 from tests.optimizer.test_by_key import CELLS
 from tests.properties.shortcuts import watched
 
@@ -49,3 +50,15 @@ def test_the_rows_and_their_order_are_the_same(steps, reader, tmp_path, monkeypa
     plain = run_file("p.ply").result
     assert (ours.schema, str(ours.rows())) == (plain.schema, str(plain.rows()))  # which tells the two zeros apart
     assert Rewrite.NUMBERED in found
+
+
+def test_a_shared_scan_gives_up_beyond_the_budget(tmp_path, monkeypatch):
+    monkeypatch.setattr("pyplyne.plan.thresholds.LARGE_TABLE_BYTES", 0)
+    monkeypatch.setattr("pyplyne.plan.thresholds.STEP_SHARE", 0.02)
+    table = pl.select(k=pl.int_range(200_000).reverse(), v=1)
+    table.write_parquet(tmp_path / "t.parquet")
+    sums = (f't |> group_by(k) |> summarize(v = {n}(v)) |> write_parquet("{n}.parquet")' for n in ("min", "max"))
+    (tmp_path / "p.ply").write_text("\n".join(['t = read_parquet("t.parquet")', *sums]))
+    done = command("p.ply", "--memory", "64MB", "--explain", "--no-cache", cwd=tmp_path)
+    assert "the groups outgrow the memory budget" in done.stderr
+    assert all(pl.read_parquet(tmp_path / f"{name}.parquet").rows() == table.rows() for name in ("min", "max"))
