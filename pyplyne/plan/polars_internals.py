@@ -20,6 +20,7 @@ from pyplyne.plan.polars_kinds import NAMESPACES, NEVER_FAILING, REGROUPING, REP
 
 _LEAVES = ("Column", "Literal", "Selector")  # their bodies hold the program's names and values
 _OPTIONS = ("dtype", "options", "variant")  # fields that hold no expression whose values count
+_USUAL_BATCH_ROWS = 100_000
 _UNKNOWN = "?"
 _PURE_FUNCTIONS: set[bytes] = set()  # pickled
 _IN_EXPRESSION = "This error occurred in the following expression:"
@@ -120,7 +121,7 @@ def batches(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.DataFra
     mark = "__end" + "_" * max(map(len, schema), default=0)
     end = schema.to_frame().clear(1).lazy().with_columns(pl.lit(True).alias(mark))
     marked = pl.concat([frame.with_columns(pl.lit(False).alias(mark)), end])
-    return _up_to_mark(marked.collect_batches(chunk_size=rows), mark)
+    return _up_to_mark(marked.collect_batches(chunk_size=rows or _USUAL_BATCH_ROWS), mark)
 
 
 def _up_to_mark(pieces: Iterator[pl.DataFrame], mark: str) -> Iterator[pl.DataFrame]:
