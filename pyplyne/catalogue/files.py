@@ -41,8 +41,9 @@ VERBS: list[Verb] = [
         Format("formats.delimited.source:CsvSource", keeps="names", has_header=True),
         (
             "read_csv(path, rejects=, exclude=, ...)",
-            "Reads delimited text from a file or a glob. It finds the encoding, separator, header row and column "
-            "types by itself, and options such as `separator=` and `schema_overrides=` win over what it finds.",
+            "Reads delimited text from a file or a glob, also in gzip, zstd or a zip archive, where `member=` chooses "
+            "among several. It finds the encoding, separator, header row and column types by itself, and options "
+            "such as `separator=` and `schema_overrides=` win over what it finds.",
         ),
         ("write_csv(path, ...)", "Replaces a CSV file and passes its input on. Further options go to Polars."),
         '"out/a.csv"',

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from pyplyne.formats.cells.spellings import MARKERS, TEXT, name_of
@@ -14,20 +14,21 @@ Row = Sequence[str]
 ROWS_FOR_HEADER = 200
 _MOST_TITLE_ROWS = 50
 _BODY_ROWS = 12
+_STAND_IN = re.compile("absent|unknown|missing|pending|none|nil|tb[acd]|free|closed|dn[fs]", re.IGNORECASE)
 _INVISIBLE = "\ufeff\u200b"
 # Each of these tells what is to become of words among numbers.
 _SETTLING_OPTIONS = {
     *("has_header", "skip_rows_after_header", "null_values", "infer_schema", "infer_schema_length", "schema"),
     *("schema_overrides", "ignore_errors", "comment_prefix"),
 }
-TITLE_REMARK = "dropped as a title; skip_rows= says where the header is"
 LABEL, PERIOD, VALUE = "label", "period", "value"
 
 
 class Heading(NamedTuple):
     position: int
-    doubtful: int | None = None  # a row above it that could be a part of the table
-    rival: int | None = None  # a row below it that has words above the numbers too: the true header, or units
+    doubtful: int | None = None  # a row above it that could be a part of the table, or one below with a stray word
+    rival: int | None = None  # a row below it that could name the columns too: the true header, units or years
+    sign: str = "words above the numbers"  # what the rival has
 
 
 def filled(row: Row) -> int:
@@ -122,7 +123,22 @@ def find_heading(rows: Sequence[Row]) -> Heading:
     doubtful = next((at for at in claims if at < best and _could_belong(rows[at : best + 1], body)), None)
     if len(below) > 1 and not repeats(rows[below[0]], rows[best]) and _has_units([rows[at] for at in below], body):
         rival = rival or below[0]
+    elif rival == best + 1 and _has_stray_word(rows[best], [rows[at] for at in below], body):
+        rival, doubtful = None, rival if doubtful is None else doubtful
+    if len(below) > 1 and not rival and not repeats(rows[below[0]], rows[best]):
+        table = [rows[at] for at in below]
+        if _has_periods(rows[best], table, body):
+            return Heading(best, doubtful, below[0], "years or dates above the numbers")
+        if _is_dated_title(rows[best], table, body):
+            return Heading(best, doubtful, below[0], "words below a line with a date")
     return Heading(best, doubtful, rival)
+
+
+def doubt_about(line: int, header_line: int) -> str:
+    """The warning for a heading's `doubtful` row."""
+    if line < header_line:
+        return "dropped as a title; skip_rows= says where the header is"
+    return "read as data, though it has a word above the numbers; has_header=True or skip_rows= settles it"
 
 
 def settled_heading(
@@ -130,9 +146,11 @@ def settled_heading(
 ) -> Heading:
     """Refuses a header that has a rival. `lines` has each row's, and `above` rows come before these."""
     heading = find_heading(rows)
-    if heading.rival is None or not _SETTLING_OPTIONS.isdisjoint(options):
+    if not _SETTLING_OPTIONS.isdisjoint(options):
+        return heading if (heading.doubtful or 0) <= heading.position else heading._replace(doubtful=None)
+    if heading.rival is None:
         return heading
-    cause = f"this row has words above the numbers, so it could be the header as well as line {lines[heading.position]}"
+    cause = f"this row has {heading.sign}, so it could be the header as well as line {lines[heading.position]}"
     hint = (
         f"if it is the header, pass skip_rows={above + heading.rival}; if it holds units or more names, "
         f"skip_rows_after_header={heading.rival - heading.position}; if it is data, has_header=True"
@@ -142,10 +160,58 @@ def settled_heading(
 
 def _is_data(row: Row, header: Row, below: Sequence[Row], body: _Body) -> bool:
     """Despite its words: one of its cells comes again, or they are codes and errors like A12 or #REF! under names."""
-    cells = {(at, cell) for at, cell in enumerate(row) if kind_of(cell)}
-    if any(not cells.isdisjoint(enumerate(each)) for each in below):
+    if _recurs(row, below):
         return True
     return all(re.search("[0-9]|^#", row[at]) and not re.search("[0-9]", "".join(header)) for at in body.typed)
+
+
+def _has_stray_word(header: Row, rows: Sequence[Row], body: _Body) -> bool:
+    """Whether the first row is like the others but for one word, as `A,absent` above `B,3`. Cells that are all written
+    alike could be names as well, if the line above could be a title or groups of columns."""
+    first, below = rows[0], rows[1:]
+    words = {first[at].strip() for at in body.typed}
+    texts = [at for at in range(len(first)) if at not in body.typed]
+    is_alike = all(_style(first[at]) in (_style(row[at]) for row in below if at < len(row)) for at in texts)
+    has_plain_names = len(set(header)) == len(header) > 2 and set(map(kind_of, header)) == {LABEL}
+    if len(words) > 1 or not texts or not is_alike:
+        return False
+    return has_plain_names or len(set(map(_style, first))) > 1 or bool(_STAND_IN.fullmatch(words.pop()))
+
+
+def _style(cell: str) -> tuple[int, bool, bool]:
+    """How it is written: with no character, one or more, with a capital, and with digits."""
+    cell = cell.strip()
+    return min(len(cell), 2), cell[:1].isupper(), any(map(str.isdigit, cell))
+
+
+def _has_periods(header: Row, rows: Sequence[Row], body: _Body) -> bool:
+    """Whether the first row has only years or dates above the numbers. As an amount can look like a year, the years
+    must be a series, or the row must lack a label of its own."""
+    first = [cell.strip() for cell in rows[0]]
+    kinds = {at: kind for at in body.typed if at < len(first) and (kind := kind_of(first[at]))}
+    periods = [first[at] for at, kind in kinds.items() if kind == PERIOD]
+    if not periods or len(first) < 2 or any(kind in (VALUE, body.typed[at]) for at, kind in kinds.items()):
+        return False
+    labels = [row[0].strip() for row in rows[1:]]
+    if not all(map(str.isdecimal, periods)) or (first[0] in ("", header[0].strip()) and first[0] not in labels):
+        return True
+    years = sorted(set(map(int, periods)))
+    steps = {later - year for year, later in pairwise(years)}
+    return steps in ({1}, {5}, {10}) or (len(periods) > 1 and not steps and years[0] % 10 > 0)
+
+
+def _is_dated_title(header: Row, rows: Sequence[Row], body: _Body) -> bool:
+    """Whether it is like `Staff list,2024-03-01`, above a table of text whose first row could be the names."""
+    periods = [cell.strip() for cell in header if kind_of(cell) == PERIOD]
+    if body.typed or len(periods) != 1 or len(header) < 2 or set(map(kind_of, rows[0])) != {LABEL}:
+        return False
+    is_name = periods[0].isdecimal() and len(" ".join(header).split()) == len(header)  # as in `country,2024`
+    return not is_name and not _recurs(rows[0], rows[1:])
+
+
+def _recurs(row: Row, below: Sequence[Row]) -> bool:
+    cells = {(at, cell) for at, cell in enumerate(row) if kind_of(cell)}
+    return any(not cells.isdisjoint(enumerate(each)) for each in below)
 
 
 def _is_last_word(rows: Sequence[Row], position: int, body: _Body) -> bool:

@@ -38,7 +38,8 @@ class Layout(NamedTuple):
     skip: int = 0  # lines above the data
     header: tuple[str, ...] = ()  # as written, with "" for each column that has no name
     marked: bool = False  # see `marking`
-    doubtful: int = 0  # a line above the header that could be a part of the table
+    doubtful: int = 0  # the line of the heading's row of that name
+    total: int = 0  # the first row's line, if it may be a total
     footer: int = 0  # the first line below the data, if any
 
     def header_line(self) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 
 from pyplyne.context import warn
 from pyplyne.formats import archives, decoding
+from pyplyne.formats.cells.footers import starts_like_total
 from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.readings import AMBIGUOUS
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
@@ -25,8 +26,9 @@ from pyplyne.stores import findings
 
 _LAYOUT_OPTIONS = {
     *("encoding", "separator", "quote_char", "comment_prefix", "eol_char", "has_header", "skip_rows", "skip_lines"),
-    *("skip_rows_after_header", "truncate_ragged_lines", "null_values", "rejects"),
+    *("skip_rows_after_header", "skip_footer", "truncate_ragged_lines", "null_values", "rejects"),
 }
+_SURVEYING_OPTIONS = ("rejects", "truncate_ragged_lines", "n_rows", "ignore_errors", "skip_footer")
 _FEW_FILES = 8
 _MOST_PROVED_COLUMNS = 150  # the time that Polars takes to plan the proof grows with the square of this
 
@@ -43,7 +45,7 @@ class CsvSource(TextTable):
         self.surveys: dict[str, Survey] = {}
         self.settled = False
         self.guessing = True  # scans prove the types as they go, even once those are known to hold
-        needs_all = any(options.get(name) for name in ("rejects", "truncate_ragged_lines", "n_rows", "ignore_errors"))
+        needs_all = any(map(options.get, _SURVEYING_OPTIONS))
         is_small = len(self.inputs) <= _FEW_FILES and (
             sum(os.path.getsize(found.path) for found in self.inputs) <= survey.SAMPLE_BYTES * _FEW_FILES
         )
@@ -91,7 +93,7 @@ class CsvSource(TextTable):
                 with naming("read", found.name):
                     ending = _ending(found, own.layout)
             has_footer, ends_blank = ending
-            if own.layout.marked or (own.irregular and not own.ended) or has_footer:
+            if own.layout.marked or own.layout.total or (own.irregular and not own.ended) or has_footer:
                 return False
             if len(own.gaps) == 1 and (ends_blank or own.gaps[0]):  # a scan can't tell a null from a blank line
                 return False
@@ -195,8 +197,17 @@ class CsvSource(TextTable):
                 findings.remembered(found.path, proofs[found], lambda: True)
         return True
 
+    def _merges(self) -> Iterator[str]:
+        """Only a warning: amounts are written like that too, and no type may rest on a sample alone."""
+        for found in {id(self.surveys[each.path]): each for each in reversed(self.inputs)}.values():
+            merging = self.surveys[found.path].merging
+            for name, (position, reading) in self.fields[found.path].items():
+                if merging and merging[position] and reading.dtype.is_float() and not reading.forced:
+                    cure = f"if they differ, pass schema_overrides={{{name!r}: str}}"
+                    yield f"{found.name}: {merging[position]} in {name} are read as one number; {cure}"
+
     def report(self) -> None:
-        for message in () if self.reporting else self.unpacked.warnings:
+        for message in () if self.reporting else [*self.unpacked.warnings, *islice(self._merges(), 3)]:
             warn(message)
         super().report()
         if target := self.options.get("rejects"):
@@ -264,8 +275,9 @@ def _ending(found: InputFile, layout: Layout) -> list[bool]:
 
 
 def _starts_with(found: InputFile, start: bytes) -> bool:
+    """And goes on with a row that needs no look of its own."""
     with decoding.open_bytes(found.path) as file:
-        return file.read(len(start)) == start
+        return file.read(len(start)) == start and not starts_like_total(file.read(64).decode(errors="ignore"))
 
 
 def _refuse_long_marks(options: dict[str, Any]) -> None:

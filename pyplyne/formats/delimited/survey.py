@@ -12,8 +12,16 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.formats import decoding
-from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, Footer, find_footer, is_plainly_data, settled_footer
-from pyplyne.formats.cells.headers import TITLE_REMARK, filled, repeats
+from pyplyne.formats.cells.footers import (
+    ROWS_FOR_FOOTER,
+    given_footer,
+    is_plainly_data,
+    may_end_in_footer,
+    may_start_with_total,
+    settled_first_row,
+    settled_footer,
+)
+from pyplyne.formats.cells.headers import doubt_about, filled, repeats
 from pyplyne.formats.cells.readings import decimal_mark
 from pyplyne.formats.cells.spellings import TEXT, spellings_in
 from pyplyne.formats.cells.table import Nulls
@@ -31,6 +39,7 @@ PATH = "__path"  # the column that has each row's file
 _END_BYTES, _END_BYTES_PER_COLUMN = 1 << 14, 1 << 10  # among too few rows, any could be a total
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
+_PADDED_FRACTION = re.compile(r"^[0-9]+\.[0-9]*[1-9]0+$", re.MULTILINE)
 _REPAIRED = Layout(decoding.UTF8, skip=1)
 
 read_csv_in_small_chunks()  # once, as a running query may be reading the environment
@@ -47,6 +56,7 @@ class Survey(NamedTuple):
     remarks: list[tuple[int, str]]  # other warnings, each with its line, or 0
     ended: bool  # the sample was the whole file
     rows: int | None = None  # if the sample had them all
+    merging: Sequence[str] = ()  # for each column, two cells of the sample that are one number, if any
 
     @classmethod
     def from_json(cls, data: Sequence[Any]) -> "Survey":
@@ -85,13 +95,25 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
     text = text if ended else text[: max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1]
     refuse_other_text(found, text)
     layout = find_layout(found, text, encoding, options, usual)
-    remarks = [(layout.doubtful, TITLE_REMARK)] if layout.doubtful else []
+    remarks = [(layout.doubtful, doubt_about(layout.doubtful, layout.titles + 1))] if layout.doubtful else []
     remarks += [(0, guess.warning())] if guess.rival else []
-    if (whole or ended) and may_have_footer(found, layout):
+    if (count := given_footer(options)) and (whole or ended):
+        last = deque((row.line for row in _all_records(found, layout) if filled(row.cells) or row.fault), count)
+        layout = layout._replace(footer=last[0] if last else 0)
+    elif count is None and (whole or ended) and may_have_footer(found, layout):
         layout, below = _without_footer(found, layout, options, nulls)
         remarks += below
     nulls = nulls.in_marked_file() if layout.marked else nulls
     rows = list(records(lines_of(text), layout, layout.skip))
+    if top := _first_total(rows, layout, options):
+        layout = layout._replace(total=top.line)
+        if whole or ended:
+            rest = layout._replace(skip=top.line - 1 + len(top.lines))
+            mark = decimal_mark([], layout.separator)
+            verdict = settled_first_row(top.cells, _text_columns(found, rest, options, nulls), mark)
+            remarks.append((top.line, verdict.remark))
+            if verdict.is_total:
+                layout, rows = rest, [row for row in rows if row.line > top.line]
     walk = Walk(found, layout, options)
     kept = list(walk.rows(rows[:-1] if rows and rows[-1].fault and not ended else rows))
     if len(layout.header) == 1 < len(kept) and not layout.marked and "separator" not in options:
@@ -114,8 +136,23 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
         remarks,
         ended,
         len(kept) if ended else None,
+        [_two_spellings(column) for column in columns],
     )
     return _completed(found, survey, options, nulls) if whole and not ended else survey
+
+
+def _two_spellings(column: Sequence[str]) -> str:
+    padded = set(_PADDED_FRACTION.findall("\n".join(column)))
+    both = {cell.rstrip("0") for cell in padded}.intersection(column if padded else ())
+    return min((f"{cell.rstrip('0')} and {cell}" for cell in padded if cell.rstrip("0") in both), default="")
+
+
+def _first_total(rows: list[Record], layout: Layout, options: Mapping[str, Any]) -> Record | None:
+    """The first row, if it may be the total of the others."""
+    if layout.marked or "skip_rows_after_header" in options or not options.get("has_header", True):
+        return None
+    rows = [row for row in rows[:ROWS_FOR_FOOTER] if filled(row.cells) and not 0 < layout.footer <= row.line]
+    return rows[0] if may_start_with_total([row.cells for row in rows]) else None
 
 
 def _all_records(found: InputFile, layout: Layout) -> Iterator[Record]:
@@ -163,7 +200,7 @@ def last_records(found: InputFile, layout: Layout, *, just_enough: bool = False)
 
 def has_footer(last: list[Record], layout: Layout, by_sum: bool = True) -> bool:
     rows = [row.cells for row in last]
-    return not layout.marked and find_footer(rows, len(layout.header), by_sum) != Footer(len(last))
+    return not layout.marked and may_end_in_footer(rows, len(layout.header), by_sum)
 
 
 def may_have_footer(found: InputFile, layout: Layout, by_sum: bool = True) -> bool:
@@ -178,16 +215,17 @@ def _without_footer(
         return layout, []
 
     def columns_above(line: int) -> Iterator[pl.Series]:
-        path, schema = (
-            _repaired(found, layout._replace(footer=line), options),
-            dict.fromkeys(field_names(layout), pl.String),
-        )
-        rows = pl.scan_csv(path, skip_lines=1, has_header=False, raise_if_empty=False, schema=schema)
-        return (rows.select(name).collect().to_series().replace(nulls.everywhere, None) for name in schema)
+        return _text_columns(found, layout._replace(footer=line), options, nulls)
 
-    cells, lines = [row.cells for row in last], [row.line for row in last]
-    end, remarks = settled_footer(cells, lines, len(layout.header), columns_above, decimal_mark([], layout.separator))
+    cells, lines, mark = [row.cells for row in last], [row.line for row in last], decimal_mark([], layout.separator)
+    end, remarks = settled_footer(found.name, cells, lines, len(layout.header), columns_above, mark)
     return layout._replace(footer=end or 0), remarks
+
+
+def _text_columns(found: InputFile, layout: Layout, options: Mapping[str, Any], nulls: Nulls) -> Iterator[pl.Series]:
+    path, schema = _repaired(found, layout, options), dict.fromkeys(field_names(layout), pl.String)
+    rows = pl.scan_csv(path, skip_lines=1, has_header=False, raise_if_empty=False, schema=schema)
+    return (rows.select(name).collect().to_series().replace(nulls.everywhere, None) for name in schema)
 
 
 def _is_irregular(text: str, rows: list[Record], layout: Layout) -> bool:

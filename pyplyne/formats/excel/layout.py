@@ -6,8 +6,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from pyplyne.formats.cells.footers import ROWS_FOR_FOOTER, settled_footer
-from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, TITLE_REMARK, Row, looks_like_data, repeats, settled_heading
+from pyplyne.formats.cells.footers import (
+    ROWS_FOR_FOOTER,
+    given_footer,
+    may_start_with_total,
+    settled_first_row,
+    settled_footer,
+)
+from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, Row, doubt_about, looks_like_data, repeats, settled_heading
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.excel.values import cell_column
 from pyplyne.formats.excel.workbook import UNCALCULATED, Grid
@@ -51,10 +57,17 @@ def find_table(found: InputFile, grid: Grid, options: Mapping[str, Any]) -> Tabl
             top = range(lines[0], min(lines[0] + ROWS_FOR_HEADER, lines[-1] + 1))
             heading = settled_heading(found.name, _text_rows(grid, top), top, top.start - 1, options)
             header = top[heading.position]
-            remarks = [] if heading.doubtful is None else [(top[heading.doubtful], TITLE_REMARK)]
+            if heading.doubtful is not None:
+                remarks = [(top[heading.doubtful], doubt_about(top[heading.doubtful], header))]
         lines = lines[bisect_right(lines, header + (options.get("skip_rows_after_header") or 0)) :]
         lines = _without_repeats(grid, header, lines)
-    return _without_footer(grid, TableLines(header, lines, remarks)) if lines else TableLines(header, [], remarks)
+    table = TableLines(header, lines, remarks)
+    if (count := given_footer(options)) is not None:
+        table = table._replace(rows=lines[: -count or None])
+    elif lines:
+        table = _without_footer(found, grid, table)
+    is_settled = "skip_rows_after_header" in options or not options.get("has_header", True)
+    return table if is_settled or not table.rows else _without_first_total(grid, table)
 
 
 def _without_repeats(grid: Grid, header: int, lines: list[int]) -> list[int]:
@@ -68,14 +81,26 @@ def _without_repeats(grid: Grid, header: int, lines: list[int]) -> list[int]:
     return [line for line, cell in zip(lines, cells, strict=True) if cell != values[at] or grid.row(line) != values]
 
 
-def _without_footer(grid: Grid, table: TableLines) -> TableLines:
+def _text_columns(grid: Grid, lines: list[int]) -> Iterator[pl.Series]:
+    for position in range(grid.width):
+        values = grid.column(position, lines)
+        yield cell_column(values, set(map(type, values))).text
+
+
+def _without_first_total(grid: Grid, table: TableLines) -> TableLines:
+    rows = _text_rows(grid, table.rows[:ROWS_FOR_FOOTER])
+    if not may_start_with_total(rows):
+        return table
+    verdict = settled_first_row(rows[0], _text_columns(grid, table.rows[1:]))
+    return TableLines(table.header, table.rows[verdict.is_total :], [*table.remarks, (table.rows[0], verdict.remark)])
+
+
+def _without_footer(found: InputFile, grid: Grid, table: TableLines) -> TableLines:
     lines = table.rows
     last = range(max(lines[0], lines[-1] + 1 - ROWS_FOR_FOOTER), lines[-1] + 1)
 
     def columns_above(line: int) -> Iterator[pl.Series]:
-        for position in range(grid.width):
-            values = grid.column(position, lines[: bisect_left(lines, line)])
-            yield cell_column(values, set(map(type, values))).text
+        return _text_columns(grid, lines[: bisect_left(lines, line)])
 
-    end, remarks = settled_footer(_text_rows(grid, last), last, grid.width, columns_above)
+    end, remarks = settled_footer(found.name, _text_rows(grid, last), last, grid.width, columns_above)
     return TableLines(table.header, lines[: bisect_left(lines, end)] if end else lines, table.remarks + remarks)

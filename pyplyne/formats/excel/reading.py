@@ -7,7 +7,14 @@ import polars as pl
 
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.errors import naming, refuse_unknown
-from pyplyne.formats.excel.sheets import SHEET_OPTIONS, Sheet, SheetColumn, load_sheet, uncalculated_error
+from pyplyne.formats.excel.sheets import (
+    SHEET_OPTIONS,
+    SKIPPING_OPTIONS,
+    Sheet,
+    SheetColumn,
+    load_sheet,
+    uncalculated_error,
+)
 from pyplyne.formats.inputs import COMMON_OPTIONS, InputFile, find_inputs
 
 
@@ -15,9 +22,7 @@ class ExcelSource(TextTable):
     parses_text = True
 
     def __init__(self, path: object, **options: Any) -> None:
-        refuse_unknown(
-            "read_excel", options, {*COMMON_OPTIONS, *TYPING_OPTIONS, *SHEET_OPTIONS, "skip_rows_after_header"}
-        )
+        refuse_unknown("read_excel", options, {*COMMON_OPTIONS, *TYPING_OPTIONS, *SHEET_OPTIONS, *SKIPPING_OPTIONS})
         super().__init__(path, find_inputs(path, options), options)
         self.sheets: dict[str, Sheet] = {}
         self.given: dict[str, pl.DataType] = {}  # the types that the workbooks themselves give

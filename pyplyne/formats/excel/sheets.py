@@ -21,6 +21,7 @@ from pyplyne.formats.excel.workbook import UNCALCULATED, Grid, WorkbookFile
 from pyplyne.formats.inputs import InputFile
 
 SHEET_OPTIONS = ("sheet", "sheet_name", "sheet_id")
+SKIPPING_OPTIONS = {"skip_rows", "skip_rows_after_header", "skip_footer"}
 
 
 class SheetColumn(NamedTuple):
@@ -55,7 +56,7 @@ def load_sheet(found: InputFile, options: Mapping[str, Any], nulls: Nulls) -> Sh
     book = WorkbookFile(found, wanted)
     grid, warnings = _first_table(found, book) if wanted is None else (_named(found, book, wanted), [])
     has_header = options.get("has_header", True)
-    manifest = book.manifest if has_header and {"skip_rows", "skip_rows_after_header"}.isdisjoint(options) else None
+    manifest = book.manifest if has_header and SKIPPING_OPTIONS.isdisjoint(options) else None
     if manifest:
         header_line, lines = manifest.header_line, [manifest.header_line + 1 + row for row in range(manifest.height)]
     else:

@@ -1,0 +1,128 @@
+"""A table's first and last rows: what is dropped is proved to be no data, and an option keeps it."""
+
+import csv
+
+import pytest
+from xlsxwriter import Workbook
+
+SHOPS = "Oslo,1200\nBern,3400\nRome,800\n"
+MANY = "".join(f"shop {n},{100 + n}\n" for n in range(60))  # 7770
+
+
+@pytest.fixture(params=["csv", "sampled csv", "excel"])
+def reader(request, save, monkeypatch):
+    """Saves the text, and gives the call that reads it."""
+    if request.param == "sampled csv":
+        monkeypatch.setattr("pyplyne.formats.delimited.source._FEW_FILES", 0)
+        monkeypatch.setattr("pyplyne.formats.delimited.survey.SAMPLE_BYTES", 512)
+
+    def call(text, options=""):
+        if request.param != "excel":
+            save("a.csv", text)
+            return f'read_csv("a.csv"{options})'
+        with Workbook("a.xlsx", {"strings_to_numbers": True}) as book:
+            sheet = book.add_worksheet()
+            for at, row in enumerate(csv.reader(text.splitlines())):
+                sheet.write_row(at, 0, row)
+        return f'read_excel("a.xlsx"{options})'
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("rows", "total"),
+    [
+        (SHOPS + "Total,5400\nAverage,1800\n", 5400),
+        (SHOPS + "\nAverage,1800\nTotal,5400\nRows,3\n\nSource: the till,\n", 5400),
+        (MANY + "Subtotal,7770\nTotal,7770\nMax,159\n", 7770),
+        ("Ann,1200\nMax,800\nTotal,2000\nCount,2\n", 2000),
+        ("Total,5400\n" + SHOPS, 5400),
+        ("Total,7770\n" + MANY, 7770),
+    ],
+    ids=range(6),
+)
+def test_a_total_is_not_counted_again(rows, total, reader, ply):
+    assert ply(reader("shop,sales\n" + rows))["sales"].sum() == total
+    assert "dropped, as it is the total" in ply.warnings
+    keep = "skip_rows_after_header=0" if rows.startswith("Total") else "skip_footer=0"
+    assert keep in ply.warnings
+    assert ply(reader("shop,sales\n" + rows, f", {keep}")).height == rows.count(",")
+
+
+def test_a_total_that_comes_first_in_a_later_file(any_size, save, ply):
+    save("1.csv", "shop,sales\n" + MANY)
+    save("2.csv", "shop,sales\nTotal,7770\n" + MANY)
+    assert ply('read_csv("*.csv") |> summarize(s = sum(sales))').item() == 2 * 7770
+
+
+@pytest.mark.parametrize(
+    ("rows", "count", "total"),
+    [
+        (MANY + "Total,7770\n\nParis,700\n", 2, 7770),
+        (SHOPS + "Subtotal,5400\nVAT,1080\nTotal,6480\n", 3, 5400),
+        ("18,5\n19,4\n20,3\nunknown,12\n", 1, 12),
+    ],
+    ids=range(3),
+)
+def test_rows_that_could_be_data_or_a_summary_are_refused(rows, count, total, reader, ply, failure):
+    assert f"skip_footer={count} drops" in failure(reader("k,n\n" + rows))
+    assert ply(reader("k,n\n" + rows, f", skip_footer={count}"))["n"].sum() == total
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "title,year,rating\nAlien,1979,8.5\nHeat,1995,8.3\nMission: Impossible 9,,\n",
+        "title,year,rating\nAlien,1979,8.5\n1917,2019,8.3\nThe Next One,,\n",
+        "title,year,rating\nAlien,1979,8.5\nTotal Recall,1990,7.5\nThe Next One,,\n",
+        "age,n\n18,1\n19,1\nunknown,2\n",
+        "sex,n\nMale,5\nFemale,6\nTotal,11\nMale,7\nFemale,8\nTotal,15\n",
+        "firm,n\nTotal,7\nShell,5\nEni,6\n",
+        "id,score\nA,absent\nB,3\nC,4\nD,5\n",
+        "Student name,Score\nAnn Lee,absent\nBo Ito,3\nCy Roe,4\n",
+        "Name,Score\nAnn,Absent\nBo,3\nCy,4\n",
+        "field,type,length\nname,text,max\nage,int,3\nzip,int,5\n",
+        "item,plan,actual\nrent,2000,2000\nfood,350,410\nfuel,80,75\n",
+        "shop,sales\nOslo,2023\nBern,25\nRome,30\n",
+        "name,from,to\nAnn,2022,2023\nBo,1999,2004\nCy,2010,2011\n",
+        "country,2024\nFrance,Paris\nItaly,Rome\nPeru,Lima\n",
+        "name,2024-03-01\nAnn,present\nBo,absent\nCy,present\n",
+    ],
+    ids=range(15),
+)
+def test_every_row_of_a_clean_file_is_read(text, reader, ply):
+    table = ply(reader(text))
+    assert (table.columns, table.height) == (text.split("\n")[0].split(","), text.count("\n") - 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "shop,Sales,Cost\n,2023,2023\nOslo,10,4\nBern,25,7\n",
+        "shop,Sales,Sales\nshop,2020,2024\nOslo,10,4\nBern,25,7\n",
+        "shop,Sales\n,2023\n" + MANY,
+        "shop,Sales,Cost\nname,2024-01,2024-02\nOslo,10,4\nBern,25,7\n",
+        "Population,in millions,Source UN\ncountry,2022,2023\nFR,67.1,68.2\nDE,83.3,84.5\nIT,59.1,58.9\n",
+        "Staff list,2024-03-01\nname,city\nAnn,Oslo\nBo,Rome\n",
+        "Details,Values\nName,Amount\nAnn,5\nBo,7\n",
+    ],
+    ids=range(7),
+)
+def test_two_rows_that_could_be_the_header_are_refused(text, reader, ply, failure):
+    assert "line 2: this row has" in failure(reader(text))
+    for option in ("skip_rows", "skip_rows_after_header"):
+        assert ply(reader(text, f", {option}=1")).height == text.count("\n") - 2
+
+
+@pytest.mark.parametrize("names", [["Total", "a", "b"], ["a", "b", "Total", "Average"], ["a", "b", "Total", "c"]])
+def test_written_totals_come_back(names, ply):
+    columns = {"k": names, "n": [10 if name == "Total" else 5 for name in names]}
+    assert ply(f'df {columns} |> write_csv("a.csv")\nread_csv("a.csv")').to_dict(as_series=False) == columns
+
+
+def test_two_spellings_of_one_number_draw_a_warning(any_size, save, ply):
+    save("a.csv", "k,v\na,1.10\nb,1.1\n" + "c,2.0\n" * 30)
+    assert ply('read_csv("a.csv")')["v"][0] == 1.1
+    assert "1.1 and 1.10 in v are read as one number" in ply.warnings
+    assert ply('read_csv("a.csv", schema_overrides={"v": str})')["v"][0] == "1.10"
+    assert not ply.warnings
