@@ -15,6 +15,7 @@ from pyplyne.formats.errors import bad_file
 ROWS_FOR_FOOTER = 40
 _NOTES_REMARK = "the notes from here on are dropped; skip_footer=0 keeps them"
 _TOTAL_REMARK = "dropped, as it is the total of the other rows"
+_NO_SUM_REMARK = "this row looks like a total, but isn't the sum of the others, so it is read as data"
 _TOTAL = re.compile(
     r"\W*(\w+ )?((sub-?)?total(e|s|es|t)?|sum(me|a)?|(ins)?gesamt\w*|totaal|razem|合計|合计|总计|итого)\b.{0,20}",
     re.IGNORECASE,
@@ -170,7 +171,7 @@ def settled_footer(
                     raise refusal(named, "this row is the total of those above it, but rows that could be data follow")
                 below = (at for at in range(named + 1, len(rows)) if filled(rows[at]))
                 return dropping(start, named, next(below, named))
-    remarks = []
+    remarks = [] if named is None or named == total else [(lines[named], _NO_SUM_REMARK)]
     if total is not None:
         verdict = _judge_total(rows[total], columns_above(lines[total]), mark)
         if verdict.is_total:
@@ -262,8 +263,7 @@ def _judge_total(row: Row, columns: Iterable[pl.Series], mark: str | None = ".")
         if kind_of(cell) in (VALUE, PERIOD) and (addends := _addends(cell, above, mark, is_named)) is not None:
             proofs.append(addends * len(re.sub("[^0-9]", "", cell).strip("0")))
     if not any(proofs) or 2 * sum(map(bool, proofs)) < len(proofs):
-        remark = "this row looks like a total, but isn't the sum of the others, so it is read as data"
-        return TotalVerdict(False, remark if is_named else "")
+        return TotalVerdict(False, _NO_SUM_REMARK if is_named else "")
     evidence = sum(proofs) * (2 if stands_out and not row[0].strip() else 1)
     if is_named or evidence >= _SURE:
         return TotalVerdict(True)
