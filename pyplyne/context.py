@@ -26,6 +26,15 @@ class Site(NamedTuple):
         return cls(frame.f_code.co_filename, (line or frame.f_lineno, *rest))  # type: ignore[arg-type]
 
 
+class CheckOutcome(NamedTuple):
+    """Of one condition of a `check` that has seen all its rows."""
+
+    message: str
+    failures: int
+    warns: bool = True  # failures don't fail its statement
+    warning: str = ""  # the one that it gave
+
+
 class CachedCall:
     """One evaluation of `cache expression` that has yet to be made."""
 
@@ -56,7 +65,7 @@ class Observer:
         place = f"{site.filename}:{site.position[0]}: " if site else ""
         print(redact(f"{place}warning: {message}"), file=sys.stderr)
 
-    def checked(self, message: str, failures: int, site: Site | None) -> None:
+    def checked(self, outcome: CheckOutcome) -> None:
         """A `check` has seen all its rows."""
 
     def input_files(self, path: str, expand: Callable[[], list[str]]) -> Mapping[str, str | None]:
@@ -164,7 +173,3 @@ def on_behalf_of(site: Site | None) -> Iterator[None]:
 
 def warn(message: str) -> None:
     observer.get().warn(message, current_site())
-
-
-def report_check(message: str, failures: int) -> None:
-    observer.get().checked(message, failures, current_site())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyplyne.batch.journal import RunJournal
 from pyplyne.cache.digests import digest, software
+from pyplyne.dag.credentials import shown_text, suspect_literals
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.runner.events import Event, Listener, NodeFinished, Reported
 from pyplyne.runner.links import LinkWatch, OtherJobs
@@ -16,6 +17,7 @@ from pyplyne.runner.project import root_of
 from pyplyne.runner.record import RunRecord, shown_params
 from pyplyne.runner.recorder import declared_outputs
 from pyplyne.runner.run import run
+from pyplyne.secrets import MASK
 from pyplyne.stores.locations import location_of
 
 if TYPE_CHECKING:  # an up-to-date run draws nothing
@@ -59,6 +61,21 @@ def _graph_key(loaded: Loaded) -> str:
     return digest(software(), sources, labels, loaded.graph.needs)
 
 
+def _shown_params(loaded: Loaded) -> dict[str, object]:
+    suspects = {name for index in loaded.graph.may_be_credentials for name in loaded.graph.nodes[index].binds}
+    hidden = (name for name, value in loaded.params.items() if name in suspects and isinstance(value, str | list))
+    return shown_params(loaded.params) | dict.fromkeys(hidden, MASK)
+
+
+def _shown_sources(loaded: Loaded) -> dict[str, str]:
+    program, graph = loaded.program, loaded.graph
+    texts = {"": "\n".join(program.pipelines) or program.source.text}
+    texts |= {name: source.text for name, source in program.modules.items()}
+    for node in (graph.nodes[index] for index in graph.may_be_credentials):
+        texts[node.module] = texts[node.module].replace(node.text, shown_text(graph, node))
+    return texts
+
+
 def _members(loaded: Loaded) -> Iterator[tuple[str, str]]:
     imported: dict[str, list[str]] = {}
     for first, then in loaded.program.imports:
@@ -91,10 +108,9 @@ class Execution:
         written = (location_of(p) for places in loaded.graph.places for p in places if p.writes and p.table is None)
         return PreparedRun(
             _identity({**loaded.given, **loaded.params}),
-            shown_params(loaded.params),
+            _shown_params(loaded),
             [location.local_path for location in written if location and location.local_path],
-            {"": "\n".join(loaded.program.pipelines) or loaded.program.source.text}
-            | {name: source.text for name, source in loaded.program.modules.items()},
+            _shown_sources(loaded),
             _graph_key(loaded),
             [output.as_json() for output in declared_outputs(loaded.graph)],
             sorted(_members(loaded)),
@@ -114,7 +130,8 @@ class Execution:
         return LinkWatch(observes=request.observes) if request.work else None
 
     def execute(self) -> RunRecord:
-        listener = RunJournal(self.write_journal, self.listener) if self.write_journal else self.listener
+        hidden = suspect_literals(self.loaded.graph, self.loaded.graph.may_be_credentials)
+        listener = RunJournal(self.write_journal, self.listener, hidden) if self.write_journal else self.listener
         options = self.request.options._replace(listener=listener)
         try:
             with ExitStack() as stack:
@@ -126,7 +143,8 @@ class Execution:
                     options = options._replace(cluster=client, prepare_queue=prepare_queue)
                 record = run(self.loaded, options)
         except (CompileError, UsageError) as refusal:
-            return RunRecord.refused(refusal)
+            record = RunRecord.refused(refusal)
+        record.errors = [error.without(hidden) for error in record.errors]
         if options.dry_run:
             record.outputs.clear()
         return record

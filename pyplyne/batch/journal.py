@@ -5,7 +5,7 @@ Each line has the parts of the record that have changed. Nothing is written unti
 
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,10 +19,10 @@ _BLANK = RunRecord().as_json()
 
 
 class RunJournal:
-    """Passes each event on to `listener`."""
+    """Passes each event on to `listener`. `hidden` are the literals that may be credentials."""
 
-    def __init__(self, write: Callable[[str], None], listener: events.Listener) -> None:
-        self.write, self.listener = write, listener
+    def __init__(self, write: Callable[[str], None], listener: events.Listener, hidden: Sequence[str]) -> None:
+        self.write, self.listener, self.hidden = write, listener, hidden
         self._recorder, self._heard = Recorder({}), list[events.Event]()
         self._items: dict[int, list[int]] = {}  # how many are done, and how many there are
         self._written: dict[int, OutputOutcome] = {}
@@ -69,7 +69,7 @@ class RunJournal:
             "writes": [[at, each.as_json()] for at, each in writes.items()],
             "passes": [each.as_json() for each in record.passes[self._passes :]],
             "inputs": [each.as_json() for each in record.inputs[self._inputs :]],
-            "errors": [each._asdict() for each in record.errors[self._errors :]],
+            "errors": [each.without(self.hidden)._asdict() for each in record.errors[self._errors :]],
         }
         self.write(json.dumps({name: part for name, part in line.items() if part}))
         self._written |= writes

@@ -6,7 +6,7 @@ The note is the file's first line, and the run's journal follows.
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pyplyne.batch.history import HistoryEntry, RunHistory, RunProgram, RunStart
@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # an up-to-date run draws nothing
 
 GLANCE_SECONDS = 0.1  # whoever looks for dead runs holds a free lock for a moment
 _NOTE = ".run-1"  # the ending has the format's version
+_WAITING = ".waiting-1"
 
 
 class LockNote(NamedTuple):
@@ -62,6 +63,34 @@ def _note_in(line: bytes) -> LockNote | None:
         note = LockNote(**json.loads(line))
         return note._replace(entry=RunStart(*note.entry[:3]), process=int(note.process))
     return None
+
+
+class WaitingRun(NamedTuple):
+    start: RunStart
+    params: dict[str, object]
+    process: int
+    holder: str
+
+    @contextmanager
+    def announced(self, folder: str) -> Iterator[None]:
+        """In a lock of its own, which tells whether it is still alive."""
+        lock = Lock(os.path.join(folder, "locks", digest(tuple(self.start), self.process) + _WAITING))
+        try:
+            if lock.acquire(GLANCE_SECONDS):
+                lock.write(json.dumps(self).encode())
+            yield
+        finally:
+            lock.release()
+
+
+def waiting_runs(folder: str) -> list[WaitingRun]:
+    """This changes no file."""
+    found = []
+    for is_held, note in (lock.look() for lock in _locks_in(folder, ending=_WAITING)):
+        with suppress(ValueError, TypeError):  # it may be empty
+            start, *rest = json.loads(note)
+            found += [WaitingRun(RunStart(*start), *rest)] if is_held else []
+    return found
 
 
 class RunLock(Lock):
@@ -129,6 +158,9 @@ def survey(folder: str, besides: str = "") -> list[HistoryEntry]:
                 lock.release()
             elif note := lock.note():
                 running.append(HistoryEntry(None, note.entry, RunRecord(params=note.params)))
+        for lock in _locks_in(folder, ending=_WAITING):
+            if lock.acquire():
+                lock.release()
     return running
 
 
@@ -138,9 +170,9 @@ def unfinished_runs(folder: str) -> list[UnfinishedRun]:
     return [run for is_held, contents in looks if (run := UnfinishedRun.of(contents, is_alive=is_held))]
 
 
-def _locks_in(folder: str, besides: str = "") -> list[RunLock]:
+def _locks_in(folder: str, besides: str = "", ending: str = _NOTE) -> list[RunLock]:
     with suppress(OSError), os.scandir(os.path.join(folder, "locks")) as entries:
-        return [RunLock(entry.path) for entry in entries if entry.name.endswith(_NOTE) and entry.path != besides]
+        return [RunLock(entry.path) for entry in entries if entry.name.endswith(ending) and entry.path != besides]
     return []
 
 

@@ -66,12 +66,13 @@ def backfills(folder: str) -> AbstractContextManager[sqlite3.Connection]:
 
 @contextmanager
 def reading(path: str, version: int) -> Iterator[sqlite3.Connection]:
-    """It changes no file, so it can't undo the half-made change of a process that died."""
+    """It changes nothing, except that SQLite undoes the half-made commit of a process that died."""
     from pathlib import Path
 
     try:
-        with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=ro", timeout=30, uri=True)) as connection:
+        with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=rw", timeout=30, uri=True)) as connection:
             connection.row_factory = sqlite3.Row
+            connection.execute("pragma query_only = on")
             _version_of(connection, path, version)
             yield connection
     except (sqlite3.Error, UnicodeError) as error:

@@ -3,12 +3,13 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.history import RunHistory, RunProgram, RunStart
-from pyplyne.batch.run_lock import LockNote, RunLock, UnfinishedRun, clear_staging, survey
+from pyplyne.batch.run_lock import LockNote, RunLock, UnfinishedRun, WaitingRun, clear_staging, survey
 from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
@@ -144,20 +145,24 @@ class RecordedRun:
 
     def _take(self, lock: RunLock, file: str) -> RunRecord | None:
         self.locks.append(lock)
-        has_waited = False
-        while not lock.take():
-            if self.is_inside(lock) or (lock.is_ancestors() and not lock.note()):
-                return None
-            # A backfill's values share the lock of a file that has none of the parameters in which they differ.
-            if not (self.request.wait or (self.request.work and lock is not self.locks[0])):
-                message = f"{lock.holder()} of {file} with these parameters holds the lock"
-                return RunRecord("busy", BUSY, [ErrorRecord.unlocated(message, "Busy", "add --wait to run after it")])
-            if not has_waited:
-                self.emit(events.WaitingForLock(lock.holder()))
-            has_waited = True
-        if has_waited:
+        has_waited, is_own = False, lock is self.locks[0]
+        with ExitStack() as waiting:
+            while not lock.take():
+                if self.is_inside(lock) or (lock.is_ancestors() and not lock.note()):
+                    return None
+                # A backfill's values share the lock of a file that has none of the parameters in which they differ.
+                if not (self.request.wait or (self.request.work and not is_own)):
+                    message = f"{lock.holder()} of {file} with these parameters holds the lock"
+                    error = ErrorRecord.unlocated(message, "Busy", "add --wait to run after it")
+                    return RunRecord("busy", BUSY, [error])
+                if not has_waited:
+                    run = WaitingRun(self.entry, self.prepared.params, os.getpid(), lock.holder())
+                    waiting.enter_context(run.announced(self.folder))
+                    self.emit(events.WaitingForLock(run.holder))
+                has_waited = True
+        if has_waited and is_own:  # or else its note has told of its start already
             self.entry = self.entry._replace(started=time.time())
-        if lock is self.locks[0]:
+        if is_own:
             prepared, work = self.prepared, self.request.work
             details = work, prepared.writes, self.loading_seconds, prepared.graph_key, self.graph
             lock.announce(LockNote(self.entry, prepared.params, prepared.outputs, os.getpid(), *details))

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from datetime import date
 from pathlib import PurePath
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyplyne import context, observation
 from pyplyne.cache import changes, values
@@ -78,7 +78,7 @@ class CallResult(NamedTuple):
     version: str | None = None  # the digest of its stored value, if it has one
     settings: Mapping[str, str] = {}
     warnings: Sequence[str] = ()
-    checks: Sequence[tuple[str, int]] = ()
+    checks: Sequence[Sequence[Any]] = ()  # the fields of each CheckOutcome
     parts: int = 0  # of its receiver, if the value refers to them
     claims: Sequence[str] = ()  # the real path of each `output(...)`
 
@@ -161,8 +161,8 @@ class CallCache:
             observer.read_setting(name or None)
         for message in result.warnings:
             observer.warn(message, None)
-        for message, failures in result.checks:
-            observer.checked(message, failures, None)
+        for fields in result.checks:
+            observer.checked(context.CheckOutcome(*fields))
         return found[0]
 
     # Keys
@@ -409,14 +409,14 @@ class _CallObserver(context.Observer):
         self._calls = calls
         self.settings: dict[str, str] = {}
         self.warnings: list[str] = []
-        self.checks: list[tuple[str, int]] = []
+        self.checks: list[context.CheckOutcome] = []
         self.claims: list[str] = []
 
     def warn(self, message: str, site: context.Site | None) -> None:
         self.warnings.append(message)
 
-    def checked(self, message: str, failures: int, site: context.Site | None) -> None:
-        self.checks.append((message, failures))
+    def checked(self, outcome: context.CheckOutcome) -> None:
+        self.checks.append(outcome)
 
     def read_setting(self, variable: str | None) -> None:
         self.settings.setdefault(variable or _THE_DATE, self._calls.setting(variable or _THE_DATE) or "")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyplyne.cache import values
 from pyplyne.cache.causes import Cause, Why, shown_path
@@ -46,7 +46,7 @@ class Result(NamedTuple):
     content: str | None = None  # the digest of its value
     rows: int | None = None
     warnings: tuple[str, ...] = ()
-    checks: tuple[tuple[str, int], ...] = ()  # each one's message and failures
+    checks: Sequence[Sequence[Any]] = ()  # the fields of each CheckOutcome
     calls: Sequence[CallUse] = ()  # it stands only while theirs do
     is_call: bool = False  # its value is that of its one call, and is stored with that
     sources: Mapping[str, str] = {}  # the Python files whose classes its value may use

@@ -149,6 +149,7 @@ class Graph(NamedTuple):
     pipelines: frozenset[str] = frozenset([""])  # the modules that run whole: the main file, or a folder's files
     # What a target also brings in, for files that it may read. A negative number stands for a group of nodes.
     may_need: Mapping[int, set[int]] = {}
+    may_be_credentials: Mapping[int, set[ast.AST]] = {}  # by node: code from which only a run can tell them
 
     def name_of(self, node: Node) -> str:
         """A bare writer is named by its path."""

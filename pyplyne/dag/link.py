@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from pyplyne.catalogue.entry import StepRole
 from pyplyne.compiler.program import LIBRARY, Program
 from pyplyne.dag.command_words import words_of
+from pyplyne.dag.credentials import remember_credentials
 from pyplyne.dag.graph import Access, Effect, Graph, Node, Place
 from pyplyne.dag.places import is_pattern, may_meet, normalise, outline_of
 from pyplyne.secrets import redact
@@ -39,11 +40,12 @@ def link(program: Program, nodes: list[Node], library: object = None, canonical:
         if node.constant and node.kind != "import":
             constants.record(node)
         node.accesses = [each for access in node.accesses for each in _one_for_each_path(node, access, constants)]
-        graph.places.append([place_of(node, access, constants.value) for access in node.accesses])
         graph.needs.append({*node.reads.values(), *node.requires, *node.mentions})
+    suspects = remember_credentials(graph, constants.value)  # before labels are masked
+    graph.places.extend([place_of(node, access, constants.value) for access in node.accesses] for node in nodes)
     _number_alike_labels(graph)
     _order_by_files(graph, constants, canonical)
-    return graph
+    return graph._replace(may_be_credentials=suspects)
 
 
 def _number_alike_labels(graph: Graph) -> None:

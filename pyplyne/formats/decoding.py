@@ -64,8 +64,10 @@ def open_bytes(path: str) -> IO[bytes]:
     file = open(path, "rb")  # noqa: SIM115 (the caller closes it)
     start = file.peek(4)
     if start.startswith(GZIP_START):
-        from isal import igzip  # over twice as quick as zlib
-
+        try:
+            from isal import igzip  # over twice as quick as zlib
+        except ImportError:  # on Windows for ARM
+            import gzip as igzip  # type: ignore[no-redef]
         return io.BufferedReader(_Expansion(file, igzip.open), _CHUNK // 16)
     if start.startswith(ZSTD_START):
         try:

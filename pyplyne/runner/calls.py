@@ -15,7 +15,7 @@ from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.observed import FileRecord
 from pyplyne.cache.results import CallUse
 from pyplyne.cache.variables import locals_of
-from pyplyne.context import CachedCall
+from pyplyne.context import CachedCall, CheckOutcome
 from pyplyne.dag.cached_edges import looks
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import PermanentError, with_hint
@@ -260,8 +260,8 @@ class CallRunner:
         for message in result.warnings:
             if message not in state.warnings:
                 state.warn(message)
-        for message, failures in result.checks:
-            state.judge(message, failures)
+        for fields in result.checks:
+            state.judge(CheckOutcome(*fields))
 
     def _note_files(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
         self.made.files.add(files := result.files, result.claims)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from pyplyne.cache.causes import shown_path
 from pyplyne.compiler.program import LIBRARY
-from pyplyne.context import CachedCall, Observer, Site
+from pyplyne.context import CachedCall, CheckOutcome, Observer, Site
 from pyplyne.dag.graph import Effect, Node
 from pyplyne.runner import events
 from pyplyne.runner.calls import CallRunner
@@ -277,9 +277,9 @@ class Evaluator(Observer):
         if state := self._speaker():
             state.warn(message, site)
 
-    def checked(self, message: str, failures: int, site: Site | None) -> None:
+    def checked(self, outcome: CheckOutcome) -> None:
         if state := self._speaker():
-            state.judge(message, failures)
+            state.judge(outcome)
 
     def _speaker(self) -> NodeState | None:
         if self.passes and self.passes.busy:

@@ -6,6 +6,7 @@ An event names a node by its index in the graph. Its text isn't masked yet.
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from pyplyne.context import CheckOutcome
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner.record import NodeStatus, OutputOutcome, RunRecord, TaskRecord
 
@@ -109,8 +110,7 @@ class NodeFinished(NamedTuple):
 
 class CheckJudged(NamedTuple):
     node: int
-    message: str
-    failures: int
+    outcome: CheckOutcome
 
 
 class OutputReady(NamedTuple):

@@ -6,7 +6,7 @@ from enum import Enum
 
 from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.results import Result
-from pyplyne.context import Site, late_site
+from pyplyne.context import CheckOutcome, Site, late_site
 from pyplyne.dag.graph import Effect, Graph, Place
 from pyplyne.dag.plan import NodePlan
 from pyplyne.diagnostics import Diagnostic
@@ -41,7 +41,7 @@ class NodeState:
         self.rows: int | None = None
         self.tasks: list[Task] = []
         self.warnings: list[str] = []
-        self.checks: list[tuple[str, int]] = []
+        self.checks: list[CheckOutcome] = []
         self.readers_left = 0
         self.has_released_origins = False
         self._seconds = 0.0
@@ -87,8 +87,8 @@ class NodeState:
         self.cause = cause
         if result:
             self.rows = result.rows
-            for message, failures in result.checks:
-                self.judge(message, failures)
+            for fields in result.checks:
+                self.judge(CheckOutcome(*fields))
             for message in result.warnings:
                 self.warn(message)
             for place in (place for place in self.declared_places if place.writes):
@@ -134,9 +134,9 @@ class NodeState:
         self.warnings.append(message)
         self._report(Diagnostic(message, "runtime", source, span, error_type="Warning", severity="warning"))
 
-    def judge(self, message: str, failures: int) -> None:
-        self.checks.append((message, failures))
-        self._run.emit(events.CheckJudged(self.index, message, failures))
+    def judge(self, outcome: CheckOutcome) -> None:
+        self.checks.append(outcome)
+        self._run.emit(events.CheckJudged(self.index, outcome))
 
     def complete(self) -> None:
         if self.progress is Progress.STARTED:

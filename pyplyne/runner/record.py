@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, Self
 
+from pyplyne.context import CheckOutcome
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, hint_of
 from pyplyne.runner.basis import RunBasis
 from pyplyne.secrets import redact, redact_before_run, redact_data
@@ -18,11 +20,6 @@ OutputState = Literal["written", "up_to_date", "not_written"]
 RunStatus = Literal[
     "running", "ok", "failed", "refused", "timed out", "stopped", "killed", "busy", "done", "skipped", "blocked"
 ]
-
-
-class CheckRecord(NamedTuple):
-    message: str
-    failures: int
 
 
 class ErrorRecord(NamedTuple):
@@ -46,6 +43,15 @@ class ErrorRecord(NamedTuple):
     @classmethod
     def unlocated(cls, message: str, error_type: str, hint: str | None = None) -> Self:
         return cls.of(Diagnostic(message, "runtime", hint=hint, error_type=error_type))
+
+    def without(self, literals: Sequence[str]) -> Self:
+        """They are masked in the lines of the program that it quotes, with the carets left in place."""
+
+        def masked(line: str) -> str:
+            return reduce(lambda text, literal: text.replace(literal, "*" * len(literal)), literals, line)
+
+        lines = (line if line.endswith(self.message) else masked(line) for line in self.display.split("\n"))
+        return self._replace(source=masked(self.source), display="\n".join(lines))
 
 
 class TaskRecord(NamedTuple):
@@ -118,7 +124,7 @@ class NodeRecord(SimpleNamespace):
         self.rows: int | None = None  # where they were counted anyway
         self.passes: list[int] = []
         self.attempts = 1
-        self.checks: list[CheckRecord] = []
+        self.checks: list[CheckOutcome] = []
         self.warnings: list[str] = []
         self.error: str | None = None
         self.tasks: list[TaskRecord] = []  # in JSON they are the run's, which older readers pass over
@@ -132,7 +138,8 @@ class NodeRecord(SimpleNamespace):
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         node = cls(data["index"], data["name"], data["line"], data["kind"])
-        vars(node).update(data, checks=[CheckRecord(**check) for check in data["checks"]])
+        unsaid = {"warns": data["status"] != "failed"}  # by release 0.1
+        vars(node).update(data, checks=[CheckOutcome(**unsaid | check) for check in data["checks"]])
         return node
 
     def __reduce__(self) -> tuple[Any, ...]:

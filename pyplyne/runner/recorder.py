@@ -12,7 +12,6 @@ from pyplyne.dag.graph import Access, Graph, Node, Place
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner import events
 from pyplyne.runner.record import (
-    CheckRecord,
     ErrorRecord,
     InputRecord,
     NodeRecord,
@@ -87,8 +86,8 @@ class Recorder:
                     self._unwritten.setdefault(output.node, []).append(position)
             case events.TaskFinished(index, rows=rows) if rows is not None:
                 nodes[index].rows = rows
-            case events.CheckJudged(index, message, failures):
-                nodes[index].checks.append(CheckRecord(message, failures))
+            case events.CheckJudged(index, outcome):
+                nodes[index].checks.append(outcome)
             case events.OutputReady():
                 self._note_output(event)
             case events.Reported(_, diagnostic) if diagnostic.severity == "error":

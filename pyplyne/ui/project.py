@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pyplyne.batch import state
 from pyplyne.batch.history import HistoryEntry
 from pyplyne.batch.past import HistoryReader, RunFilter, RunSummary
-from pyplyne.batch.run_lock import UnfinishedRun, unfinished_runs
+from pyplyne.batch.run_lock import UnfinishedRun, WaitingRun, unfinished_runs, waiting_runs
 from pyplyne.runner.project import folders_from, pipelines_in
 
 
@@ -31,6 +31,7 @@ class ProjectRuns:
         self.root = root
         self.pipelines: dict[str, RecordedPipeline] = {}
         self.unfinished: list[tuple[RecordedPipeline, UnfinishedRun]] = []
+        self.waiting: list[tuple[str, WaitingRun]] = []  # each with its pipeline's path
         self.problems: list[str] = []
         for folder in folders:
             try:
@@ -41,6 +42,8 @@ class ProjectRuns:
     def _add(self, folder: str) -> None:
         history = HistoryReader(state.folder_for(os.path.realpath(folder), create=False))
         unfinished = unfinished_runs(history.folder)  # first, as a run enters the history before it gives up its lock
+        for run in sorted(waiting_runs(history.folder), key=lambda run: run.start.started):
+            self.waiting.append((self.path_of(os.path.join(folder, run.start.pipeline)), run))
         for name in sorted({*history.pipelines(), *(run.note.entry.pipeline for run in unfinished)}):
             path = self.path_of(os.path.join(folder, name))
             pipeline = self.pipelines[path] = RecordedPipeline(path, name, history)

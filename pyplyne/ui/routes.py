@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from math import inf, isfinite
 from typing import get_args
 
+from pyplyne.batch.history import HistoryEntry
 from pyplyne.batch.past import RunFilter
 from pyplyne.diagnostics import UsageError
-from pyplyne.runner.record import RunStatus
+from pyplyne.runner.record import RunRecord, RunStatus
 from pyplyne.ui.backfills import LISTED, grid_of, stored_backfills
 from pyplyne.ui.jobs import JobView, jobs_of
 from pyplyne.ui.outputs import RunResults, outputs_of
@@ -65,7 +66,7 @@ class ProjectPages:
         recent = {path: [run for _, run in project.runs(path, RunFilter(), RECENT_RUNS)] for path in project.pipelines}
         running = [(path, run) for path, each in project.pipelines.items() for run in project.unfinished_of(each)]
         running = [(path, run) for path, run in running if run.entry.record.status == "running"]
-        return self._page("overview", project, jobs=jobs, recent=recent, running=running)
+        return self._page("overview", project, jobs=jobs, recent=recent, running=running, waiting=project.waiting)
 
     def runs(self, project: ProjectRuns, query: Query) -> str:
         path, before = query.get("pipeline", ""), _number(query, "before", inf)
@@ -73,7 +74,12 @@ class ProjectPages:
         found = project.runs(path, wanted, PAGE_ROWS + 1)
         choices = {"pipelines": list(project.pipelines), "statuses": STATUSES, "pipeline": path, "wanted": wanted}
         paging = {"has_more": len(found) > PAGE_ROWS, "is_first": before == inf}
-        return self._page("runs", project, runs=found[:PAGE_ROWS], **choices, **paging)
+        waiting = [
+            (own, run)
+            for own, run in project.waiting
+            if path in ("", own) and wanted.admits(HistoryEntry(None, run.start, RunRecord(params=run.params)))
+        ]
+        return self._page("runs", project, runs=found[:PAGE_ROWS], waiting=waiting, **choices, **paging)
 
     def run(self, project: ProjectRuns, query: Query) -> str:
         return run_page(_run(project, query), is_update="update" in query, project=self.title)

@@ -211,16 +211,11 @@ class RunView:
 
 
 def _checks(node: NodeRecord) -> Iterator[CheckView]:
-    """A check that only warns has left a warning, with the rows that failed it."""
-    warnings = list(node.warnings)
-    for message, failures in node.checks:
-        heading = f"check failed: {message}"
-        starts = f"{heading}\n", f"{heading} ({failures:,} "
-        if report := next((text for text in warnings if failures and f"{text}\n".startswith(starts)), None):
-            warnings.remove(report)
-            yield CheckView(node, "warning", failures, message, report[len(heading) :].partition("\n")[2])
-        else:
-            yield CheckView(node, "failed" if failures else "passed", failures, message)
-    for text in warnings:
+    for message, failures, warns, warning in node.checks:
+        rows = warning.split("\n")[1 + message.count("\n") :]
+        verdict = "passed" if not failures else "warning" if warns else "failed"
+        yield CheckView(node, verdict, failures, message, "\n".join(rows))
+    shown = {check.warning for check in node.checks}
+    for text in (text for text in node.warnings if text not in shown):
         first, _, rest = text.partition("\n")
         yield CheckView(node, "warning", None, first, rest)

@@ -26,7 +26,7 @@ def test_the_events_alone_give_the_record_also_in_another_process(project, monke
             again(event)
         assert isinstance(heard[0], events.NodesSelected) and events.OutputReady(2, "o.csv", written) in heard
         assert (again.record.nodes, again.record.errors) == (record.nodes, record.errors)
-        assert record.nodes[1].checks == [("too small", 1)] and len(record.nodes[1].warnings) == 1
+        assert record.nodes[1].checks == [("too small", 1, True, *record.nodes[1].warnings)]
         assert (record.outputs, record.errors[0].line) == (["o.csv"], 5)
         assert RunRecord.from_json(record.as_json()).as_json() == record.as_json()
 

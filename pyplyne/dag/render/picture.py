@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from pyplyne.catalogue import BY_ATTRIBUTE
 from pyplyne.compiler.program import LIBRARY
+from pyplyne.dag.credentials import shown_text
 from pyplyne.dag.graph import Graph, Node, Place
 from pyplyne.dag.render.description import VERSION, Arrow, BoxDescription, BoxKind, GraphDescription, TableDescription
 from pyplyne.dag.render.labels import MAX_LINE, one_line, printable, short_line
@@ -42,8 +43,6 @@ class Box:
         if self.place:
             name = one_line(self.name)
             return name if len(name) <= MAX_LINE else "…" + name[1 - MAX_LINE :]
-        if self.kind == "effect":
-            return short_line(self.node.text)
         return short_line(self.name.removeprefix(f"{self.node.module}."))
 
     @property
@@ -73,18 +72,18 @@ def description_of(
 ) -> GraphDescription:
     boxes = []
     for box in picture.boxes:
-        node = box.node
+        node, text = box.node, shown_text(graph, box.node)
         described = BoxDescription(
             name=box.name,
             kind=box.look,
             index=node.index,
             is_statement=box.is_statement,
-            title=box.title,
+            title=short_line(text) if box.kind == "effect" else box.title,
             caption=box.caption,
             module=node.module,
             file=node.source.name,
             line=node.line,
-            source=printable(shorten(node.text.expandtabs(4), MAX_SOURCE)),
+            source=printable(shorten(text.expandtabs(4), MAX_SOURCE)),
             comment=printable(shorten(_comment(graph, node), MAX_SOURCE)) if box.is_statement else "",
         )
         if box.place:

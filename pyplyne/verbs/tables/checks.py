@@ -102,11 +102,12 @@ def _checked(
     read.require_window(draft, "check")
 
     def judge(probe: pl.DataFrame) -> None:
-        reports = []
+        reports, warns = [], bool(warn or aside)
         for verdict, failures in zip(verdicts, probe.to_series(), strict=True):
-            context.report_check(verdict.message, failures)
-            reports += [verdict.report(failures, aside)] if failures else []
-        if reports and not (warn or aside):
+            report = verdict.report(failures, aside) if failures else ""
+            context.observer.get().checked(context.CheckOutcome(verdict.message, failures, warns, report * warns))
+            reports += [report] if failures else []
+        if reports and not warns:
             raise CheckError("\n".join(reports))
         for report in reports:
             context.warn(report)
