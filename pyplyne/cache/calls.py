@@ -31,8 +31,9 @@ from pyplyne.stores import findings
 
 if TYPE_CHECKING:  # a run that is up to date reads no code
     from pyplyne.cache.code import Code, CodeDigests, DescribedVariable
+    from pyplyne.cache.generators import GeneratorUses
 
-FORMAT = 2  # of keys and results
+FORMAT = 3  # of keys and results
 _THE_DATE = ""  # among the names of the environment's variables
 _THE_ENVIRONMENT = "="  # all of them, as no name has this sign
 _THE_SETUP = "=setup"
@@ -81,6 +82,7 @@ class CallResult(NamedTuple):
     checks: Sequence[Sequence[Any]] = ()  # the fields of each CheckOutcome
     parts: int = 0  # of its receiver, if the value refers to them
     claims: Sequence[str] = ()  # the real path of each `output(...)`
+    generators: Mapping[str, str] = {}  # the state of each shared one that it left seeded
 
 
 class Attempt(NamedTuple):
@@ -103,6 +105,7 @@ class CallCache:
         self.by_text: Collection[str] = ()  # the variables that the statement in hand may look up by name
         self.later_outputs: Callable[[], object] = lambda: None  # for its globs
         self.setup = Setup()
+        self._seeded: set[str] = set()  # the shared generators that cached calls have set
         self._fingerprints, self.force = fingerprints, force
         # What calls leave in their modules, such as a memo, is no part of the next one's key.
         self._code_digests: dict[str, CodeDigests] = {}
@@ -155,6 +158,7 @@ class CallCache:
                 raise attempt.error
             result = self.keep(keyed.key, attempt)
             found = self.adopt(keyed, attempt) or [attempt.value]
+        self.restore_generators(result)
         for path in result.claims:
             observer.claim_output(path)
         for name in result.settings:
@@ -216,11 +220,22 @@ class CallCache:
         if (kept := self.store.get(f"call:{key}")) is None:
             return Cause(Why.NOT_STORED, is_stale=True)
         result = CallResult(FileRecord(*kept[0]), *kept[1:])
+        return self.changed_setting(result) or self.files.why_stale(result.files) or result
+
+    def changed_setting(self, result: CallResult) -> Cause | None:
         for name, then in result.settings.items():
             if self.setting(name) not in (then, None):
                 words = f"the {name[1:]}" if name.startswith("=") else f"${name}"
                 return Cause(Why.CHANGED, (_SETTING_WORDS.get(name, words),), is_stale=True)
-        return self.files.why_stale(result.files) or result
+        return None
+
+    def restore_generators(self, result: CallResult) -> None:
+        """In its turn, so that later code draws what it would have, had the call been made here."""
+        for generator, state in result.generators.items():
+            from pyplyne.cache.generators import restore
+
+            restore(generator, state)
+            self._seeded.add(generator)
 
     def setting(self, name: str) -> str | None:
         """Of something besides files that a result depends on. None if there is no telling, as in a dry run."""
@@ -229,7 +244,11 @@ class CallCache:
         if name == _THE_SETUP:
             return self.setup.digest
         if name.startswith(_THE_SEED):
-            return str(name.removeprefix(_THE_SEED) in self.setup.seeded)
+            if (generator := name.removeprefix(_THE_SEED)) in self._seeded - self.setup.seeded:
+                from pyplyne.cache.generators import random_states
+
+                return digest(random_states()[generator])
+            return str(generator in self.setup.seeded)
         if name.startswith(_OF_A_MODULE):
             module, _, chain = name.removeprefix(_OF_A_MODULE).partition(":")
             if module not in sys.modules:
@@ -300,6 +319,7 @@ class CallCache:
 
     def attempt(self, keyed: KeyedCall) -> Attempt:
         """Makes it in this process. Table verbs in it do their work as it comes, as they would in a worker."""
+        from pyplyne.cache.generators import GeneratorUses
         from pyplyne.cache.library_memory import watching_libraries
         from pyplyne.processes.trees import start_guard
 
@@ -309,8 +329,8 @@ class CallCache:
         codes = [self._code(name, value) for name, value in keyed.reads.items()]
         for code in codes:
             code.clear_memos()
-        variables = (variable for code in codes for variable in code.variables)
-        from pyplyne.cache.module_state import ModuleState, drawn_since, random_states
+        variables = [variable for code in codes for variable in code.variables]
+        from pyplyne.cache.module_state import ModuleState
 
         modules = ModuleState(variables, filter(_is_imported, keyed.reads.values()))
         summary = self._others.summary(keyed.call.expression.__code__)
@@ -325,14 +345,15 @@ class CallCache:
         uses_python = any(map(_may_run_code, keyed.reads.values()))
         for name in (_THE_SETUP, *read_on_import, *_named_in_text(keyed, summary.texts, codes)) if uses_python else ():
             listener.read_setting(name)
-        generators = random_states() if uses_python else None
+        generators = GeneratorUses() if uses_python else None
         value, error, start, started = None, None, time.perf_counter(), time.time_ns()
         arguments = [*keyed.reads.values(), *summary.texts]
         asked = VariableUses()
         tokens = context.observer.set(listener), findings.store.set(findings.compute_afresh)
         try:
             with observation.observe(arguments) as seen, ExitStack() as stack:
-                if uses_python:
+                if generators:
+                    stack.enter_context(generators.watching(variables))
                     stack.enter_context(watching_libraries(seen, keyed.call.form, arguments))
                     asked = stack.enter_context(watching_environment())
                 value = keyed.call.make()
@@ -343,19 +364,25 @@ class CallCache:
             findings.store.reset(tokens[1])
         seconds = time.perf_counter() - start
         footprint = footprint_of(seen, started)
-        files = record_of(seen, self._fingerprints, {file for code in codes for file in code.files})
+        sources = {file for code in codes for file in code.files}
+        files = record_of(seen, self._fingerprints, sources, reads_times=any(code.reads_times for code in codes))
         if files.has_read_data:
             modules.restore()
-        listener.settings |= {name: digest(then) for name, then in asked.read.items() if name and "=" not in name}
+        found = asked.replaced | asked.read  # setting one to what it was is no change only while it is so
+        listener.settings |= {name: digest(then) for name, then in found.items() if name and "=" not in name}
         reads_any = asked.is_listed or summary.reads_any_variable or any(code.reads_any_variable for code in codes)
         if seen.started_process or reads_any:
             listener.settings[_THE_ENVIRONMENT] = environment
         result = CallResult(files, None, listener.settings, listener.warnings, listener.checks, claims=listener.claims)
         with observation.unobserved():
             state = self._changed_state(keyed, codes, before)
-            for generator in drawn_since(generators) if generators else ():
-                listener.read_setting(_THE_SEED + generator)
-                if generator in self.setup.seeded or any(code.is_seeded for code in codes):
+            state = state or next((f"${name}" for name in asked.changed()), None)
+            state = state or (None if os.getcwd() == seen.folder else "the working directory")
+            if generators:
+                result = result._replace(generators=self._note_draws(generators, listener))
+                if any(
+                    each in self.setup.seeded or any(c.is_seeded for c in codes) for each in generators.drawn_as_found()
+                ):
                     state = state or "a random generator that was seeded outside it"
             if state:
                 listener.warnings.append(f"this cached call changes {state}, so it runs every time and in order")
@@ -379,6 +406,18 @@ class CallCache:
         if data is not None and not (state or is_url_with_query(value) or holds_secret(data)):
             result = result._replace(version=digest_bytes(data))
         return Attempt(result, data, value, None, seconds, seen.limitation, state, footprint)
+
+    def _note_draws(self, uses: "GeneratorUses", listener: "_CallObserver") -> dict[str, str]:
+        """Gives the states to restore. A draw after an earlier call's seed depends on the state that it found."""
+        from pyplyne.cache.generators import saved
+
+        seeded = uses.left_seeded()
+        for generator in uses.drawn_as_found():
+            if generator in self._seeded - self.setup.seeded:
+                listener.settings[_THE_SEED + generator] = digest(uses.before[generator])
+                seeded.add(generator)
+            listener.read_setting(_THE_SEED + generator)
+        return {generator: saved(generator) for generator in sorted(seeded)}
 
     def _changed_state(
         self, keyed: KeyedCall, codes: "Sequence[Code]", before: "Sequence[DescribedVariable]"

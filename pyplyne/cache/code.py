@@ -59,6 +59,7 @@ _REACH_OWN_MODULE = frozenset({"globals", "eval", "exec"})
 _REACH_ANY_MODULE = frozenset({"__import__", "eval", "exec"})
 _REACH_ANY_BY_ATTRIBUTE = frozenset({"import_module", "run_module", "__globals__", "f_globals"})
 _READ_ENVIRONMENT = frozenset({"environ", "getenv", "env", "expandvars"})
+_READ_TIMES = frozenset({"getmtime", "getctime", "st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns", "ST_MTIME"})
 _ADDRESS = re.compile(r"[0-9]{8,}")
 _ABSENT = "<absent>"
 _SETUP = "<setup>"  # stands among a module's variables for what importing it does besides setting them
@@ -74,6 +75,7 @@ class Code(NamedTuple):
     own: tuple[object, ...] = ()  # describes the values themselves, without those variables
     reads_any_variable: bool = False  # of the environment
     is_seeded: bool = False  # one of those modules seeds a shared random generator when it is imported
+    reads_times: bool = False  # of files
 
     def clear_memos(self) -> None:
         """Before the call is made. An answer from one would hide the files that were read for it."""
@@ -103,6 +105,7 @@ class _Reach:
         self.reads_environment = False
         self.reads_any_variable = False
         self.is_seeded = False
+        self.reads_times = False
         self.is_opaque = False  # a variable that can't be compared, and is known by its module's text
 
     def add(self, other: "_Reach") -> None:
@@ -113,6 +116,7 @@ class _Reach:
         self.reads_environment |= other.reads_environment
         self.reads_any_variable |= other.reads_any_variable
         self.is_seeded |= other.is_seeded
+        self.reads_times |= other.reads_times
 
 
 class CodeDigests:
@@ -149,7 +153,7 @@ class CodeDigests:
         if reach.reads_environment:
             found.append([(name, self.environment[name]) for name in sorted(reach.settings)])
         reached = tuple(reach.memos), frozenset(reach.files), tuple(reach.in_modules)
-        return Code(digest(found), None, *reached, own, reach.reads_any_variable, reach.is_seeded)
+        return Code(digest(found), None, *reached, own, reach.reads_any_variable, reach.is_seeded, reach.reads_times)
 
     def of_setup(self, module: ModuleType) -> dict[str, Code]:
         """What importing it did to libraries, by each local module that did anything."""
@@ -293,6 +297,7 @@ class _Walk:
         kind = type(value)
         if issubclass(kind, os._Environ) or value is os.getenv or value is os.path.expandvars:
             self.reach.reads_any_variable = True
+        self.reach.reads_times |= value is os.path.getmtime or value is os.path.getctime
         if kind in (list, tuple):
             return kind.__name__, self._each(value)
         if kind in (dict, MappingProxyType):
@@ -418,6 +423,7 @@ class _Walk:
         found = [self._read(namespace, chain) for chain in summary.globals]
         found += self.read_named(namespace, summary.words)
         self.reach.reads_any_variable |= summary.reads_any_variable
+        self.reach.reads_times |= not _READ_TIMES.isdisjoint(summary.names)
         found += [self._import(namespace, each) for each in summary.imports]
         self.reach.settings |= self.digests.environment.keys() & (summary.texts | summary.shell_variables)
         self.reach.reads_environment |= bool(summary.shell_variables or summary.names & _READ_ENVIRONMENT)

@@ -1,13 +1,15 @@
 """The environment as a whole, and which of its variables Python code reads."""
 
 import os
+import sys
 from collections.abc import ItemsView, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from types import FrameType
 from typing import TYPE_CHECKING
 
 from pyplyne import observation
-from pyplyne.cache.digests import digest
+from pyplyne.cache.digests import digest, is_installed
 
 # A shell or a terminal changes these by itself from one run to the next.
 _OF_THE_SESSION = frozenset({
@@ -37,7 +39,11 @@ class VariableUses:
     def __init__(self) -> None:
         self.read: dict[str, str | None] = {}  # each with its value, unless the code had set it first
         self.written: set[str] = set()
+        self.replaced: dict[str, str | None] = {}  # each that it set or removed, with its value before
         self.is_listed = False
+
+    def changed(self) -> list[str]:
+        return sorted(name for name, then in self.replaced.items() if os.environ.get(name) != then)
 
 
 _open: list[VariableUses] = []
@@ -58,9 +64,25 @@ class _WatchedEnvironment(_Environment):
                     uses.read.setdefault(name, value)
 
     def __setitem__(self, name: str, value: str) -> None:
+        self._changing(name)
         super().__setitem__(name, value)
         for uses in _listening():
             uses.written.add(name)
+
+    def __delitem__(self, name: str) -> None:
+        self._changing(name)
+        super().__delitem__(name)
+
+    def _changing(self, name: str) -> None:
+        if name not in _LEFT_OUT and not _is_loading_library(sys._getframe()):
+            for uses in _listening():
+                uses.replaced.setdefault(name, self._unwatched(name))
+
+    def _unwatched(self, name: str) -> str | None:
+        try:
+            return super().__getitem__(name)
+        except KeyError:
+            return None
 
     def __iter__(self) -> Iterator[str]:
         for uses in _listening():
@@ -73,6 +95,14 @@ class _WatchedEnvironment(_Environment):
     def copy(self) -> dict[str, str]:
         """It counts as a listing, and not as a read of each variable."""
         return {name: _Environment.__getitem__(self, name) for name in self}
+
+
+def _is_loading_library(frame: FrameType | None) -> bool:
+    """What a library sets as it loads, it sets again for the first call that needs it."""
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    module = frame.f_globals if frame else {}
+    return module.get("__name__") != "__main__" and bool(module.get("__file__")) and is_installed(module["__file__"])
 
 
 def _listening() -> list[VariableUses]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from pyplyne.cache.digests import digest, digest_bytes, is_installed
 from pyplyne.stores.versions import stamp_of
@@ -48,6 +49,29 @@ def code_digest(module: str, folder: str, loaded: Mapping[str, str]) -> str | No
             files.append((file, contents))
             waiting += _imports(text, folder) if file.endswith(".py") else []
     return digest(sorted(found.items()))
+
+
+class Reached(NamedTuple):
+    libraries: frozenset[str]  # the installed packages, without Python's own
+    sources: tuple[bytes, ...]  # of the local files
+
+
+def reached_by(module: str, folder: str) -> Reached:
+    """Through the imports in its package's text. Nothing is imported."""
+    libraries, sources, seen = set(), [], set()
+    waiting = [module.partition(".")[0]]
+    while waiting:
+        if (name := waiting.pop()) not in seen:
+            seen.add(name)
+            places = whereabouts(name)[1]
+            if any(map(is_installed, places)):
+                libraries.add(name)
+                continue
+            for file in (file for place in places for file in _python_files(place) if file.endswith(".py")):
+                with open(file, "rb") as opened:
+                    sources.append(opened.read())
+                waiting += _imports(sources[-1], folder)
+    return Reached(frozenset(libraries), tuple(sources))
 
 
 def _predates_process(file: str) -> bool:

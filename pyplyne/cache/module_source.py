@@ -36,6 +36,14 @@ def setup_statements(tree: ast.Module, namespace: Namespace) -> list[ast.stmt]:
     return [statement for statement in tree.body if any(_sets_up(each, namespace) for each in _on_import(statement))]
 
 
+def calls_on_import(source: bytes, *, bare: bool) -> bool:
+    """With `bare`, only a call whose value is dropped counts."""
+    nodes = (each for statement in parsed(source).body for each in _on_import(statement))
+    if bare:
+        nodes = (node.value for node in nodes if isinstance(node, ast.Expr))
+    return any(isinstance(node, ast.Call) for node in nodes)
+
+
 def local_imports(tree: ast.Module, namespace: Namespace) -> Iterator[Namespace]:
     """The user's modules that importing this one has imported."""
     package = str(namespace.get("__package__") or "").split(".")

@@ -4,11 +4,8 @@ A helper that reads a file once and keeps it would hide that file from the calls
 when it changes. So each call finds the modules as its key describes them.
 """
 
-import pickle
-import random
-import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from operator import is_
 from types import CellType, FunctionType, MethodType, ModuleType
@@ -63,22 +60,6 @@ class ModuleState:
         for part, before in self._copies:
             if len(now := _contents(part)) != len(before) or not all(map(is_, now, before)):
                 _put_back(part, before)
-
-
-def random_states() -> dict[str, object]:
-    """Of the generators that Python and NumPy share among all their callers, by module."""
-    numpy = sys.modules.get("numpy.random")
-    return {"random": random.getstate(), "numpy.random": numpy and pickle.dumps(numpy.get_state(legacy=False))}
-
-
-def drawn_since(states: Mapping[str, object]) -> set[str]:
-    """Those that have been seeded or drawn from."""
-    return {name for name, state in random_states().items() if state != states[name]}
-
-
-def may_be_seeded(generator: str) -> bool:
-    """NumPy's forgets its entropy when it is seeded. Python's doesn't tell."""
-    return generator == "random" or sys.modules[generator].get_bit_generator().seed_seq is None
 
 
 def _is_users(kind: type) -> bool:

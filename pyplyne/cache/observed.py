@@ -61,7 +61,7 @@ class FileRecord(NamedTuple):
     @property
     def outputs(self) -> list[str]:
         """Without folders that it only made, and what it removed."""
-        return [path for path, aspect, _ in self.written if aspect != Aspect.KIND]
+        return [path for path, aspect, _ in self.written if aspect not in (Aspect.KIND, Aspect.NAMES)]
 
 
 class Footprint(NamedTuple):
@@ -90,12 +90,14 @@ def footprint_of(seen: observation.Observation, started: int) -> Footprint:
     return Footprint(started, time.time_ns(), used, changed)
 
 
-def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: Container[str] = ()) -> FileRecord:
+def record_of(
+    seen: observation.Observation, fingerprints: Fingerprints, code: Container[str] = (), *, reads_times: bool = False
+) -> FileRecord:
     """Call it as soon as the call has ended. `code` has the source files that its key takes into account."""
     read: list[FileFact] = []
     written: list[FileFact] = []
     system = list(_system_facts(seen.system))
-    unsteady, modes = seen.overflow, {}
+    unsteady, modes, cleared = seen.overflow, {}, set[str]()
     made = {path for path, access in seen.accesses.items() if access.uses & _WRITING and access.before is None}
     inside_made = tuple(path + os.sep for path in made if seen.accesses[path].uses & uses.MOVE_IN)
     with observation.unobserved():
@@ -110,6 +112,9 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
                 continue
             if _was_written(access, now):
                 written += _written_facts(path, access, now, fingerprints)
+                if written[-1][1:] == (Aspect.KIND, "folder") and _may_clear(seen, path, cleared):
+                    cleared.add(path)
+                    written[-1] = path, Aspect.NAMES, _digest_names(names_in(path))
                 is_steady = not (access.uses & uses.READ and access.before) or _is_same(access.before, now)
             elif path in made and access.uses & ~uses.MENTION & _WRITING:  # a temporary file
                 continue
@@ -132,11 +137,35 @@ def record_of(seen: observation.Observation, fingerprints: Fingerprints, code: C
         pairs = (os.path.split(path) for path, _, _ in written)
         doubles = {os.path.join(linked[folder], name) for folder, name in pairs if folder in linked}
         written = [fact for fact in written if fact[0] not in doubles]
+    read += _time_facts(seen, read, reads_times)
     own = _own_names(written)
     for position, (path, aspect, _) in enumerate(read):
         if aspect == Aspect.NAMES and path in own:
             read[position] = path, aspect, _digest_names(seen.accesses[path].names or [], own[path])
     return FileRecord(seen.folder, read, written, system, unsteady, modes)
+
+
+def _may_clear(seen: observation.Observation, folder: str, cleared: Container[str]) -> bool:
+    """Of one that the call made: whether it might have removed, or gone by, any other file in it."""
+    used, parent, maker = seen.accesses[folder].uses, os.path.dirname(folder), seen.folder_makers.get(folder)
+    if used & (uses.REPLACE | uses.LIST) or parent in cleared:
+        return True
+    # Python lists the working directory to import from it.
+    is_in_listing = parent != seen.folder and parent in seen.accesses and seen.accesses[parent].names is not None
+    return maker != "pyplyne" and (is_in_listing or bool(used & (uses.SOUGHT_TWICE if maker else uses.SOUGHT)))
+
+
+def _time_facts(seen: observation.Observation, read: Sequence[FileFact], reads_times: bool) -> list[FileFact]:
+    """Most programs look at a file before they read it. One that looks at others beside it may choose by time."""
+    compared = {os.path.dirname(path) for path, aspect, _ in read if aspect == Aspect.STATUS}
+    listed = {path for path, aspect, _ in read if aspect == Aspect.NAMES}
+    return [
+        (path, Aspect.STATUS, _size_and_time(access.before))
+        for path, aspect, _ in read
+        if aspect == Aspect.CONTENTS and (access := seen.accesses.get(path)) and access.before
+        if (reads_times and (access.uses & uses.LOOK or seen.limitation))
+        or (access.uses & uses.LOOK and (folder := os.path.dirname(path)) in compared and folder in listed)
+    ]
 
 
 @lru_cache(maxsize=16)
@@ -211,6 +240,10 @@ class FileChecker:
         self._states.clear()
         self._statuses.clear()
         self._verdicts.clear()
+
+    def read_in(self, seen: observation.Observation) -> Sequence[FileFact]:
+        """By code that has just ended, without the modules that it imported."""
+        return record_of(seen, self._fingerprints, seen.imported).read
 
     def keep(self, record: FileRecord) -> FileRecord:
         """The form to store. Calls of one kind read the same installed files, which so are stored and checked once."""

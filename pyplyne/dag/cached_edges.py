@@ -10,14 +10,13 @@ NodeTest = Callable[[Node], bool]
 
 def with_possible_edges(
     graph: Graph,
-    keeps_to_outputs: NodeTest = lambda node: False,
     reads_no_file: NodeTest = lambda node: False,
     *,
     is_observed: bool = False,
 ) -> Graph:
     """What may read a file comes after whatever may write any.
 
-    The tests tell what a statement's calls were seen to do. If the run `is_observed`, it will find out whether a call
+    The test tells what a statement's calls were seen to do. If the run `is_observed`, it will find out whether a call
     reads a known path, so those writers can be left out. With no cache, and in exported Python, nothing is known.
     """
     possible: dict[int, set[int]] = {}
@@ -25,20 +24,19 @@ def with_possible_edges(
     for node in graph.nodes:
         is_call = bool(node.cached_calls) and looks(node) and not reads_no_file(node)
         is_plain = node.looks_at_files or (node.uncached_effect is Effect.ANYTHING and not node.imports)
-        if is_call or is_plain or graph.places[node.index]:
+        if is_call or is_plain or node.environment or graph.places[node.index]:
             seen = ((module, kind) for module in (None, node.module) for kind in (False, is_call))
             possible[node.index] = {latest[each] for each in seen if each in latest}
-        is_anywhere = writes_anywhere(graph, node, keeps_to_outputs)
+        is_anywhere = writes_anywhere(node)
         if is_anywhere or any(p.writes and not (is_observed and p.path) for p in graph.places[node.index]):
             key, group = (None if node.module in graph.pipelines else node.module, not is_anywhere), next(groups)
             possible[group], latest[key] = {node.index, latest.get(key, node.index)}, group
     return graph._replace(may_need=possible)
 
 
-def writes_anywhere(graph: Graph, node: Node, keeps_to_outputs: NodeTest) -> bool:
-    """A call that names no output can't be trusted by its past, as new code or data may make it write."""
-    is_opaque = bool(node.cached_calls) and node.effect is Effect.ANYTHING
-    return is_opaque and not (graph.writes(node) and keeps_to_outputs(node))
+def writes_anywhere(node: Node) -> bool:
+    """Its past says nothing once its code, arguments or files have changed, and only its turn in a run shows that."""
+    return bool(node.cached_calls) and node.effect is Effect.ANYTHING
 
 
 def is_near(graph: Graph, node: Node, writer: Node) -> bool:

@@ -21,6 +21,8 @@ MOVE_IN = 512  # with all that it holds, if it is a folder
 MENTION = 1024  # was given its path, and may have done anything with it
 RUN = 2048  # started it as a program
 READ_BACK = 4096  # read it after it had replaced it
+SOUGHT = 8192  # looked for it in vain, and then made it
+SOUGHT_TWICE = 16384  # looked for it in vain more than once
 
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _INSTALLED = ("/usr/", "/lib/", "/lib64/", "/bin/", "/etc/")
@@ -144,6 +146,9 @@ class AccessLog:
                 self.accesses[path] = FileAccess(use, status_of(path), names_in(path) if use & LIST else None)
         elif known.uses & REPLACE:  # what it finds there now is its own work
             self.accesses[path] = known._replace(uses=known.uses | (use & MOVE_IN) | (use & READ and READ_BACK))
+        elif known.before is None and not (known.uses & (CREATE | UPDATE | APPEND) or use & LIST):
+            sought = SOUGHT if use & CREATE else SOUGHT_TWICE
+            self.accesses[path] = known._replace(uses=known.uses | use | sought)
         elif use & ~known.uses:
             names = names_in(path) if use & LIST else known.names
             self.accesses[path] = FileAccess(known.uses | use, known.before, names)

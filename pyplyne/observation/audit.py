@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 
 from pyplyne.observation.accesses import CREATE, LIST, MENTION, MOVE_IN, READ, REPLACE, UPDATE, uses_of_open
 
@@ -51,6 +51,15 @@ def is_import(event: str, arguments: tuple[Any, ...], caller: FrameType | None) 
     if caller is None or caller.f_globals.get("__name__") not in _IMPORT_SYSTEM:
         return False
     return event == "os.listdir" or (event == "open" and str(arguments[0]).endswith(".py"))
+
+
+def maker_of_folder(caller: FrameType | None) -> Literal["pyplyne", "makedirs"] | None:
+    """Who has made a folder, if only for a path through it. Both look first, but leave alone one that is there."""
+    depth = 0
+    while caller and str(caller.f_globals.get("__name__")).partition(".")[0] in ("os", "pathlib"):
+        depth, caller = depth + (caller.f_code is os.makedirs.__code__), caller.f_back
+    module = str(caller and caller.f_globals.get("__name__"))
+    return "pyplyne" if module.startswith("pyplyne.") else "makedirs" if depth > 1 else None
 
 
 def paths_among(values: Iterable[object], folder: str = "") -> Iterator[str]:

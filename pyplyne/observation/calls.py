@@ -39,6 +39,7 @@ class Observation:
         self.imported: set[str] = set()  # the source files of modules that were first loaded in it
         self.overflow: str | None = None  # a folder among the arguments that holds too much to be followed
         self.started_process = False
+        self.folder_makers: dict[str, str] = {}  # by path, as `audit.maker_of_folder` gives them
         self.log = AccessLog()  # of what this process has noted itself
         self.mentioned: list[object] = []  # held back until the kernel's account proves to have a gap
         self.assumed: set[str] = set()  # files that count as read unless it was seen to use them
@@ -207,6 +208,11 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
         for seen in _open:
             if seen.on_read:
                 seen.on_read(os.path.abspath(os.fsdecode(arguments[0])), sys._getframe().f_back)
+    if event == "os.mkdir" and (maker := audit.maker_of_folder(sys._getframe().f_back)):
+        with unobserved():
+            path = os.fsdecode(arguments[0])
+            for seen in _open:
+                seen.folder_makers |= dict.fromkeys([os.path.abspath(path), os.path.realpath(path)], maker)
     if event == "pickle.find_class":  # code that only the data names
         if isinstance(source := getattr(sys.modules.get(arguments[0]), "__file__", None), str):
             note(source, READ)

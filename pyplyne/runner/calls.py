@@ -89,11 +89,12 @@ class CallRunner:
         self._sends_all = bool(self.options.cluster or (self.options.cache and observation.is_better_in_worker()))
         self._sends_all &= self.options.write is not False  # a worker would write
         self._turn = 0
+        self._changed_process = -1  # the turn of the last call that did
         self._written: dict[str, int] = {}  # by path: the turn of the last call that wrote it
         self._filled: dict[str, int] = {}  # the same for the folders that hold those
         self._clashes: Clashes | None = None  # once calls are sent
         is_followed = calls and not self.options.dry_run and any(state.node.cached_calls for state in states)
-        self._setup = LibrarySetup(calls) if calls and is_followed else None
+        self._setup = LibrarySetup(calls, states.graph) if calls and is_followed else None
         self._own_outputs: set[str] = set()
         self._has_told_limitation = False
 
@@ -124,7 +125,7 @@ class CallRunner:
         """The whole statement is up to date, and these are its calls."""
         used, tasks = UsedFiles(), []
         for use, result in zip(uses, results, strict=True):
-            used.add(result.files, result.claims)
+            used.add(result.files)
             if use.label is not None:
                 tasks.append(TaskRecord(use.label, "cached", Why.UP_TO_DATE.value))
         self.undeclared.note(state.node, used, whole=True)
@@ -184,7 +185,7 @@ class CallRunner:
             self._turn += 1
             state.count_retries(task.retries)
         result, cause = obtained.result, obtained.cause
-        if keyed and keyed.key and result and result.version and not result.parts:
+        if keyed and keyed.key and result and result.version and not (result.parts or result.generators):
             made.uses.append(CallUse(keyed.key, result.version, label))
         else:
             made.is_repeatable = False
@@ -225,9 +226,12 @@ class CallRunner:
                 if not self.options.cache:
                     if sent:  # it may be here because it changes them
                         self.calls.forget_modules()
+                        self._note_process_change()
                     return self._make_plainly(keyed.call, task)
                 sent, attempt = None, self.calls.attempt(keyed)
                 self._tell_limitation(attempt)
+                if attempt.changed_state:
+                    self._note_process_change()
                 if self._clashes:
                     self._clashes.add(keyed.key or "", attempt.result.files, attempt.footprint)
             if attempt.error is None:
@@ -249,7 +253,13 @@ class CallRunner:
             return Cause(Why.CACHE_OFF)
         return self.calls.look_up(keyed.key) if keyed.key else keyed.doubt
 
+    def _note_process_change(self) -> None:
+        self.made.files.changes_process, self._changed_process = True, self._turn
+
     def _accept(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
+        if self.calls and result.generators:
+            self.calls.restore_generators(result)
+            self._note_process_change()
         self._note_files(state, result, is_new=is_new)
         for path in result.claims:
             self.made.claim(path)
@@ -264,7 +274,7 @@ class CallRunner:
             state.judge(CheckOutcome(*fields))
 
     def _note_files(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
-        self.made.files.add(files := result.files, result.claims)
+        self.made.files.add(files := result.files)
         for path in files.outputs if is_new else ():
             self._written[path] = self._filled[os.path.dirname(path)] = self._turn
         if self.options.cache and self._left_out:
@@ -383,6 +393,10 @@ class CallRunner:
         self._refuse_clash(state, sent, attempt)
         if not self._is_in_order(sent, attempt.result.files, failed=bool(reply.failure)):
             self._explain(state, "it uses a file that an earlier call was still writing")
+            return None
+        may_have_failed_early = reply.failure and self._changed_process >= sent.turn
+        if may_have_failed_early or (self._changed_process >= 0 and self.calls.changed_setting(attempt.result)):
+            self._explain(state, "an earlier call has changed the environment or a shared random generator")
             return None
         for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):
             if printed:

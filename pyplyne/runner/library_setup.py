@@ -9,6 +9,8 @@ from pyplyne.cache.calls import CallCache, Setup
 from pyplyne.cache.digests import digest
 from pyplyne.cache.environment import importing
 from pyplyne.cache.values import digest_value
+from pyplyne.dag.graph import Graph
+from pyplyne.runner.library_loads import LibraryLoads
 from pyplyne.runner.nodes import NodeState
 
 if TYPE_CHECKING:
@@ -16,12 +18,14 @@ if TYPE_CHECKING:
 
 
 class LibrarySetup:
-    def __init__(self, calls: CallCache) -> None:
-        self._calls = calls
+    def __init__(self, calls: CallCache, graph: Graph) -> None:
+        self._calls, self._loads = calls, LibraryLoads(calls, graph)
         self._after: list[tuple[int, Setup]] = [(-1, Setup(""))]  # each statement that changed it
 
     def before(self, state: NodeState) -> Setup:
-        return next(setup for index, setup in reversed(self._after) if index < state.index)
+        setup = next(setup for index, setup in reversed(self._after) if index < state.index)
+        loaded = self._loads.seen_by(state.node)
+        return setup._replace(digest=digest(setup.digest, loaded)) if loaded else setup
 
     @contextmanager
     def following(self, state: NodeState) -> Iterator[None]:
@@ -30,7 +34,7 @@ class LibrarySetup:
         if not node.disturbs or node.index <= last:
             yield
             return
-        from pyplyne.cache.module_state import drawn_since, may_be_seeded, random_states
+        from pyplyne.cache.generators import drawn_since, may_be_seeded, random_states
 
         parts: list[object] = []
         if node.sets_up_library:
@@ -40,7 +44,7 @@ class LibrarySetup:
                 *(digest_value(value) or self._calls.code_of_member(value).digest for value in given),
             ]
         generators, modules = random_states(), dict[str, "Code"]()
-        with importing() if node.imports else nullcontext():
+        with self._loads.following(state), importing() if node.imports else nullcontext():
             yield
         for imported in node.imports.values():
             for name in sys.modules.keys() & {imported.module, imported.dotted} if imported.local else ():

@@ -26,16 +26,15 @@ class UsedFiles:
         read: Iterable[str] = (),
         listed: Iterable[str] = (),
         written: Iterable[str] = (),
-        strays: bool = False,
+        changes_process: bool = False,
         syntax: str = "",
     ) -> None:
         self.read = set(read)  # also those that were looked for in vain
         self.listed, self.written = set(listed), set(written)
-        self.strays = strays  # it wrote one that no `output(...)` names
+        self.changes_process = changes_process  # such as its environment, or a shared generator
         self.syntax = syntax  # the digest of the statement, if it was seen to make all its calls
 
-    def add(self, record: FileRecord, claims: Sequence[str] = ()) -> "UsedFiles":
-        self.strays |= len(record.outputs) > len(claims)
+    def add(self, record: FileRecord) -> "UsedFiles":
         for path, aspect, state in record.read:
             if aspect == Aspect.NAMES:
                 self.listed.add(path)
@@ -108,13 +107,14 @@ class Undeclared:
         """Unless it is `whole`, the node failed before it had made all its calls."""
         before = self.of(node)
         if whole:
-            used = UsedFiles(used.read, used.listed, used.written, used.strays, node.digest)
+            used = UsedFiles(used.read, used.listed, used.written, used.changes_process, node.digest)
         else:
             used = UsedFiles(used.read | before.read, used.listed | before.listed, used.written | before.written)
         kept = self._kept(key := self._key(node))
         if self._store and not (kept and vars(kept) == vars(used)):
             self._known[key] = used
-            self._store.put(key, [*map(sorted, (used.read, used.listed, used.written)), used.strays, used.syntax])
+            paths = map(sorted, (used.read, used.listed, used.written))
+            self._store.put(key, [*paths, used.changes_process, used.syntax])
             self._writers.update([key] if used.written else ())
             if self._writers - self._present and all(map(self._kept, self._present)):
                 self._writers.intersection_update(self._present)
@@ -148,7 +148,6 @@ class Undeclared:
             return select(graph, targets, given)
         graph = with_possible_edges(
             graph._replace(needs=self._observed_needs()),
-            self._keeps_to_outputs,
             lambda node: can_learn and self._reads_no_file(node),
             is_observed=self._store is not None,
         )
@@ -157,12 +156,7 @@ class Undeclared:
     def may_write_for(self, writer: Node, node: Node) -> bool:
         """Whether it would have been selected, had that node been known to read any file."""
         is_late = any(place.writes and not place.path for place in self._graph.places[writer.index])
-        return is_near(self._graph, node, writer) and (
-            is_late or writes_anywhere(self._graph, writer, self._keeps_to_outputs)
-        )
-
-    def _keeps_to_outputs(self, node: Node) -> bool:
-        return (used := self.of(node)).syntax == node.digest and not used.strays
+        return is_near(self._graph, node, writer) and (is_late or writes_anywhere(writer))
 
     def _reads_no_file(self, node: Node) -> bool:
         return (used := self.of(node)).syntax == node.digest and not (used.read or used.listed)
@@ -170,8 +164,11 @@ class Undeclared:
     def _observed_needs(self) -> list[set[int]]:
         graph, index = self._graph, OutputIndex()
         needs, observed, everything = [set(each) for each in graph.needs], dict[int, PathSet](), PathSet()
+        changers: list[int] = []
         for node in graph.nodes:
             used = self.of(node)
+            needs[node.index].update(changers[-1:] if node.effect is not Effect.NONE or node.environment else ())
+            changers += [node.index] * used.changes_process
             needs[node.index].update(writer for writer, _ in index.seen_by(used))
             if node.uncached_effect is Effect.ANYTHING or node.looks_at_files:
                 needs[node.index].update(() if node.imports else observed)

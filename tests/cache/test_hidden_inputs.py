@@ -91,3 +91,53 @@ def test_permissions_count(tmp_path, run):
     assert run() == ["no"]
     (tmp_path / "tool").chmod(0o755)
     assert run() == ["yes"]
+
+
+CLEARING = {
+    "rmtree": "shutil.rmtree('parts', ignore_errors=True)",
+    "if it is there": "os.path.exists('parts') and shutil.rmtree('parts')",
+    "file by file": "[os.remove(each) for each in glob.glob('parts/*/*')]",
+}
+
+
+def test_a_folder_that_a_call_clears_holds_only_what_it_left(tmp_path, run):
+    helper, source = "import glob, os, shutil\n", "import h, glob\nparam n = 1\n"
+    for at, clearing in enumerate(CLEARING.values()):
+        fill = "os.makedirs('parts/a', exist_ok=True)\n for i in range(n): open(f'parts/a/{i}', 'w').close()"
+        helper += f"def f{at}(n):\n {clearing}\n {fill}\n".replace("parts", f"parts{at}")
+        source += f"cache h.f{at}(n)\nprint(len(glob.glob('parts{at}/a/*')))\n"
+    helper += "def g(i):\n print('made')\n os.makedirs(f'out/{i}', exist_ok=True)\n"
+    write(tmp_path, {"h.py": helper, "p.ply": source + "r = [cache h.g(i) for i in range(2)]"})
+    assert run() == ["1", "1", "1", "made", "made"]
+    assert run("-p", "n=3") == ["3"] * 3
+    assert run() == ["1"] * 3
+
+
+def test_the_time_of_a_file_counts_if_the_call_chose_by_it(tmp_path, run):
+    helper = "import glob, os\ndef f():\n"
+    helper += " return ''.join(open(p).read() for p in sorted(glob.glob('in/*'), key=os.path.getmtime))"
+    source = "import h\nprint(cache h.f(), (cache sh('cat in/$(ls -t in | head -1)')).stdout)\n"
+    write(
+        tmp_path,
+        {"h.py": helper, "p.ply": source + "cache sh(f\"echo >> log; cat {file('in/b')}\")", "in/a": "1", "in/b": "2"},
+    )
+    os.utime(tmp_path / "in/a", (2000, 2000))
+    assert run() == ["12", "2"]
+    os.utime(tmp_path / "in/b", (1000, 1000))
+    assert run() == ["21", "1"]
+    assert (tmp_path / "log").read_text() == "\n"
+
+
+@pytest.mark.parametrize(
+    ("on_import", "statement"),
+    [("load()", ""), ("", "duckdb.sql(\"create table t as from 'c.csv'\")"), ("", "done = h.load()")],
+)
+def test_a_file_that_was_loaded_into_a_library_counts_for_the_calls_that_reach_it(tmp_path, run, on_import, statement):
+    helper = "import duckdb\ndef load(): duckdb.sql(\"create table t as from 'c.csv'\")\n"
+    helper += f"def f():\n print('made')\n return duckdb.sql('select sum(a) from t').fetchall()[0][0]\n{on_import}"
+    source = f"import h, other, duckdb\n{statement}\nx = cache h.f()\ny = cache other.g()\nprint(x)"
+    write(tmp_path, {"h.py": helper, "other.py": "def g(): print('other')", "p.ply": source, "c.csv": "a\n1\n"})
+    assert run() == ["made", "other", "1"]
+    assert run() == ["1"]
+    write(tmp_path, {"c.csv": "a\n2\n"})
+    assert run() == ["made", "2"]

@@ -62,7 +62,7 @@ class _Worker:
         _take_printed()  # the run has shown what its modules print when they are imported
         # `pl.sql` looks for tables among the locals of the frames above it, as it would find a statement's.
         attempt: Attempt = eval(_ATTEMPT, call.expression.__globals__ | {"__calls__": self.calls, "__keyed__": keyed})
-        if attempt.error or attempt.result.parts:
+        if attempt.error or attempt.result.parts or attempt.changed_state:
             self.unpacked = ()  # its variables may have changed
         if attempt.changed_state:
             return CallReply(declined=f"it changes {attempt.changed_state}")
