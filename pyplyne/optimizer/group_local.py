@@ -53,9 +53,13 @@ def starts_group_steps(operation: Operation) -> bool:
 
 
 def _keys_of(operation: Operation) -> tuple[str, ...]:
-    """Those of a step that has to hold its groups' rows, or one for each group."""
-    if isinstance(operation, Aggregate | Distinct):
-        return operation.keys
+    """Those of a step that has to hold its groups' rows, or that Polars can't spill."""
+    if isinstance(operation, Aggregate):
+        return (
+            operation.keys
+            if any(each.holds_values or each.kind in ("first", "last") for each in operation.measures.values())
+            else ()
+        )
     return next((window.by for window in _windows(operation).values() if window.order is not None), ())
 
 

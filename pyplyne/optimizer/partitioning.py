@@ -16,14 +16,13 @@ from pyplyne.optimizer.group_local import GroupSteps, group_steps, starts_group_
 from pyplyne.optimizer.plans import PassPlans
 from pyplyne.plan import thresholds
 from pyplyne.plan.lowering import Root
-from pyplyne.plan.operations import Aggregate, Data, Distinct, Operation, Sort, column
+from pyplyne.plan.operations import Aggregate, Data, Sort, column
 from pyplyne.plan.polars_internals import batches, dtype_of, frame_from_pieces
 from pyplyne.plan.properties import is_row_local, schema_for
 from pyplyne.plan.rewrites import Rewrite
 from pyplyne.plan.table import Table, place_of
 
-_KEY_PARTS, _MOST_KEY_PARTS = 64, 512
-_PARTS_PER_SHARE = 16  # of the budget, in stored bytes: a file grows in memory, and several parts are there at once
+_KEY_PARTS = 64
 _MOST_RANGES = 256
 _SAMPLES_PER_RANGE = 500
 
@@ -36,33 +35,14 @@ def run_by_parts(roots: list[Root], queries: Queries) -> list[Root]:
         if isinstance(step.operation, Sort):
             if _is_whole_sort(plans, step):
                 _sort_by_ranges(plans, step)
-        elif _streams(plans.used(step)):
-            if _may_outgrow_budget(plans, step) and (steps := group_steps(plans, step, needs_aggregate=False)):
-                count = _PARTS_PER_SHARE * plans.sizes[step.inputs[0]] / max(1, thresholds.step_bytes())
-                _compute_by_keys(plans, steps, int(min(max(count, _KEY_PARTS), _MOST_KEY_PARTS)))
         else:
             # To put every row back in its place costs what the parts save, so that is done only to bound memory.
             is_huge = plans.sizes[step] > thresholds.staged_table_bytes()
-            if steps := group_steps(plans, step, needs_aggregate=not is_huge):
+            used = plans.used(step)
+            streams = isinstance(used, Aggregate) and not any(each.holds_values for each in used.measures.values())
+            if (is_huge or not streams) and (steps := group_steps(plans, step, needs_aggregate=not is_huge)):
                 _compute_by_keys(plans, steps)
     return plans.roots
-
-
-def _streams(operation: Operation) -> bool:
-    """Polars keeps one row for each group."""
-    if isinstance(operation, Aggregate):
-        return not any(each.holds_values for each in operation.measures.values())
-    return isinstance(operation, Distinct)
-
-
-def _may_outgrow_budget(plans: PassPlans, step: Table) -> bool:
-    """Polars' own spilling overshoots where groups are very many, and does nothing for `first` and `last`.
-
-    A costly input would have to be kept just to see how many there are, so it is left to Polars where that can spill.
-    """
-    used, table = plans.used(step), step.inputs[0]
-    picks = isinstance(used, Aggregate) and any(each.kind in ("first", "last") for each in used.measures.values())
-    return plans.sizes[table] > thresholds.step_bytes() and (picks or plans.is_cheap(table, parses_again=True))
 
 
 def _is_whole_sort(plans: PassPlans, step: Table) -> bool:
@@ -105,7 +85,7 @@ def _sort_by_ranges(plans: PassPlans, step: Table) -> None:
     plans.replace(step, _stacked(parts, within, like=step, size=plans.sizes[step]))
 
 
-def _compute_by_keys(plans: PassPlans, steps: GroupSteps, count: int = _KEY_PARTS) -> None:
+def _compute_by_keys(plans: PassPlans, steps: GroupSteps) -> None:
     table = plans.input_of(steps.first, parses_again=True)
     if not plans.is_large(table):
         return
@@ -113,7 +93,7 @@ def _compute_by_keys(plans: PassPlans, steps: GroupSteps, count: int = _KEY_PART
     last, keys = plans.current(steps.last), pl.struct(map(column, steps.keys))
     asked = plans.asked[last]
     frame = plans.frame(table, steps.columns_read(table, asked.columns)).with_row_index(steps.position)
-    parts = Partitions(frame.collect_schema(), lambda rows: rows.select(keys.hash() % count).to_series())
+    parts = Partitions(frame.collect_schema(), lambda rows: rows.select(keys.hash() % _KEY_PARTS).to_series())
     # Polars streams an aggregate well until its groups outgrow the cache. A window holds all the rows in any case.
     least = thresholds.MANY_GROUPS * (20 if len(steps.operations) == 1 else 1)
     batch_rows = thresholds.batch_rows(len(parts.schema))

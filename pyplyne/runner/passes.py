@@ -21,7 +21,7 @@ from pyplyne.optimizer.top_rows import find_top_rows_unordered
 from pyplyne.plan import thresholds
 from pyplyne.plan.frames import cloned
 from pyplyne.plan.operations import Scan
-from pyplyne.plan.properties import is_foreign, size_of
+from pyplyne.plan.properties import estimate_bytes, is_foreign, size_of
 from pyplyne.plan.table import Table, ancestry, refuse_grouping
 from pyplyne.runner import events
 from pyplyne.runner.inputs import Inputs
@@ -99,7 +99,7 @@ class Passes(Supervisor):
         written = self._writers.get(value) is state
         if value.rows is not None:
             _note_rows(state, value)
-        elif fate == "collect" or (written and size_of(value) <= thresholds.SMALL_TABLE_BYTES):
+        elif fate == "collect" or (written and _is_safely_small(value)):
             job = Collect(value, state)
             job.is_optional = fate == "drain"
             self.queue.add(job)
@@ -240,6 +240,13 @@ class Passes(Supervisor):
         if not self._starts:
             self.seconds += seconds
             self.states.emit(events.PassFinished(self._count, seconds))
+
+
+def _is_safely_small(table: Table) -> bool:
+    """An aggregate counts as small, and may yet have a group for each row of an input that outgrows the budget."""
+    sizes = estimate_bytes(ancestry([table]))
+    outgrows = any(thresholds.room_for_groups() * 2 < size < float("inf") for size in sizes.values())
+    return sizes[table] <= thresholds.SMALL_TABLE_BYTES and not outgrows
 
 
 def _owner(job: Job) -> NodeState:

@@ -67,10 +67,6 @@ EXAMPLES = [
         {Rewrite.PARTITIONS, "success"},
         example(['t2 |> group_by(k) |> summarize(v = last(v)) |> write_csv("out/1.csv")'], (*IN_PARTS, *TINY_BUDGET)),
     ),
-    (
-        {Rewrite.PARTITIONS, "success"},
-        example(['t2 |> distinct(k, keep="last") |> drop(tags) |> write_csv("out/1.csv")'], (*IN_PARTS, *TINY_BUDGET)),
-    ),
     ({Rewrite.SHARED_SCAN}, example(both("t2"), (*LARGE, "BATCH_ROWS", "UNMERGED_ROWS"))),
     ({Rewrite.STAGED_AGGREGATE}, example(both("t2"), STAGED)),
     ({Rewrite.PARSED_ONCE, "spill"}, example(both("t0"), STAGED)),
