@@ -81,6 +81,7 @@ def test_rows_that_could_be_data_or_a_summary_are_refused(rows, count, total, re
         "id,score\nA,absent\nB,3\nC,4\nD,5\n",
         "Student name,Score\nAnn Lee,absent\nBo Ito,3\nCy Roe,4\n",
         "Name,Score\nAnn,Absent\nBo,3\nCy,4\n",
+        "patient,dose,weight\nAnn,pending,unknown\nBob,3,70\nCy,4,80\n",
         "field,type,length\nname,text,max\nage,int,3\nzip,int,5\n",
         "item,plan,actual\nrent,2000,2000\nfood,350,410\nfuel,80,75\n",
         "shop,sales\nOslo,2023\nBern,25\nRome,30\n",
@@ -88,7 +89,7 @@ def test_rows_that_could_be_data_or_a_summary_are_refused(rows, count, total, re
         "country,2024\nFrance,Paris\nItaly,Rome\nPeru,Lima\n",
         "name,2024-03-01\nAnn,present\nBo,absent\nCy,present\n",
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_every_row_of_a_clean_file_is_read(text, reader, ply):
     table = ply(reader(text))
@@ -104,9 +105,11 @@ def test_every_row_of_a_clean_file_is_read(text, reader, ply):
         "shop,Sales,Cost\nname,2024-01,2024-02\nOslo,10,4\nBern,25,7\n",
         "Population,in millions,Source UN\ncountry,2022,2023\nFR,67.1,68.2\nDE,83.3,84.5\nIT,59.1,58.9\n",
         "Staff list,2024-03-01\nname,city\nAnn,Oslo\nBo,Rome\n",
+        "Staff list,March 2024\nname,city\nAnn,Oslo\nBo,Rome\n",
+        "name,city,n\n,,-\nAnn,Oslo,1\nBo,Rome,5\n",
         "Details,Values\nName,Amount\nAnn,5\nBo,7\n",
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_two_rows_that_could_be_the_header_are_refused(text, reader, ply, failure):
     assert "line 2: this row has" in failure(reader(text))

@@ -173,9 +173,8 @@ def _has_stray_word(header: Row, rows: Sequence[Row], body: _Body) -> bool:
     texts = [at for at in range(len(first)) if at not in body.typed]
     is_alike = all(_style(first[at]) in (_style(row[at]) for row in below if at < len(row)) for at in texts)
     has_plain_names = len(set(header)) == len(header) > 2 and set(map(kind_of, header)) == {LABEL}
-    if len(words) > 1 or not texts or not is_alike:
-        return False
-    return has_plain_names or len(set(map(_style, first))) > 1 or bool(_STAND_IN.fullmatch(words.pop()))
+    is_unlike_names = len(words) == 1 and (has_plain_names or len(set(map(_style, first))) > 1)
+    return bool(texts) and is_alike and (is_unlike_names or all(map(_STAND_IN.fullmatch, words)))
 
 
 def _style(cell: str) -> tuple[int, bool, bool]:
@@ -202,11 +201,14 @@ def _has_periods(header: Row, rows: Sequence[Row], body: _Body) -> bool:
 
 def _is_dated_title(header: Row, rows: Sequence[Row], body: _Body) -> bool:
     """Whether it is like `Staff list,2024-03-01`, above a table of text whose first row could be the names."""
-    periods = [cell.strip() for cell in header if kind_of(cell) == PERIOD]
-    if body.typed or len(periods) != 1 or len(header) < 2 or set(map(kind_of, rows[0])) != {LABEL}:
+    if body.typed or len(header) < 2 or set(map(kind_of, rows[0])) != {LABEL}:
         return False
-    is_name = periods[0].isdecimal() and len(" ".join(header).split()) == len(header)  # as in `country,2024`
-    return not is_name and not _recurs(rows[0], rows[1:])
+    periods = [cell for cell in header if PERIOD in (kind_of(cell), kind_of(f"1 {cell.strip()}"))]  # or a month
+    if len(periods) != 1:
+        return False
+    is_day = kind_of(periods[0]) == PERIOD and not periods[0].strip().isdecimal()
+    has_phrase = any(len(cell.split()) > 1 for cell in header if cell not in periods)  # unlike `country,2024`
+    return (is_day or has_phrase) and not _recurs(rows[0], rows[1:])
 
 
 def _recurs(row: Row, below: Sequence[Row]) -> bool:
@@ -238,12 +240,15 @@ def _is_prose(row: Row, header: Row) -> bool:
 def _has_units(rows: Sequence[Row], body: _Body) -> bool:
     first = [cell.strip() for cell in rows[0]]
     words = {at: first[at] for at in body.typed if at < len(first) and _is_word(first[at])}
+    if body.typed and len(first) > 1 and set(first) == {"", "-"} and all(row[0].strip() for row in rows[1:]):
+        return True  # a dash says that there is no unit
     if not words or len(first) < 2 or any(_is_word(row[at]) for row in rows[1:] for at in words if at < len(row)):
         return False
     has_values = any(kind_of(first[at]) for at in body.typed if at < len(first) and at not in words)
     in_brackets = all(re.fullmatch(r"\(.*\)|\[.*\]|", cell) for cell in first)
     has_nothing_else = sum(1 for cell in first if kind_of(cell)) == len(words)
-    return not has_values and (in_brackets or has_nothing_else or len(set(words.values())) > 1)
+    units = {word for word in words.values() if not _STAND_IN.fullmatch(word)}
+    return not has_values and (in_brackets or has_nothing_else or len(units) > 1)
 
 
 def _is_word(cell: str) -> bool:
