@@ -148,11 +148,13 @@ def record_of(
 def _may_clear(seen: observation.Observation, folder: str, cleared: Container[str]) -> bool:
     """Of one that the call made: whether it might have removed, or gone by, any other file in it."""
     used, parent, maker = seen.accesses[folder].uses, os.path.dirname(folder), seen.folder_makers.get(folder)
+    if maker == "pyplyne" and seen.accesses[folder].before is None:  # it tries to remove those that stay empty
+        return parent in cleared
     if used & (uses.REPLACE | uses.LIST) or parent in cleared:
         return True
     # Python lists the working directory to import from it.
     is_in_listing = parent != seen.folder and parent in seen.accesses and seen.accesses[parent].names is not None
-    return maker != "pyplyne" and (is_in_listing or bool(used & (uses.SOUGHT_TWICE if maker else uses.SOUGHT)))
+    return is_in_listing or bool(used & (uses.SOUGHT_TWICE if maker else uses.SOUGHT))
 
 
 def _time_facts(seen: observation.Observation, read: Sequence[FileFact], reads_times: bool) -> list[FileFact]:
