@@ -133,6 +133,8 @@ class Scheduler:
             if self._links and node.cached_calls:
                 used = self.calls.undeclared.of(node)
                 self._links.note_calls(node, used.read, used.listed, used.written)
+            if self._links and node.effect is Effect.ANYTHING and not node.imports:
+                self.calls.undeclared.note_watched(node, imports.loaded)
             if state.progress is Progress.UP_TO_DATE:
                 self._exposed.append(state)
         if state.progress is not Progress.UP_TO_DATE or not state.readers_left:

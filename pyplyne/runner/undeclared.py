@@ -5,19 +5,20 @@ As in ninja, what one run finds out is kept for the next, whose targets then bri
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cache, cached_property
 
 from pyplyne.cache.digests import digest
 from pyplyne.cache.observed import Aspect, FileRecord
 from pyplyne.cache.store import Store
-from pyplyne.dag.cached_edges import is_near, with_possible_edges, writes_anywhere
+from pyplyne.dag.cached_edges import is_near, looks, with_possible_edges, writes_anywhere
 from pyplyne.dag.graph import Effect, Graph, Node
 from pyplyne.dag.select import Selection, select
 from pyplyne.runner.loading import Loaded
 from pyplyne.stores.locations import location_of
 from pyplyne.stores.pathset import PathSet
+from pyplyne.stores.versions import digest_file
 
 
 class UsedFiles:
@@ -76,6 +77,7 @@ class Undeclared:
     def __init__(self, store: Store | None, pipeline: str, graph: Graph) -> None:
         self._store, self._name, self._graph = store, os.path.basename(pipeline), graph
         self.pipeline = pipeline
+        self._source_digest = cache(lambda file: os.path.isfile(file) and digest_file(file))
         self._known: dict[str, UsedFiles | None] = {}
 
     def of(self, node: Node) -> UsedFiles:
@@ -144,14 +146,48 @@ class Undeclared:
         """
         graph = self._graph
         may_leave_out = targets or any(node.module not in graph.pipelines for node in graph.nodes)
-        if not (may_leave_out and any(node.cached_calls for node in graph.nodes)):
-            return select(graph, targets, given)
-        graph = with_possible_edges(
-            graph._replace(needs=self._observed_needs()),
-            lambda node: can_learn and self._reads_no_file(node),
-            is_observed=self._store is not None,
-        )
-        return select(graph, self._writers_for(targets), given)
+        if may_leave_out and any(node.cached_calls for node in graph.nodes):
+            graph = with_possible_edges(
+                graph._replace(needs=self._observed_needs()),
+                lambda node: can_learn and self._reads_no_file(node),
+                is_observed=self._store is not None,
+            )
+            targets = self._writers_for(targets)
+        selection = select(graph, targets, given)
+        if targets and len(graph.pipelines) > 1 and (unwatched := self._unwatched_after(selection.nodes)):
+            may_need = {index: graph.may_need.get(index, set()) | others for index, others in unwatched.items()}
+            return select(graph._replace(may_need={**graph.may_need, **may_need}), targets, given)
+        return selection
+
+    def _unwatched_after(self, selected: Sequence[Node]) -> dict[int, set[int]]:
+        """For each pipeline's first reader of files: later pipelines' Python, which may turn out to write them."""
+        graph, readers = self._graph, dict[str, Node]()
+        for node in selected:
+            if looks(node) or any(not place.writes for place in graph.places[node.index]):
+                readers.setdefault(node.module, node)
+        unknown = [node for node in graph.nodes if readers and node.effect is Effect.ANYTHING and not node.imports]
+        unwatched = [node for node in unknown if node.module in graph.pipelines and not self._was_watched(node)]
+        return {
+            reader.index: {node.index for node in unwatched if node.index > reader.index and node.module != module}
+            for module, reader in readers.items()
+            if unwatched
+        }
+
+    def note_watched(self, node: Node, sources: Mapping[str, str]) -> None:
+        """Its files have been checked for links to other pipelines. `sources` are the Python files then loaded."""
+        if (
+            self._store
+            and len(self._graph.pipelines) > 1
+            and self._store.get(key := self._watched_key(node)) != [sources]
+        ):
+            self._store.put(key, [dict(sources)])
+
+    def _was_watched(self, node: Node) -> bool:
+        kept = self._store and self._store.get(self._watched_key(node))
+        return bool(kept and all(self._source_digest(file) == then for file, then in kept[0].items()))
+
+    def _watched_key(self, node: Node) -> str:
+        return f"watched:{digest(self._name, node.module, node.digest)}"
 
     def may_write_for(self, writer: Node, node: Node) -> bool:
         """Whether it would have been selected, had that node been known to read any file."""
