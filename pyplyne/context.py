@@ -94,8 +94,8 @@ class Observer:
     def reading(self, location: object) -> None:
         """A reader is about to open this `stores.locations.Location`."""
 
-    def opened(self, label: str, files: int, count_rows: Callable[[], int | None]) -> None:
-        """A reader has opened its source, and so many local files."""
+    def opened(self, source: object) -> None:
+        """A reader has opened this `plan.protocols.TableSource`."""
 
     def matched(self, glob: object, files: list[str]) -> None:
         """This `stores.locations.Location` has given these files to a reader."""

@@ -1,5 +1,6 @@
 """What to run, and the part of a run that evaluates the program. A sandbox moves that part to another process."""
 
+import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -14,14 +15,14 @@ from pyplyne.runner.links import LinkWatch, OtherJobs
 from pyplyne.runner.loading import Loaded, load
 from pyplyne.runner.options import Options
 from pyplyne.runner.project import root_of
-from pyplyne.runner.record import RunRecord, shown_params
+from pyplyne.runner.record import RunRecord, SeenHeader, shown_params
 from pyplyne.runner.recorder import declared_outputs
 from pyplyne.runner.run import run
 from pyplyne.secrets import MASK
 from pyplyne.stores.locations import location_of
 
 if TYPE_CHECKING:  # an up-to-date run draws nothing
-    from pyplyne.dag.render.description import GraphDescription
+    from pyplyne.dag.render.description import GraphDescription, TableDescription
 
 
 class RunRequest(NamedTuple):
@@ -93,6 +94,7 @@ class Execution:
     loaded: Loaded
     links: LinkWatch | None = None
     write_journal: Callable[[str], None] | None = None
+    _headers: Mapping[int, Sequence[SeenHeader]] | None = None
 
     def __init__(self, request: RunRequest, listener: Listener) -> None:
         self.request, self.listener = request, listener
@@ -121,6 +123,15 @@ class Execution:
 
         return describe(self.loaded.graph)
 
+    def headers_key(self) -> str | None:
+        """With the graph, the headers that the run saw decide its tables' columns. None if it didn't get to run."""
+        return None if self._headers is None else digest(json.dumps(self._headers))
+
+    def describe_tables(self) -> "Mapping[int, TableDescription] | None":
+        from pyplyne.runner.schemas import tables_seen
+
+        return tables_seen(self.loaded.graph, self._headers or {})
+
     def _links(self, loaded: Loaded) -> LinkWatch | None:
         request = self.request
         if jobs := request.other_jobs:
@@ -142,6 +153,7 @@ class Execution:
                     client, prepare_queue = stack.enter_context(cluster)
                     options = options._replace(cluster=client, prepare_queue=prepare_queue)
                 record = run(self.loaded, options)
+                self._headers = record.headers
         except (CompileError, UsageError) as refusal:
             record = RunRecord.refused(refusal)
         record.errors = [error.without(hidden) for error in record.errors]

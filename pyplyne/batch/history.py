@@ -14,7 +14,7 @@ from pyplyne.runner.record import RunRecord
 from pyplyne.secrets import mentions_known_secret, redact_data
 
 if TYPE_CHECKING:  # an up-to-date run draws nothing
-    from pyplyne.dag.render.description import GraphDescription
+    from pyplyne.dag.render.description import GraphDescription, TableDescription
 
 VERSION = 1
 KEPT_RUNS, KEPT_IN_FULL = 100_000, 1_000  # for each pipeline
@@ -71,10 +71,18 @@ class RunStart(NamedTuple):
     trigger: str
 
 
+class RunTables(NamedTuple):
+    """The columns of a run's tables, by node. They are kept among the graphs."""
+
+    key: str  # the graph's, a slash, and a digest of the inputs' headers
+    tables: "Mapping[int, TableDescription] | None"  # unless the history has them
+
+
 class RunProgram(NamedTuple):
     key: str | None
     sources: dict[str, str]
     graph: "GraphDescription | None"  # unless the history has it
+    tables: RunTables | None = None
 
 
 class HistoryEntry(NamedTuple):
@@ -98,9 +106,10 @@ class RunHistory:
     def add(
         self, start: RunStart, record: RunRecord, program: RunProgram | None = None, work: str | None = None
     ) -> None:
-        graph_key, sources, graph = program or RunProgram(None, {}, None)
+        graph_key, sources, graph, tables = program or RunProgram(None, {}, None)
         summary: dict[str, Any] = record.as_json() | {"counts": record.counts()}
         nodes, details = summary.pop("nodes"), {name: summary.pop(name) for name in _DETAILS}
+        details["tables"] = tables and tables.key
         with state.database(self.path, _SCHEMA, VERSION) as connection:
             added = connection.execute(
                 "insert or ignore into runs values"
@@ -119,6 +128,8 @@ class RunHistory:
                 connection.execute("insert into programs values (?, ?)", [graph_key, json.dumps(redact_data(sources))])
             if graph:
                 connection.execute("replace into graphs values (?, ?)", [graph_key, _packed(graph)])
+            if tables and tables.tables is not None:
+                connection.execute("replace into graphs values (?, ?)", [tables.key, _packed(tables.tables)])
             for output in details["writes"]:
                 if (is_made := output["state"] != "not_written") or output["is_certain"]:
                     made = [output["node"] if is_made else None, output["time"] and id, output["time"]]
@@ -180,7 +191,7 @@ def entry_of(row: sqlite3.Row, details: str | None = None) -> HistoryEntry:
     return HistoryEntry(row["id"], RunStart(row["pipeline"], row["started"], row["trigger"]), record)
 
 
-def _packed(graph: "GraphDescription") -> bytes:
+def _packed(graph: object) -> bytes:
     """It was masked before the run, which may have come to know more secrets and private URLs since."""
     is_clean = "://" not in (text := repr(graph)) and not mentions_known_secret(text)
     return zlib.compress(json.dumps(graph if is_clean else redact_data(graph)).encode(), 1)
@@ -199,8 +210,9 @@ def _prune(connection: sqlite3.Connection, pipeline: str, last: int) -> None:
         connection.execute("update runs set nodes = null, program = null where pipeline = ? and id = ?", old)
         connection.execute("delete from details where pipeline = ? and id <= ?", old)
         for table in ("programs", "graphs"):
-            unused = "digest = ?1 and not exists (select 1 from runs where program = ?1)"
-            connection.executemany(f"delete from {table} where {unused}", programs)
+            unused = "not exists (select 1 from runs where program = ?1)"
+            own = "(digest = ?1 or digest between ?1 || '/' and ?1 || '/~')"
+            connection.executemany(f"delete from {table} where {own} and {unused}", programs)
         if last % KEPT_IN_FULL == 0:
             connection.execute("delete from outputs where pipeline = ? and run <= ?", [pipeline, last - KEPT_RUNS])
         connection.execute("delete from runs where pipeline = ? and id <= ?", [pipeline, last - KEPT_RUNS])

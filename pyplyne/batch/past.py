@@ -13,7 +13,7 @@ from pyplyne.batch.history import VERSION, HistoryEntry, RunHistory, RunStart, e
 from pyplyne.batch.run_lock import survey
 from pyplyne.compiler.program import FoundModule, Program
 from pyplyne.dag.graph import Graph
-from pyplyne.dag.render.description import GraphDescription
+from pyplyne.dag.render.description import GraphDescription, TableDescription
 from pyplyne.runner.basis import RunBasis
 from pyplyne.runner.loading import read_source
 from pyplyne.runner.project import WHOLE_FOLDER
@@ -166,6 +166,13 @@ class HistoryReader:
     def graph(self, key: str | None) -> GraphDescription | None:
         rows = self._select("graphs", "select description from graphs where digest = ?", key)
         return json.loads(zlib.decompress(rows[0][0])) if rows else None
+
+    def tables(self, pipeline: str, id: int) -> dict[int, TableDescription]:
+        """By node. A run that didn't come to its end has none."""
+        query = """select description from graphs
+            where digest = (select json_extract(record, '$.tables') from details where pipeline = ? and id = ?)"""
+        rows = self._select("graphs", query, pipeline, id)
+        return {int(index): table for index, table in json.loads(zlib.decompress(rows[0][0])).items()} if rows else {}
 
     def program(self, pipeline: str, key: str | None) -> Program | None:
         """None if its text is no longer known, or doesn't compile."""

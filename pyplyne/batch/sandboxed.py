@@ -3,13 +3,13 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.state import home_of
-from pyplyne.dag.render.description import GraphDescription
+from pyplyne.dag.render.description import GraphDescription, TableDescription
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.processes.child import Child, ChildGone, Parent
 from pyplyne.processes.signals import GRACE_SECONDS, Stopper
@@ -70,6 +70,13 @@ class _SandboxedExecution(Execution):
         reply: GraphDescription = self._ask("describe")
         return reply if isinstance(reply, dict) and "boxes" in reply else None
 
+    def headers_key(self) -> str | None:
+        return reply if isinstance(reply := self._ask("headers_key"), str) else None
+
+    def describe_tables(self) -> Mapping[int, TableDescription] | None:
+        reply = self._ask("describe_tables")
+        return {int(index): table for index, table in reply} if isinstance(reply, list | tuple) else None
+
     def execute(self) -> RunRecord:
         return RunRecord.from_json(self._ask("execute"))
 
@@ -114,11 +121,15 @@ def _serve(parent: Parent, inner: Execution, policy: Policy, scratch: str) -> No
     inner.request = inner.request._replace(options=options)
     inner.write_journal = lambda line: parent.send({"journal": line})
     for step in parent:
-        reply: PreparedRun | RunRecord | GraphDescription | None = None
+        reply: object = None
         if step == "prepare":
             reply = _prepare(inner, policy, scratch)
         elif step == "describe":
             reply = inner.describe()
+        elif step == "headers_key":
+            reply = inner.headers_key()
+        elif step == "describe_tables":
+            reply = list((inner.describe_tables() or {}).items())
         elif step == "execute":
             with Stopper(None, lambda stop: None):
                 reply = inner.execute()

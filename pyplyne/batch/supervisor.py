@@ -3,12 +3,12 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
-from pyplyne.batch.history import RunHistory, RunProgram, RunStart
+from pyplyne.batch.history import RunHistory, RunProgram, RunStart, RunTables
 from pyplyne.batch.run_lock import LockNote, RunLock, UnfinishedRun, WaitingRun, clear_staging, survey
 from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import Stopped, Stopper
@@ -59,6 +59,7 @@ class RecordedRun:
         self.entry = RunStart(name, time.time(), self.request.trigger)
         self.prepared = PreparedRun("", {}, [], {})
         self.graph: GraphDescription | None = None  # unless the history has it
+        self.tables: RunTables | None = None
         self.loading_seconds = 0.0
         self.locks: list[RunLock] = []  # its own, and for a folder those of its pipelines
 
@@ -73,9 +74,19 @@ class RecordedRun:
         if self.recorded and (busy := self._take_locks()):
             return busy
         if self.request.work:
-            return self._run_value()
-        self.emit(events.RunStarted(prepared.params))
-        return self.execution.execute()
+            record = self._run_value()
+        else:
+            self.emit(events.RunStarted(prepared.params))
+            record = self.execution.execute()
+        if self.recorded and record.status in ("ok", "failed"):
+            with suppress(KeyboardInterrupt):  # the run is over
+                self._describe_tables()
+        return record
+
+    def _describe_tables(self) -> None:
+        if headers := self.execution.headers_key():
+            key = f"{self.prepared.graph_key}/{headers}"
+            self.tables = RunTables(key, None if self.history.has_graph(key) else self.execution.describe_tables())
 
     def _run_value(self) -> RunRecord:
         """One of a backfill's."""
@@ -103,7 +114,7 @@ class RecordedRun:
             if self.recorded and not record.ok:  # it may have been cut off between making a file and noting it
                 clear_staging(self.prepared.outputs)
             if self.recorded and record.status not in ("busy", "done", "skipped"):
-                program = RunProgram(self.prepared.graph_key, self.prepared.sources, self.graph)
+                program = RunProgram(self.prepared.graph_key, self.prepared.sources, self.graph, self.tables)
                 self.history.add(self.entry, record, program, self.request.work)
         except state.StateError as error:
             self.execution.warn(f"this run isn't in the history: {error}")

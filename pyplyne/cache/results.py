@@ -47,6 +47,7 @@ class Result(NamedTuple):
     rows: int | None = None
     warnings: tuple[str, ...] = ()
     checks: Sequence[Sequence[Any]] = ()  # the fields of each CheckOutcome
+    headers: Sequence[tuple[str, Mapping[str, str | None]]] = ()  # of the sources that it opened
     calls: Sequence[CallUse] = ()  # it stands only while theirs do
     is_call: bool = False  # its value is that of its one call, and is stored with that
     sources: Mapping[str, str] = {}  # the Python files whose classes its value may use

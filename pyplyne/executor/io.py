@@ -31,7 +31,7 @@ def read(
         source.fetch()
     if not queue.replaying:
         source.report()
-    observer.get().opened(source.label, len(source.files), source.known_rows)
+    observer.get().opened(source)
     table = Table(Scan(source))
     table.site = current_site()
     queue.reads[table] = Read(queue.owner, open_source, locations, is_local=bool(source.files))

@@ -46,7 +46,7 @@ class ColumnarSource(FileSet):
         self.spellings = dict(zip(self.schemas, spellings, strict=True))
         self.set_schema(self._common_types())
 
-    def known_rows(self) -> int | None:
+    def rows_in_metadata(self) -> int | None:
         if self.scanner is not pl.scan_parquet or not self.files or self.passed_on or "n_rows" in self.options:
             return None
         try:

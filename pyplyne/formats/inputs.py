@@ -183,6 +183,18 @@ class FileSet(TableSource):
         """Whether this file has one of the columns that were given to `set_schema`."""
         return True
 
+    def rows_of(self, found: InputFile) -> int | None:
+        """As `known_rows`, for one file."""
+        return None
+
+    def known_rows(self) -> int | None:
+        total, limit = 0, self.options.get("n_rows")
+        for found in self.inputs:
+            if (rows := self.rows_of(found)) is None:
+                return None
+            total += rows
+        return min(total, limit) if isinstance(limit, int) else total
+
     def _find_keys(self, data: dict[str, pl.DataType]) -> None:
         """A `key=value` folder gives its column to the files that lack it."""
         self._key_types, self._key_values = {}, {}

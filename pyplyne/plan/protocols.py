@@ -41,7 +41,10 @@ class TableSource(ABC):
         """Gives its warnings and writes its rejected rows. A run calls this once; a static check never does."""
 
     def known_rows(self) -> int | None:
-        """How many it has, where metadata or an earlier count says so."""
+        """How many it has, if other work has shown that. It reads nothing."""
+        return None
+
+    def rows_in_metadata(self) -> int | None:
         return None
 
     def notations(self, columns: Collection[str]) -> dict[str, Notation]:

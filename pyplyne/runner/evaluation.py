@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from pyplyne.cache.causes import shown_path
 from pyplyne.compiler.program import LIBRARY
@@ -21,6 +21,7 @@ from pyplyne.runner.links import LinkWatch
 from pyplyne.runner.nodes import NodeState, NodeStates, Progress
 from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.reuse import Reuse
+from pyplyne.runner.sources_seen import SourcesSeen
 from pyplyne.runtime import runtime_globals
 from pyplyne.runtime.library import Library
 from pyplyne.stores.locations import LocalPath, Location, location_of
@@ -29,9 +30,8 @@ from pyplyne.stores.versions import digest_tree
 
 if TYPE_CHECKING:
     from pyplyne.executor.queue import JobQueue
+    from pyplyne.plan.protocols import TableSource
     from pyplyne.runner.passes import Passes
-
-MOST_COUNTED = 32  # files in a run whose metadata is asked for their rows, which takes a moment each
 
 
 class _Sent(BaseException):
@@ -52,7 +52,7 @@ class Evaluator(Observer):
         self.states, self.inputs, self.reuse, self._start_passes = states, inputs, reuse, start_passes
         self.variables = runtime_globals(params)
         self._library: Library = self.variables[LIBRARY]
-        self._counts_left = MOST_COUNTED
+        self.sources = SourcesSeen(states)
         self.passes: Passes | None = None  # until there is a table, so that Polars isn't loaded for nothing
         self.current: NodeState | None = None
         self.replaying = False
@@ -184,11 +184,9 @@ class Evaluator(Observer):
             if self.links:
                 self.links.note_computed(self.current.node, location, writes=False)
 
-    def opened(self, label: str, files: int, count_rows: Callable[[], int | None]) -> None:
+    def opened(self, source: object) -> None:
         if self.current:
-            self._counts_left -= files
-            rows = count_rows() if self._counts_left >= 0 else None
-            self.states.emit(events.InputOpened(self.current.index, label, files, rows))
+            self.sources.opened(self.current, cast("TableSource", source))
 
     def publishing(self, destination: str, staged: str) -> None:
         self.publishing_version(destination, cache(partial(digest_tree, staged)))

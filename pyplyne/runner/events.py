@@ -47,6 +47,8 @@ class LibrariesLoaded(NamedTuple):
 
 
 class InputOpened(NamedTuple):
+    """It comes again if a pass has shown how many rows there are."""
+
     node: int
     label: str
     files: int

@@ -12,7 +12,7 @@ from pyplyne.dag.plan import NodePlan
 from pyplyne.diagnostics import Diagnostic
 from pyplyne.runner import events
 from pyplyne.runner.options import Options
-from pyplyne.runner.record import NodeStatus
+from pyplyne.runner.record import NodeStatus, SeenHeader
 from pyplyne.runner.tasks import Task
 from pyplyne.source import Source
 
@@ -42,6 +42,7 @@ class NodeState:
         self.tasks: list[Task] = []
         self.warnings: list[str] = []
         self.checks: list[CheckOutcome] = []
+        self.headers: list[SeenHeader] = []
         self.readers_left = 0
         self.has_released_origins = False
         self._seconds = 0.0
@@ -86,7 +87,7 @@ class NodeState:
         """It needn't run. With an earlier run's result go that run's checks, warnings and outputs."""
         self.cause = cause
         if result:
-            self.rows = result.rows
+            self.rows, self.headers = result.rows, list(result.headers)
             for fields in result.checks:
                 self.judge(CheckOutcome(*fields))
             for message in result.warnings:

@@ -22,10 +22,12 @@ from pyplyne.plan import thresholds
 from pyplyne.plan.frames import cloned
 from pyplyne.plan.operations import Scan
 from pyplyne.plan.properties import estimate_bytes, is_foreign, size_of
+from pyplyne.plan.protocols import TableSource
 from pyplyne.plan.table import Table, ancestry, refuse_grouping
 from pyplyne.runner import events
 from pyplyne.runner.inputs import Inputs
 from pyplyne.runner.nodes import NodeState, NodeStates, Progress
+from pyplyne.runner.sources_seen import SourcesSeen
 from pyplyne.runner.tasks import Task
 from pyplyne.runner.unaffected import UnaffectedJobs
 
@@ -39,7 +41,10 @@ class Passes(Supervisor):
         explanation: list[str] | None,
         before_pass: Callable[[], None],
         running: Callable[[], NodeState | None],
+        sources: SourcesSeen,
     ) -> None:
+        self._sources = sources
+        self._scans: list[tuple[NodeState, TableSource]] = []  # of the pass at work
         self.states, self.before_pass, self.running = states, before_pass, running
         self.queue = JobQueue(self)
         # Plain execution has none of these, so that it can vouch for them.
@@ -183,6 +188,14 @@ class Passes(Supervisor):
         self._starts.append(time.perf_counter())
         if len(self._starts) == 1:
             self._count += 1
+            steps = ancestry((job.table for job in jobs), lambda step: step.inputs if step.rows is None else ())
+            self._scans = [
+                (read.owner, step.operation.source)
+                for step in steps
+                if isinstance(step.operation, Scan)
+                and (read := self.queue.reads.get(step))
+                and isinstance(read.owner, NodeState)
+            ]
             owners = list(dict.fromkeys(map(_owner, jobs)))
             fused = _fused(owners)
             self.queue.queries.note(f"pass {self._count} fuses {', '.join(state.label for state in fused)}")
@@ -239,6 +252,8 @@ class Passes(Supervisor):
             self.unaffected.ended()
         if not self._starts:
             self.seconds += seconds
+            while self._scans:
+                self._sources.scanned(*self._scans.pop(0))
             self.states.emit(events.PassFinished(self._count, seconds))
 
 

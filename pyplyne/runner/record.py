@@ -20,6 +20,7 @@ OutputState = Literal["written", "up_to_date", "not_written"]
 RunStatus = Literal[
     "running", "ok", "failed", "refused", "timed out", "stopped", "killed", "busy", "done", "skipped", "blocked"
 ]
+SeenHeader = tuple[str, Mapping[str, str | None]]  # a source's masked label, and the type of each of its columns
 
 
 class ErrorRecord(NamedTuple):
@@ -174,6 +175,7 @@ class RunRecord(SimpleNamespace):
         self.values: dict[str, object] = {}  # of the names that were asked for
         self.failures: list[tuple[BaseException, Diagnostic | None]] = []  # None where it was stopped
         self.basis: RunBasis | None = None
+        self.headers: dict[int, list[SeenHeader]] = {}  # by node; an up-to-date one has those that it once saw
         self.explanation: list[str] = []
         self.withheld: list[str] = []  # the outputs of a run that writes nothing
 

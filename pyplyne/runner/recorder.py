@@ -139,6 +139,7 @@ class Recorder:
         record = self.record
         record.values, record.failures = dict(values), list(failures)
         record.status, record.exit = ("failed", 1) if record.failures else ("ok", 0)
+        record.inputs = list({(each.node, each.path): each for each in record.inputs}.values())
         record.seconds = time.perf_counter() - self._start
         for error, diagnostic in record.failures:
             if diagnostic is None:

@@ -287,6 +287,7 @@ class Reuse:
                 rows=state.rows,
                 warnings=tuple(state.warnings),
                 checks=tuple(state.checks),
+                headers=tuple(state.headers),
             )
             entry.result = self.results.keep(entry.key, result, data)
 

@@ -86,6 +86,7 @@ def _run(loaded: Loaded, options: Options) -> RunRecord:
         recorder.record.writes = declared_outputs(graph)
     elif scheduler.reuse:
         recorder.record.basis = basis_of(loaded, states, scheduler.reuse, directory)
+    recorder.record.headers = {state.index: state.headers for state in states if state.headers}
     return recorder.finish(values, states.failures)
 
 

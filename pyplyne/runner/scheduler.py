@@ -391,7 +391,9 @@ class Scheduler:
         from pyplyne.runner.passes import Passes
 
         explanation = self.explanation if self.options.explain else None
-        passes = Passes(self.states, explanation, self._before_pass, lambda: self.evaluator.current)
+        passes = Passes(
+            self.states, explanation, self._before_pass, lambda: self.evaluator.current, self.evaluator.sources
+        )
         if self.reuse and not self._preview:
             from pyplyne.cache.plans import rewriters
             from pyplyne.runner.unaffected import UnaffectedJobs

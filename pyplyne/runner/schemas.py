@@ -12,18 +12,21 @@ from pyplyne.analysis import Analysis, analyze
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Findings
 from pyplyne.analysis.inputs import EarlierWrite, Header, KnownFiles, ReaderCall
+from pyplyne.analysis.lineage import described_tables
 from pyplyne.dag.extract import extract
-from pyplyne.dag.graph import Node
+from pyplyne.dag.graph import Graph, Node
 from pyplyne.dag.link import Constants, link
+from pyplyne.dag.render.description import TableDescription
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError
 from pyplyne.runner.loading import Loaded, main_source
 from pyplyne.runner.modules import missing_modules
 from pyplyne.runner.outputs import OutputRecord
-from pyplyne.runner.record import diagnostics_of
+from pyplyne.runner.record import SeenHeader, diagnostics_of
 from pyplyne.runner.search import ModuleSearch
 from pyplyne.runner.shared_params import for_program
 from pyplyne.runner.sharing import pipeline_order
 from pyplyne.runtime.library import Library
+from pyplyne.secrets import redact
 from pyplyne.stores.locations import BucketPath, DatabaseTable, LocalPath, canonical, file_location, location_of
 from pyplyne.stores.outputs import LaterOutputs, OutputInGlob, files_to_read
 
@@ -225,6 +228,23 @@ def findings_of(loaded: Loaded, nodes: Iterable[Node]) -> Findings:
     for node in nodes:
         checker.check(node)
     return checker.findings
+
+
+def tables_seen(graph: Graph, headers: Mapping[int, Sequence[SeenHeader]]) -> dict[int, TableDescription]:
+    """The columns and lineage that follow from the headers which a run saw. It opens nothing."""
+
+    def read(reading: ReaderCall) -> Header | None:
+        seen = headers.get(node.index, ())
+        if sum(not access.writes for access in node.accesses) > 1:
+            seen = [header for header in seen if header[0] == redact(reading.label)]
+        return Header(seen[0][1]) if len(seen) == 1 else None
+
+    checker = Checker(graph, read)
+    with suppress(Exception):  # the run is over, and a fault here must not cost it its record
+        for node in graph.nodes:
+            checker.check(node)
+        return described_tables(graph, checker.findings)
+    return {}
 
 
 def precheck(loaded: Loaded, nodes: Sequence[Node], connects: bool = False) -> None:

@@ -60,6 +60,10 @@ class RunView:
             return None
         key, record = history.graph_key(pipeline.name, id), entry.record
         view = cls(pipeline, entry, history.graph(key))
+        tables = history.tables(pipeline.name, id)
+        for box in view.graph["boxes"] if view.graph else ():
+            if box["is_statement"] and box["index"] in tables:
+                box["table"] = tables[box["index"]]
         if not (view.graph or record.writes) and (program := history.program(pipeline.name, key)):
             graph = release_0_1.graph_from(program, record)
             view.graph, record.writes = graph and describe(graph), release_0_1.outputs_from(graph, record)

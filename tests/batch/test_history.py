@@ -39,7 +39,7 @@ def test_it_is_bounded(project, monkeypatch):
         project.run()
     assert [(run["id"], len(run["nodes"])) for run in history(project.folder)] == [(7, 1), (6, 1), (5, 0), (4, 0)]
     with closing(sqlite3.connect(project.folder / ".pyplyne/history.db")) as connection:
-        assert connection.execute("select count(*) from graphs").fetchone() == (2,)
+        assert connection.execute("select count(*) from graphs").fetchone() == (4,)  # each with its tables
     assert "run 4" in command("report", "p.ply", "--run", "4", cwd=project.folder).stdout
     assert "has no run 3" in command("report", "p.ply", "--run", "3", cwd=project.folder).stderr
 

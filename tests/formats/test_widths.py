@@ -23,7 +23,7 @@ def verdicts(text, layout=LAYOUT):
     found = set()
     for piece, few in ((3, 0), (20, 0), (len(text) - 2, 0), (1 << 20, 1 << 18)):
         with patch.multiple(widths, _PIECE_BYTES=max(piece, 1), _FEW_BYTES=few):
-            found.add(widths.is_even("a.csv", layout))
+            found.add(widths.even_rows("a.csv", layout) is not None)
     return found
 
 

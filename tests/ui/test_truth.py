@@ -11,6 +11,7 @@ from pyplyne.cache import first_rows, values
 from pyplyne.ui.outputs import outputs_of
 from pyplyne.ui.project import ProjectRuns
 from pyplyne.ui.routes import ProjectPages
+from pyplyne.ui.runs import RunView
 from tests.batch.processes import statuses
 from tests.conftest import PYPLYNE
 from tests.inprocess import command
@@ -105,18 +106,44 @@ def test_each_kind_of_output_is_recorded_once(project, source, paths):
         ("x,y\n#a,b\n3,4\n", ', comment_prefix="#"', 1),
         ("x,y\n1,2\n3,4\n", ", n_rows=1", 1),
         ("x\n1\n\n3\n", "", 2),
+        pytest.param("x,y\n" + '1,"a\nb"\n' * 200_000, "", 200_000, id="large"),
+        pytest.param("x,y\n" + "10,20\n" * 300_000 + ",\n" + "10,20\n" * 9_999, "", 309_999, id="late blank row"),
+        pytest.param("x,y\n" + "10,20\n" * 300_000 + "x,y\n" + "10,20\n" * 9_999, "", 309_999, id="late header"),
     ],
 )
-def test_an_input_is_counted_rightly_or_not_at_all(project, text, options, rows):
-    project.write(f't = read_csv("a.csv"{options}) |> write_csv("o.csv")\n', a_csv=text)
+def test_a_csv_file_is_counted(project, text, options, rows):
+    project.write(f't = read_csv("a.csv"{options}) |> write_parquet("o.parquet")\n', a_csv=text)
     record = project.run().record
-    assert record["nodes"][0]["rows"] == rows and record["inputs"][0]["rows"] in (rows, None)
+    assert [each["rows"] for each in record["inputs"]] == [rows] == [len(pl.read_parquet(project.folder / "o.parquet"))]
+
+
+def test_each_kind_of_input_is_counted(project):
+    writers = ['json("a.json")', 'jsonl("a.jsonl")', 'excel("a.xlsx")', 'database("t", "sqlite:///a.db")']
+    readers = [*writers, 'database("select * from t where x > 1", "sqlite:///a.db")', 'csv("in/*.csv")']
+    source = 't = df {"x": [1, 2, 3]}\n' + "".join(f"t |> write_{each}\n" for each in writers)
+    source += "".join(f'read_{each} |> write_csv("{n}.csv")\n' for n, each in enumerate(readers))
+    project.write(source, **{f"in__{n}_csv": "x,y\n" + "1,2\n" * n for n in range(1, 11)})
+    assert [each["rows"] for each in project.run().record["inputs"]] == [3, 3, 3, 3, 2, 55]
+
+
+def test_a_run_has_the_columns_that_it_saw(project):
+    project.write('t = read_csv("a.csv") |> mutate(z = x + 1)\nt |> write_csv("o.csv")\n')
+    for text in ("x\n1\n", "x,y\n1.5,a\n", "x,y\n1.5,a\n", "x\n1\n"):
+        project.write(a_csv=text)
+        project.run()
+    project.write(a_csv="other\n1\n")
+    pipeline = ProjectRuns(str(project.folder), [str(project.folder)]).pipelines["p.ply"]
+    tables = [RunView.recorded(pipeline, id).graph["boxes"][1]["table"] for id in (1, 2, 3, 4)]
+    first, second = {"x": "int", "z": "int"}, {"x": "float", "y": "str", "z": "float"}
+    assert [{each["name"]: each["type"] for each in t["columns"]} for t in tables] == [first, second, second, first]
+    assert all(t["complete"] and t["columns"][-1]["sources"] == ["from a.csv: x"] for t in tables)
 
 
 def test_an_unchanged_run_describes_nothing_and_keeps_no_journal(project, monkeypatch):
     project.write(TWO, in__1_csv="x\n1\n", b_txt="x\n2\n")
     project.run()
     monkeypatch.delattr("pyplyne.batch.execution.Execution.describe")
+    monkeypatch.delattr("pyplyne.batch.execution.Execution.describe_tables")
     monkeypatch.delattr("pyplyne.batch.journal.RunJournal._flush")
     assert not project.run().ran
 

@@ -38,7 +38,8 @@ def open_database(query: str, uri: str, **options: Any) -> TableSource:
             return StoredTableSource(label, uri, database, name, overrides)
         sql = sql_of(query, database)
         if not optional or name is None or database.has_table(name):
-            return QuerySource(label, database.fetch(sql, params).rows.cast(overrides))
+            fetched = database.fetch(sql, params)
+            return QuerySource(label, fetched.rows.cast(overrides), fetched.height)
     raise NotThere
 
 
@@ -73,8 +74,11 @@ class QuerySource(TableSource):
 
     is_fetched = True
 
-    def __init__(self, label: str, rows: pl.LazyFrame) -> None:
-        self.label, self.rows, self.schema = label, rows, rows.collect_schema()
+    def __init__(self, label: str, rows: pl.LazyFrame, height: int) -> None:
+        self.label, self.rows, self.schema, self._height = label, rows, rows.collect_schema(), height
+
+    def known_rows(self) -> int:
+        return self._height
 
     def scan(self, columns: Collection[str]) -> pl.LazyFrame:
         return self.rows
@@ -99,6 +103,10 @@ class StoredTableSource(SelectiveSource):
         self.settled = not any(column.fits for column in self._table.columns.values())
         self._parts: list[_FetchedPart] = []
         self._rows = pl.LazyFrame()
+        self._height: int | None = None  # once it has been fetched without a condition
+
+    def known_rows(self) -> int | None:
+        return self._height
 
     def select(self, columns: Collection[str], condition: Condition) -> SelectedRows:
         as_stored = {name: dtype for name, dtype in self._stored.items() if self.schema[name] == dtype}
@@ -112,6 +120,7 @@ class StoredTableSource(SelectiveSource):
                     self._fetch_all(database, part)
                     raise self._changed()  # for a guess, the plans are built again and nobody hears of this
             self._parts.append(part)
+            self._height = self._height if part.condition else part.fetched.height
         casts = {name: self.schema[name] for name in part.columns if name not in as_stored}
         return SelectedRows(part.fetched.rows.cast(casts), part.fetched.size, str(part.query))  # type: ignore[arg-type]
 
@@ -154,7 +163,7 @@ class StoredTableSource(SelectiveSource):
     def _fetch_all(self, database: Database, part: _FetchedPart | None = None) -> None:
         if part is None or part.condition or part.columns != self.schema.names():
             part = self._fetch(database, self.schema.names(), None)
-        self._rows = part.fetched.rows.cast(self._overrides)
+        self._rows, self._height = part.fetched.rows.cast(self._overrides), part.fetched.height
         schema = self._rows.collect_schema()
         self.schema = self.schema if schema == self.schema else schema
         self.is_fetched = self.settled = True

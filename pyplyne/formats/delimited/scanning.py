@@ -22,7 +22,7 @@ _LARGE_BYTES = 1 << 20
 
 
 class DelimitedScan:
-    """`used` has the columns that the query reads."""
+    """`used` has the columns that the query reads. `counts` is given each file's rows, if a proof counts them."""
 
     def __init__(
         self,
@@ -30,8 +30,9 @@ class DelimitedScan:
         fields: Mapping[str, Field],
         used: Collection[str],
         options: Mapping[str, Any],
+        counts: dict[str, int],
     ) -> None:
-        self.files, self.fields, self.options = files, fields, options
+        self.files, self.fields, self.options, self.counts = files, fields, options, counts
         self.surveys = surveys = list({id(own): own for _, own in files}.values())
         self.names_of_files = pl.lit(None)  # for `include_file_paths`, once there is a frame
         self.names = survey.field_names(surveys[0].layout)
@@ -119,13 +120,16 @@ class DelimitedScan:
         if own.irregular:  # each row is counted as the copy is made
             return True
 
-        def find() -> bool:
+        def find() -> list[int | None]:
             is_bytewise = _ONE_BYTE_ENCODINGS.fullmatch(own.layout.encoding)
             path = decoding.expanded(found.path) if is_bytewise else decoding.as_utf8(found, own.layout.encoding)
-            return widths.is_even(path, own.layout)
+            return [widths.even_rows(path, own.layout)]
 
         remembered = findings.remembered if os.path.getsize(found.path) >= _LARGE_BYTES else findings.in_memory
-        return remembered(found.path, f"even {own.layout}", find)
+        [rows] = remembered(found.path, f"even rows {own.layout}", find)
+        if rows is not None and self.steady and not self.blank_rows and len(self.names) > 1:  # so that none is dropped
+            self.counts[found.path] = rows
+        return rows is not None
 
     def _ascii_fields(self) -> set[str]:
         """In files of one byte a character, the fields whose samples are ASCII."""

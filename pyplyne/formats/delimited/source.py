@@ -43,6 +43,7 @@ class CsvSource(TextTable):
         super().__init__(path, self.unpacked.inputs, options)
         self.surveying = "csv" + repr(sorted((name, options[name]) for name in _LAYOUT_OPTIONS & set(options)))
         self.surveys: dict[str, Survey] = {}
+        self.counts: dict[str, int] = {}  # of rows, by file, for as long as the guess holds
         self.settled = False
         self.guessing = True  # scans prove the types as they go, even once those are known to hold
         needs_all = any(map(options.get, _SURVEYING_OPTIONS))
@@ -52,11 +53,11 @@ class CsvSource(TextTable):
         if needs_all or is_small or findings.is_remembered(self.inputs[0].path, self._misled) or not self._guess():
             self._survey_all()
 
-    def known_rows(self) -> int | None:
-        found = [self.surveys.get(each.path) for each in self.inputs]
-        counts = [each.rows for each in found if each and each.rows is not None and not each.irregular]
-        drops_rows = any(self.options.get(name) not in (None, False) for name in ("rejects", "ignore_errors"))
-        return sum(counts) if len(counts) == len(found) and not (drops_rows or "n_rows" in self.options) else None
+    def rows_of(self, found: InputFile) -> int | None:
+        """While it guesses, a file may have the first one's survey."""
+        if self.guessing:
+            return self.counts.get(found.path)
+        return None if self.options.get("ignore_errors") else self.surveys[found.path].rows
 
     @property
     def _misled(self) -> str:
@@ -231,7 +232,7 @@ class CsvSource(TextTable):
         for _, group in groupby(inputs, likeness):
             files = [(found, self.surveys[found.path]) for found in group]
             first = files[0][0]
-            yield first, DelimitedScan(files, self.fields[first.path], columns, self.options)
+            yield first, DelimitedScan(files, self.fields[first.path], columns, self.options, self.counts)
 
     def scan_files(self, inputs: list[InputFile], columns: list[str], thorough: bool = False) -> pl.LazyFrame:
         frames = []

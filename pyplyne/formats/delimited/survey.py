@@ -27,7 +27,7 @@ from pyplyne.formats.cells.spellings import TEXT, spellings_in
 from pyplyne.formats.cells.table import Nulls
 from pyplyne.formats.delimited.layout import SEPARATORS, Layout, Record, find_layout, lines_of, records
 from pyplyne.formats.delimited.marking import written_fields
-from pyplyne.formats.delimited.widths import is_even
+from pyplyne.formats.delimited.widths import even_rows
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format, refuse_other_text
@@ -55,7 +55,7 @@ class Survey(NamedTuple):
     short_rows: list[int]  # the count and the first line, if there are any
     remarks: list[tuple[int, str]]  # other warnings, each with its line, or 0
     ended: bool  # the sample was the whole file
-    rows: int | None = None  # if the sample had them all
+    rows: int | None = None  # if it has seen them all
     merging: Sequence[str] = ()  # for each column, two cells of the sample that are one number, if any
 
     @classmethod
@@ -375,7 +375,7 @@ def is_filled(names: Collection[str]) -> pl.Expr:
 
 
 def _completed(found: InputFile, start: Survey, options: Mapping[str, Any], nulls: Nulls) -> Survey:
-    if not start.irregular and is_even(*readable(found, start, options)):
+    if not start.irregular and even_rows(*readable(found, start, options)) is not None:
         with suppress(pl.exceptions.PolarsError):
             if survey := _by_polars(found, start, options, nulls):
                 return survey
@@ -390,6 +390,7 @@ def _by_polars(found: InputFile, start: Survey, options: Mapping[str, Any], null
     """None if the header comes again or a single column has gaps, which takes a repaired copy."""
     path, layout = readable(found, start, options)
     spellings, gaps, blank_rows = list(map(set, start.spellings)), start.gaps, start.blank_rows
+    height = 0
     for batch in batches(scan_text([path], layout, nulls)):
         if not start.irregular and not layout.marked and filled(layout.header) > 1:
             alike = batch.filter(pl.col(batch.columns[at := last_named(layout)]) == layout.header[at])
@@ -402,11 +403,12 @@ def _by_polars(found: InputFile, start: Survey, options: Mapping[str, Any], null
             rows = batch.filter(is_filled(batch.columns))
             blank_rows, batch = blank_rows or rows.height < batch.height, rows
             has_gaps = _has_gaps(batch)
+        height += batch.height
         gaps = [before or now for before, now in zip(gaps, has_gaps, strict=True)]
         spellings = [
             spellings_in(cells, nulls.among_values, known) for cells, known in zip(batch, spellings, strict=True)
         ]
-    return start._replace(spellings=list(map(sorted, spellings)), gaps=gaps, blank_rows=blank_rows)
+    return start._replace(spellings=list(map(sorted, spellings)), gaps=gaps, blank_rows=blank_rows, rows=height)
 
 
 def _has_gaps(batch: pl.DataFrame) -> tuple[bool, ...]:

@@ -47,18 +47,22 @@ class _Piece:
         return bytes(self.buffer[1 : self.end])
 
 
-def is_even(path: str, layout: Layout) -> bool:
-    """Whether every line that isn't empty has the header's number of separators outside quotes."""
+def even_rows(path: str, layout: Layout) -> int | None:
+    """How many rows there are, if every line that isn't empty has the header's number of separators outside quotes."""
     if not (layout.separator + (layout.quote or "")).isascii():  # Polars can't read such a file as it is
-        return False
+        return None
     rows = _RowMarks(layout)
     with decoding.open_bytes(path) as file:
         deque(islice(file, layout.skip), 0)
         start = file.read(_FEW_BYTES)
-        if not rows.are_even(start + _rest_of_row(file, rows.quote, start.count(rows.quote) if rows.quote else 0)):
-            return False
-        pieces = _tried(file, rows) if len(start) == _FEW_BYTES else ()
-        return all(is_proved or rows.are_even(piece.lines()) for piece, is_proved in pieces)
+        total = rows.count(start + _rest_of_row(file, rows.quote, start.count(rows.quote) if rows.quote else 0))
+        if total is None:
+            return None
+        for piece, found in _tried(file, rows) if len(start) == _FEW_BYTES else ():
+            if (count := found or rows.count(piece.lines())) is None:
+                return None
+            total += count
+        return total
 
 
 def _rest_of_row(file: IO[bytes], quote: bytes, quotes: int) -> bytearray:
@@ -72,13 +76,13 @@ def _rest_of_row(file: IO[bytes], quote: bytes, quotes: int) -> bytearray:
     return rest
 
 
-def _tried(file: IO[bytes], rows: "_RowMarks") -> Iterator[tuple[_Piece, bool]]:
-    """Each piece in order, and whether it is plainly even. That is found on several cores."""
-    ahead: deque[tuple[_Piece, Future[bool]]] = deque()
+def _tried(file: IO[bytes], rows: "_RowMarks") -> Iterator[tuple[_Piece, int | None]]:
+    """Each piece in order, and its rows if they are plainly even. That is found on several cores."""
+    ahead: deque[tuple[_Piece, Future[int | None]]] = deque()
     with ThreadPoolExecutor(workers := min(pl.thread_pool_size(), _MOST_WORKERS)) as pool:
         piece = _Piece()
         while piece.fill(file, rows.quote):
-            ahead.append((piece, pool.submit(rows.are_plainly_even, piece)))
+            ahead.append((piece, pool.submit(rows.count_plain, piece)))
             if len(ahead) > workers:
                 piece, verdict = ahead.popleft()
                 yield piece, verdict.result()
@@ -93,38 +97,41 @@ class _RowMarks:
         self.comment = (layout.comment or "").encode()
         self.row = self.separator * (len(layout.header) - 1) + b"\n"
 
-    def are_even(self, lines: bytes) -> bool:
+    def count(self, lines: bytes) -> int | None:
+        """None unless they are even."""
         if self.comment:  # one with a quote could be the end of a field
             comment = b"(?m)^%b[^\n%b]*$" % (re.escape(self.comment), re.escape(self.quote))
             lines = re.sub(comment, b"", lines)
         if not (lines := lines.strip(b"\r\n")):
-            return True
+            return 0
         lines += b"\n"
-        return self._fits(lines) or self._fits(re.sub(rb"\n[\r\n]+", b"\n", lines))
+        return self._fitting(lines) or self._fitting(re.sub(rb"\n[\r\n]+", b"\n", lines))
 
-    def _fits(self, lines: bytes) -> bool:
+    def _fitting(self, lines: bytes) -> int | None:
         marks = lines.translate(None, self._unmarked)
         if self.quote and self.quote in (marks := marks.replace(2 * self.quote, b"")):
             parts = lines.split(self.quote)
             leads = {part[-1:] for part in parts[:-1:2]}  # within a field, as in 5" pipe, a quote opens nothing
             if len(parts) % 2 == 0 or not leads <= {self.separator, b"\n", b""}:
-                return False
+                return None
             marks = b"".join(marks.split(self.quote)[::2])
-        return marks == self.row * marks.count(b"\n")
+        return count if marks == self.row * (count := marks.count(b"\n")) else None
 
     @cached_property
     def _unmarked(self) -> bytes:
         return bytes(range(256)).translate(None, self.separator + self.quote + b"\n")
 
-    def are_plainly_even(self, piece: _Piece) -> bool:
-        """Quicker than `are_even`, but false for blank lines and comments."""
+    def count_plain(self, piece: _Piece) -> int | None:
+        """Quicker than `count`, but None for blank lines and comments."""
         if piece.has(self.comment) or piece.buffer[piece.end - 1] != _LINE_FEED:
-            return False
+            return None
         text = _as_numbers(piece.buffer).slice(0, piece.end)
         data, previous = text.slice(1), text.slice(0, len(text) - 1)
         is_mark = (data == ord(self.separator)) | (data == _LINE_FEED)
         marks = self._outside_quotes(data, previous, is_mark) if piece.has(self.quote) else data.filter(is_mark)
-        return marks is not None and marks.equals(_repeated(self.row, len(marks)))
+        if marks is None or not marks.equals(_repeated(self.row, len(marks))):
+            return None
+        return len(marks) // len(self.row)
 
     def _outside_quotes(self, data: pl.Series, previous: pl.Series, is_mark: pl.Series) -> pl.Series | None:
         quote = ord(self.quote)

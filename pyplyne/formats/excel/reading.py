@@ -35,6 +35,9 @@ class ExcelSource(TextTable):
         places = dict.fromkeys(f"sheet {sheet.name}, from row {sheet.header_line}" for sheet in self.sheets.values())
         self.notes = [*places, f"types: {self.describe_columns()}"]
 
+    def rows_of(self, found: InputFile) -> int:
+        return len(self.sheets[found.path].lines)
+
     def _column(self, path: str, name: str) -> SheetColumn:
         return self.sheets[path].columns[self.fields[path][name].position]
 

@@ -86,6 +86,9 @@ class RecordSource(FileSet):
             elif reading.doubt == "digits":
                 self.warnings.append(f"{self.label}: the field {name} stays text, as {DOUBTS[reading.doubt]}")
 
+    def rows_of(self, found: InputFile) -> int | None:
+        return self.surveys[found.path].rows
+
     def holds(self, found: InputFile, name: str) -> bool:
         return name in self.keys[found.path]
 

@@ -40,6 +40,7 @@ class RecordSurvey(NamedTuple):
     spellings: dict[str, list[str]]  # of each field's values as text
     irregular: bool  # Polars can read only a repaired copy
     warning: str = ""
+    rows: int | None = None  # if each line was looked at by itself
 
 
 class Lines:
@@ -125,7 +126,7 @@ class Lines:
             irregular = self.verb == "read_json" or self.encoding != decoding.UTF8 or file.read(1) != b"{"
         if not irregular and os.path.getsize(self.found.path) > 4 * _PIECE_BYTES // _SAMPLES_IN_PIECE:
             with suppress(BadFile, UnicodeError, pl.exceptions.PolarsError):  # it takes every line to locate a fault
-                return self._survey(self._unfamiliar_pieces, irregular)
+                return self._survey(self._unfamiliar_pieces, irregular)._replace(rows=None)
         return self._survey(lambda _: self.pieces(), irregular)
 
     def _unfamiliar_pieces(self, pattern: Callable[[KeyOrder], str]) -> Iterator[tuple[int, list[str]]]:
@@ -146,13 +147,15 @@ class Lines:
     def _survey(self, pieces: Pieces, irregular: bool) -> RecordSurvey:
         fields: dict[str, Shape] = {}
         spellings: dict[str, set[str]] = {}
+        rows = 0
         for first, lines in pieces(partial(familiar_line, fields, spellings)):
             data = "".join(lines).encode() if self.verb == "read_jsonl" else "\n".join(lines).encode()
             frame = _read_quickly(data)
             if frame is not None:
-                shape = shape_of_frame(frame)
+                shape, rows = shape_of_frame(frame), rows + frame.height
             else:
                 records = list(self.records(first, lines))
+                rows += len(records)
                 shape, irregular = reduce(merged, map(shape_of, records), {}), True
                 frame = _read("".join(dumped(record) + "\n" for record in records).encode(), shape)
             for name, kind in shape.items():
@@ -169,7 +172,12 @@ class Lines:
                     shape[name] = MIXED if _has_numbers(lines, name) else kind
             fields.update(merged(fields, shape))
         return RecordSurvey(
-            self.encoding, fields, {name: sorted(found) for name, found in spellings.items()}, irregular, self.warning
+            self.encoding,
+            fields,
+            {name: sorted(found) for name, found in spellings.items()},
+            irregular,
+            self.warning,
+            rows,
         )
 
     def readable(self, irregular: bool) -> str:

@@ -35,7 +35,9 @@ async function update() {
     if (next && next.innerHTML !== html) replace(part, next);
   }
   const statuses = fresh.getElementById("statuses"), graph = document.querySelector(".graph-viewer");
-  if (statuses && graph) PyPlyneGraph.of(graph).setStatuses(JSON.parse(statuses.textContent));
+  const final = fresh.getElementById("final-graph"); // which has the columns
+  if (final && graph) PyPlyneGraph.of(graph).setGraph(JSON.parse(final.textContent), JSON.parse(statuses.textContent));
+  else if (statuses && graph) PyPlyneGraph.of(graph).setStatuses(JSON.parse(statuses.textContent));
   if (fresh.body.dataset.view !== document.body.dataset.view) history.replaceState(null, "", fresh.body.dataset.view);
   Object.assign(document.body.dataset, fresh.body.dataset);
   document.title = fresh.title;
