@@ -57,17 +57,22 @@ def is_faithful(data: bytes, frame: pl.DataFrame) -> bool:
     long = pl.Series([data]).cast(pl.String).str.extract_all(r'[0-9][0-9.]{15,}[eE"]?')[0]
     if any_rounded(long.filter(long.str.contains(r"\.[0-9]+$"))):
         return False
+    if b"\\" in data and _HALF_PAIR.search(data.replace(b"\\\\", b"").replace(b'\\"', b"")):
+        return False
+    if any(each.dtype.is_float() and is_long(each) for series in unnamed(frame) for each in leaves(series)):
+        return False
+    return has_every_value(data, frame)
+
+
+def has_every_value(data: bytes, frame: pl.DataFrame) -> bool:
+    """False if a value was lost to a repeated key."""
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-        if _HALF_PAIR.search(data):
-            return False
-    columns = unnamed(frame)
-    if any(each.dtype.is_float() and is_long(each) for series in columns for each in leaves(series)):
-        return False
-    if b'" ' in data or b'"\t' in data:
-        data = data.translate(None, b" \t")
-    keys_with_values = data.count(b'":') - data.count(b'":null') - data.count(b'": null')
-    return keys_with_values == sum(series.count() + _inner_values(series) for series in columns)
+    text = pl.Series([data]).cast(pl.String)
+    if text.str.contains_any(['" ', '"\t']).item():
+        text = pl.Series([data.translate(None, b" \t")]).cast(pl.String)
+    keys, *nulls = (int(text.str.count_matches(mark, literal=True).item()) for mark in ('":', '":null', '": null'))
+    return keys - sum(nulls) == sum(series.count() + _inner_values(series) for series in unnamed(frame))
 
 
 def unnamed(frame: pl.DataFrame) -> list[pl.Series]:

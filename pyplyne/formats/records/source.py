@@ -14,6 +14,7 @@ from pyplyne.formats.cells.readings import DOUBTS, Conventions, Reading, as_dtyp
 from pyplyne.formats.cells.spellings import MARKER
 from pyplyne.formats.errors import bad_file, naming, refuse_unknown
 from pyplyne.formats.inputs import COMMON_OPTIONS, FileSet, InputFile, find_inputs, spellings_by_file
+from pyplyne.formats.records.by_line import scan_by_line, suits
 from pyplyne.formats.records.shapes import MIXED, merged, type_of
 from pyplyne.formats.records.survey import Lines, RecordSurvey
 from pyplyne.formats.rejects import rejects_file
@@ -114,12 +115,16 @@ class RecordSource(FileSet):
             alike = list(group)
             keys = {name: self.keys[alike[0].path].get(name, name) for name in columns}
             schema = {key: self.parsed[name] for name, key in keys.items()} or {"": pl.String()}
-            paths = [self._lines(found).readable(self.surveys[found.path].irregular) for found in alike]
             cells = {name: column(keys[name]) for name in columns}
-            frames.append(
-                self.with_cells(pl.scan_ndjson(list(map(glob.escape, paths)), schema=schema), cells, alike[0])
-            )
+            frames.append(self.with_cells(self._scan_keys(alike, schema), cells, alike[0]))
         return pl.concat(frames)
+
+    def _scan_keys(self, inputs: list[InputFile], schema: dict[str, pl.DataType]) -> pl.LazyFrame:
+        surveys = [self.surveys[found.path] for found in inputs]
+        paths = [glob.escape(self._lines(found).readable(self.surveys[found.path].irregular)) for found in inputs]
+        if all(own.by_line and suits(own.fields, schema) for own in surveys):
+            return scan_by_line(paths, schema)
+        return pl.scan_ndjson(paths, schema=schema)
 
     def settle(self) -> bool:
         """The types are certain, so this only looks for a value that isn't of a type which the program asked for."""

@@ -18,8 +18,9 @@ from pyplyne.formats.cells.spellings import MARKER, MARKERS, TEXT, spellings_in
 from pyplyne.formats.errors import BadFile, bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format
-from pyplyne.formats.records.parsing import DECODER, RepeatedKey, dumped, is_faithful
-from pyplyne.formats.records.patterns import KeyOrder, familiar_line
+from pyplyne.formats.records.by_line import agrees
+from pyplyne.formats.records.parsing import DECODER, RepeatedKey, dumped, has_every_value, is_faithful
+from pyplyne.formats.records.patterns import Familiar, KeyOrder, familiar_lines
 from pyplyne.formats.records.shapes import MIXED, Shape, merged, shape_of, shape_of_frame, type_of
 from pyplyne.stores.copies import copy_of
 
@@ -31,7 +32,7 @@ _REJECTS_HINT = 'mend the line, or set such lines aside with rejects="bad.jsonl"
 
 
 # Gives numbered pieces of a file. It may leave out the lines that match the pattern of what is known so far.
-Pieces = Callable[[Callable[[KeyOrder], str]], Iterator[tuple[int, list[str]]]]
+Pieces = Callable[[Callable[[KeyOrder], Familiar]], Iterator[tuple[int, list[str]]]]
 
 
 class RecordSurvey(NamedTuple):
@@ -41,6 +42,7 @@ class RecordSurvey(NamedTuple):
     irregular: bool  # Polars can read only a repaired copy
     warning: str = ""
     rows: int | None = None  # if each line was looked at by itself
+    by_line: bool = False  # `scan_by_line` reads it as Polars' scan does
 
 
 class Lines:
@@ -126,10 +128,10 @@ class Lines:
             irregular = self.verb == "read_json" or self.encoding != decoding.UTF8 or file.read(1) != b"{"
         if not irregular and os.path.getsize(self.found.path) > 4 * _PIECE_BYTES // _SAMPLES_IN_PIECE:
             with suppress(BadFile, UnicodeError, pl.exceptions.PolarsError):  # it takes every line to locate a fault
-                return self._survey(self._unfamiliar_pieces, irregular)._replace(rows=None)
-        return self._survey(lambda _: self.pieces(), irregular)
+                return self._survey(self._unfamiliar_pieces, irregular, by_line=True)._replace(rows=None)
+        return self._survey(lambda _: self.pieces(), irregular, by_line=False)
 
-    def _unfamiliar_pieces(self, pattern: Callable[[KeyOrder], str]) -> Iterator[tuple[int, list[str]]]:
+    def _unfamiliar_pieces(self, patterns: Callable[[KeyOrder], Familiar]) -> Iterator[tuple[int, list[str]]]:
         """A sample, and then only the lines that don't match the pattern, which grows. Their numbers aren't known."""
         ahead: deque[Future[list[str]]] = deque()
         order, workers = KeyOrder(), min(pl.thread_pool_size(), _MOST_WORKERS)
@@ -137,18 +139,20 @@ class Lines:
             lines = _lines_of((file.read(_PIECE_BYTES // _SAMPLES_IN_PIECE) + file.readline()).decode())
             order.learn(lines)
             yield 1, lines
+            familiar = patterns(order)
             while (data := file.read(_PIECE_BYTES) + file.readline()) or ahead:
                 if data:
-                    ahead.append(pool.submit(_unmatched, data, pattern(order)))
+                    ahead.append(pool.submit(_unmatched, data, familiar))
                 if (len(ahead) > workers or not data) and (lines := ahead.popleft().result()):
                     order.learn(lines)
                     yield 2, lines
+                    familiar = patterns(order)
 
-    def _survey(self, pieces: Pieces, irregular: bool) -> RecordSurvey:
+    def _survey(self, pieces: Pieces, irregular: bool, by_line: bool) -> RecordSurvey:
         fields: dict[str, Shape] = {}
         spellings: dict[str, set[str]] = {}
         rows = 0
-        for first, lines in pieces(partial(familiar_line, fields, spellings)):
+        for first, lines in pieces(partial(familiar_lines, fields, spellings)):
             data = "".join(lines).encode() if self.verb == "read_jsonl" else "\n".join(lines).encode()
             frame = _read_quickly(data)
             if frame is not None:
@@ -171,14 +175,9 @@ class Lines:
                 if kind == "str" and TEXT not in spellings[name] and fields.get(name) != MIXED:
                     shape[name] = MIXED if _has_numbers(lines, name) else kind
             fields.update(merged(fields, shape))
-        return RecordSurvey(
-            self.encoding,
-            fields,
-            {name: sorted(found) for name, found in spellings.items()},
-            irregular,
-            self.warning,
-            rows,
-        )
+            by_line = by_line and not irregular and agrees(data, fields)
+        listed = {name: sorted(found) for name, found in spellings.items()}
+        return RecordSurvey(self.encoding, fields, listed, irregular, self.warning, rows, by_line)
 
     def readable(self, irregular: bool) -> str:
         """The path of the file, or of a copy, that Polars can read."""
@@ -192,12 +191,17 @@ class Lines:
         return copy_of(path, f"{self.verb} {self.encoding}", write) if irregular else decoding.expanded(path)
 
 
-def _unmatched(data: bytes, pattern: str) -> list[str]:
+def _unmatched(data: bytes, familiar: Familiar) -> list[str]:
     text = pl.Series([data]).cast(pl.String)
-    if text.str.contains(rf"^(?:{pattern}\r?\n)*$").item():
+    if text.str.contains(rf"^(?:{familiar.in_order}\r?\n)*$").item():
         return []
     lines = text.str.split("\n").explode()
-    return _lines_of("".join(lines.filter(~lines.str.contains(rf"^{pattern}\r?$")) + "\n"))
+    lines = lines.filter(~lines.str.contains(rf"^{familiar.in_order}\r?$"))
+    if (is_known := lines.str.contains(rf"^{familiar.in_any_order}\r?$")).any() and familiar.schema:
+        known = lines.filter(is_known).str.join("\n").cast(pl.Binary).item()
+        if has_every_value(known, pl.read_ndjson(known, schema=familiar.schema)):
+            lines = lines.filter(~is_known)
+    return _lines_of("".join(lines + "\n"))
 
 
 def _lines_of(text: str) -> list[str]:
