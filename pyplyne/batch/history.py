@@ -107,7 +107,9 @@ class RunHistory:
         self, start: RunStart, record: RunRecord, program: RunProgram | None = None, work: str | None = None
     ) -> None:
         graph_key, sources, graph, tables = program or RunProgram(None, {}, None)
-        summary: dict[str, Any] = record.as_json() | {"counts": record.counts()}
+        summary: dict[str, Any] = record.as_json() | {"counts": record.step_counts()}
+        if warnings := record.warning_count():
+            summary["warning_count"] = warnings
         nodes, details = summary.pop("nodes"), {name: summary.pop(name) for name in _DETAILS}
         details["tables"] = tables and tables.key
         with state.database(self.path, _SCHEMA, VERSION) as connection:

@@ -20,6 +20,8 @@ from pyplyne.runner.project import WHOLE_FOLDER
 from pyplyne.runner.record import RunRecord
 from pyplyne.source import Source
 
+WARNED = "with warnings"  # a filter takes it for a status
+
 # Release 0.1 kept no counts.
 _SUMMARY = """pipeline, id, started, trigger, summary, work,
     iif(json_extract(summary, '$.counts') is null, nodes, null) as nodes"""
@@ -55,10 +57,11 @@ class RunSummary(NamedTuple):
     entry: HistoryEntry
     counts: Mapping[str, int]  # of its nodes, by status
     work: str | None = None
+    warnings: int = 0
 
     @classmethod
     def of(cls, entry: HistoryEntry, work: str | None = None) -> "RunSummary":
-        return cls(entry, entry.record.counts(), work)
+        return cls(entry, entry.record.step_counts(), work, entry.record.warning_count())
 
 
 class RunFilter(NamedTuple):
@@ -71,7 +74,7 @@ class RunFilter(NamedTuple):
         start, record = entry.start, entry.record
         texts = [*(f"{name}={value}" for name, value in record.params.items()), *(e.message for e in record.errors)]
         return (
-            self.status in ("", record.status)
+            (self.status in ("", record.status) or (self.status == WARNED and record.warning_count() > 0))
             and (self.by in ("", start.trigger) or start.trigger.startswith(f"{self.by} at "))
             and start.started < self.before
             and (not self.text or any(self.text in text for text in texts))
@@ -136,7 +139,8 @@ class HistoryReader:
         """Newest first. Looking for text in the summary first spares most runs the cost of reading it as JSON."""
         name, _, value = wanted.text.partition("=")
         query = f"""select {_SUMMARY} from runs where pipeline = ?1 and started < ?2
-            and (?3 = '' or instr(summary, ?3) and json_extract(summary, '$.status') = ?3)
+            and (?3 = '' or instr(summary, ?3) and json_extract(summary, '$.status') = ?3
+                or ?3 = '{WARNED}' and instr(summary, 'warning_count') and json_extract(summary, '$.warning_count'))
             and (?4 in ('', trigger) or substr(trigger, 1, length(?4) + 4) = ?4 || ' at ')
             and (?5 = '' or instr(summary, ?6) and instr(summary, ?7) and (
                 exists (select 1 from json_each(summary, '$.params') where instr(key || '=' || case type
@@ -262,7 +266,9 @@ def _summary(row: sqlite3.Row) -> RunSummary:
     data = json.loads(row["summary"]) | {"nodes": json.loads(row["nodes"] or "[]"), "tasks": []}
     start = RunStart(row["pipeline"], row["started"], row["trigger"])
     entry = HistoryEntry(row["id"], start, RunRecord.from_json(data))
-    return RunSummary(entry, data.get("counts") or entry.record.counts(), row["work"])
+    if "counts" not in data:
+        return RunSummary.of(entry, row["work"])
+    return RunSummary(entry, data["counts"], row["work"], data.get("warning_count", 0))
 
 
 def _timing(node: Mapping[str, Any], passes: Mapping[int, float]) -> NodeTiming:

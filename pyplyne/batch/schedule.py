@@ -144,7 +144,8 @@ def _catch_up(job: ScheduledJob, order: JobOrder, worker: RunWorker, log: JobLog
 
 
 def _blocked(job: ScheduledJob, failed: Mapping[str, Mark], trigger: str) -> Reply:
-    causes = ", ".join(f"{name} at {mark.tick.isoformat()} ({mark.status})" for name, mark in failed.items())
+    ticks = {name: mark.tick.astimezone(job.clock.zone).isoformat() for name, mark in failed.items()}
+    causes = ", ".join(f"{name} at {ticks[name]} ({mark.status})" for name, mark in failed.items())
     error = ErrorRecord.unlocated(f"{job.name} didn't run, as it needs {causes}", "Blocked")
     record = RunRecord("blocked", 1, [error])
     folder, name = state.home_of(os.path.join(job.folder, job.pipeline), create=True)

@@ -2,6 +2,7 @@
 
 import io
 import pickletools
+import re
 from collections import deque
 from itertools import islice
 from typing import NamedTuple
@@ -9,10 +10,11 @@ from typing import NamedTuple
 import polars as pl
 
 from pyplyne.cache.values import reduced_frame
-from pyplyne.secrets import shorten
+from pyplyne.secrets import without_credentials
 
 ROWS, COLUMNS, CELL_WIDTH, TEXT_BYTES = 20, 100, 200, 1 << 16
 _PLUMBING = ("PROTO", "FRAME", "MEMOIZE", "STACK_GLOBAL")
+_CELL_OR_SEPARATOR = re.compile(r'(?:://[^\s:/,]{0,128}:[^\s"]{1,2048}@|[^,\t|])+|.')  # a password may hold one
 
 
 class FirstRows(NamedTuple):
@@ -47,18 +49,28 @@ def of_file(path: str) -> FirstRows | None:
     except (OSError, pl.exceptions.PolarsError):
         return None
     lines = start.decode("utf-8-sig", "replace").splitlines()[: ROWS + 1]
-    return None if b"\0" in start else FirstRows({}, [[shorten(line, 5 * CELL_WIDTH)] for line in lines])
+    return (
+        None
+        if b"\0" in start
+        else FirstRows({}, [[_shown(_CELL_OR_SEPARATOR.findall(line), 5 * CELL_WIDTH)] for line in lines])
+    )
 
 
 def _of_table(table: pl.LazyFrame) -> FirstRows:
     schema, head = table.collect_schema(), table.head(ROWS).collect()
     shown = head.get_columns()[:COLUMNS]
     rows = [list(row) for row in zip(*map(_texts, shown), strict=True)]
-    columns = {shorten(each.name, CELL_WIDTH): str(each.dtype) for each in shown}
+    columns = {_shown([each.name]): str(each.dtype) for each in shown}
     return FirstRows(columns, rows, table.select(pl.len()).collect().item(), len(schema))
 
 
 def _texts(column: pl.Series) -> list[str | None]:
     """Polars' dates reach further than Python's."""
     cells = column.dt.to_string() if column.dtype.is_temporal() else column
-    return [None if cell is None else shorten(str(cell), CELL_WIDTH) for cell in cells.to_list()]
+    return [None if cell is None else _shown([str(cell)]) for cell in cells.to_list()]
+
+
+def _shown(cells: list[str], width: int = CELL_WIDTH) -> str:
+    """A mask ends with its cell."""
+    text = "".join(map(without_credentials, cells))
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,11 +1,12 @@
 """Finds what a program gives as headers, storage options and databases' URIs, before any of it is shown or stored."""
 
 import ast
+import os
 from collections.abc import Callable, Iterable, Iterator
 
 from pyplyne.compiler.facts import LocalRead, inside
 from pyplyne.dag.graph import Access, Graph, Node
-from pyplyne.secrets import MASK, SHORTEST, remember_headers, remember_if_secret, remember_options
+from pyplyne.secrets import MASK, SHORTEST, contains_secret, remember_headers, remember_if_secret, remember_options
 
 Remember = Callable[[object], None]
 
@@ -44,6 +45,29 @@ def suspect_literals(graph: Graph, indexes: Iterable[int]) -> list[str]:
                 is_quoted = spelt[:1] in ("'", '"') and spelt[-1] == spelt[0]
                 literals.update((part.value, spelt.strip(spelt[0]) if is_quoted else ""))
     return sorted((each for each in literals if len(each) >= SHORTEST), key=len, reverse=True)
+
+
+def may_hold_secrets(graph: Graph) -> set[int]:
+    """The nodes whose values or files may be made from a secret. To sign in with one isn't that."""
+    found: set[int] = set()
+    for node in graph.nodes:
+        variables = {name for name in node.environment if contains_secret(os.environ.get(name, ""))}
+        origins = found & {*graph.needs[node.index], *node.after}
+        if variables or origins:
+            signing = {part for access in node.accesses for code, _ in _arguments(access) for part in ast.walk(code)}
+            signing |= {part for access in node.accesses if access.place for part in ast.walk(access.place)}
+            only = _words(signing) - _words(part for part in ast.walk(node.code) if part not in signing)
+            if variables - only or origins - {node.reads.get(name) for name in only}:
+                found.add(node.index)
+        if node.kind == "param" and isinstance(value := graph.constants.get(node.index), str | list):
+            found.update([node.index] * contains_secret(str(value)))
+    return found
+
+
+def _words(parts: Iterable[ast.AST]) -> set[str]:
+    """The names of variables, and the literals, which may name those of the environment."""
+    named = (part for part in parts if isinstance(part, ast.Name | ast.Constant))
+    return {part.id if isinstance(part, ast.Name) else str(part.value) for part in named}
 
 
 def _arguments(access: Access) -> Iterator[tuple[ast.expr, Remember]]:

@@ -12,6 +12,7 @@ class NodeBasis(NamedTuple):
     reads: Sequence[str]  # the files, folders and globs that it reads itself
     contents: str  # `digest_of_files` of what those held
     doubt: str | None  # why only a run could tell whether it still stands
+    may_hold_secret: bool = False  # which no other process would know to mask
 
 
 class RunBasis(NamedTuple):

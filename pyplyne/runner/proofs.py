@@ -3,6 +3,7 @@
 import os
 
 from pyplyne.cache.digests import digest, software
+from pyplyne.dag.credentials import may_hold_secrets
 from pyplyne.runner.basis import NodeBasis, RunBasis, digest_of_files
 from pyplyne.runner.loading import Loaded
 from pyplyne.runner.nodes import NodeState, NodeStates
@@ -13,7 +14,7 @@ from pyplyne.stores.locations import location_of
 
 def basis_of(loaded: Loaded, states: NodeStates, reuse: Reuse, directory: str) -> RunBasis:
     """`directory` is where the run began."""
-    program, nodes = loaded.program, {}
+    program, nodes, secret = loaded.program, {}, may_hold_secrets(states.graph)
     for state in states:
         node, (key, files) = state.node, reuse.key_and_files(state)
         found = (location_of(place) for place in state.declared_places if not place.writes) if state.places else ()
@@ -23,7 +24,7 @@ def basis_of(loaded: Loaded, states: NodeStates, reuse: Reuse, directory: str) -
         needs = sorted({*states.graph.needs[node.index], *node.after, *node.follows})
         doubt = "an input's path is secret" if any(map(contains_secret, reads)) else _doubt(state, key, loaded)
         nodes[node.index] = NodeBasis(
-            key, needs, [] if doubt else reads, digest_of_files(files), doubt and redact(doubt)
+            key, needs, [] if doubt else reads, digest_of_files(files), doubt and redact(doubt), node.index in secret
         )
     sources = (*[program.source] * (not program.pipelines), *program.modules.values())
     texts = {os.path.join(directory, source.name): digest(source.text) for source in sources}

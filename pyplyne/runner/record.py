@@ -130,6 +130,10 @@ class NodeRecord(SimpleNamespace):
         self.error: str | None = None
         self.tasks: list[TaskRecord] = []  # in JSON they are the run's, which older readers pass over
 
+    @property
+    def is_set_param(self) -> bool:
+        return self.kind == "param" and self.status in ("ran", "cached")
+
     def as_json(self) -> dict[str, Any]:
         data = vars(self) | {"seconds": round(self.seconds, 4), "checks": [check._asdict() for check in self.checks]}
         del data["tasks"]
@@ -207,6 +211,13 @@ class RunRecord(SimpleNamespace):
 
     def counts(self) -> Counter[str]:
         return Counter(node.status for node in self.nodes)
+
+    def step_counts(self) -> Counter[str]:
+        """Without the parameters that were set, which are no work."""
+        return Counter(node.status for node in self.nodes if not node.is_set_param)
+
+    def warning_count(self) -> int:
+        return sum(len(node.warnings) for node in self.nodes)
 
     def tally(self) -> str:
         return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in self.counts().items())

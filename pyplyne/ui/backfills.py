@@ -35,7 +35,7 @@ def stored_backfills(pipeline: RecordedPipeline, key: str | None = None) -> list
 
 def grid_of(project: ProjectRuns, pipeline: RecordedPipeline, stored: StoredBackfill) -> BackfillView:
     last = pipeline.history.last_runs_of(pipeline.name, list(stored.runs))
-    for entry, _, own in project.unfinished_of(pipeline):
+    for entry, _, own, _ in project.unfinished_of(pipeline):
         if own and (own not in last or last[own].started < entry.start.started):
             last[own] = ValueRun(None, entry.start.started, entry.record.status)
     rows: dict[str, list[GridCell]] = {}

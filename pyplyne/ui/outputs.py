@@ -1,10 +1,12 @@
 """Each output, and whether it is up to date, as far as that can be proved without running anything."""
 
 import os
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from pyplyne.batch.history import KEPT_RUNS
 from pyplyne.batch.past import KnownOutput
 from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.digests import digest, software
@@ -14,6 +16,7 @@ from pyplyne.cache.store import Store
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner.basis import NodeBasis, RunBasis, digest_of_files
 from pyplyne.runner.loading import read_source
+from pyplyne.secrets import MASK
 from pyplyne.stores.locations import LocalPath
 from pyplyne.stores.pathset import PathSet
 from pyplyne.ui.project import ProjectRuns, RecordedPipeline
@@ -21,6 +24,7 @@ from pyplyne.ui.project import ProjectRuns, RecordedPipeline
 if TYPE_CHECKING:
     from pyplyne.cache.first_rows import FirstRows
 
+_SECRET = "it is made from a secret, which its rows may show"
 _looks: dict[str, Look] = {}  # a file is hashed once, though the cache can't be told
 
 
@@ -32,27 +36,80 @@ class Freshness(NamedTuple):
 class OutputView(NamedTuple):
     pipeline: str
     output: KnownOutput
+    name: str  # of a local file, from the project's root
     freshness: Freshness
     params: str  # of the run that made it
 
 
 def outputs_of(project: ProjectRuns, text: str, skipped: int, limit: int) -> list[OutputView]:
     """The last written come first."""
-    owners = {(each.history, each.name): each for each in project.pipelines.values()}
-    found = [
-        (owner, output)
-        for history in {each.history for each in project.pipelines.values()}
-        for output in history.outputs(text, skipped + limit)
-        if (owner := owners.get((history, output.pipeline)))
-    ]
-    found.sort(key=lambda each: (-(each[1].written or 0), each[1].path, each[0].path))
-    check_of = cache(lambda pipeline, id: RunResults(project.root, pipeline, id))
-    views = []
-    for pipeline, output in found[skipped : skipped + limit]:
-        results = check_of(pipeline, output.run)
-        freshness = results.freshness(output.node) if output.is_made else Freshness("not written", "no run has made it")
-        views.append(OutputView(pipeline.path, output, freshness, results.params))
-    return views
+    outputs = _ProjectOutputs(project)
+    return [outputs.view(*each) for each in outputs.matching(text, skipped + limit)[skipped : skipped + limit]]
+
+
+class _ProjectOutputs:
+    def __init__(self, project: ProjectRuns) -> None:
+        self.project = project
+        self._results = cache(lambda pipeline, id: RunResults(project.root, pipeline, id))
+        self._judged: dict[tuple[str, str], Freshness] = {}
+
+    def matching(self, text: str, limit: int) -> list[tuple[RecordedPipeline, KnownOutput]]:
+        owners = {(each.history, each.name): each for each in self.project.pipelines.values()}
+        found = [
+            (owner, output)
+            for history in {each.history for each in self.project.pipelines.values()}
+            for output in history.outputs(text, limit)
+            if (owner := owners.get((history, output.pipeline)))
+        ]
+        return sorted(found, key=lambda each: (-(each[1].written or 0), each[1].path, each[0].path))
+
+    def view(self, pipeline: RecordedPipeline, output: KnownOutput) -> OutputView:
+        results, name = self._results(pipeline, output.run), output.path
+        freshness, file = self._freshness(pipeline, output), results.file_of(output.path)
+        if file and not os.path.isabs(name) and (os.path.lexists(file) or freshness.state == "missing"):
+            name = self._from_root(file)
+        return OutputView(pipeline.path, output, name, freshness, results.params)
+
+    def _from_root(self, file: str) -> str:
+        root = os.path.realpath(self.project.root)
+        return os.path.relpath(file, root) if file.startswith(root + os.sep) else file
+
+    def _freshness(self, pipeline: RecordedPipeline, output: KnownOutput) -> Freshness:
+        """Its own, unless another pipeline's output that leads to it is worse."""
+        if not output.is_made:
+            return Freshness("not written", "no run has made it")
+        if (key := (pipeline.path, output.path)) not in self._judged:
+            results = self._results(pipeline, output.run)
+            own = self._judged[key] = results.freshness(output.node)  # at once, as pipelines may form a circle
+            if own.state == "up to date" and output.node is not None and len(self.project.pipelines) > 1:
+                faults = filter(None, (self._fault_of(file, pipeline) for file in set(results.files_read(output.node))))
+                self._judged[key] = min(faults, key=lambda fault: (fault.state == "not known", fault), default=own)
+        return self._judged[key]
+
+    def _fault_of(self, file: str, reader: RecordedPipeline) -> Freshness | None:
+        alike = self._by_name.get(os.path.basename(file), ())
+        writers = (
+            (each, output) for each, output in alike if self._results(each, output.run).file_of(output.path) == file
+        )
+        if (
+            not (last := next(writers, None))
+            or last[0] is reader
+            or (state := self._freshness(*last).state) == "up to date"
+        ):
+            return None
+        if state == "not known":
+            return Freshness(
+                state, f"it isn't known whether {self._from_root(file)}, from {last[0].path}, is up to date"
+            )
+        return Freshness("out of date", f"{self._from_root(file)}, from {last[0].path}, is {state}")
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[tuple[RecordedPipeline, KnownOutput]]]:
+        found: dict[str, list[tuple[RecordedPipeline, KnownOutput]]] = {}
+        for pipeline, output in self.matching("", KEPT_RUNS):
+            if output.is_made:
+                found.setdefault(os.path.basename(os.path.normpath(output.path)), []).append((pipeline, output))
+        return found
 
 
 class RunResults:
@@ -118,21 +175,42 @@ class RunResults:
         run = self.pipeline.history.run(self.pipeline.name, self.id)
         return PathSet([os.path.join(basis.directory, path) for path in (run.record.outputs if run else ())])
 
-    def stored_rows(self, index: int) -> "FirstRows | None":
+    def stored_rows(self, index: int) -> "FirstRows | str":
+        """Or else why there are none to show."""
         from pyplyne.cache import first_rows
 
-        if not (self.basis and (node := self.basis.nodes.get(index)) and node.key):
-            return None
+        if not (self.basis and (node := self.basis.nodes.get(index))):
+            return self.lack
+        if node.may_hold_secret:
+            return _SECRET
         store = Store(self.folder, writable=False)
-        data = store.get_bytes(f"value:{node.key}")
+        data = store.get_bytes(f"value:{node.key}") if node.key else None
         store.close()
-        return first_rows.of_stored(data) if data else None
+        return (data and first_rows.of_stored(data)) or "the cache keeps only small tables that were computed in full"
 
-    def file_rows(self, path: str) -> "FirstRows | None":
+    def file_rows(self, path: str, writers: Iterable[int]) -> "FirstRows | str":
         from pyplyne.cache import first_rows
 
-        file = os.path.join(self.basis.directory, os.path.expanduser(path)) if self.basis else ""
-        return first_rows.of_file(file) if os.path.isfile(file) else None
+        if not (self.basis and (file := self.file_of(path))):
+            return self.lack
+        if any(node.may_hold_secret for index in writers if (node := self.basis.nodes.get(index))):
+            return _SECRET
+        if os.path.isfile(file):
+            return first_rows.of_file(file) or "it isn't Parquet, Arrow or text"
+        if os.path.isdir(file):
+            return "it is a folder"
+        return "its path is masked" if MASK in path else "the file is gone, or it isn't a local file"
+
+    def file_of(self, path: str) -> str | None:
+        """Where that output is, if it is a local file."""
+        return self.basis and os.path.normpath(os.path.join(self.basis.directory, os.path.expanduser(path)))
+
+    def files_read(self, index: int) -> Iterator[str]:
+        """All that lead to that node."""
+        assert self.basis
+        for path in {path for each in _ancestors(self.basis, index) for path in self.basis.nodes[each].reads}:
+            with suppress(OSError, ValueError):
+                yield from (path, *LocalPath(path).files())
 
 
 def _edit_since_run(basis: RunBasis) -> str | None:

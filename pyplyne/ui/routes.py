@@ -8,7 +8,7 @@ from math import inf, isfinite
 from typing import get_args
 
 from pyplyne.batch.history import HistoryEntry
-from pyplyne.batch.past import RunFilter
+from pyplyne.batch.past import WARNED, RunFilter
 from pyplyne.diagnostics import UsageError
 from pyplyne.runner.record import RunRecord, RunStatus
 from pyplyne.ui.backfills import LISTED, grid_of, stored_backfills
@@ -20,7 +20,7 @@ from pyplyne.ui.runs import RunView
 
 PAGE_ROWS, RECENT_RUNS = 50, 14
 SEARCH_SECONDS = 5  # the project is searched for pipelines no more often than this
-STATUSES = [status for status in get_args(RunStatus) if status not in ("busy", "done", "skipped")]
+STATUSES = [status for status in get_args(RunStatus) if status not in ("busy", "done", "skipped")] + [WARNED]
 
 Query = Mapping[str, str]
 
@@ -58,7 +58,7 @@ class ProjectPages:
         return page(template, project=self.title, problems=project.problems, **values)
 
     def overview(self, project: ProjectRuns, query: Query) -> str:
-        jobs: list[JobView] = []
+        jobs: list[JobView] | None = None
         try:
             jobs = jobs_of(project, datetime.now(UTC))
         except UsageError as error:
@@ -88,7 +88,8 @@ class ProjectPages:
         view = _run(project, query)
         results, path = RunResults(self.root, view.pipeline, view.entry.id or 0), query.get("output")
         if path in view.record.outputs:
-            return self._page("rows", project, run=view, name=path, is_file=True, table=results.file_rows(path))
+            table = results.file_rows(path, (each.node for each in view.record.writes if each.path == path))
+            return self._page("rows", project, run=view, name=path, is_file=True, table=table)
         if node := view.nodes.get(int(_number(query, "node", -1))):
             table = results.stored_rows(node.index)
             return self._page("rows", project, run=view, name=node.name, is_file=False, table=table)

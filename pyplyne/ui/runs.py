@@ -87,12 +87,14 @@ class RunView:
     def status_of(self, node: NodeRecord) -> str:
         if self.is_running and node.status == "skipped" and node.reason == NodeRecord.UNREACHED:
             return "running" if node.index in self._at_work else "waiting"
+        if node.is_set_param:
+            return "set"
         return "warning" if node.warnings and node.status in ("ran", "cached") else node.status
 
     def reason_of(self, node: NodeRecord) -> str:
         if items := self.record.working_on.get(node.index):
             return f"{items[0]:,} of {counted(items[1], 'task')} done"
-        if self.status_of(node) in ("running", "waiting"):
+        if self.status_of(node) in ("running", "waiting", "set"):
             return ""
         return node.reason + (f"; {node.attempts} attempts" if node.attempts > 1 else "")
 
@@ -208,7 +210,7 @@ class RunView:
         status = self.status_of(node)
         facts = [counted(node.rows, "row")] if node.rows is not None else []
         facts += [f"pass {', '.join(map(str, node.passes))}"] if node.passes else []
-        facts += [duration(node.seconds)] if node.status == "ran" and not node.passes else []
+        facts += [duration(node.seconds)] if status != "set" and node.status == "ran" and not node.passes else []
         note = node.error or (self.reason_of(node) if status == "running" else " · ".join(facts))
         reason = "\n".join(filter(None, [self.reason_of(node), node.error, *node.warnings]))
         return BoxStatus(status=status, note=note.partition("\n")[0], reason=reason)

@@ -71,8 +71,13 @@ def test_a_failed_run_and_its_report(project, page):
         expect(box(page, name)).to_contain_text("not written")
     assert page.locator(".bar").count() == 3 and "run 2," in page.locator(".bar[aria-current]").get_attribute("title")
 
-    with page.context.browser.new_page(java_script_enabled=False) as plain:
+    box(page, "rows").click()
+    expect(page.locator(".graph-details")).to_contain_text("from in.csv: note")
+
+    phone = {"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}
+    with page.context.browser.new_page(java_script_enabled=False, **phone) as plain:
         plain.goto(address)
+        assert plain.locator(".graph svg").bounding_box()["width"] <= 390
         assert plain.locator(".graph svg").is_visible() and plain.locator("#steps").is_visible()
 
 
@@ -94,7 +99,7 @@ def test_time_inputs_and_kinds_of_success(project, page, visit):
     assert cells(page, "outputs", 1, 5)[:2] == [("written", "total"), ("not written", "not selected")]
     expect(box(page, "copy.csv")).to_contain_text("not written")
     visit("/runs")
-    assert cells(page, "runs", 1) == [("ok partial",), ("all cached",), ("ok",)]
+    assert cells(page, "runs", 1) == [(f"{each} 1 warning",) for each in ("ok partial", "all cached", "ok")]
 
 
 def test_a_refused_run_lists_its_outputs(project, page, visit):
@@ -239,3 +244,11 @@ def test_signing_in_leaves_the_token_in_no_address_or_cookie(project, page):
         expect(page.locator("h1")).to_have_text("Outputs")
         assert TOKEN not in f"{page.url}{sent}{page.context.cookies()}"
         page.goto("about:blank")
+
+
+def test_a_graph_on_its_own_page_takes_keys_at_once(project, page):
+    project.write("first = 1\n")
+    command("graph", "p.ply", "-o", "g.html", cwd=project.folder)
+    page.goto((project.folder / "g.html").as_uri())
+    page.keyboard.type("/fir")
+    expect(page.get_by_label("Search the graph")).to_have_value("fir")

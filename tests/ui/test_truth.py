@@ -236,3 +236,61 @@ def test_the_command_keeps_its_token_out_of_a_log(project):
             ui.terminate()
         assert len(token) > 30 and token not in line + ui.stderr.read()
     assert not os.listdir(project.folder)
+
+
+def rows_page(project, output):
+    return ProjectPages(str(project.folder)).answer("/rows", {"pipeline": "p.ply", "id": "1", "output": output})[1]
+
+
+def test_rows_made_from_a_secret_are_withheld(project):
+    source = """
+param api_token: str
+key = env("API_TOKEN")
+t = df {"x": ["visible"]}
+a = t |> mutate(k = key)
+a |> write_csv("a.csv")
+read_csv("a.csv") |> write_csv("b.csv")
+t |> mutate(k = api_token) |> write_csv("c.csv")
+t |> mutate(k = env("API_TOKEN")) |> write_csv("d.csv")
+read_csv("in.csv", storage_options={"token": key}) |> write_csv("e.csv")
+"""
+    project.write(source, in_csv="x\nvisible\n")
+    project.run("-p", "api_token=made-up-given", env={"API_TOKEN": "made-up-variable"})
+    assert all("made from a secret" in rows_page(project, f"{name}.csv") for name in "abcd")
+    assert "visible" in rows_page(project, "e.csv")
+    (project.folder / "e.csv").unlink()
+    assert "the file is gone" in rows_page(project, "e.csv")
+
+
+def test_a_mask_in_a_line_ends_with_its_cell(tmp_path):
+    (tmp_path / "a.csv").write_text("http://h/p?id=7,1\nhttp://h/p?token=abc,2\ndb://me:a,b@h/x,3\n")
+    rows = first_rows.of_file(str(tmp_path / "a.csv")).rows
+    assert rows == [["http://h/p?id=7,1"], ["http://h/p?token=***,2"], ["db://me:***@h/x,3"]]
+
+
+def test_an_output_follows_other_pipelines_and_is_named_from_the_root(project):
+    project.write('read_csv("in.csv") |> write_csv("mid.csv")\n', in_csv="x\n1\n")
+    project.write(sub__z_ply='read_csv("../mid.csv") |> write_csv("mid.csv")\n')
+    project.run()
+    assert command("run", "z.ply", cwd=project.folder / "sub").returncode == 0
+    for text, state in (("x\n1\n", "up to date"), ("x\n2\n", "out of date")):
+        project.write(in_csv=text)
+        runs = ProjectRuns(str(project.folder), [str(project.folder), str(project.folder / "sub")])
+        found = {each.name: each.freshness.state for each in outputs_of(runs, "", 0, 50)}
+        assert found == {"mid.csv": state, "sub/mid.csv": state}
+
+
+def test_lists_count_warnings_but_not_parameters(project):
+    project.write('param n = 0\ndf {"x": [1]} |> check(x > n, warn=True) |> write_csv("o.csv")\n')
+    project.run()
+    project.run("-p", "n=1")
+    pages = ProjectPages(str(project.folder))
+    text = pages.answer("/runs", {"status": "with warnings"})[1]
+    assert "#2<" in text and "#1<" not in text and ">1 warning<" in text and ">1 ran<" in text
+    assert ">set<" in pages.answer("/run", {"pipeline": "p.ply", "id": "2"})[1]
+
+
+def test_jobs_that_cant_be_read_are_not_called_absent(project):
+    project.write(pyplyne_toml='[jobs.gone]\npipeline = "no.ply"\ncron = "@daily"\n')
+    text = ProjectPages(str(project.folder)).answer("/", {})[1]
+    assert "no.ply" in text and "No job is scheduled" not in text

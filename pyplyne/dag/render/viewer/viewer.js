@@ -386,5 +386,6 @@ globalThis.PyPlyneGraph = {
 };
 for (const data of document.querySelectorAll(".graph-viewer > script")) {
   const { graph, statuses } = JSON.parse(data.textContent);
-  PyPlyneGraph.mount(data.parentElement, graph, statuses);
+  const viewer = PyPlyneGraph.mount(data.parentElement, graph, statuses);
+  if (document.body.matches(".graph-page")) viewer.stage.focus({ focusVisible: false }); // so that its keys work at once
 }
