@@ -86,6 +86,7 @@ def test_a_run_is_shown_while_it_waits_for_its_lock(project, start):
     project.write('import time\nprint("held", flush=True)\ntime.sleep(100)\n')
     first, pages = start("run", "p.ply"), ProjectPages(str(project.folder))
     until(lambda: "Running now" in pages.answer("/", {})[1])
+    assert first.stdout.readline() == "held\n"
     second = start("run", "p.ply", "--wait")
     assert "waiting" in second.stderr.readline()
     for path in ("/", "/runs"):
@@ -98,3 +99,5 @@ def test_a_run_is_shown_while_it_waits_for_its_lock(project, start):
     project.write("x = 1\n")
     project.run()
     assert not list(project.folder.glob(".pyplyne/locks/*"))
+    killed = pages.answer("/run", {"pipeline": "p.ply", "id": "1"})[1]
+    assert "<dd>unknown</dd>" in killed
