@@ -141,6 +141,11 @@ class _PlainScope:
     def name(self, name: str, variable: Callable[[], Any]) -> Any:
         return variable()
 
+    def operand(self, value: object) -> Any:
+        from pyplyne.expressions.operands import operand
+
+        return operand(value)
+
     def method(self, subject: object, name: str, /, *arguments: Any, **options: Any) -> Any:
         return getattr(subject, name)(*arguments, **options)
 

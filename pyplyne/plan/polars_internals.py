@@ -9,7 +9,7 @@ import os
 import pickle
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgpack
 import polars as pl
@@ -188,10 +188,10 @@ def set_spill_limits(limits: SpillLimits | None) -> None:
     pl.Config.reload_env_vars()
 
 
-def read_csv_in_small_chunks() -> None:
+def read_in_small_chunks(format: Literal["CSV", "NDJSON"]) -> None:
     """Polars reads several chunks ahead, and its own size holds 200 MB more for no gain. A user's variable wins."""
-    if "POLARS_CSV_CHUNK_SIZE" not in os.environ:
-        os.putenv("POLARS_CSV_CHUNK_SIZE", str(2 << 20))
+    if (name := f"POLARS_{format}_CHUNK_SIZE") not in os.environ:
+        os.putenv(name, str(2 << 20))
 
 
 def is_out_of_disk(error: BaseException) -> bool:

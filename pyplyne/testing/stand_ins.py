@@ -134,6 +134,7 @@ def _without_checks(loaded: Loaded, findings: Findings, absent: set[tuple[str, s
         if not skipped:
             return node
         copy = deepcopy(node, {id(node.source): node.source})
+        copy.accesses = node.accesses  # whose calls stay verbs
         positions = (position for position, part in enumerate(ast.walk(node.code)) if part in skipped)
         parts = list(ast.walk(copy.code))
         for call in (parts[position] for position in positions):

@@ -31,7 +31,7 @@ from pyplyne.formats.delimited.widths import even_rows
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 from pyplyne.formats.magic import refuse_other_format, refuse_other_text
-from pyplyne.plan.polars_internals import batches, read_csv_in_small_chunks
+from pyplyne.plan.polars_internals import batches, read_in_small_chunks
 from pyplyne.stores.copies import copy_of
 
 SAMPLE_BYTES = 1 << 16
@@ -42,7 +42,7 @@ _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then f
 _PADDED_FRACTION = re.compile(r"^[0-9]+\.[0-9]*[1-9]0+$", re.MULTILINE)
 _REPAIRED = Layout(decoding.UTF8, skip=1)
 
-read_csv_in_small_chunks()  # once, as a running query may be reading the environment
+read_in_small_chunks("CSV")  # once, as a running query may be reading the environment
 
 
 class Survey(NamedTuple):

@@ -22,14 +22,16 @@ from pyplyne.formats.records.by_line import agrees
 from pyplyne.formats.records.parsing import DECODER, RepeatedKey, dumped, has_every_value, is_faithful
 from pyplyne.formats.records.patterns import Familiar, KeyOrder, familiar_lines
 from pyplyne.formats.records.shapes import MIXED, Shape, merged, shape_of, shape_of_frame, type_of
+from pyplyne.plan.polars_internals import read_in_small_chunks
 from pyplyne.stores.copies import copy_of
 
 _OPEN_STRING = re.compile(r'"(?:[^"\\]|\\.)*+\\?')
-_PIECE_BYTES = 4 << 20
-_SAMPLES_IN_PIECE = 32
+_PIECE_BYTES = 2 << 20
+_SAMPLES_IN_PIECE = 16
 _MOST_WORKERS = 8  # one thread reads for them all
 _REJECTS_HINT = 'mend the line, or set such lines aside with rejects="bad.jsonl"'
 
+read_in_small_chunks("NDJSON")  # once, as a running query may be reading the environment
 
 # Gives numbered pieces of a file. It may leave out the lines that match the pattern of what is known so far.
 Pieces = Callable[[Callable[[KeyOrder], Familiar]], Iterator[tuple[int, list[str]]]]
