@@ -92,6 +92,8 @@ def _most_bytes(
 def _bytes_in_memory(source: TableSource, columns: Collection[str], stored: float) -> float:
     if source.parses_text or source.part(0, 1) is None:
         return 2 * stored
-    rows: int = source.scan(list(columns)).select(pl.len()).collect().item()  # from the files' metadata
+    rows: int | None = source.rows_in_metadata() if len(source.files) == 1 else None  # which is remembered
+    if rows is None:
+        rows = int(source.scan(list(columns)).select(pl.len()).collect().item())
     loose = sum(not (source.schema[name].is_numeric() or source.schema[name].is_temporal()) for name in columns)
     return 8 * rows * len(columns) + (16 * rows * loose + stored if loose else 0)

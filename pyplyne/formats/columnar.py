@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Collection
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -50,9 +51,12 @@ class ColumnarSource(FileSet):
         if self.scanner is not pl.scan_parquet or not self.files or self.passed_on or "n_rows" in self.options:
             return None
         try:
-            return sum(self._scan([found]).select(pl.len()).collect().item() for found in self.inputs)
+            return sum(in_memory(found.path, "rows", partial(self._count_rows, found)) for found in self.inputs)
         except (pl.exceptions.PolarsError, OSError):  # the scan will say what is wrong
             return None
+
+    def _count_rows(self, found: InputFile) -> int:
+        return int(self._scan([found]).select(pl.len()).collect().item())
 
     def holds(self, found: InputFile, name: str) -> bool:
         return name in self.spellings[found.path]
