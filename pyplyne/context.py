@@ -38,13 +38,14 @@ class CheckOutcome(NamedTuple):
 class CachedCall:
     """One evaluation of `cache expression` that has yet to be made."""
 
-    __slots__ = ("expression", "form", "number", "receiver")
+    __slots__ = ("expression", "form", "number", "path_parts", "receiver")
     _numbers = count()
 
-    def __init__(self, expression: FunctionType, form: str, receiver: str | None = None) -> None:
+    def __init__(self, expression: FunctionType, form: str, receiver: str | None, path_parts: tuple[str, ...]) -> None:
         self.expression = expression
         self.form = form  # the digest of its syntax
         self.receiver = receiver  # the variable whose method it calls, and which it may so change
+        self.path_parts = path_parts  # the texts and variables that only make up the paths of `file` and `output`
         self.number = next(self._numbers)  # calls are made in this order
 
     def make(self) -> object:

@@ -348,10 +348,12 @@ class CallCache:
         generators = GeneratorUses() if uses_python else None
         value, error, start, started = None, None, time.perf_counter(), time.time_ns()
         arguments = [*keyed.reads.values(), *summary.texts]
+        mentioned = [value for name, value in keyed.reads.items() if name not in keyed.call.path_parts]
+        mentioned += summary.texts.difference(keyed.call.path_parts)
         asked = VariableUses()
         tokens = context.observer.set(listener), findings.store.set(findings.compute_afresh)
         try:
-            with observation.observe(arguments) as seen, ExitStack() as stack:
+            with observation.observe(mentioned) as seen, ExitStack() as stack:
                 if generators:
                     stack.enter_context(generators.watching(variables))
                     stack.enter_context(watching_libraries(seen, keyed.call.form, arguments))

@@ -1,8 +1,10 @@
 """Lowers `cache expression`, and finds where such calls are the tasks of a fan-out."""
 
 import ast
+from collections.abc import Iterator
 from hashlib import blake2b
 
+from pyplyne.catalogue.entry import StepRole
 from pyplyne.compiler import facts, nodes
 from pyplyne.compiler.keys import syntax_of
 
@@ -14,9 +16,26 @@ def written_form(expression: ast.expr) -> str:
 
 def cached(origin: ast.expr, code: ast.expr, form: str) -> ast.expr:
     receiver = facts.receiver_of(code)
-    given = [form, receiver.id] if receiver else [form]
+    given = form, receiver and receiver.id, _path_parts(code)
     flags = (nodes.at(origin, facts.RuntimeFlag(each)) for each in given)
     return nodes.helper(facts.CachedExpression, origin, "cache", nodes.delayed(code), *flags)
+
+
+def _path_parts(code: ast.expr) -> tuple[str, ...]:
+    """The texts and variables that only go into the path of a `file`, `files` or `output`, as "out/" may."""
+    return tuple(sorted(set(_words(code, in_paths=True)) - set(_words(code, in_paths=False))))
+
+
+def _words(code: ast.AST, *, in_paths: bool) -> Iterator[str]:
+    waiting = [code]
+    while waiting:
+        match part := waiting.pop():
+            case ast.Name(id=word) | ast.Constant(value=str(word)):
+                yield word
+            case facts.VerbCall() if not in_paths and part.verb.role in (StepRole.INPUT, StepRole.OUTPUT):
+                pass
+            case _:
+                waiting += ast.iter_child_nodes(part)
 
 
 def make_task(element: ast.expr) -> bool:

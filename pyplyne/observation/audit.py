@@ -1,5 +1,6 @@
 """The files that Python itself tells of: in its audit events, and among a call's arguments."""
 
+import glob
 import os
 import re
 import shutil
@@ -62,6 +63,16 @@ def maker_of_folder(caller: FrameType | None) -> Literal["pyplyne", "makedirs"] 
     return "pyplyne" if module.startswith("pyplyne.") else "makedirs" if depth > 1 else None
 
 
+def matches_of(path: str) -> tuple[list[str], list[str]]:
+    """If it is a pattern that matches something: its matches, and the folders that are listed to find them."""
+    if not glob.has_magic(path) or os.path.lexists(path) or not (matches := glob.glob(path, recursive=True)):
+        return [], []
+    folders = []
+    while glob.has_magic(path):
+        folders += glob.glob(os.path.join(path := os.path.dirname(path), ""), recursive=True)
+    return matches, [os.path.normpath(folder) for folder in folders]
+
+
 def paths_among(values: Iterable[object], folder: str = "") -> Iterator[str]:
     """Paths, and text that names a file or could, also inside containers."""
     waiting, seen = list(values), set()
@@ -72,7 +83,7 @@ def paths_among(values: Iterable[object], folder: str = "") -> Iterator[str]:
         elif isinstance(value, str):
             if len(value) < _LONGEST_PATH and value.strip("./\\"):
                 path = os.path.join(folder, os.path.expanduser(value))
-                if os.path.lexists(path) or _FILE_NAME.fullmatch(value):
+                if os.path.lexists(path) or _FILE_NAME.fullmatch(value) or value.endswith("/*"):
                     yield path
         elif isinstance(value, Mapping | list | tuple | set | frozenset) and id(value) not in seen:
             seen.add(id(value))

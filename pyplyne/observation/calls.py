@@ -155,7 +155,12 @@ def mention(values: Iterable[object]) -> None:
 
 def _note_mentioned(seen: Observation, values: list[object]) -> None:
     with unobserved():
-        for path in map(absolute, audit.paths_among(values)):
+        paths = list(map(absolute, audit.paths_among(values)))
+        for matches, folders in map(audit.matches_of, tuple(paths)):
+            paths += matches
+            for folder in folders:
+                seen.log.note(folder, LIST)
+        for path in paths:
             seen.log.note(path, MENTION)
             for folder, _, names in os.walk(path):
                 seen.log.note(folder, LIST)

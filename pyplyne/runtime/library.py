@@ -75,12 +75,14 @@ class Library:
         return function(*map(self.auto, given), **named)
 
     @staticmethod
-    def cache(expression: FunctionType, form: str, receiver: str | None = None, *, is_task: bool = False) -> object:
+    def cache(
+        expression: FunctionType, form: str, receiver: str | None, path_parts: tuple[str, ...], *, is_task: bool = False
+    ) -> object:
         if not is_task:
-            return context.observer.get().cached(context.CachedCall(expression, form, receiver))
+            return context.observer.get().cached(context.CachedCall(expression, form, receiver, path_parts))
         cells = tuple(CellType(cell.cell_contents) for cell in expression.__closure__ or ())  # the loop moves on
         return context.CachedCall(
-            FunctionType(expression.__code__, expression.__globals__, closure=cells), form, receiver
+            FunctionType(expression.__code__, expression.__globals__, closure=cells), form, receiver, path_parts
         )
 
     @staticmethod

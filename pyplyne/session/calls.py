@@ -51,7 +51,7 @@ class SnippetCalls(CallCache):
         self._sender = self._sender or CallSender(self, Options(), imported)
         made = keyed.call.expression
         plain = FunctionType(_with_plain_filename(made.__code__), made.__globals__, closure=made.__closure__)
-        keyed = keyed._replace(call=CachedCall(plain, keyed.call.form, keyed.call.receiver))
+        keyed = keyed._replace(call=CachedCall(plain, keyed.call.form, keyed.call.receiver, keyed.call.path_parts))
         self._sender.send(
             [(keyed, Cause(Why.NOT_STORED))],
             0,

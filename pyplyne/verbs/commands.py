@@ -43,8 +43,8 @@ def sh(command: object, values: Sequence[object] | None = None) -> CommandResult
             words = _listed(command)
         else:
             given = [list(_words(value)) for value in values]
-            observation.mention([given, split_words(str(command))])
             script = script_of(str(command), given)
+            observation.mention([given, split_words(str(command).format(*map(" ".join, given)))])
             shell = _bash(os.environ.get("PATH")), "-o", "pipefail"
             words = [*shell, "-c", script]
             if len(encoded := os.fsencode(script)) > _LONGEST_ARGUMENT:

@@ -65,6 +65,28 @@ def test_a_cached_command_follows_its_inputs_outputs_and_variables(tmp_path, run
     assert after({}, "x") == ("34", "x\n", 5)
 
 
+@pytest.mark.parametrize("way", ["kernel", "python"])
+@pytest.mark.parametrize("folder", ["out", "{folder}"])
+def test_items_that_share_their_folders_stay_independent(tmp_path, run, way, folder):
+    command = f"echo >> {{n}}.log; cat {{file(f'in/{{n}}.txt')}} > {{output(f'{folder}/{{n}}.txt')}}"
+    source = f'param last: int\nfolder = "out"\nr = [(cache sh(f"{command}")).stdout for n in range(last)]'
+    write(tmp_path, {"p.ply": source, "out/other": ""})
+    for last in (12, 12, 13):
+        write(tmp_path, {f"in/{n}.txt": str(n) for n in range(last)})
+        run("-j", 2, "--param", f"last={last}", env={"PYPLYNE_OBSERVE": way})
+    assert [(tmp_path / f"{n}.log").read_text() for n in range(13)] == ["\n"] * 13
+    assert [(tmp_path / f"out/{n}.txt").read_text() for n in range(13)] == list(map(str, range(13)))
+
+
+@pytest.mark.parametrize("way", ["kernel", "python"])
+@pytest.mark.parametrize("words", ["in/{name}/1.txt", "in/*/*.txt", "in/{name}/*"])
+def test_a_command_follows_a_path_that_it_puts_together(tmp_path, run, way, words):
+    write(tmp_path, {"p.ply": f'name = "a"\nr = (cache sh(f"cat {words}")).stdout'})
+    for files, plain, matched in (("1", "1", "1"), ("2", "2", "2"), ("23", "2", "23")):
+        write(tmp_path, {f"in/a/{n}.txt": text for n, text in enumerate(files, 1)})
+        assert run(env={"PYPLYNE_OBSERVE": way})[0] == (matched if "*" in words else plain)
+
+
 def test_a_cached_writer_does_not_depend_on_the_rest_of_its_folder(tmp_path, run):
     write(tmp_path, {"p.ply": "r = cache df {'x': [1]} |> write_csv('out/a.csv')"})
     assert "ran     r" in run()[1]

@@ -31,6 +31,7 @@ class Common(NamedTuple):
     surroundings: Surroundings
     form: str
     receiver: str | None
+    path_parts: tuple[str, ...]
     by_text: frozenset[str]
     modules: list[str]  # to import, as a package may lack its submodules until then
     payload: bytes  # the expression's code, its variables and the outputs that its globs leave out

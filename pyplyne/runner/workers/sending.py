@@ -79,7 +79,16 @@ class CallSender:
         modules = [name for name in self._imported if name.partition(".")[0] in packages and name in sys.modules]
         code = marshal.dumps(call.expression.__code__)  # cloudpickle would drop the name of its file
         payload = _pickled((code, variables, shared, later_outputs))
-        return Common(self._surroundings(), call.form, call.receiver, by_text, modules, payload, self._calls.setup)
+        return Common(
+            self._surroundings(),
+            call.form,
+            call.receiver,
+            call.path_parts,
+            by_text,
+            modules,
+            payload,
+            self._calls.setup,
+        )
 
     def _surroundings(self) -> Surroundings:
         os.umask(umask := os.umask(0o077))

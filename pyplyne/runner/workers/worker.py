@@ -89,9 +89,8 @@ class _Worker:
         self.calls.by_text, self.calls.later_outputs = common.by_text, lambda: later_outputs
         outer = shared | pickle.loads(order.own)
         cells = tuple(CellType(outer[name]) if name in outer else CellType() for name in code.co_freevars)
-        return CachedCall(
-            FunctionType(code, runtime_globals() | variables, closure=cells), common.form, common.receiver
-        )
+        expression = FunctionType(code, runtime_globals() | variables, closure=cells)
+        return CachedCall(expression, common.form, common.receiver, common.path_parts)
 
 
 def _adopt(surroundings: Surroundings) -> None:
