@@ -19,7 +19,7 @@ from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.digests import digest, digest_bytes
 from pyplyne.cache.environment import VariableUses, environment_digest, read_on_import, watching_environment
 from pyplyne.cache.fingerprints import Fingerprints
-from pyplyne.cache.observed import FileChecker, FileRecord, Footprint, footprint_of, record_of
+from pyplyne.cache.observed import FileChecker, FileRecord, TimedUses, record_of, timed_uses_of
 from pyplyne.cache.values import LARGEST_VALUE_BYTES
 from pyplyne.cache.variables import globals_of, locals_of, member_of, reads_of
 from pyplyne.context import CachedCall
@@ -95,7 +95,7 @@ class Attempt(NamedTuple):
     seconds: float = 0.0
     limitation: str | None = None  # why its files are known only in part
     changed_state: str | None = None  # what it changed that later calls can see, and a stored result wouldn't
-    footprint: Footprint = Footprint()
+    timed_uses: TimedUses = TimedUses()
 
 
 class CallCache:
@@ -365,7 +365,7 @@ class CallCache:
             context.observer.reset(tokens[0])
             findings.store.reset(tokens[1])
         seconds = time.perf_counter() - start
-        footprint = footprint_of(seen, started)
+        timed_uses = timed_uses_of(seen, started)
         sources = {file for code in codes for file in code.files}
         files = record_of(seen, self._fingerprints, sources, reads_times=any(code.reads_times for code in codes))
         if files.has_read_data:
@@ -396,7 +396,7 @@ class CallCache:
             if others := [name for name in changed if id(keyed.reads[name]) not in held]:
                 error = error or _refusal(others[0])
             if error:
-                return Attempt(result, None, None, error, seconds, seen.limitation, state, footprint)
+                return Attempt(result, None, None, error, seconds, seen.limitation, state, timed_uses)
             if parts and (changed or id(value) in held or not keyed.key):
                 states = watched.states()
                 data = None if states is None else values.encode_object((value, states), LARGEST_VALUE_BYTES, parts)
@@ -407,7 +407,7 @@ class CallCache:
         # An address may hold a key.
         if data is not None and not (state or is_url_with_query(value) or holds_secret(data)):
             result = result._replace(version=digest_bytes(data))
-        return Attempt(result, data, value, None, seconds, seen.limitation, state, footprint)
+        return Attempt(result, data, value, None, seconds, seen.limitation, state, timed_uses)
 
     def _note_draws(self, uses: "GeneratorUses", listener: "_CallObserver") -> dict[str, str]:
         """Gives the states to restore. A draw after an earlier call's seed depends on the state that it found."""

@@ -93,7 +93,7 @@ class _Undigestible(Exception):
     pass
 
 
-class _Reach:
+class _Dependencies:
     """What is met on the way through some values."""
 
     def __init__(self) -> None:
@@ -108,7 +108,7 @@ class _Reach:
         self.reads_times = False
         self.is_opaque = False  # a variable that can't be compared, and is known by its module's text
 
-    def add(self, other: "_Reach") -> None:
+    def add(self, other: "_Dependencies") -> None:
         self.in_modules += other.in_modules
         self.memos += other.memos
         self.files |= other.files
@@ -127,8 +127,8 @@ class CodeDigests:
         self.environment = dict(os.environ)
         self._summaries: dict[int, tuple[CodeType, CodeSummary]] = {}
         self._wholes: dict[str, str | None] = {}
-        self._variables: dict[_VariableKey, tuple[object, _Reach, Namespace]] = {}
-        self._closures: dict[tuple[_VariableKey, ...], tuple[str, _Reach]] = {}
+        self._variables: dict[_VariableKey, tuple[object, _Dependencies, Namespace]] = {}
+        self._closures: dict[tuple[_VariableKey, ...], tuple[str, _Dependencies]] = {}
 
     def forget(self) -> None:
         """After anything that may have changed a module's variables."""
@@ -140,20 +140,20 @@ class CodeDigests:
         walk = _Walk(self)
         try:
             with observation.unobserved():
-                found, reach = [walk.value(value) for value in values], walk.reach
+                found, needs = [walk.value(value) for value in values], walk.dependencies
                 own = tuple(found)
-                if reach.variables:
-                    variables, further = self._closure(reach.variables)
+                if needs.variables:
+                    variables, further = self._closure(needs.variables)
                     found.append(variables)
-                    reach.add(further)
+                    needs.add(further)
         except _Undigestible as error:
             return Code(None, str(error))
         except RecursionError:
             return Code(None, "it is nested too deeply")
-        if reach.reads_environment:
-            found.append([(name, self.environment[name]) for name in sorted(reach.settings)])
-        reached = tuple(reach.memos), frozenset(reach.files), tuple(reach.in_modules)
-        return Code(digest(found), None, *reached, own, reach.reads_any_variable, reach.is_seeded, reach.reads_times)
+        if needs.reads_environment:
+            found.append([(name, self.environment[name]) for name in sorted(needs.settings)])
+        reached = tuple(needs.memos), frozenset(needs.files), tuple(needs.in_modules)
+        return Code(digest(found), None, *reached, own, needs.reads_any_variable, needs.is_seeded, needs.reads_times)
 
     def of_setup(self, module: ModuleType) -> dict[str, Code]:
         """What importing it did to libraries, by each local module that did anything."""
@@ -166,8 +166,8 @@ class CodeDigests:
                 if setup_statements(tree, namespace):
                     found[namespace["__name__"]] = Code(digest_bytes(source))
                     with suppress(_Undigestible, RecursionError):
-                        version, reach = self._closure({(id(namespace), _SETUP): namespace})
-                        found[namespace["__name__"]] = Code(version, is_seeded=reach.is_seeded)
+                        version, needs = self._closure({(id(namespace), _SETUP): namespace})
+                        found[namespace["__name__"]] = Code(version, is_seeded=needs.is_seeded)
         return found
 
     def variables_of(self, code: Code) -> list[DescribedVariable]:
@@ -208,37 +208,37 @@ class CodeDigests:
             return found
         raise _Undigestible(f"the files of {package} have changed since it was imported")
 
-    def _closure(self, first: Mapping[_VariableKey, Namespace]) -> tuple[str, _Reach]:
+    def _closure(self, first: Mapping[_VariableKey, Namespace]) -> tuple[str, _Dependencies]:
         if (key := tuple(first)) not in self._closures:
-            found, total, waiting = {}, _Reach(), list(first.items())
+            found, total, waiting = {}, _Dependencies(), list(first.items())
             while waiting:
                 variable, namespace = waiting.pop()
                 if variable not in found:
                     if variable not in self._variables:
                         self._variables[variable] = *self._variable(namespace, variable[1]), namespace
-                    described, reach, _ = self._variables[variable]
+                    described, dependencies, _ = self._variables[variable]
                     found[variable] = digest(namespace.get("__name__"), variable[1], described)
-                    total.add(reach)
+                    total.add(dependencies)
                     if namespace.get("__spec__"):  # and not the pipeline's own
                         total.in_modules.append((namespace, variable[1]))
-                    waiting += reach.variables.items()
+                    waiting += dependencies.variables.items()
             self._closures[key] = digest(sorted(found.values())), total
         return self._closures[key]
 
-    def _variable(self, namespace: Namespace, name: str) -> tuple[object, _Reach]:
+    def _variable(self, namespace: Namespace, name: str) -> tuple[object, _Dependencies]:
         walk = _Walk(self)
         try:
             if name == _SETUP:
-                return walk.setup(namespace), walk.reach
+                return walk.setup(namespace), walk.dependencies
             described = walk.value(value := namespace.get(name, _ABSENT))
             if type(value) in (str, dict, list, tuple):  # such as a query, which is kept apart from its function
                 walk.read_named(namespace, words_in(walk.texts))
-            return described, walk.reach
+            return described, walk.dependencies
         except _Undigestible as error:
-            walk.reach.is_opaque = True
+            walk.dependencies.is_opaque = True
             if namespace.get("__file__") not in self.loaded:
                 raise _Undigestible(f"{name}: {error}") from None
-            return self._made_on_import(namespace, name, error), walk.reach
+            return self._made_on_import(namespace, name, error), walk.dependencies
 
     def _made_on_import(self, namespace: Namespace, name: str, error: _Undigestible) -> object:
         """Such as a connection. It follows from the module's text, and from the files that this names."""
@@ -255,15 +255,11 @@ class CodeDigests:
         return whole, files, [self.environment.get(text) for text in texts]
 
 
-def reachable_code(values: Iterable[object], folder: str, loaded: Mapping[str, str]) -> Code:
-    return CodeDigests(folder, loaded).of(values)
-
-
 class _Walk:
     """Describes values in terms whose repr says all. Which equal parts are the same object doesn't show."""
 
     def __init__(self, digests: CodeDigests) -> None:
-        self.digests, self.reach = digests, _Reach()
+        self.digests, self.dependencies = digests, _Dependencies()
         self._seen: dict[int, tuple[object, object]] = {}  # holds each value, so that no other takes its identity
         self.texts: list[str] = []
         self._depth = 0
@@ -272,7 +268,7 @@ class _Walk:
     def value(self, value: Any) -> object:
         if type(value) in _SCALARS:
             if type(value) is str and value in self.digests.environment:
-                self.reach.settings.add(value)
+                self.dependencies.settings.add(value)
             if type(value) is str and len(self.texts) < _MOST_TEXTS:
                 self.texts.append(value)
             if self._addresses and type(value) is str:
@@ -296,8 +292,8 @@ class _Walk:
     def _described(self, value: Any) -> object:
         kind = type(value)
         if issubclass(kind, os._Environ) or value is os.getenv or value is os.path.expandvars:
-            self.reach.reads_any_variable = True
-        self.reach.reads_times |= value is os.path.getmtime or value is os.path.getctime
+            self.dependencies.reads_any_variable = True
+        self.dependencies.reads_times |= value is os.path.getmtime or value is os.path.getctime
         if kind in (list, tuple):
             return kind.__name__, self._each(value)
         if kind in (dict, MappingProxyType):
@@ -320,7 +316,7 @@ class _Walk:
         if kind is MethodType:
             return "method", self._each([value.__func__, value.__self__])
         if kind is _MEMO:
-            self.reach.memos.append(value)
+            self.dependencies.memos.append(value)
         if kind in (_MEMO, staticmethod, classmethod):
             return kind.__name__, self.value(value.__wrapped__)
         if isinstance(value, property):
@@ -407,7 +403,7 @@ class _Walk:
         for statement in setup_statements(tree, namespace):
             summary = summary_of(compile(ast.Module([statement], []), "", "exec", dont_inherit=True))
             found += [ast.dump(statement), self._reached(namespace, summary)]
-            self.reach.is_seeded |= any("seed" in name for name in summary.names)
+            self.dependencies.is_seeded |= any("seed" in name for name in summary.names)
         return found
 
     def read_named(self, namespace: Namespace, words: Iterable[Chain]) -> list[object]:
@@ -422,11 +418,11 @@ class _Walk:
     def _reached(self, namespace: Namespace, summary: CodeSummary) -> list[object]:
         found = [self._read(namespace, chain) for chain in summary.globals]
         found += self.read_named(namespace, summary.words)
-        self.reach.reads_any_variable |= summary.reads_any_variable
-        self.reach.reads_times |= not _READ_TIMES.isdisjoint(summary.names)
+        self.dependencies.reads_any_variable |= summary.reads_any_variable
+        self.dependencies.reads_times |= not _READ_TIMES.isdisjoint(summary.names)
         found += [self._import(namespace, each) for each in summary.imports]
-        self.reach.settings |= self.digests.environment.keys() & (summary.texts | summary.shell_variables)
-        self.reach.reads_environment |= bool(summary.shell_variables or summary.names & _READ_ENVIRONMENT)
+        self.dependencies.settings |= self.digests.environment.keys() & (summary.texts | summary.shell_variables)
+        self.dependencies.reads_environment |= bool(summary.shell_variables or summary.names & _READ_ENVIRONMENT)
         builtins = {chain[0] for chain in summary.globals if chain[0] not in namespace}
         if builtins & _REACH_OWN_MODULE:
             self._read_all(namespace)
@@ -444,11 +440,13 @@ class _Walk:
             return self._module(value, chain[1:])
         if name not in namespace and "__getattr__" in namespace:
             self._read_all(namespace)
-        self.reach.variables[id(namespace), name] = namespace
+        self.dependencies.variables[id(namespace), name] = namespace
         return None
 
     def _read_all(self, namespace: Namespace) -> None:
-        self.reach.variables |= {(id(namespace), name): namespace for name in namespace if name not in _BOOKKEEPING}
+        self.dependencies.variables |= {
+            (id(namespace), name): namespace for name in namespace if name not in _BOOKKEEPING
+        }
 
     def _module(self, module: ModuleType, attributes: Chain) -> object:
         """With no attributes, the module itself is handed on, and anything in it may be used."""
@@ -484,12 +482,12 @@ class _Walk:
 
     def _count_file(self, namespace: Namespace) -> None:
         if file := namespace.get("__file__"):
-            self.reach.files.add(file)
+            self.dependencies.files.add(file)
             self._count_setup(namespace)
 
     def _count_setup(self, namespace: Namespace) -> None:
         if namespace.get("__spec__"):
-            self.reach.variables[id(namespace), _SETUP] = namespace
+            self.dependencies.variables[id(namespace), _SETUP] = namespace
 
 
 def _is_for_writing(file: io.IOBase) -> bool:

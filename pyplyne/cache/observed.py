@@ -64,7 +64,7 @@ class FileRecord(NamedTuple):
         return [path for path, aspect, _ in self.written if aspect not in (Aspect.KIND, Aspect.NAMES)]
 
 
-class Footprint(NamedTuple):
+class TimedUses(NamedTuple):
     """What a call that runs at the same time could spoil, or be spoilt by. Temporary files count."""
 
     started: int = 0  # in nanoseconds
@@ -73,7 +73,7 @@ class Footprint(NamedTuple):
     changed: Sequence[str] = ()
 
 
-def footprint_of(seen: observation.Observation, started: int) -> Footprint:
+def timed_uses_of(seen: observation.Observation, started: int) -> TimedUses:
     used, changed = [], []
     for path, (use, before, _, after) in seen.accesses.items():
         if is_system(path) or any(each and not stat.S_ISREG(each.mode) for each in (before, after)):
@@ -87,7 +87,7 @@ def footprint_of(seen: observation.Observation, started: int) -> Footprint:
             is_changed = bool(use & _WRITING) and before != after
         used += [path] * is_used
         changed += [path] * is_changed
-    return Footprint(started, time.time_ns(), used, changed)
+    return TimedUses(started, time.time_ns(), used, changed)
 
 
 def record_of(

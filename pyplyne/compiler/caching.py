@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from hashlib import blake2b
+from typing import Any
 
 from pyplyne.catalogue.entry import StepRole
 from pyplyne.compiler import facts, nodes
@@ -16,7 +17,7 @@ def written_form(expression: ast.expr) -> str:
 
 def cached(origin: ast.expr, code: ast.expr, form: str) -> ast.expr:
     receiver = facts.receiver_of(code)
-    given = form, receiver and receiver.id, _path_parts(code)
+    given: list[Any] = [form, receiver.id if receiver else None, _path_parts(code)]
     flags = (nodes.at(origin, facts.RuntimeFlag(each)) for each in given)
     return nodes.helper(facts.CachedExpression, origin, "cache", nodes.delayed(code), *flags)
 

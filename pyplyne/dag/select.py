@@ -107,7 +107,7 @@ def _downstream(graph: Graph, start: set[int]) -> set[int]:
 
 
 def upstream(graph: Graph, start: Iterable[int], given: Collection[int] = ()) -> set[int]:
-    return _reach(start, lambda index: () if index in given else graph.needs[index])
+    return _reachable(start, lambda index: () if index in given else graph.needs[index])
 
 
 def needed_for(graph: Graph, roots: set[int], given: Collection[int] = ()) -> set[int]:
@@ -125,14 +125,14 @@ def needed_for(graph: Graph, roots: set[int], given: Collection[int] = ()) -> se
 
     roots = roots.union(*(graph.nodes[index].finished_by | graph.nodes[index].checked_by for index in roots))
     # Even a whole run does only what it uses of a module.
-    whole = _reach(
+    whole = _reachable(
         roots | {node.index for node in graph.nodes if node.module in graph.pipelines},
         lambda index: edges(index, False),
     )
-    return {index for index in _reach(roots, lambda index: edges(index, True)) & whole if index >= 0}
+    return {index for index in _reachable(roots, lambda index: edges(index, True)) & whole if index >= 0}
 
 
-def _reach(start: Iterable[int], edges: Callable[[int], Iterable[int]]) -> set[int]:
+def _reachable(start: Iterable[int], edges: Callable[[int], Iterable[int]]) -> set[int]:
     waiting = list(found := set(start))
     while waiting:
         new = set(edges(waiting.pop())) - found

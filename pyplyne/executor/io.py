@@ -80,4 +80,4 @@ def _changes(written: Location, scan: Table, read: Read) -> bool:
         return False
     if not scan.operation.source.files:
         return any(location.is_spoilt_by(written) for location in read.locations)
-    return written.local_path is not None and scan.operation.footprint.touches(written.local_path)
+    return written.local_path is not None and scan.operation.paths_read.touches(written.local_path)

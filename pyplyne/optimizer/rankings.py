@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pyplyne.executor.queries import Queries
 from pyplyne.optimizer.partials import carrying, derived
 from pyplyne.optimizer.plans import PassPlans
 from pyplyne.plan.candidates import Candidates
 from pyplyne.plan.conditions import ColumnTest, Condition, Junction, condition_of
 from pyplyne.plan.demand import renames
-from pyplyne.plan.lowering import Root
 from pyplyne.plan.operations import Distinct, Filter, Operation, Order, Project, Sort, Window, column, unused_name
 from pyplyne.plan.polars_internals import dtype_of, may_fail, outermost
 from pyplyne.plan.properties import is_row_local, schema_for
@@ -30,14 +28,6 @@ class _Choice(NamedTuple):
     dense: bool = False
     from_end: bool = False
     position: dict[str, pl.Expr] | None = None  # the working column that its window needs
-
-
-def mark_candidates(roots: list[Root]) -> list[Root]:
-    """Computes nothing."""
-    plans = PassPlans(roots, Queries())
-    for step in plans.each(may_rank):
-        add_candidates(plans, step)
-    return plans.roots
 
 
 def may_rank(operation: Operation) -> bool:

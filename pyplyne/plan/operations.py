@@ -47,7 +47,7 @@ class Scan(Operation):
     source: TableSource
 
     @cached_property
-    def footprint(self) -> PathSet:
+    def paths_read(self) -> PathSet:
         return PathSet(self.source.files)
 
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
@@ -182,14 +182,14 @@ class Join(Operation):
             return left.join(right, left_on=left_on, right_on=right_on, how=self.how, maintain_order=order)
         shared = [a for a, b in zip(self.left_keys, self.right_keys, strict=True) if a == b]
         merge = len(shared) == len(left_on) and self.how != "right"  # Polars would move a right join's keys
-        twin = "__right"
+        suffix = "__right"
         joined = left.join(
-            right, left_on=left_on, right_on=right_on, how=self.how, coalesce=merge, suffix=twin, maintain_order=order
+            right, left_on=left_on, right_on=right_on, how=self.how, coalesce=merge, suffix=suffix, maintain_order=order
         )
         if merge or not shared:
             return joined
-        merged = (pl.coalesce(column(name), column(name + twin)) for name in shared)
-        return joined.with_columns(merged).drop(column(name + twin).meta.as_selector() for name in shared)
+        merged = (pl.coalesce(column(name), column(name + suffix)) for name in shared)
+        return joined.with_columns(merged).drop(column(name + suffix).meta.as_selector() for name in shared)
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,11 +43,6 @@ def is_foreign(table: Table) -> bool:
     return isinstance(operation, Data) and isinstance(operation.frame, pl.LazyFrame) and operation.backing is None
 
 
-def reads_outside(table: Table) -> bool:
-    """Whether computing it later could give other rows than computing it now."""
-    return any(isinstance(step.operation, Scan) or is_foreign(step) for step in ancestry([table]))
-
-
 def reads_rows_lazily(*tables: Table) -> bool:
     return any(not step.inputs and step.rows is None for step in ancestry(tables))
 

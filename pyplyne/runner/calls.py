@@ -233,7 +233,7 @@ class CallRunner:
                 if attempt.changed_state:
                     self._note_process_change()
                 if self._clashes:
-                    self._clashes.add(keyed.key or "", attempt.result.files, attempt.footprint)
+                    self._clashes.add(keyed.key or "", attempt.result.files, attempt.timed_uses)
             if attempt.error is None:
                 result = self.calls.keep(keyed.key, attempt)
                 found = self.calls.adopt(keyed, attempt) or [attempt.value]
@@ -407,9 +407,9 @@ class CallRunner:
 
     def _refuse_clash(self, state: NodeState, sent: "Sent", attempt: Attempt) -> None:
         assert self.calls and self._clashes
-        files, footprint = attempt.result.files, attempt.footprint
-        seen = self._clashes.seen_early(footprint.changed, footprint.started)
-        if clash := self._clashes.add(sent.order.key, files, footprint):
+        files, timed_uses = attempt.result.files, attempt.timed_uses
+        seen = self._clashes.seen_early(timed_uses.changed, timed_uses.started)
+        if clash := self._clashes.add(sent.order.key, files, timed_uses):
             for key in clash.keys:
                 self.calls.discard(key)
             self.made.files.add(files)  # so that the next run keeps the statements apart
@@ -451,7 +451,7 @@ class CallRunner:
         assert self.calls and self._clashes
         for key, sent in waiting.items():
             if not (sent.reply.cancelled() or sent.reply.exception()) and (attempt := sent.reply.result().attempt):
-                clash = self._clashes.add(key, attempt.result.files, attempt.footprint)
+                clash = self._clashes.add(key, attempt.result.files, attempt.timed_uses)
                 for each in clash.keys if clash else ():
                     self.calls.discard(each)
 

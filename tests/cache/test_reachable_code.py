@@ -5,7 +5,7 @@ from importlib import import_module
 
 import pytest
 
-from pyplyne.cache.code import reachable_code
+from pyplyne.cache.code import CodeDigests
 from pyplyne.runner import imports
 
 UNUSED = "\ndef unused(): return 'A'\nUNUSED = ['A']\n"
@@ -71,7 +71,7 @@ def reach(tmp_path, monkeypatch):
             (tmp_path / name).write_text(part)
         with imports.beside(str(tmp_path)):
             then(module := import_module("h"))
-            return reachable_code([module.f], str(tmp_path), imports.loaded)
+            return CodeDigests(str(tmp_path), imports.loaded).of([module.f])
 
     return of
 
@@ -93,8 +93,8 @@ def test_digests_are_the_same_in_another_process(tmp_path):
     for number, text in enumerate(text for text in REACHED.values() if "---" not in text):
         (tmp_path / f"m{number}.py").write_text(text)
     code = (
-        "import glob; from pyplyne.cache.code import reachable_code\n"
-        "for file in sorted(glob.glob('m*.py')): print(reachable_code([__import__(file[:-3]).f], '.', {}).digest)"
+        "import glob; from pyplyne.cache.code import CodeDigests\n"
+        "for file in sorted(glob.glob('m*.py')): print(CodeDigests('.', {}).of([__import__(file[:-3]).f]).digest)"
     )
     first, second = (
         subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed})

@@ -1,7 +1,7 @@
 """How a CSV file says that it is to be read as it stands, which the format has no way to do.
 
 Programs quote all the names of a header, or those that need it, or those with spaces. A marked file follows none of
-these habits: one name has needless quotes beside one that has none. In a single column, either the name or the values
+these rules: one name has needless quotes beside one that has none. In a single column, either the name or the values
 have them. Other readers see ordinary CSV. To ours, its first line is the header, every line is a row, and a column
 whose values are in quotes is text. Its numbers have no groups, so a point or a comma in one is the decimal mark.
 """

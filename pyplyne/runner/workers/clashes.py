@@ -8,7 +8,7 @@ from typing import NamedTuple
 from platformdirs import user_cache_dir
 
 from pyplyne.cache.causes import shown_path
-from pyplyne.cache.observed import Aspect, FileRecord, Footprint
+from pyplyne.cache.observed import Aspect, FileRecord, TimedUses
 from pyplyne.diagnostics import PermanentError, with_hint
 
 
@@ -33,20 +33,20 @@ class Clashes:
         self._looked_for: dict[str, int] = {}
         self._shared = os.path.join(user_cache_dir(), "")  # where libraries keep what any process may make again
 
-    def add(self, key: str, files: FileRecord, footprint: Footprint | None = None) -> Clash | None:
-        """With no `footprint`, it has a stored result, whose files have only just been compared."""
-        if footprint is None:
+    def add(self, key: str, files: FileRecord, timed_uses: TimedUses | None = None) -> Clash | None:
+        """With no `timed_uses`, it has a stored result, whose files have only just been compared."""
+        if timed_uses is None:
             now, read = time.time_ns(), [path for path, aspect, _ in files.read if aspect == Aspect.CONTENTS]
-            footprint = Footprint(now, now, read)
+            timed_uses = TimedUses(now, now, read)
         clash = None
-        for path in footprint.changed:
+        for path in timed_uses.changed:
             ended, other = self._used.get(path, (0, ""))
-            if ended > footprint.started and not path.startswith(self._shared):
+            if ended > timed_uses.started and not path.startswith(self._shared):
                 clash = clash or Clash(path, (other, key))
-        for path in footprint.used:
-            self._used[path] = max(self._used.get(path, (0, "")), (footprint.ended, key))
+        for path in timed_uses.used:
+            self._used[path] = max(self._used.get(path, (0, "")), (timed_uses.ended, key))
         for path in (path for path, _, then in files.read if then != "folder"):
-            self._looked_for[path] = max(self._looked_for.get(path, 0), footprint.ended)
+            self._looked_for[path] = max(self._looked_for.get(path, 0), timed_uses.ended)
         return clash
 
     def seen_early(self, made: Collection[str], started: int) -> str | None:

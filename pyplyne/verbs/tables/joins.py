@@ -109,9 +109,9 @@ class Sides:
         if not (nulls_equal or self.inequalities):
             step = Join(tuple(a for a, _ in keys), tuple(b for _, b in keys), how)
             return pick(Table(step, left, right), self.columns)
-        twins = {a: f"__twin{position}" for position, (a, b) in enumerate(keys) if a == b}
-        right = renamed(right, {twins.get(name, name): name for name in right.schema})
-        keys = [(a, twins.get(b, b)) for a, b in keys]
+        right_names = {a: f"__right_key{position}" for position, (a, b) in enumerate(keys) if a == b}
+        right = renamed(right, {right_names.get(name, name): name for name in right.schema})
+        keys = [(a, right_names.get(b, b)) for a, b in keys]
         if nulls_equal and keys:  # a struct of nulls is no null, so this is an ordinary join for the optimiser too
             left = _with_struct(left, "__keys_left", [a for a, _ in keys])
             right = _with_struct(right, "__keys_right", [b for _, b in keys])
@@ -121,8 +121,8 @@ class Sides:
         else:
             table = Table(Join(keys[0][:1], keys[0][1:], how), left, right)
         columns = {name: column(name) for name in self.columns}
-        for name, twin in twins.items() if how in ("right", "full") else ():
-            columns[name] = column(twin) if how == "right" else pl.coalesce(column(name), column(twin))
+        for name, right_name in right_names.items() if how in ("right", "full") else ():
+            columns[name] = column(right_name) if how == "right" else pl.coalesce(column(name), column(right_name))
         return project(table, columns)
 
 

@@ -61,7 +61,7 @@ UNION ALL SELECT DISTINCT 'its comments' FROM pg_description, target
 """
 _PARTS = "WITH parts AS (SELECT to_regclass($1) AS id UNION SELECT relid FROM pg_partition_tree(to_regclass($1)))"
 # The ways in which deleting its rows can reach another table, and that table where the catalogue names it.
-_REACH = f"""{_PARTS}
+_CASCADES = f"""{_PARTS}
 SELECT 'the foreign key ' || conname, conrelid::regclass::text FROM pg_constraint, parts
     WHERE confrelid = id AND confdeltype IN ('c', 'n', 'd') AND conrelid NOT IN (TABLE parts)
 UNION SELECT 'inheritance', inhrelid::regclass::text FROM pg_inherits, parts
@@ -211,7 +211,7 @@ class PostgresTransaction(SqlTransaction[PostgresColumn]):
         return not self.run(_ROUTES_ROWS, self.table)[0][0]
 
     def can_overrule(self) -> bool:
-        return bool(self.run(_REACH, self.table))
+        return bool(self.run(_CASCADES, self.table))
 
     def remove(self, statement: str) -> None:
         """The server counts each table's changes in this transaction, whatever made them and whoever may see them."""
@@ -224,14 +224,14 @@ class PostgresTransaction(SqlTransaction[PostgresColumn]):
             keys = " or ".join(f"{key} of {table}" for key, table in sorted(referring))
             refusal = ValueError(f"its rows can't be removed, as others refer to them through the foreign key {keys}")
             raise with_hint(refusal, 'mode="merge", on=KEY updates them in place') from None
-        if not (reach := self.run(_REACH, self.table)):
+        if not (cascades := self.run(_CASCADES, self.table)):
             return
         if self.run("SELECT current_setting('track_counts')::boolean")[0][0]:
             changed = {table for (table,) in self.run(_CHANGED, self.table)}
         else:
-            changed = {table or "other tables" for _, table in reach}
+            changed = {table or "other tables" for _, table in cascades}
         if changed:
-            raise harms_others(changed, {cause for cause, table in reach if table is None or table in changed})
+            raise harms_others(changed, {cause for cause, table in cascades if table is None or table in changed})
 
     def merge(self, staged: StagedRows, keys: Sequence[str], matches: str) -> int:
         if not self.run(_TAKES_MERGE, self.table)[0][0]:
