@@ -122,7 +122,7 @@ def die(*_):
 def dying(rows):
     table = rows.collect().to_arrow()
     return pyarrow.RecordBatchReader.from_batches(table.schema, (b or die() for b in [*table.to_batches(), None]))
-write, delta.batches = modes.write, dying
+write, delta.arrow_stream = modes.write, dying
 if "write_delta" not in sys.argv[1]:
     modes.write = lambda *arguments: die(write(*arguments))
 pyplyne.run(sys.argv[1])
