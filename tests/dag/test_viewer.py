@@ -99,7 +99,7 @@ def test_selecting_shows_lineage_and_details_and_nothing_is_fetched(page, draw):
 
 def test_pan_zoom_and_search_by_keyboard_and_mouse(page, draw):
     draw(SHOP)
-    page.keyboard.press("Tab")
+    page.keyboard.press("/")
     page.keyboard.type("TWICE")
     assert names(page, ".match") == {"large", "large.csv"}
     page.keyboard.press("Enter")
