@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 _STARTS = (b"PK\x03\x04", b"PK\x05\x06")  # a member; the end of an archive that has none
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$|(Thumbs\.db|desktop\.ini|_SUCCESS)$)|/$", re.IGNORECASE)
-_NOTES = re.compile(r"(^|/)(read.?me|licen[cs]e)[^/]*$", re.IGNORECASE)
-_TABLES, _TEXTS = (".csv", ".tsv", ".tab", ".psv"), (".txt", ".dat")
+_PACKED = r"(\.(gz|zst|bz2|xz|zip))?$"  # such a member is refused rather than overlooked
+_TABLES = re.compile(rf"\.(csv|tsv|tab|psv){_PACKED}", re.IGNORECASE)
+_TEXTS = re.compile(rf"^(?!(.*/)?(read.?me|licen[cs]e)\.txt$).*\.(txt|dat){_PACKED}", re.IGNORECASE)
 _MOST_NAMED = 12
 
 
@@ -67,7 +68,7 @@ def _unpack_archive(found: InputFile, patterns: list[str] | None, unpacked: Arch
     unpacked.inputs.extend(members)
     if patterns is None and len(members) > 1:
         unpacked.unchosen[found.name] = members
-    if patterns is None and (others := [each for each in _ending_in(_TEXTS, entries) if each not in chosen]):
+    if patterns is None and (others := [each for each in _named_like(_TEXTS, entries) if each not in chosen]):
         unpacked.warnings.append(f"{found.name}: left out {_listed(map(_name, others))}; member= chooses")
 
 
@@ -80,12 +81,12 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED))
 
 
-def _ending_in(endings: tuple[str, ...], entries: list["ZipInfo"]) -> list["ZipInfo"]:
-    return [each for each in entries if _name(each).lower().endswith(endings) and not _NOTES.search(_name(each))]
+def _named_like(kind: re.Pattern[str], entries: list["ZipInfo"]) -> list["ZipInfo"]:
+    return [each for each in entries if kind.search(_name(each))]
 
 
 def _likely(found: InputFile, entries: list["ZipInfo"]) -> list["ZipInfo"]:
-    if chosen := _ending_in(_TABLES, entries) or _ending_in(_TEXTS, entries) or entries * (len(entries) == 1):
+    if chosen := _named_like(_TABLES, entries) or _named_like(_TEXTS, entries) or entries * (len(entries) == 1):
         return chosen
     raise _no_member(found, "that is named like a table", entries)
 

@@ -9,7 +9,7 @@ from pyplyne.stores.versions import is_settled, stamp_of
 T = TypeVar("T")
 Store = Callable[[str, str, Callable[[], Any]], Any]
 
-VERSION = 3  # of the findings' format and of the rules behind them
+VERSION = 4  # of the findings' format and of the rules behind them
 _MOST_ENTRIES = 8192
 _FEW_FILES = 8
 _memo: dict[tuple[object, ...], Any] = {}

@@ -38,6 +38,13 @@ def test_members_of_one_table_in_each_archive_of_a_glob(ply):
     assert ply.warnings.count("a.zip: left out codes.txt") == 1
 
 
+def test_no_table_is_overlooked_for_its_name(ply, failure):
+    archive({"licenses.csv": "n\n1\n", "readme_counts.csv": "n\n2\n", "LICENSE.txt": "free"})
+    assert (ply('read_csv("a.zip")')["n"].to_list(), ply.warnings) == ([1, 2], "")
+    archive({"jan.csv": "n\n1\n", "feb.csv.gz": gzip.compress(b"n\n2\n")})
+    assert "feb.csv.gz: it is compressed itself" in failure('read_csv("a.zip")')
+
+
 def test_different_tables_need_a_choice(ply, failure):
     archive(TWO_TABLES)
     assert "member= chooses among d/sales.csv, d/shops.csv" in failure('read_csv("a.zip")')

@@ -241,11 +241,11 @@ def test_parse_date_also_suits_rows_that_are_in_memory(save, ply):
 
 
 def test_the_files_of_a_glob_may_differ(any_size, save, ply):
-    save("in/1.csv", "x,day\n" + "1,03/04/2024\n" * 20)
+    save("in/1.csv", "x,day\n" + "1,13/04/2024\n" * 20)
     save("in/2.csv", "x,day\n")
     save("in/3.csv", "DAY;X;note\n25/04/2024;2,5;Käse für Größe\n", "cp1252")
     table = ply('read_csv("in/*.csv")')
-    assert table.rows()[-2:] == [(1.0, date(2024, 4, 3), None), (2.5, date(2024, 4, 25), "Käse für Größe")]
+    assert table.rows()[-2:] == [(1.0, date(2024, 4, 13), None), (2.5, date(2024, 4, 25), "Käse für Größe")]
     assert "in/1.csv and 1 more: there is no column note" in ply.warnings
 
 

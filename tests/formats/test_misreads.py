@@ -220,3 +220,77 @@ def test_mac_roman(save, ply):
     save("a.csv", "name,city\nMüller,Köln\n", "mac_roman")
     assert ply('read_csv("a.csv")').rows() == [("Müller", "Köln")]
     assert "read as mac-roman, a guess" in ply.warnings
+
+
+@pytest.mark.parametrize("files", [1, 70])
+@pytest.mark.parametrize("above", [2, 300])
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [(r'"say \"hi\" now"', 'say "hi" now'), (r'"12\" pie"', '12" pie'), ('"A "Best" Ltd"', '"A "Best" Ltd"')],
+)
+def test_quotes_within_a_field_mean_the_same_in_any_row(written, meant, above, files, any_size, save, ply):
+    for number in range(files):
+        rows = [f'{row},"abc",1\n' for row in range(above)] + [f"-1,{written},2\n"] * (number == files - 1)
+        save(f"{number:02}.csv", "id,name,v\n" + "".join(rows))
+    assert ply('read_csv("*.csv", include_file_paths="file") |> where(id < 0)')["name"].to_list() == [meant]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("n\tprice\n83.200\t12,50 €\n950\t3,00 €\n", [83200, 950]),
+        ("n;price\n1,200;$12.50\n950;$3.00\n", [1200, 950]),
+        ("n|share\n1,200|12,5%\n950|3,0%\n", [1.2, 950]),
+        ("n\tprice\n1.200\tUSD 12.50\n950\tUSD 3.00\n", [1.2, 950]),
+        ("n\tmore\n83.200\t1.234.567\n950\t3.000.000\n", ["83.200", "950"]),
+    ],
+)
+def test_amounts_that_stay_text_show_the_decimal_mark(text, values, any_size, save, ply):
+    header, rows = text.split("\n", 1)
+    save("a.csv", f"{header}\n{rows * 20}")
+    assert ply('read_csv("a.csv") |> select(n)')["n"].to_list() == values * 20
+    assert ("decimal_comma=" in ply.warnings) == isinstance(values[0], str)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_numbers_come_back_beside_amounts_with_the_other_mark(separator, ply):
+    columns = {"kg": [1.125, 2.375], "price": ["12,50 €", "3,00 €"]}
+    ply('t |> write_csv("a.csv", separator=s)', t=pl.DataFrame(columns), s=separator)
+    assert ply('read_csv("a.csv")').to_dict(as_series=False) == columns
+
+
+@pytest.mark.parametrize(("separator", "last"), [(";", date(2024, 2, 3)), (",", "03/02/2024")])
+def test_only_a_file_of_the_same_kind_lends_its_order_of_day_and_month(separator, last, any_size, save, ply):
+    save("1.csv", "day;n\n25/01/2024;1\n")
+    save("2.csv", f"day{separator}n\n03/02/2024{separator}2\n")
+    assert ply('read_csv("*.csv")')["day"][1] == last
+
+
+@pytest.mark.parametrize("height", [2, 4, 6])
+def test_a_table_is_never_taken_for_the_titles_of_a_shorter_one(height, save, ply, failure):
+    first = "day,what,amount\n" + "".join(f"2024-01-0{row + 1},shop,{row * 7}.5\n" for row in range(height))
+    header, row = "account,currency,opening,credits,debits,closing\n", "12345,EUR,100.0,25.0,9.5,115.5\n"
+    save("a.csv", f"{first}\n{header}{row}")
+    assert f"skip_rows={height + 2}; for the first, skip_rows=0, skip_footer=2" in failure('read_csv("a.csv")')
+    assert ply('read_csv("a.csv", skip_rows=0, skip_footer=2)').shape == (height, 3)
+    save("a.csv", f"{first}\n{header}{row * 30}")
+    assert ply('read_csv("a.csv")').shape == (30, 6) and "line 1: dropped as a title" in ply.warnings
+
+
+@pytest.mark.parametrize(
+    "text", ["Name, Vorname;n\nMeier, Hans;12\nKurz, Eva;13\n", "freq,unit,geo\tn\nA,PC,AT\t12\nA,PC,BE\t13\n"]
+)
+def test_the_separator_that_parts_numbers_from_text_wins(text, save, ply):
+    save("a.csv", text)
+    assert ply('read_csv("a.csv")')["n"].to_list() == [12, 13]
+
+
+@pytest.mark.parametrize("text", ["k;v\na;1,1\nb;1,10\n", "k,v\na,250.0\nb,250.00\n"])
+def test_two_spellings_of_one_number_draw_a_warning(text, save, ply):
+    save("a.csv", text)
+    assert ply('read_csv("a.csv")')["v"].n_unique() == 1 and "are read as one number" in ply.warnings
+
+
+def test_equally_long_lists_of_records_are_not_columns(save, ply):
+    save("a.json", '{"data": [{"id": 1}, {"id": 2}], "included": [{"n": 7}, {"n": 8}]}')
+    assert ply('read_json("a.json")').rows() == [([{"id": 1}, {"id": 2}], [{"n": 7}, {"n": 8}])]

@@ -34,7 +34,9 @@ def test_rows_are_counted_rightly_wherever_the_pieces_end(ply, rows, ending, quo
     assert verdicts(text.getvalue()) == {all(len(row) in (0, 3) for row in rows)}
 
 
-@pytest.mark.parametrize("odd", ['1,5" a,6" b,2', '1,2,"open', "1,2\n1,2,3,4", "1,2,3,", " "])
+@pytest.mark.parametrize(
+    "odd", ['1,5" a,6" b,2', '1,2,"open', "1,2\n1,2,3,4", "1,2,3,", " ", '1,"a"b,2', '1,"a \\"b\\"",2']
+)
 def test_a_row_that_only_seems_even_is_not(odd, ply):
     assert verdicts(f"1,2,3\n{odd}\n1,2,3\n") == {False}
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import pairwise, zip_longest
+from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 from pyplyne.formats.cells.spellings import MARKERS, TEXT, name_of
@@ -146,6 +146,15 @@ def settled_heading(
 ) -> Heading:
     """Refuses a header that has a rival. `lines` has each row's, and `above` rows come before these."""
     heading = find_heading(rows)
+    if other := _longest_table(rows[: heading.position]):
+        if len(other) >= sum(1 for row in rows[heading.position :] if filled(row)):
+            cause = f"a second table starts here, below one that starts on line {lines[other[0]]}"
+            hint = (
+                f"for this one, pass skip_rows={above + heading.position}; for the first, "
+                f"skip_rows={above + other[0]}, skip_footer={sum(map(bool, map(filled, rows[other[-1] + 1 :])))}"
+            )
+            raise bad_file(file, cause, hint, lines[heading.position])
+        heading = heading._replace(doubtful=other[0])
     if not _SETTLING_OPTIONS.isdisjoint(options):
         return heading if (heading.doubtful or 0) <= heading.position else heading._replace(doubtful=None)
     if heading.rival is None:
@@ -156,6 +165,16 @@ def settled_heading(
         f"skip_rows_after_header={heading.rival - heading.position}; if it is data, has_header=True"
     )
     raise bad_file(file, cause, hint, lines[heading.rival])
+
+
+def _longest_table(rows: Sequence[Row]) -> list[int]:
+    """The positions of a header and two or more rows of values that it names, if there are such among titles."""
+    tables: list[list[int]] = [[]]
+    for is_filled, group in groupby(range(len(rows)), lambda at: filled(rows[at]) > 1):
+        block = [rows[at] for at in positions] if (positions := list(group)) and is_filled else []
+        if len(block) > 2 and (body := _Body(block)).claim(block[0]) and _is_last_word(block, 0, body):
+            tables.append(positions)
+    return max(tables, key=len)
 
 
 def _is_data(row: Row, header: Row, below: Sequence[Row], body: _Body) -> bool:

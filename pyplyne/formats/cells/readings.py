@@ -1,6 +1,7 @@
 """From the spellings in a column to its type, and to the expressions that convert its text."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -52,6 +53,9 @@ AMBIGUOUS = {"1.234", "1,234", "−1,234"}
 _ISO_DATE = "%Y-%m-%d|"
 _INEXACT = pl.lit("a value that the type would change")  # it fails to convert
 _UNIT_DIGITS = {"ms": 3, "us": 6}
+_SIGN, _AMOUNT = r"(?:[$€£¥₹%]|EUR|USD|GBP|CHF)", r"[-+]?[0-9][0-9.,' ]*?([.,])[0-9]{1,2}"
+_WITH_SIGN = re.compile(rf"[-+(]?(?:{_SIGN}\s?{_AMOUNT}|{_AMOUNT}\s?{_SIGN})\)?")
+ROWS_FOR_AMOUNTS = 50
 _LATE_YEAR = 30  # as likely the end of a month
 _UNSAFE_YEARS = range(40, 70)  # before them are this century's, after them the last one's
 
@@ -200,10 +204,22 @@ def styles_of(spellings: Collection[str]) -> set[str]:
     return reduce(set.intersection, (set(spelling(name).kinds) for name in spellings if name not in FLAGS))
 
 
-def decimal_mark(columns: Collection[Collection[str]], separator: str) -> str | None:
-    """The mark that a file's clearest columns use, or else the one that goes with its separator."""
+def marks_of_amounts(cells: Iterable[str]) -> str:
+    """The decimal marks in text such as `12,50 €` or `$3.10`."""
+    amounts = filter(None, map(_WITH_SIGN.fullmatch, map(str.strip, cells)))
+    return "".join(sorted({amount[1] or amount[2] for amount in amounts}))
+
+
+def decimal_mark(columns: Collection[Collection[str]], separator: str, amounts: str = "") -> str | None:
+    """The mark that a file's clearest columns use, or else its `amounts`, or else the one that goes with its separator.
+
+    ";" is a comma that isn't proved, and "?" leaves both marks in doubt.
+    """
     clear = {*(mark for column in columns if len(marks := styles_of(column)) == 1 for mark in marks)}
     clear &= {"."} | ({","} if any({"1,50", "1,5", "1.234,5"} & set(column) for column in columns) else set())
+    clear = clear or set(amounts)
+    if not clear and separator != ";" and any("1.234.567" in column and styles_of(column) for column in columns):
+        return "?"  # those may be codes
     if clear == {","} and separator == ",":  # beside commas, "1,2" may be a list, so it proves nothing of 1.234
         return ";"
     if not clear and separator == "," and any("1.234" in column for column in columns):
@@ -269,7 +285,7 @@ def _likely_mark(names: set[str], usual: str | None) -> str | None:
         return usual
     if usual == ";":
         return "," if comma else None
-    return None if comma else "."
+    return None if comma or usual == "?" else "."
 
 
 def as_dtype(wanted: Any) -> pl.DataType:

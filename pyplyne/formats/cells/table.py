@@ -55,6 +55,7 @@ class Evidence(NamedTuple):
     header: tuple[str, ...]
     spellings: tuple[tuple[str, ...], ...]
     separator: str
+    amounts: str  # as `marks_of_amounts` gives them, for its first rows
     marked: bool = False  # the file says that it is to be read as it stands
 
 
@@ -153,15 +154,16 @@ class TextTable(FileSet):
             has_commas = any({"1,234", "1,5", "1,50"} & set(column) for column in evidence.spellings)  # never groups
             return Conventions("," if has_commas else ".", True, dates, keeps_nan=True)
         if comma is None:
-            mark, points = decimal_mark(evidence.spellings, evidence.separator), has_points(evidence.spellings)
+            mark = decimal_mark(evidence.spellings, evidence.separator, evidence.amounts)
+            points = has_points(evidence.spellings)
             return Conventions(mark, False, dates, lists=points if evidence.separator == "," else None)
         return Conventions("," if comma else ".", True, dates)
 
     def _readings(
         self, name: str, seen: list[tuple[set[str], Conventions]], wanted: Any, are_alike: bool
     ) -> list[Reading]:
-        """One for each file. A file's own decimal mark comes first, and one that shows none takes the others' if they
-        `are_alike` in their separator."""
+        """One for each file. A file's own decimal mark comes first. One that shows no mark, or no order of day and
+        month, takes the others' if they `are_alike` in their separator."""
         markers = (self.nulls.in_marked_file() if any(each.keeps_nan for _, each in seen) else self.nulls).among_values
 
         def read(spellings: set[str], conventions: Conventions) -> Reading:
@@ -175,7 +177,9 @@ class TextTable(FileSet):
                 raise bad_file(self.label, f"can't give the column {name} that type, as {error}") from None
 
         def accepts(style: str, spellings: set[str], conventions: Conventions) -> bool:
-            if not spellings & AMBIGUOUS or style not in (".", ","):
+            if style not in (".", ","):
+                return are_alike or not style or choose(spellings, conventions, markers).doubt != "order"
+            if not spellings & AMBIGUOUS:
                 return True
             alone = choose(spellings, conventions, markers)
             return alone.style == style or (are_alike and (bool(alone.doubt) or conventions.mark is None))

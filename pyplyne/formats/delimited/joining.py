@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from pyplyne.formats import decoding
 from pyplyne.formats.delimited.layout import Layout
+from pyplyne.formats.delimited.widths import quotes_whole_fields
 
 FEWEST_FILES = 64
 _LARGEST_FILE_BYTES, _MOST_BYTES = 64 << 10, 128 << 20
@@ -30,6 +31,8 @@ def joined(paths: Sequence[str], layout: Layout) -> bytes | None:
         marks = body.translate(None, others) + b"\n"
         lines = marks.count(b"\n")
         if quote and quote in marks:
+            if not quotes_whole_fields(body, separator, quote):
+                return None
             marks = b"".join(marks.split(quote)[::2])
         if marks != row * lines:  # also if a line ends within quotes
             return None

@@ -17,12 +17,13 @@ from pyplyne.formats.cells.headers import (
     kind_of,
     settled_heading,
 )
+from pyplyne.formats.cells.spellings import TEXT, name_of
 from pyplyne.formats.delimited.marking import MARKED_ROWS, is_marked, written_fields
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 
 SEPARATORS = ",;\t|"
-_ROWS_FOR_DIALECT = 80
+_ROWS_FOR_DIALECT, _CELLS_FOR_VALUES = 80, 200
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 27))
 
@@ -95,12 +96,18 @@ def records(lines: Iterable[str], layout: Layout, skip: int = 0) -> Iterator[Rec
 
 
 def _with_inner_quotes(line: str, layout: Layout) -> list[str]:
-    """For a line such as `1,"Bob" Smith`, where the quotes are part of the text."""
+    """For a line such as `1,"Bob" Smith`, where the quotes are part of the text, or one with `"a \\"b\\""`."""
     quote, separator = re.escape(layout.quote or ""), re.escape(layout.separator)
     space = " *" if layout.separator == "\t" else r"[ \t]*"
-    field = rf"{space}{quote}((?:[^{quote}]|{quote}{quote})*+){quote}{space}(?={separator}|$)|([^{separator}]*)"
-    found = re.findall(f"{separator}(?:{field})", layout.separator + line.rstrip("\r\n"))
-    return [bare or quoted.replace(2 * (layout.quote or ""), layout.quote or "") for quoted, bare in found]
+    doubled, escaped = (
+        rf"{space}{quote}((?:{character})*+){quote}{space}(?={separator}|$)"
+        for character in (f"[^{quote}]|{quote}{quote}", rf"\\.|[^{quote}]")
+    )
+    found = re.findall(f"{separator}(?:{doubled}|{escaped}|([^{separator}]*))", layout.separator + line.rstrip("\r\n"))
+    return [
+        bare or re.sub(f"{quote}({quote})", r"\1", doubles) or re.sub(rf"\\([\\{quote}])", r"\1", escapes)
+        for doubles, escapes, bare in found
+    ]
 
 
 def lines_of(text: str) -> Iterable[str]:
@@ -193,7 +200,7 @@ def _with_dialect(usual: Layout, text: str, skip: int, options: Mapping[str, Any
 
 
 def _tidiness(rows: list[Record], layout: Layout) -> tuple[float, ...]:
-    """The share of rows that are as long as the header. Then, the fewer titles and stray marks in cells, the better."""
+    """The share of rows that are as long as the header. Then, few titles, many values and few stray marks."""
     position = find_heading([row.cells for row in rows]).position
     table = [row.cells for row in rows[position:] if filled(row.cells) or row.fault]
     if not table:
@@ -208,4 +215,5 @@ def _tidiness(rows: list[Record], layout: Layout) -> tuple[float, ...]:
         share *= 0.3 if all(kind_of(cell) in (LABEL, "") for cell in cells) else 1  # as likely a name above lists
     stray = re.compile(r"""[,;\t|]|\\"|^'.*'$""")
     strays = sum(1 for cell in cells if stray.search(cell) and kind_of(cell) == LABEL)
-    return round(share, 2), -len(titles), -strays / (len(cells) or 1)
+    values = sum(1 for cell in cells[:_CELLS_FOR_VALUES] if name_of(cell.strip()) != TEXT)
+    return round(share, 2), -len(titles), values / len(cells[:_CELLS_FOR_VALUES] or " "), -strays / (len(cells) or 1)

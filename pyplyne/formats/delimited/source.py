@@ -12,7 +12,7 @@ from pyplyne.formats import archives, decoding
 from pyplyne.formats.cells.footers import starts_like_total
 from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.readings import AMBIGUOUS
-from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
+from pyplyne.formats.cells.table import TYPING_OPTIONS, TextTable
 from pyplyne.formats.delimited import survey
 from pyplyne.formats.delimited.layout import Layout
 from pyplyne.formats.delimited.scanning import DelimitedScan
@@ -130,12 +130,7 @@ class CsvSource(TextTable):
             headers = (self.surveys[member.path].layout.header for member in members)
             if len({tuple(sorted(name.strip().casefold() for name in header)) for header in headers}) > 1:
                 raise archives.different_tables(archive, members)
-        evidence = {
-            id(own): Evidence(
-                own.layout.header, tuple(map(tuple, own.spellings)), own.layout.separator, marked=own.layout.marked
-            )
-            for own in self._distinct_surveys()
-        }
+        evidence = {id(own): own.evidence for own in self._distinct_surveys()}
         self.decide({path: evidence[id(own)] for path, own in self.surveys.items()})
         header = "".join(self.surveys[self.inputs[0].path].layout.header)
         is_open = "separator" not in self.options and not self.surveys[self.inputs[0].path].layout.marked

@@ -22,9 +22,9 @@ from pyplyne.formats.cells.footers import (
     settled_footer,
 )
 from pyplyne.formats.cells.headers import doubt_about, filled, repeats
-from pyplyne.formats.cells.readings import decimal_mark
+from pyplyne.formats.cells.readings import ROWS_FOR_AMOUNTS, decimal_mark, marks_of_amounts
 from pyplyne.formats.cells.spellings import TEXT, spellings_in
-from pyplyne.formats.cells.table import Nulls
+from pyplyne.formats.cells.table import Evidence, Nulls
 from pyplyne.formats.delimited.layout import SEPARATORS, Layout, Record, find_layout, lines_of, records
 from pyplyne.formats.delimited.marking import written_fields
 from pyplyne.formats.delimited.widths import even_rows
@@ -39,7 +39,7 @@ PATH = "__path"  # the column that has each row's file
 _END_BYTES, _END_BYTES_PER_COLUMN = 1 << 14, 1 << 10  # among too few rows, any could be a total
 _LONGEST_START = 1 << 26
 _TAKEN_FOR_ZLIB = re.compile("x[\x01^\u0680-\u06bf]")  # by Polars, which then finds no rows
-_PADDED_FRACTION = re.compile(r"^[0-9]+\.[0-9]*[1-9]0+$", re.MULTILINE)
+_PADDED_FRACTION = re.compile(r"^[0-9]+[.,][0-9]+0$", re.MULTILINE)
 _REPAIRED = Layout(decoding.UTF8, skip=1)
 
 read_in_small_chunks("CSV")  # once, as a running query may be reading the environment
@@ -57,6 +57,12 @@ class Survey(NamedTuple):
     ended: bool  # the sample was the whole file
     rows: int | None = None  # if it has seen them all
     merging: Sequence[str] = ()  # for each column, two cells of the sample that are one number, if any
+    amounts: str = ""  # as `marks_of_amounts` gives them, for the first rows
+
+    @property
+    def evidence(self) -> Evidence:
+        layout = self.layout
+        return Evidence(layout.header, tuple(map(tuple, self.spellings)), layout.separator, self.amounts, layout.marked)
 
     @classmethod
     def from_json(cls, data: Sequence[Any]) -> "Survey":
@@ -137,14 +143,15 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
         ended,
         len(kept) if ended else None,
         [_two_spellings(column) for column in columns],
+        marks_of_amounts(chain.from_iterable(kept[:ROWS_FOR_AMOUNTS])),
     )
     return _completed(found, survey, options, nulls) if whole and not ended else survey
 
 
 def _two_spellings(column: Sequence[str]) -> str:
     padded = set(_PADDED_FRACTION.findall("\n".join(column)))
-    both = {cell.rstrip("0") for cell in padded}.intersection(column if padded else ())
-    return min((f"{cell.rstrip('0')} and {cell}" for cell in padded if cell.rstrip("0") in both), default="")
+    shorter = {cell[:end]: cell for cell in sorted(padded) for end in range(len(cell.rstrip("0")), len(cell))}
+    return min((f"{cell} and {shorter[cell]}" for cell in shorter.keys() & (column if padded else ())), default="")
 
 
 def _first_total(rows: list[Record], layout: Layout, options: Mapping[str, Any]) -> Record | None:

@@ -2,6 +2,7 @@
 
 Polars counts a row's fields only when it reads them all, and never tells a missing field from an empty one.
 A file's *marks* are its separators, quotes and line feeds. Outside quotes, they must be the same in every row.
+Quotes must enclose whole fields, as Polars drops any others in silence.
 """
 
 import re
@@ -65,6 +66,13 @@ def even_rows(path: str, layout: Layout) -> int | None:
         return total
 
 
+def quotes_whole_fields(lines: bytes, separator: bytes, quote: bytes) -> bool:
+    """Unlike `5" pipe`, or `"say \\"hi\\""`."""
+    outside = lines.split(quote)[::2]
+    edges = {part[-1:] for part in outside[:-1]} | {part[:1].replace(b"\r", b"\n") for part in outside[1:]}
+    return lines.count(quote) % 2 == 0 and edges <= {separator, b"\n", b""}
+
+
 def _rest_of_row(file: IO[bytes], quote: bytes, quotes: int) -> bytearray:
     """Given the number of quotes so far."""
     rest = bytearray()
@@ -109,10 +117,8 @@ class _RowMarks:
 
     def _fitting(self, lines: bytes) -> int | None:
         marks = lines.translate(None, self._unmarked)
-        if self.quote and self.quote in (marks := marks.replace(2 * self.quote, b"")):
-            parts = lines.split(self.quote)
-            leads = {part[-1:] for part in parts[:-1:2]}  # within a field, as in 5" pipe, a quote opens nothing
-            if len(parts) % 2 == 0 or not leads <= {self.separator, b"\n", b""}:
+        if self.quote and self.quote in marks:
+            if not quotes_whole_fields(lines, self.separator, self.quote):
                 return None
             marks = b"".join(marks.split(self.quote)[::2])
         return count if marks == self.row * (count := marks.count(b"\n")) else None
@@ -126,26 +132,31 @@ class _RowMarks:
         if piece.has(self.comment) or piece.buffer[piece.end - 1] != _LINE_FEED:
             return None
         text = _as_numbers(piece.buffer).slice(0, piece.end)
-        data, previous = text.slice(1), text.slice(0, len(text) - 1)
-        is_mark = (data == ord(self.separator)) | (data == _LINE_FEED)
-        marks = self._outside_quotes(data, previous, is_mark) if piece.has(self.quote) else data.filter(is_mark)
+        is_mark = (text == ord(self.separator)) | (text == _LINE_FEED)
+        if piece.has(self.quote):
+            marks = self._outside_quotes(text, is_mark, piece.has(b"\r"))
+        else:
+            marks = text.slice(1).filter(is_mark.slice(1))
         if marks is None or not marks.equals(_repeated(self.row, len(marks))):
             return None
         return len(marks) // len(self.row)
 
-    def _outside_quotes(self, data: pl.Series, previous: pl.Series, is_mark: pl.Series) -> pl.Series | None:
+    def _outside_quotes(self, text: pl.Series, is_mark: pl.Series, has_returns: bool) -> pl.Series | None:
+        """The text starts and ends with a line feed, of which the first isn't among the marks."""
         quote = ord(self.quote)
-        is_quote = data == quote
-        marks = data.filter(is_mark | is_quote)
+        is_mark = is_mark | (is_quote := text == quote)
+        marks = text.filter(is_mark).slice(1)
         quotes = _counting(len(marks).bit_length()).slice(0, len(marks)).filter(marks == quote)
         if len(quotes) % 2:
             return None
         opens = _repeated(b"\1\0", len(quotes)) == 1
+        is_quote = is_quote.slice(1, len(text) - 2)
+        is_end = is_mark | (text == ord("\r")) if has_returns else is_mark
+        before, after = is_mark.slice(0, len(is_quote)).filter(is_quote), is_end.slice(2).filter(is_quote)
+        if not ((before & opens) | (after & ~opens)).all():
+            return None
         firsts, ends = quotes.filter(opens) + 1, quotes.filter(~opens)
         if (encloses := firsts < ends).any():
-            leads = previous.filter(is_quote).filter(opens)
-            if not ((leads == ord(self.separator)) | (leads == _LINE_FEED) | (leads == quote)).all():
-                return None
             inner = pl.int_ranges(firsts.filter(encloses), ends.filter(encloses), dtype=pl.UInt32)
             marks.scatter(pl.LazyFrame().select(inner.explode()).collect(engine="in-memory").to_series(), quote)
         return marks.filter(marks != quote)

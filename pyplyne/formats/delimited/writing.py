@@ -64,7 +64,7 @@ class CsvWriter:
 
     def _changes_numbers(self, start: survey.Survey) -> bool:
         """Whether a column of numbers like 1.125 would be read with the other mark, or as text."""
-        conventions = Conventions(decimal_mark(start.spellings, start.layout.separator))
+        conventions = Conventions(decimal_mark(start.spellings, start.layout.separator, start.amounts))
         return any(
             is_fraction and AMBIGUOUS & set(seen) and choose(seen, conventions).style != self.decimal_mark
             for is_fraction, seen in zip(self._fractions, start.spellings, strict=False)
@@ -80,7 +80,7 @@ class CsvWriter:
         if start.irregular or (start.remarks and len(names) == 1) or self._changes_numbers(start):
             return False
         is_unseen = any(own and not seen for own, seen in zip(self._fractions, start.spellings, strict=True))
-        if is_unseen and not start.ended and (self.separator, self.decimal_mark) != (",", "."):
+        if is_unseen and not start.ended and (self.separator, self.decimal_mark, start.amounts) != (",", ".", ""):
             return False  # its later numbers may all be like 1.125
         if survey.may_have_footer(found, layout, by_sum=not start.ended):  # if it ended, the sums are known
             return False

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from pyplyne.formats.cells.readings import ROWS_FOR_AMOUNTS, marks_of_amounts
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.errors import naming, refuse_unknown
 from pyplyne.formats.excel.sheets import (
@@ -103,4 +104,6 @@ class ExcelSource(TextTable):
 
 
 def _evidence(sheet: Sheet) -> Evidence:
-    return Evidence(sheet.header, tuple(column.spellings for column in sheet.columns), "", marked=sheet.is_ours)
+    texts = (column.cells.head(ROWS_FOR_AMOUNTS) for column in sheet.columns if column.cells.dtype == pl.String)
+    amounts = marks_of_amounts(cell for cells in texts for cell in cells.drop_nulls())
+    return Evidence(sheet.header, tuple(column.spellings for column in sheet.columns), "", amounts, sheet.is_ours)

@@ -90,6 +90,8 @@ class Lines:
         if isinstance(value, dict):
             lengths = {len(each) if isinstance(each, list) else None for each in value.values()}
             is_columns = len(value) > 1 and len(lengths) == 1 and None not in lengths
+            # Lists of records are tables of their own, and equally long only by chance.
+            is_columns = is_columns and not any(isinstance(item, dict) for each in value.values() for item in each)
             rows = zip(*value.values(), strict=True) if is_columns else [value.values()]
             value = [dict(zip(value, row, strict=True)) for row in rows]
         if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
