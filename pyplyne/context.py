@@ -45,7 +45,7 @@ class CachedCall:
         self.expression = expression
         self.form = form  # the digest of its syntax
         self.receiver = receiver  # the variable whose method it calls, and which it may so change
-        self.path_parts = path_parts  # the texts and variables that only make up the paths of `file` and `output`
+        self.path_parts = path_parts  # the texts and variables that are only parts of paths and commands
         self.number = next(self._numbers)  # calls are made in this order
 
     def make(self) -> object:

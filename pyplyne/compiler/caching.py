@@ -1,7 +1,6 @@
 """Lowers `cache expression`, and finds where such calls are the tasks of a fan-out."""
 
 import ast
-from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
 
@@ -23,20 +22,20 @@ def cached(origin: ast.expr, code: ast.expr, form: str) -> ast.expr:
 
 
 def _path_parts(code: ast.expr) -> tuple[str, ...]:
-    """The texts and variables that only go into the path of a `file`, `files` or `output`, as "out/" may."""
-    return tuple(sorted(set(_words(code, in_paths=True)) - set(_words(code, in_paths=False))))
-
-
-def _words(code: ast.AST, *, in_paths: bool) -> Iterator[str]:
-    waiting = [code]
+    """The texts and variables that only go into `file`, `files`, `output` or `sh`, which tell of their whole paths."""
+    words: dict[bool, set[str]] = {True: set(), False: set()}  # by whether they are told of
+    waiting: list[tuple[ast.AST, StepRole | None]] = [(code, None)]
     while waiting:
-        match part := waiting.pop():
+        part, role = waiting.pop()
+        match part:
             case ast.Name(id=word) | ast.Constant(value=str(word)):
-                yield word
-            case facts.VerbCall() if not in_paths and part.verb.role in (StepRole.INPUT, StepRole.OUTPUT):
-                pass
-            case _:
-                waiting += ast.iter_child_nodes(part)
+                words[role is not None].add(word)
+            case facts.VerbCall() if part.verb.role:
+                role = part.verb.role
+            case facts.Invocation() if role is StepRole.COMMAND:  # it may read what it is given
+                role = None
+        waiting += ((each, role) for each in ast.iter_child_nodes(part))
+    return tuple(sorted(words[True] - words[False]))
 
 
 def make_task(element: ast.expr) -> bool:

@@ -2,13 +2,14 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from os import PathLike
 
 from pyplyne.compiler.facts import VerbCall
 
 _SEPARATORS = r"""[\s;&|<>()'"=]+"""
+_BRACES = r"\{[^\s{}\0]*(,|\.\.)[^\s{}\0]*\}"
 _UNKNOWN = "\0"  # which no path holds
 
 
@@ -25,6 +26,17 @@ def words_of(command: VerbCall, evaluate: Callable[[ast.expr], object]) -> Itera
 
 def split_words(script: str) -> list[str]:
     return re.split(_SEPARATORS, script)
+
+
+def whole_words(template: str, values: Sequence[list[str]]) -> Iterator[str]:
+    """With each value in its word, whatever it holds. The shell's `{a,b}` becomes `*`."""
+    rest = iter(values)
+    for word in split_words(re.sub(_BRACES, "*", template.format(*_UNKNOWN * len(values)))):
+        first, *others = word.split(_UNKNOWN)
+        for after in others:
+            *earlier, first = (first + _UNKNOWN.join(next(rest, [])) + after).split(_UNKNOWN)
+            yield from earlier
+        yield first
 
 
 def _texts(value: object) -> list[str]:

@@ -23,10 +23,20 @@ def is_pattern(path: str) -> bool:
 
 
 def outline_of(path: ast.expr | None) -> str | None:
-    """Of an f-string: the path with `*` for each field."""
-    if not isinstance(path, ast.JoinedStr):
-        return None
-    return normalise("".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in path.values))
+    """Of an f-string, or parts joined by `+` or `/`: the path with `*` for each that isn't written out."""
+    is_joined = isinstance(path, ast.BinOp) and isinstance(path.op, ast.Add | ast.Div)
+    return normalise(_outline(path)) if path and (is_joined or isinstance(path, ast.JoinedStr)) else None
+
+
+def _outline(part: ast.expr) -> str:
+    match part:
+        case ast.Constant():
+            return str(part.value)
+        case ast.JoinedStr():
+            return "".join(map(_outline, part.values))
+        case ast.BinOp(op=ast.Add() | ast.Div()):
+            return _outline(part.left) + "/" * isinstance(part.op, ast.Div) + _outline(part.right)
+    return "*"
 
 
 def overlaps(written: str, read: str) -> bool:

@@ -30,7 +30,7 @@ def select(graph: Graph, targets: Sequence[str] = (), given: Iterable[int] = ())
         found = {node.index for node in (*named.values(), *writers)}
         shown |= named
         if stem != target:
-            below = _downstream(graph, found | _readers(graph, stem))
+            below = _downstream(graph, found | _readers(graph, stem, is_path=not named))
             shown |= {name: node for name, node in names.items() if node.index in below and _is_value(node)}
             found |= below
         if not found:
@@ -94,8 +94,11 @@ def _is_at(path: str | None, target: str) -> bool:
     return path is not None and (path == target or (is_pattern(target) and fnmatchcase(path, target)))
 
 
-def _readers(graph: Graph, target: str) -> set[int]:
-    return {index for index, places in enumerate(graph.places) if any(_is_at(p.path, target) for p in places)}
+def _readers(graph: Graph, target: str, is_path: bool) -> set[int]:
+    def reads(place: Place) -> bool:
+        return _is_at(place.path, target) or (is_path and _is_at(normalise(target), place.path or "."))
+
+    return {index for index, places in enumerate(graph.places) if any(map(reads, places))}
 
 
 def _downstream(graph: Graph, start: set[int]) -> set[int]:

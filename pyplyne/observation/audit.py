@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Any, Literal
 
 from pyplyne.observation.accesses import CREATE, LIST, MENTION, MOVE_IN, READ, REPLACE, UPDATE, uses_of_open
@@ -28,6 +28,7 @@ PROCESS_EVENTS = frozenset({"subprocess.Popen", "os.system", "os.posix_spawn", "
 EVENTS = frozenset({"open", "pickle.find_class", *PROCESS_EVENTS, *_PATHS})
 _IMPORT_SYSTEM = ("importlib._bootstrap_external", "_frozen_importlib_external", "importlib.metadata")
 _FILE_NAME = re.compile(r"[^\n:]*[./]\w+")
+_FOLDER_NAME = re.compile(r"(?:[^\W\d]|/)[\w./-]{0,200}")
 _LONGEST_PATH = 4096
 
 
@@ -74,7 +75,7 @@ def matches_of(path: str) -> tuple[list[str], list[str]]:
 
 
 def paths_among(values: Iterable[object], folder: str = "") -> Iterator[str]:
-    """Paths, and text that names a file or could, also inside containers."""
+    """Paths, and text that names a file or could, also inside containers and dataclasses."""
     waiting, seen = list(values), set()
     while waiting:
         value = waiting.pop()
@@ -85,6 +86,20 @@ def paths_among(values: Iterable[object], folder: str = "") -> Iterator[str]:
                 path = os.path.join(folder, os.path.expanduser(value))
                 if os.path.lexists(path) or _FILE_NAME.fullmatch(value) or value.endswith("/*"):
                     yield path
-        elif isinstance(value, Mapping | list | tuple | set | frozenset) and id(value) not in seen:
+        elif id(value) not in seen:
             seen.add(id(value))
-            waiting += value.values() if isinstance(value, Mapping) else value
+            waiting += _members(value)
+
+
+def _members(value: object) -> Iterable[object]:
+    if isinstance(value, Mapping):
+        return value.values()
+    if isinstance(value, list | tuple | set | frozenset):
+        return value
+    if isinstance(value, SimpleNamespace):
+        return vars(value).values()
+    return [getattr(value, name, None) for name in getattr(type(value), "__dataclass_fields__", ())]
+
+
+def may_name_folder(value: object) -> bool:
+    return isinstance(value, str) and bool(_FOLDER_NAME.fullmatch(value))

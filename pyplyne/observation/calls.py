@@ -15,6 +15,7 @@ from pyplyne.observation.accesses import (
     LIST,
     LOOK,
     MENTION,
+    PROBE,
     READ,
     RUN,
     AccessLog,
@@ -23,6 +24,7 @@ from pyplyne.observation.accesses import (
     absolute,
     uses_of_open,
 )
+from pyplyne.secrets import holds_secret
 
 _MOST_MENTIONED = 100_000  # files in a folder among the arguments
 
@@ -155,7 +157,9 @@ def mention(values: Iterable[object]) -> None:
 
 def _note_mentioned(seen: Observation, values: list[object]) -> None:
     with unobserved():
-        paths = list(map(absolute, audit.paths_among(values)))
+        for path in _without_secrets(map(str, filter(audit.may_name_folder, values))):  # no audit event tells of a look
+            seen.log.note(path, PROBE)
+        paths = _without_secrets(audit.paths_among(values))
         for matches, folders in map(audit.matches_of, tuple(paths)):
             paths += matches
             for folder in folders:
@@ -169,6 +173,11 @@ def _note_mentioned(seen: Observation, values: list[object]) -> None:
                 if len(seen.log.accesses) > _MOST_MENTIONED:
                     seen.overflow = path
                     return
+
+
+def _without_secrets(paths: Iterable[str]) -> list[str]:
+    """A token can look like a file's name."""
+    return [absolute(path) for path in paths if os.path.lexists(path) or not holds_secret(os.fsencode(path))]
 
 
 def _why_no_kernel() -> str | None:

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import date
 from functools import cached_property, partial
@@ -90,8 +90,8 @@ class CallRunner:
         self._sends_all &= self.options.write is not False  # a worker would write
         self._turn = 0
         self._changed_process = -1  # the turn of the last call that did
-        self._written: dict[str, int] = {}  # by path: the turn of the last call that wrote it
-        self._filled: dict[str, int] = {}  # the same for the folders that hold those
+        self._written: dict[str, int] = {}  # by path: the turn of the last call that wrote or removed it
+        self._filled: dict[str, int] = {}  # the same for all the folders above those
         self._clashes: Clashes | None = None  # once calls are sent
         is_followed = calls and not self.options.dry_run and any(state.node.cached_calls for state in states)
         self._setup = LibrarySetup(calls, states.graph) if calls and is_followed else None
@@ -275,8 +275,10 @@ class CallRunner:
 
     def _note_files(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
         self.made.files.add(files := result.files)
-        for path in files.outputs if is_new else ():
-            self._written[path] = self._filled[os.path.dirname(path)] = self._turn
+        for path, _, _ in files.written if is_new else ():
+            self._written[path] = self._turn
+            while self._filled.get(path := os.path.dirname(path)) != self._turn:
+                self._filled[path] = self._turn
         if self.options.cache and self._left_out:
             self._refuse_out_of_date(state, UsedFiles().add(files))
 
@@ -422,8 +424,8 @@ class CallRunner:
         """Whether it found the files as the calls before it left them."""
         assert self.calls
         used = UsedFiles().add(files)
-        paths = (*used.read, *used.written)
-        turns = (*map(self._written.get, paths), *map(self._filled.get, used.listed))
+        paths = (*used.read, *used.listed, *(path for path, _, _ in files.written))
+        turns = (*map(self._written.get, (*paths, *_folders_above(paths))), *map(self._filled.get, paths))
         if files.unsteady is None and not any(turn is not None and turn >= sent.turn for turn in turns):
             return True
         self.calls.files.forget()
@@ -454,6 +456,15 @@ class CallRunner:
                 clash = self._clashes.add(key, attempt.result.files, attempt.timed_uses)
                 for each in clash.keys if clash else ():
                     self.calls.discard(each)
+
+
+def _folders_above(paths: Iterable[str]) -> set[str]:
+    """One may have been moved or removed with all that it held."""
+    found: set[str] = set()
+    for path in paths:
+        while (path := os.path.dirname(path)) not in found:
+            found.add(path)
+    return found
 
 
 def _labels(calls: Sequence[CachedCall]) -> list[str]:

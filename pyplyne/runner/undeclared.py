@@ -144,7 +144,7 @@ class Undeclared:
 
         Unless the run `can_learn`, by storing what it observes, a call's past isn't taken to say what it will read.
         """
-        graph = self._graph
+        graph, asked = self._graph, targets
         may_leave_out = targets or any(node.module not in graph.pipelines for node in graph.nodes)
         if may_leave_out and any(node.cached_calls for node in graph.nodes):
             graph = with_possible_edges(
@@ -156,8 +156,9 @@ class Undeclared:
         selection = select(graph, targets, given)
         if targets and len(graph.pipelines) > 1 and (unwatched := self._unwatched_after(selection.nodes)):
             may_need = {index: graph.may_need.get(index, set()) | others for index, others in unwatched.items()}
-            return select(graph._replace(may_need={**graph.may_need, **may_need}), targets, given)
-        return selection
+            selection = select(graph._replace(may_need={**graph.may_need, **may_need}), targets, given)
+        for_paths = set(targets).difference(asked)  # whose values weren't asked for
+        return selection._replace(shown={name: node for name, node in selection.shown.items() if name not in for_paths})
 
     def _unwatched_after(self, selected: Sequence[Node]) -> dict[int, set[int]]:
         """For each pipeline's first reader of files: later pipelines' Python, which may turn out to write them."""

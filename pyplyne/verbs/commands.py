@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from pyplyne import observation
 from pyplyne.catalogue.commands import refused_command_text
-from pyplyne.dag.command_words import split_words
+from pyplyne.dag.command_words import whole_words
 from pyplyne.diagnostics import with_hint
 from pyplyne.processes.trees import ProcessTree
 from pyplyne.secrets import redact, shorten
@@ -44,7 +44,7 @@ def sh(command: object, values: Sequence[object] | None = None) -> CommandResult
         else:
             given = [list(_words(value)) for value in values]
             script = script_of(str(command), given)
-            observation.mention([given, split_words(str(command).format(*map(" ".join, given)))])
+            observation.mention([list(whole_words(str(command), given))])
             shell = _bash(os.environ.get("PATH")), "-o", "pipefail"
             words = [*shell, "-c", script]
             if len(encoded := os.fsencode(script)) > _LONGEST_ARGUMENT:
