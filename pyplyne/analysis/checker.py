@@ -202,7 +202,8 @@ class Checker:
             symbol = SYMBOLS[type(code.ops[0])]
             rule = partial(operations.comparison, "is" if symbol in ("in", "not in") else symbol)  # Python's own `in`
         elif (symbol := SYMBOLS[type(code.op)]) in ARITHMETIC:
-            rule = partial(operations.arithmetic, symbol)
+            is_pythons = not frame.namespace and symbol in "+-" and any(map(_counts_time, (code.left, code.right)))
+            rule = partial(operations.plain_time_shift if is_pythons else operations.arithmetic, symbol)
         else:
             return operations.bitwise(left, right)
         return frame.guarded(code, lambda: rule(left, right), left, right)
@@ -411,3 +412,11 @@ def _as_df(known: Known, code: ast.expr, frame: Frame) -> Known:
 
 def _with_locals(frame: Frame, names: Iterable[str]) -> Frame:
     return frame._replace(locals={**frame.locals, **dict.fromkeys(names, ANY)})
+
+
+def _counts_time(code: ast.expr) -> bool:
+    """As `hours(n)` does, and `days(n)` doesn't."""
+    code = facts.inside(code, "auto")
+    if not isinstance(code, facts.FunctionCall) or code.variable:
+        return False
+    return code.function.returns == "duration" and not code.function.whole_days

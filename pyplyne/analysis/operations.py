@@ -7,6 +7,7 @@ from functools import reduce
 
 from pyplyne.analysis.values import Inferred, Known, as_value, made_from
 from pyplyne.catalogue import Function, columns, types
+from pyplyne.diagnostics import with_hint
 
 _METHODS = {
     (subject, name): result
@@ -63,6 +64,14 @@ def arithmetic(symbol: str, left: Inferred, right: Inferred) -> Inferred:
     result = _apply(rule, (left, right))
     may_be_none = any(not side.is_column and side.sure_type in (None, "null") for side in (left, right))
     return result._replace(ungrouped=None) if may_be_none else result  # which gives null for every row
+
+
+def plain_time_shift(symbol: str, left: Inferred, right: Inferred) -> Inferred:
+    """Hours, minutes or seconds, outside the verbs."""
+    if "date" in (left.type, right.type):
+        error = TypeError("a date has no time of day, so outside a table verb Python would drop this duration")
+        raise with_hint(error, "make it a datetime first, as in datetime(day) + hours(6)")
+    return arithmetic(symbol, left, right)
 
 
 def comparison(symbol: str, left: Inferred, right: Inferred) -> Inferred:

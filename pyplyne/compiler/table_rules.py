@@ -130,7 +130,7 @@ def _is_column(node: ast.expr) -> bool:
 
 
 def _operand(node: ast.expr) -> ast.expr:
-    """It may be an array or a time in a zone, whose own operators have other rules."""
+    """It may be an array, a date or a time in a zone, whose own operators have other rules."""
     is_literal = isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
     if is_literal or isinstance(node, facts.ExactNumber | facts.Operand | facts.Interpolation | ast.List | ast.Tuple):
         return node

@@ -39,10 +39,15 @@ def addends(x: Column) -> pl.Expr:
     """In a type that no total can overflow."""
     if x.kind in ("int", "bool"):
         return x.to(pl.Int64) if bits(x) <= 32 else widened(x)
+    if x.kind == "duration":
+        return x.expr.to_physical().cast(pl.Int128)
     return x.to(pl.Int64 if x.kind == "null" else pl.Float64 if x.kind == "float" else x.dtype)
 
 
-def checked_total(total: Column) -> pl.Expr:
+def checked_total(total: Column, x: Column) -> pl.Expr:
+    """Of the `addends` of x."""
+    if x.kind == "duration":
+        return total.to(pl.Int64).cast(x.dtype)
     return total.to(pl.Int64) if total.kind == "int" else total.expr
 
 
@@ -71,7 +76,8 @@ def n_distinct(draft: Draft, x: Any) -> pl.Expr:
 def sum_(draft: Draft, x: Any) -> pl.Expr:
     if isinstance(x, list | tuple):
         return draft.lift(reduce(operator.add, x))
-    return checked_total(draft.measure(Measure("sum", addends(each_row(draft, x)))))
+    value = each_row(draft, x)
+    return checked_total(draft.measure(Measure("sum", addends(value))), value)
 
 
 def mean(draft: Draft, x: Any) -> pl.Expr:

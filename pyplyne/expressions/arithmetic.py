@@ -192,6 +192,9 @@ def _times(symbol: str, left: Column, right: Column) -> pl.Expr:
         ticks = calculate(symbol, Column(left.draft, left.expr.to_physical(), pl.Int64()), right)
         return (ticks.expr if ticks.kind == "int" else ticks.expr.round().cast(pl.Int64)).cast(left.dtype)
     dtype = common_type((left.dtype, right.dtype), f"`{symbol}`")
+    units = [Column(left.draft, side.to(dtype).to_physical()) for side in (left, right)]
     if symbol in ("/", "//"):
-        return calculate(symbol, *(Column(left.draft, side.to(dtype).to_physical()) for side in (left, right))).expr
+        return calculate(symbol, *units).expr
+    if isinstance(dtype, pl.Duration | pl.Datetime) and (left.kind == "duration" or dtype.time_unit == "ns"):
+        return calculate(symbol, *units).expr.cast(pl.Duration(dtype.time_unit))  # nanoseconds last only 292 years
     return _APPLY[symbol](left.to(dtype), right.to(dtype))

@@ -9,7 +9,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft, is_formless, project
 from pyplyne.plan import retype
-from pyplyne.plan.dtypes import common_type, converted
+from pyplyne.plan.dtypes import common_type, kept_exactly
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.operations import Aggregate, Join, Project, column
 from pyplyne.plan.table import Table
@@ -42,8 +42,8 @@ def references(draft: Draft, columns: Any, other: Any) -> Column:
     theirs = {}
     for ours, (name, dtype) in zip(keys, known.schema.items(), strict=True):
         both = common_type((draft.schema[ours], dtype), f"references({_names(draft, [ours])}, ..., {name})")
-        sought = draft.keep(converted(column(ours), draft.schema[ours], both))
-        theirs[sought.expr.meta.output_name()] = converted(column(name), dtype, both)
+        sought = draft.keep(kept_exactly(column(ours), draft.schema[ours], both))
+        theirs[sought.expr.meta.output_name()] = kept_exactly(column(name), dtype, both)
     found, names = draft.unused_name(), tuple(theirs)
     distinct = Table(Aggregate(names, {}), project(known, theirs))
     draft.extend(Join(names, names, "left"), Table(Project({found: pl.lit(True)}, keep=True), distinct))

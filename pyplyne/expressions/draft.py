@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import polars as pl
 
@@ -69,6 +69,10 @@ class Draft:
         self.uses_polars = False  # some expression was made by Polars' own methods, so it may span rows
         self.fallible = 0  # counts conversions that fail on bad data
         self.overflows = 0  # those of them that only check a result's size
+
+    def __reduce__(self) -> NoReturn:
+        """A lambda that is given to Polars may hold its verb's draft, which holds that lambda's expression."""
+        raise TypeError("a verb's columns can't be pickled")
 
     def record(self, primitive: Callable[..., Any], *operands: Any) -> Any:
         """`primitive(self, *operands)`, which must depend on nothing else and run none of the program's code."""

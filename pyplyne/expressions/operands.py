@@ -20,10 +20,14 @@ def operand(value: Any) -> Any:
     """The value, for one arithmetic operator to take at once."""
     if isinstance(value, datetime.datetime):
         return zoned(value)
+    if type(value) is datetime.date:
+        return DateOperand.fromordinal(value.toordinal())
     return ArrayOperand(value) if is_array(value) and _holds_numbers(value) else value
 
 
 def bare(value: Any) -> Any:
+    if isinstance(value, DateOperand):
+        return datetime.date.fromordinal(value.toordinal())
     return value.array if isinstance(value, ArrayOperand) else value
 
 
@@ -61,6 +65,22 @@ def _calculate(symbol: str, apply: Callable[..., Any], *operands: Any) -> Any:
 
 def _operators(symbol: str, apply: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     return lambda a, b: _calculate(symbol, apply, a, b), lambda b, a: _calculate(symbol, apply, a, b)
+
+
+class DateOperand(datetime.date):
+    """A date that becomes a datetime beside a part of a day, which Python would drop."""
+
+    def _beside(self, other: Any) -> Any:
+        has_time = isinstance(other, datetime.timedelta) and other % datetime.timedelta(days=1)
+        return datetime.datetime.combine(self, datetime.time()) if has_time else bare(self)
+
+    def __add__(self, other: Any) -> Any:
+        return self._beside(other) + bare(other)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> Any:
+        return self._beside(other) - bare(other)
 
 
 class ArrayOperand:

@@ -23,7 +23,7 @@ def rolling_sum(draft: Draft, x: Any, n: Any, min_rows: Any = None) -> pl.Expr:
     value = each_row(draft, x)
     if value.kind == "decimal":
         return _in_units(value, lambda units: _rolled(draft, "sum", units, n, min_rows))
-    return checked_total(_rolled(draft, "sum", addends(value), n, min_rows))
+    return checked_total(_rolled(draft, "sum", addends(value), n, min_rows), value)
 
 
 def rolling_mean(draft: Draft, x: Any, n: Any, min_rows: Any = None) -> pl.Expr:

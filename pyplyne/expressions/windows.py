@@ -54,8 +54,8 @@ def lead(draft: Draft, x: Any, n: Any = 1, default: Any = None) -> pl.Expr:
 
 
 def cumsum(draft: Draft, x: Any) -> pl.Expr:
-    values = draft.wrap(addends(each_row(draft, x)))
-    return checked_total(draft.window(values.expr.fill_null(pl.lit(0).cast(values.dtype)).cum_sum()))
+    values = draft.wrap(addends(value := each_row(draft, x)))
+    return checked_total(draft.window(values.expr.fill_null(pl.lit(0).cast(values.dtype)).cum_sum()), value)
 
 
 def cummin(draft: Draft, x: Any) -> pl.Expr:

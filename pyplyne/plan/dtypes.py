@@ -11,6 +11,7 @@ from pyplyne.diagnostics import with_hint
 
 MAX_DIGITS = 38
 SHORTEN_FACTOR = "shorten a factor with round(x, 6), or use float(x)"
+WOULD_ROUND = " would be rounded as a float"
 # The bits that each integer type needs, counting a sign.
 BITS: dict[Any, int] = {
     **{pl.Boolean: 2, pl.Int8: 8, pl.Int16: 16, pl.Int32: 32, pl.Int64: 64, pl.Int128: 128},
@@ -64,6 +65,15 @@ def converted(expr: pl.Expr, source: pl.DataType, target: Any) -> pl.Expr:
     if isinstance(source, pl.List) and isinstance(target, pl.List) and target.inner.is_nested():
         return expr.list.eval(converted(pl.element(), source.inner, target.inner))  # type: ignore[arg-type]
     return expr.cast(target)
+
+
+def kept_exactly(expr: pl.Expr, source: pl.DataType, target: Any) -> pl.Expr:
+    """As `converted`, for a key or a value that is only moved. It fails rather than round an integer."""
+    result = converted(expr, source, target)
+    if target != pl.Float64 or BITS.get(source.base_type(), 0) < 64:
+        return result
+    rounded = pl.when(result.cast(source, strict=False).ne_missing(expr)).then(expr)
+    return pl.coalesce((rounded.cast(pl.String) + WOULD_ROUND).cast(target), result)
 
 
 def zone_of(dtype: pl.DataType) -> str | None:

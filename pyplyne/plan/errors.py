@@ -6,7 +6,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.plan import polars_internals
-from pyplyne.plan.dtypes import MAX_DIGITS, SHORTEN_FACTOR
+from pyplyne.plan.dtypes import MAX_DIGITS, SHORTEN_FACTOR, WOULD_ROUND
 
 
 def explain(error: BaseException) -> BaseException:
@@ -46,6 +46,8 @@ def _failed_conversion(source: str, target: str, text: str) -> Exception:
         return with_hint(error, "leave such rows out, as in int(x) if x.is_finite() else None")
     if source != "str":
         return ValueError(f"can't convert {text} from {source} to {target}")
+    if text.endswith(WOULD_ROUND):
+        return with_hint(ValueError(text), "convert the other column with int(x), or this one with float(x)")
     if text == "substring not found":
         return with_hint(ValueError(text), "find(...) gives -1 instead of failing")
     if target.startswith(("date", "time")):

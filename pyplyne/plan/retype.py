@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from pyplyne.context import on_behalf_of
-from pyplyne.plan.operations import Aggregate, Head, Opaque, Scan, Sort
+from pyplyne.plan.operations import Aggregate, Filter, Head, Opaque, Scan, Sort
+from pyplyne.plan.polars_internals import columns_of
 from pyplyne.plan.table import Table, ancestry, tick
 
 
@@ -36,6 +37,7 @@ def prepare(roots: list[Table]) -> None:
     for table in reversed(ancestry(roots, lambda table: [parent for parent in table.inputs if parent.provisional])):
         operation = table.operation
         takes_some = isinstance(operation, Head) or (isinstance(operation, Opaque) and operation.reads == frozenset())
+        takes_some |= isinstance(operation, Filter) and not columns_of(operation.condition)  # it may take none
         if takes_some or (table in stops_early and not isinstance(operation, Sort | Aggregate)):
             stops_early.update(table.inputs)
     settle(table for table in stops_early if isinstance(table.operation, Scan))

@@ -12,7 +12,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import names
 from pyplyne.expressions.draft import is_formless, pick, project, renamed
 from pyplyne.expressions.literals import plain_text
-from pyplyne.plan.dtypes import coarse_type, common_type, converted, ordered_type
+from pyplyne.plan.dtypes import coarse_type, common_type, converted, kept_exactly, ordered_type
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.operations import (
     Aggregate,
@@ -78,8 +78,8 @@ class Sides:
                 a if shared or ours_type == dtype else f"{spare}_left",
                 new_names[b] if keeps_right and (shared or theirs_type == dtype) else f"{spare}_right",
             )
-            left_columns[key[0]] = converted(column(a), ours_type, dtype)
-            right_columns[key[1]] = converted(column(b), theirs_type, dtype)
+            left_columns[key[0]] = kept_exactly(column(a), ours_type, dtype)
+            right_columns[key[1]] = kept_exactly(column(b), theirs_type, dtype)
             self.keys.append(key)
         self.inequalities: list[Inequality] = []
         compared: dict[object, str] = {}  # one name for both ends of a range, which makes it quicker to search
@@ -88,8 +88,8 @@ class Sides:
             dtype = ordered_type((ours_type, theirs_type), f"`{a} {symbol} {b}`")
             first = compared.setdefault(("left", a, dtype), f"__compared{len(compared)}")
             second = compared.setdefault(("right", b, dtype), f"__compared{len(compared)}")
-            left_columns[first] = _comparable(converted(column(a), ours_type, dtype), dtype, a)
-            right_columns[second] = _comparable(converted(column(b), theirs_type, dtype), dtype, b)
+            left_columns[first] = _comparable(kept_exactly(column(a), ours_type, dtype), dtype, a)
+            right_columns[second] = _comparable(kept_exactly(column(b), theirs_type, dtype), dtype, b)
             self.inequalities.append(Inequality(first, symbol, second))
         self.inputs = project(self.left, left_columns), project(self.right, right_columns)
 

@@ -11,7 +11,7 @@ from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft, is_formless, pick, project
 from pyplyne.expressions.formatting import spell
 from pyplyne.expressions.literals import plain_text, unify
-from pyplyne.plan.dtypes import coarse_type, common_type, converted
+from pyplyne.plan.dtypes import coarse_type, common_type, kept_exactly
 from pyplyne.plan.frames import as_table, notations_in, with_notations
 from pyplyne.plan.operations import Concat, Measure, Opaque, Project, column
 from pyplyne.plan.polars_internals import columns_of
@@ -38,7 +38,7 @@ def concat(table: Table, *others: Any) -> Table:
 
     def conform(part: Table) -> Table:
         changes = {
-            name: converted(column(name), part.schema[name], dtype) if name in part.schema else pl.lit(None, dtype)
+            name: kept_exactly(column(name), part.schema[name], dtype) if name in part.schema else pl.lit(None, dtype)
             for name, dtype in dtypes.items()
             if part.schema.get(name) != dtype
         }
@@ -59,11 +59,9 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
         raise TypeError("pivot takes one column for names=, and at least one for values=")
     prefixes = _prefixes(draft, given) if len(given) > 1 else [""]
     index = [name for name in draft.visible if name not in draft.read]
-    is_spelt_late = labels[0].kind in (
-        "int",
-        "date",
-    )  # each has a spelling of its own, and they group faster as they are
-    draft.add({_NAME: draft.per_row(labels[0] if is_spelt_late else draft.wrap(spell(labels[0]).fill_null("null")))})
+    # Each has a spelling of its own, and they group faster as they are.
+    is_spelt_late = labels[0].kind in ("int", "date")
+    draft.add({_NAME: draft.per_row(labels[0] if is_spelt_late else draft.wrap(spell(labels[0])))})
     draft.by = [*index, _NAME]
     is_plain = [draft.measures.keys().isdisjoint(columns_of(value.expr)) for value in given]
     cells, empties = {}, {}
@@ -74,6 +72,9 @@ def pivot(table: Table, names: Any = None, values: Any = None, fill: Any = None)
     counted = {_ROWS: draft.measure(Measure("rows", pl.len())).expr}
     long = collect(draft.summarize({**{name: column(name) for name in draft.by}, **cells, **counted}))
     notations = notations_in(long, [*index, *cells])
+    if long[_NAME].has_nulls() and (long[_NAME].cast(pl.String) == "null").any():
+        error = ValueError('pivot would make two columns called `null`, for null and for the text "null"')
+        raise with_hint(error, 'give the first a name, as in names=coalesce(x, "missing")')
     long = long.with_columns(column(_NAME).cast(pl.String).fill_null("null"))
 
     if any(is_plain) and (repeated := long.filter(column(_ROWS) > 1)).height:
@@ -142,7 +143,7 @@ def unpivot(table: Table, *columns: Any, names: Any = "name", values: Any = "val
     index = [name for name in table.schema if name not in melted]
     read.refuse_repeats([*index, plain_text(names, "names="), plain_text(values, "values=")], "unpivot")
     dtype = common_type((table.schema[name] for name in melted), "unpivot")
-    cells = {name: converted(column(name), table.schema[name], dtype) for name in melted}
+    cells = {name: kept_exactly(column(name), table.schema[name], dtype) for name in melted}
     pairs = [pl.struct(pl.lit(name).alias(_NAME), cell.alias(_VALUE)) for name, cell in cells.items()]
 
     def lengthen(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,0 +1,85 @@
+"""No value is wrapped around, rounded, merged or dropped in silence."""
+
+from datetime import date, datetime, timedelta
+
+import polars as pl
+import pytest
+
+from pyplyne import analyze, run
+
+DAY, BIG = date(2024, 1, 1), 2**53 + 1
+
+
+def result(source, **context):
+    return run(source, context).result
+
+
+def spans(count, days):
+    ends = {"a": [datetime(1900, 1, 1)] * count, "b": [datetime(1900, 1, 1) + timedelta(days)] * count}
+    return pl.DataFrame(ends).cast(pl.Datetime("ns"))
+
+
+@pytest.mark.parametrize("total", ["sum(b - a)", "cumsum(b - a)", "(b - a) + (b - a)"])
+def test_durations_add_up_or_fail(total):
+    source = f"t |> mutate(total = {total}) |> select(n = total / days(1))"
+    assert result(source, t=spans(2, 50_000))["n"][-1] == 100_000
+    with pytest.raises(OverflowError):
+        result(source, t=spans(2, 60_000))
+
+
+def test_a_span_too_long_for_nanoseconds_fails():
+    with pytest.raises(OverflowError):
+        result("t |> select(span = b - a)", t=spans(1, 110_000))
+
+
+@pytest.mark.parametrize(
+    ("shift", "moment"),
+    [
+        ("{} + hours(6)", datetime(2024, 1, 1, 6)),
+        ("minutes(90) + {}", datetime(2024, 1, 1, 1, 30)),
+        ("{} - hours(1) + days(1)", datetime(2024, 1, 1, 23)),
+        ("{} + days(2)", date(2024, 1, 3)),
+        ("{} + months(1)", date(2024, 2, 1)),
+    ],
+)
+@pytest.mark.parametrize("day", ["d", "day", "date(2024, 1, 1)"])
+def test_a_plain_date_is_shifted_as_a_column_is(shift, moment, day):
+    assert result(f"t |> mutate(m = {shift.format(day)})", t=pl.DataFrame({"d": [DAY]}), day=DAY)["m"][0] == moment
+
+
+@pytest.mark.parametrize(("start", "is_refused"), [("today()", True), ("day", True), ("datetime(day)", False)])
+def test_outside_the_verbs_a_date_takes_no_hours(start, is_refused):
+    found = analyze(f"param day: date\ncutoff = {start} + hours(6)\nnext = {start} + days(1)").diagnostics
+    assert ["no time of day" in each.message for each in found] == [True] * is_refused
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "join(u, on=id)",
+        'join(u, on = id >= id, how="semi")',
+        "concat(u)",
+        "check(references(id, u, id))",
+        "unpivot(id, x)",
+    ],
+)
+def test_an_integer_is_not_rounded_to_meet_a_float(step):
+    def tables(key):
+        return {"t": pl.DataFrame({"id": [key, None], "x": 0.5}), "u": pl.DataFrame({"id": [float(key)]})}
+
+    assert result(f"t |> {step}", **tables(BIG + 1)).row(0, named=True).get("id", BIG + 1) == BIG + 1
+    with pytest.raises(ValueError, match=f"{BIG} would be rounded"):
+        result(f"t |> {step}", **tables(BIG))
+
+
+def test_pivot_keeps_null_apart_from_its_name():
+    source = "t |> pivot(names=k, values=sum(v))"
+    assert result(source, t=pl.DataFrame({"k": ["a", None], "v": [1, 2]})).row(0, named=True) == {"a": 1, "null": 2}
+    with pytest.raises(ValueError, match="two columns called `null`"):
+        result(source, t=pl.DataFrame({"k": ["null", None], "v": [1, 2]}))
+
+
+@pytest.mark.parametrize("method", ["map_elements", "map_batches"])
+def test_polars_can_be_given_a_lambda_that_is_written_in_the_verb(method):
+    source = f"t |> mutate(y = x.{method}(v => v + 1, return_dtype=whole))"
+    assert result(source, t=pl.DataFrame({"x": [1, 2]}), whole=pl.Int64)["y"].to_list() == [2, 3]
