@@ -266,7 +266,7 @@ def test_only_a_file_of_the_same_kind_lends_its_order_of_day_and_month(separator
     assert ply('read_csv("*.csv")')["day"][1] == last
 
 
-@pytest.mark.parametrize("height", [2, 4, 6])
+@pytest.mark.parametrize("height", [2, 3, 4])
 def test_a_table_is_never_taken_for_the_titles_of_a_shorter_one(height, save, ply, failure):
     first = "day,what,amount\n" + "".join(f"2024-01-0{row + 1},shop,{row * 7}.5\n" for row in range(height))
     header, row = "account,currency,opening,credits,debits,closing\n", "12345,EUR,100.0,25.0,9.5,115.5\n"
