@@ -49,6 +49,9 @@ class Target:
 
     def merged(self, results: list[pl.DataFrame]) -> Table:
         """What stands in for the step, given each piece's result in order."""
+        operation = self.aggregate.operation
+        if self.split and isinstance(operation, Aggregate):  # in the next query, and not at all if a later step merges
+            return self.split.merge(operation, Table(Data(pl.concat(results))), self.aggregate)
         return self.finished(Data(self.combined(results)))
 
     def finished(self, rows: Data) -> Table:
