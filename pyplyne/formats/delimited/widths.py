@@ -5,6 +5,8 @@ A file's *marks* are its separators, quotes and line feeds. Outside quotes, they
 Quotes must enclose whole fields, as Polars drops any others in silence.
 """
 
+import math
+import os
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -28,11 +30,12 @@ _LINE_FEED = ord("\n")
 class _Piece:
     """Whole rows, after a line feed so that some byte comes before each quote. Fresh memory would double the time."""
 
-    def __init__(self) -> None:
-        self.buffer, self.end = bytearray(b"\n") + bytes(_PIECE_BYTES), 1
+    def __init__(self, size: int) -> None:
+        self.buffer, self.size, self.end = bytearray(1 + size), size, 1
+        self.buffer[0] = _LINE_FEED
 
     def fill(self, file: Any, quote: bytes) -> bool:
-        self.end = end = 1 + int(file.readinto(memoryview(self.buffer)[1 : 1 + _PIECE_BYTES]))
+        self.end = end = 1 + int(file.readinto(memoryview(self.buffer)[1 : 1 + self.size]))
         quotes = (_as_numbers(self.buffer).slice(0, end) == ord(quote)).sum() if self.has(quote) else 0
         rest = _rest_of_row(file, quote, int(quotes))
         self.end += len(rest)
@@ -55,11 +58,14 @@ def even_rows(path: str, layout: Layout) -> int | None:
     rows = _RowMarks(layout)
     with decoding.open_bytes(path) as file:
         deque(islice(file, layout.skip), 0)
-        start = file.read(_FEW_BYTES)
-        total = rows.count(start + _rest_of_row(file, rows.quote, start.count(rows.quote) if rows.quote else 0))
-        if total is None:
-            return None
-        for piece, found in _tried(file, rows) if len(start) == _FEW_BYTES else ():
+        size = math.inf if decoding.is_compressed(path) else os.path.getsize(path)
+        if size <= _FEW_BYTES:
+            return rows.count(file.read())
+        if size <= 2 * _PIECE_BYTES:  # as in a glob, where threads and spare room would cost more than the work
+            piece = _Piece(int(size))
+            return (rows.count_plain(piece) or rows.count(piece.lines())) if piece.fill(file, rows.quote) else 0
+        total = 0
+        for piece, found in _tried(file, rows):
             if (count := found or rows.count(piece.lines())) is None:
                 return None
             total += count
@@ -88,14 +94,14 @@ def _tried(file: IO[bytes], rows: "_RowMarks") -> Iterator[tuple[_Piece, int | N
     """Each piece in order, and its rows if they are plainly even. That is found on several cores."""
     ahead: deque[tuple[_Piece, Future[int | None]]] = deque()
     with ThreadPoolExecutor(workers := min(pl.thread_pool_size(), _MOST_WORKERS)) as pool:
-        piece = _Piece()
+        piece = _Piece(_PIECE_BYTES)
         while piece.fill(file, rows.quote):
             ahead.append((piece, pool.submit(rows.count_plain, piece)))
             if len(ahead) > workers:
                 piece, verdict = ahead.popleft()
                 yield piece, verdict.result()
             else:
-                piece = _Piece()
+                piece = _Piece(_PIECE_BYTES)
         yield from ((piece, verdict.result()) for piece, verdict in ahead)
 
 
