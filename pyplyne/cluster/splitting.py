@@ -168,6 +168,7 @@ class Splitter:
                 return self._aggregate(table, operation, rows)
             case Distinct(keys, keep):
                 if keep != "none" and not rows.has_together(keys):
+                    rows = self._with_best_keys(table, rows, keys) if keep == "first" else rows
                     self._note(table, "first drops each partition's own repeats")
                     rows = self.exchange.bounded(rows).sorted().map(operation.apply)
                 return self._together(table, rows, keys).sorted().map(operation.apply)
@@ -188,6 +189,27 @@ class Splitter:
                 rows = self._in_sequence(table, rows) if reads is None else rows  # it would drop working columns
                 return replace(rows.map(operation.apply), has_ties=True, keys=None)
         return "it isn't known to work on a part of the rows"
+
+    def _with_best_keys(self, table: Table, rows: Partitioned, keys: Sequence[str]) -> Partitioned:
+        """Only the rows that lead their group by the first sort key, if finding those moves far fewer bytes."""
+        if rows.is_sorted or not (keys and rows.is_cheap) or rows.is_small:
+            return rows
+        (name, descending), schema = rows.order[0], rows.schema()
+        leaders = Candidates(tuple(keys), (name,), (descending,), 1)
+        is_flat = not any(schema[key].is_nested() or schema[key] == pl.Null for key in keys)
+        if not (is_flat and leaders.is_extreme(schema) and len(schema) >= 2 * len(leaders.columns)):
+            return rows
+        best = self.exchange.stored(Partitioned(rows.shared().map(leaders.best).partitions))
+        if not best.is_small:
+            best = self.exchange.by_hash(best, keys, partition_count(best.size), ordered=False)
+        best = self.exchange.stored((best.merged() if best.keys is None else best).map(leaders.best))
+        if not best.is_small:
+            return rows
+        self._note(table, "first finds each group's best key, and reads the rows again for those")
+        found, on = best.merged().frames[0], leaders.expressions()
+        return self.exchange.stored(
+            rows.map(lambda frame: frame.join(found, on=on, how="semi", nulls_equal=True, maintain_order="left"))
+        )
 
     def _together(self, table: Table, rows: Partitioned, keys: Sequence[str]) -> Partitioned:
         """With all of a group's rows in one partition."""

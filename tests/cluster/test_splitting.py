@@ -110,10 +110,10 @@ def outcome(folder, *options):
     return done, {path: repr((table.schema, table.rows())) for path, table in tables.items()}
 
 
-def hold(program, seed=0, size=400, exit=0, cache="--no-cache"):
+def hold(program, seed=0, size=400, exit=0, cache="--no-cache", height=40):
     """Gives the explanation."""
     with tempfile.TemporaryDirectory() as folder:
-        rows(seed, 40, pl.Int32).write_parquet(f"{folder}/t.parquet", row_group_size=7)
+        rows(seed, height, pl.Int32).write_parquet(f"{folder}/t.parquet", row_group_size=7 * height // 40)
         for number, count in enumerate((14, 0, 11)):
             other = rows(seed + number + 1, count, pl.UInt8).select("k", "f", "c", w="v")
             other.write_parquet(f"{folder}/u{number}.parquet")
@@ -194,3 +194,18 @@ print(j.rows())
 def test_an_error_is_that_of_a_local_run():
     assert "p.ply:6:" in hold(chain(['mutate(n = int("q" if id == 30 else "1"))', "arrange(v)"]), exit=1)
     assert "duplicated key" in hold(chain(['join(u |> select(k, w), on=k, validate="m:1")']), exit=1)
+
+
+@pytest.mark.parametrize(
+    ("steps", "goes_by_keys"),
+    [
+        ("arrange(desc(v)) |> distinct(k)", True),
+        ("arrange(f, desc(id)) |> distinct(c)", True),
+        ("arrange(v) |> distinct(k, f)", True),
+        ("arrange(v) |> distinct(id)", False),
+        ("arrange(c) |> distinct(k)", False),
+        ('arrange(v) |> distinct(k, keep="last")', False),
+    ],
+)
+def test_only_the_leading_rows_of_few_groups_are_moved(steps, goes_by_keys):
+    assert ("best key" in hold(chain([steps]), size=20_000, height=4000)) == goes_by_keys
