@@ -29,7 +29,7 @@ from pyplyne.formats.columnar import open_parquet
 
 ROWS = int(os.environ.get("BENCH_EVENTS", "40_000_000"))
 LIMIT = 1_500_000_000
-PEER_LIMIT = 6_000_000_000  # within ours, its workers are killed
+PEER_LIMIT = 6_000_000_000  # in its favour
 TASKS, MANY_BUCKETS = 200, 1000
 
 # It writes a folder of files, and keeps no order but a sort's.
