@@ -203,4 +203,4 @@ def test_an_array_is_a_column(make):
     ],
 )
 def test_mistakes_are_named(steps, message):
-    assert message in complaint(steps, {"n": [1, 2], "s": ["1],[2", "[]"], "at": NIGHT[:2]})
+    assert message in complaint(steps, {"n": [1, 2], "s": ["1],[2", "[]"], "at": NIGHT[::2]})

@@ -103,7 +103,7 @@ def test_options_are_not_taken_for_unknown_kinds(expr):
 
 def error_of(expr):
     with pytest.raises(pl.exceptions.PolarsError) as raised:
-        pl.LazyFrame({"x": ["a b", "c"], "n": [13, 13]}).with_columns(expr).collect()
+        pl.LazyFrame({"x": ["a b", "1"], "n": [13, 13]}).with_columns(expr).collect()
     return raised.value
 
 
