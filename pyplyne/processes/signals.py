@@ -1,5 +1,6 @@
 """What SIGINT, SIGTERM and a timeout do to this process."""
 
+import _thread
 import faulthandler
 import os
 import signal
@@ -7,7 +8,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Self
 
@@ -55,14 +56,48 @@ def _restore_defaults() -> None:
     signal.set_wakeup_fd(-1)
 
 
-def exiting_on_signals() -> AbstractContextManager[None]:
+def _signal_main_thread(number: int) -> None:
+    if sys.platform == "win32":
+        signal.raise_signal(number)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
+@contextmanager
+def _resending_dropped(kind: type[BaseException], raised_for: list[int]) -> Iterator[None]:
+    """Python drops what a handler raises while a finalizer runs. The last signal of `raised_for` is then sent again."""
+    over, report = threading.Event(), sys.unraisablehook
+
+    def resend(number: int) -> None:
+        if not over.wait(REPEAT_SECONDS):
+            _signal_main_thread(number)
+
+    def hook(dropped: "sys.UnraisableHookArgs") -> None:
+        if raised_for and isinstance(dropped.exc_value, kind):
+            _thread.start_new_thread(resend, (raised_for.pop(),))  # `threading` may be what the finalizer interrupted
+        else:
+            report(dropped)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        over.set()
+        sys.unraisablehook = report
+
+
+@contextmanager
+def exiting_on_signals() -> Iterator[None]:
     """For a process that only hands out work: a signal unwinds it once, and it exits as a shell expects."""
+    raised_for: list[int] = []
 
     def leave(number: int) -> None:
         if not isinstance(sys.exception(), SystemExit):
+            raised_for.append(number)
             sys.exit(128 + number)
 
-    return handling(interrupt=leave, terminate=leave)
+    with _resending_dropped(SystemExit, raised_for), handling(interrupt=leave, terminate=leave):
+        yield
 
 
 def block_interrupts(blocked: bool) -> None:
@@ -78,15 +113,18 @@ def ignore_interrupts() -> None:
     block_interrupts(False)
 
 
-def interruptible() -> AbstractContextManager[None]:
+@contextmanager
+def interruptible() -> Iterator[None]:
     """The first Ctrl-C raises KeyboardInterrupt. Others would break the cleaning up, and are ignored."""
-    unspent = [KeyboardInterrupt]
+    raised_for: list[int] = []
 
     def raise_once(number: int) -> None:
-        if unspent:
-            raise unspent.pop()
+        if not raised_for:
+            raised_for.append(number)
+            raise KeyboardInterrupt
 
-    return handling(interrupt=raise_once)
+    with _resending_dropped(KeyboardInterrupt, raised_for), handling(interrupt=raise_once):
+        yield
 
 
 @contextmanager
@@ -168,10 +206,7 @@ class Stopper:
             return
         self._cause = self._cause or cause
         for _ in range(int(GRACE_SECONDS / REPEAT_SECONDS)):  # a query that starts after a signal never sees it
-            if sys.platform == "win32":
-                signal.raise_signal(signal.SIGINT)
-            else:
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            _signal_main_thread(signal.SIGINT)
             if self._over.wait(REPEAT_SECONDS):
                 return
         stop = self.stopped()
