@@ -10,7 +10,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne import observation
-from pyplyne.cache.calls import ArgumentChanged, Attempt, CallCache, CallResult, KeyedCall
+from pyplyne.cache.attempts import ArgumentChanged, Attempt, CallResult
+from pyplyne.cache.call_keys import KeyedCall
+from pyplyne.cache.calls import CallCache
 from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.observed import FileRecord
 from pyplyne.cache.results import CallUse
@@ -101,7 +103,7 @@ class CallRunner:
     def turn_to(self, state: NodeState) -> None:
         """Before its stored results are judged."""
         if self.calls and self._setup and state.node.cached_calls:
-            self.calls.setup = self._setup.before(state)
+            self.calls.settings.setup = self._setup.before(state)
 
     def following(self, state: NodeState) -> AbstractContextManager[None]:
         return self._setup.following(state) if self._setup else nullcontext()
@@ -110,9 +112,9 @@ class CallRunner:
         self.turn_to(state)
         self.made = CallsMade()
         if self.calls:
-            self.calls.by_text = state.node.text_reads
+            self.calls.keys.by_text = state.node.text_reads
             self.calls.later_outputs = lambda: self.later_outputs(state)
-            self.calls.forget_values()
+            self.calls.keys.forget_values()
 
     def end(self, state: NodeState, *, ok: bool) -> None:
         if self.made.count and self.options.cache:
@@ -172,7 +174,7 @@ class CallRunner:
         made, start = self.made, time.perf_counter()
         made.count += 1
         task = Task(state.index, label or "call", self.options.retries, self.states.emit, is_item=label is not None)
-        keyed = self.calls.keyed(call) if self.calls else None
+        keyed = self.calls.keys.keyed(call) if self.calls else None
         try:
             obtained = self._obtain(state, keyed, task) if keyed else self._make_plainly(call, task)
             if obtained.result:
@@ -225,7 +227,7 @@ class CallRunner:
             if attempt is None:
                 if not self.options.cache:
                     if sent:  # it may be here because it changes them
-                        self.calls.forget_modules()
+                        self.calls.keys.forget_modules()
                         self._note_process_change()
                     return self._make_plainly(keyed.call, task)
                 sent, attempt = None, self.calls.attempt(keyed)
@@ -245,7 +247,7 @@ class CallRunner:
             if sent and self._sender:
                 sent = self._sender.send_again(sent, self._turn)
             else:  # it may have changed its receiver before it failed
-                keyed = self.calls.keyed(keyed.call)
+                keyed = self.calls.keys.keyed(keyed.call)
 
     def _look_up(self, keyed: KeyedCall) -> CallResult | Cause:
         assert self.calls
@@ -258,7 +260,7 @@ class CallRunner:
 
     def _accept(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
         if self.calls and result.generators:
-            self.calls.restore_generators(result)
+            self.calls.settings.restore_generators(result.generators)
             self._note_process_change()
         self._note_files(state, result, is_new=is_new)
         for path in result.claims:
@@ -349,7 +351,7 @@ class CallRunner:
         waiting = self._sender.sent if self._sender else {}
         wanted: dict[str, tuple[KeyedCall, Cause]] = {}
         receivers: set[int] = set()
-        for keyed in map(self.calls.keyed, calls):
+        for keyed in map(self.calls.keys.keyed, calls):
             if keyed.receiver is not None and id(keyed.receiver) in receivers and state.node.mutates:
                 return self._explain(state, "each item may change the object whose method it calls")
             receivers.add(id(keyed.receiver))
@@ -361,7 +363,7 @@ class CallRunner:
             return
         if line := self._setup_before(state):
             return self._explain(state, f"line {line} may have changed the settings of a library")
-        if self.calls.setup.seeded and self._uses_python(state):
+        if self.calls.settings.setup.seeded and self._uses_python(state):
             return self._explain(state, "an earlier statement has used a shared random generator")
         if self._sender is None:
             from pyplyne.runner.workers.clashes import Clashes
@@ -397,7 +399,9 @@ class CallRunner:
             self._explain(state, "it uses a file that an earlier call was still writing")
             return None
         may_have_failed_early = reply.failure and self._changed_process >= sent.turn
-        if may_have_failed_early or (self._changed_process >= 0 and self.calls.changed_setting(attempt.result)):
+        if may_have_failed_early or (
+            self._changed_process >= 0 and self.calls.settings.changed(attempt.result.settings)
+        ):
             self._explain(state, "an earlier call has changed the environment or a shared random generator")
             return None
         for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from pyplyne.cache.calls import CallCache, Setup
+from pyplyne.cache.call_settings import Setup
+from pyplyne.cache.calls import CallCache
 from pyplyne.cache.digests import digest
 from pyplyne.cache.environment import importing
 from pyplyne.cache.values import digest_value
@@ -41,14 +42,14 @@ class LibrarySetup:
             given = (each.values.get(name) for name, each in state.origins.items() if not each.node.imports)
             parts += [
                 node.digest,
-                *(digest_value(value) or self._calls.code_of_member(value).digest for value in given),
+                *(digest_value(value) or self._calls.keys.code_of_member(value).digest for value in given),
             ]
         generators, modules = random_states(), dict[str, "Code"]()
         with self._loads.following(state), importing() if node.imports else nullcontext():
             yield
         for imported in node.imports.values():
             for name in sys.modules.keys() & {imported.module, imported.dotted} if imported.local else ():
-                modules |= self._calls.setup_of(sys.modules[name])
+                modules |= self._calls.keys.setup_of(sys.modules[name])
         parts += sorted((name, code.digest) for name, code in modules.items() if name not in setup.modules)
         seeded = setup.seeded
         if not node.imports or any(code.is_seeded for code in modules.values()):  # libraries draw as they load

@@ -8,7 +8,7 @@ from datetime import date
 from importlib import import_module
 
 from pyplyne.cache import values
-from pyplyne.cache.calls import CallResult
+from pyplyne.cache.attempts import CallResult
 from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.digests import digest, software
 from pyplyne.cache.fingerprints import Snapshot
@@ -374,7 +374,7 @@ class Reuse:
         if not origin.values:  # what the last run found holds while the files are as they were
             identity, sources = self.store.get(key) or (None, {})
             return identity if all(self.fingerprints.of_file(file) == then for file, then in sources.items()) else None
-        found = [self._calls.code_of_member(member_of(origin.values[name], chain)[1]) for chain in chains]
+        found = [self._calls.keys.code_of_member(member_of(origin.values[name], chain)[1]) for chain in chains]
         identity = digest([code.digest for code in found]) if found and all(code.digest for code in found) else None
         sources = {file: imports.loaded[file] for code in found for file in code.files if file in imports.loaded}
         if self.store.get(key) != [identity, sources]:

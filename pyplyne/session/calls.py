@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from types import CodeType, FunctionType
 
 from pyplyne import observation
-from pyplyne.cache.calls import Attempt, CallCache, KeyedCall
+from pyplyne.cache.attempts import Attempt
+from pyplyne.cache.call_keys import KeyedCall
+from pyplyne.cache.calls import CallCache
 from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
@@ -30,7 +32,7 @@ class SnippetCalls(CallCache):
     def values(self, calls: Sequence[CachedCall], index: int) -> list[object]:
         """`index` is that of the running statement's node."""
         self.forget()  # plain execution may have done anything since the last call
-        self.by_text = self._nodes[index].text_reads
+        self.keys.by_text = self._nodes[index].text_reads
         self._reads_files = any(access.cached for access in self._nodes[index].accesses)
         # In a host such as a notebook, only a worker can be observed in full. But it would lack a seed that was set.
         self._sends = observation.is_better_in_worker() and not any(n.sets_up_library for n in self._nodes[:index])

@@ -5,7 +5,8 @@ import pickle
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from pyplyne.cache.calls import Attempt, Setup
+from pyplyne.cache.attempts import Attempt
+from pyplyne.cache.call_settings import Setup
 from pyplyne.context import Site
 
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from pyplyne import budget, context
-from pyplyne.cache.calls import CallCache, KeyedCall
+from pyplyne.cache.call_keys import KeyedCall
+from pyplyne.cache.calls import CallCache
 from pyplyne.cache.causes import Cause
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
@@ -71,7 +72,7 @@ class CallSender:
         return sent._replace(reply=self.pool.submit(sent.order), turn=turn)
 
     def _common(self, keyed: KeyedCall, shared: dict[str, object], later_outputs: object) -> Common:
-        call, by_text = keyed.call, frozenset(self._calls.by_text)
+        call, by_text = keyed.call, frozenset(self._calls.keys.by_text)
         variables = globals_of(call.expression, by_text)
         packages = {
             value.__name__ for value in (*variables.values(), *shared.values()) if isinstance(value, ModuleType)
@@ -87,7 +88,7 @@ class CallSender:
             by_text,
             modules,
             payload,
-            self._calls.setup,
+            self._calls.settings.setup,
         )
 
     def _surroundings(self) -> Surroundings:

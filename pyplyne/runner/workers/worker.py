@@ -11,7 +11,8 @@ from types import CellType, FunctionType
 from typing import Any
 
 from pyplyne import context, observation
-from pyplyne.cache.calls import ArgumentChanged, Attempt, CallCache
+from pyplyne.cache.attempts import ArgumentChanged, Attempt
+from pyplyne.cache.calls import CallCache
 from pyplyne.cache.environment import importing
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.store import Store
@@ -56,7 +57,7 @@ class _Worker:
             call = self._unpack(order)
         except Exception as error:
             return CallReply(declined=f"a worker can't load it ({type(error).__name__}: {error})")
-        keyed = self.calls.keyed(call)
+        keyed = self.calls.keys.keyed(call)
         if keyed.key != order.key:
             return CallReply(declined="a worker would find its modules in another state, or get other arguments")
         _take_printed()  # the run has shown what its modules print when they are imported
@@ -82,11 +83,11 @@ class _Worker:
                 for name in (*common.setup.modules, *common.modules):
                     import_module(name)
                 code, *others = pickle.loads(common.payload)
-            self.calls.setup = common.setup
-            self.calls.forget_values()
+            self.calls.settings.setup = common.setup
+            self.calls.keys.forget_values()
             self.unpacked = marshal.loads(code), *others
         code, variables, shared, later_outputs = self.unpacked
-        self.calls.by_text, self.calls.later_outputs = common.by_text, lambda: later_outputs
+        self.calls.keys.by_text, self.calls.later_outputs = common.by_text, lambda: later_outputs
         outer = shared | pickle.loads(order.own)
         cells = tuple(CellType(outer[name]) if name in outer else CellType() for name in code.co_freevars)
         expression = FunctionType(code, runtime_globals() | variables, closure=cells)
