@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from pyplyne import secrets
+from pyplyne.cache import library_state
 from pyplyne.plan import thresholds
 from pyplyne.secrets import urls
 
@@ -61,7 +62,7 @@ def project(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _no_secrets_remembered():
-    """One test's secrets would be masked in the messages of the next."""
-    for remembered in (secrets._known, urls._from_environment, urls._in_use):
+def _nothing_remembered():
+    """One test's secrets would be masked in the messages of the next, and its changes would keep calls from workers."""
+    for remembered in (secrets._known, urls._from_environment, urls._in_use, library_state.lasting):
         remembered.clear()

@@ -17,7 +17,7 @@ from pyplyne.context import CachedCall
 if TYPE_CHECKING:  # a run that is up to date reads no code
     from pyplyne.cache.code import Code, CodeDigests, DescribedVariable
 
-FORMAT = 3  # of keys and results
+FORMAT = 4  # of keys and results
 _UNCHANGING = (type(None), int, float, str, bytes, os.PathLike, date, ModuleType, type)
 
 

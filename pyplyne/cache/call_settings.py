@@ -7,10 +7,12 @@ from datetime import date
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
+from pyplyne.cache import library_state
 from pyplyne.cache.call_keys import CallKeys, KeyedCall
 from pyplyne.cache.causes import Cause, Why
 from pyplyne.cache.digests import digest
 from pyplyne.cache.environment import environment_digest
+from pyplyne.cache.library_options import FOR_CHILDREN
 from pyplyne.cache.variables import member_of
 
 if TYPE_CHECKING:  # a run that is up to date reads no code
@@ -20,12 +22,14 @@ if TYPE_CHECKING:  # a run that is up to date reads no code
 _THE_DATE = ""  # among the names of the environment's variables
 THE_ENVIRONMENT = "="  # all of them, as no name has this sign
 THE_SETUP = "=setup"
+THE_STATE = "=state"
 _THE_SEED = "=seed of "  # before the module of a shared generator
 _OF_A_MODULE = "=variable "  # before the dotted name of a variable that an argument's text names
 _SETTING_WORDS = {
     _THE_DATE: "the date",
     THE_ENVIRONMENT: "the environment",
     THE_SETUP: "the setup of libraries",
+    THE_STATE: "what earlier Python left in a library",
 }
 _LONGEST_QUERY = 100_000  # a longer text is data
 
@@ -42,6 +46,7 @@ class CallSettings:
     def __init__(self, keys: CallKeys) -> None:
         self._keys = keys
         self.setup = Setup()
+        self.is_dry_run = False
         self._seeded: set[str] = set()  # the shared generators that cached calls have set
 
     def changed(self, settings: Mapping[str, str]) -> Cause | None:
@@ -51,9 +56,14 @@ class CallSettings:
                 return Cause(Why.CHANGED, (_SETTING_WORDS.get(name, words),), is_stale=True)
         return None
 
-    def restore_generators(self, states: Mapping[str, str]) -> None:
-        """In its turn, so that later code draws what it would have, had the call been made here."""
-        for generator, state in states.items():
+    def had_other_state(self, settings: Mapping[str, str]) -> bool:
+        """Whether a call that another process made found libraries other than it would have here."""
+        return THE_STATE in settings and settings[THE_STATE] != self.current(THE_STATE)
+
+    def restore(self, generators: Mapping[str, str], options: Mapping[str, str]) -> None:
+        """In its turn, so that later code finds what it would have, had the call been made here."""
+        library_state.restore_options(options)
+        for generator, state in generators.items():
             from pyplyne.cache.generators import restore
 
             restore(generator, state)
@@ -62,7 +72,9 @@ class CallSettings:
     def current(self, name: str) -> str | None:
         """Of something besides files that a result depends on. None if there is no telling, as in a dry run."""
         if name == THE_ENVIRONMENT:
-            return environment_digest()
+            return environment_digest() + library_state.lasting.get(FOR_CHILDREN, "")
+        if name == THE_STATE:
+            return None if self.is_dry_run else library_state.state_digest(self._keys.digest_now)
         if name == THE_SETUP:
             return self.setup.digest
         if name.startswith(_THE_SEED):

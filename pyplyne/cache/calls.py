@@ -45,7 +45,7 @@ class CallCache:
                 raise attempt.error
             result = self.keep(keyed.key, attempt)
             found = self.adopt(keyed, attempt) or [attempt.value]
-        self.settings.restore_generators(result.generators)
+        self.settings.restore(result.generators, result.options)
         for path in result.claims:
             observer.claim_output(path)
         for name in result.settings:

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne import observation
+from pyplyne.cache import library_state
 from pyplyne.cache.attempts import ArgumentChanged, Attempt, CallResult
 from pyplyne.cache.call_keys import KeyedCall
 from pyplyne.cache.calls import CallCache
@@ -97,6 +98,8 @@ class CallRunner:
         self._clashes: Clashes | None = None  # once calls are sent
         is_followed = calls and not self.options.dry_run and any(state.node.cached_calls for state in states)
         self._setup = LibrarySetup(calls, states.graph) if calls and is_followed else None
+        if calls:
+            calls.settings.is_dry_run = self.options.dry_run
         self._own_outputs: set[str] = set()
         self._has_told_limitation = False
 
@@ -187,7 +190,7 @@ class CallRunner:
             self._turn += 1
             state.count_retries(task.retries)
         result, cause = obtained.result, obtained.cause
-        if keyed and keyed.key and result and result.version and not (result.parts or result.generators):
+        if keyed and keyed.key and result and result.version and not (result.parts or result.changes_process):
             made.uses.append(CallUse(keyed.key, result.version, label))
         else:
             made.is_repeatable = False
@@ -229,7 +232,10 @@ class CallRunner:
                     if sent:  # it may be here because it changes them
                         self.calls.keys.forget_modules()
                         self._note_process_change()
-                    return self._make_plainly(keyed.call, task)
+                    from pyplyne.cache.library_changes import changes_by
+
+                    with changes_by(keyed, self.calls.keys).watching():  # for the sake of workers
+                        return self._make_plainly(keyed.call, task)
                 sent, attempt = None, self.calls.attempt(keyed)
                 self._tell_limitation(attempt)
                 if attempt.changed_state:
@@ -259,8 +265,8 @@ class CallRunner:
         self.made.files.changes_process, self._changed_process = True, self._turn
 
     def _accept(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
-        if self.calls and result.generators:
-            self.calls.settings.restore_generators(result.generators)
+        if self.calls and result.changes_process:
+            self.calls.settings.restore(result.generators, result.options)
             self._note_process_change()
         self._note_files(state, result, is_new=is_new)
         for path in result.claims:
@@ -365,6 +371,8 @@ class CallRunner:
             return self._explain(state, f"line {line} may have changed the settings of a library")
         if self.calls.settings.setup.seeded and self._uses_python(state):
             return self._explain(state, "an earlier statement has used a shared random generator")
+        if library_state.lasting and self._uses_python(state):
+            return self._explain(state, f"earlier Python has changed {min(library_state.lasting)}")
         if self._sender is None:
             from pyplyne.runner.workers.clashes import Clashes
             from pyplyne.runner.workers.sending import CallSender
@@ -403,6 +411,9 @@ class CallRunner:
             self._changed_process >= 0 and self.calls.settings.changed(attempt.result.settings)
         ):
             self._explain(state, "an earlier call has changed the environment or a shared random generator")
+            return None
+        if self.calls.settings.had_other_state(attempt.result.settings):
+            self._explain(state, "earlier Python has changed a library")
             return None
         for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):
             if printed:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from pyplyne import observation
 from pyplyne.cache.calls import CallCache
 from pyplyne.cache.digests import digest, digest_bytes
+from pyplyne.cache.library_options import KEEP_NO_DATA
 from pyplyne.cache.observed import Aspect
 from pyplyne.cache.values import digest_value
 from pyplyne.dag.graph import Effect, Graph, Node
@@ -19,12 +20,6 @@ from pyplyne.runner.nodes import NodeState
 
 if TYPE_CHECKING:
     from pyplyne.cache.module_files import Reached
-
-# They give data back as values, and keep none for later callers.
-_KEEP_NO_DATA = frozenset({
-    *("numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn", "joblib", "matplotlib", "seaborn", "PIL"),
-    *("openpyxl", "yaml", "requests", "httpx", "tqdm"),
-})  # fmt: skip
 
 
 class LibraryLoads:
@@ -43,6 +38,10 @@ class LibraryLoads:
         earlier = (load for index, load in self._loads.items() if index < node.index)
         return [version for libraries, version in earlier if libraries & self._libraries(node)]
 
+    def sources(self, node: Node) -> list[bytes]:
+        """Of the local files that it can reach."""
+        return [source for module in sorted(self._modules[node.index]) for source in self._reached(module).sources]
+
     def _libraries(self, node: Node) -> frozenset[str]:
         return frozenset().union(*(self._reached(module).libraries for module in self._modules[node.index]))
 
@@ -52,13 +51,13 @@ class LibraryLoads:
         if node.imports:
             from pyplyne.cache.module_source import calls_on_import
 
-            sources = [source for module in self._modules[node.index] for source in self._reached(module).sources]
+            sources = self.sources(node)
             if not any(calls_on_import(source, bare=False) for source in sources):
                 return frozenset()
             is_bare = any(calls_on_import(source, bare=True) for source in sources)
         elif node.uncached_effect is not Effect.ANYTHING:
             return frozenset()
-        own = self._libraries(node) - (frozenset() if is_bare else _KEEP_NO_DATA)
+        own = self._libraries(node) - (frozenset() if is_bare else KEEP_NO_DATA)
         later = (self._libraries(each) for each in self._graph.nodes[node.index + 1 :] if own and each.cached_calls)
         return own & frozenset().union(*later)
 
@@ -73,11 +72,8 @@ class LibraryLoads:
 
         parts: list[object] = []
         if node.kind == "effect" and not node.sets_up_library:  # a helper that is called for what it does
-            sources = (
-                source for module in sorted(self._modules[node.index]) for source in self._reached(module).sources
-            )
             given = (each.values.get(name) for name, each in state.origins.items() if not each.node.imports)
-            parts += [node.digest, *map(digest_bytes, sources), *map(digest_value, given)]
+            parts += [node.digest, *map(digest_bytes, self.sources(node)), *map(digest_value, given)]
         with observation.observe([each.value for each in state.origins.values()], is_call=False) as seen:
             yield
         shared = os.path.join(user_cache_dir(), "")  # where libraries keep what they may make again

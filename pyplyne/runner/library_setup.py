@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from pyplyne.cache.call_settings import Setup
@@ -10,7 +10,7 @@ from pyplyne.cache.calls import CallCache
 from pyplyne.cache.digests import digest
 from pyplyne.cache.environment import importing
 from pyplyne.cache.values import digest_value
-from pyplyne.dag.graph import Graph
+from pyplyne.dag.graph import Graph, Node
 from pyplyne.runner.library_loads import LibraryLoads
 from pyplyne.runner.nodes import NodeState
 
@@ -45,7 +45,7 @@ class LibrarySetup:
                 *(digest_value(value) or self._calls.keys.code_of_member(value).digest for value in given),
             ]
         generators, modules = random_states(), dict[str, "Code"]()
-        with self._loads.following(state), importing() if node.imports else nullcontext():
+        with self._loads.following(state), importing() if node.imports else self._watching(node):
             yield
         for imported in node.imports.values():
             for name in sys.modules.keys() & {imported.module, imported.dotted} if imported.local else ():
@@ -57,3 +57,12 @@ class LibrarySetup:
         if parts or seeded != setup.seeded:
             version = digest(setup.digest, parts) if parts else setup.digest
             self._after.append((node.index, Setup(version, seeded, tuple(dict.fromkeys([*setup.modules, *modules])))))
+
+    def _watching(self, node: Node) -> AbstractContextManager[None]:
+        """DuckDB is left to `LibraryLoads`: a look at its connection would end a result that has yet to be fetched."""
+        from pyplyne.cache.library_changes import LibraryChanges
+        from pyplyne.cache.library_variables import targets_in
+
+        targets = (target for source in self._loads.sources(node) for target in targets_in(source))
+        watched = (target for target in targets if "duckdb" not in target.modules)
+        return LibraryChanges(watched, self._calls.keys.digest_now).watching()

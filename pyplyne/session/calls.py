@@ -62,6 +62,8 @@ class SnippetCalls(CallCache):
         )
         if not (sent := self._sender.sent.pop(keyed.key or "", None)) or (reply := sent.reply.result()).declined:
             return None
+        if reply.attempt and self.settings.had_other_state(reply.attempt.result.settings):
+            return None
         for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):
             stream.write(printed.decode(errors="replace"))
         if reply.failure:

@@ -37,6 +37,7 @@ class Common(NamedTuple):
     modules: list[str]  # to import, as a package may lack its submodules until then
     payload: bytes  # the expression's code, its variables and the outputs that its globs leave out
     setup: Setup
+    options: dict[str, str]  # those of libraries that earlier Python has set
 
 
 class Order(NamedTuple):

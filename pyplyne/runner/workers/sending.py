@@ -16,6 +16,7 @@ from pyplyne.cache.call_keys import KeyedCall
 from pyplyne.cache.calls import CallCache
 from pyplyne.cache.causes import Cause
 from pyplyne.cache.fingerprints import Fingerprints
+from pyplyne.cache.library_state import changed_options
 from pyplyne.cache.store import Store
 from pyplyne.cache.values import is_frame, reduced_frame
 from pyplyne.cache.variables import globals_of, locals_of
@@ -89,6 +90,7 @@ class CallSender:
             modules,
             payload,
             self._calls.settings.setup,
+            changed_options(),
         )
 
     def _surroundings(self) -> Surroundings:

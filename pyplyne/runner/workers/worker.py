@@ -15,6 +15,7 @@ from pyplyne.cache.attempts import ArgumentChanged, Attempt
 from pyplyne.cache.calls import CallCache
 from pyplyne.cache.environment import importing
 from pyplyne.cache.fingerprints import Fingerprints
+from pyplyne.cache.library_state import restore_options
 from pyplyne.cache.store import Store
 from pyplyne.context import CachedCall
 from pyplyne.processes import signals
@@ -83,6 +84,9 @@ class _Worker:
                 for name in (*common.setup.modules, *common.modules):
                     import_module(name)
                 code, *others = pickle.loads(common.payload)
+            restore_options(common.options)
+            if common.surroundings.decimal_context:  # the host's, where that is a notebook or a program
+                import_module("decimal").setcontext(common.surroundings.decimal_context)
             self.calls.settings.setup = common.setup
             self.calls.keys.forget_values()
             self.unpacked = marshal.loads(code), *others
@@ -102,8 +106,6 @@ def _adopt(surroundings: Surroundings) -> None:
         os.environ.clear()
         os.environ.update(surroundings.environment)
     sys.path[:], sys.argv[:] = surroundings.path, surroundings.argv
-    if surroundings.decimal_context:
-        import_module("decimal").setcontext(surroundings.decimal_context)
 
 
 def _take_printed() -> tuple[bytes, bytes]:
