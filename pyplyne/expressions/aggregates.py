@@ -14,6 +14,7 @@ from pyplyne.expressions.arithmetic import bits, widened
 from pyplyne.expressions.column import Column, Descending
 from pyplyne.expressions.comparison import as_levels, truth
 from pyplyne.expressions.draft import Draft
+from pyplyne.expressions.file_text import refuse_unread
 from pyplyne.expressions.literals import unify
 from pyplyne.plan.operations import Measure, MeasureKind, Statistic
 from pyplyne.plan.polars_internals import columns_of, has_conditional
@@ -126,6 +127,7 @@ def corr(draft: Draft, x: Any, y: Any) -> pl.Expr:
 
 def sortable(x: Column) -> pl.Expr:
     """Categories go alphabetically, and an enum by its levels."""
+    refuse_unread(x)
     return x.text if x.dtype == pl.Categorical else x.expr
 
 

@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.scalars.text import not_text
 from pyplyne.expressions.scalars.time import field_order, has_iso_order
-from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation
+from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation, UnreadValues
 from pyplyne.plan.provenance import notations_of
 
 
@@ -40,6 +41,16 @@ def date_text(x: Column, format: str) -> Column:
     raise _not_text(x, "the format", "dates, and how they were written isn't known")
 
 
+def refuse_unread(x: Column) -> None:
+    """For where its values are put in order."""
+    if x.dtype == pl.String and isinstance(notation := _notation(x), UnreadValues):
+        name = _name_of(x)
+        error = TypeError(
+            f"{f'`{name}`' if name else 'the column'} is text and would sort wrongly, as {notation.reason}"
+        )
+        raise with_hint(error, f"to sort it as text, read it with schema_overrides={{{name or 'name'!r}: str}}")
+
+
 def _notation(x: Column) -> Notation | None:
     if x.kind == "null":
         return NoValues()
@@ -49,7 +60,11 @@ def _notation(x: Column) -> Notation | None:
     return notations_of(table, [name]).get(name) if name in table.schema else None
 
 
-def _not_text(x: Column, option: str, holds: str) -> Exception:
+def _name_of(x: Column) -> str | None:
     stored = x.expr.meta.output_name() if x.expr.meta.is_column() else None
-    name = next((name for name, known in x.draft.visible.items() if known == stored), None)
+    return next((name for name, known in x.draft.visible.items() if known == stored), None)
+
+
+def _not_text(x: Column, option: str, holds: str) -> Exception:
+    name = _name_of(x)
     return not_text(option, f"{f'`{name}`' if name else 'the column'} already holds {holds}", name or "name")

@@ -24,13 +24,22 @@ class NoValues:
     """A column of nulls, which suits any notation."""
 
 
-Notation = DateNotation | NumberNotation | NoValues
+@dataclass(frozen=True)
+class UnreadValues:
+    """Numbers or dates that the reader had to leave as text, which isn't in their order."""
+
+    reason: str
+
+
+Notation = DateNotation | NumberNotation | NoValues | UnreadValues
 
 
 def common_notation(first: Notation | None, second: Notation | None) -> Notation | None:
     """Of a column with the values of both. None stands for one that isn't known."""
     if first == second or NoValues() in (first, second):
         return second if first == NoValues() else first
+    if unread := next((each for each in (first, second) if isinstance(each, UnreadValues)), None):
+        return unread
     if not (isinstance(first, NumberNotation) and isinstance(second, NumberNotation)):
         return None
     if first.mark and second.mark and first.mark != second.mark:

@@ -14,8 +14,9 @@ from pyplyne.plan.table import PASSING, Table, ancestry
 
 def notations_of(root: Table, columns: Iterable[str]) -> dict[str, Notation]:
     """For those that have one. It is the same whichever of the plan's tables have been computed."""
+    dtypes = ((name, root.schema[name]) for name in columns)
     found: dict[str, Notation | None] = {
-        name: NoValues() for name in columns if root.schema[name].is_numeric() or root.schema[name].is_temporal()
+        name: NoValues() for name, dtype in dtypes if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.String
     }
     # For each table, the root's columns, each with a column of that table which gives it values.
     sought = defaultdict(set, {root: {(name, name) for name in found}})

@@ -143,7 +143,7 @@ def test_cells_keep_their_meaning(cells, format, values, ply):
         ("k,n\n" + "a,13\n" * 90 + "All,1170\n", "k n", 90, "line 92: dropped"),
         ("k;n\n" + "a;-1,5\nb;1.000,5\n" * 30 + ";29.970,0\n", "k n", 60, "line 62: dropped"),
         ("d,k,n\n2024-01-01,a,101\n2024-01-02,b,22\n,,123\n", "d k n", 2, "line 4: dropped"),
-        ("k,n\na,1\nb,2\nTotal,4\nRows,2\n", "k n", 4, "line 4: this row looks like a total"),
+        ("k,n\na,1\nb,2\nTotal,40\nRows,2\n", "k n", 4, "line 4: this row looks like a total"),
         ("k,n\na,1\nb,2\nc,40\n", "k n", 3, ""),
         ("name,age\nann,1\nbob,2\nSource: Eurostat,\n", "name age", 2, "line 4: the notes"),
         ("name,age\nann,1\nbob,2\n\nExported by,Ann\n", "name age", 2, "line 5: the notes"),

@@ -108,3 +108,13 @@ def test_datetimes_of_every_length_are_parsed_as_by_the_general_format(ending, z
     assert texts.select(parse_datetime(text, layout, unit, zone, False)).to_series().equals(expected)
     valid = texts.filter(expected.is_not_null())
     assert valid.select(parse_datetime(text, layout, unit, zone, True)).to_series().equals(expected.drop_nulls())
+
+
+def test_a_reading_does_not_depend_on_which_value_is_met_first():
+    values = "7 1E1 12E3 1e-3 1.5 1.234 1,234 1,5 1,50 1.234,5 1,234.5 1,234,567 1.234.567 192.168.100.200 inf +1"
+    for first, second, mark, lists in product(values.split(), values.split(), (".", ",", ";", None), (None, True)):
+        one, other = (
+            choose(spellings_in([b], MARKERS, spellings_in([a], MARKERS)), Conventions(mark, lists=lists))
+            for a, b in ((first, second), (second, first))
+        )
+        assert (one.dtype, one.style) == (other.dtype, other.style), (first, second, mark, lists)

@@ -61,8 +61,13 @@ def test_a_total_that_comes_first_in_a_later_file(any_size, save, ply):
         (MANY + "Total,7770\n\nParis,700\n", 2, 7770),
         (SHOPS + "Subtotal,5400\nVAT,1080\nTotal,6480\n", 3, 5400),
         ("18,5\n19,4\n20,3\nunknown,12\n", 1, 12),
+        (SHOPS + "Total,5401\n", 1, 5400),
+        ("Oslo,12\nTotal,12\n", 1, 12),
+        ("2024-01-01,12\n2024-01-02,30\nClosing balance,500\n", 1, 42),
+        ("a,10\nb,20\nSubtotal,30\nc,5\nd,7\nSubtotal,12\nTotal,42\n", 1, 84),
+        (MANY + "Subtotal,7770\n" + MANY.replace("shop", "stall") + "Subtotal,7770\n", 1, 3 * 7770),
     ],
-    ids=range(3),
+    ids=range(8),
 )
 def test_rows_that_could_be_data_or_a_summary_are_refused(rows, count, total, reader, ply, failure):
     assert f"skip_footer={count} drops" in failure(reader("k,n\n" + rows))
@@ -108,8 +113,9 @@ def test_every_row_of_a_clean_file_is_read(text, reader, ply):
         "Staff list,March 2024\nname,city\nAnn,Oslo\nBo,Rome\n",
         "name,city,n\n,,-\nAnn,Oslo,1\nBo,Rome,5\n",
         "Details,Values\nName,Amount\nAnn,5\nBo,7\n",
+        "Readings\nvalue\n1\n2\n",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_two_rows_that_could_be_the_header_are_refused(text, reader, ply, failure):
     assert "line 2: this row has" in failure(reader(text))
@@ -129,3 +135,29 @@ def test_two_spellings_of_one_number_draw_a_warning(any_size, save, ply):
     assert "1.1 and 1.10 in v are read as one number" in ply.warnings
     assert ply('read_csv("a.csv", schema_overrides={"v": str})')["v"][0] == "1.10"
     assert not ply.warnings
+
+
+def test_a_first_row_that_is_nearly_the_total_is_refused(reader, ply, failure):
+    assert "line 2: this row is called a total" in failure(reader("k,n\nTotal,5401\n" + SHOPS))
+    assert ply(reader("k,n\nTotal,5401\n" + SHOPS, ", skip_rows_after_header=1"))["n"].sum() == 5400
+
+
+@pytest.mark.parametrize("top", ["|k|n|\n|:--|---:|\n", "k|n\n-----|---\n"])
+def test_a_rule_under_the_header_is_no_row(top, save, ply):
+    edge = "|" * top.startswith("|")
+    save("a.csv", top + f"{edge}a|1{edge}\n{edge}b|2{edge}\n")
+    assert ply('read_csv("a.csv")').rows() == [("a", 1), ("b", 2)]
+
+
+@pytest.mark.parametrize("cells", [("$9.50", "$10"), ("9 %", "10 %"), ("03/04/2024", "04/03/2025")])
+@pytest.mark.parametrize("verb", ["arrange(v)", "summarize(m = max(v))", "mutate(r = rank(v))"])
+def test_values_that_stay_text_are_not_put_in_order(cells, verb, reader, ply, failure):
+    text = "k,x\n" + "".join(f"r{n},{cells[n % 2]}\n" for n in range(80))
+    program = "t = {}\nlen(t)\nt |> rename(v = x) |> " + verb
+    assert "`v` is text and would sort wrongly" in failure(program.format(reader(text)))
+    assert ply(program.format(reader(text, ', schema_overrides={"x": str}'))).height in (1, 80)
+
+
+def test_dates_that_a_late_row_settles_are_put_in_order(any_size, save, ply):
+    save("a.csv", "d,n\n" + "03/04/2024,1\n" * 50 + "25/03/2024,2\n")
+    assert ply('read_csv("a.csv") |> arrange(d)')["n"][0] == 2

@@ -1,46 +1,38 @@
 """Finds the notes and totals below a table's last row, and a total above its first."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from pyplyne.formats.cells.headers import LABEL, PERIOD, VALUE, Row, filled, kind_of
-from pyplyne.formats.cells.readings import Conventions, choose
-from pyplyne.formats.cells.spellings import MARKERS, ROUNDED, spellings_in
+from pyplyne.formats.cells.totals import (
+    NO_SUM_REMARK,
+    ROWS_FOR_FOOTER,
+    TOTAL,
+    TotalVerdict,
+    judge_total,
+    label_of,
+    looks_like_total,
+    may_be_total,
+)
 from pyplyne.formats.errors import bad_file
 
-ROWS_FOR_FOOTER = 40
 _NOTES_REMARK = "the notes from here on are dropped; skip_footer=0 keeps them"
 _TOTAL_REMARK = "dropped, as it is the total of the other rows"
-_NO_SUM_REMARK = "this row looks like a total, but isn't the sum of the others, so it is read as data"
-_TOTAL = re.compile(
-    r"\W*(\w+ )?((sub-?)?total(e|s|es|t)?|sum(me|a)?|(ins)?gesamt\w*|totaal|razem|合計|合计|总计|итого)\b.{0,20}",
-    re.IGNORECASE,
-)
 _STATISTIC = re.compile(
     r"\W*(\w+ )?(average|avg|mean|median|(min|max)(imum)?|count|rows|records|number of \w+|mittelwert|anzahl)\W*",
     re.IGNORECASE,
 )
-_NOTE = re.compile(r"\W*(\w+ )?(sources?|notes?|quelle|fuente|fonte|bron)\s*:", re.IGNORECASE)
-_AMOUNT = re.compile(r"\W*[0-9][0-9.,'’\s]*\W*")
-_FEW_ROWS = ROWS_FOR_FOOTER // 2
+_NOTE = re.compile(r"\W*(\w+ )?(sources?|notes?|totals?|quelle|fuente|fonte|bron)\s*:", re.IGNORECASE)
 _SUMMARY_ROWS = 10
-# Addends times the digits of their sum: from where a match may be, and from where it is, no coincidence.
-_LIKELY, _SURE = 4, 12
 
 
 class Footer(NamedTuple):
     notes: int  # where they start, which is past the last row if there are none
-    total: int | None = None  # a row above them that may be a total; `_judge_total` tells if it is one
-
-
-class TotalVerdict(NamedTuple):
-    is_total: bool
-    remark: str = ""
-    is_open: bool = False  # as likely a total as not
+    total: int | None = None  # a row above them that may be a total; `judge_total` tells if it is one
 
 
 def may_end_in_footer(rows: Sequence[Row], width: int, by_sum: bool = True) -> bool:
@@ -55,7 +47,7 @@ def _find_footer(rows: Sequence[Row], width: int, *, by_name: bool, by_sum: bool
     total, or that it can't be a value of the first column."""
 
     def is_total(at: int) -> bool:
-        return (by_name and looks_like_total(rows[at])) or (by_sum and _may_be_total(rows[at], rows[:at]))
+        return (by_name and looks_like_total(rows[at])) or (by_sum and may_be_total(rows[at], rows[:at]))
 
     if rows and len(rows[-1]) >= width >= 2 and filled(rows[-1]) > 2:  # no note, as in nearly every file of a glob
         return Footer(len(rows), len(rows) - 1 if is_total(len(rows) - 1) else None)
@@ -95,36 +87,34 @@ def _named_total(rows: Sequence[Row], width: int) -> int | None:
         return None
     for at in range(max(0, len(rows) - _SUMMARY_ROWS), len(rows)):
         if looks_like_total(rows[at]) and any(_may_be_only_total(rows[at], rows[:end]) for end in _ends(rows, at)):
-            return at if all(_label(row) != _label(rows[at]) for row in rows[at + 1 :]) else None
+            return at if all(label_of(row) != label_of(rows[at]) for row in rows[at + 1 :]) else None
     return None
 
 
 def _may_be_only_total(row: Row, others: Sequence[Row]) -> bool:
     """A label that comes again, as Total does beside Male and Female for each year, is a value of its column."""
-    return all(_label(other) != _label(row) for other in others) and _may_be_total(row, others)
+    return all(label_of(other) != label_of(row) for other in others) and may_be_total(row, others)
 
 
 def _ends(rows: Sequence[Row], total: int) -> list[int]:
     """Where the data may end: at the total, or at rows such as `Average` right above it."""
-    start = next((at + 1 for at in reversed(range(total)) if not _STATISTIC.fullmatch(_label(rows[at]))), total)
+    start = next((at + 1 for at in reversed(range(total)) if not _STATISTIC.fullmatch(label_of(rows[at]))), total)
     return [total, start] if start < total else [total]
-
-
-def _label(row: Row) -> str:
-    return next(filter(None, map(str.strip, row)), "")
-
-
-def starts_like_total(line: str) -> bool:
-    return bool(_TOTAL.match(line))
 
 
 def may_start_with_total(rows: Sequence[Row]) -> bool:
     return bool(rows) and looks_like_total(rows[0]) and _may_be_only_total(rows[0], rows[1:ROWS_FOR_FOOTER])
 
 
-def settled_first_row(row: Row, columns_below: Iterable[pl.Series], mark: str | None = ".") -> TotalVerdict:
+def settled_first_row(
+    file: str, line: int, row: Row, columns_below: Iterable[pl.Series], mark: str | None = "."
+) -> TotalVerdict:
     """For a row that `may_start_with_total` has found."""
-    verdict = _judge_total(row, columns_below, mark)
+    verdict = judge_total(row, columns_below, mark)
+    if verdict.is_open:
+        raise bad_file(
+            file, verdict.remark, "skip_rows_after_header=1 drops it, and skip_rows_after_header=0 keeps it", line
+        )
     return TotalVerdict(True, f"{_TOTAL_REMARK}; skip_rows_after_header=0 keeps it") if verdict.is_total else verdict
 
 
@@ -165,19 +155,23 @@ def settled_footer(
     notes, total = _find_footer(rows, width, by_name=True, by_sum=True)
     if (named := _named_total(rows, width)) is not None:
         for start in _ends(rows, named):
-            if _judge_total(rows[named], columns_above(lines[start]), mark).is_total:
-                labels = [_label(row) for row in rows[named + 1 : notes] if filled(row) > 1]
-                if not all(_STATISTIC.fullmatch(label) or _TOTAL.fullmatch(label) for label in labels):
+            if judge_total(rows[named], columns_above(lines[start]), mark).is_total:
+                labels = [label_of(row) for row in rows[named + 1 : notes] if filled(row) > 1]
+                if not all(_STATISTIC.fullmatch(label) or TOTAL.fullmatch(label) for label in labels):
                     raise refusal(named, "this row is the total of those above it, but rows that could be data follow")
                 below = (at for at in range(named + 1, len(rows)) if filled(rows[at]))
                 return dropping(start, named, next(below, named))
-    remarks = [] if named is None or named == total else [(lines[named], _NO_SUM_REMARK)]
+    remarks = []
+    if named is not None and named != total:
+        if (verdict := judge_total(rows[named], columns_above(lines[named]), mark)).is_open:
+            raise refusal(named, verdict.remark)
+        remarks.append((lines[named], NO_SUM_REMARK))
     if total is not None:
-        verdict = _judge_total(rows[total], columns_above(lines[total]), mark)
+        verdict = judge_total(rows[total], columns_above(lines[total]), mark)
         if verdict.is_total:
             return dropping(total, total, notes)
         if verdict.is_open:
-            raise refusal(total, "this row is the sum of those above it, so it could be a total as well as data")
+            raise refusal(total, verdict.remark)
         remarks += [(lines[total], verdict.remark)] if verdict.remark else []
         notes = _find_footer(rows, width, by_name=False, by_sum=False).notes
     if notes < len(rows):
@@ -215,74 +209,3 @@ def _is_remark(row: Row, width: int) -> bool:
     if len(row) < width:
         return filled(row) == 1 or 2 * filled(row) <= width
     return filled(row) == 1 and (":" in first or len(first.split()) > 2)
-
-
-def looks_like_total(row: Row) -> bool:
-    return bool(_TOTAL.fullmatch(_label(row))) and filled(row) > 1 and bool({VALUE, PERIOD} & set(map(kind_of, row)))
-
-
-def _may_be_total(row: Row, above: Sequence[Row]) -> bool:
-    """Going by the last rows alone, so that a file with no total needn't be added up. It has a label or none, and half
-    of its numbers are as large as these rows together. Among both signs, it has to stand out by its label."""
-    if kind_of(row[0]) in (PERIOD, VALUE) or len(above := [each for each in above if filled(each)]) < 2:
-        return False
-    is_open = len(above) < _FEW_ROWS or looks_like_total(row) or _stands_out(row, [each[0] for each in above])
-    verdicts = []
-    for at, cell in enumerate(row):
-        if _AMOUNT.fullmatch(cell) and re.search("[1-9]", cell):
-            cells = [each[at] for each in above if at < len(each)]
-            if any(sign in each for each in cells for sign in "-−("):
-                verdicts.append(is_open)
-            else:
-                verdicts.append(any(0 < 0.9 * sum(sizes[:-1]) <= sizes[-1] for sizes in _sizes([*cells, cell])))
-    return any(verdicts) and 2 * sum(verdicts) >= len(verdicts)
-
-
-def _sizes(cells: Sequence[str]) -> Iterator[list[float]]:
-    """The numbers among these cells, for each decimal mark that they could have."""
-    numbers = [re.sub("[^0-9.,]", "", cell) for cell in cells if _AMOUNT.fullmatch(cell)]
-    for mark, group in (".,", ",."):
-        plain = [re.sub(f"[{group}](?=[0-9]{{3}}(?![0-9]))", "", number) for number in numbers]
-        if all(re.fullmatch(f"[0-9]*[{mark}]?[0-9]*", number) for number in plain):
-            yield [float(number.replace(",", ".")) for number in plain]
-
-
-def _stands_out(row: Row, firsts: Iterable[str]) -> bool:
-    """Whether its first cell is empty or a word, and no other row's is."""
-    return kind_of(row[0]) not in map(kind_of, firsts)
-
-
-def _judge_total(row: Row, columns: Iterable[pl.Series], mark: str | None = ".") -> TotalVerdict:
-    """A total has the sums of the text in the `columns` above it, in at least half of its numbers. Its name, or the
-    length of the sums, must show that to be no coincidence. A first cell unlike the others only raises the question."""
-    is_named, stands_out = looks_like_total(row), False
-    proofs = []
-    for at, (cell, above) in enumerate(zip(row, columns, strict=False)):
-        if at == 0:
-            stands_out = _stands_out(row, above.tail(ROWS_FOR_FOOTER).fill_null(""))
-        if kind_of(cell) in (VALUE, PERIOD) and (addends := _addends(cell, above, mark, is_named)) is not None:
-            proofs.append(addends * len(re.sub("[^0-9]", "", cell).strip("0")))
-    if not any(proofs) or 2 * sum(map(bool, proofs)) < len(proofs):
-        return TotalVerdict(False, _NO_SUM_REMARK if is_named else "")
-    evidence = sum(proofs) * (2 if stands_out and not row[0].strip() else 1)
-    if is_named or evidence >= _SURE:
-        return TotalVerdict(True)
-    remark = "read as data, though it is the sum of the rows above; if it is a total, pass skip_footer=1"
-    return TotalVerdict(False, remark, is_open=stands_out and evidence >= _LIKELY)
-
-
-def _addends(cell: str, above: pl.Series, mark: str | None, counts_zeros: bool) -> int | None:
-    """How many numbers add up to the cell: 0 if they don't, and None if it is 0 or no number."""
-    texts = pl.concat([above.rename(""), pl.Series([cell])]).str.replace_all(r"[\p{Sc}%]", "")
-    reading = choose(spellings_in(texts, MARKERS) - {ROUNDED}, Conventions(mark or "."))
-    if not reading.dtype.is_numeric():
-        return None
-    values = texts.to_frame().select(reading.convert(pl.first()).cast(pl.Float64)).to_series()
-    parts, stated = values[:-1].drop_nulls(), values[-1]
-    if not stated:
-        return None
-    # Fractions may have been rounded after they were added up.
-    places = re.search(r"[.,](\d+)\D*$", cell) if reading.dtype.is_float() else None
-    slack = 1.01 * 10 ** -len(places[1]) if places else 0
-    count = len(parts) if counts_zeros else int((parts != 0).sum())
-    return count if count > 1 and abs(parts.sum() - stated) <= slack + abs(stated) * 1e-12 else 0

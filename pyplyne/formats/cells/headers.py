@@ -239,7 +239,7 @@ def _is_last_word(rows: Sequence[Row], position: int, body: _Body) -> bool:
     """Whether the row has words in the columns of numbers and dates, and those below it have values and no words."""
     row, below = rows[position], rows[position + 1 : position + 1 + _BODY_ROWS]
     kinds = {kind_of(each[at]) for each in below for at in body.typed if at < len(each)} - {""}
-    return len(row) > 1 and bool(kinds) and LABEL not in kinds and all(kind_of(row[at]) == LABEL for at in body.typed)
+    return bool(kinds) and LABEL not in kinds and all(kind_of(row[at]) == LABEL for at in body.typed)
 
 
 def _could_belong(rows: Sequence[Row], body: _Body) -> bool:

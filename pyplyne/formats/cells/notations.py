@@ -6,10 +6,10 @@ from functools import reduce
 
 import polars as pl
 
-from pyplyne.formats.cells.readings import AMBIGUOUS, Reading
-from pyplyne.formats.cells.spellings import FLAGS, FRACTION_CELL, WHOLE_CELL, date_format
+from pyplyne.formats.cells.readings import AMBIGUOUS, DOUBTS, Reading
+from pyplyne.formats.cells.spellings import FLAGS, FRACTION_CELL, PRICED, WHOLE_CELL, date_format
 from pyplyne.formats.inputs import InputFile
-from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation, common_notation
+from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation, UnreadValues, common_notation
 from pyplyne.plan.operations import column
 
 _UNMARKED = {"integer", "long", "+1", "1 234", WHOLE_CELL}
@@ -26,6 +26,8 @@ def find_notations(
         dtype, spellings = reading.dtype, reading.spellings - FLAGS
         if not spellings and not reading.forced:
             found[name].append(NoValues())
+        elif dtype == pl.String:
+            found[name].append(_unread(reading))
         elif not dtype.is_numeric():
             found[name].append(date_notation(reading))
         elif spellings - _UNMARKED == {FRACTION_CELL} or (spellings and spellings <= _UNMARKED and dtype.is_integer()):
@@ -40,6 +42,12 @@ def find_notations(
         for name, reading in readings.items():
             found[name].append(_of_numbers(reading, **seen[name]))
     return {name: notation for name, each in found.items() if (notation := reduce(common_notation, each))}
+
+
+def _unread(reading: Reading) -> UnreadValues | None:
+    """Codes and lists are in order as text."""
+    doubt = "signs" if PRICED in reading.spellings and not reading.forced else reading.doubt
+    return None if doubt in ("", "groups", "lists") else UnreadValues(DOUBTS[doubt])
 
 
 def date_notation(reading: Reading) -> DateNotation | None:

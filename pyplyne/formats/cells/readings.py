@@ -26,6 +26,7 @@ from pyplyne.formats.cells.spellings import (
     MARKERS,
     MONTH_FIRST,
     NARROWED,
+    PRICED,
     ROUNDED,
     TEXT,
     WIDE,
@@ -46,8 +47,8 @@ _TYPES: dict[tuple[str, ...], pl.DataType] = {
     ("boolean",): pl.Boolean(),
 }
 _UNGROUPED = {
-    ".": {"integer", "long", "1e3", CODE_LIKE, "inf", "1.5", "1.234"},
-    ",": {"integer", "long", "1e3", CODE_LIKE, "inf", "1,50", "1,5", "1,234"},
+    ".": {"integer", "long", "1e-3", "1e3", CODE_LIKE, "inf", "1.5", "1.234"},
+    ",": {"integer", "long", "1e-3", "1e3", CODE_LIKE, "inf", "1,50", "1,5", "1,234"},
 }
 AMBIGUOUS = {"1.234", "1,234", "−1,234"}
 _ISO_DATE = "%Y-%m-%d|"
@@ -55,6 +56,8 @@ _INEXACT = pl.lit("a value that the type would change")  # it fails to convert
 _UNIT_DIGITS = {"ms": 3, "us": 6}
 _SIGN, _AMOUNT = r"(?:[$€£¥₹%]|EUR|USD|GBP|CHF)", r"[-+]?[0-9][0-9.,' ]*?([.,])[0-9]{1,2}"
 _WITH_SIGN = re.compile(rf"[-+(]?(?:{_SIGN}\s?{_AMOUNT}|{_AMOUNT}\s?{_SIGN})\)?")
+_NUMBER = r"[-+]?[0-9][0-9.,'\s]*?"
+_PRICE = re.compile(rf"[-+(]?(?:{_SIGN}\s?{_NUMBER}|{_NUMBER}\s?{_SIGN})\)?")
 ROWS_FOR_AMOUNTS = 50
 _LATE_YEAR = 30  # as likely the end of a month
 _UNSAFE_YEARS = range(40, 70)  # before them are this century's, after them the last one's
@@ -210,6 +213,12 @@ def marks_of_amounts(cells: Iterable[str]) -> str:
     return "".join(sorted({amount[1] or amount[2] for amount in amounts}))
 
 
+def price_flag(cells: Iterable[str]) -> list[str]:
+    """To add to the spellings of the column that starts with these."""
+    values = [cell for cell in map(str.strip, cells) if cell and cell not in MARKERS]
+    return [PRICED] if values and all(map(_PRICE.fullmatch, values)) else []
+
+
 def decimal_mark(columns: Collection[Collection[str]], separator: str, amounts: str = "") -> str | None:
     """The mark that a file's clearest columns use, or else its `amounts`, or else the one that goes with its separator.
 
@@ -245,7 +254,7 @@ def choose(spellings: Collection[str], conventions: Conventions, markers: tuple[
         styles = {DAY_FIRST}
     if _doubts_years(spellings, DAY_FIRST in styles):
         return text._replace(doubt="year")
-    if names - {"integer", "long"} == {CODE_LIKE}:
+    if names - {"integer", "long", "1e3"} == {CODE_LIKE}:
         return text._replace(doubt="groups")
     if conventions.lists is not None and names & {"1,5", "1,50"} and names <= {"integer", "1,5", "1,50", "1,234"}:
         if conventions.lists and "1,5" in names:
@@ -315,6 +324,7 @@ DOUBTS: Mapping[str, str] = {
     "year": 'its two-digit years could come first, or be of either century: give parse_date a format like "%y/%m/%d"',
     "lists": 'values like 2,3 stand beside decimal points: parse_number(x, decimal=",") reads them as numbers',
     "digits": "its numbers have more digits than a float holds: give it a Decimal type, or float, in schema_overrides=",
+    "signs": "its numbers have a currency or percent sign: parse_number reads them",
     "groups": "its values could be numbers or codes: parse_number reads them as numbers",
 }
 

@@ -18,11 +18,12 @@ NARROWED = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789+-.,/:"}
 _NARROWING = str.maketrans(NARROWED)
 FINE, FAR = "fine", "far"  # a datetime with nanoseconds; one whose year is out of their range
 ROUNDED = "rounded"  # a fraction with more digits than a float holds
+PRICED = "priced"  # text whose first values are all numbers with a currency or percent sign
 FINE_PATTERN = r":[0-9]{2}\.[0-9]{6,8}[1-9]"
 _FAR_PATTERN = r"^[^:]*\b(0[0-9]|1[0-6]|2[2-9]|[3-9][0-9])[0-9]{2}\b"
 # Of dates with two digits for the year, the numbers that come first and last. Together they show which is the year.
 FIRSTS, LASTS = ({f"{end} {number}": number for number in range(100)} for end in ("first", "last"))
-FLAGS = frozenset({PADDED, MARKER, BOOKED, WIDE, FINE, FAR, ROUNDED, *FIRSTS, *LASTS})
+FLAGS = frozenset({PADDED, MARKER, BOOKED, WIDE, FINE, FAR, ROUNDED, PRICED, *FIRSTS, *LASTS})
 BOOKED_PATTERN = r"^\(([0-9][0-9.,'’\s]*)\)$|^([0-9][0-9.,'’\s]*)-$"
 WHOLE_CELL, FRACTION_CELL = "whole cell", "fraction cell"  # a sheet's own numbers, which no mark makes ambiguous
 MARKERS = (
@@ -60,7 +61,8 @@ _PLAIN = {
     "1.234": Spelling(rf"-?{_LEAD}\.[0-9]{{3}}", {".": "float", ",": "integer"}),
     "1,234": Spelling(f"[-+]?{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
     "−1,234": Spelling(f"−{_LEAD},[0-9]{{3}}", {".": "integer", ",": "float"}),
-    "1e3": Spelling(f"[-+]?(?:{_WHOLE}[eE][-+]0*[0-9]{{1,3}}|[0-9][eE][0-9]{{1,2}})", {".": "float", ",": "float"}),
+    "1e-3": Spelling(f"[-+]?{_WHOLE}[eE][-+]0*[0-9]{{1,3}}", {".": "float", ",": "float"}),
+    "1e3": Spelling("[-+]?[0-9][eE][0-9]{1,2}", {".": "float", ",": "float"}),
     CODE_LIKE: Spelling(f"[-+]?{_WHOLE}[eE]0*[12]?[0-9]{{1,2}}", {".": "float", ",": "float"}),
     "inf": Spelling("[-+]?(?:(?i:inf|infinity)|NaN)", {".": "float", ",": "float"}),
     "1.5": Spelling(

@@ -23,6 +23,7 @@ from pyplyne.formats.errors import bad_file
 from pyplyne.formats.inputs import InputFile
 
 SEPARATORS = ",;\t|"
+_RULE = re.compile("[-:+ ]+")  # under the header, as Markdown and database clients draw it
 _ROWS_FOR_DIALECT, _CELLS_FOR_VALUES = 80, 200
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 27))
@@ -151,6 +152,9 @@ def find_layout(found: InputFile, text: str, encoding: str, options: Mapping[str
     if 2 * len(surplus) > len(body) and not any(surplus):
         header = [*header, ""] if len(body) > 1 or not options.get("rejects") else header
     skip = top.line - 1 + (len(top.lines) if has_header else 0)
+    for row in rows[position + 1 : position + 2] if has_header and "skip_rows_after_header" not in options else ():
+        if filled(row.cells) > 1 and _RULE.fullmatch("".join(row.cells)) and "---" in row.lines[0]:
+            skip = row.line
     if unwanted := options.get("skip_rows_after_header"):
         for row in islice(records(lines_of(text), layout, skip), unwanted):
             skip = row.line - 1 + len(row.lines)

@@ -9,10 +9,10 @@ import polars as pl
 
 from pyplyne.context import warn
 from pyplyne.formats import archives, decoding
-from pyplyne.formats.cells.footers import starts_like_total
 from pyplyne.formats.cells.headers import filled
 from pyplyne.formats.cells.readings import AMBIGUOUS
 from pyplyne.formats.cells.table import TYPING_OPTIONS, TextTable
+from pyplyne.formats.cells.totals import starts_like_total
 from pyplyne.formats.delimited import survey
 from pyplyne.formats.delimited.layout import Layout
 from pyplyne.formats.delimited.scanning import DelimitedScan

@@ -13,7 +13,6 @@ import polars as pl
 
 from pyplyne.formats import decoding
 from pyplyne.formats.cells.footers import (
-    ROWS_FOR_FOOTER,
     given_footer,
     is_plainly_data,
     may_end_in_footer,
@@ -22,9 +21,10 @@ from pyplyne.formats.cells.footers import (
     settled_footer,
 )
 from pyplyne.formats.cells.headers import doubt_about, filled, repeats
-from pyplyne.formats.cells.readings import ROWS_FOR_AMOUNTS, decimal_mark, marks_of_amounts
+from pyplyne.formats.cells.readings import ROWS_FOR_AMOUNTS, decimal_mark, marks_of_amounts, price_flag
 from pyplyne.formats.cells.spellings import TEXT, spellings_in
 from pyplyne.formats.cells.table import Evidence, Nulls
+from pyplyne.formats.cells.totals import ROWS_FOR_FOOTER
 from pyplyne.formats.delimited.layout import SEPARATORS, Layout, Record, find_layout, lines_of, records
 from pyplyne.formats.delimited.marking import written_fields
 from pyplyne.formats.delimited.widths import even_rows
@@ -116,7 +116,9 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
         if whole or ended:
             rest = layout._replace(skip=top.line - 1 + len(top.lines))
             mark = decimal_mark([], layout.separator)
-            verdict = settled_first_row(top.cells, _text_columns(found, rest, options, nulls), mark)
+            verdict = settled_first_row(
+                found.name, top.line, top.cells, _text_columns(found, rest, options, nulls), mark
+            )
             remarks.append((top.line, verdict.remark))
             if verdict.is_total:
                 layout, rows = rest, [row for row in rows if row.line > top.line]
@@ -131,7 +133,12 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
     survey = Survey(
         layout,
         [
-            [TEXT] if at in texts else sorted(spellings_in(cells, nulls.among_values))
+            sorted(
+                [
+                    *([TEXT] if at in texts else spellings_in(cells, nulls.among_values)),
+                    *price_flag(cells[:ROWS_FOR_AMOUNTS]),
+                ]
+            )
             for at, cells in enumerate(columns)
         ],
         [not all(map(str.strip, column)) for column in columns],

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pyplyne.formats.cells.footers import (
-    ROWS_FOR_FOOTER,
     given_footer,
     may_start_with_total,
     settled_first_row,
     settled_footer,
 )
 from pyplyne.formats.cells.headers import ROWS_FOR_HEADER, Row, doubt_about, looks_like_data, repeats, settled_heading
+from pyplyne.formats.cells.totals import ROWS_FOR_FOOTER
 from pyplyne.formats.errors import bad_file
 from pyplyne.formats.excel.values import cell_column
 from pyplyne.formats.excel.workbook import UNCALCULATED, Grid
@@ -67,7 +67,7 @@ def find_table(found: InputFile, grid: Grid, options: Mapping[str, Any]) -> Tabl
     elif lines:
         table = _without_footer(found, grid, table)
     is_settled = "skip_rows_after_header" in options or not options.get("has_header", True)
-    return table if is_settled or not table.rows else _without_first_total(grid, table)
+    return table if is_settled or not table.rows else _without_first_total(found, grid, table)
 
 
 def _without_repeats(grid: Grid, header: int, lines: list[int]) -> list[int]:
@@ -87,11 +87,11 @@ def _text_columns(grid: Grid, lines: list[int]) -> Iterator[pl.Series]:
         yield cell_column(values, set(map(type, values))).text
 
 
-def _without_first_total(grid: Grid, table: TableLines) -> TableLines:
+def _without_first_total(found: InputFile, grid: Grid, table: TableLines) -> TableLines:
     rows = _text_rows(grid, table.rows[:ROWS_FOR_FOOTER])
     if not may_start_with_total(rows):
         return table
-    verdict = settled_first_row(rows[0], _text_columns(grid, table.rows[1:]))
+    verdict = settled_first_row(found.name, table.rows[0], rows[0], _text_columns(grid, table.rows[1:]))
     return TableLines(table.header, table.rows[verdict.is_total :], [*table.remarks, (table.rows[0], verdict.remark)])
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from pyplyne.formats.cells.readings import ROWS_FOR_AMOUNTS, marks_of_amounts
+from pyplyne.formats.cells.readings import ROWS_FOR_AMOUNTS, marks_of_amounts, price_flag
 from pyplyne.formats.cells.table import TYPING_OPTIONS, Evidence, TextTable
 from pyplyne.formats.errors import naming, refuse_unknown
 from pyplyne.formats.excel.sheets import (
@@ -104,6 +104,11 @@ class ExcelSource(TextTable):
 
 
 def _evidence(sheet: Sheet) -> Evidence:
-    texts = (column.cells.head(ROWS_FOR_AMOUNTS) for column in sheet.columns if column.cells.dtype == pl.String)
-    amounts = marks_of_amounts(cell for cells in texts for cell in cells.drop_nulls())
-    return Evidence(sheet.header, tuple(column.spellings for column in sheet.columns), "", amounts, sheet.is_ours)
+    starts = (column.cells.head(ROWS_FOR_AMOUNTS).drop_nulls() for column in sheet.columns)
+    texts = [cells.to_list() if cells.dtype == pl.String else [] for cells in starts]
+    spellings = tuple(
+        (*column.spellings, *price_flag(cells)) for column, cells in zip(sheet.columns, texts, strict=True)
+    )
+    return Evidence(
+        sheet.header, spellings, "", marks_of_amounts(cell for cells in texts for cell in cells), sheet.is_ours
+    )
