@@ -9,8 +9,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from pyplyne.cache.digests import digest
-
-Chain = tuple[str, ...]  # a name, and the attributes that are taken from it one after another
+from pyplyne.cache.variables import Chain
 
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _LOCAL_STORES = ("STORE_FAST", "STORE_DEREF")

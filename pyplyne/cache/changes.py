@@ -3,14 +3,14 @@
 Each part is changed in place, as other variables may hold it too.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
+from pyplyne.cache.digests import Digester
+
 _FIXED = (type(None), int, float, complex, str, bytes, type, FunctionType, BuiltinFunctionType, ModuleType)
 _CONTAINERS = (list, dict, set)
-
-Digester = Callable[[object], str | None]
 
 
 def parts_of(receiver: object) -> list[object]:

@@ -33,18 +33,18 @@ from types import (
 from typing import Any, NamedTuple
 
 from pyplyne import observation
-from pyplyne.cache.bytecode import Chain, CodeSummary, InnerImport, summary_of, words_in
+from pyplyne.cache.bytecode import CodeSummary, InnerImport, summary_of, words_in
 from pyplyne.cache.digests import digest, digest_bytes, is_installed
 from pyplyne.cache.installed import Namespace, exporter, is_local, is_named_in, namespace_of, versions
 from pyplyne.cache.module_files import code_digest, modules_in, whereabouts
 from pyplyne.cache.module_source import is_memo, local_imports, parsed, setup_statements, source_of
-from pyplyne.cache.values import digest_value
+from pyplyne.cache.values import SCALARS, digest_value
+from pyplyne.cache.variables import Chain
 from pyplyne.runtime.library import Library
 from pyplyne.stores.versions import digest_file
 
 _VariableKey = tuple[int, str]  # the identity of a namespace, and a name in it
 
-_SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _MEMO = type(cache(int))
 # What they hold says nothing about what the code will do.
 _STATELESS = (
@@ -266,7 +266,7 @@ class _Walk:
         self._addresses: set[str] = set()  # of the user's classes, by which libraries such as pydantic name them
 
     def value(self, value: Any) -> object:
-        if type(value) in _SCALARS:
+        if type(value) in SCALARS:
             if type(value) is str and value in self.digests.environment:
                 self.dependencies.settings.add(value)
             if type(value) is str and len(self.texts) < _MOST_TEXTS:
@@ -285,7 +285,7 @@ class _Walk:
 
     def _each(self, values: Iterable[object]) -> object:
         values = list(values)
-        if len(values) > 50 and _SCALARS.issuperset(map(type, values)):
+        if len(values) > 50 and SCALARS.issuperset(map(type, values)):
             return digest_bytes(marshal.dumps(values, 2))
         return list(map(self.value, values))
 

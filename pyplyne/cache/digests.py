@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.util import find_spec
 
@@ -10,6 +10,8 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 import pyplyne
 from pyplyne.stores.versions import digest as digest
+
+Digester = Callable[[object], str | None]  # None for a value that can't be compared
 
 
 def digest_bytes(data: bytes) -> str:

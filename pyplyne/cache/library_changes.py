@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pyplyne import observation
 from pyplyne.cache import library_state
 from pyplyne.cache.call_keys import CallKeys, KeyedCall
+from pyplyne.cache.digests import Digester
 from pyplyne.cache.import_hook import hearing_imports
 from pyplyne.cache.library_options import OPTION_GROUPS, Values
-from pyplyne.cache.library_state import Digester, difference, encoded, read_options
+from pyplyne.cache.library_state import difference, encoded, read_options
 from pyplyne.cache.library_variables import ChangeTarget, LibraryVariable, outline, targets_in, variables_behind
 from pyplyne.cache.module_source import source_of
 

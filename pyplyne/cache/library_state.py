@@ -9,11 +9,9 @@ from contextlib import suppress
 from importlib import import_module
 
 from pyplyne import observation
-from pyplyne.cache.digests import digest
+from pyplyne.cache.digests import Digester, digest
 from pyplyne.cache.library_options import OPTION_GROUPS, Values
 from pyplyne.secrets import holds_secret
-
-Digester = Callable[[object], str | None]
 
 _INCOMPARABLE = os.urandom(8).hex()  # no other process has it
 

@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 from pyplyne.cache.installed import is_local
 from pyplyne.cache.library_options import KEEP_NO_DATA
 from pyplyne.cache.module_source import is_memo, parsed, source_of
+from pyplyne.cache.values import SCALARS
 
 # What their functions change is an option group or a shared generator, or else alters no result.
 _KNOWN = KEEP_NO_DATA | {"logging", "os", "random", "re", "shutil", "subprocess", "tempfile", "urllib", "warnings"}
 _WATCHED_OTHERWISE = (("os", "environ"), ("sys", "modules"), ("pandas", "options"), ("matplotlib", "rcParams"))
-_SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _MOST_ITEMS = 1000  # of a container, that are looked into
 _DEPTH = 4
 
@@ -141,7 +141,7 @@ def _names_in(code: CodeType) -> frozenset[str]:
 
 def outline(value: Any, depth: int = _DEPTH) -> object:
     """Equal until it, or something near the top of it, is changed."""
-    if type(value) in _SCALARS or isinstance(value, FunctionType | ModuleType):
+    if type(value) in SCALARS or isinstance(value, FunctionType | ModuleType):
         return [value]  # in a list, NaN equals itself
     if not depth or type(value).__module__ == "logging" or (isinstance(value, type) and depth < _DEPTH):
         return id(value)

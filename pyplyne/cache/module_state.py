@@ -12,11 +12,12 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from pyplyne.cache.installed import Namespace, is_local, namespace_of
+from pyplyne.cache.values import SCALARS
 
 _LARGE = 200  # a container with more items is data: it is only kept from growing, and isn't looked into
 _MOST_PARTS = 5000  # those nearest to the variables come first
 _ABSENT = object()
-_UNCHANGING = frozenset({type(None), bool, int, float, str, bytes, ModuleType})
+_UNCHANGING = SCALARS | {ModuleType}
 
 
 class ModuleState:

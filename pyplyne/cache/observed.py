@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pyplyne
 from pyplyne import observation
-from pyplyne.cache.causes import Cause, Why
+from pyplyne.cache.causes import Cause, Why, shown_path
 from pyplyne.cache.digests import digest, digest_bytes, is_installed
 from pyplyne.cache.fingerprints import MISSING, Fingerprints
 from pyplyne.observation import accesses as uses
@@ -407,4 +407,4 @@ def _digest_names(names: list[str], own: set[str] | None = None) -> str:
 
 
 def _shown(path: str) -> str:
-    return "." if path == os.getcwd() else path.removeprefix(os.path.join(os.getcwd(), ""))
+    return "." if path == os.getcwd() else shown_path(path)

@@ -9,6 +9,7 @@ from typing import Any
 from xxhash import xxh3_128
 
 LARGEST_VALUE_BYTES = 512 << 20
+SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 
 # Their state is all there is to them. Python's containers, numbers and text need no listing.
 _DATA_MODULES = (
@@ -21,7 +22,12 @@ _DATA_MODULES = (
     "numpy",
     "pyplyne.expressions",
     "pyplyne.plan.notations",
+    "polars.datatypes",
+    "polars.schema",
+    "polars.series",
+    "copyreg",
 )
+_IN_DATA_MODULES = tuple(f"{module}." for module in _DATA_MODULES)
 _DATA_BUILTINS = (range, slice, complex, bytearray, list, dict, set, frozenset, tuple, int, float, str, bool, getattr)
 
 
@@ -70,9 +76,7 @@ class _Pickler(pickle.Pickler):
         is_code = callable(value) and hasattr(value, "__qualname__")  # a class or a function, also a compiled one
         kind = value if is_code else type(value)
         module = getattr(kind, "__module__", None) or getattr(getattr(kind, "__self__", None), "__module__", "")
-        if kind in _DATA_BUILTINS or module.startswith(
-            (*_DATA_MODULES, "polars.datatypes", "polars.schema", "polars.series", "copyreg")
-        ):
+        if kind in _DATA_BUILTINS or f"{module}.".startswith(_IN_DATA_MODULES):
             return NotImplemented
         raise _Unsuitable
 

@@ -73,7 +73,7 @@ class LinkWatch:
         self._observes = observes
         self.observed: list[FileUse] = []
         self._root, self._jobs = root, jobs
-        self._uses, self._unjudged = FileUses(), list[FileUse]()
+        self._uses = FileUses()
         self.declared: list[FileUse] = []
         self._files: set[str] = set()
         self._pipelines: set[str] = set()  # the others are modules, which have their place in their importer
@@ -103,7 +103,6 @@ class LinkWatch:
         finally:  # a file that was missing may be why it failed
             found = observed_uses(_owner(node), seen.accesses if seen else {}, node.index)
             self._note(use for use in found if use.path not in own)
-            self.judge()
 
     def note_calls(self, node: Node, read: set[str], listed: set[str], written: set[str]) -> None:
         """Those of cached calls, also if they were up to date."""
@@ -113,7 +112,6 @@ class LinkWatch:
             for paths, writes, is_sure in kinds
             for path in paths
         )
-        self.judge()
 
     def note_computed(self, node: Node, location: Location, *, writes: bool) -> None:
         """A reader's or a writer's, whose path only running has shown."""
@@ -123,17 +121,12 @@ class LinkWatch:
         if writes and is_file and not any(access.call.option("replace_where") for access in node.accesses):
             self.replaced.add(path)
         self._note([FileUse(_owner(node), path, writes, False, is_file, node.index)])
-        self.judge()
 
     def _note(self, uses: Iterable[FileUse]) -> None:
-        for use in uses:
-            self._uses.add(use)
-            self._unjudged.append(use)
-            self.observed.append(use)
-
-    def judge(self) -> None:
         """Raises UsageError if a reader has gone before its writer, or may have."""
-        fresh, self._unjudged = self._unjudged, []
+        self.observed += (fresh := list(uses))
+        for use in fresh:
+            self._uses.add(use)
         if not (fresh and self._root):
             return
         links = [link for use in fresh for link in self._uses.links(use)]

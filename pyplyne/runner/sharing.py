@@ -19,7 +19,7 @@ from pyplyne.dag.places import may_be_one_table, may_meet, normalise, overlaps
 from pyplyne.dag.select import select
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.runner.links import KnownLinks
-from pyplyne.runner.statements import TABLE_NAME, queries_in, tables_filled_by
+from pyplyne.runner.sql_text import TABLE_NAME, queries_in, tables_filled_by
 from pyplyne.runtime.library import Library
 from pyplyne.source import Span
 from pyplyne.stores.locations import DatabaseTable, Location, Stream, canonical, location_of

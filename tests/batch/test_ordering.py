@@ -8,7 +8,7 @@ import pytest
 from pyplyne.batch.execution import RunRequest
 from pyplyne.batch.overlap import examine
 from pyplyne.runner.options import Options
-from pyplyne.runner.statements import queries_in, tables_filled_by
+from pyplyne.runner.sql_text import queries_in, tables_filled_by
 from tests.inprocess import command
 
 DB = '"sqlite:///w.db"'
