@@ -49,10 +49,11 @@ class CachedCall:
         self.number = next(self._numbers)  # calls are made in this order
 
     def make(self) -> object:
+        from pyplyne.figures import closing_finished
         from pyplyne.processes.trees import guarding_children
 
         try:
-            with guarding_children():
+            with guarding_children(), closing_finished():
                 return self.expression.__globals__[LIBRARY].auto(self.expression())
         except SystemExit as stop:
             message = f"this cached call tried to end the program with exit({stop.code!r}); have it return instead"

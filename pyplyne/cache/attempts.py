@@ -117,10 +117,9 @@ class CallMaker:
         seconds, timed_uses = time.perf_counter() - start, timed_uses_of(watch.seen, started)
         files = watch.files(self._fingerprints)
         with observation.unobserved():
-            left = watch.left_behind(is_for_effect=value is None and not (error or files.written))
+            left = watch.left_behind(value)
             if left.state:
                 listener.warnings.append(f"this cached call changes {left.state}, so it runs every time and in order")
-                self._keys.forget_modules()
             result = CallResult(
                 files,
                 None,
@@ -133,7 +132,10 @@ class CallMaker:
                 left.options,
             )
             attempt = Attempt(result, None, None, error, seconds, watch.seen.limitation, left.state, timed_uses)
-            return self._with_value(attempt, keyed, value, parts, watched)
+            attempt = self._with_value(attempt, keyed, value, parts, watched)
+        if left.state:
+            self._keys.forget()
+        return attempt
 
     def _with_value(
         self, attempt: Attempt, keyed: KeyedCall, value: object, parts: list[object], watched: changes.Watched

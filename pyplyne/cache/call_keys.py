@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pyplyne import observation
 from pyplyne.cache.causes import Cause, Why
+from pyplyne.cache.connections import held_by
 from pyplyne.cache.digests import digest
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.variables import globals_of, locals_of, reads_of
@@ -125,6 +126,8 @@ class CallKeys:
         """A module's variable, or what a function holds, that the call has left other than its key describes."""
         if variable := self.imported.first_changed(before):
             return f"`{variable}`"
+        if any(held_by(connection) != held for code in codes for connection, held in code.connections):
+            return "what a database connection holds in memory"
         for (name, value), code in zip(keyed.reads.items(), codes, strict=True):
             is_member = self.digests_for(name, value) is self.imported and isinstance(value, FunctionType | type)
             if is_member and code.own and self.imported.differs(value, code.own[0]):

@@ -29,7 +29,7 @@ _SETTING_WORDS = {
     _THE_DATE: "the date",
     THE_ENVIRONMENT: "the environment",
     THE_SETUP: "the setup of libraries",
-    THE_STATE: "what earlier Python left in a library",
+    THE_STATE: "a library",
 }
 _LONGEST_QUERY = 100_000  # a longer text is data
 
@@ -53,7 +53,8 @@ class CallSettings:
         for name, then in settings.items():
             if self.current(name) not in (then, None):
                 words = f"the {name[1:]}" if name.startswith("=") else f"${name}"
-                return Cause(Why.CHANGED, (_SETTING_WORDS.get(name, words),), is_stale=True)
+                why = Why.LEFT_BEHIND if name == THE_STATE or name.startswith(_THE_SEED) else Why.CHANGED
+                return Cause(why, (_SETTING_WORDS.get(name, words),), is_stale=True)
         return None
 
     def had_other_state(self, settings: Mapping[str, str]) -> bool:

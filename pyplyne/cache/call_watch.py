@@ -11,7 +11,6 @@ from pyplyne.cache.call_keys import CallKeys, KeyedCall, is_imported
 from pyplyne.cache.call_settings import THE_ENVIRONMENT, THE_SETUP, THE_STATE, CallSettings, named_in_text
 from pyplyne.cache.digests import digest
 from pyplyne.cache.environment import VariableUses, read_on_import, watching_environment
-from pyplyne.cache.figures import FigureUse
 from pyplyne.cache.fingerprints import Fingerprints
 from pyplyne.cache.generators import GeneratorUses
 from pyplyne.cache.library_changes import LibraryChanges, changes_by
@@ -19,7 +18,7 @@ from pyplyne.cache.library_memory import watching_libraries
 from pyplyne.cache.module_state import ModuleState
 from pyplyne.cache.observed import FileRecord, record_of
 from pyplyne.cache.values import is_plain
-from pyplyne.diagnostics import PermanentError, with_hint
+from pyplyne.figures import FigureUse
 
 
 class LeftBehind(NamedTuple):
@@ -67,9 +66,6 @@ class CallWatch:
                 stack.enter_context(watching_libraries(self.seen, call.form, [*reads.values(), *texts]))
                 self._asked = stack.enter_context(watching_environment())
             yield
-        if python and python.figure.uses_stored_drawing:
-            error = PermanentError("this call uses a figure that an earlier cached call left open")
-            raise with_hint(error, "end each plot with `plt.close()`, or draw and save the figure in one call")
 
     def files(self, fingerprints: Fingerprints) -> FileRecord:
         codes = self._codes
@@ -79,8 +75,8 @@ class CallWatch:
             self._modules.restore()
         return files
 
-    def left_behind(self, *, is_for_effect: bool) -> LeftBehind:
-        """After `files`. A call `is_for_effect` if it has given no value and written nothing."""
+    def left_behind(self, value: object) -> LeftBehind:
+        """After `files`, given what it returned."""
         self._note_environment()
         state = self._keys.changed_state(self._keyed, self._codes, self._described)
         state = state or next((f"${name}" for name in self._asked.changed()), None)
@@ -91,11 +87,9 @@ class CallWatch:
         drawn = python.generators.drawn_as_found()
         if drawn & self._settings.setup.seeded or (drawn and any(code.is_seeded for code in self._codes)):
             state = state or "a random generator that was seeded outside it"
-        if python.figure.uses_drawing or (is_for_effect and python.figure.leaves_drawing):
+        if python.figure.note_left(value) or python.figure.has_used_others:
             state = state or "pyplot's open figure"
         state = state or next(iter(python.libraries.lasting), None)
-        if not state:
-            python.figure.note_stored()
         return LeftBehind(state, generators, python.libraries.options)
 
     def _note_environment(self) -> None:

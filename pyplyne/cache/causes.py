@@ -17,6 +17,7 @@ class Why(Enum):
     NEW_VALUE = "{}: {} -> {}"
     NEW_FILE = "{} is new"
     LOST_FILE = "{} is gone"
+    LEFT_BEHIND = "earlier Python has changed {}"
     UNSTEADY = "{} changed while it ran"
     # What it left behind won't do.
     OTHER_OUTPUT = "it writes elsewhere"
@@ -41,7 +42,7 @@ class Why(Enum):
     NOT_REACHED = "the run stopped before it"
 
 
-_FROM_OUTSIDE = {Why.SOFTWARE, Why.CHANGED, Why.NEW_VALUE, Why.NEW_FILE, Why.LOST_FILE}
+_FROM_OUTSIDE = {Why.SOFTWARE, Why.CHANGED, Why.LEFT_BEHIND, Why.NEW_VALUE, Why.NEW_FILE, Why.LOST_FILE}
 
 
 class Cause(NamedTuple):

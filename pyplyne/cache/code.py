@@ -34,6 +34,7 @@ from typing import Any, NamedTuple
 
 from pyplyne import observation
 from pyplyne.cache.bytecode import CodeSummary, InnerImport, summary_of, words_in
+from pyplyne.cache.connections import held_by
 from pyplyne.cache.digests import digest, digest_bytes, is_installed
 from pyplyne.cache.installed import Namespace, exporter, is_local, is_named_in, namespace_of, versions
 from pyplyne.cache.module_files import code_digest, modules_in, whereabouts
@@ -76,6 +77,7 @@ class Code(NamedTuple):
     reads_any_variable: bool = False  # of the environment
     is_seeded: bool = False  # one of those modules seeds a shared random generator when it is imported
     reads_times: bool = False  # of files
+    connections: tuple[tuple[object, str], ...] = ()  # to databases, each with what it holds in memory
 
     def clear_memos(self) -> None:
         """Before the call is made. An answer from one would hide the files that were read for it."""
@@ -106,11 +108,13 @@ class _Dependencies:
         self.reads_any_variable = False
         self.is_seeded = False
         self.reads_times = False
+        self.connections: list[tuple[object, str]] = []
         self.is_opaque = False  # a variable that can't be compared, and is known by its module's text
 
     def add(self, other: "_Dependencies") -> None:
         self.in_modules += other.in_modules
         self.memos += other.memos
+        self.connections += other.connections
         self.files |= other.files
         self.settings |= other.settings
         self.reads_environment |= other.reads_environment
@@ -147,13 +151,14 @@ class CodeDigests:
                     found.append(variables)
                     needs.add(further)
         except _Undigestible as error:
-            return Code(None, str(error))
+            return Code(None, str(error), connections=tuple(walk.dependencies.connections))
         except RecursionError:
             return Code(None, "it is nested too deeply")
         if needs.reads_environment:
             found.append([(name, self.environment[name]) for name in sorted(needs.settings)])
         reached = tuple(needs.memos), frozenset(needs.files), tuple(needs.in_modules)
-        return Code(digest(found), None, *reached, own, needs.reads_any_variable, needs.is_seeded, needs.reads_times)
+        uses = needs.reads_any_variable, needs.is_seeded, needs.reads_times
+        return Code(digest(found), None, *reached, own, *uses, tuple(needs.connections))
 
     def of_setup(self, module: ModuleType) -> dict[str, Code]:
         """What importing it did to libraries, by each local module that did anything."""
@@ -238,7 +243,8 @@ class CodeDigests:
             walk.dependencies.is_opaque = True
             if namespace.get("__file__") not in self.loaded:
                 raise _Undigestible(f"{name}: {error}") from None
-            return self._made_on_import(namespace, name, error), walk.dependencies
+            held = [contents for _, contents in walk.dependencies.connections]
+            return (self._made_on_import(namespace, name, error), held), walk.dependencies
 
     def _made_on_import(self, namespace: Namespace, name: str, error: _Undigestible) -> object:
         """Such as a connection. It follows from the module's text, and from the files that this names."""
@@ -339,6 +345,8 @@ class _Walk:
             table = getattr(sys.modules.get("pyplyne.plan.table"), "Table", polars.LazyFrame)
             if isinstance(value, polars.LazyFrame | table):
                 raise _Undigestible("a lazy table can't be compared")
+        if held := held_by(value):
+            self.dependencies.connections.append((value, held))
         return self._pickled(value)
 
     def _pickled(self, value: Any) -> object:

@@ -74,8 +74,11 @@ class _WatchedEnvironment(_Environment):
         super().__delitem__(name)
 
     def _changing(self, name: str) -> None:
-        if name not in _LEFT_OUT and not _is_loading_library(sys._getframe()):
-            for uses in _listening():
+        is_loading = _is_loading_library(sys._getframe())
+        for uses in _listening() if name not in _LEFT_OUT else ():
+            if is_loading:
+                uses.read.pop(name, None)
+            else:
                 uses.replaced.setdefault(name, self._unwatched(name))
 
     def _unwatched(self, name: str) -> str | None:

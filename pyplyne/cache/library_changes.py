@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 
 from pyplyne import observation
 from pyplyne.cache import library_state
@@ -61,7 +62,7 @@ class LibraryChanges:
                     self.lasting.append(name)
         for name, (variable, before) in sorted(self._variables.items()):
             present[name] = variable.value
-            if outline(variable.value) != before and not variable.is_memo:
+            if outline(variable.value) != before and not (isinstance(variable.value, ModuleType) or variable.is_memo):
                 self.lasting.append(name)
         with observation.unobserved():
             for name in {*noted, *self.lasting}:

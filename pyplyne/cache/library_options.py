@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from pyplyne.cache.connections import held_by
+
 Values = dict[str, Any]
 
 FOR_CHILDREN = "the environment of child processes"
@@ -64,31 +66,6 @@ def _hear_putenv() -> Values:
     return variables
 
 
-_DUCKDB_CATALOGUE = """
-    select 'database', database_name, path from duckdb_databases() where not internal
-    union all select 'view', view_name, sql from duckdb_views() where not internal
-    union all select 'variable', name, value from duckdb_variables()
-    union all select 'setting', name, value from duckdb_settings()
-    union all select 'macro', function_name, macro_definition from duckdb_functions() where not internal
-"""
-_DUCKDB_IN_MEMORY = """
-    select database_name, schema_name, table_name, sql
-    from duckdb_tables() join duckdb_databases() using (database_name) where path is null and type = 'duckdb'
-    union all select database_name, schema_name, view_name, sql from duckdb_views() where temporary and not internal
-"""
-
-
-def _duckdb_contents(duckdb: Any) -> Values:
-    try:
-        values = {f"{kind} {name}": text for kind, name, text in duckdb.sql(_DUCKDB_CATALOGUE).fetchall()}
-        for *names, definition in duckdb.sql(_DUCKDB_IN_MEMORY).fetchall():
-            table = ".".join('"' + name.replace('"', '""') + '"' for name in names)
-            values[table] = definition, duckdb.sql(f"select sum(hash(row(*columns(*)))) from {table}").fetchall()
-    except duckdb.Error:  # as in a transaction that has failed
-        return {"": os.urandom(8)}
-    return values
-
-
 OPTION_GROUPS = {
     "the decimal context": OptionGroup("decimal", _decimal_context, _set_decimal_context),
     "NumPy's print options": OptionGroup(
@@ -131,11 +108,6 @@ OPTION_GROUPS = {
         lambda csv, values: csv.field_size_limit(values["limit"]),
         ("csv.field_size_limit",),
     ),
-    "the CSV dialects": OptionGroup(
-        "csv",
-        lambda csv: {name: csv.get_dialect(name) for name in csv.list_dialects()},
-        functions=("csv.register_dialect", "csv.unregister_dialect"),
-    ),
     "which warnings are errors": OptionGroup(
         "warnings",
         lambda warnings: {repr(each): True for each in warnings.filters if each[0] == "error"},
@@ -147,7 +119,7 @@ OPTION_GROUPS = {
     FOR_CHILDREN: OptionGroup("os", lambda os: dict(_hear_putenv()), functions=("os.putenv", "os.unsetenv")),
     "DuckDB's default connection": OptionGroup(
         "duckdb",
-        _duckdb_contents,
+        lambda duckdb: {"contents": held_by(duckdb.default_connection())},
         functions=tuple(f"duckdb.{name}" for name in ("sql", "query", "execute", "executemany", "register")),
     ),
 }

@@ -11,6 +11,7 @@ from importlib import import_module
 from pyplyne import observation
 from pyplyne.cache.digests import Digester, digest
 from pyplyne.cache.library_options import OPTION_GROUPS, Values
+from pyplyne.figures import is_drawing_open
 from pyplyne.secrets import holds_secret
 
 _INCOMPARABLE = os.urandom(8).hex()  # no other process has it
@@ -23,7 +24,7 @@ watchers: list[Callable[[], None]] = []  # of the code that is running. Each bri
 
 def state_digest(digest_of: Digester) -> str:
     options = [(name, digest_of(values) or _INCOMPARABLE) for name, values in _changed_options().items()]
-    return digest(options, sorted(lasting.items()))
+    return digest(options, sorted(lasting.items()), is_drawing_open())
 
 
 def note_lasting(name: str, version: str | None) -> None:

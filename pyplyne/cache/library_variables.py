@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 from inspect import unwrap
 from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from pyplyne.cache.installed import is_local
@@ -99,7 +99,7 @@ def variables_behind(target: ChangeTarget) -> list[LibraryVariable]:
     """As far as its modules are loaded."""
     package, *attributes = target.name.split(".")
     value: Any = sys.modules.get(package)
-    if value is None or is_local(vars(value)) or (target.is_call and package in _KNOWN):
+    if value is None or is_local(vars(value)):
         return []
     elsewhere = [getattr(sys.modules[module], name) for module, name in _WATCHED_OTHERWISE if module in sys.modules]
     found: list[LibraryVariable] = []
@@ -111,24 +111,33 @@ def variables_behind(target: ChangeTarget) -> list[LibraryVariable]:
         value = getattr(value, attribute, None) if is_callee and found else variable.value
         if isinstance(variable.value, MethodType) or not (is_callee or isinstance(value, ModuleType)):
             found.append(variable)
+    if target.is_call and package in _KNOWN:  # only an object whose method it is, such as a registry
+        return [each for each in found if not isinstance(each.value, type | MethodType)]
     return found + list(_named_by(value)) if target.is_call else found
 
 
 def _named_by(function: object) -> Iterator[LibraryVariable]:
     """The variables that it names, and that the functions of its own module that it calls do."""
+    if (
+        isinstance(function, BuiltinFunctionType)
+        and isinstance(home := function.__self__, ModuleType)
+        and home is not sys
+    ):
+        registries = (name for name, value in vars(home).items() if type(value) in (dict, list))  # it may name any
+        yield from (LibraryVariable(f"{home.__name__}.{name}", home, name) for name in registries)
     waiting, seen = [function], set[str]()
     while waiting:
         if isinstance(each := waiting.pop(), MethodType):
             each = each.__func__
         if not (isinstance(each, FunctionType) and isinstance(each := unwrap(each), FunctionType)):
             continue
-        module = sys.modules.get(home := each.__globals__.get("__name__", ""))
+        module = sys.modules.get(own := each.__globals__.get("__name__", ""))
         for name in _names_in(each.__code__) - seen:
             seen.add(name)
             if isinstance(value := each.__globals__.get(name), FunctionType):
-                waiting += [value] * (value.__module__ == home)
+                waiting += [value] * (value.__module__ == own)
             elif not isinstance(value, ModuleType | type):
-                yield LibraryVariable(f"{home}.{name}", module, name)
+                yield LibraryVariable(f"{own}.{name}", module, name)
 
 
 @lru_cache(maxsize=1024)

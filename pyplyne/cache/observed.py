@@ -110,6 +110,8 @@ def record_of(
             if access.names is None and is_as_before and (known := _installed_facts(path, access.uses, now)):
                 system += known
                 continue
+            if path in made and _is_empty_scratch(path):
+                continue
             if _was_written(access, now):
                 written += _written_facts(path, access, now, fingerprints)
                 if written[-1][1:] == (Aspect.KIND, "folder") and _may_clear(seen, path, cleared):
@@ -143,6 +145,13 @@ def record_of(
         if aspect == Aspect.NAMES and path in own:
             read[position] = path, aspect, _digest_names(seen.accesses[path].names or [], own[path])
     return FileRecord(seen.folder, read, written, system, unsteady, modes)
+
+
+def _is_empty_scratch(path: str) -> bool:
+    """Libraries such as joblib keep such a folder until the process ends."""
+    if os.path.dirname(path) not in ("/dev/shm", os.environ.get("TMPDIR", "/tmp").rstrip("/")):
+        return False
+    return os.path.isdir(path) and not os.listdir(path)
 
 
 def _may_clear(seen: observation.Observation, folder: str, cleared: Container[str]) -> bool:

@@ -92,7 +92,7 @@ def absolute(path: str) -> str:
 def _is_ignored(path: str) -> bool:
     path += os.sep
     if path.startswith(_NOT_FILES):
-        return not path.startswith("/dev/shm/")
+        return not path.startswith("/dev/shm/") or path.startswith("/dev/shm/sem.")  # where POSIX has semaphores
     return _INSIDE_OWN[0] in path or _INSIDE_OWN[1] in path or _INSIDE_OWN[2] in path
 
 

@@ -91,6 +91,7 @@ class CallRunner:
         # In a host such as a notebook, only a worker can be observed in full.
         self._sends_all = bool(self.options.cluster or (self.options.cache and observation.is_better_in_worker()))
         self._sends_all &= self.options.write is not False  # a worker would write
+        self._first_unsent: CachedCall | None = None  # of a fan-out whose other items wait for its turn
         self._turn = 0
         self._changed_process = -1  # the turn of the last call that did
         self._written: dict[str, int] = {}  # by path: the turn of the last call that wrote or removed it
@@ -149,7 +150,9 @@ class CallRunner:
         self._prepare(state, calls)
         self.states.emit(events.ItemsFound(state.index, len(calls)))
         values, failures = [], []
-        for label, call in zip(_labels(calls), calls, strict=True):
+        for position, (label, call) in enumerate(zip(_labels(calls), calls, strict=True)):
+            if call is self._first_unsent:
+                self.send_ahead(state, calls[position:], has_company=False)
             try:
                 values.append(self._settle(state, call, label))
             except Exception as error:
@@ -357,6 +360,7 @@ class CallRunner:
         waiting = self._sender.sent if self._sender else {}
         wanted: dict[str, tuple[KeyedCall, Cause]] = {}
         receivers: set[int] = set()
+        has_its_state = False  # the process is as the first of these will find it, and yet no result stands for that
         for keyed in map(self.calls.keys.keyed, calls):
             if keyed.receiver is not None and id(keyed.receiver) in receivers and state.node.mutates:
                 return self._explain(state, "each item may change the object whose method it calls")
@@ -364,6 +368,11 @@ class CallRunner:
             if keyed.key is None:
                 self._explain(state, f"{keyed.doubt.subjects[0]} can't be compared with its copy")
             elif keyed.key not in waiting and isinstance(cause := self._look_up(keyed), Cause):
+                if cause.why is Why.LEFT_BEHIND:
+                    has_its_state |= keyed.call is calls[0] and not has_company
+                    if not has_its_state:  # the calls before it may yet restore what it found
+                        self._first_unsent = keyed.call
+                        break
                 wanted.setdefault(keyed.key, (keyed, cause))
         if not wanted or not (has_company or waiting or len(wanted) > 1 or self._sends_all):
             return
@@ -407,13 +416,11 @@ class CallRunner:
             self._explain(state, "it uses a file that an earlier call was still writing")
             return None
         may_have_failed_early = reply.failure and self._changed_process >= sent.turn
-        if may_have_failed_early or (
-            self._changed_process >= 0 and self.calls.settings.changed(attempt.result.settings)
+        read, settings = attempt.result.settings, self.calls.settings
+        if may_have_failed_early or (settings.changed if self._changed_process >= 0 else settings.had_other_state)(
+            read
         ):
-            self._explain(state, "an earlier call has changed the environment or a shared random generator")
-            return None
-        if self.calls.settings.had_other_state(attempt.result.settings):
-            self._explain(state, "earlier Python has changed a library")
+            self._explain(state, "an earlier call has changed the environment, a library or a shared random generator")
             return None
         for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):
             if printed:

@@ -11,6 +11,7 @@ from pyplyne.cache.digests import digest
 from pyplyne.cache.environment import importing
 from pyplyne.cache.values import digest_value
 from pyplyne.dag.graph import Graph, Node
+from pyplyne.figures import FigureUse
 from pyplyne.runner.library_loads import LibraryLoads
 from pyplyne.runner.nodes import NodeState
 
@@ -45,8 +46,10 @@ class LibrarySetup:
                 *(digest_value(value) or self._calls.keys.code_of_member(value).digest for value in given),
             ]
         generators, modules = random_states(), dict[str, "Code"]()
+        figures = FigureUse()
         with self._loads.following(state), importing() if node.imports else self._watching(node):
             yield
+        figures.note_left(state.value)
         for imported in node.imports.values():
             for name in sys.modules.keys() & {imported.module, imported.dotted} if imported.local else ():
                 modules |= self._calls.keys.setup_of(sys.modules[name])

@@ -109,7 +109,9 @@ class Undeclared:
         """Unless it is `whole`, the node failed before it had made all its calls."""
         before = self.of(node)
         if whole:
-            used = UsedFiles(used.read, used.listed, used.written, used.changes_process, node.digest)
+            # In a process that has run it before, it finds its own change made already.
+            changes_process = used.changes_process or (before.changes_process and before.syntax == node.digest)
+            used = UsedFiles(used.read, used.listed, used.written, changes_process, node.digest)
         else:
             used = UsedFiles(used.read | before.read, used.listed | before.listed, used.written | before.written)
         kept = self._kept(key := self._key(node))

@@ -1,6 +1,8 @@
 """What one call leaves in a library, and a later one finds there. Each run is a process of its own."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -16,6 +18,7 @@ RESTORED = {
         "m.rcParams['font.serif'].insert(0, str(n))",
         "m.rcParams['font.serif'][0]",
     ),
+    "pyplot": ("import matplotlib.pyplot as plt", "plt.rcParams['font.size'] = n", "plt.rcParams['font.size']"),
     "polars": ("import polars as pl", "pl.Config.set_float_precision(n)", "pl.Series([1 / 3])"),
     "a limit": ("import sys", "sys.setrecursionlimit(n * 1000)", "sys.getrecursionlimit()"),
 }
@@ -26,6 +29,16 @@ REPEATED = {
     "a patch": ("import string", "string.capwords = lambda s: s * n", "string.capwords('-')"),
     "a package": ("from conf import settings", "settings.choose(n)", "settings.chosen()"),
     "an alias": ("import conf.settings as s", "own = s.current(); own.n = n", "s.chosen()"),
+    "a registry": (
+        "import matplotlib as m",
+        "m.colormaps.register(m.colormaps['jet'].resampled(n), name='own')",
+        "m.colormaps['own'].N",
+    ),
+    "a native registry": (
+        "import sqlite3",
+        "sqlite3.register_adapter(range, lambda _: n)",
+        "sqlite3.connect('').execute('select ?', [range(1)]).fetchone()",
+    ),
     "duckdb": (
         "import duckdb",
         "duckdb.sql(f'create table t as select {n} as n')",
@@ -60,7 +73,7 @@ def run(cli, tmp_path):
 
 @pytest.mark.parametrize("name", RESTORED | REPEATED)
 def test_a_later_call_finds_what_an_earlier_one_left(tmp_path, run, name):
-    program(tmp_path, *(RESTORED | REPEATED)[name], inside=name in ("numpy", "a setter", "a package"))
+    program(tmp_path, *(RESTORED | REPEATED)[name], inside=name in ("numpy", "pyplot", "a setter", "a package"))
     three, five = run()[-1], run("-p", "n=5", "--no-cache")[-1]
     assert three != five
     assert run("-p", "n=5", "-j", "2")[-1] == five
@@ -82,7 +95,8 @@ def test_items_that_each_set_an_option_are_stored_and_run_side_by_side(tmp_path,
     source = "import h\nparam n = 8\npids = [cache h.f(i) for i in range(n)]\nprint(len(set(pids)))"
     write(tmp_path, {"h.py": helper, "p.ply": source})
     assert int(run("-j", "2")[-1]) > 1
-    assert run("-p", "n=9")[:-1] == ["ran 8"]
+    assert run("-j", "2")[:-1] == []
+    assert run("-p", "n=10", "-j", "2")[:-1] == ["ran 8", "ran 9"]
 
 
 def test_a_library_s_own_caches_and_output_are_no_change(tmp_path, run):
@@ -101,25 +115,61 @@ def test_a_library_s_own_caches_and_output_are_no_change(tmp_path, run):
 
 
 PLOTS = """import matplotlib.pyplot as plt
-def draw(n): plt.plot([0, n])
-def save(path): plt.savefig(path)
-def forgetful(n): draw(n); save(f'{n}.png')
-def clearing(n): print('ran'); plt.clf(); forgetful(n)
-def fresh(n): print('ran'); plt.figure(); forgetful(n)
+def draw(n): plt.plot([0, n]); return n
+def save(name): plt.savefig(f'{name}.png', bbox_inches='tight')
+def forgetful(n): print('ran'); draw(n); save(n)
+def clearing(n): plt.figure(figsize=(n, 1)); forgetful(n); plt.clf()
+def returning(n): print('ran'); draw(n); return plt.gcf()
 """
 
 
-def test_a_figure_is_drawn_again_for_the_call_that_saves_it(tmp_path, run):
-    write(tmp_path, {"h.py": PLOTS, "p.ply": "import h\nparam n = 1\ncache h.draw(n)\ncache h.save('a.png')"})
-    images = [(run(*options), (tmp_path / "a.png").read_bytes()) for options in ([], ["-p", "n=9"])]
-    os.remove(tmp_path / "a.png")
-    run("-p", "n=9")
-    assert images[0] != images[1] == ([], (tmp_path / "a.png").read_bytes())
+@pytest.mark.parametrize("saver", ["cache h.save('a')", "h.save('a')"])
+def test_an_unsaved_figure_is_drawn_again_for_the_call_that_saves_it(tmp_path, run, saver):
+    write(tmp_path, {"h.py": PLOTS, "p.ply": f"import h\nn = [cache h.draw(n) for n in [1, 2]]\n{saver}"})
+    images = set()
+    for options in (["-j", "2"], [], ["--no-cache"]):
+        run(*options)
+        images.add((tmp_path / "a.png").read_bytes())
+        os.remove(tmp_path / "a.png")
+    assert len(images) == 1
 
 
-def test_drawing_over_a_stored_call_s_figure_is_refused(tmp_path, run, cli):
-    source = "import h\n[cache h.clearing(n) for n in [1, 2]]\n[cache h.fresh(n) for n in [3, 4]]\n"
+def test_a_saved_figure_is_closed_and_its_call_stored(tmp_path, run):
+    source = (
+        "import h\nparam n = 1\ncache h.clearing(n)\n[cache h.forgetful(n) for n in [3, 4]]\nf = cache h.returning(1)"
+    )
     write(tmp_path, {"h.py": PLOTS, "p.ply": source})
-    assert (run(), run()) == (["ran"] * 4, [])
-    write(tmp_path, {"p.ply": "import h\n[cache h.forgetful(n) for n in [5, 6]]"})
-    assert "uses a figure that an earlier cached call left open" in cli("run", "p.ply").stderr
+    assert run("-j", "2") == ["ran"] * 4
+    assert run("-p", "n=2") == ["ran"]
+    image = (tmp_path / "4.png").read_bytes()
+    run("-p", "n=2", "--no-cache")
+    assert (tmp_path / "4.png").read_bytes() == image
+
+
+@pytest.mark.parametrize("connect", ["duckdb.connect()", "sqlite3.connect(':memory:')"])
+@pytest.mark.parametrize("load", ["cache h.load(n)", "done = h.load(n)", "c = cache h.connect()\ncache h.load(n, c)"])
+def test_what_a_connection_holds_in_memory_counts(tmp_path, run, connect, load):
+    helper = f"""import {connect.partition(".")[0]}
+def connect(): return {connect}
+con = connect()
+def load(n, c=None): (c or con).execute(f'create table t as select {{n}} as n')
+def total(k, c=None): return (c or con).execute('select sum(n) from t').fetchone()[0] * k
+"""
+    given = "k, c" if "connect" in load else "k"
+    source = f"import h\nparam n = 1\nparam k = 1\n{load}\nprint(cache h.total({given}))"
+    write(tmp_path, {"h.py": helper, "p.ply": source})
+    assert run() + run("-p", "n=2") + run("-p", "n=2", "-p", "k=5", "-j", "2") == ["1", "2", "10"]
+
+
+def test_a_target_still_brings_in_a_call_that_found_its_option_set_already(tmp_path, run):
+    program(tmp_path, *RESTORED["decimal"])
+    write(tmp_path, {"p.ply": "import h\na = cache h.change(2)\nb = cache h.use('')"})
+    script = "import pyplyne; p = pyplyne.Pipeline.load('p.ply'); p.run(['b']); p.run(['b'])"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert run("-t", "b")[-1] == "0.33"
+
+
+def test_a_library_s_own_worker_processes_leave_no_outputs(tmp_path, run):
+    helper = "import joblib\ndef f(i): print('ran'); return joblib.Parallel(2)(joblib.delayed(abs)(n) for n in [i, 2])"
+    write(tmp_path, {"h.py": helper, "p.ply": "import h\nr = [cache h.f(i) for i in [1, 2]]"})
+    assert (run(), run()) == (["ran"] * 2, [])
