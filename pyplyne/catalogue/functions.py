@@ -259,4 +259,8 @@ FUNCTIONS: list[Function] = [
 # fmt: on
 
 AGGREGATE_METHODS = {entry.name for entry in FUNCTIONS if entry.kind == "aggregate"}
-AGGREGATE_METHODS |= {"len", "n_unique", "null_count", "product", "var", "implode"}  # Polars' own
+AGGREGATE_METHODS |= {  # Polars' own
+    *("len", "n_unique", "approx_n_unique", "null_count", "has_nulls", "is_empty", "is_sorted", "implode", "index_of"),
+    *("arg_max", "arg_min", "max_by", "min_by", "nan_max", "nan_min", "bitwise_and", "bitwise_or", "bitwise_xor"),
+    *("product", "dot", "approx_quantile", "entropy", "kurtosis", "skew"),
+}

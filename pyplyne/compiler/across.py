@@ -22,7 +22,7 @@ def spell_out(entry: Function, call: ast.Call, is_variable: Callable[[str], bool
 
 
 def _word(node: ast.expr, is_word: Callable[[str], bool]) -> ast.expr:
-    return nodes.constant(node, node.id) if type(node) is ast.Name and is_word(node.id) else node
+    return nodes.constant(node, surface.column_name(node)) if type(node) is ast.Name and is_word(node.id) else node
 
 
 def _columns(node: ast.expr, is_variable: Callable[[str], bool]) -> ast.expr:

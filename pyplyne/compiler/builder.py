@@ -184,8 +184,8 @@ class AstBuilder:
 
     # Names, calls and subscripts
 
-    def _name(self, node: SyntaxNode) -> ast.expr:
-        return ast.Name(own_name(node.first.meaning), _LOAD)
+    def _name(self, node: SyntaxNode) -> Any:
+        return _spelt(ast.Name(own_name(node.first.meaning), _LOAD), node.first)
 
     def _column(self, node: SyntaxNode) -> ast.expr:
         return surface.ColumnName(node.first.meaning)
@@ -221,9 +221,9 @@ class AstBuilder:
         self.has_tight_annotation = True
         return word
 
-    def _keyword(self, node: SyntaxNode) -> ast.keyword:
+    def _keyword(self, node: SyntaxNode) -> Any:
         kind = surface.ColumnKeyword if node.first.type == "COLUMN" else ast.keyword
-        return kind(self.bound(node.first), self.build(node.children[2]))
+        return _spelt(kind(self.bound(node.first), self.build(node.children[2])), node.first)
 
     def _double_starred(self, node: SyntaxNode) -> ast.keyword:
         return ast.keyword(None, self.build(node.children[1]))
@@ -366,6 +366,12 @@ _BUILDERS: dict[str, Callable[[AstBuilder, SyntaxNode], ast.AST]] = {
 def own_name(name: str) -> str:
     """Keeps the program's names apart from those of generated code."""
     return f"{name}_" if name.startswith("__") and _GENERATED.fullmatch(name) else name
+
+
+def _spelt(built: Any, name: Lexeme) -> Any:
+    if (written := name.value.strip("`")) != own_name(name.meaning):
+        built.spelling = written
+    return built
 
 
 def _is_shape_word(node: SyntaxNode) -> bool:

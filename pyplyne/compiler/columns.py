@@ -72,19 +72,19 @@ class TableExprRewriter(VerbExpression):
         return self.column(node, node.name)
 
     def lower_Name(self, node: ast.Name, role: Role) -> ast.expr:
-        name = node.id
+        name, column = node.id, surface.column_name(node)
         if name in self.scope.parameters or (self.variables_win and self.scope.exists(name)):
             return self.scope.read(node, name)
         variable = self.variable(name, role)
-        if variable and (name not in self.summaries or variable.holds == "value"):
+        if variable and (column not in self.summaries or variable.holds == "value"):
             read = delayed(self.scope.read(node, name, True))
-            return scoped(facts.ColumnOrVariable, node, "name", constant(node, name), read)
-        if role is Role.ARGUMENT and name not in self.summaries and is_builtin(name):
+            return scoped(facts.ColumnOrVariable, node, "name", constant(node, column), read)
+        if role is Role.ARGUMENT and column not in self.summaries and is_builtin(column):
             return self.builtin(node, role)
         if name == "_":
             hint = "name the column itself, as in where(amount > 0)"
             raise self.scope.error(node, "`_` is a placeholder only in the callback of a sequence verb", hint)
-        return self.column(node, name)
+        return self.column(node, column)
 
     # Tables inside an expression are plain Python values.
 

@@ -10,7 +10,7 @@ def syntax_of(code: ast.AST) -> str:
     while stack:
         item = stack.pop()
         if isinstance(item, ast.AST):
-            parts.append(type(item).__name__)
+            parts.append(type(item).__name__ + getattr(item, "spelling", ""))
             stack += [getattr(item, name, None) for name in item._fields]
         elif isinstance(item, list):
             parts.append(f"[{len(item)}")

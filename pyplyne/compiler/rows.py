@@ -177,14 +177,14 @@ class RowExprRewriter(VerbExpression):
         return self.field(node, node.name, role)
 
     def lower_Name(self, node: ast.Name, role: Role) -> ast.expr:
-        name = node.id
+        name, field = node.id, surface.column_name(node)
         if name in self.scope.parameters or (self.variables_win and self.scope.exists(name)):
             return self.scope.read(node, name)
         if self.variable(name, role):
-            return self.field(node, name, role, "variable", self.scope.read(node, name, True))
+            return self.field(node, field, role, "variable", self.scope.read(node, name, True))
         if role is Role.ARGUMENT and self.scope.find(name) is None and (is_builtin(name) or is_plain_function(name)):
             return self.builtin(node, role)
-        return self.field(node, name, role)
+        return self.field(node, field, role)
 
     def lower_Call(self, node: ast.Call, role: Role) -> ast.expr:
         match node:

@@ -209,8 +209,8 @@ class _VerbLowerer:
             pairs = helper(facts.SpreadFields, keyword, "records.named", self.argument(keyword.value, Mode.VALUE))
             return nodes.at(keyword, ast.Starred(pairs, nodes.LOAD))
         value = self.argument(keyword.value, self.verb.named or Mode.VALUE)
-        self.note_summary(keyword.arg)
-        return nodes.pair(keyword, constant(keyword, keyword.arg), value, kind=facts.NamedArgument)
+        self.note_summary(name := surface.column_name(keyword))
+        return nodes.pair(keyword, constant(keyword, name), value, kind=facts.NamedArgument)
 
     def note_summary(self, name: str) -> None:
         if self.verb.columns is ColumnRule.SUMMARIZE:
@@ -258,7 +258,7 @@ class _VerbLowerer:
             case ast.Name(id="_") if self.verb.takes == "seq":
                 return None
             case ast.Name(id=name) if name not in self.scope.parameters:
-                return constant(node, name)
+                return constant(node, surface.column_name(node))
             case surface.ColumnName():
                 return constant(node, node.name)
             case ast.Name() | ast.Constant() | ast.Starred() | surface.VariableName():

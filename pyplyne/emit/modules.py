@@ -3,6 +3,7 @@
 import ast
 import sys
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
@@ -70,8 +71,11 @@ class _PythonFile:
         homes = dict.fromkeys(home for name in map(python_module, modules) for home in (name.rpartition(".")[0], name))
         top = self._comments_on_top()
         printer = PythonPrinter(self.source, self.remarks)
-        standard = [each for each in own if _is_standard(each)]
-        present = {name for each in own for name in build.identifiers(each)}
+        present = Counter(name for each in own for name in build.identifiers(each))
+        # The imports of one name keep their order, as the last one wins.
+        standard = [
+            each for each in own if _is_standard(each) and all(present[n] == 1 for n in build.identifiers(each))
+        ]
         sections = [
             [*standard, *self.names.import_statements(["datetime"], present)],
             [*(each for each in own if each not in standard), *self.names.import_statements(_LIBRARIES, present)],

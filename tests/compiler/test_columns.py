@@ -43,6 +43,11 @@ def test_lowered_forms(text, code):
         ("t |> select(y = sum([x * n for n in (1, 2)][1]))", [10]),
         ("t |> select(y = pl.when(x > 1).then(x).otherwise(0))", [0, 4]),
         ("t |> summarize(x = mean(x), y = x + sum(x) + x.max() + max(x, 0)) |> select(y)", [14.0]),
+        (
+            "t |> summarize(x = sum(x), y = x.nan_max() * 100 + x.approx_n_unique() * 10 + x.arg_max()) |> select(y)",
+            [421],
+        ),
+        ("t |> summarize(x = sum(x), y = x.max_by(s) * 100 + x.dot(x)) |> select(y)", [417]),
         ("t |> rename(**{'y': 'x'}) |> mutate(**{'z': pl.col('y') + 1}) |> select(z)", [2, 5]),
         ("from math import floor as round\nt |> select(y = x + round(1.9))", [2, 5]),
     ],
@@ -55,3 +60,23 @@ def test_meanings(text, expected):
 def test_a_name_that_is_both_a_column_and_a_value(step):
     with pytest.raises(NameError, match="both a column and a variable"):
         value(f"{NAMES}n = 1\nt |> {step}")
+
+
+@pytest.mark.parametrize("name", ["µg", "nº", "จำนวน", "__c__"])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "mutate(N = N + 1)",
+        "mutate(`N` = N + 1) |> select(N) |> arrange(desc(N))",
+        "mutate(across(N, _ + 1))",
+        "summarize(N = sum(N) + 1, m = N) |> select(N = m)",
+        "to_rows() |> filter(N > 0) |> set_fields(N = N + 1) |> keep_fields(N)",
+    ],
+)
+def test_a_column_is_named_as_it_is_written(name, steps):
+    assert value(f"df {{'N': [1]}} |> {steps}".replace("N", name)) == [{name: 2}]
+
+
+def test_a_cached_expression_is_keyed_by_its_columns_as_they_are_written():
+    keys = (lowered(f"cache df [] |> select({name})").rpartition(")), ")[2] for name in ("nº", "no"))
+    assert len(set(keys)) == 2
