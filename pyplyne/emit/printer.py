@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from pyplyne.compiler.operators import SYMBOLS
-from pyplyne.emit import literals
+from pyplyne.emit import build, literals
 from pyplyne.emit.remarks import Remarks
 from pyplyne.source import Source
 from pyplyne.syntax.pretty import NEWLINE, NOTHING, SPACE, Doc, Group, IfBroken, Indent, render
@@ -182,6 +182,8 @@ class PythonPrinter:
         return _joined([self.doc(bound, CONDITIONAL) if bound else "" for bound in bounds], ":")
 
     def print_keyword(self, node: ast.keyword) -> Doc:
+        if node.arg and not build.is_identifier(node.arg):  # it was written in backticks
+            return ["**{", self.entry(ast.Constant(node.arg), node.value), "}"]
         return [f"{node.arg}=", self.enclosed(node.value)] if node.arg else ["**", self.doc(node.value, BIT_OR)]
 
     def print_Starred(self, node: ast.Starred) -> Doc:

@@ -106,6 +106,11 @@ def test_the_last_import_of_a_name_wins(check):
     assert check("from polars import sum as f\nfrom math import sqrt as f\nprint(f(4))") == "2.0\n"
 
 
+def test_a_python_argument_may_have_any_name(check):
+    text = "df {'a': [1]} |> select(b = '{x y}'.format(`x y` = a)) |> to_rows() |> print(dict(class = 1, `nº` = 2))"
+    assert check(text) == "[{'b': '1'}] {'class': 1, 'nº': 2}\n"
+
+
 def test_a_name_that_python_would_normalise_is_the_column_as_written(check):
     text = "df {'nº': [1]} |> mutate(m = nº, µg = 2) |> to_rows() |> filter(nº > 0) |> set_fields(ª = µg) |> print"
     assert check(text) == "[{'nº': 1, 'm': 1, 'µg': 2, 'ª': 2}]\n"
