@@ -34,6 +34,7 @@ from pyplyne.catalogue.entry import StepRole
 from pyplyne.catalogue.synonyms import undefined
 from pyplyne.compiler import facts
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
+from pyplyne.compiler.surface import names_in, parameters_of
 from pyplyne.dag.graph import Effect, Graph, Node, Place
 from pyplyne.dag.safe import SEES_EVERY_VARIABLE
 from pyplyne.dag.select import variables_of
@@ -139,12 +140,11 @@ class Checker:
                 return self._subscript(code, frame)
             case ast.Lambda():
                 self._walk([code.args], frame)
-                parameters = (part.arg for part in ast.walk(code.args) if isinstance(part, ast.arg))
+                parameters = (each.arg for each in parameters_of(code.args))
                 self.evaluate(code.body, _with_locals(frame, parameters)._replace(runs_later=True, may_not_run=True))
                 return KnownLambda(code, frame.source, frame.locals)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-                targets = (part for clause in code.generators for part in ast.walk(clause.target))
-                inner = _with_locals(frame, (part.id for part in targets if isinstance(part, ast.Name)))
+                inner = _with_locals(frame, (each.id for clause in code.generators for each in names_in(clause.target)))
                 whole = self._walk(ast.iter_child_nodes(code), inner._replace(runs_later=True, may_not_run=True))
                 return (frame.namespace and self._item_by_item(code, frame)) or whole
             case ast.IfExp() | ast.BoolOp():
@@ -330,7 +330,7 @@ class Checker:
         """A reusable step is checked with the table that it is given, and a macro with its columns."""
         signature = function.code.args
         positional = (argument.arg for argument in (*signature.posonlyargs, *signature.args))
-        parameters = {part.arg: ANY for part in ast.walk(signature) if isinstance(part, ast.arg)}
+        parameters = {each.arg: ANY for each in parameters_of(signature)}
         passed = dict(zip(positional, given, strict=False)) | {n: v for n, v in options.items() if n in parameters}
         usual = zip(reversed([*signature.posonlyargs, *signature.args]), reversed(signature.defaults), strict=False)
         defaults = {each.arg: of_constant(value.value) for each, value in usual if isinstance(value, ast.Constant)}

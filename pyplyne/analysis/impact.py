@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from pyplyne.analysis.checker import Checker
 from pyplyne.analysis.frames import Stage
-from pyplyne.analysis.lineage import find_column, lineage_of
-from pyplyne.analysis.values import SAME_NAME, Inferred, Known, KnownTable, Origins, SourceColumn, as_table, as_value
-from pyplyne.catalogue import ColumnRule, columns
+from pyplyne.analysis.lineage import find_column, lineage_of, require_column
+from pyplyne.analysis.values import SAME_NAME, Inferred, KnownTable, Origins, SourceColumn, as_table, as_value
+from pyplyne.catalogue import ColumnRule
 from pyplyne.compiler.facts import VerbCall
 from pyplyne.dag.graph import Graph, Node
-from pyplyne.diagnostics import UsageError, hint_of, with_hint
 
 _TRACED = "\0traced"  # as a source, it stands for the table that is asked about
 _ONLY_COLUMNS = (ColumnRule.ADD, ColumnRule.SELECT, ColumnRule.RENAME, ColumnRule.DROP, ColumnRule.SUMMARIZE)
@@ -44,7 +43,8 @@ def impact_of(checker: Checker, target: str) -> Impact:
         elif node.kind != "import":
             places = zip(node.accesses, graph.places[node.index], strict=True)
             for reader in (access.call for access, place in places if place.label == source):
-                _require_column(findings.known.get(reader), column, source or "")
+                if isinstance(table := findings.known.get(reader), KnownTable):
+                    require_column(table, column, source or "")
             named = {each.site for each in findings.mentions[mentions:] if trace.certainty(each.value.origins)}
             verbs = [each.verb.name for each in findings.stages[stages:] if _decides_rows(each, named, trace)]
             trace.add(node, findings.table(node) or as_value(findings.values[node.index]), verbs)
@@ -95,12 +95,6 @@ def _source_named(graph: Graph, target: str) -> str | None:
     places = [place for each in graph.places for place in each]
     read = {place.label for place in places} - {place.label for place in places if place.writes}
     return max((label for label in read if target.startswith(f"{label}.")), key=len, default=None)
-
-
-def _require_column(table: Known | None, column: str, source: str) -> None:
-    if isinstance(table, KnownTable) and table.complete and columns.spelling_of(column, table.columns) is None:
-        error = columns.unknown(column, table.columns, f" in {source}")
-        raise with_hint(UsageError(str(error)), hint_of(error))
 
 
 def _mark(checker: Checker, node: Node, column: str, traced: SourceColumn) -> None:

@@ -17,11 +17,12 @@ from pyplyne.analysis.values import (
     as_table,
 )
 from pyplyne.catalogue import Format, Verb
+from pyplyne.catalogue.selectors import TYPES
 from pyplyne.dag.graph import Access, Effect, Graph, Place
 from pyplyne.dag.places import may_meet, normalise
 
 _ONLY_TYPES = ("schema_overrides", "null_values", "params")  # options that change no column's name
-_TYPES = ("int", "float", "decimal", "str", "bool", "date", "datetime", "duration", "time", "list", "struct", "null")
+_TYPES = (*TYPES, "null")
 
 
 class EarlierWrite(NamedTuple):

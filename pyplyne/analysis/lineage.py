@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from pyplyne.analysis.frames import Findings
-from pyplyne.analysis.values import Inferred, SourceColumn, as_table
+from pyplyne.analysis.values import Inferred, KnownTable, SourceColumn, as_table
 from pyplyne.catalogue import columns
 from pyplyne.dag.graph import Graph, Node
 from pyplyne.dag.render.description import ColumnDescription, TableDescription
@@ -42,12 +42,18 @@ def lineage_of(graph: Graph, findings: Findings, node: Node, column: str) -> Lin
     if node.shape is None and findings.table(node) is None and not as_table(known).rest:
         raise UsageError(f"{name} isn't a table")
     table = as_table(known)
-    spelling = columns.spelling_of(column, table.columns)
-    if spelling is None and table.complete:
-        error = columns.unknown(column, table.columns, f" in {name}")
-        raise with_hint(UsageError(str(error)), hint_of(error))
+    spelling = require_column(table, column, name)
     value = table.other_column(column) if spelling is None else table.columns[spelling]
     return Lineage(name, spelling or column, value.type, _origins(value))
+
+
+def require_column(table: KnownTable, column: str, where: str) -> str | None:
+    """Its spelling in the table, or None if it may be among the columns that aren't known."""
+    spelling = columns.spelling_of(column, table.columns)
+    if spelling is None and table.complete:
+        error = columns.unknown(column, table.columns, f" in {where}")
+        raise with_hint(UsageError(str(error)), hint_of(error))
+    return spelling
 
 
 def in_words(origin: SourceColumn) -> str:

@@ -324,7 +324,7 @@ class Lowerer:
         first.iter = self.lower(first.iter, Role.OWNER)
         with self.scope.inside():
             for clause in node.generators:
-                self.scope.declare((each.id, each) for each in surface.targets_of(clause))
+                self.scope.declare((each.id, each) for each in surface.names_in(clause.target))
             for clause in node.generators:
                 clause.iter = clause.iter if clause is first else self.lower(clause.iter, Role.OWNER)
                 clause.ifs = [self.lower(condition, Role.OPERAND) for condition in clause.ifs]

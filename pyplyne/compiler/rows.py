@@ -74,7 +74,7 @@ class _PlaceholderSearch:
         elif clauses := getattr(node, "generators", None):
             self.visit(clauses[0].iter, hidden)
             parts = [*clauses[0].ifs, *(part for part in parts if part is not clauses[0])]
-            hidden = hidden.union(each.id for clause in clauses for each in surface.targets_of(clause))
+            hidden = hidden.union(each.id for clause in clauses for each in surface.names_in(clause.target))
         elif isinstance(node, surface.Pipe):
             parts = [node.subject, *(part for stage in node.stages for part in self.shared_parts(stage, 0))]
         elif isinstance(node, ast.Call) and function_called(node, self.lowerer.scope) is ACROSS:

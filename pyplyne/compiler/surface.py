@@ -155,7 +155,3 @@ def parameters_of(signature: ast.arguments) -> list[ast.arg]:
 def names_in(target: ast.expr) -> list[ast.Name]:
     """In source order."""
     return sorted((node for node in ast.walk(target) if isinstance(node, ast.Name)), key=start)
-
-
-def targets_of(clause: ast.comprehension) -> list[ast.Name]:
-    return [node for node in ast.walk(clause.target) if isinstance(node, ast.Name)]

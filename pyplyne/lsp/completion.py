@@ -9,7 +9,7 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from pyplyne.analysis import Analysis
 from pyplyne.analysis.frames import Stage
-from pyplyne.analysis.values import KnownTable
+from pyplyne.analysis.values import KnownLambda, KnownTable
 from pyplyne.catalogue import BY_ATTRIBUTE, FUNCTIONS, Function, Shape, Verb
 from pyplyne.dag.select import variables_of
 from pyplyne.lsp.hover import describe, manual
@@ -18,9 +18,9 @@ from pyplyne.lsp.workspace import EditorWorkspace
 from pyplyne.source import Source, Span
 from pyplyne.syntax import ends_in_prose, parse_recovering
 from pyplyne.syntax.limits import MAX_NESTING
+from pyplyne.syntax.scanner import CLOSERS
 
 MARKER = "cursor__"
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _KEYWORDS = ("df", "seq", "defer", "cache", "param", "import", "from", "True", "False", "None")
 
 
@@ -84,9 +84,9 @@ def closed(text: str, name: str) -> Source:
     for _ in range(MAX_NESTING):
         tree, mistakes = parse_recovering(source)
         span = mistakes[-1].span if mistakes and tree.broken[-1][1].end_line == len(source.lines) else None
-        if span is None or source.excerpt(span) not in _CLOSERS:
+        if span is None or source.excerpt(span) not in CLOSERS:
             break
-        source = Source(source.text + _CLOSERS[source.excerpt(span)], name)
+        source = Source(source.text + CLOSERS[source.excerpt(span)], name)
     return source
 
 
@@ -138,7 +138,8 @@ def _variables(
         name, node = qualified.removeprefix(within), nodes.get(qualified)
         if not qualified.startswith(within) or "." in name or (qualified in unfinished and qualified not in earlier):
             continue
-        detail = describe(node, analysis.findings.values.get(node.index)) if node else None
-        if not only_functions or detail in ("function", "import"):
+        known = analysis.findings.values.get(node.index) if node else None
+        if not only_functions or isinstance(known, KnownLambda) or (node and node.kind == "import"):
+            detail = describe(node, known) if node else None
             spelling = f"@{name}" if any(name in table.columns for table in tables) else mark + name
             yield lsp.CompletionItem(name, kind=Kind.Variable, detail=detail, insert_text=spelling)

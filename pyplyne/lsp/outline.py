@@ -5,8 +5,9 @@ from keyword import iskeyword
 from lsprotocol import types as lsp
 
 from pyplyne.analysis import Analysis
-from pyplyne.analysis.values import Inferred
+from pyplyne.analysis.values import Inferred, Known, KnownLambda
 from pyplyne.compiler.program import Reference
+from pyplyne.dag.graph import Node
 from pyplyne.dag.select import variables_of
 from pyplyne.lsp.hover import describe
 from pyplyne.lsp.positions import range_of
@@ -14,13 +15,6 @@ from pyplyne.lsp.words import Word, Words
 from pyplyne.syntax.keywords import SOFT_KEYWORDS
 
 TOKEN_TYPES = ["keyword", "function", "variable", "parameter", "property", "namespace"]
-_SYMBOL_KINDS = {
-    "df": lsp.SymbolKind.Struct,
-    "deferred": lsp.SymbolKind.Struct,
-    "seq": lsp.SymbolKind.Array,
-    "param": lsp.SymbolKind.Constant,
-    "function": lsp.SymbolKind.Function,
-}
 
 
 def symbols(analysis: Analysis) -> list[lsp.DocumentSymbol]:
@@ -30,13 +24,21 @@ def symbols(analysis: Analysis) -> list[lsp.DocumentSymbol]:
         if node.source is source and node.kind != "import":
             whole = range_of(source, node.span)
             if variables_of(node):
-                detail = describe(node, analysis.findings.values.get(node.index))
-                kind = _SYMBOL_KINDS.get(detail.split()[0], lsp.SymbolKind.Variable)
+                known = analysis.findings.values.get(node.index)
+                kind, detail = _symbol_kind(node, known), describe(node, known)
                 target = range_of(source, source.span_of(node.code.targets[0]))  # type: ignore[attr-defined]
                 found.append(lsp.DocumentSymbol(node.binds[0], kind, whole, target, detail))
             elif (path := graph.name_of(node)) != node.name and path.strip():
                 found.append(lsp.DocumentSymbol(path, lsp.SymbolKind.File, whole, whole, "output"))
     return found
+
+
+def _symbol_kind(node: Node, known: Known | None) -> lsp.SymbolKind:
+    if node.kind == "param":
+        return lsp.SymbolKind.Constant
+    if node.deferred or node.shape:
+        return lsp.SymbolKind.Struct if node.deferred or node.shape == "df" else lsp.SymbolKind.Array
+    return lsp.SymbolKind.Function if isinstance(known, KnownLambda) else lsp.SymbolKind.Variable
 
 
 def semantic_tokens(analysis: Analysis) -> lsp.SemanticTokens:

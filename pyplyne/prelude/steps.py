@@ -126,7 +126,7 @@ def _calculate(function: Function, /, *arguments: Any, **options: Any) -> Any:
         return ask("function", function.name, *map(_plan, arguments), **options)
     if holds_term([arguments, options]) or (function.kind != "value" and not arguments):
         return ask("function", function.name, *arguments, **options)
-    if function.name == "desc":
+    if function.sort_key:
         return records.ReversedKey(as_callback(*arguments))
     if any(type(each).__module__.startswith("polars.expr") for each in arguments):
         return ask("function", function.name, *arguments, **options)

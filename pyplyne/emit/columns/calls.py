@@ -131,9 +131,8 @@ class ColumnExpression(Logic):
         pieces, named, nature = self.arguments(given, keywords)
         if entry is COL:
             return Piece(self.applied(self.names.prelude(entry.name), pieces, named), Nature.COLUMN)
-        is_pairwise = entry.name in ("min", "max") and len(given) > 1
         of_list = entry.kind != "value" and bool(pieces) and pieces[0].kind == "scalars"
-        needs_rows = (entry.kind != "value" and not is_pairwise and not of_list) or entry.name == "desc"
+        needs_rows = (entry.kind != "value" and not entry.is_row_wise(len(given)) and not of_list) or entry.sort_key
         may_take_array = nature is Nature.OPAQUE and entry.name != "len"  # which only the verb makes a column
         if entry.takes_columns:
             nature = Nature.TERM
