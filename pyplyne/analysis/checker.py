@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from pyplyne.analysis import operations, several
+from pyplyne.analysis import operations, selectors
 from pyplyne.analysis.arguments import TableCall
 from pyplyne.analysis.expressions import ColumnChecker, require_condition
 from pyplyne.analysis.frames import Findings, Frame, Stage
@@ -187,14 +187,14 @@ class Checker:
             error = undefined(
                 name, known, called=is_called or in_table, comes_later=name in self.names, in_table=in_table
             )
-            frame.insist(error, code, name)
+            frame.report_always(error, code, name)
         return None
 
     # Operators and collections
 
     def _binary(self, code: ast.BinOp | ast.Compare, left: Inferred, right: Inferred, frame: Frame) -> Inferred:
         if isinstance(code, ast.BinOp) and left.selects and right.selects:
-            return several.combined(code.op, left.selects, right.selects)
+            return selectors.combined(code.op, left.selects, right.selects)
         texts = [each.constant for each in (left, right) if isinstance(each.constant, str)]
         if frame.namespace and len(texts) == 2 and isinstance(getattr(code, "op", None), ast.Add):
             return of_constant("".join(texts)) if sum(map(len, texts)) <= MAX_NAME else Inferred("str")
@@ -210,7 +210,7 @@ class Checker:
 
     def _unary(self, code: ast.UnaryOp, operand: Inferred) -> Inferred:
         if isinstance(code.op, ast.Invert) and operand.selects:
-            return several.inverted(operand.selects)
+            return selectors.inverted(operand.selects)
         if isinstance(code.op, ast.Not):
             return made_from([operand], "bool")
         if isinstance(code.op, ast.USub) and type(operand.constant) in (int, float):
@@ -306,7 +306,7 @@ class Checker:
                 return self._follow(function, given, options, frame.calling(code)._replace(namespace=None))
             self._note_python(frame.node)
         elif (entry := code.function).selects or entry.finds_columns:
-            return several.selector(entry.selects, given) if spelt_out and not options else ANY
+            return selectors.selector(entry.selects, given) if spelt_out and not options else ANY
         elif entry.kind == "value" and spelt_out:
             arguments = list(map(as_value, given))
             plain = {name: as_value(value) for name, value in options.items()}

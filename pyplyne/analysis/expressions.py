@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
-from pyplyne.analysis import operations, several
+from pyplyne.analysis import operations, selectors
 from pyplyne.analysis.frames import Evaluate, Follow, Frame
 from pyplyne.analysis.namespace import ColumnNamespace
 from pyplyne.analysis.values import ANY, UNKNOWN, Imported, Inferred, Known, SourceColumn, as_table, as_value, made_from
@@ -77,7 +77,7 @@ class ColumnChecker:
         options = {keyword.arg or "**": as_value(self.evaluate(keyword.value, frame)) for keyword in code.keywords}
         if isinstance(code, facts.PythonCall) and code.is_spelt_out:
             if isinstance(callee, Imported) and not options:
-                return several.of_polars(callee.dotted, given) or Inferred(origins=made_from(given).origins)
+                return selectors.of_polars(callee.dotted, given) or Inferred(origins=made_from(given).origins)
             if result := self.follow(callee, given, options, self.frame.calling(code)):
                 return result
         return Inferred(origins=made_from([callee, *given, *options.values()]).origins)
@@ -196,7 +196,7 @@ class ColumnChecker:
         owner = self.evaluate(code.receiver, self.frame)
         given = [*map(self.value, code.arguments), *self.options(code).values()]
         dotted = f"{owner.dotted}.{code.name}" if isinstance(owner, Imported) and not code.keywords else ""
-        if selector := several.of_polars(dotted, given):
+        if selector := selectors.of_polars(dotted, given):
             return selector
         result = operations.method(as_value(owner), code.name, given)
         if isinstance(owner, Imported) and owner.dotted == "polars" and code.name != "lit":

@@ -88,19 +88,19 @@ class Frame(NamedTuple):
 
     def report(self, error: Exception, code: ast.expr, text: Origins = frozenset()) -> None:
         if self.is_certain:
-            self.insist(error, code, (code, str(error)), text)
+            self.report_always(error, code, (code, str(error)), text)
 
     def report_once(self, error: Exception, code: ast.expr) -> None:
         """However many columns the code stands for."""
         if self.is_certain:
-            self.insist(error, code, (code, type(error).__name__))
+            self.report_always(error, code, (code, type(error).__name__))
 
     def report_name(self, error: NameError, code: ast.expr, name: str) -> None:
         """For a name that has two meanings, once in a statement."""
         if self.is_certain:
-            self.insist(error, code, (self.node, name))
+            self.report_always(error, code, (self.node, name))
 
-    def insist(self, error: Exception, code: ast.expr, cause: Hashable, text: Origins = frozenset()) -> None:
+    def report_always(self, error: Exception, code: ast.expr, cause: Hashable, text: Origins = frozenset()) -> None:
         """For a mistake that is one whether or not the code runs."""
         if self.findings.wants(cause):
             span, node = self.source.span_of(code), self.node.binds[0] if self.node.binds else None
@@ -131,7 +131,7 @@ class Frame(NamedTuple):
             # A column that was misnamed or dropped is missed by every later verb on the same data.
             cause = name, as_value(names.table).origins
             if self.is_certain and self.findings.wants(cause):
-                self.insist(columns.unknown(name, names.visible | names.results, names.where), code, cause)
+                self.report_always(columns.unknown(name, names.visible | names.results, names.where), code, cause)
             return Inferred(is_column=True)
         ungrouped = name if name in names.visible and name not in (names.table.keys or ()) else None
         return Inferred(value.type, value.origins, value.guessed, True, name=name, ungrouped=ungrouped)

@@ -13,7 +13,7 @@ from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Shape
 from pyplyne.catalogue.selectors import ACROSS
 from pyplyne.compiler import across, caching, facts, nodes, surface
 from pyplyne.compiler.program import Binding, Holds
-from pyplyne.compiler.scopes import UNKNOWN, FileScope, Suspect
+from pyplyne.compiler.scopes import UNKNOWN_BINDING, FileScope, Suspect
 from pyplyne.diagnostics import CompileError
 
 
@@ -122,11 +122,11 @@ class Lowerer:
             return member, self.scope.shared.suspects.get(member.stands_for or "")
         match node:
             case ast.Name(id=name) | surface.VariableName(name=name):
-                return self.scope.find(name) or UNKNOWN, self.scope.suspect(node, name)
+                return self.scope.find(name) or UNKNOWN_BINDING, self.scope.suspect(node, name)
             case ast.Call(func=ast.Name()):
-                return UNKNOWN, self.undefined_callee(node)
+                return UNKNOWN_BINDING, self.undefined_callee(node)
             case ast.Attribute(value=owner):  # perhaps of a .ply module that is missing
-                return UNKNOWN, self.known(owner)[1]
+                return UNKNOWN_BINDING, self.known(owner)[1]
         return Binding(None, holds_by_syntax(node)), None
 
     def lower_Pipe(self, node: ast.expr, role: Role) -> ast.expr:

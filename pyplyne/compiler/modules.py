@@ -9,7 +9,7 @@ from pyplyne.compiler.builder import AstBuilder, own_name
 from pyplyne.compiler.imports import lower_import
 from pyplyne.compiler.program import Binding, FoundModule, Loader, Program, Statement
 from pyplyne.compiler.scopes import FileScope, SharedNames
-from pyplyne.compiler.statements import foresee, lower_statement
+from pyplyne.compiler.statements import lower_statement, will_hold
 from pyplyne.compiler.unpacking import DISCARDED, lower_unpacking
 from pyplyne.diagnostics import CompileError, Diagnostic, hint_of
 from pyplyne.source import Source, Span
@@ -153,7 +153,7 @@ class _FileCompiler:
         scope.statements = [statement for statement, _ in self.built if statement]
         for (statement, _), names in zip(reversed(self.built), reversed(self.names), strict=True):
             for name, span in reversed(names):
-                scope.upcoming.setdefault(name, []).append((span, Binding(None, foresee(statement, name))))
+                scope.upcoming.setdefault(name, []).append((span, Binding(None, will_hold(statement, name))))
 
     def build(self, node: SyntaxNode) -> tuple[ast.stmt | None, bool]:
         builder = AstBuilder(self.scope.source)
@@ -168,17 +168,17 @@ class _FileCompiler:
         unparsed = [(name, span) for name, span in reversed(self.tree.broken) if name]
         for node, (statement, tight), names in zip(self.tree.children, self.built, self.names, strict=True):
             while unparsed and unparsed[-1][1] < node.span:
-                scope.spoil(*unparsed.pop())
+                scope.bind_failed(*unparsed.pop())
             scope.has_tight_annotation, scope.doubts = tight, 0
             lowered = self.lower(statement, node, names) if statement else None
             for name, span in names:
                 scope.upcoming[name].pop()
                 if lowered is None:
-                    scope.spoil(name, span)
+                    scope.bind_failed(name, span)
             for code, binding in lowered or ():
                 statements.append(Statement(code, scope.source, node.span, scope.module, binding))
         for name, span in unparsed:
-            scope.spoil(name, span)
+            scope.bind_failed(name, span)
         return statements
 
     def lower(

@@ -7,7 +7,7 @@ from pyplyne.catalogue import FUNCTIONS
 from pyplyne.compiler import nodes, surface
 from pyplyne.compiler.lowering import Lowerer, Role, is_language_call
 from pyplyne.compiler.program import Binding
-from pyplyne.compiler.scopes import UNKNOWN
+from pyplyne.compiler.scopes import UNKNOWN_BINDING
 
 # Common names of columns, and of no use as a function to apply.
 _NEVER_BUILTIN = {"id", "input", "help", "license", "credits", "copyright", "exit", "quit"}
@@ -22,7 +22,7 @@ class VerbExpression(Lowerer):
         """The variable that a bare name may mean. A table counts only where it is used as one."""
         binding = self.scope.find(name)
         if binding is None and self.scope.may_yet_bind() and not _is_taken(name):
-            return UNKNOWN
+            return UNKNOWN_BINDING
         if binding is None or (binding.members is not None and binding.stands_for):
             return None
         return None if binding.holds == "table" and role in (Role.RESULT, Role.OPERAND) else binding

@@ -15,7 +15,7 @@ from pyplyne.diagnostics import CompileError, Diagnostic, did_you_mean, hint_of
 from pyplyne.source import Source, Span
 
 Definition = tuple[Source, Span]
-UNKNOWN = Binding()
+UNKNOWN_BINDING = Binding()
 
 # A likely mistake behind a value, which is reported in place of any error about its shape.
 # It gives that mistake, or None if on a closer look there is none.
@@ -70,7 +70,7 @@ class FileScope:
 
     def find(self, name: str) -> Binding | None:
         if name in self.parameters:
-            return UNKNOWN
+            return UNKNOWN_BINDING
         found = self.bound.get(name) or self.given.get(name)
         if self.in_stored_lambda and (later := self.upcoming.get(name)):
             coming = later[-1][1]
@@ -127,9 +127,9 @@ class FileScope:
             self.shared.definitions[qualified] = self.source, span
         self.refer(span, name, binding.stands_for or qualified)
 
-    def spoil(self, name: str, span: Span) -> None:
+    def bind_failed(self, name: str, span: Span) -> None:
         """Binds the name of a statement that has an error."""
-        self.bound[name] = UNKNOWN
+        self.bound[name] = UNKNOWN_BINDING
         self.shared.definitions[self.qualified(name)] = self.source, span
         self.shared.suspects[self.qualified(name)] = _reported
 

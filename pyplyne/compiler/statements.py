@@ -61,7 +61,7 @@ def _refuse_lost_filter(scope: FileScope, code: ast.expr | None) -> None:
         code = code.subject
 
 
-def foresee(statement: ast.stmt | None, name: str) -> Holds:
+def will_hold(statement: ast.stmt | None, name: str) -> Holds:
     """What a statement further down will put into a name, as far as its syntax shows."""
     if isinstance(statement, ast.Assign):
         return holds_by_syntax(statement.value)

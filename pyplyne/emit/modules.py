@@ -14,11 +14,11 @@ from pyplyne.dag.graph import Node
 from pyplyne.dag.select import Selection
 from pyplyne.diagnostics import CompileError, Diagnostic
 from pyplyne.emit import build, literals
+from pyplyne.emit.comments import CommentQueue
 from pyplyne.emit.globs import later_outputs
 from pyplyne.emit.knowledge import Knowledge, is_standard_module
 from pyplyne.emit.names import PRELUDE, Namespace, python_module
 from pyplyne.emit.printer import PythonPrinter
-from pyplyne.emit.remarks import Remarks
 from pyplyne.emit.translator import Translator
 from pyplyne.source import Source
 from pyplyne.syntax import Comment, comments
@@ -49,7 +49,7 @@ class _PythonFile:
         chosen = [node for node in selection.nodes if node.module == module]
         self.names = Namespace(module, self.source, [node.code for node in chosen], knowledge)
         written = [each for each in program.statements if each.module == module]
-        self.remarks = Remarks(self.source, _comments(self.source, written, chosen))
+        self.comments = CommentQueue(self.source, _comments(self.source, written, chosen))
         self.body: list[ast.stmt] = []
         for node in chosen:
             try:
@@ -70,7 +70,7 @@ class _PythonFile:
         rest = self.body[len(own) :]
         homes = dict.fromkeys(home for name in map(python_module, modules) for home in (name.rpartition(".")[0], name))
         top = self._comments_on_top()
-        printer = PythonPrinter(self.source, self.remarks)
+        printer = PythonPrinter(self.source, self.comments)
         present = Counter(name for each in own for name in build.identifiers(each))
         # The imports of one name keep their order, as the last one wins.
         standard = [
@@ -104,7 +104,7 @@ class _PythonFile:
         line = 1
         while self.source.line(line).lstrip().startswith("#"):
             line += 1
-        return "\n".join(comment.text for comment in self.remarks.take(line).lines)
+        return "\n".join(comment.text for comment in self.comments.take(line).lines)
 
     def _lines(self, statements: list[ast.stmt], printer: PythonPrinter, *, keep_gaps: bool) -> str:
         """Blank lines stay where the source has them, and go around a function."""
@@ -112,7 +112,7 @@ class _PythonFile:
         previous: ast.stmt | None = None
         for statement in [*statements, None] if keep_gaps else statements:
             line = getattr(statement, "lineno", sys.maxsize if keep_gaps else 0)
-            trailing, above = self.remarks.take(line)
+            trailing, above = self.comments.take(line)
             if lines:
                 lines[-1] += trailing
             elif trailing:
@@ -128,7 +128,7 @@ class _PythonFile:
                     lines.append("")
                 lines.append(text)
             if statement and not keep_gaps and hasattr(statement, "lineno"):
-                lines[-1] += self.remarks.take(line + 1).trailing
+                lines[-1] += self.comments.take(line + 1).trailing
             previous = statement
         return "\n".join(lines)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyplyne.compiler.operators import SYMBOLS
 from pyplyne.emit import build, literals
-from pyplyne.emit.remarks import Remarks
+from pyplyne.emit.comments import CommentQueue
 from pyplyne.source import Source
 from pyplyne.syntax.pretty import NEWLINE, NOTHING, SPACE, Doc, Group, IfBroken, Indent, render
 
@@ -33,8 +33,8 @@ class StageMethod(ast.Attribute):
 class PythonPrinter:
     """The method `print_X` lays out a node of type X. Breaks outside brackets are left for the caller to enclose."""
 
-    def __init__(self, source: Source, remarks: Remarks, quote: str = '"') -> None:
-        self.source, self.remarks, self.quote = source, remarks, quote
+    def __init__(self, source: Source, comments: CommentQueue, quote: str = '"') -> None:
+        self.source, self.comments, self.quote = source, comments, quote
 
     def text(self, statement: ast.stmt) -> str:
         return render(self.doc(statement), INDENT)
@@ -65,7 +65,7 @@ class PythonPrinter:
         return ["return ", self.enclosed(node.value)]
 
     def block(self, body: list[ast.stmt]) -> Doc:
-        return Indent(*([self.remarks.before(_line(each), NEWLINE), self.doc(each)] for each in body))
+        return Indent(*([self.comments.before(_line(each), NEWLINE), self.doc(each)] for each in body))
 
     def print_FunctionDef(self, node: ast.FunctionDef) -> Doc:
         return [f"def {node.name}(", self.print_arguments(node.args), "):", self.block(node.body)]
@@ -95,7 +95,7 @@ class PythonPrinter:
             links.append(links[-1].left)
         parts = [self.operand(links[-1].left, level, level)]
         for link in reversed(links):
-            gap = self.remarks.before(_line(link.right), SPACE)
+            gap = self.comments.before(_line(link.right), SPACE)
             parts += [gap, f"{_OPERATORS[type(link.op)][0]} ", self.operand(link.right, level + 1, level)]
         return Group(*parts)
 
@@ -107,7 +107,7 @@ class PythonPrinter:
         word, level = _OPERATORS[type(node.op)]
         parts = [self.doc(node.values[0], level + 1)]
         for value in node.values[1:]:
-            parts += [self.remarks.before(_line(value), SPACE), f"{word} ", self.doc(value, level + 1)]
+            parts += [self.comments.before(_line(value), SPACE), f"{word} ", self.doc(value, level + 1)]
         return Group(*parts)
 
     def print_UnaryOp(self, node: ast.UnaryOp) -> Doc:
@@ -156,7 +156,7 @@ class PythonPrinter:
         for link in links:
             if isinstance(link, ast.Attribute):
                 if is_long and _may_break(link):
-                    parts.append(self.remarks.before(getattr(link, "end_lineno", None) or 0, NOTHING))
+                    parts.append(self.comments.before(getattr(link, "end_lineno", None) or 0, NOTHING))
                 parts.append(f".{link.attr}")
             else:
                 parts.append(self.call(link) if isinstance(link, ast.Call) else self.index(link.slice))
@@ -199,13 +199,13 @@ class PythonPrinter:
         parts: list[Doc] = []
         for item in items:
             first = item[0] or item[1] if isinstance(item, tuple) else item
-            gap = self.remarks.before(_line(first), SPACE if parts else NOTHING)
+            gap = self.comments.before(_line(first), SPACE if parts else NOTHING)
             doc = self.entry(*item) if isinstance(item, tuple) else self.doc(item)
             parts += [",", Group(gap, doc) if packed else [gap, doc]] if parts else [gap, doc]
         opening, first_item = parts[:2]
         comma: Doc = "," if isinstance(node, ast.Tuple) and len(items) == 1 else IfBroken(",")
         inside = [first_item, *parts[2:], comma]
-        closing = self.remarks.before_closer(getattr(node, "end_lineno", None) or 0)
+        closing = self.comments.before_closer(getattr(node, "end_lineno", None) or 0)
         return Group(pair[0], Indent(opening, Group(inside) if share_a_line else inside), closing, pair[1])
 
     def entry(self, key: ast.expr | None, value: ast.expr) -> Doc:
@@ -248,7 +248,7 @@ class PythonPrinter:
         """Before Python 3.12, a field can hold neither a backslash nor its string's own quote."""
         fields: list[ast.expr] = []
         template = _template(node, fields)
-        inner = PythonPrinter(self.source, Remarks(self.source, []), "'")
+        inner = PythonPrinter(self.source, CommentQueue(self.source, []), "'")
         texts = [_on_one_line(inner.doc(field, CONDITIONAL)) for field in fields]
         fits = not any(char in text for text in texts for char in '\\"#\n') and self.quote == '"'
         if fits and all(isinstance(part, ast.Constant) or _is_simple(part) for part in node.values):

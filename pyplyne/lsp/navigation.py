@@ -19,7 +19,7 @@ from pyplyne.source import Source, Span
 from pyplyne.syntax import Lexeme
 from pyplyne.syntax.keywords import SOFT_KEYWORDS
 
-Place = tuple[Source, Span]
+SourceSpan = tuple[Source, Span]
 
 
 class _Variable(NamedTuple):
@@ -59,7 +59,7 @@ def python_definition(workspace: EditorWorkspace, analysis: Analysis, point: Poi
     return find_definition(".".join(names), workspace.folders((node.source if node else analysis.program.source).name))
 
 
-def definition(workspace: EditorWorkspace, analysis: Analysis, point: Point) -> Place | None:
+def definition(workspace: EditorWorkspace, analysis: Analysis, point: Point) -> SourceSpan | None:
     if defined := python_definition(workspace, analysis, point):
         return defined.source, defined.span
     reference = _reference_at(analysis, point)
@@ -70,7 +70,9 @@ def definition(workspace: EditorWorkspace, analysis: Analysis, point: Point) -> 
     return reference.definition or ((module, Span(1, 1, 1, 1)) if module else None)
 
 
-def references(workspace: EditorWorkspace, analysis: Analysis, point: Point, with_definitions: bool) -> list[Place]:
+def references(
+    workspace: EditorWorkspace, analysis: Analysis, point: Point, with_definitions: bool
+) -> list[SourceSpan]:
     start = _reference_at(analysis, point)
     found = (each for _, each in _uses(workspace, analysis, start)) if start and start.definition else ()
     return [each[:2] for each in found if with_definitions or each.definition != each[:2]]
@@ -113,7 +115,7 @@ def binding_of(analysis: Analysis, reference: Reference) -> Node | None:
     return _statement_at(analysis, reference.definition)
 
 
-def _statement_at(analysis: Analysis, place: Place) -> Node | None:
+def _statement_at(analysis: Analysis, place: SourceSpan) -> Node | None:
     source, span = place
     nodes = [node for node in analysis.graph.nodes if node.source is source and holds(node.span, span[:2])]
     parts = (node for node in nodes[1:] if source.span_of(node.code) == span)  # of an unpacking

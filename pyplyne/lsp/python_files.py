@@ -49,7 +49,7 @@ def find_definition(dotted: str, folders: Sequence[str], reexports: int = 0) -> 
     return _described(source, found, parts[-1]) if found else None
 
 
-def parameters_of(signature: ast.arguments) -> list[str]:
+def _parameter_texts(signature: ast.arguments) -> list[str]:
     """As they are written, with any `/` or `*` between them."""
     return split_parameters(ast.unparse(signature))
 
@@ -87,16 +87,16 @@ def _described(source: Source, node: ast.AST, name: str) -> PythonDefinition:
     span = Span(node.lineno, start + 1, node.lineno, end + 1)
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
-            parameters, doc = parameters_of(node.args), ast.get_docstring(node)
+            parameters, doc = _parameter_texts(node.args), ast.get_docstring(node)
             heading = f"def {name}({', '.join(parameters)})" + (
                 f" -> {ast.unparse(node.returns)}" if node.returns else ""
             )
         case ast.ClassDef():
             maker, doc = _binding(node, "__init__"), ast.get_docstring(node)
-            parameters = parameters_of(maker.args)[1:] if isinstance(maker, ast.FunctionDef) else []
+            parameters = _parameter_texts(maker.args)[1:] if isinstance(maker, ast.FunctionDef) else []
             heading = f"class {name}({', '.join(parameters)})" if maker else f"class {name}"
         case ast.Assign(value=ast.Lambda(args=signature)):
-            parameters, doc = parameters_of(signature), None
+            parameters, doc = _parameter_texts(signature), None
             heading = f"def {name}({', '.join(parameters)})"
         case _:  # its value may be a secret
             return PythonDefinition(source, span, name)

@@ -44,7 +44,7 @@ class _ScriptObserver(RecordingObserver):
 
 
 @contextmanager
-def minding_outputs(later: Iterable[object]) -> Iterator[None]:
+def tracking_outputs(later: Iterable[object]) -> Iterator[None]:
     """For a call of a reader or a writer. Under a pipeline or a session, their own observer stays."""
     token = observer.set(_ScriptObserver(later) if type(observer.get()) is Observer else observer.get())
     try:

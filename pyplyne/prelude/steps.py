@@ -7,7 +7,7 @@ from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS, VERBS, Function, Mode, Verb, columns
 from pyplyne.expressions import macros
-from pyplyne.prelude.outputs import minding_outputs
+from pyplyne.prelude.outputs import tracking_outputs
 from pyplyne.prelude.records import as_callback
 from pyplyne.prelude.terms import Alias, ask, holds_term, resolve
 from pyplyne.runtime import display
@@ -66,7 +66,7 @@ def defer(value: object) -> Any:
 
 def producing(call: Callable[[], object]) -> Any:
     """Makes a call, and publishes the files that `output` has staged for it if it succeeds."""
-    with minding_outputs(()):
+    with tracking_outputs(()):
         return _library.producing(call)
 
 
@@ -105,7 +105,7 @@ def _apply(verb: Verb, /, *arguments: Any, **options: Any) -> Any:
     given = [_pair(verb, *each._pair) if defines and isinstance(each, Alias) else _argument(each) for each in arguments]
     if defines:
         given += [_pair(verb, name, options.pop(name)) for name in list(options) if name not in verb.options]
-    with minding_outputs(options.pop("later_outputs", ())) if verb.format or options.get("rejects") else nullcontext():
+    with tracking_outputs(options.pop("later_outputs", ())) if verb.format or options.get("rejects") else nullcontext():
         result = getattr(_library, verb.attribute)(*given, **{name: _argument(each) for name, each in options.items()})
     return Steps(result) if verb.gives in ("df", "same") else result
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from pyplyne.diagnostics import CompileError
 from pyplyne.emit import to_python
+from pyplyne.emit.comments import CommentQueue
 from pyplyne.emit.printer import PythonPrinter
-from pyplyne.emit.remarks import Remarks
 from pyplyne.source import Source
 from pyplyne.syntax import comments
 from tests.emit.running import compare
@@ -212,7 +212,7 @@ def test_generated_column_expressions(tmp_path_factory, number, condition):
 def test_printing_keeps_pythons_ast(text):
     if tree := python_reading(f"({text})"):
         source = Source(f"({text})")
-        printed = PythonPrinter(source, Remarks(source, [])).text(ast.Expr(tree))
+        printed = PythonPrinter(source, CommentQueue(source, [])).text(ast.Expr(tree))
         assert ast.dump(ast.parse(printed).body[0].value) == ast.dump(tree).replace(", kind='u'", "")
 
 

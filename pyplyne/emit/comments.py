@@ -15,7 +15,7 @@ class Taken(NamedTuple):
     lines: list[Comment]
 
 
-class Remarks:
+class CommentQueue:
     def __init__(self, source: Source, comments: Iterable[Comment]) -> None:
         self._source = source
         self._waiting = deque(comments)
