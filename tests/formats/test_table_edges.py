@@ -93,8 +93,16 @@ def test_rows_that_could_be_data_or_a_summary_are_refused(rows, count, total, re
         "name,from,to\nAnn,2022,2023\nBo,1999,2004\nCy,2010,2011\n",
         "country,2024\nFrance,Paris\nItaly,Rome\nPeru,Lima\n",
         "name,2024-03-01\nAnn,present\nBo,absent\nCy,present\n",
+        "metric,value\nTotal sales,500\n",
+        "title,year,rating\nTotal Recall,1990,\n",
+        "title,year,rating\nAlien,1979,8.5\nHeat,1995,8.3\nTotal Recall,1990,\n",
+        "title,director,year\nAlien,Scott,1979\nHeat,Mann,1985\nTotal Recall,,1990\n",
+        "title,year,rating\nGhost,1990,7.1\nTotal Recall,1990,7.5\n",
+        "test,year,value\nTotal protein,2024,7.1\nAlbumin,2024,4.2\nTotal bilirubin,2024,0.8\n",
+        "item,qty,price\nMilk,1,1.20\nBread,1,2.50\nColgate Total,1,3.10\n",
+        "firm,sales,listed\n" + "".join(f"f{n},{100 + n},{int(n % 25 == 0)}\n" for n in range(99)) + "Total,300,1\n",
     ],
-    ids=range(16),
+    ids=range(24),
 )
 def test_every_row_of_a_clean_file_is_read(text, reader, ply):
     table = ply(reader(text))
@@ -135,6 +143,11 @@ def test_two_spellings_of_one_number_draw_a_warning(any_size, save, ply):
     assert "1.1 and 1.10 in v are read as one number" in ply.warnings
     assert ply('read_csv("a.csv", schema_overrides={"v": str})')["v"][0] == "1.10"
     assert not ply.warnings
+
+
+@pytest.mark.parametrize("last", ["Dim sum,3,8.10", "Total sales,,999", "Total,,1"])
+def test_a_row_that_is_a_total_in_part_is_refused(last, reader, failure):
+    assert "skip_footer=1 drops" in failure(reader(f"item,qty,price\nMilk,1,1.20\nBread,2,2.50\n{last}\n"))
 
 
 def test_a_first_row_that_is_nearly_the_total_is_refused(reader, ply, failure):

@@ -14,11 +14,12 @@ from pyplyne.formats.cells.spellings import MARKERS, ROUNDED, spellings_in
 ROWS_FOR_FOOTER = 40
 _FEW_ROWS = ROWS_FOR_FOOTER // 2
 NO_SUM_REMARK = "this row looks like a total, but isn't the sum of the others, so it is read as data"
-TOTAL = re.compile(
-    r"\W*(\w+ )?((sub-?)?total(e|s|es|t)?|sum(me|a)?|(ins)?gesamt\w*|totaal|razem"
-    r"|(?:closing|ending) balance|合計|合计|总计|итого)\b.{0,20}",
-    re.IGNORECASE,
+_WORD = (
+    r"((sub-?)?total(e|s|es|t)?|sum(me|a)?|(ins)?gesamt\w*|totaal|razem|(?:closing|ending) balance"
+    r"|合計|合计|总计|итого)"
 )
+TOTAL = re.compile(rf"\W*(\w+ )?{_WORD}\b.{{0,20}}", re.IGNORECASE)
+_WORD_ALONE = re.compile(rf"\W*(grand )?{_WORD}[\W\d]*", re.IGNORECASE)  # unlike Total Recall or Dim sum
 _AMOUNT = re.compile(r"\W*[0-9][0-9.,'’\s]*\W*")
 # Addends times the digits of their sum: from where a match may be, and from where it is, no coincidence.
 _LIKELY, _SURE = 4, 12
@@ -69,34 +70,38 @@ def _sizes(cells: Sequence[str]) -> Iterator[list[float]]:
 
 
 def _stands_out(row: Row, firsts: Iterable[str]) -> bool:
-    """Whether its first cell is empty or a word, and no other row's is."""
-    return kind_of(row[0]) not in map(kind_of, firsts)
+    """Whether its first cell is empty or a word, and those of the other rows aren't."""
+    kinds = set(map(kind_of, firsts))
+    return bool(kinds) and kind_of(row[0]) not in kinds
 
 
 def judge_total(row: Row, columns: Iterable[pl.Series], mark: str | None = ".") -> TotalVerdict:
     """A total has the sums of the text in the `columns` above it, in at least half of its numbers. Its name, or the
     length of the sums, must show that to be no coincidence. A first cell unlike the others only raises the question."""
-    is_named, stands_out = looks_like_total(row), False
-    proofs, doubt, subtotals = [], "", pl.Series(dtype=pl.Boolean)
+    is_named, stands_out, has_gap = looks_like_total(row), False, False
+    is_plain = is_named and bool(_WORD_ALONE.fullmatch(label_of(row)))
+    proofs, numbers, subtotals, is_largest = [], [], pl.Series(dtype=pl.Boolean), False
     for at, (cell, above) in enumerate(zip(row, columns, strict=False)):
         if at == 0:
             stands_out = _stands_out(row, above.tail(ROWS_FOR_FOOTER).fill_null(""))
-        if is_named and not cell.strip() and (above.str.strip_chars() != "").fill_null(False).all():
-            stands_out = True
+        if is_named and not cell.strip() and len(above):
+            has_gap |= (above.str.strip_chars() != "").fill_null(False).all()
         if is_named and cell.strip() == label_of(row):
             subtotals = _subtotals(above)
         if kind_of(cell) in (VALUE, PERIOD) and (figures := _figures(cell, above, mark)):
             addends = figures.addends(counts_zeros=is_named)
             proofs.append(addends * len(re.sub("[^0-9]", "", cell).strip("0")))
-            doubt = doubt or (figures.why_like_total(subtotals) if is_named else "")
+            numbers.append(figures)
+            is_largest |= kind_of(cell) == VALUE and (figures.parts.abs() < abs(figures.stated)).all()
+    stands_out |= has_gap and (is_plain or is_largest)
     if not any(proofs) or 2 * sum(map(bool, proofs)) < len(proofs):
-        if is_named and (doubt := doubt or ("is unlike the rows of data" if stands_out else "")):
+        if is_named and (doubt := _why_like_total(numbers, subtotals) or "is unlike the rows of data" * stands_out):
             return TotalVerdict(False, f"this row is called a total and {doubt}", is_open=True)
         return TotalVerdict(False, NO_SUM_REMARK if is_named else "")
     evidence = sum(proofs) * (2 if stands_out and not row[0].strip() else 1)
-    if is_named or evidence >= _SURE:
+    if evidence >= (_LIKELY if is_named else _SURE) or is_plain or (is_named and all(proofs)):
         return TotalVerdict(True)
-    if stands_out and evidence >= _LIKELY:
+    if is_named or (stands_out and evidence >= _LIKELY):
         return TotalVerdict(
             False, "this row is the sum of those above it, so it could be a total as well as data", True
         )
@@ -123,19 +128,31 @@ class _Figures(NamedTuple):
     def addends(self, *, counts_zeros: bool) -> int:
         """How many add up to it, or 0 if they don't. Fractions may have been rounded after they were added up."""
         count = self.parts.count() if counts_zeros else int((self.parts != 0).sum())
-        return count if count > 1 and self._is_sum(self.parts, 1.01 * (self.step < 1)) else 0
+        return count if count > 1 and self._is_sum(1.01 * (self.step < 1)) else 0
 
-    def why_like_total(self, subtotals: pl.Series) -> str:
-        if self._is_sum(self.parts, math.sqrt(self.parts.count())):  # what the rounding of each adds up to
-            return "is close to the sum in a column, but doesn't prove to be one"
-        if subtotals.any():
-            blocks = self.parts.filter(~subtotals), self.parts.slice(subtotals.arg_true()[-1] + 1)
-            if any(self._is_sum(block, math.sqrt(block.count())) for block in blocks):
+    def is_near_sum(self) -> bool:
+        """Within what the rounding of each adds up to, unless that is much of the number itself."""
+        return self._is_sum(min(math.sqrt(self.parts.count()), abs(self.stated) / self.step / 10))
+
+    def _is_sum(self, steps: float) -> bool:
+        return abs(float(self.parts.sum()) - self.stated) <= steps * self.step + abs(self.stated) * 1e-12
+
+
+def _why_like_total(numbers: Sequence[_Figures], subtotals: pl.Series) -> str:
+    if _nearly_add_up(numbers):
+        return "is close to the sum in a column, but doesn't prove to be one"
+    if subtotals.any():
+        after_last = pl.int_range(len(subtotals), eager=True) > subtotals.arg_true()[-1]
+        for rows in (~subtotals, after_last):
+            if _nearly_add_up([each._replace(parts=each.parts.filter(rows)) for each in numbers]):
                 return "has subtotals above it, which would be counted again"
-        return ""
+    return ""
 
-    def _is_sum(self, parts: pl.Series, steps: float) -> bool:
-        return abs(float(parts.sum()) - self.stated) <= steps * self.step + abs(self.stated) * 1e-12
+
+def _nearly_add_up(numbers: Sequence[_Figures]) -> bool:
+    """A sum of one number, as of a year that is repeated, counts only if all the columns agree."""
+    near = [each for each in numbers if each.is_near_sum()]
+    return any(len(near) == len(numbers) or (each.parts != 0).sum() > 1 for each in near)
 
 
 def _figures(cell: str, above: pl.Series, mark: str | None) -> _Figures | None:
