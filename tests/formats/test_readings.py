@@ -1,5 +1,5 @@
 from datetime import UTC, date, datetime, time
-from itertools import product
+from itertools import combinations, product, starmap
 
 import polars as pl
 import pytest
@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyplyne.formats.cells.datetimes import parse_datetime
-from pyplyne.formats.cells.readings import Conventions, choose
+from pyplyne.formats.cells.readings import Conventions, choose, decimal_mark
 from pyplyne.formats.cells.spellings import MARKERS, spellings_in
 
 TEXT = object()
@@ -111,10 +111,15 @@ def test_datetimes_of_every_length_are_parsed_as_by_the_general_format(ending, z
 
 
 def test_a_reading_does_not_depend_on_which_value_is_met_first():
-    values = "7 1E1 12E3 1e-3 1.5 1.234 1,234 1,5 1,50 1.234,5 1,234.5 1,234,567 1.234.567 192.168.100.200 inf +1"
-    for first, second, mark, lists in product(values.split(), values.split(), (".", ",", ";", None), (None, True)):
-        one, other = (
-            choose(spellings_in([b], MARKERS, spellings_in([a], MARKERS)), Conventions(mark, lists=lists))
-            for a, b in ((first, second), (second, first))
-        )
-        assert (one.dtype, one.style) == (other.dtype, other.style), (first, second, mark, lists)
+    values = "7 1E1 12E3 1e-3 1.5 1.234 +1.234 1,234 1,5 1,50 1.234,5 1,234.5 1,234,567 1.234.567 192.168.100.200 inf"
+
+    def outcomes(order):
+        found = set()
+        for value in order:  # in a series, a value that fits a known spelling isn't looked at
+            found = spellings_in(pl.Series([value]), MARKERS, found)
+        conventions = starmap(Conventions, product((".", ",", ";", None), [False], [True], (None, True)))
+        readings = [choose(found, each) for each in conventions]
+        return [(each.dtype, each.style, each.doubt) for each in readings], [decimal_mark([found], s) for s in ",;\t"]
+
+    for cells in combinations(values.split(), 3):
+        assert outcomes(cells) == outcomes(cells[::-1]), cells

@@ -231,7 +231,7 @@ def decimal_mark(columns: Collection[Collection[str]], separator: str, amounts: 
         return "?"  # those may be codes
     if clear == {","} and separator == ",":  # beside commas, "1,2" may be a list, so it proves nothing of 1.234
         return ";"
-    if not clear and separator == "," and any("1.234" in column for column in columns):
+    if not clear and separator == "," and any("1.234" in column and styles_of(column) for column in columns):
         return None  # nor does 1.234 prove that "100,200" is a number
     return clear.pop() if len(clear) == 1 else {",": ".", ";": ";"}.get(separator)
 

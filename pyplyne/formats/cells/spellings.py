@@ -55,7 +55,7 @@ def _grouped(marks: str, times: str = "{1,5}") -> str:
     return f"{_LEAD}(?:[{marks}][0-9]{{3}}){times}"
 
 
-# A pattern may also match values of an earlier one, provided that it allows no more than that one does.
+# A pattern may also match values of an earlier one, provided that finding both changes no reading.
 _PLAIN = {
     "integer": Spelling(f"-?{_WHOLE}", _INTEGER),
     "1.234": Spelling(rf"-?{_LEAD}\.[0-9]{{3}}", {".": "float", ",": "integer"}),
@@ -76,7 +76,7 @@ _PLAIN = {
     "1.234,5": Spelling(f"{_SIGN}(?:{_WHOLE}|{_grouped('.' + GROUPING)}),[0-9]+", {",": "float"}),
     "1,234,567": Spelling(f"{_SIGN}{_grouped(',')}", {".": "integer"}),
     ADDRESS: Spelling(rf"(?:[1-9][0-9]?|1[0-9]{{2}}|2[0-4][0-9]|25[0-5])(?:\.{_OCTET}){{3}}", {",": "integer"}),
-    "1.234.567": Spelling(f"{_SIGN}{_grouped('.')}", {",": "integer"}),
+    "1.234.567": Spelling(f"{_SIGN}{_grouped('.', '{2,5}')}", {",": "integer"}),
     "1 234": Spelling(f"[-−]?{_grouped(GROUPING)}", _INTEGER),
     "12,34,567": Spelling(rf"{_SIGN}[1-9][0-9]?(?:,[0-9]{{2}}){{1,5}},[0-9]{{3}}(?:\.[0-9]+)?", {".": "float"}),
     WHOLE_CELL: Spelling("-?[0-9]+", _INTEGER),
