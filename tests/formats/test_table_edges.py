@@ -174,3 +174,8 @@ def test_values_that_stay_text_are_not_put_in_order(cells, verb, reader, ply, fa
 def test_dates_that_a_late_row_settles_are_put_in_order(any_size, save, ply):
     save("a.csv", "d,n\n" + "03/04/2024,1\n" * 50 + "25/03/2024,2\n")
     assert ply('read_csv("a.csv") |> arrange(d)')["n"][0] == 2
+
+
+def test_a_written_row_of_dashes_comes_back(ply):
+    program = 'df {"a": ["---", "x"], "b": ["---", "y"]} |> write_csv("a.csv")\nread_csv("a.csv")'
+    assert ply(program).rows() == [("---", "---"), ("x", "y")]

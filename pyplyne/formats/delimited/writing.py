@@ -59,6 +59,10 @@ class CsvWriter:
         return self.separator if len(self.schema) > 1 else ","
 
     @property
+    def _header_lines(self) -> int:
+        return 1 + "".join(self.schema).count("\n")
+
+    @property
     def _fractions(self) -> list[bool]:
         return [dtype.is_float() or dtype.is_decimal() for dtype in self.schema.dtypes()]
 
@@ -75,7 +79,7 @@ class CsvWriter:
         if not (start := _start(path)):
             return False
         layout = start.layout
-        if layout != Layout(decoding.UTF8, self._read_separator, skip=layout.skip, header=tuple(names)):
+        if layout != Layout(decoding.UTF8, self._read_separator, skip=self._header_lines, header=tuple(names)):
             return False
         if start.irregular or (start.remarks and len(names) == 1) or self._changes_numbers(start):
             return False
@@ -108,8 +112,7 @@ class CsvWriter:
 
     def _written(self, path: str) -> pl.LazyFrame:
         """The text of each field."""
-        names = self.schema.names()
-        plain = Layout(decoding.UTF8, self.separator, skip=1 + "".join(names).count("\n"), header=tuple(names))
+        plain = Layout(decoding.UTF8, self.separator, skip=self._header_lines, header=tuple(self.schema))
         return survey.scan_text([path], plain._replace(marked=True), Nulls.of({}))
 
     def _rewrite(self, path: str, rows: pl.LazyFrame, **options: Any) -> None:
