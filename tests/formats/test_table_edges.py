@@ -179,3 +179,15 @@ def test_dates_that_a_late_row_settles_are_put_in_order(any_size, save, ply):
 def test_a_written_row_of_dashes_comes_back(ply):
     program = 'df {"a": ["---", "x"], "b": ["---", "y"]} |> write_csv("a.csv")\nread_csv("a.csv")'
     assert ply(program).rows() == [("---", "---"), ("x", "y")]
+
+
+@pytest.mark.parametrize("start", [["0"], ["$-"], ["$.50"], ["$(5.00)"], ["5 %"], [""] * 60], ids=range(6))
+def test_amounts_in_any_form_are_put_in_order_only_once_parsed(start, reader, failure):
+    text = "k,x\n" + "".join(f"r,{cell}\n" for cell in [*start, "$10", "$9"])
+    assert "would sort wrongly" in failure(reader(text) + " |> summarize(m = max(x))")
+
+
+def test_the_cure_that_is_named_for_percentages_works(reader, ply, failure):
+    call, cure = reader("k,x\na,10%\nb,9%\n"), 'parse_number(x.replace("%", ""))'
+    assert cure in failure(f"{call} |> arrange(x)")
+    assert ply(f"{call} |> arrange({cure})")["k"].to_list() == ["b", "a"]

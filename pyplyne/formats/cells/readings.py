@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import islice
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -56,8 +57,7 @@ _INEXACT = pl.lit("a value that the type would change")  # it fails to convert
 _UNIT_DIGITS = {"ms": 3, "us": 6}
 _SIGN, _AMOUNT = r"(?:[$€£¥₹%]|EUR|USD|GBP|CHF)", r"[-+]?[0-9][0-9.,' ]*?([.,])[0-9]{1,2}"
 _WITH_SIGN = re.compile(rf"[-+(]?(?:{_SIGN}\s?{_AMOUNT}|{_AMOUNT}\s?{_SIGN})\)?")
-_NUMBER = r"[-+]?[0-9][0-9.,'\s]*?"
-_PRICE = re.compile(rf"[-+(]?(?:{_SIGN}\s?{_NUMBER}|{_NUMBER}\s?{_SIGN})\)?")
+_PRICE = re.compile(rf"[-+(]?(?:{_SIGN}\s*+)?[-+(]?[0-9.,'\s]*+\)?{_SIGN}?[-)]?")  # also 0, $- and $(5)
 ROWS_FOR_AMOUNTS = 50
 _LATE_YEAR = 30  # as likely the end of a month
 _UNSAFE_YEARS = range(40, 70)  # before them are this century's, after them the last one's
@@ -215,8 +215,11 @@ def marks_of_amounts(cells: Iterable[str]) -> str:
 
 def price_flag(cells: Iterable[str]) -> list[str]:
     """To add to the spellings of the column that starts with these."""
-    values = [cell for cell in map(str.strip, cells) if cell and cell not in MARKERS]
-    return [PRICED] if values and all(map(_PRICE.fullmatch, values)) else []
+    values = list(islice((cell for cell in map(str.strip, cells) if cell and cell not in MARKERS), ROWS_FOR_AMOUNTS))
+    text = "".join(values)
+    return (
+        [PRICED] if re.search(_SIGN, text) and re.search("[0-9]", text) and all(map(_PRICE.fullmatch, values)) else []
+    )
 
 
 def decimal_mark(columns: Collection[Collection[str]], separator: str, amounts: str = "") -> str | None:
@@ -324,7 +327,7 @@ DOUBTS: Mapping[str, str] = {
     "year": 'its two-digit years could come first, or be of either century: give parse_date a format like "%y/%m/%d"',
     "lists": 'values like 2,3 stand beside decimal points: parse_number(x, decimal=",") reads them as numbers',
     "digits": "its numbers have more digits than a float holds: give it a Decimal type, or float, in schema_overrides=",
-    "signs": "its numbers have a currency or percent sign: parse_number reads them",
+    "signs": 'its numbers have a currency or percent sign: read it with parse_number(x.replace("%", ""))',
     "groups": "its values could be numbers or codes: parse_number reads them as numbers",
 }
 

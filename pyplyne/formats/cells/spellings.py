@@ -18,7 +18,7 @@ NARROWED = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789+-.,/:"}
 _NARROWING = str.maketrans(NARROWED)
 FINE, FAR = "fine", "far"  # a datetime with nanoseconds; one whose year is out of their range
 ROUNDED = "rounded"  # a fraction with more digits than a float holds
-PRICED = "priced"  # text whose first values are all numbers with a currency or percent sign
+PRICED = "priced"  # text whose first values are all numbers, some with a currency or percent sign
 FINE_PATTERN = r":[0-9]{2}\.[0-9]{6,8}[1-9]"
 _FAR_PATTERN = r"^[^:]*\b(0[0-9]|1[0-6]|2[2-9]|[3-9][0-9])[0-9]{2}\b"
 # Of dates with two digits for the year, the numbers that come first and last. Together they show which is the year.

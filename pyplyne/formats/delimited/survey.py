@@ -133,12 +133,7 @@ def _survey(found: InputFile, options: Mapping[str, Any], nulls: Nulls, usual: s
     survey = Survey(
         layout,
         [
-            sorted(
-                [
-                    *([TEXT] if at in texts else spellings_in(cells, nulls.among_values)),
-                    *price_flag(cells[:ROWS_FOR_AMOUNTS]),
-                ]
-            )
+            sorted([*([TEXT] if at in texts else spellings_in(cells, nulls.among_values)), *price_flag(cells)])
             for at, cells in enumerate(columns)
         ],
         [not all(map(str.strip, column)) for column in columns],

@@ -104,11 +104,8 @@ class ExcelSource(TextTable):
 
 
 def _evidence(sheet: Sheet) -> Evidence:
-    starts = (column.cells.head(ROWS_FOR_AMOUNTS).drop_nulls() for column in sheet.columns)
-    texts = [cells.to_list() if cells.dtype == pl.String else [] for cells in starts]
-    spellings = tuple(
-        (*column.spellings, *price_flag(cells)) for column, cells in zip(sheet.columns, texts, strict=True)
-    )
-    return Evidence(
-        sheet.header, spellings, "", marks_of_amounts(cell for cells in texts for cell in cells), sheet.is_ours
-    )
+    texts = [each.cells if each.cells.dtype == pl.String else each.cells.clear() for each in sheet.columns]
+    flags = (price_flag(cells.drop_nulls()) for cells in texts)
+    spellings = tuple((*column.spellings, *flag) for column, flag in zip(sheet.columns, flags, strict=True))
+    amounts = marks_of_amounts(cell for cells in texts for cell in cells.head(ROWS_FOR_AMOUNTS).drop_nulls())
+    return Evidence(sheet.header, spellings, "", amounts, sheet.is_ours)
