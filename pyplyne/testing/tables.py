@@ -13,6 +13,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.cells.readings import typed_texts
+from pyplyne.formats.cells.totals import starts_like_total
 from pyplyne.formats.sources import open_source
 from pyplyne.plan.conversion import series
 from pyplyne.plan.dtypes import MAX_DIGITS
@@ -21,8 +22,10 @@ from pyplyne.plan.notations import NumberNotation
 from pyplyne.stores.copies import copy_of
 
 _READERS = {
-    **{".csv": "read_csv", ".tsv": "read_csv", ".xlsx": "read_excel", ".parquet": "read_parquet"},
-    **{".json": "read_json", ".jsonl": "read_jsonl", ".arrow": "read_ipc", ".feather": "read_ipc"},
+    **{".csv": "read_csv", ".tsv": "read_csv", ".parquet": "read_parquet", ".json": "read_json"},
+    **dict.fromkeys((".xlsx", ".xls", ".xlsb", ".ods"), "read_excel"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "read_jsonl"),
+    **dict.fromkeys((".ipc", ".arrow", ".feather"), "read_ipc"),
 }
 _TEXT_READERS = ("read_csv", "read_excel")
 _DIGITS = re.compile(r"0|-?[1-9][0-9]{0,14}")
@@ -34,18 +37,23 @@ Types = Mapping[str, pl.DataType]
 class Fixture:
     """Raises ValueError or OSError for what can't be read."""
 
-    def __init__(self, text: str, folder: str) -> None:
-        """A path starts at the project's root, or else at `folder`."""
-        self._text, self._verb, suffix = "", "read_csv", os.path.splitext(text)[1].lower()
+    def __init__(self, text: str, folder: str, keeps_footer: bool = False) -> None:
+        """A path starts at the project's root, or else at `folder`. `keeps_footer` is for a CSV file."""
+        self._text, self._verb, self._options = "", "read_csv", dict[str, object]()
+        suffix = os.path.splitext(text.lower().removesuffix(".gz").removesuffix(".zst"))[1]
         if "\n" not in text and (suffix in _READERS or os.path.isfile(text)):
             self._path = text if os.path.exists(text) else os.path.join(folder, text)
             if not os.path.exists(self._path):
                 raise with_hint(ValueError(f"there is no file {text}"), "paths start at the project's root")
             self._verb = _READERS.get(suffix, self._verb)
-            self.columns: list[str] = open_source(self._verb, self._path).schema.names()
+            self._options = {"skip_footer": 0} if keeps_footer and self._verb == "read_csv" else {}
+            self.columns: list[str] = open_source(self._verb, self._path, **self._options).schema.names()
         else:
             self._text = _tidied(text)
             self.columns = _header(self._text)
+            self._options = {"separator": ",", "has_header": True, "new_columns": self.columns, "skip_footer": 0}
+            if starts_like_total(self._text.partition("\n")[2].lstrip(",")):
+                self._options["skip_rows_after_header"] = 0
 
     def as_given(self, types: Types) -> pl.DataFrame:
         """As a reader would give it. Columns that `types` leaves out are typed by their values."""
@@ -54,15 +62,13 @@ class Fixture:
             return plain
         is_text = self._verb in _TEXT_READERS
         overrides = {name: pl.String() if dtype.is_nested() else dtype for name, dtype in types.items()}
-        options: dict[str, object] = {"schema_overrides": overrides} if is_text else {}
-        if self._text:
-            options |= {"separator": ",", "has_header": True, "new_columns": self.columns}
+        options = self._options | ({"schema_overrides": overrides} if is_text else {})
         path = copy_of(self._text, "fixture", self._save, "once") if self._text else self._path
         try:
             source = open_source(self._verb, path, **options)
             source.settle()
             rows = source.scan(self.columns).collect()
-            if self._text and (cells := self._cells()).height != rows.height:  # a reader drops totals and blank rows
+            if self._text and (cells := self._cells()).height != rows.height:  # a reader drops titles and blank rows
                 rows = pl.DataFrame([texts if texts.name in types else _by_values(texts) for texts in cells])
             unlike = (name for name, dtype in types.items() if rows.schema[name] != dtype)
             rows = rows.with_columns(_converted(rows[name], types[name]) for name in unlike)

@@ -178,7 +178,7 @@ def _judge(test: UnitTest, name: str, expected: object, computed: Computed) -> l
     with _at(test, "expect", name):
         if not isinstance(expected, str):
             raise ValueError("it is a table, so give CSV text or a file's path")
-        fixture = Fixture(expected, os.path.dirname(test.section.source.name))
+        fixture = Fixture(expected, os.path.dirname(test.section.source.name), keeps_footer=True)
         if not actual.width:  # it takes any name for a column
             actual = pl.DataFrame(schema=dict.fromkeys(fixture.columns, pl.Null))
         if lacking := [column for column in fixture.columns if column not in actual.schema]:

@@ -1,3 +1,4 @@
+import gzip
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -177,3 +178,20 @@ def test_a_misspelt_column_where_the_real_ones_are_unknown(project, check):
     shown = check('given.o = "id,amout\\n1,-5"\nexpect.t = "id\\n1"', exit=2)
     assert "a.toml:4:" in shown and "did you mean `amount`" in shown
     check('given.o = "id,amout,amount,valid_from\\n1,-5,5,1"\nexpect.t = "id\\n1"')
+
+
+@pytest.mark.parametrize("rows", ["a,10.5\nb,20\nTotal,30.6", "Total,30.6\na,10.5\nb,20"])
+def test_a_given_row_that_is_nearly_a_total_is_a_row(rows):
+    assert Fixture(f"k,n\n{rows}", ".").as_given({})["n"].sum() == pytest.approx(61.1)
+
+
+def test_the_total_in_an_expected_file_is_compared(check, project):
+    (project.folder / "e.csv").write_text("region,total\nnorth,12\nsouth,1\nTotal,13\n")
+    assert "1 row expected but not found" in check(GIVEN + 'expect.totals = "e.csv"', exit=1)
+
+
+@pytest.mark.parametrize(("name", "write"), [("a.ndjson", "ndjson"), ("a.ipc", "ipc"), ("a.jsonl.gz", "ndjson")])
+def test_a_file_is_read_in_the_format_of_its_name(name, write, tmp_path):
+    getattr(pl.DataFrame({"n": [1, 2]}), f"write_{write}")(plain := tmp_path / "plain")
+    (tmp_path / name).write_bytes(gzip.compress(plain.read_bytes()) if name.endswith(".gz") else plain.read_bytes())
+    assert Fixture(name, str(tmp_path)).as_given({})["n"].to_list() == [1, 2]
