@@ -44,7 +44,7 @@ def arrange_partitions(folder: str, kept: Mapping[str, str] = {}) -> None:
     for file, parts in paths.items():
         clashes = (len(spellings[*parts[:depth], name.lower()]) > 1 for depth, name in enumerate(parts))
         names = [_without_capitals(name) if clash else name for name, clash in zip(parts, clashes, strict=True)]
-        (_link if file in kept else os.renames)(kept.get(file) or f"{folder}/{file}", "/".join([folder, *names]))
+        (link_or_copy if file in kept else os.renames)(kept.get(file) or f"{folder}/{file}", "/".join([folder, *names]))
 
 
 def partition_of(name: str) -> tuple[str, ...]:
@@ -53,7 +53,7 @@ def partition_of(name: str) -> tuple[str, ...]:
     return tuple(f"{key}={_CAPITAL.sub(lambda found: unquote(found[0]), value)}" for key, _, value in pairs)
 
 
-def _link(source: str, path: str) -> None:
+def link_or_copy(source: str, path: str) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     try:
         os.link(source, path)

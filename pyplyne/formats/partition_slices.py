@@ -1,9 +1,8 @@
 """Replacing some of the partitions of a Parquet folder."""
 
 import os
-import shutil
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 import polars as pl
@@ -11,7 +10,7 @@ import polars as pl
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.columnar import open_parquet
 from pyplyne.formats.modes import Load
-from pyplyne.formats.partition_folders import arrange_partitions, partitioned
+from pyplyne.formats.partition_folders import arrange_partitions, link_or_copy, partitioned
 from pyplyne.formats.partitions import partition_texts
 from pyplyne.formats.sinks import refuse_missing_keys, stage
 from pyplyne.formats.transaction import Found, Transaction, distinct
@@ -136,7 +135,7 @@ class FolderTransaction(Transaction):
             self.staged.replaces = self.removed
         else:
             for file in kept:
-                _link(os.path.join(self.root, file), os.path.join(folder, "kept", file))
+                link_or_copy(os.path.join(self.root, file), os.path.join(folder, "kept", file))
         arrange_partitions(folder)
         if not (kept or os.listdir(folder)):
             pl.DataFrame(schema=self.held | dict(given)).write_parquet(os.path.join(folder, EMPTY_PARTITION))
@@ -145,10 +144,3 @@ class FolderTransaction(Transaction):
     def close(self) -> None:
         self.resources.close()
         self.staged.discard()
-
-
-def _link(old: str, new: str) -> None:
-    os.makedirs(os.path.dirname(new), exist_ok=True)
-    with suppress(OSError):  # not every file system has links
-        return os.link(old, new)
-    shutil.copy2(old, new)
