@@ -54,7 +54,9 @@ def _range(name: str, span: str, whole: str) -> _Item:
     first, last = (_number(part, dates, whole) for part in (start, end))
     if first > last:
         raise with_hint(UsageError(f"--over {whole} ends before it starts"), f"write {name}={end}..{start}")
-    return _Item(last + 1 - first, (str(date.fromordinal(n) if dates else n) for n in range(first, last + 1)))
+    width = max((len(part) for part in (start, end) if part.startswith("0")), default=0)  # as in month=01..12
+    texts = (str(date.fromordinal(n) if dates else n).zfill(width) for n in range(first, last + 1))
+    return _Item(last + 1 - first, texts)
 
 
 def _malformed(text: str) -> UsageError:

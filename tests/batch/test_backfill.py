@@ -304,6 +304,15 @@ def test_bad_options(project, backfill, arguments, message):
     assert message in backfill(*arguments.split(), exit=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("default", "span", "values"),
+    [('""', "08..10", "08 09 10"), ('""', "9..10", "9 10"), ('""', "-1..0", "-1 0"), ("0", "08..10", "8 9 10")],
+)
+def test_a_range_keeps_its_leading_zeros(project, backfill, default, span, values):
+    project.write(f"param month = {default}\nprint(month)\n")
+    assert backfill("--over", f"month={span}").stdout.split() == values.split()
+
+
 def test_two_ranges_and_json_events(project, backfill):
     project.write("param a = 0\nparam b = 0\nprint(a, b)\n")
     done = backfill("--over", "a=1..2", "--over", "b=3..4", "--log-format", "json")
