@@ -2,7 +2,7 @@
 
 import json
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -78,8 +78,9 @@ def run(directory: Directory = None, quiet: Quiet = False, log_format: LogFormat
 
 
 def _moment(text: str | None) -> datetime:
-    try:
+    with suppress(ValueError):
         moment = datetime.fromisoformat(text) if text else datetime.now(UTC)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise with_hint(UsageError(f"--now {text} isn't a time"), "write it like 2024-03-09T12:00:00Z") from None
+        if 1000 <= moment.year <= 9000:  # the search for ticks goes years either way, and must stay in the calendar
+            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    refusal = UsageError(f"--now {text} isn't a time in the years 1000 to 9000")
+    raise with_hint(refusal, "write it like 2024-03-09T12:00:00Z")

@@ -177,3 +177,10 @@ def test_a_datetime_parameter_tells_the_repeated_hours_apart(project, cli):
     for now in ("2024-11-03T05:00Z", "2024-11-03T08:00Z"):
         assert cli("schedule", "tick", "--now", now).returncode == 0
     assert lines(project.folder / "log") == ["00:00:00", "01:00:00-05:00", "01:00:00-06:00", "02:00:00"]
+
+
+@pytest.mark.parametrize("now", ["0001-01-01", "9999-12-31", "9999-12-31T23:00-05:00", "soon"])
+def test_a_time_that_the_calendar_cannot_work_with_is_refused(project, cli, now):
+    project.write(LOGGED, gate_py=GATE, pyplyne_toml=JOB + 'timezone = "Asia/Tokyo"\n')
+    done = cli("schedule", "list", "--now", now)
+    assert done.returncode == 2 and f"--now {now} isn't a time" in done.stderr
