@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # an up-to-date run draws nothing
 
 VERSION = 1
 KEPT_RUNS, KEPT_IN_FULL = 100_000, 1_000  # for each pipeline
+UNRECORDED = ("busy", "done", "skipped")  # the statuses of runs that didn't start
 
 _SCHEMA = """
 create table if not exists runs (

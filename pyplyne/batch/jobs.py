@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 
 from pyplyne.batch.environments import environment_params, overridden
 from pyplyne.batch.param_files import params_in
-from pyplyne.batch.settings import SIZE, Keys, ProjectSettings, checked, memory_in, mistake, read_settings
+from pyplyne.batch.settings import JOB_HINT, SIZE, Keys, ProjectSettings, checked, memory_in, mistake, read_settings
 from pyplyne.batch.ticks import Clock, repeated_by
 from pyplyne.dag.ordering import in_order
 from pyplyne.diagnostics import did_you_mean
@@ -96,7 +96,7 @@ def read_jobs(folder: str) -> list[ScheduledJob]:
 def _job(name: str, project: ProjectSettings, table: object) -> ScheduledJob:
     where, folder, saved = f"jobs.{name}", project.root, project.saved
     assert saved
-    settings = checked(where, table, _KEYS, "a job starts with [jobs.NAME]")
+    settings = checked(where, table, _KEYS, JOB_HINT)
     for key in ("pipeline", "cron"):
         if key not in settings:
             raise mistake(f"{where}.{key}", "is missing", f"it is {_KEYS[key][1]}")

@@ -15,7 +15,7 @@ COUNT = (lambda value: type(value) is int and value > 0, "a whole number, 1 or m
 SIZE = (lambda value: type(value) in (str, int), 'a size, like "4GB"')
 _RUN_KEYS: Keys = {"jobs": COUNT, "memory": SIZE}
 _ENVIRONMENT_KEYS: Keys = {"params": (lambda value: isinstance(value, dict), 'a table, like { out = "live" }')}
-_JOB_HINT = "a job starts with [jobs.NAME]"
+JOB_HINT = "a job starts with [jobs.NAME]"
 
 
 class ProjectSettings(NamedTuple):
@@ -48,7 +48,7 @@ def read_settings(root: str) -> ProjectSettings:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{CONFIG}: {error}") from None
     for key in config.keys() - {"jobs", "env", "run", "memory"}:
-        raise mistake(key, "isn't a setting", f"{_JOB_HINT}, and an environment with [env.NAME]")
+        raise mistake(key, "isn't a setting", f"{JOB_HINT}, and an environment with [env.NAME]")
     jobs, run = config.get("jobs", {}), checked("run", config.get("run", {}), _RUN_KEYS, "it starts with [run]")
     if COUNT[0](jobs) and "jobs" not in run:
         jobs, run = {}, {**run, "jobs": jobs}
@@ -56,7 +56,7 @@ def read_settings(root: str) -> ProjectSettings:
         raise mistake("memory", "is set both at the top and under [run]")
     memory = memory_in(run.get("memory", config.get("memory")), f"{CONFIG}: {'run.' * ('memory' in run)}memory")
     if not isinstance(jobs, dict):
-        raise mistake("jobs", "must be a table, or the one count of tasks at a time", _JOB_HINT)
+        raise mistake("jobs", "must be a table, or the one count of tasks at a time", JOB_HINT)
     environments, hint = {}, "an environment starts with [env.NAME]"
     if not isinstance(tables := config.get("env", {}), dict):
         raise mistake("env", "must be a table", hint)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
-from pyplyne.batch.history import RunHistory, RunProgram, RunStart, RunTables
+from pyplyne.batch.history import UNRECORDED, RunHistory, RunProgram, RunStart, RunTables
 from pyplyne.batch.run_lock import LockNote, RunLock, UnfinishedRun, WaitingRun, clear_staging, survey
 from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import Stopped, Stopper
@@ -106,14 +106,14 @@ class RecordedRun:
 
     def close(self, record: RunRecord) -> RunRecord:
         record.params = record.params or self.prepared.params
-        if not record.nodes and record.status not in ("busy", "done", "skipped"):
+        if not record.nodes and record.status not in UNRECORDED:
             self._recover(record)
         record.startup = record.startup._replace(program=self.loading_seconds)
         record.seconds = record.seconds + self.loading_seconds if record.seconds else time.time() - self.entry.started
         try:
             if self.recorded and not record.ok:  # it may have been cut off between making a file and noting it
                 clear_staging(self.prepared.outputs)
-            if self.recorded and record.status not in ("busy", "done", "skipped"):
+            if self.recorded and record.status not in UNRECORDED:
                 program = RunProgram(self.prepared.graph_key, self.prepared.sources, self.graph, self.tables)
                 self.history.add(self.entry, record, program, self.request.work)
         except state.StateError as error:

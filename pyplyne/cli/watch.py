@@ -13,6 +13,7 @@ from pyplyne.runner import imports
 from pyplyne.runner.loading import load
 from pyplyne.runner.options import RevealedPaths
 from pyplyne.runner.project import pipelines_in
+from pyplyne.runner.record import diagnostics_of
 from pyplyne.runner.search import ModuleSearch
 from pyplyne.stores.locations import LocalPath, location_of
 from pyplyne.stores.pathset import PathSet
@@ -61,7 +62,7 @@ def _watched(file: str, params: Mapping[str, object]) -> tuple[list[str], PathSe
     try:
         loaded = load(file, params)
     except (CompileError, UsageError) as refusal:
-        broken = [found.source.name for found in getattr(refusal, "diagnostics", ()) if found.source]
+        broken = [found.source.name for found in diagnostics_of(refusal) if found.source]
         return [*code, *broken], PathSet()
     code += [source.name for source in loaded.program.modules.values()]
     places = [place for places in loaded.graph.places for place in places]

@@ -200,13 +200,12 @@ class PyPlyneSession:
         """Runs compiled statements. If the last is an expression, gives its value."""
         if not statements:
             return None
-        folder = os.path.abspath(self._import_folder(statements[-1].source))
-        caching = None if self._earlier is None else Caching(folder, self._earlier)
+        folder = self._import_folder(statements[-1].source)
+        caching = None if self._earlier is None else Caching(os.path.abspath(folder), self._earlier)
         observer = SnippetObserver(self.env, statements, self.on_input, caching, self._matches)
         token = context.observer.set(observer)
         try:
-            search = ModuleSearch(self._import_folder(statements[-1].source))
-            with beside(*map(os.path.abspath, search.python_folders(statements))):
+            with beside(*map(os.path.abspath, ModuleSearch(folder).python_folders(statements))):
                 for observer.position, statement in enumerate(statements):
                     value = self._execute(statement)
             return value

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from math import inf, isfinite
 from typing import get_args
 
-from pyplyne.batch.history import HistoryEntry
+from pyplyne.batch.history import UNRECORDED, HistoryEntry
 from pyplyne.batch.past import WARNED, RunFilter
 from pyplyne.diagnostics import UsageError
 from pyplyne.runner.record import RunRecord, RunStatus
@@ -20,7 +20,7 @@ from pyplyne.ui.runs import RunView
 
 PAGE_ROWS, RECENT_RUNS = 50, 14
 SEARCH_SECONDS = 5  # the project is searched for pipelines no more often than this
-STATUSES = [status for status in get_args(RunStatus) if status not in ("busy", "done", "skipped")] + [WARNED]
+STATUSES = [status for status in get_args(RunStatus) if status not in UNRECORDED] + [WARNED]
 
 Query = Mapping[str, str]
 
