@@ -17,7 +17,7 @@ from pyplyne.runner.record import RunRecord
 STUCK_SECONDS = 60.0
 
 
-class _Enclosure:
+class _CallScope:
     """What a call holds on behalf of all the code that it runs, or waits for in another thread."""
 
     def __init__(self, run: RecordedRun | None = None) -> None:
@@ -52,13 +52,13 @@ class _Enclosure:
 
 
 _directory_lock = threading.RLock()
-_entered: ContextVar[tuple[_Enclosure, ...]] = ContextVar("enclosures", default=())
-_open: list[_Enclosure] = []  # in all threads
+_entered: ContextVar[tuple[_CallScope, ...]] = ContextVar("call_scopes", default=())
+_open: list[_CallScope] = []  # in all threads
 
 
 def run_embedded(execution: Execution) -> RunRecord:
     run = RecordedRun(execution, _is_inside_holder)
-    with _inside(_Enclosure(run)):
+    with _inside(_CallScope(run)):
         try:
             return run.close(run.start())
         finally:
@@ -69,30 +69,30 @@ def run_embedded(execution: Execution) -> RunRecord:
 def working_in(folder: str) -> Iterator[None]:
     """The program's Python opens relative paths too, so nothing less than the process's own directory will do."""
     while True:
-        movers = [each for each in list(_open) if not each.run]
-        lock = next((each.directory for each in reversed(movers) if _is_inside(each)), _directory_lock)
+        with_own_directory = [each for each in list(_open) if not each.run]
+        lock = next((each.directory for each in reversed(with_own_directory) if _is_inside(each)), _directory_lock)
         if lock.acquire(timeout=GLANCE_SECONDS):
             break
     try:
-        with chdir(folder), _inside(_Enclosure()):
+        with chdir(folder), _inside(_CallScope()):
             yield
     finally:
         lock.release()
 
 
 @contextmanager
-def _inside(enclosure: _Enclosure) -> Iterator[None]:
-    token = _entered.set((*_entered.get(), enclosure))
-    _open.append(enclosure)
+def _inside(scope: _CallScope) -> Iterator[None]:
+    token = _entered.set((*_entered.get(), scope))
+    _open.append(scope)
     try:
         yield
     finally:
-        _open.remove(enclosure)
+        _open.remove(scope)
         _entered.reset(token)
 
 
-def _is_inside(enclosure: _Enclosure) -> bool:
-    return enclosure in _entered.get() or enclosure.thread == threading.get_ident() or enclosure.awaits_this_thread()
+def _is_inside(scope: _CallScope) -> bool:
+    return scope in _entered.get() or scope.thread == threading.get_ident() or scope.awaits_this_thread()
 
 
 def _is_inside_holder(lock: RunLock) -> bool:

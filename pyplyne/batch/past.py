@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pyplyne.batch import state
 from pyplyne.batch.history import VERSION, HistoryEntry, RunHistory, RunStart, entry_of
-from pyplyne.batch.run_lock import survey
+from pyplyne.batch.run_lock import reap_killed_runs
 from pyplyne.compiler.program import FoundModule, Program
 from pyplyne.dag.graph import Graph
 from pyplyne.dag.render.description import GraphDescription, TableDescription
@@ -32,7 +32,7 @@ class PipelineHistory:
 
     def __init__(self, file: str) -> None:
         self.folder, self.name = state.home_of(file, create=False)
-        running = [entry for entry in survey(self.folder) if entry.start.pipeline == self.name]
+        running = [entry for entry in reap_killed_runs(self.folder) if entry.start.pipeline == self.name]
         self.running = sorted(running, key=lambda entry: entry.start.started, reverse=True)
         if not (self.runs(1) or os.path.isdir(file)):  # a pipeline that has been removed still has its past
             read_source(file)

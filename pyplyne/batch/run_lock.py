@@ -148,7 +148,7 @@ def _ancestors() -> Iterator[int]:
                 process = int(file.read().rpartition(b")")[2].split()[1])
 
 
-def survey(folder: str, besides: str = "") -> list[HistoryEntry]:
+def reap_killed_runs(folder: str, besides: str = "") -> list[HistoryEntry]:
     """Records and clears up after the runs that were killed. Gives those still running."""
     running = []
     with suppress(OSError):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pyplyne.batch import state
 from pyplyne.batch.execution import Execution, PreparedRun
 from pyplyne.batch.history import UNRECORDED, RunHistory, RunProgram, RunStart, RunTables
-from pyplyne.batch.run_lock import LockNote, RunLock, UnfinishedRun, WaitingRun, clear_staging, survey
+from pyplyne.batch.run_lock import LockNote, RunLock, UnfinishedRun, WaitingRun, clear_staging, reap_killed_runs
 from pyplyne.diagnostics import UsageError
 from pyplyne.processes.signals import Stopped, Stopper
 from pyplyne.runner import events
@@ -143,7 +143,7 @@ class RecordedRun:
         try:
             if busy := self._take(own, self.request.file):
                 return busy
-            survey(self.folder, besides=own.path)
+            reap_killed_runs(self.folder, besides=own.path)
             for file, identity in self.prepared.members:
                 if busy := self._take(lock := RunLock.of(*state.home_of(file, create=True), identity), file):
                     return busy

@@ -51,16 +51,16 @@ _SWITCHES = {name: _Switch(name) for name in Output._fields}
 
 @contextmanager
 def captured(output: Output) -> Iterator[None]:
-    _count(+1)
+    _update_switches(+1)
     token = _output.set(output)
     try:
         yield
     finally:
         _output.reset(token)
-        _count(-1)
+        _update_switches(-1)
 
 
-def _count(change: int) -> None:
+def _update_switches(change: int) -> None:
     global _capturing
     with _lock:
         _capturing += change

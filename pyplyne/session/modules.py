@@ -20,23 +20,23 @@ class Modules:
     def __init__(self, library: object) -> None:
         self.library = library
         self.bindings: dict[str, Binding] = {}  # the names that stand for modules, and have no value
-        self._homes: dict[str, tuple[_Import, int]] = {}
+        self._definitions: dict[str, tuple[_Import, int]] = {}
         self.done: WeakSet[ast.stmt] = WeakSet()
 
     def add(self, program: Program) -> None:
         """Importing a module again starts it afresh."""
         statements = [statement for statement in program.statements if statement.module]
         imported = _Import(graph_of(statements, self.library), statements)
-        self._homes |= {name: (imported, node.index) for node in imported.graph.nodes for name in node.binds}
+        self._definitions |= {name: (imported, node.index) for node in imported.graph.nodes for name in node.binds}
 
     def needed_by(self, statements: Iterable[Statement]) -> list[Statement]:
-        parts = (part for statement in statements for part in ast.walk(statement.code)) if self._homes else ()
+        parts = (part for statement in statements for part in ast.walk(statement.code)) if self._definitions else ()
         return self.needed_for([part.id for part in parts if isinstance(part, ast.Name)])
 
     def needed_for(self, names: Iterable[str]) -> list[Statement]:
         """Those that have yet to run, in program order."""
         wanted: dict[int, tuple[_Import, set[int]]] = {}
-        for imported, index in (self._homes[name] for name in names if name in self._homes):
+        for imported, index in (self._definitions[name] for name in names if name in self._definitions):
             wanted.setdefault(id(imported), (imported, set()))[1].add(index)
         return [statement for imported, roots in wanted.values() for statement in self._pending(imported, roots)]
 
