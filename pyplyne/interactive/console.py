@@ -23,7 +23,7 @@ HELP = """\
 :help [NAME]    this list, or what a verb, function or variable is
 :vars           the variables
 :shapes         which names are tables (df) and which are sequences (seq)
-:graph [FILE]   what depends on what; FILE may be .svg, .png, .dot or .json
+:graph [FILE]   what depends on what; FILE may be .html, .svg, .png, .dot or .json
 :traceback      Python's traceback of the last error
 :paste          read lines up to a lone . and run them as one entry (REPL)
 :quit           leave, as does Ctrl-D (REPL)
