@@ -74,4 +74,4 @@ def report(file: str, id: int | None) -> str:
         refusal = UsageError(f"{file} has no run {id}" if id else f"{file} has no runs to report on")
         raise with_hint(refusal, f"see `pyplyne history {file}`" if id else f"start with `pyplyne run {file}`")
     parts = {"stylesheet": Markup(stylesheet()), "script": Markup(viewer.script())}
-    return run_page(view, saved=True, script_source=viewer.script_source(), **parts)
+    return run_page(view, saved=True, is_update=False, script_source=viewer.script_source(), **parts)
