@@ -51,15 +51,19 @@ class FigureUse:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        found = [(figure, figure.stale) for figure in self._before]
-        for figure, _ in found:
-            figure.stale = False  # any change sets this, and so does saving
+        found = [(each, each.stale, each.canvas.mpl_connect("draw_event", self._note_saving)) for each in self._before]
+        for figure in self._before:
+            figure.stale = False  # any change sets this
         try:
             yield
         finally:
-            for figure, was_stale in found:
+            for figure, was_stale, connection in found:
+                figure.canvas.mpl_disconnect(connection)
                 self.has_used_others |= figure.stale
                 figure.stale |= was_stale
+
+    def _note_saving(self, event: object) -> None:
+        self.has_used_others = True
 
     def note_left(self, value: object) -> bool:
         """Whether it leaves a figure unsaved that isn't among what it returns."""
