@@ -54,10 +54,10 @@ def _single(draft: Draft, x: Any) -> Column:
     return value
 
 
-def _read(text: pl.Expr, dtype: Any, format: str, century: str | None) -> pl.Expr:
+def _read(text: pl.Expr, dtype: Any, format: str, century: str | None, strict: bool = True) -> pl.Expr:
     if century:  # Polars would read 03-04-24 as the year 3
         text = pl.when(text.str.contains(century)).then(text).otherwise(text + "?")
-    return text.str.strptime(dtype, format)
+    return text.str.strptime(dtype, format, strict=strict)
 
 
 @takes_default
@@ -124,7 +124,19 @@ def parse_date(draft: Draft, x: Column, format: Any) -> pl.Expr:
         text, spelt = text + re.sub("%.", "1", missing), spelt + missing
     if timed and not re.search("%-?[MRTXcrs+]", format):  # Polars takes no hour without its minute
         text, spelt = text + " 0", spelt + " %M"
-    return _read(text, pl.Datetime("us") if timed else pl.Date, spelt, r"\d{4}" if "%Y" in format else None)
+    if not re.search("%-?[YyGgFDxcs+]", format):  # as in Python, where Polars would take the year 1
+        text, spelt = text + " 1900", spelt + " %Y"
+    dtype, century = pl.Datetime("us") if timed else pl.Date, r"\d{4}" if "%Y" in format else None
+    if "%f" in spelt:  # Polars would count nanoseconds. With no point before it, a fraction needs a fixed length
+        short = _read(text, dtype, spelt.replace("%f", "%3f"), century, strict=False)
+        found = pl.coalesce(
+            short, _read(pl.when(short.is_null()).then(text), dtype, spelt.replace("%f", "%6f"), century)
+        )
+    else:
+        found = _read(text, dtype, spelt, century)
+    if re.search("%-?[yDx]", format):  # Python's two-digit years start at 1969, and Polars' at 1970
+        return pl.when(found.dt.year() == 2069).then(found.dt.offset_by("-100y")).otherwise(found)
+    return found
 
 
 def _part(name: str) -> Callable[[Draft, Column], pl.Expr]:
@@ -149,7 +161,9 @@ def isoweekday(draft: Draft, x: Column) -> pl.Expr:
 
 def strftime(draft: Draft, x: Column, format: Any) -> pl.Expr:
     moment = x.to(USUAL["datetime"]) if x.kind == "date" else x.expr
-    return moment.dt.to_string(plain_text(format, "the format").replace("%f", "%6f"))
+    return moment.dt.to_string(
+        "%%".join(part.replace("%f", "%6f") for part in plain_text(format, "the format").split("%%"))
+    )
 
 
 def isoformat(draft: Owner, x: Column, sep: Any = "T") -> pl.Expr:
