@@ -23,6 +23,7 @@ from pyplyne.plan.dtypes import USUAL, zone_of
 DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
 _EVERY = dict(zip(UNITS, ("1y", "1q", "1mo", "1w", "1d", "1h", "1m", "1s"), strict=True))
 _ISO_MOMENT = "%Y-%m-%d %H:%M:%S%.f"
+_PART_TYPES = (pl.Int32, *[pl.Int8] * 5, pl.Int32)  # Polars' own conversion to these would make a large number null
 
 
 class ColumnOfMonths(Months):
@@ -30,6 +31,8 @@ class ColumnOfMonths(Months):
 
     def __add__(self, other: Any) -> Any:
         count: Any = self.count
+        if isinstance(other, Months):
+            return ColumnOfMonths(count + other.count)
         return count.draft.scope.operate("+", self, other)
 
     __radd__ = __add__
@@ -44,7 +47,7 @@ def _numbers(draft: Draft, name: str, parts: tuple[Any, ...]) -> list[pl.Expr]:
     if len(parts) < 3 or any(part.kind not in ("int", "null") for part in columns):
         raise TypeError(f"{name} takes one date or ISO text, or whole numbers for the year, month and day")
     draft.fallible += 1
-    return [part.to(pl.Int64) for part in columns]
+    return [part.to(dtype) for part, dtype in zip(columns, _PART_TYPES, strict=False)]
 
 
 def _single(draft: Draft, x: Any) -> Column:
@@ -175,6 +178,8 @@ def isoformat(draft: Owner, x: Column, sep: Any = "T") -> pl.Expr:
 
 
 def replace(draft: Draft, x: Column, **parts: Any) -> pl.Expr:
+    if x.kind == "date" and (extra := parts.keys() - {"year", "month", "day"}):  # Polars would ignore a time of day
+        raise with_hint(TypeError(f"a date has no {min(extra)}"), "write datetime(x).replace(...)")
     return x.expr.dt.replace(**parts)
 
 

@@ -126,3 +126,17 @@ def test_parse_date_reads_the_files_own_text(tmp_path):
 )
 def test_mistakes_are_named(expression, words):
     assert words in complaint(f"select(y = {expression})", {"d": DAYS[:1], "s": ["03/04/24"]})
+
+
+@pytest.mark.parametrize("call", ["date(31, 1, n)", "date(2024, n, 1)", "datetime(2024, 1, 1, n)"])
+def test_a_part_far_out_of_range_is_an_error(call):
+    assert "2024" in complaint(f"select(y = {call})", {"n": [2024]})
+
+
+def test_a_date_has_no_time_of_day_to_replace():
+    assert "a date has no hour" in complaint("select(y = x.replace(hour=3))", {"x": DAYS})
+
+
+@pytest.mark.parametrize("length", ["months(n) + years(1)", "years(1) + months(n)", "years(n) - months(n * 5)"])
+def test_months_from_columns_add_up(length):
+    assert values(f"x + ({length})", x=DAYS[:1], n=[2]) == [date(2025, 3, 31)]
