@@ -10,7 +10,7 @@ import polars as pl
 
 from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
-from pyplyne.expressions.column import Column
+from pyplyne.expressions.column import Column, Owner
 from pyplyne.expressions.literals import beside
 from pyplyne.expressions.rounding import floor_divide, for_each
 from pyplyne.plan.dtypes import (
@@ -73,6 +73,7 @@ def add_months(moment: Column, count: Any) -> Column:
     types.arithmetic("+", moment.kind, "duration")
     if moment.kind not in (*types.MOMENTS, "null"):
         raise TypeError(f"months and years can only be added to a date, not to {types.describe(moment.kind)}")
+    moment.draft.fallible += isinstance(count, Column)
     offset = pl.format("{}mo", count.expr) if isinstance(count, Column) else f"{count}mo"
     return Column(moment.draft, (moment.to(pl.Date) if moment.kind == "null" else moment.expr).dt.offset_by(offset))
 
@@ -125,20 +126,25 @@ def _integers(symbol: str, left: Column, right: Column) -> pl.Expr:
         needed = max(a, b) + (not safe)
     if needed <= 64:
         return _APPLY[symbol](left.to(pl.Int64), right.to(pl.Int64))
-    left.draft.fallible += 1
-    left.draft.overflows += 1
-    return _APPLY[symbol](widened(left), widened(right)).cast(pl.Int64)
+    return narrowed(left.draft, _APPLY[symbol](widened(left), widened(right)))
 
 
 def widened(value: Column) -> pl.Expr:
-    """With room for any sum or product, which casting back to 64 bits then checks."""
+    """With room for any sum or product, which `narrowed` then checks."""
     return (value.to(pl.Int64) if bits(value) > 65 else value.expr).cast(pl.Int128)
 
 
+def narrowed(draft: Owner, result: pl.Expr) -> pl.Expr:
+    draft.fallible += 1
+    draft.overflows += 1
+    return result.cast(pl.Int64)
+
+
 def _integer_power(base: Column, exponent: Column) -> pl.Expr:
+    base.draft.fallible += not exponent.is_plain  # it may be negative
     too_large = base.to(pl.Float64).abs().pow(exponent.to(pl.Float64)) > 2.0**100
     power = widened(base).pow(exponent.to(pl.UInt32))
-    return pl.when(too_large).then(pl.lit(2**100, pl.Int128)).otherwise(power).cast(pl.Int64)
+    return narrowed(base.draft, pl.when(too_large).then(pl.lit(2**100, pl.Int128)).otherwise(power))
 
 
 def _decimals(symbol: str, left: Column, right: Column) -> pl.Expr:
@@ -190,7 +196,7 @@ def _times(symbol: str, left: Column, right: Column) -> pl.Expr:
         return _APPLY[symbol](left.expr, right.expr)
     if right.kind in (*types.NUMBERS, "bool"):
         ticks = calculate(symbol, Column(left.draft, left.expr.to_physical(), pl.Int64()), right)
-        return (ticks.expr if ticks.kind == "int" else ticks.expr.round().cast(pl.Int64)).cast(left.dtype)
+        return (ticks.expr if ticks.kind == "int" else narrowed(left.draft, ticks.expr.round())).cast(left.dtype)
     dtype = common_type((left.dtype, right.dtype), f"`{symbol}`")
     units = [Column(left.draft, side.to(dtype).to_physical()) for side in (left, right)]
     if symbol in ("/", "//"):

@@ -50,6 +50,7 @@ def _groups(pattern: str) -> list[str]:
 
 def matches(draft: Draft, x: Column, pattern: Any) -> pl.Expr:
     if isinstance(pattern, Column):
+        draft.fallible += 1
         return x.text.str.contains(pattern.text)
     _groups(plain_text(pattern, "the pattern"))
     return x.text.str.contains(pattern)

@@ -180,6 +180,7 @@ def isoformat(draft: Owner, x: Column, sep: Any = "T") -> pl.Expr:
 def replace(draft: Draft, x: Column, **parts: Any) -> pl.Expr:
     if x.kind == "date" and (extra := parts.keys() - {"year", "month", "day"}):  # Polars would ignore a time of day
         raise with_hint(TypeError(f"a date has no {min(extra)}"), "write datetime(x).replace(...)")
+    draft.fallible += 1
     return x.expr.dt.replace(**parts)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import formatting
-from pyplyne.expressions.arithmetic import widened
+from pyplyne.expressions.arithmetic import narrowed, widened
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.fallback import takes_default
@@ -40,7 +40,7 @@ def look_up(draft: Draft, mapping: Mapping[Any, Any], key: Any, default: Any = N
 
 
 def abs_(draft: Draft, x: Column) -> pl.Expr:
-    return widened(x).abs().cast(pl.Int64) if x.kind == "int" else x if x.kind == "null" else x.expr.abs()
+    return narrowed(draft, widened(x).abs()) if x.kind == "int" else x if x.kind == "null" else x.expr.abs()
 
 
 def round_(draft: Draft, x: Column, digits: Any = None) -> pl.Expr:
@@ -115,6 +115,7 @@ def decimal(draft: Draft, x: Column, scale: Any = None) -> pl.Expr:
     places = scale_of(x.dtype) if scale is None else whole_number(scale, "the scale", least=0)
     if places > MAX_DIGITS:
         raise ValueError(f"a decimal has at most {MAX_DIGITS} digits")
+    draft.fallible += 1
     # A float goes by its shortest spelling, as a plain one does: 2.675 is what the file said.
     return (_ungrouped(x) if x.kind == "str" else to_convert(x) if x.kind == "float" else x.expr).cast(
         decimal_type(places)

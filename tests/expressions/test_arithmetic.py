@@ -1,3 +1,4 @@
+from datetime import date
 from decimal import Decimal
 from itertools import product
 
@@ -136,3 +137,22 @@ def test_mistakes_are_named(expression, words):
     import math
 
     assert words in complaint(f"select(y = {expression})", {"x": [1], "s": ["a"]}, math=math)
+
+
+@pytest.mark.parametrize(
+    ("test", "good", "bad"),
+    [
+        ("2**x > 1", 2, -1),
+        ("x**2 > 1", 2, 2**40),
+        ("abs(x) > 1", 2, -(2**63)),
+        ("decimal(x, 30) > 1", 2, 2**60),
+        ("days(x) > days(1)", 2.0, 1e300),
+        ("date(2024, 1, 1) + months(x) > date(2024, 1, 1)", 2, 2**40),
+        ("x.replace(day=31) > x", date(2024, 1, 1), date(2024, 2, 1)),
+        ("matches('a', x)", "a", "("),
+    ],
+)
+def test_each_operation_that_can_fail_is_shielded(test, good, bad):
+    given = {"x": [good, bad], "ok": [True, False]}
+    assert values(f"ok and {test}", **given) == [True, False]
+    assert values(f"coalesce(None if ok else False, {test})", **given) == [True, False]
