@@ -25,8 +25,8 @@ def literal(draft: Owner, value: Any) -> Column:
     if type(value).__module__ == "numpy" and value.shape == ():
         value = value.item()
     kind = types.of_value(value)
-    if kind == "list" and holds_column(value):
-        return Column(draft, pl.concat_list(unify([draft.lift(item) for item in value], "the list")))
+    if kind == "list" and (holds_column(value) or {"int", "float"} <= set(map(types.of_value, value))):
+        return Column(draft, pl.list(unify([draft.lift(item) for item in value], "the list")))
     if kind == "struct" and holds_column(value):
         return Column(draft, pl.struct(draft.lift(item).expr.alias(name) for name, item in value.items()))
     if kind is None and not isinstance(value, bytes):

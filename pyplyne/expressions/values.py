@@ -13,7 +13,7 @@ from pyplyne.expressions.arithmetic import narrowed, widened
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.fallback import takes_default
-from pyplyne.expressions.literals import adapt, unify, whole_number
+from pyplyne.expressions.literals import adapt, holds_column, unify, whole_number
 from pyplyne.expressions.rounding import HALVES_SPELT, NO_DIGITS_LEFT, WHOLE_FLOATS, for_each, half_up, scaled_to_whole
 from pyplyne.expressions.text import to_convert
 from pyplyne.plan.conversion import series
@@ -30,11 +30,15 @@ def coalesce(draft: Draft, first: Any, *others: Any) -> pl.Expr:
 
 def look_up(draft: Draft, mapping: Mapping[Any, Any], key: Any, default: Any = None) -> Column:
     """`mapping.get(key, default)`."""
+    if holds_column(list(mapping.values())):
+        raise with_hint(TypeError("a lookup's values must be plain, not columns"), "write a if key == 1 else b")
     key = draft.lift(key)
     keys, found = series("keys", (adapt(each, key.dtype) for each in mapping)), series("values", mapping.values())
     dtype = common_type((key.dtype, keys.dtype), "the lookup")
     positions = key.to(dtype).replace_strict(keys.cast(dtype), range(len(keys)), default=None, return_dtype=pl.UInt32)
-    value = Column(draft, positions.replace_strict(range(len(keys)), found, default=None), found.dtype)
+    value = Column(
+        draft, positions.replace_strict(range(len(keys)), found, default=None, return_dtype=found.dtype), found.dtype
+    )
     present, missing = unify([value, draft.lift(default)], "the lookup")
     return Column(draft, pl.when(positions.is_not_null()).then(present).otherwise(missing))
 

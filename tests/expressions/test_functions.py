@@ -204,3 +204,14 @@ def test_an_array_is_a_column(make):
 )
 def test_mistakes_are_named(steps, message):
     assert message in complaint(steps, {"n": [1, 2], "s": ["1],[2", "[]"], "at": NIGHT[::2]})
+
+
+def test_a_list_keeps_the_lists_in_it():
+    assert values("[x, [3], None]", x=[[1, 2]]) == [[[1, 2], [3], None]]
+    assert values("[[x], [x, x]]", x=[1]) == [[[1], [1, 1]]]
+    assert values("[1, 2.5]", x=[1, 2]) == [[1.0, 2.5]] * 2
+
+
+def test_a_lookup_gives_lists_but_no_columns():
+    assert values("{'a': [1], 'b': [2, 3]}.get(x)", x=["b", "c", "a"]) == [[2, 3], None, [1]]
+    assert "must be plain" in complaint("select(y = {'a': x}.get(x))", {"x": ["a"]})
