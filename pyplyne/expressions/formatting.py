@@ -113,6 +113,8 @@ def _formatted(draft: Draft, value: Any, conversion: str, spec: str) -> pl.Expr:
 def _is_unusual(x: Column, parts: re.Match[str]) -> bool:
     if parts["type"] in digits.BITS_PER_DIGIT:
         return bool(parts["group"])
+    if parts["type"] in ("f", "%") and x.kind != "decimal" and int(parts["places"] or 0) > digits.MOST_SIGNIFICANT:
+        return True
     too_fine = x.kind == "decimal" or _significant(parts) > digits.MOST_SIGNIFICANT
     return bool(parts["prefix"]) or (_significant(parts) > 0 and too_fine)
 
@@ -178,7 +180,7 @@ def _fixed(x: Column, places: int) -> pl.Expr:
     whole = size.floor() if places else size.round()
     fraction = scaled_to_whole(size - whole, places).cast(decimal_type(0), strict=False)
     unit = pl.lit(f"1e-{places}").cast(decimal_type(places))
-    digits = whole.cast(pl.Int128, strict=False).cast(decimal_type(0), strict=False) + fraction * unit
+    digits = whole.cast(pl.Int128, strict=False).cast(decimal_type(places), strict=False) + fraction * unit
     return pl.coalesce(sign + digits.cast(pl.String), spell(x))
 
 

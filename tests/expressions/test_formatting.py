@@ -81,3 +81,12 @@ def test_ordinary_numbers_are_formatted_without_python(monkeypatch):
     ]
     assert not asked
     assert values("f'{sum(x):.2e}'", x=[1.0, 2.0]) == ["3.00e+00"]
+
+
+def test_more_places_than_a_float_has_digits():
+    assert_formats([0.1, 1 / 3, 0.9876543219876543], [".16f", ".20f", ".40f", ".17%"], pl.Float64)
+
+
+def test_a_float_too_long_for_a_decimal_keeps_its_value():
+    samples = [1.5, 1e35, 1e36, -9.97e36, 1e300]
+    assert list(map(float, values('f"{x:.2f}"', x=samples))) == samples
