@@ -12,7 +12,7 @@ from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.column import Column, Owner
 from pyplyne.expressions.literals import beside
-from pyplyne.expressions.rounding import floor_divide, for_each
+from pyplyne.expressions.rounding import floor_divide, full_length
 from pyplyne.plan.dtypes import (
     BITS,
     MAX_DIGITS,
@@ -104,7 +104,7 @@ def _numbers(symbol: str, kind: str | None, left: Column, right: Column) -> pl.E
         exact_inverse = (
             right.is_plain and "decimal" not in (left.kind, right.kind) and math.frexp(right.value)[0] == 0.5
         )
-        return dividend / (divisor if exact_inverse else for_each(divisor, dividend))
+        return dividend / (divisor if exact_inverse else full_length(divisor, dividend))
     quotient, rest = floor_divide(dividend, divisor)
     return quotient if symbol == "//" else rest
 

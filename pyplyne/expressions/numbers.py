@@ -8,7 +8,7 @@ from pyplyne.expressions import comparison
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import holds_column
-from pyplyne.expressions.rounding import for_each
+from pyplyne.expressions.rounding import full_length
 from pyplyne.expressions.scalars.numbers import bands, log_of_base
 
 
@@ -26,7 +26,7 @@ def log(draft: Draft, x: Column, base: Any = None) -> pl.Expr:
     if isinstance(base, pl.Expr):
         raise TypeError("the base must be a number, not a column")
     value = draft.reusable(x).to(pl.Float64)
-    power = value.log() / for_each(log_of_base(base), value)
+    power = value.log() / full_length(log_of_base(base), value)
     # The quotient for 1000 and 10 is a little under 3, which `floor` would make 2.
     return pl.when(pl.lit(float(base)).pow(power.round()) == value).then(power.round()).otherwise(power)
 

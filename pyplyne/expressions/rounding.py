@@ -8,7 +8,7 @@ NO_DIGITS_LEFT = 1e17  # and from here on, none of those that it is spelt with i
 _SPLITTER = 2.0**27 + 1
 
 
-def for_each(divisor: pl.Expr | float, dividend: pl.Expr) -> pl.Expr:
+def full_length(divisor: pl.Expr | float, dividend: pl.Expr) -> pl.Expr:
     """Polars divides by a lone value by multiplying with its inverse: 3 / 10 is inexact, and 49.0 // 49 is zero."""
     return dividend.is_nan().cast(pl.Float64) + divisor
 
@@ -48,7 +48,7 @@ def half_up(value: pl.Expr, places: int) -> pl.Expr:
     size, unit = value.abs(), 10.0 ** abs(places)
 
     def scaled(number: pl.Expr, up: bool) -> pl.Expr:
-        return number * unit if up else number / for_each(unit, number)
+        return number * unit if up else number / full_length(unit, number)
 
     below = scaled(size, places >= 0).floor()
     whole = below + (size >= scaled(below + 0.5, places < 0))
@@ -57,7 +57,7 @@ def half_up(value: pl.Expr, places: int) -> pl.Expr:
 
 def floor_divide(dividend: pl.Expr, divisor: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """`divmod`. 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times."""
-    quotient = (dividend / for_each(divisor, dividend)).floor()
+    quotient = (dividend / full_length(divisor, dividend)).floor()
     rest = dividend - quotient * divisor - lost(quotient, divisor)
     over = (rest.sign() * divisor < 0).cast(pl.Float64)
-    return quotient - over, rest % for_each(divisor, dividend)
+    return quotient - over, rest % full_length(divisor, dividend)

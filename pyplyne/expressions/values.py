@@ -14,7 +14,14 @@ from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.literals import adapt, holds_column, unify, whole_number
-from pyplyne.expressions.rounding import HALVES_SPELT, NO_DIGITS_LEFT, WHOLE_FLOATS, for_each, half_up, scaled_to_whole
+from pyplyne.expressions.rounding import (
+    HALVES_SPELT,
+    NO_DIGITS_LEFT,
+    WHOLE_FLOATS,
+    full_length,
+    half_up,
+    scaled_to_whole,
+)
 from pyplyne.expressions.text import to_convert
 from pyplyne.plan.conversion import series
 from pyplyne.plan.dtypes import MAX_DIGITS, common_type, decimal_type, scale_of
@@ -67,8 +74,8 @@ def _rounded(draft: Draft, x: Column, digits: Any, mode: Literal["half_to_even",
             return _half_up_as_spelt(draft, x, places)
         value = draft.reusable(x).to(pl.Float64)
         if places < 0:
-            return (value / for_each(10.0**-places, value)).round() * 10.0**-places
-        rounded = scaled_to_whole(value, places) / for_each(10.0**places, value)
+            return (value / full_length(10.0**-places, value)).round() * 10.0**-places
+        rounded = scaled_to_whole(value, places) / full_length(10.0**places, value)
         return pl.when(value.abs() * 10.0**places < WHOLE_FLOATS).then(rounded).otherwise(value)
     return _decimals_rounded(x, places, mode)
 
