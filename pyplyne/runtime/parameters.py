@@ -97,15 +97,14 @@ def _items(name: str, value: object) -> Sequence[object]:
 
 
 def _list_like(name: str, items: Sequence[object], usual: Sequence[object]) -> list[object]:
-    """Text is read as what the default's items are. With no default to go by, it stays text."""
+    """Items get the type of the default's. With no default to go by, they stay as they are."""
     kinds = set(map(_type_name, usual))
     wanted = "float" if kinds == {"int", "float"} else next(iter(kinds)) if len(kinds) == 1 else None
     if usual and not wanted:
         if any(isinstance(item, str) for item in items) and "str" not in kinds:
             raise UsageError(f"the items of the parameter {name} can't be given as text")
         return list(items)
-    is_converted = {"str", "int"} if wanted == "float" else {"str"}
-    return [_convert(name, item, wanted) if wanted and _type_name(item) in is_converted else item for item in items]
+    return [_convert(name, item, wanted) if wanted and _type_name(item) else item for item in items]
 
 
 def _remember_secrets(name: str, values: Iterable[object]) -> None:
