@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,8 @@ from pyplyne.plan.record_fields import fields_of
 from pyplyne.plan.table import Table
 
 _SIMPLE = (int, float, str, bool)
+# Polars would mix these by making a date a number, or by making a number null beside a dict.
+_UNMIXABLE = ((*_SIMPLE, Decimal), datetime.date, datetime.time, datetime.timedelta, dict)
 
 
 def as_df(value: Any) -> Table | pl.DataFrame | pl.LazyFrame:
@@ -42,6 +45,8 @@ def series(name: str, values: Iterable[Any]) -> pl.Series:
         else list(values)
     )
     kinds = set(map(type, items)) - {type(None)}
+    if sum(any(issubclass(kind, family) for kind in kinds) for family in _UNMIXABLE) > 1:
+        raise TypeError(f"the column `{name}` mixes {' with '.join(sorted(kind.__name__ for kind in kinds))}")
     if len(kinds) > 1 and all(issubclass(kind, datetime.date) for kind in kinds):
         items = [_at_midnight(item) for item in items]
     if len(kinds) <= 1 and kinds <= set(_SIMPLE):

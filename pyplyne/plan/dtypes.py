@@ -80,6 +80,11 @@ def zone_of(dtype: pl.DataType) -> str | None:
     return dtype.time_zone if isinstance(dtype, pl.Datetime) else None
 
 
+def finest_unit(*dtypes: pl.DataType) -> Any:
+    """Polars would take the coarsest, and cut the other values short."""
+    return max((getattr(each, "time_unit", "ms") for each in dtypes), key=("ms", "us", "ns").index)
+
+
 def mixed_zones(where: str) -> TypeError:
     error = TypeError(f"{where} mixes datetimes with and without a time zone")
     return with_hint(error, 'say which zone the other is in, as in x.dt.replace_time_zone("UTC")')
@@ -111,10 +116,21 @@ def common_type(dtypes: Iterable[pl.DataType], where: str) -> pl.DataType:
             return USUAL[kind]
         if isinstance(left, pl.List | pl.Array) and isinstance(right, pl.List | pl.Array):
             return pl.List(widen(left.inner, right.inner))  # type: ignore[arg-type]
-        if isinstance(left, pl.Datetime) and isinstance(right, pl.Datetime) and left.time_zone != right.time_zone:
-            if not (left.time_zone and right.time_zone):
+        if isinstance(left, pl.Datetime) and isinstance(right, pl.Datetime):
+            if bool(left.time_zone) != bool(right.time_zone):
                 raise mixed_zones(where)
-            return left
+            return pl.Datetime(finest_unit(left, right), left.time_zone)
+        if kind == "duration":
+            return pl.Duration(finest_unit(left, right))
+        if isinstance(left, pl.Struct) and isinstance(right, pl.Struct):
+            ours: Any = left.to_schema()
+            theirs: Any = right.to_schema()
+            shared = {
+                name: widen(ours[name], theirs[name])
+                for name in ours.keys() & theirs.keys()
+                if all(each.is_temporal() or each.is_nested() for each in (ours[name], theirs[name]))
+            }
+            left, right = pl.Struct(ours | shared), pl.Struct(theirs | shared)
         frames = [pl.LazyFrame(schema={"x": dtype}) for dtype in (left, right)]
         return pl.concat(frames, how="vertical_relaxed").collect_schema()["x"]
 

@@ -15,7 +15,8 @@ def fields_of(record: Any) -> Mapping[Any, Any] | None:
         return None
     if dataclasses.is_dataclass(record):
         return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
-    slots = getattr(record, "__slots__", ())
-    names = getattr(record, "__dict__", None) or ([slots] if isinstance(slots, str) else slots)
+    declared = (vars(each).get("__slots__", ()) for each in reversed(type(record).__mro__))
+    names = [name for slots in declared for name in ([slots] if isinstance(slots, str) else slots)]
+    names += getattr(record, "__dict__", ())
     fields = {name: getattr(record, name) for name in names if not name.startswith("_") and hasattr(record, name)}
     return fields if fields and not callable(record) else None

@@ -1,6 +1,6 @@
 """No value is wrapped around, rounded, merged or dropped in silence."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -83,3 +83,36 @@ def test_pivot_keeps_null_apart_from_its_name():
 def test_polars_can_be_given_a_lambda_that_is_written_in_the_verb(method):
     source = f"t |> mutate(y = x.{method}(v => v + 1, return_dtype=whole))"
     assert result(source, t=pl.DataFrame({"x": [1, 2]}), whole=pl.Int64)["y"].to_list() == [2, 3]
+
+
+@pytest.mark.parametrize("start", [datetime(2024, 1, 1), timedelta(1)])
+@pytest.mark.parametrize(("coarse", "fine"), [("ms", "us"), ("us", "ns")])
+def test_times_of_two_units_meet_in_the_finer(start, coarse, fine):
+    a = pl.DataFrame({"t": [start]}).select(pl.col.t.dt.cast_time_unit(coarse))
+    exact = a.select(pl.col.t.dt.cast_time_unit(fine))
+    b = exact.select(pl.col.t.to_physical() + 1).cast(exact.schema)
+    both = pl.concat([exact, b])
+    assert result("concat(a, b)", a=a, b=b).equals(both)
+    assert result("a |> join(both, on=t)", a=a, both=both).equals(exact)
+    nested = [each.select(s=pl.struct(inner=pl.concat_list("t"))) for each in (a, b, both)]
+    assert result("concat(a, b)", a=nested[0], b=nested[1]).equals(nested[2])
+
+
+def test_times_of_two_zones_meet_in_the_finer_unit():
+    moment = datetime(2024, 1, 1, 0, 0, 0, 1, UTC)
+    a, b = (pl.DataFrame({"t": [moment]}).cast(pl.Datetime(*kind)) for kind in (("ms", "UTC"), ("us", "Europe/Paris")))
+    assert result("concat(a, b)", a=a, b=b)["t"].to_list() == [moment.replace(microsecond=0), moment]
+
+
+@pytest.mark.parametrize("mixed", [[DAY, 1], [1.5, timedelta(1)], [{"a": 1}, 2], [DAY, timedelta(1)]])
+def test_dates_and_records_arent_made_numbers_or_nulls(mixed):
+    with pytest.raises(TypeError, match="the column `x` mixes"):
+        result('df {"x": mixed}', mixed=mixed)
+
+
+def test_a_record_keeps_the_slots_of_its_base_classes():
+    base = type("Base", (), {"__slots__": ("a",)})
+    for body in ({"__slots__": "b"}, {}):
+        record = type("Record", (base,), body)()
+        record.a, record.b = 1, 2
+        assert result("df [record]", record=record).to_dicts() == [{"a": 1, "b": 2}]
