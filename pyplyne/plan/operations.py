@@ -182,7 +182,8 @@ class Join(Operation):
             return left.join(right, left_on=left_on, right_on=right_on, how=self.how, maintain_order=order)
         shared = [a for a, b in zip(self.left_keys, self.right_keys, strict=True) if a == b]
         merge = len(shared) == len(left_on) and self.how != "right"  # Polars would move a right join's keys
-        suffix = "__right"
+        taken = () if merge or not shared else (*left.collect_schema(), *right.collect_schema())
+        suffix = "__right" + "_" * max(map(len, taken), default=0)
         joined = left.join(
             right, left_on=left_on, right_on=right_on, how=self.how, coalesce=merge, suffix=suffix, maintain_order=order
         )

@@ -201,3 +201,9 @@ def test_a_table_of_no_columns_on_the_right_of_a_join():
 def test_an_empty_table_that_has_columns_has_no_others():
     assert "no column `y`" in complaint("select(x) |> where(y > 1)", [])
     assert "check failed" in complaint("check(count() > 0)", [])
+
+
+@pytest.mark.parametrize("how", ["right", "full"])
+def test_a_join_has_room_for_a_column_named_like_its_working_one(how):
+    left, right = {"k": [1], "j": [1], "k__right": [5]}, pl.DataFrame({"k": [1, 2], "i": [1, 2]})
+    assert table(f'join(u, on=[k, j == i], how="{how}")', left, u=right).rows() == [(1, 1, 5, 1), (2, None, None, 2)]
