@@ -1,12 +1,14 @@
 """Paths as programs write them, and what to say when one leads nowhere."""
 
 import errno
+import glob
 import os
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
 
+from pyplyne.dag.places import is_pattern
 from pyplyne.diagnostics import LabelledMessage, did_you_mean, with_hint
 
 Exclude = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -42,16 +44,20 @@ def without_excluded(files: list[str], exclude: Exclude) -> list[str]:
     """A pattern without a folder is matched against the file's name alone."""
     for pattern in map(checked, [exclude] if isinstance(exclude, str | os.PathLike) else exclude):
         whole = os.path.abspath(pattern)
+        folder = os.path.dirname(whole)
+        while is_pattern(folder) and not os.path.isdir(folder):  # as in a glob, one that exists is never a pattern
+            folder = os.path.dirname(folder)
+        inside = whole.removeprefix(folder)
         files = [
             file
             for file in files
-            if not (_fits(os.path.basename(file), pattern) or _fits(os.path.abspath(file), whole))
+            if not (_fits(os.path.basename(file), pattern) or _fits(os.path.abspath(file), inside, folder))
         ]
     return files
 
 
-def _fits(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
+def _fits(path: str, pattern: str, folder: str = "") -> bool:
+    return path == folder + pattern or fnmatchcase(path, glob.escape(folder) + pattern)
 
 
 def prove_absent(path: str) -> None:

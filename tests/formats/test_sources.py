@@ -131,3 +131,11 @@ def test_a_check_that_connects_looks_in_buckets(s3):
     s3.upload_file("a.parquet", "lake", "checked.parquet")
     source = 'read_parquet("s3://lake/checked.parquet") |> select(amont)'
     assert (len(mistakes(source, connects=False)), len(mistakes(source))) == (0, 1)
+
+
+@pytest.mark.parametrize(("start", "folder"), [("sales [2024]", "in"), (".", "in [1]")])
+def test_exclude_takes_a_folder_that_exists_for_no_pattern(start, folder, save, ply, monkeypatch):
+    save(f"{start}/{folder}/new.csv", "n\n1\n")
+    save(f"{start}/{folder}/old.csv", "n\n2\n")
+    monkeypatch.chdir(start)
+    assert ply(f'read_csv("{folder}/*.csv", exclude="{folder}/old*")').rows() == [(1,)]
