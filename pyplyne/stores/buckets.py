@@ -78,10 +78,15 @@ class Bucket:
         return {item["Key"]: (item["ETag"], item["Size"]) for page in pages for item in page.get("Contents", ())}
 
     def head(self, key: str) -> tuple[str, int] | None:
-        with suppress(self.client.exceptions.ClientError):
-            if key and not key.endswith("/"):
-                found = self.client.head_object(Bucket=self.name, Key=key)
-                return found["ETag"], found["ContentLength"]
+        if not key or key.endswith("/"):
+            return None
+        try:
+            found = self.client.head_object(Bucket=self.name, Key=key)
+            return found["ETag"], found["ContentLength"]
+        except self.client.exceptions.ClientError as error:
+            if error.response["Error"]["Code"] != "404":  # a refusal doesn't show that it is absent
+                with suppress(self.client.exceptions.ClientError):
+                    return self.objects(key, most=1).get(key)
         return None
 
     def has_folder(self, key: str) -> bool:

@@ -104,3 +104,19 @@ def test_rejected_rows_go_to_a_bucket(s3, ply):
     for _ in range(2):
         assert ply('read_jsonl("s3://lake/lines/*.jsonl", rejects="s3://lake/lines/bad.jsonl")').item() == 1
     assert s3.get_object(Bucket="lake", Key="lines/bad.jsonl")["Body"].read() == b"{broken\n"
+
+
+def test_an_object_that_is_listed_but_forbidden_isnt_missing(s3, failure, monkeypatch):
+    from botocore.client import BaseClient
+    from botocore.exceptions import ClientError
+
+    s3.put_object(Bucket="lake", Key="forbidden.csv", Body=b"n\n1\n")
+    call = BaseClient._make_api_call
+
+    def forbidding(client, operation, arguments):
+        if operation in ("HeadObject", "GetObject"):
+            raise ClientError({"Error": {"Code": "403", "Message": "Forbidden"}}, operation)
+        return call(client, operation, arguments)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", forbidding)
+    assert "Forbidden" in failure('read_csv("s3://lake/forbidden.csv", missing="empty")')
