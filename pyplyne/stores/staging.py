@@ -280,8 +280,8 @@ def _copy_access(old: str, new: str) -> None:
 
 def _sync(path: str) -> None:
     is_folder = os.path.isdir(path)
-    try:
-        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+    try:  # a command's output may be read-only, and only Windows needs to write in order to sync
+        descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" and not is_folder else os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

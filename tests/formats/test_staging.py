@@ -2,6 +2,7 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -71,3 +72,21 @@ def test_mistakes_in_a_path_or_an_option(program, message, save, failure):
     save("sales.csv", "n\n1\n")
     assert message in failure(program)
     assert os.listdir() == ["sales.csv"]
+
+
+def test_a_file_that_a_command_made_read_only_is_published():
+    """As `cp` does for a read-only source. Root may write to any file, so the test gives that up."""
+    code = """
+import os, pathlib, sys
+from pyplyne.stores.staging import StagedOutput
+if os.geteuid() == 0:
+    os.chmod(sys.argv[1], 0o777)
+    os.seteuid(65534)
+staged = StagedOutput(sys.argv[1] + "/a.txt")
+pathlib.Path(staged.path).write_text("new")
+os.chmod(staged.path, 0o444)
+staged.publish()
+"""
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own is closed to other users
+        subprocess.run([sys.executable, "-c", code, folder], check=True)
+        assert Path(folder, "a.txt").read_text() == "new"
