@@ -10,7 +10,7 @@ NAMES = [
     "mart",
     "any_shape",
     "memory",
-    "vocabulary",
+    "quadratic",
     "growth",
     "graphs",
     "shapes",

@@ -43,11 +43,11 @@ class Mart:
             shutil.rmtree(self.file.with_name(name), ignore_errors=True)
         return process([PYPLYNE, "run", "mart.ply", "-p", f"data={self.data}", *flags], self.file.parent)
 
-    def script(self, rival, name, *mode):
-        return process([sys.executable, HERE / name, *mode, self.data, self.fmt, "out"], self.home(rival))
+    def script(self, rival, name):
+        return process([sys.executable, HERE / name, self.data, self.fmt, "out"], self.home(rival))
 
     def fused(self):
-        return self.script(FUSED, "plain_polars.py", "fused")
+        return self.script(FUSED, "plain_polars.py")
 
     def dbt(self):
         write_project(self.home("dbt-duckdb"), self.data, self.fmt)
@@ -64,7 +64,7 @@ def on_new_data(mart):
         "PyPlyne": mart.ours,
         "Hamilton": lambda: mart.script("Hamilton", "hamilton_driver.py"),
         FUSED: mart.fused,
-        "hand-tuned DuckDB": lambda: mart.script("hand-tuned DuckDB", "plain_duckdb.py", "tuned"),
+        "hand-tuned DuckDB": lambda: mart.script("hand-tuned DuckDB", "plain_duckdb.py"),
         "dbt-duckdb": mart.dbt,
         "Snakemake": lambda: mart.snakemake("--forceall"),
     }

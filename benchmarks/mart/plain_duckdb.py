@@ -1,4 +1,4 @@
-"""The nightly mart in DuckDB SQL. usage: plain_duckdb.py {view|tuned} DATA_DIR {csv|parquet} OUT_DIR"""
+"""The nightly mart in DuckDB SQL. usage: plain_duckdb.py DATA_DIR {csv|parquet} OUT_DIR"""
 
 import sys
 from pathlib import Path
@@ -29,16 +29,12 @@ OUTPUTS = {
 }
 
 if __name__ == "__main__":
-    mode, data, fmt, out = sys.argv[1:]
+    data, fmt, out = sys.argv[1:]
     Path(out).mkdir(parents=True, exist_ok=True)
     db = duckdb.connect()
     for name in ("lineitem", "orders", "customer"):
         db.sql(f"create view {name} as from '{data}/{name}.{fmt}'")
     for name, (columns, sql) in STAGES.items():
-        db.sql(
-            f"create view {name} as {sql}"
-            if mode == "view"
-            else f"create table {name} as select {columns} from ({sql})"
-        )
+        db.sql(f"create table {name} as select {columns} from ({sql})")
     for name, sql in OUTPUTS.items():
         db.sql(f"copy ({sql}) to '{out}/{name}.csv'")

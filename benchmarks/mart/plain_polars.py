@@ -1,6 +1,6 @@
-"""The nightly mart (3 inputs, 6 outputs) in plain Polars, run four ways.
+"""The nightly mart (3 inputs, 6 outputs) in plain Polars.
 
-usage: plain_polars.py {eager|lazy-each|fused|fused-mem} DATA_DIR {csv|parquet} OUT_DIR [TARGET...]
+usage: plain_polars.py DATA_DIR {csv|parquet} OUT_DIR [TARGET...]
 """
 
 import sys
@@ -17,13 +17,11 @@ def read(data, name, fmt):
     return pl.scan_parquet(f"{data}/{name}.parquet")
 
 
-def mart(data, fmt, boundary):
-    lineitem, orders, customer = (boundary(read(data, n, fmt)) for n in ("lineitem", "orders", "customer"))
-    lines = boundary(
-        lineitem.filter(c.l_shipdate >= date(1994, 1, 1)).with_columns(net=c.l_extendedprice * (1 - c.l_discount))
-    )
-    placed = boundary(orders.join(customer, left_on="o_custkey", right_on="c_custkey"))
-    sales = boundary(lines.join(placed, left_on="l_orderkey", right_on="o_orderkey"))
+def mart(data, fmt):
+    lineitem, orders, customer = (read(data, n, fmt) for n in ("lineitem", "orders", "customer"))
+    lines = lineitem.filter(c.l_shipdate >= date(1994, 1, 1)).with_columns(net=c.l_extendedprice * (1 - c.l_discount))
+    placed = orders.join(customer, left_on="o_custkey", right_on="c_custkey")
+    sales = lines.join(placed, left_on="l_orderkey", right_on="o_orderkey")
     net = c.net.sum()
     return {
         "totals": lines.group_by("l_returnflag", "l_linestatus")
@@ -46,12 +44,12 @@ def mart(data, fmt, boundary):
 
 
 if __name__ == "__main__":
-    mode, data, fmt, out, *targets = sys.argv[1:]
+    data, fmt, out, *targets = sys.argv[1:]
     Path(out).mkdir(parents=True, exist_ok=True)
-    plans = mart(data, fmt, (lambda p: p.collect().lazy()) if mode == "eager" else (lambda p: p))
+    plans = mart(data, fmt)
     sinks = [p.sink_csv(f"{out}/{n}.csv", lazy=True) for n, p in plans.items() if not targets or n in targets]
-    if mode.startswith("fused"):
-        pl.collect_all(sinks, engine="in-memory" if mode == "fused-mem" else "auto")
-    else:
+    if targets:
         for sink in sinks:
             sink.collect()
+    else:
+        pl.collect_all(sinks)
