@@ -61,16 +61,16 @@ class Exchange:
     def with_large_groups_apart(self, table: Partitioned, keys: Sequence[str]) -> Partitioned:
         """After `by_hash`. A group that is larger than a partition should be gets one to itself."""
         key = encoded_rows(list(map(column, keys)), [False] * len(keys)).cast(pl.Binary)
-        swollen = {at: each for at, each in enumerate(table.partitions) if each.is_oversized}
+        oversized = {at: each for at, each in enumerate(table.partitions) if each.is_oversized}
         queries = [
             [each.frame.group_by(key=key).len().filter(pl.col.len > pl.col.len.sum() / partition_count(each.size))]
-            for each in swollen.values()
+            for each in oversized.values()
         ]
         partitions = [[each] for each in table.partitions]
-        for at, [large] in zip(swollen, self.tasks.collect(queries, [True] * len(queries)), strict=True):
+        for at, [large] in zip(oversized, self.tasks.collect(queries, [True] * len(queries)), strict=True):
             if large.height:
                 number = key.replace_strict(large["key"], range(1, large.height + 1), default=0)
-                others, *groups = self._scattered(Partitioned([swollen[at]]), [number], large.height + 1)
+                others, *groups = self._scattered(Partitioned([oversized[at]]), [number], large.height + 1)
                 partitions[at] = [others, *(each._replace(is_one_group=True) for each in groups)]
         return replace(table, partitions=[each for parts in partitions for each in parts])
 

@@ -104,7 +104,7 @@ class PartitionedJoin:
         return replace(left, partitions=partitions, has_ties=True, is_cheap=False)
 
     def _by_bucket(self, left: Partitioned, right: Partitioned) -> Partitioned:
-        """A bucket that a frequent key has swollen is cut, and each part meets all of the other side's bucket."""
+        """A bucket that a frequent key makes too large is cut, and each part meets all of the other side's bucket."""
         how, keys = self.matching.how, [a for a, _ in self.matching.pairs]
         left = self.exchange.by_hash(left, keys, len(right.partitions), self.ordered[0])
         lefts = [each.chunks() if how in _CUTS_LEFT else [each] for each in left.partitions]

@@ -1,4 +1,4 @@
-"""Readers and writers, in a region where reads and writes happen later than their statements."""
+"""Readers and writers, whose reads and writes may happen later than their statements."""
 
 from collections.abc import Callable, Mapping, Sequence
 

@@ -25,8 +25,8 @@ PassResult = pl.DataFrame | BaseException | None  # None for a job that has yet 
 KnownRows = dict[Job, pl.DataFrame]
 
 
-class Supervisor:
-    """Follows a region's work for the runner. By default the first failure ends it."""
+class JobTracker:
+    """Follows a queue's jobs for the runner. By default the first failure ends it."""
 
     def queued(self, job: Job) -> None:
         pass
@@ -68,8 +68,8 @@ class Read(NamedTuple):
 class JobQueue:
     """The results are those of doing each job when it was added: only the time differs."""
 
-    def __init__(self, supervisor: Supervisor | None = None) -> None:
-        self.supervisor = supervisor or Supervisor()
+    def __init__(self, tracker: JobTracker | None = None) -> None:
+        self.tracker = tracker or JobTracker()
         self.queries = Queries()
         self.pending: list[Job] = []
         self.writing = PathSet()  # of the pending outputs
@@ -81,7 +81,7 @@ class JobQueue:
 
     def queue(self, job: Job) -> None:
         self.pending.append(job)
-        self.supervisor.queued(job)
+        self.tracker.queued(job)
 
     def add(self, job: Job) -> None:
         if self.replaying and isinstance(job, Check):
@@ -112,11 +112,11 @@ class JobQueue:
                 table.operation = Scan(source)
 
     def flush(self) -> None:
-        jobs = [job for job in self.pending if self.supervisor.wants(job)]
+        jobs = [job for job in self.pending if self.tracker.wants(job)]
         self.pending, self.writing = [], PathSet()
         if not jobs:
             return
-        self.supervisor.starting(jobs)
+        self.tracker.starting(jobs)
         owner = self.owner
         try:
             try:
@@ -129,12 +129,12 @@ class JobQueue:
             self.owner = owner
             for job in jobs:
                 job.abandon()
-            self.supervisor.ended(jobs)
+            self.tracker.ended(jobs)
 
     @within_budget()
     def _compute(self, jobs: list[Job]) -> list[pl.DataFrame]:
         retype.prepare([job.table for job in jobs])
-        results = self.supervisor.known(jobs)
+        results = self.tracker.known(jobs)
         # A table that is coming into memory anyway is written from there.
         collected = {job.table: job for job in reversed(jobs) if isinstance(job, Collect) and not job.is_spared}
         first = [job for job in jobs if not isinstance(job, Collect | Publish) or collected.get(job.table, job) is job]
@@ -156,15 +156,15 @@ class JobQueue:
 
     def _finish_all(self, outcomes: list[tuple[Job, PassResult]]) -> None:
         for job, outcome in outcomes:
-            if isinstance(job, Check) and job.failure and not self.supervisor.wants(job):
-                self.supervisor.also_failed(job, job.failure)
+            if isinstance(job, Check) and job.failure and not self.tracker.wants(job):
+                self.tracker.also_failed(job, job.failure)
             self._finish(job, outcome, outcomes)
 
     def _judge_ahead(self, outcomes: list[tuple[Job, PassResult]]) -> None:
         """Before a failed check stops the work, so that one run tells of all that is wrong with the data."""
         owner = self.owner
         for job, outcome in outcomes:
-            if isinstance(job, Check) and not job.judged and self.supervisor.wants(job):
+            if isinstance(job, Check) and not job.judged and self.tracker.wants(job):
                 self.owner = job.owner
                 try:
                     self._try(job, outcome)
@@ -180,21 +180,21 @@ class JobQueue:
 
     def _finish(self, job: Job, outcome: PassResult, outcomes: list[tuple[Job, PassResult]]) -> None:
         self.owner = job.owner
-        while self.supervisor.wants(job):
+        while self.tracker.wants(job):
             try:
                 self._try(job, outcome)
             except Exception as error:
                 job.abandon()
                 outcome = None
-                if self.supervisor.retries(job, error):
+                if self.tracker.retries(job, error):
                     continue
                 job.error = error
                 if isinstance(job, Check) and job.judged:
                     self._judge_ahead(outcomes)
-                self.supervisor.failed(job, error)
+                self.tracker.failed(job, error)
             else:
                 job.done = True
-                self.supervisor.finished(job)
+                self.tracker.finished(job)
             return
 
     def _compute_alone(self, job: Job, error: BaseException | None) -> pl.DataFrame:

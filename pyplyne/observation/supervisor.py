@@ -61,7 +61,7 @@ class FileSupervisor:
         self._request, self._ring = (syscalls.number_of(library, name) for name in ("ioctl", syscalls.RING_CALL))
         self._architecture = library.seccomp_arch_native()
         self._logs: dict[int, dict[int, AccessLog]] = {}  # by process, and the descriptor that it wants each written to
-        self._audiences: dict[int, list[AccessLog]] = {}  # by thread
+        self._thread_logs: dict[int, list[AccessLog]] = {}
         self._workers: set[int] = set()
         self._paused: set[int] = set()
         self._skipping: dict[int, bool] = {}  # by thread: whether the open that is to be skipped has come
@@ -99,9 +99,9 @@ class FileSupervisor:
                 return -(error.errno or errno.EPERM)
         if not self._logs or thread in self._paused:
             return None
-        logs = self._audiences.get(thread)
+        logs = self._thread_logs.get(thread)
         if logs is None:
-            logs = self._audiences[thread] = self._audience(thread)
+            logs = self._thread_logs[thread] = self._logs_of(thread)
         if not logs:
             return None
         if call == self._ring:
@@ -149,13 +149,13 @@ class FileSupervisor:
             case requests.SKIP:
                 self._skipping[thread] = False
             case requests.DETACH:
-                self._workers.add(_family(thread)[0])
-                self._audiences.clear()
+                self._workers.add(_process_and_parent(thread)[0])
+                self._thread_logs.clear()
             case requests.BEGIN:
                 self._memory.text(thread, 0)
-                self._forget_the_dead()
-                self._logs.setdefault(self._family(thread)[0], {})[argument] = AccessLog()
-                self._audiences.clear()
+                self._forget_ended()
+                self._logs.setdefault(self._process_and_parent(thread)[0], {})[argument] = AccessLog()
+                self._thread_logs.clear()
             case requests.END:
                 self._hand_over(thread, argument)
             case _:
@@ -163,13 +163,13 @@ class FileSupervisor:
         return 0
 
     def _hand_over(self, thread: int, descriptor: int) -> None:
-        process = self._family(thread)[0]
+        process = self._process_and_parent(thread)[0]
         log = self._logs.get(process, {}).pop(descriptor, None)
         if log is None:  # a signal made it ask twice
             return
         if not self._logs[process]:
             del self._logs[process]
-        self._audiences.clear()
+        self._thread_logs.clear()
         self._skipping.pop(thread, None)
         rows = [
             (path, uses, before and tuple(before), names, after and tuple(after))
@@ -178,11 +178,11 @@ class FileSupervisor:
         with open(f"/proc/{thread}/fd/{descriptor}", "wb") as file:
             file.write(marshal.dumps((rows, log.system, log.gap)))
 
-    def _family(self, thread: int) -> tuple[int, int]:
+    def _process_and_parent(self, thread: int) -> tuple[int, int]:
         """Nothing above the first process matters."""
-        return (thread, 0) if thread == self._first_process else _family(thread)
+        return (thread, 0) if thread == self._first_process else _process_and_parent(thread)
 
-    def _forget_the_dead(self) -> None:
+    def _forget_ended(self) -> None:
         """Their numbers will be given to others."""
         for number in {*self._logs, *self._workers, *self._paused, *self._skipping}:
             if not os.access(f"/proc/{number}", os.F_OK):
@@ -191,13 +191,13 @@ class FileSupervisor:
                 self._workers.discard(number)
                 self._paused.discard(number)
 
-    def _audience(self, thread: int) -> list[AccessLog]:
+    def _logs_of(self, thread: int) -> list[AccessLog]:
         """The logs of its process and that one's ancestors. A worker isn't part of a call that its parent makes."""
         logs: list[AccessLog] = []
         from_worker = False
         with suppress(OSError):
             while thread > 1 or thread == self._first_process:
-                process, thread = self._family(thread)
+                process, thread = self._process_and_parent(thread)
                 logs += () if from_worker else self._logs.get(process, {}).values()
                 if process == self._first_process:
                     return logs
@@ -205,8 +205,7 @@ class FileSupervisor:
         return [log for each in self._logs.values() for log in each.values()]  # an orphan may be anyone's
 
 
-def _family(thread: int) -> tuple[int, int]:
-    """Its process, and the parent of that."""
+def _process_and_parent(thread: int) -> tuple[int, int]:
     descriptor = os.open(f"/proc/{thread}/status", os.O_RDONLY)
     try:
         status = os.read(descriptor, 512)

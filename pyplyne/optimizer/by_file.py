@@ -9,7 +9,7 @@ import polars as pl
 
 from pyplyne.executor.queries import Queries
 from pyplyne.executor.spilling import Spill
-from pyplyne.optimizer.piecewise import Obstacle, Piecewise, Target, piecewise_from
+from pyplyne.optimizer.piecewise import Obstacle, Piecewise, Reduction, piecewise_from
 from pyplyne.optimizer.plans import PassPlans
 from pyplyne.optimizer.rankings import add_candidates, may_rank
 from pyplyne.plan import thresholds
@@ -76,13 +76,13 @@ class ByFile:
         self, scan: Table, pieces: Piecewise, asked: dict[Table, Demand], queries: Queries
     ) -> dict[Table, Table] | Obstacle:
         """What replaces each aggregate, or else why nothing does."""
-        source, targets = _source(scan), pieces.targets
-        kept = {target: self.partials.fetch(target.root, scan) for target in targets}
+        source, reductions = _source(scan), pieces.reductions
+        kept = {reduction: self.partials.fetch(reduction.root, scan) for reduction in reductions}
         if self.only_if_kept and not all(each.results for each in kept.values()):
             return Obstacle("no partial results are kept")
         if any(each.is_too_large for each in kept.values()):
             return Obstacle("it has nearly as many groups as rows")
-        unread = {target: _gaps(len(source.files), kept[target]) for target in targets}
+        unread = {reduction: _gaps(len(source.files), kept[reduction]) for reduction in reductions}
         read = sorted({position for gaps in unread.values() for gap in gaps for position in range(*gap)})
         sizes = {position: file_size(source.files[position]) for position in read}
         side_sizes, size = estimate_bytes(ancestry(pieces.sides)), sum(sizes.values())
@@ -90,52 +90,53 @@ class ByFile:
         if joined > size and not any(each.results for each in kept.values()):
             return Obstacle("it is joined with a larger table")
         is_large = size > thresholds.LARGE_TABLE_BYTES
-        at_once = bool(joined) or (is_large and _has_many_groups(scan, targets, read[0]))
-        work: dict[Batch, list[Target]] = {}
-        for target, gaps in unread.items():
+        at_once = bool(joined) or (is_large and _has_many_groups(scan, reductions, read[0]))
+        work: dict[Batch, list[Reduction]] = {}
+        for reduction, gaps in unread.items():
             for batch in gaps if at_once else _batches(gaps, sizes, size / BATCHES):
-                work.setdefault(batch, []).append(target)
+                work.setdefault(batch, []).append(reduction)
         queries.applied(Rewrite.BY_FILE, source=source.label, read=len(read), files=len(source.files))
-        fresh: dict[Target, Partials] = {target: {} for target in targets}
+        fresh: dict[Reduction, Partials] = {reduction: {} for reduction in reductions}
         if at_once and list(work) == [(0, len(source.files))] and size > thresholds.spill_bytes():
-            return self._all_at_once(targets, source, queries)
+            return self._all_at_once(reductions, source, queries)
         if at_once:
             results = [queries.run_after(self, _roots(scan, batch, work[batch], {})) for batch in work]
         else:
             sides = _computed(pieces.sides, asked, queries) if work else {}
             results = queries.collect_groups(lower(_roots(scan, batch, work[batch], sides)) for batch in work)
         for batch, frames in zip(work, results, strict=True):
-            for target, frame in zip(work[batch], frames, strict=True):
-                fresh[target][batch] = frame
+            for reduction, frame in zip(work[batch], frames, strict=True):
+                fresh[reduction][batch] = frame
         return {
-            target.aggregate: self._merged(target, source, kept[target].results, fresh[target]) for target in targets
+            reduction.aggregate: self._merged(reduction, source, kept[reduction].results, fresh[reduction])
+            for reduction in reductions
         }
 
-    def _all_at_once(self, targets: list[Target], source: TableSource, queries: Queries) -> dict[Table, Table]:
+    def _all_at_once(self, reductions: list[Reduction], source: TableSource, queries: Queries) -> dict[Table, Table]:
         """As a run with no cache would. Results wait on disk, since they may be as large as the input."""
-        spills = [Spill() for _ in targets]
-        queries.run_after(self, [target.root for target in targets], [each.sink for each in spills])
+        spills = [Spill() for _ in reductions]
+        queries.run_after(self, [reduction.root for reduction in reductions], [each.sink for each in spills])
         standing = {}
-        for target, spill in zip(targets, spills, strict=True):
+        for reduction, spill in zip(reductions, spills, strict=True):
             written = os.fstat(spill.file.fileno()).st_size
             if _is_too_large(written, source):
-                self.partials.keep(target.partial, {}, None)
-                standing[target.aggregate] = target.finished(Data(spill.scan(), spill, written))
+                self.partials.keep(reduction.partial, {}, None)
+                standing[reduction.aggregate] = reduction.finished(Data(spill.scan(), spill, written))
             else:
-                standing[target.aggregate] = self._merged(
-                    target, source, {}, {(0, len(source.files)): spill.scan().collect()}
+                standing[reduction.aggregate] = self._merged(
+                    reduction, source, {}, {(0, len(source.files)): spill.scan().collect()}
                 )
         return standing
 
-    def _merged(self, target: Target, source: TableSource, kept: Partials, fresh: Partials) -> Table:
+    def _merged(self, reduction: Reduction, source: TableSource, kept: Partials, fresh: Partials) -> Table:
         results = kept | fresh
         ordered = [results[batch] for batch in sorted(results)]
-        merged = target.combined(ordered) if ordered[1:] else ordered[0]
+        merged = reduction.combined(ordered) if ordered[1:] else ordered[0]
         if _is_too_large(merged.estimated_size(), source):
-            self.partials.keep(target.partial, {}, None)
+            self.partials.keep(reduction.partial, {}, None)
         elif fresh or ordered[1:]:
-            self.partials.keep(target.partial, fresh if ordered[1:] else {}, merged)
-        return target.finished(Data(merged))
+            self.partials.keep(reduction.partial, fresh if ordered[1:] else {}, merged)
+        return reduction.finished(Data(merged))
 
 
 def _is_too_large(size: float, source: TableSource) -> bool:
@@ -187,11 +188,11 @@ def _batches(gaps: list[Batch], sizes: dict[int, int], wanted: float) -> list[Ba
     return batches
 
 
-def _has_many_groups(scan: Table, targets: list[Target], file: int) -> bool:
+def _has_many_groups(scan: Table, reductions: list[Reduction], file: int) -> bool:
     """Then merging each batch's would be a second aggregation. This is only about cost, so a sample will do."""
     part = _source(scan).part(file, file + 1)
     assert part is not None
-    plans = rewrite((target.partial for target in targets), known={scan: Table(Head(SAMPLE_ROWS), Table(Scan(part)))})
+    plans = rewrite((each.partial for each in reductions), known={scan: Table(Head(SAMPLE_ROWS), Table(Scan(part)))})
     return sum(rows.estimated_size() for rows in pl.collect_all(lower(list(map(Root.whole, plans))))) > FEW_GROUPS_BYTES
 
 
@@ -201,8 +202,8 @@ def _computed(tables: list[Table], asked: dict[Table, Demand], queries: Queries)
     return {table: Table(Data(frame), schema=table.schema) for table, frame in zip(tables, frames, strict=True)}
 
 
-def _roots(scan: Table, batch: Batch, targets: list[Target], sides: dict[Table, Table]) -> list[Root]:
+def _roots(scan: Table, batch: Batch, reductions: list[Reduction], sides: dict[Table, Table]) -> list[Root]:
     part = _source(scan).part(*batch)
     assert part is not None
-    plans = rewrite((target.partial for target in targets), known=sides | {scan: Table(Scan(part))})
-    return [target.root._replace(table=plan) for target, plan in zip(targets, plans, strict=True)]
+    plans = rewrite((reduction.partial for reduction in reductions), known=sides | {scan: Table(Scan(part))})
+    return [reduction.root._replace(table=plan) for reduction, plan in zip(reductions, plans, strict=True)]

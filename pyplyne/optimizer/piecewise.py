@@ -27,7 +27,7 @@ from pyplyne.plan.table import Table, place_of
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class Reduction:
     """A step that leaves few rows, and can be put together from what it leaves of each piece."""
 
     aggregate: Table
@@ -64,7 +64,7 @@ class Target:
 
 
 class Piecewise(NamedTuple):
-    targets: list[Target]
+    reductions: list[Reduction]
     sides: list[Table]  # the tables that the pieces are joined with
     in_order: set[Table]  # those that are their pieces one after another
 
@@ -97,7 +97,7 @@ def piecewise_from(
                 return _needs_all_rows(table, "an aggregate that can't be merged from parts")
             partial = derived(Aggregate(operation.keys, parts.partial), parent, like=table)
             merging = Aggregate(operation.keys, parts.merging)
-            found.targets.append(Target(table, parts, partial, (merging,), asked[table].ordered))
+            found.reductions.append(Reduction(table, parts, partial, (merging,), asked[table].ordered))
             merged.add(table)
             continue
         if to_keep and parent in in_order and (steps := _choosing(table, tables, asked)):
@@ -105,7 +105,7 @@ def piecewise_from(
             partial = derived(Project(used, keep=False), parent, like=table)
             for step in steps:
                 partial = derived(step, partial, like=table)
-            found.targets.append(Target(table, None, partial, steps))
+            found.reductions.append(Reduction(table, None, partial, steps))
             merged.add(table)
             continue
         if isinstance(operation, Join) and not others and merged.isdisjoint(table.inputs):

@@ -55,9 +55,9 @@ class RangeJoin(Operation):
     def apply(self, *frames: pl.LazyFrame, ordered: bool = True) -> pl.LazyFrame:
         left, right = frames[0].with_row_index(_LEFT).cache(), frames[1].with_row_index(_RIGHT).cache()
         if self.how in ("semi", "anti"):
-            matched = _Candidates(self, left, right).matched_on_left()
+            matched = _PairSearch(self, left, right).matched_on_left()
             return left.join(matched, on=_LEFT, how=self.how, maintain_order="left").drop(_LEFT)
-        pairs = _Candidates(self, left, right).pairs().cache()
+        pairs = _PairSearch(self, left, right).pairs().cache()
         parts = [pairs]
         for frame, row, kind in ((left, _LEFT, "left"), (right, _RIGHT, "right")):
             if self.how in (kind, "full"):
@@ -76,7 +76,7 @@ def _in_order(pairs: pl.LazyFrame) -> pl.LazyFrame:
     return in_order.select(pl.when(part != null).then(part).alias(row) for row, part in parts.items())
 
 
-class _Candidates:
+class _PairSearch:
     """The rows of each side that may match: their numbers and keys. `sought` are the comparisons to search by."""
 
     def __init__(self, join: RangeJoin, left: pl.LazyFrame, right: pl.LazyFrame) -> None:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from pyplyne.dag.graph import Effect
 from pyplyne.executor import boundary
 from pyplyne.executor.jobs import Check, Collect, Drain, Job, Pin, Publish
-from pyplyne.executor.queue import JobQueue, KnownRows, Skipped, Supervisor
+from pyplyne.executor.queue import JobQueue, JobTracker, KnownRows, Skipped
 from pyplyne.optimizer.early_aggregation import aggregate_early
 from pyplyne.optimizer.key_codes import group_by_codes
 from pyplyne.optimizer.late_rows import fetch_rows_late
@@ -34,7 +34,7 @@ from pyplyne.runner.unaffected import UnaffectedJobs
 MOST_PENDING = 128  # each output holds files open during its pass
 
 
-class Passes(Supervisor):
+class Passes(JobTracker):
     def __init__(
         self,
         states: NodeStates,
