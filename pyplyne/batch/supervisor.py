@@ -21,10 +21,12 @@ if TYPE_CHECKING:  # an up-to-date run draws nothing
 supervised: list["RecordedRun"] = []  # the run that has this process to itself, with all its threads
 
 
-def supervise(execution: Execution, last_words: Callable[[RunRecord], object]) -> RunRecord:
-    """If the program won't stop, `last_words` is given the record instead, and the process ends."""
+def supervise(execution: Execution, on_forced_exit: Callable[[RunRecord], object]) -> RunRecord:
+    """If the program won't stop, `on_forced_exit` is given the record instead, and the process ends."""
     run = RecordedRun(execution)
-    with Stopper(execution.request.timeout, lambda stop: last_words(run.close(_stopped(RunRecord(), stop)))) as stopper:
+    with Stopper(
+        execution.request.timeout, lambda stop: on_forced_exit(run.close(_stopped(RunRecord(), stop)))
+    ) as stopper:
         record = None
         try:
             try:

@@ -12,7 +12,7 @@ from pyplyne.cli.options import Directory, Env, Files, ParamFiles, Params, chang
 from pyplyne.cli.reporting import show_diagnostic
 from pyplyne.diagnostics import CompileError, Diagnostic, UsageError, did_you_mean, with_hint
 from pyplyne.runner.loading import Loaded, require_params
-from pyplyne.runner.project import pipelines_in
+from pyplyne.runner.project import programs_in
 from pyplyne.runner.record import diagnostics_of
 
 
@@ -28,7 +28,7 @@ def command(
     """Report every mistake that shows without running anything."""
     change_directory(directory)
     given = parse_params(params, param_files)
-    paths = [path for file in files for path in (pipelines_in(file) if os.path.isdir(file) else [file])]
+    paths = [path for file in files for path in programs_in(file)]
     declared: set[str] = set()
     checked = (each for path in files for each in _check(path, with_environment(given, env, path), declared, connect))
     # A module that several files import is reported once.

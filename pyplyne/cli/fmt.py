@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from pyplyne.cli.options import Files, programs_in
+from pyplyne.cli.options import Files
 from pyplyne.diagnostics import CompileError
+from pyplyne.runner.project import programs_in
 
 
 def command(
@@ -18,7 +19,7 @@ def command(
     check: Annotated[bool, typer.Option("--check", help="Change nothing; exit with 1 if a file would change.")] = False,
 ) -> None:
     """Format programs in place, keeping their comments."""
-    paths = [Path(path) for file in files for path in programs_in(file)]
+    paths = [Path(path) for file in files for path in programs_in(file, with_tests=True)]
     raise typer.Exit(max([_format_file(path, check) for path in paths], default=0))
 
 

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -34,10 +33,6 @@ def _complete_targets(ctx: typer.Context, incomplete: str) -> list[str]:
 
 def _complete_params(ctx: typer.Context, incomplete: str) -> list[str]:
     return _complete(ctx, incomplete, params=True)
-
-
-def programs_in(path: str) -> list[str]:
-    return sorted(map(str, Path(path).rglob("*.ply"))) if os.path.isdir(path) else [path]
 
 
 Files = Annotated[list[str], typer.Argument(metavar="FILE", help="Files, or folders whose .ply files are meant.")]

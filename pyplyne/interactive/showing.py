@@ -2,6 +2,7 @@
 
 from collections.abc import Sized
 
+from pyplyne.diagnostics import counted
 from pyplyne.runtime.display import as_text
 from pyplyne.runtime.inspection import columns_of, is_data_frame, is_table
 from pyplyne.secrets import shorten
@@ -33,16 +34,12 @@ def repr_of(value: object) -> str:
 def summary_of(value: object) -> str:
     """One short line, which takes no time however large the value."""
     if is_table(value):
-        size = f"table of {_count(len(value), 'row')}" if isinstance(value, Sized) else "deferred table"
+        size = f"table of {counted(len(value), 'row')}" if isinstance(value, Sized) else "deferred table"
         text = f"{size}: {', '.join(columns_of(value))}"
     elif isinstance(value, list | tuple | set | frozenset | dict):
-        text = f"{type(value).__name__} of {_count(len(value), 'item')}"
+        text = f"{type(value).__name__} of {counted(len(value), 'item')}"
     elif callable(value):
         text = "function"
     else:
         text = repr_of(value[:LONGEST_LOOKED_AT] if isinstance(value, str | bytes) else value)
     return " ".join(shorten(text, SUMMARY_WIDTH).split())
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -145,14 +145,14 @@ class Stopped(KeyboardInterrupt):
 
 
 class Stopper:
-    """Raises Stopped in the main thread. If that doesn't end the block, calls `last_words` and ends the process.
+    """Raises Stopped in the main thread. If that doesn't end the block, calls `on_forced_exit` and ends the process.
 
     Python runs signal handlers only between its own instructions, and a Polars query gives way to SIGINT alone. So a
     thread watches for every cause and turns it into SIGINT.
     """
 
-    def __init__(self, timeout: float | None, last_words: Callable[[Stopped], object]) -> None:
-        self.timeout, self.last_words = timeout and min(timeout, LONGEST_TIMEOUT), last_words
+    def __init__(self, timeout: float | None, on_forced_exit: Callable[[Stopped], object]) -> None:
+        self.timeout, self.on_forced_exit = timeout and min(timeout, LONGEST_TIMEOUT), on_forced_exit
         self._cause: int | None = None
         self._raised: weakref.ref[Stopped] | None = None
         self._over = threading.Event()
@@ -212,7 +212,7 @@ class Stopper:
         stop = self.stopped()
         assert stop
         try:
-            self.last_words(stop)
+            self.on_forced_exit(stop)
         finally:
             os._exit(stop.exit)
 

@@ -1,11 +1,11 @@
 """Where a project starts, and which of its files are pipelines."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 CONFIG = "pyplyne.toml"
 WHOLE_FOLDER = "."  # a folder's name in its own history
-_NOT_PIPELINES = ("tests", "node_modules", "site-packages", "__pycache__")
+_NOT_PIPELINES = ("node_modules", "site-packages", "__pycache__")
 _MARKS_OF_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -28,10 +28,15 @@ def folders_from(folder: str) -> Iterator[str]:
         folder = os.path.normpath(os.path.join(folder, os.pardir))
 
 
-def pipelines_in(folder: str) -> Iterator[str]:
-    """Hidden files and folders, virtual environments and tests are left out."""
+def programs_in(path: str, *, with_tests: bool = False) -> Iterable[str]:
+    return pipelines_in(path, with_tests=with_tests) if os.path.isdir(path) else [path]
+
+
+def pipelines_in(folder: str, *, with_tests: bool = False) -> Iterator[str]:
+    """Hidden files and folders and virtual environments are left out."""
     for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if _may_hold_pipelines(parent, name))
+        wanted = (name for name in folders if with_tests or name != "tests")
+        folders[:] = sorted(name for name in wanted if _may_hold_pipelines(parent, name))
         names = sorted(name for name in files if name.endswith(".ply") and not name.startswith("."))
         yield from (os.path.normpath(os.path.join(parent, name)) for name in names)
 

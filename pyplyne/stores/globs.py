@@ -86,7 +86,7 @@ class FileTree(ABC):
             shown = (name for name in names if part.startswith(".") or not name.startswith("."))
             return [name for name in shown if self.fits(name, part) and not _is_ours(name)]
 
-        with suppress(OSError):
+        with suppress(FileNotFoundError, NotADirectoryError):  # one that can't be listed may hold matches
             files, folders = self.entries(folder)
             return fitting(files), fitting(folders)
         return [], []

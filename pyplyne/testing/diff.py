@@ -8,7 +8,7 @@ import polars as pl
 
 from pyplyne.cache.values import is_plain
 from pyplyne.dag.select import select, variables_of
-from pyplyne.diagnostics import UsageError, did_you_mean, with_hint
+from pyplyne.diagnostics import UsageError, counted, did_you_mean, with_hint
 from pyplyne.plan.conversion import as_df
 from pyplyne.runner.loading import Loaded, load
 from pyplyne.secrets import redact
@@ -16,7 +16,7 @@ from pyplyne.stores.locations import Location
 from pyplyne.stores.preview import Setting, WrittenTable
 from pyplyne.testing.comparison import RowChanges, compare_rows, same_value
 from pyplyne.testing.computing import Computed, FileContents, compute
-from pyplyne.testing.showing import SHOWN_ROWS, aligned, cell, counted, indented, sample
+from pyplyne.testing.showing import SHOWN_ROWS, aligned, cell, indented, sample
 
 _ABSENT = object()
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from pyplyne.diagnostics import counted
 from pyplyne.secrets import shorten
 
 SHOWN_ROWS, CELL_WIDTH = 10, 60
@@ -14,10 +15,6 @@ def cell(value: object) -> str:
     text = "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
     is_plain = text.isprintable() and text == text.strip() and value not in ("", "null")
     return shorten(text if is_plain else repr(text), CELL_WIDTH)
-
-
-def counted(count: int, noun: str = "row") -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def aligned(header: Sequence[str], rows: Iterable[Sequence[str]], total: int) -> list[str]:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from pyplyne.batch.history import HistoryEntry
 from pyplyne.batch.past import HistoryReader, PipelineHistory, ValueRun
 from pyplyne.dag.render import viewer
-from pyplyne.diagnostics import UsageError, with_hint
+from pyplyne.diagnostics import UsageError, counted, with_hint
 from pyplyne.ui import wording
 from pyplyne.ui.project import RecordedPipeline
 from pyplyne.ui.runs import RunView, outcome_of
@@ -44,7 +44,7 @@ _templates = Environment(
 )
 _templates.filters.update(
     duration=wording.duration,
-    counted=wording.counted,
+    counted=counted,
     moment=wording.moment,
     from_now=wording.from_now,
     spark_points=wording.spark_points,

@@ -9,10 +9,11 @@ from pyplyne.batch.past import NodeTiming, RunFilter, RunSummary
 from pyplyne.batch.run_lock import UnfinishedRun
 from pyplyne.dag.render.description import BoxStatus, GraphDescription, statuses_by_name
 from pyplyne.dag.render.picture import describe
+from pyplyne.diagnostics import counted
 from pyplyne.runner.record import InputRecord, NodeRecord, OutputOutcome
 from pyplyne.ui import release_0_1
 from pyplyne.ui.project import RecordedPipeline
-from pyplyne.ui.wording import counted, duration
+from pyplyne.ui.wording import duration
 
 BARS, LATER_BARS, TREND_RUNS, SLOWEST_STEPS = 60, 15, 20, 5
 

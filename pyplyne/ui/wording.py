@@ -4,6 +4,8 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from pyplyne.diagnostics import counted
+
 SPARK_WIDTH, SPARK_HEIGHT = 90, 18
 
 
@@ -14,10 +16,6 @@ def duration(seconds: float) -> str:
     if not minutes:
         return f"{seconds:.1f} s"
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def moment(when: float | datetime, *, with_zone: bool = False) -> str:

@@ -29,3 +29,12 @@ def test_bad_files_are_left_alone_and_the_others_formatted(cli, tmp_path):
     assert result.returncode == 2
     assert all(part in result.stderr for part in ("missing.ply", "broken.ply:2:5", "isn't UTF-8"))
     assert {name: (tmp_path / name).read_bytes() for name in files} == {**files, "good.ply": b"x = 1\n"}
+
+
+def test_a_folder_is_formatted_without_its_virtual_environment(tmp_path, cli):
+    names = ["p.ply", "tests/t.ply", ".hidden/h.ply", "env/lib/e.ply"]
+    for name in [*names, "env/pyvenv.cfg"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("x=1\n")
+    assert cli("fmt", ".").returncode == 0
+    assert [(tmp_path / name).read_text() for name in names] == ["x = 1\n", "x = 1\n", "x=1\n", "x=1\n"]

@@ -1,5 +1,7 @@
 """Sources that aren't there yet, SQL statements, and checks that ask a source for its columns."""
 
+import errno
+import os
 from pathlib import Path
 
 import polars as pl
@@ -139,3 +141,17 @@ def test_exclude_takes_a_folder_that_exists_for_no_pattern(start, folder, save, 
     save(f"{start}/{folder}/old.csv", "n\n2\n")
     monkeypatch.chdir(start)
     assert ply(f'read_csv("{folder}/*.csv", exclude="{folder}/old*")').rows() == [(1,)]
+
+
+def test_a_glob_does_not_pass_over_a_folder_that_it_may_not_list(save, failure, monkeypatch):
+    save("in/a/1.csv", "n\n1\n")
+    save("in/b/1.csv", "n\n2\n")
+    scandir = os.scandir
+
+    def refusing(path):  # permissions don't stop root
+        if str(path).endswith("in/b"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert "Permission denied" in failure('read_csv("in/*/*.csv")')
