@@ -116,7 +116,8 @@ VERBS: list[Verb] = [
         "groups",
         "describe(column, ...)",
         "Gives a row for each of these columns, or of all: `column`, `type`, `count` (of values), `nulls`, `distinct`, "
-        "`mean`, `std`, `min`, `median` and `max`. `min` and `max` are text, so that they can hold any type.",
+        "`mean`, `std`, `min`, `median` and `max`. `min` and `max` are text, so that they can hold any type. "
+        "They are null for lists, structs, and amounts or dates that a reader had to leave as text.",
         "describe() |> select(column, distinct, median, max)",
         "[{'column': 'shop', 'distinct': 2, 'median': None, 'max': 'b'}, "
         "{'column': 'n', 'distinct': 3, 'median': 5.0, 'max': '7'}]",

@@ -171,6 +171,13 @@ def test_values_that_stay_text_are_not_put_in_order(cells, verb, reader, ply, fa
     assert ply(program.format(reader(text, ', schema_overrides={"x": str}'))).height in (1, 80)
 
 
+@pytest.mark.parametrize("cells", [("$9.50", "$10"), ("9 %", "10 %"), ("03/04/2024", "04/03/2025")])
+def test_values_that_stay_text_are_described_without_extremes(cells, reader, ply):
+    text = "k,x\n" + "".join(f"r{n},{cells[n % 2]}\n" for n in range(80))
+    described = ply(reader(text) + " |> describe()").select("column", "distinct", "min", "max")
+    assert described.rows() == [("k", 80, "r0", "r9"), ("x", 2, None, None)]
+
+
 def test_dates_that_a_late_row_settles_are_put_in_order(any_size, save, ply):
     save("a.csv", "d,n\n" + "03/04/2024,1\n" * 50 + "25/03/2024,2\n")
     assert ply('read_csv("a.csv") |> arrange(d)')["n"][0] == 2
