@@ -15,18 +15,27 @@ from pyplyne.verbs.sequences.records import Formula, ReversedKey, apply
 def arrange_items(items: Any, *keys: Any, descending: Any = False) -> list[Any]:
     rows = Rows(items)
     order = list(range(len(rows.items)))
-    for values, reverse in reversed(list(_columns(rows, keys, "arrange"))):  # each sort is stable
+    columns = list(_columns(rows, keys, "arrange"))
+    flags = descending_flags(descending, len(columns))
+    for (values, reverse), flag in zip(reversed(columns), reversed(flags), strict=True):  # each sort is stable
         nulls = [position for position in order if values[position] is None]
         known = [position for position in order if values[position] is not None]
         # NaN can't be compared, and comes after every number in both directions, as it does in a table.
         nans = [position for position in known if _is_nan(values[position])]
         known = [position for position in known if not _is_nan(values[position])] if nans else known
         try:
-            known.sort(key=values.__getitem__, reverse=reverse != bool(descending))
+            known.sort(key=values.__getitem__, reverse=reverse != flag)
         except TypeError as error:
             raise with_hint(error, "name a key whose values have one type, as in arrange(str(id))") from None
         order = [*known, *nans, *nulls]
     return [rows.items[position] for position in order]
+
+
+def descending_flags(descending: Any, keys: int) -> list[bool]:
+    flags = list(descending) if isinstance(descending, list | tuple) else [descending] * keys
+    if len(flags) != keys or not all(isinstance(flag, bool) for flag in flags):
+        raise with_hint(TypeError("descending= is True, False, or one of them for each key"), "or write desc(x)")
+    return flags
 
 
 def distinct_items(items: Any, *keys: Any, keep: Any = "first") -> list[Any]:

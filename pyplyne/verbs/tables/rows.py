@@ -18,6 +18,7 @@ from pyplyne.expressions.literals import whole_number
 from pyplyne.expressions.scope import Scope
 from pyplyne.plan.operations import Aggregate, Distinct, Filter, Head, Opaque, Sort, column
 from pyplyne.plan.table import Table
+from pyplyne.verbs.sequences.order import descending_flags
 from pyplyne.verbs.tables import arguments as read
 from pyplyne.verbs.tables.decorator import table_verb
 
@@ -48,9 +49,7 @@ def arrange(table: Table, *keys: Any, descending: Any = False) -> Table:
     found = read.sort_keys(draft, keys)
     if not found:
         raise TypeError("arrange needs at least one column")
-    flags = list(descending) if isinstance(descending, list | tuple) else [descending] * len(found)
-    if len(flags) != len(found) or not all(isinstance(flag, bool) for flag in flags):
-        raise with_hint(TypeError("descending= is True, False, or one of them for each key"), "or write desc(x)")
+    flags = descending_flags(descending, len(found))
     pairs = [sort_key(key, flag or reverse) for flag, (key, reverse) in zip(flags, found, strict=True)]
     step = Sort(tuple(key for key, _ in pairs), tuple(down for _, down in pairs))
     return draft.finish(Table(step, draft.table, schema=draft.table.schema))

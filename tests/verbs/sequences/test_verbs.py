@@ -112,6 +112,8 @@ def test_a_field_that_no_row_has_draws_one_warning(step, capsys):
         ("arrange(desc(qty)) |> map(id)", [1, 3, 2]),
         ("arrange(id % 2, desc('id')) |> map(id)", [2, 3, 1]),
         ("arrange(len(_), descending=True) |> map(id)", [1, 3, 2]),
+        ("arrange(id % 2, id, descending=[False, True]) |> map(id)", [2, 3, 1]),
+        ("arrange(id % 2, id, descending=[False, False]) |> map(id)", [2, 1, 3]),
         ("distinct(id % 2, keep='last') |> map(id)", [2, 3]),
         ("distinct(id % 2, keep='none') |> map(id)", [2]),
         ("map(id) |> reduce((a, b) => a * b, initial=10)", 60),
