@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from decimal import Decimal
+from fractions import Fraction
+from math import inf
 from typing import Any, get_args
 
 import polars as pl
@@ -12,7 +15,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import names
 from pyplyne.expressions.draft import is_formless, pick, project, renamed
 from pyplyne.expressions.literals import plain_text
-from pyplyne.plan.dtypes import coarse_type, common_type, converted, kept_exactly, ordered_type
+from pyplyne.plan.dtypes import coarse_type, common_type, converted, kept_exactly, ordered_type, scale_of
 from pyplyne.plan.frames import as_table
 from pyplyne.plan.operations import (
     Aggregate,
@@ -281,12 +284,11 @@ def join_asof(
     if is_formless(table) or is_formless(right):
         return table
     (left_key, right_key), *groups = sides.keys
-    kind = coarse_type(sides.inputs[0].schema[left_key])
+    kind = coarse_type(dtype := sides.inputs[0].schema[left_key])
     if kind not in (*types.NUMBERS, *types.MOMENTS, "time", "duration"):
         error = TypeError(f"join_asof needs a number or a date for on=, not {types.describe(kind)}")
         raise with_hint(error, types.PARSE_DATE if kind == "str" else None)
-    if tolerance is not None and not isinstance(tolerance, int | float if kind in types.NUMBERS else timedelta):
-        raise TypeError(f"tolerance= must be {'a number' if kind in types.NUMBERS else 'a duration, such as days(1)'}")
+    limit = None if tolerance is None else _greatest_distance(tolerance, dtype)
 
     def match(left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
         # The keys are copied, since Polars drops the right table's.
@@ -297,17 +299,33 @@ def join_asof(
         right = right.with_columns(column(b).alias(c) for (_, b), c in zip(sides.keys, copies, strict=True))
         if kind == "float":  # NaN is neither before nor after anything
             left, right = (side.with_columns(column(copies[0]).fill_nan(None)) for side in (left, right))
+        if kind == "decimal":
+            left, right = (side.with_columns(column(copies[0]).to_physical()) for side in (left, right))
         right = right.drop_nulls(copies).drop(a for a, b in sides.keys if a == b)
         joined = left.sort(copies[0]).join_asof(
             right.sort(copies[0], maintain_order=True),
             on=copies[0],
             by=copies[1:] or None,
             strategy=direction,
-            tolerance=tolerance,
+            tolerance=limit,
             check_sortedness=False,
         )
         return joined.sort(_ROWS).select(map(column, sides.columns))
 
-    label = f"join_asof({left_key!r}, {right_key!r}, {groups}, {direction}, {tolerance!r}, {sides.columns})"
+    label = f"join_asof({left_key!r}, {right_key!r}, {groups}, {direction}, {limit!r}, {sides.columns})"
     step = Opaque(label, match, copies={name: [name] for name in sides.columns}, looks_up_by=tuple(groups))
     return sides.with_levels(Table(step, *sides.inputs), "left")
+
+
+def _greatest_distance(tolerance: Any, key: pl.DataType) -> Any:
+    """Between decimals, it is counted in their last digit."""
+    is_number = key.is_numeric()
+    if not isinstance(tolerance, int | float | Decimal if is_number else timedelta):
+        raise TypeError(f"tolerance= must be {'a number' if is_number else 'a duration, such as days(1)'}")
+    if abs(tolerance) != tolerance:
+        raise ValueError(f"tolerance= must be zero or more, not {tolerance}")
+    if isinstance(tolerance, timedelta):
+        return tolerance
+    if tolerance == inf:
+        return None
+    return float(tolerance) if key.is_float() else int(Fraction(str(+tolerance)) * 10 ** scale_of(key))

@@ -207,3 +207,24 @@ def test_an_empty_table_that_has_columns_has_no_others():
 def test_a_join_has_room_for_a_column_named_like_its_working_one(how):
     left, right = {"k": [1], "j": [1], "k__right": [5]}, pl.DataFrame({"k": [1, 2], "i": [1, 2]})
     assert table(f'join(u, on=[k, j == i], how="{how}")', left, u=right).rows() == [(1, 1, 5, 1), (2, None, None, 2)]
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "expected"),
+    [
+        ("0.29", [1, None, None]),
+        ("0.499", [1, None, None]),
+        ("decimal('0.5')", [1, 1, None]),
+        ("2", [1, 1, 1]),
+        ("float('inf')", [1, 1, 1]),
+    ],
+)
+def test_a_tolerance_between_decimals_is_in_their_own_unit(tolerance, expected):
+    steps = "select(k = decimal(k, 2)) |> join_asof(df {'k': [decimal('1.0')], 'v': [1]}, on=k, tolerance=%s)"
+    assert columns(steps % tolerance, {"k": ["1.29", "1.5", "3"]})["v"] == expected
+
+
+@pytest.mark.parametrize(("key", "tolerance"), [("k", "-1"), ("k", "float('nan')"), ("days(k)", "days(-1)")])
+def test_a_tolerance_below_zero_is_refused(key, tolerance):
+    steps = f"select(k = {key}) |> join_asof(t |> select(k = {key}), on=k, tolerance={tolerance})"
+    assert "must be zero or more" in complaint(steps, pl.DataFrame({"k": [1]}))
