@@ -65,6 +65,18 @@ def test_patterns():
     assert "look-around" in complaint('where(matches(s, "a(?=b)"))', {"s": ["a"]})
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *[("$5 $10", None), ("10 20", None), ("5$5", None), ("1.5 200", None), ("0.123 456", 0.123456)],
+        *[("1 234\u202f567.5 €", 1234567.5), ("-$ 5", -5), ("$ −5", -5)],
+    ],
+)
+def test_parse_number_does_not_run_two_numbers_together(text, expected):
+    assert values("parse_number(s, default=None)", s=[text]) == [expected]
+    assert execute("n = parse_number(s, default=None)", s=text)["n"] == expected
+
+
 def test_parse_number():
     assert values("parse_number(s)", s=["$1,234.50", " -3 ", "", None, "1e3"]) == [1234.5, -3, None, None, 1000]
     assert "'1,5'" in complaint("select(y = parse_number(s))", {"s": ["1", "1,5"]})

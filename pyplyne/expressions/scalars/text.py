@@ -7,7 +7,8 @@ from typing import Any
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.scalars.wrappers import BadOption, allows_default, null_for_null
 
-NUMBER_NOISE = r"[\s$€£¥₹]"
+_PADDING = r"[\s$€£¥₹]"
+NUMBER_NOISE = rf"^{_PADDING}+|{_PADDING}+$"
 
 
 def like_as_regex(pattern: str, escape: Callable[[str], str]) -> str:
@@ -32,12 +33,13 @@ def extract(x: str, pattern: str, group: int | str | None = None) -> str | None:
 
 
 def number_spelling(decimal: str) -> tuple[str, str]:
-    """Patterns for a whole number and for its thousands separator. Groups are checked, so that 1,5 is never 15."""
+    """Patterns for a number, and for what to remove from it. Groups are checked, so that 1,5 is never 15."""
     if decimal not in (".", ","):
         raise BadOption(f'decimal= is "." or ",", not {decimal!r}')
-    point, group = (r"\.", "[,'’]") if decimal == "." else (",", "[.'’]")
+    point, group = (r"\.", r"[,'’\s]") if decimal == "." else (",", r"[.'’\s]")
     whole = rf"[0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}}"
-    return rf"^[-+]?(({whole})({point}[0-9]*)?|{point}[0-9]+)([eE][-+]?[0-9]+)?$", group
+    digits = rf"({whole})({point}([0-9]{{3}}\s)*[0-9]*)?|{point}[0-9]+"
+    return rf"^[-+]?{_PADDING}*({digits})([eE][-+]?[0-9]+)?$", f"{group}|{_PADDING}"
 
 
 def not_text(option: str, cause: str, column: str = "name") -> Exception:
