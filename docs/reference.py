@@ -32,7 +32,8 @@ the row that would read it.
 reads a struct's field.
 
 A value that `int`, `float`, `decimal`, `date`, `datetime`, `parse_number` or `parse_date` can't convert is an error,
-unless the call has a `default=`, which may be `None`. Null and blank text give null either way.
+unless the call has a `default=`, which may be `None`. Null and blank text give null either way, but on plain values
+`int` and `float` without `default=` are Python's.
 """,
     "Numbers": """\
 Outside its range, a function gives NaN or an infinity. Where the result is an integer, those are errors.

@@ -215,3 +215,7 @@ def test_a_list_keeps_the_lists_in_it():
 def test_a_lookup_gives_lists_but_no_columns():
     assert values("{'a': [1], 'b': [2, 3]}.get(x)", x=["b", "c", "a"]) == [[2, 3], None, [1]]
     assert "must be plain" in complaint("select(y = {'a': x}.get(x))", {"x": ["a"]})
+
+
+def test_blank_text_is_a_null_decimal_outside_a_table_too():
+    assert execute("found = [decimal(''), decimal(' ', 2)]")["found"] == [None, None]

@@ -29,7 +29,9 @@ def coalesce(*values: Any) -> Any:
 
 @null_for_null
 @allows_default
-def decimal(x: Any, scale: int | None = None) -> Decimal:
+def decimal(x: Any, scale: int | None = None) -> Decimal | None:
+    if isinstance(x, str) and not x.strip():
+        return None
     try:
         number = Decimal(str(x))
         return number if scale is None else number.quantize(Decimal(1).scaleb(-scale), context=Context(prec=38))
