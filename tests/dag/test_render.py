@@ -107,3 +107,9 @@ def test_columns_behind_a_missing_input_are_marked_as_partial(tmp_path):
 def test_a_comment_is_not_taken_from_a_string_or_across_a_gap():
     graph = graph_of('# title\n\na = """\n# text"""\nb = 1\n# about c\nc = "#"')
     assert [box["comment"] for box in describe(graph)["boxes"]] == ["", "", "about c"]
+
+
+@pytest.mark.parametrize("read", ["out/*.parquet", "out/**/*.parquet", "out"])
+def test_a_written_file_feeds_the_glob_or_folder_that_covers_it(read):
+    source = f'df {{"n": [1]}} |> write_parquet("out/a.parquet")\nt = read_parquet("{read}")'
+    assert describe(analyze(source).graph)["arrows"] == [(0, 1, "data"), (1, 2, "data")]

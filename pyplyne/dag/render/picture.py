@@ -3,13 +3,12 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from pyplyne.catalogue import BY_ATTRIBUTE
-from pyplyne.compiler.program import LIBRARY
+from pyplyne.compiler.facts import VerbCall
 from pyplyne.dag.credentials import shown_text
 from pyplyne.dag.graph import Graph, Node, Place
+from pyplyne.dag.places import overlaps
 from pyplyne.dag.render.description import VERSION, Arrow, BoxDescription, BoxKind, GraphDescription, TableDescription
 from pyplyne.dag.render.labels import MAX_LINE, one_line, printable, short_line
 from pyplyne.secrets import shorten
@@ -158,12 +157,12 @@ def _identity(place: Place) -> tuple[str, str | None]:
 
 
 def _feeds(written: Place | None, read: Place) -> bool:
-    """Whether a glob matches a written file, or a query names a written table."""
+    """Whether a glob or folder covers a written file, or a query names a written table."""
     if not (written and written.path and read.path):
         return False
     if written.table and read.table:
         return written.path == read.path and bool(re.search(rf"\b{re.escape(written.table)}\b", read.table, re.I))
-    return fnmatchcase(written.path, read.path)
+    return overlaps(written.path, read.path)
 
 
 def _make_names_unique(boxes: list[Box]) -> None:
@@ -179,14 +178,9 @@ def _make_names_unique(boxes: list[Box]) -> None:
 def _steps(node: Node) -> list[str]:
     """The verbs that a statement applies, in order, or else the Python that it calls."""
     found = sorted(
-        (call.end_lineno or 0, call.end_col_offset or 0, verb.name)
+        (call.end_lineno or 0, call.end_col_offset or 0, call.verb.name)
         for call in ast.walk(node.code)
-        if isinstance(call, ast.Call)
-        and isinstance(call.func, ast.Attribute)
-        and isinstance(call.func.value, ast.Name)
-        and call.func.value.id == LIBRARY
-        and (verb := BY_ATTRIBUTE.get(call.func.attr))
-        and not verb.access
+        if isinstance(call, VerbCall) and not call.verb.access
     )
     steps = list(dict.fromkeys(name for _, _, name in found))
     if "summarize" in steps and "group_by" in steps:
