@@ -66,7 +66,7 @@ class Zoned(dt.datetime):
     def __add__(self, other: Any) -> Any:
         if not isinstance(other, dt.timedelta):
             return NotImplemented
-        return zoned((_instant(self) + other).astimezone(self.tzinfo)) if self.tzinfo else _unruled(self) + other
+        return zoned((_instant(self) + other).astimezone(self.tzinfo)) if self.tzinfo else _plain_datetime(self) + other
 
     __radd__ = __add__
 
@@ -84,10 +84,10 @@ class Zoned(dt.datetime):
         return hash(_instant(self))
 
     def astimezone(self, tz: dt.tzinfo | None = None) -> Any:
-        return zoned(_unruled(self).astimezone(tz))  # a zone adds its offset to the clock's reading
+        return zoned(_plain_datetime(self).astimezone(tz))  # a zone adds its offset to the clock's reading
 
     def __repr__(self) -> str:
-        return repr(_unruled(self))
+        return repr(_plain_datetime(self))
 
 
 def zoned(moment: Any) -> Any:
@@ -97,12 +97,12 @@ def zoned(moment: Any) -> Any:
     return Zoned.combine(moment, moment.timetz()).replace(fold=moment.fold)
 
 
-def _unruled(moment: dt.datetime) -> dt.datetime:
+def _plain_datetime(moment: dt.datetime) -> dt.datetime:
     return dt.datetime.combine(moment, moment.timetz())
 
 
 def _instant(moment: dt.datetime) -> dt.datetime:
-    return _unruled(moment).astimezone(dt.UTC) if moment.tzinfo else _unruled(moment)
+    return _plain_datetime(moment).astimezone(dt.UTC) if moment.tzinfo else _plain_datetime(moment)
 
 
 def _on_day(moment: Any, day: dt.date) -> Any:
@@ -117,7 +117,7 @@ class Now(dt.datetime):
     """This machine's local time, which beside a column with a time zone is an instant and not that zone's clock."""
 
     def __repr__(self) -> str:
-        return repr(_unruled(self))
+        return repr(_plain_datetime(self))
 
 
 @or_columns
