@@ -66,7 +66,10 @@ VERBS: list[Verb] = [
             "read_excel(path, sheet=, exclude=, ...)",
             "Reads one sheet of a workbook, by name or by number from 1. It finds the header row and the column types.",
         ),
-        ("write_excel(path, sheet=, ...)", "Replaces a workbook and passes its input on. Text is never a formula."),
+        (
+            "write_excel(path, sheet=, ...)",
+            "Replaces a workbook of one sheet, and passes its input on. Text is never a formula.",
+        ),
         '"out/a.xlsx"',
     ),
     *_pair(

@@ -183,8 +183,8 @@ FUNCTIONS: list[Function] = [
            "match if it has no group. Null where it doesn't match.",
            '["id=42", "none"]', r'extract(x, r"id=(\d+)")', "42 None", "str", *_TEXT),
     _value("Text", 'parse_number(x, decimal=".", default=)', "Reads a number written with thousands separators or a "
-           "currency sign. Blank text gives null, and other text is an error. With `decimal=`, numbers that a reader "
-           "has typed are read as the file wrote them.",
+           "currency sign; `(7.50)` is negative. Blank text gives null, and other text is an error. With `decimal=`, "
+           "numbers that a reader has typed are read as the file wrote them.",
            '["1.234,50 €", ""]', 'parse_number(x, decimal=",")', "1234.5 None", "float",
            *_TEXT, *_NUMBER, converts=True),
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pyplyne.batch.history import KEPT_RUNS
@@ -16,6 +17,7 @@ from pyplyne.cache.store import Store
 from pyplyne.diagnostics import CompileError, UsageError
 from pyplyne.runner.basis import NodeBasis, RunBasis, digest_of_files
 from pyplyne.runner.loading import read_source
+from pyplyne.runner.project import WHOLE_FOLDER
 from pyplyne.secrets import MASK
 from pyplyne.stores.locations import LocalPath
 from pyplyne.stores.pathset import PathSet
@@ -44,7 +46,8 @@ class OutputView(NamedTuple):
 def outputs_of(project: ProjectRuns, text: str, skipped: int, limit: int) -> list[OutputView]:
     """The last written come first."""
     outputs = _ProjectOutputs(project)
-    return [outputs.view(*each) for each in outputs.matching(text, skipped + limit)[skipped : skipped + limit]]
+    found = outputs.once_each(outputs.matching(text, 2 * (skipped + limit)))
+    return [outputs.view(*each) for each in islice(found, skipped, skipped + limit)]
 
 
 class _ProjectOutputs:
@@ -62,6 +65,16 @@ class _ProjectOutputs:
             if (owner := owners.get((history, output.pipeline)))
         ]
         return sorted(found, key=lambda each: (-(each[1].written or 0), each[1].path, each[0].path))
+
+    def once_each(
+        self, found: Iterable[tuple[RecordedPipeline, KnownOutput]]
+    ) -> Iterator[tuple[RecordedPipeline, KnownOutput]]:
+        """A folder's run and a run of one of its files list the same output, and only the later knows it as it is."""
+        of_folder: dict[str | None, bool] = {}
+        for pipeline, output in found:
+            file, is_folder = self._results(pipeline, output.run).file_of(output.path), pipeline.name == WHOLE_FOLDER
+            if file is None or of_folder.setdefault(file, is_folder) == is_folder:
+                yield pipeline, output
 
     def view(self, pipeline: RecordedPipeline, output: KnownOutput) -> OutputView:
         results, name = self._results(pipeline, output.run), output.path

@@ -68,12 +68,12 @@ def write_json(subject: object, path: object, **options: Any) -> object:
 
 
 def write_excel(subject: object, path: object, sheet: str | None = None, **options: Any) -> object:
-    from pyplyne.formats.excel.writing import write_workbook
+    from pyplyne.formats.excel.writing import WorkbookSink
 
     storage_options = options.pop("storage_options", None)
     _check_options("write_excel", options, pl.DataFrame.write_excel, "sheet")
     options = {"worksheet": sheet, **options}
-    sink = FileSink(path, storage_options, write=lambda rows, to: write_workbook(rows, to, options))
+    sink = WorkbookSink(path, storage_options, options)
     return _write(subject, sink, "excel", options)
 
 

@@ -269,3 +269,13 @@ def test_a_row_of_units_is_refused_until_it_is_settled(ply, failure):
     workbook(S=[["mass", "length"], ["kg", "m"], [1, 2], [3, 4]])
     assert "a.xlsx, line 2: this row has words above the numbers" in failure('read_excel("a.xlsx")')
     assert ply('read_excel("a.xlsx", skip_rows_after_header=1)').rows() == [(1, 2), (3, 4)]
+
+
+def test_a_writer_does_not_lose_a_workbook_s_other_sheets(ply, failure):
+    write = 'df {{"a": [1]}} |> write_excel("{}.xlsx"{})\n'.format
+    assert "would lose its sheet Detail" in failure(write("r", ', sheet="Detail"') + write("r", ', sheet="Summary"'))
+    assert ply(write("r", ', sheet="Detail"') + 'read_excel("r.xlsx", sheet="Detail")').item() == 1
+    with Workbook("book.xlsx") as book:
+        book.add_worksheet("Data")
+        book.add_worksheet("Notes")
+    assert "would lose its sheet Notes" in failure(write("book", ""))

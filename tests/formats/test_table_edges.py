@@ -62,12 +62,9 @@ def test_a_total_that_comes_first_in_a_later_file(any_size, save, ply):
         (SHOPS + "Subtotal,5400\nVAT,1080\nTotal,6480\n", 3, 5400),
         ("18,5\n19,4\n20,3\nunknown,12\n", 1, 12),
         (SHOPS + "Total,5401\n", 1, 5400),
-        ("Oslo,12\nTotal,12\n", 1, 12),
         ("2024-01-01,12\n2024-01-02,30\nClosing balance,500\n", 1, 42),
-        ("a,10\nb,20\nSubtotal,30\nc,5\nd,7\nSubtotal,12\nTotal,42\n", 1, 84),
-        (MANY + "Subtotal,7770\n" + MANY.replace("shop", "stall") + "Subtotal,7770\n", 1, 3 * 7770),
     ],
-    ids=range(8),
+    ids=range(5),
 )
 def test_rows_that_could_be_data_or_a_summary_are_refused(rows, count, total, reader, ply, failure):
     assert f"skip_footer={count} drops" in failure(reader("k,n\n" + rows))
@@ -198,3 +195,56 @@ def test_the_cure_that_is_named_for_percentages_works(reader, ply, failure):
     call, cure = reader("k,x\na,10%\nb,9%\n"), 'parse_number(x.replace("%", ""))'
     assert cure in failure(f"{call} |> arrange(x)")
     assert ply(f"{call} |> arrange({cure})")["k"].to_list() == ["b", "a"]
+
+
+GROUPS = "East,tea,1200.50\nEast,jam,300.25\n{0},1500.75\nWest,tea,800.10\nWest,jam,150.40\n{1},950.50\n"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        GROUPS.format("East Total,", "West Total,") + "Grand Total,,2451.25\n",
+        GROUPS.format(",", ",") + ",,2451.25\n",
+        GROUPS.format(",Result", ",Result") + "Overall Result,,2451.25\n",
+        GROUPS.format("East Ergebnis,", "West Ergebnis,"),
+        GROUPS.format("Subtotal,", "Subtotal,") + "Total,,2451.25\n",
+        GROUPS.format("Subtotal,", "West,jam,0\n" * 50 + "Subtotal,"),
+    ],
+    ids=range(6),
+)
+def test_subtotals_are_refused_with_a_cure_that_loses_no_row(rows, reader, ply, failure):
+    assert "skip_footer=0, and then leave out the totals" in failure(reader("region,item,n\n" + rows))
+    kept = ply(reader("region,item,n\n" + rows, ", skip_footer=0") + ' |> where(item in ["tea", "jam"])')
+    assert kept["n"].sum() == pytest.approx(2451.25)
+
+
+@pytest.mark.parametrize(
+    ("rows", "height"),
+    [
+        ("a,x,12.50 EUR\nb,y,7.25 EUR\nSumme,,19.75 EUR\n", 2),
+        ("2024-02-03,Rent,1211.25\nTotal,,1211.25\n", 1),
+        ("2024-01-05,Pay,2500.15\n2024-01-15,Rent,-600.00\n2024-01-31,Closing balance,1900.15\n", 2),
+    ],
+    ids=range(3),
+)
+def test_other_totals_that_are_proved(rows, height, reader, ply):
+    assert ply(reader("k,text,n\n" + rows)).height == height
+
+
+def test_a_total_that_misses_the_last_row_is_refused(reader, failure):
+    assert "line 5: this row is called a total" in failure(reader("k,n\nx,10.25\ny,20.50\nz,9.00\nTotal,30.75\n"))
+
+
+def test_routine_warnings_of_a_glob_do_not_hide_another(save, ply):
+    for month in range(11):
+        save(f"{month:02}.csv", "k,n\nx,10.25\ny,20.50\nTotal,30.75\n")
+    save("11.csv", "k,n\nShell,5\nEni,6\nTotal,7\n")
+    ply('read_csv("*.csv")')
+    assert "(and in 8 more)" in ply.warnings
+    assert "11.csv, line 4: this row looks like a total" in ply.warnings
+
+
+def test_a_number_cell_among_amounts_with_commas_keeps_its_value(reader, ply):
+    call = reader('k,a\nx,1.125\ny,"1.300,50 €"\nz,"(7,50 €)"\n')
+    found = ply(f'{call} |> select(a = parse_number(a, decimal=","))')["a"].to_list()
+    assert found == [1.125 if "excel" in call else 1125, 1300.5, -7.5]

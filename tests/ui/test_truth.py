@@ -294,3 +294,12 @@ def test_jobs_that_cant_be_read_are_not_called_absent(project):
     project.write(pyplyne_toml='[jobs.gone]\npipeline = "no.ply"\ncron = "@daily"\n')
     text = ProjectPages(str(project.folder)).answer("/", {})[1]
     assert "no.ply" in text and "No job is scheduled" not in text
+
+
+def test_an_output_is_listed_once_after_runs_of_its_file_and_its_folder(project):
+    project.write('read_csv("in.csv") |> write_csv("o.csv")\n', in_csv="x\n1\n")
+    assert command("run", ".", cwd=project.folder).returncode == 0
+    project.write(in_csv="x\n2\n")
+    project.run()
+    found = outputs_of(ProjectRuns(str(project.folder), [str(project.folder)]), "", 0, 50)
+    assert [(each.name, each.freshness.state) for each in found] == [("o.csv", "up to date")]

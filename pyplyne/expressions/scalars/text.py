@@ -7,8 +7,9 @@ from typing import Any
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.scalars.wrappers import BadOption, allows_default, null_for_null
 
-_PADDING = r"[\s$€£¥₹]"
+_PADDING = r"(?:[\s$€£¥₹]|EUR|USD|GBP|CHF)"
 NUMBER_NOISE = rf"^{_PADDING}+|{_PADDING}+$"
+BOOKED_NUMBER = rf"^\({_PADDING}*([0-9.,'’\s]*[0-9]){_PADDING}*\)$|^([0-9.,'’\s]*[0-9])-$"  # negative, to accountants
 
 
 def like_as_regex(pattern: str, escape: Callable[[str], str]) -> str:
@@ -55,7 +56,7 @@ def parse_number(x: Any, decimal: str | None = None) -> float | None:
         if decimal is not None:
             raise not_text(f'decimal="{decimal}"', f"{x} is already a number, and how it was written isn't known")
         return float(x)
-    text = re.sub(NUMBER_NOISE, "", x).replace("−", "-")
+    text = re.sub(BOOKED_NUMBER, r"-\1\2", re.sub(NUMBER_NOISE, "", x).replace("−", "-"))
     if text and not re.match(number, text):
         raise with_hint(ValueError(f"can't read {x!r} as a number"), 'decimal="," or "." names the decimal mark')
     return float(re.sub(group, "", text).replace(",", ".")) if text else None

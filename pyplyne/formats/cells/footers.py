@@ -21,6 +21,7 @@ from pyplyne.formats.cells.totals import (
 from pyplyne.formats.errors import bad_file
 
 _NOTES_REMARK = "the notes from here on are dropped; skip_footer=0 keeps them"
+_SUBTOTALS_HINT = "keep every row with skip_footer=0, and then leave out the totals with where(...)"
 _TOTAL_REMARK = "dropped, as it is the total of the other rows"
 _STATISTIC = re.compile(
     r"\W*(\w+ )?(average|avg|mean|median|(min|max)(imum)?|count|rows|records|number of \w+|mittelwert|anzahl)\W*",
@@ -143,10 +144,10 @@ def settled_footer(
 ) -> tuple[int | None, list[tuple[int, str]]]:
     """The first line below the data, if any, and the warnings. `columns_above` gives the text above a line."""
 
-    def refusal(at: int, cause: str) -> Exception:
+    def refusal(at: int, cause: str, has_subtotals: bool = False) -> Exception:
         count = sum(1 for row in rows[at:] if filled(row))
         hint = f"skip_footer={count} drops the rows from here on, and skip_footer=0 keeps them"
-        return bad_file(file, cause, hint, lines[at])
+        return bad_file(file, cause, _SUBTOTALS_HINT if has_subtotals else hint, lines[at])
 
     def dropping(start: int, total: int, notes: int) -> tuple[int, list[tuple[int, str]]]:
         remark = (lines[total], f"{_TOTAL_REMARK}; skip_footer=0 keeps it")
@@ -158,20 +159,21 @@ def settled_footer(
             if judge_total(rows[named], columns_above(lines[start]), mark).is_total:
                 labels = [label_of(row) for row in rows[named + 1 : notes] if filled(row) > 1]
                 if not all(_STATISTIC.fullmatch(label) or TOTAL.fullmatch(label) for label in labels):
-                    raise refusal(named, "this row is the total of those above it, but rows that could be data follow")
+                    cause = "this row is the total of those above it, but rows that could be data follow"
+                    raise refusal(named, cause, len(labels) > 2 and any(map(TOTAL.fullmatch, labels)))
                 below = (at for at in range(named + 1, len(rows)) if filled(rows[at]))
                 return dropping(start, named, next(below, named))
     remarks = []
     if named is not None and named != total:
         if (verdict := judge_total(rows[named], columns_above(lines[named]), mark)).is_open:
-            raise refusal(named, verdict.remark)
+            raise refusal(named, verdict.remark, verdict.has_subtotals)
         remarks.append((lines[named], NO_SUM_REMARK))
     if total is not None:
         verdict = judge_total(rows[total], columns_above(lines[total]), mark)
         if verdict.is_total:
             return dropping(total, total, notes)
         if verdict.is_open:
-            raise refusal(total, verdict.remark)
+            raise refusal(total, verdict.remark, verdict.has_subtotals)
         remarks += [(lines[total], verdict.remark)] if verdict.remark else []
         notes = _find_footer(rows, width, by_name=False, by_sum=False).notes
     if notes < len(rows):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
-from pyplyne.formats.cells.spellings import MARKERS, TEXT, name_of
+from pyplyne.formats.cells.spellings import CURRENCY, MARKERS, TEXT, name_of
 from pyplyne.formats.errors import bad_file
 
 Row = Sequence[str]
@@ -15,6 +15,7 @@ ROWS_FOR_HEADER = 200
 _MOST_TITLE_ROWS = 50
 _BODY_ROWS = 12
 _STAND_IN = re.compile("absent|unknown|missing|pending|none|nil|tb[acd]|free|closed|dn[fs]", re.IGNORECASE)
+_BESIDE_AMOUNT = re.compile(f"(?<=[0-9]) ?({CURRENCY})$|^({CURRENCY})(?= ?-?[0-9]+[.,])")
 _INVISIBLE = "\ufeff\u200b"
 # Each of these tells what is to become of words among numbers.
 _SETTLING_OPTIONS = {
@@ -42,7 +43,7 @@ def kind_of(cell: str) -> str:
         return ""
     if re.fullmatch(r"(1[89]|2[01])\d\d(-\d\d)?", cell) or "|" in (name := name_of(cell)):
         return PERIOD
-    return LABEL if name == TEXT and any(map(str.isalpha, cell)) else VALUE
+    return LABEL if name == TEXT and any(map(str.isalpha, _BESIDE_AMOUNT.sub("", cell))) else VALUE
 
 
 class _Body:

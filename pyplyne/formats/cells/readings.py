@@ -16,6 +16,7 @@ from pyplyne.formats.cells.spellings import (
     BOOKED,
     BOOKED_PATTERN,
     CODE_LIKE,
+    CURRENCY,
     DAY_FIRST,
     FAR,
     FINE,
@@ -55,7 +56,7 @@ AMBIGUOUS = {"1.234", "1,234", "−1,234"}
 _ISO_DATE = "%Y-%m-%d|"
 _INEXACT = pl.lit("a value that the type would change")  # it fails to convert
 _UNIT_DIGITS = {"ms": 3, "us": 6}
-_SIGN, _AMOUNT = r"(?:[$€£¥₹%]|EUR|USD|GBP|CHF)", r"[-+]?[0-9][0-9.,' ]*?([.,])[0-9]{1,2}"
+_SIGN, _AMOUNT = rf"(?:[$€£¥₹%]|{CURRENCY})", r"[-+]?[0-9][0-9.,' ]*?([.,])[0-9]{1,2}"
 _WITH_SIGN = re.compile(rf"[-+(]?(?:{_SIGN}\s?{_AMOUNT}|{_AMOUNT}\s?{_SIGN})\)?")
 _PRICE = re.compile(rf"[-+(]?(?:{_SIGN}\s*+)?[-+(]?[0-9.,'\s]*+\)?{_SIGN}?[-)]?")  # also 0, $- and $(5)
 ROWS_FOR_AMOUNTS = 50

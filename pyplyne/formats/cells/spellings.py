@@ -30,6 +30,7 @@ MARKERS = (
     *("NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT"),
     *("NULL", "null", "Null", "(null)", "None", "none", "NONE", "nil", "\\N", "-", "--", "–", "—"),
 )
+CURRENCY = "EUR|USD|GBP|CHF"
 GROUPING = " \u00a0\u202f\u2009'’"  # stands between thousands, whatever the decimal mark
 _FEW_VALUES = 400  # up to here, Python is quicker than a call to Polars
 

@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pyplyne.formats.cells.headers import PERIOD, VALUE, Row, filled, kind_of
+from pyplyne.formats.cells.headers import LABEL, PERIOD, VALUE, Row, filled, kind_of
 from pyplyne.formats.cells.readings import Conventions, choose
-from pyplyne.formats.cells.spellings import MARKERS, ROUNDED, spellings_in
+from pyplyne.formats.cells.spellings import CURRENCY, MARKERS, ROUNDED, spellings_in
 
 ROWS_FOR_FOOTER = 40
 _FEW_ROWS = ROWS_FOR_FOOTER // 2
 NO_SUM_REMARK = "this row looks like a total, but isn't the sum of the others, so it is read as data"
 _WORD = (
-    r"((sub-?)?total(e|s|es|t)?|sum(me|a)?|(ins)?gesamt\w*|totaal|razem|(?:closing|ending) balance"
-    r"|合計|合计|总计|итого)"
+    r"((sub-?)?total(e|s|es|t)?|sum(me|a)?|(ins)?gesamt\w*|totaal|razem"
+    r"|(teil)?ergebnis|(?:closing|ending) balance|合計|合计|总计|итого)"
 )
 TOTAL = re.compile(rf"\W*(\w+ )?{_WORD}\b.{{0,20}}", re.IGNORECASE)
 _WORD_ALONE = re.compile(rf"\W*(grand )?{_WORD}[\W\d]*", re.IGNORECASE)  # unlike Total Recall or Dim sum
-_AMOUNT = re.compile(r"\W*[0-9][0-9.,'’\s]*\W*")
+_AMOUNT = re.compile(rf"\W*(?:{CURRENCY})?\W*[0-9][0-9.,'’\s]*(?:{CURRENCY})?\W*")
 # Addends times the digits of their sum: from where a match may be, and from where it is, no coincidence.
 _LIKELY, _SURE = 4, 12
 
@@ -29,10 +29,13 @@ class TotalVerdict(NamedTuple):
     is_total: bool
     remark: str = ""
     is_open: bool = False  # as likely a total as not, for the reason in `remark`
+    has_subtotals: bool = False
 
 
 def label_of(row: Row) -> str:
-    return next(filter(None, map(str.strip, row)), "")
+    """Its first cell that isn't empty, unless that is a date or a number and the word for a total follows."""
+    first = next(filter(None, map(str.strip, row)), "")
+    return first if kind_of(first) == LABEL else next(filter(_WORD_ALONE.fullmatch, map(str.strip, row)), first)
 
 
 def starts_like_total(line: str) -> bool:
@@ -49,14 +52,15 @@ def may_be_total(row: Row, above: Sequence[Row]) -> bool:
     if kind_of(row[0]) in (PERIOD, VALUE) or len(above := [each for each in above if filled(each)]) < 2:
         return False
     is_open = len(above) < _FEW_ROWS or looks_like_total(row) or _stands_out(row, [each[0] for each in above])
-    verdicts = []
+    may_follow_subtotals = looks_like_total(row) or filled(row) < filled(above[0]) or not row[0].strip()
+    verdicts, share = [], 0.3 if may_follow_subtotals else 0.9  # two levels of them triple a column's sum
     for at, cell in enumerate(row):
         if _AMOUNT.fullmatch(cell) and re.search("[1-9]", cell):
             cells = [each[at] for each in above if at < len(each)]
             if any(sign in each for each in cells for sign in "-−("):
                 verdicts.append(is_open)
             else:
-                verdicts.append(any(0 < 0.9 * sum(sizes[:-1]) <= sizes[-1] for sizes in _sizes([*cells, cell])))
+                verdicts.append(any(0 < share * sum(sizes[:-1]) <= sizes[-1] for sizes in _sizes([*cells, cell])))
     return any(verdicts) and 2 * sum(verdicts) >= len(verdicts)
 
 
@@ -94,9 +98,19 @@ def judge_total(row: Row, columns: Iterable[pl.Series], mark: str | None = ".") 
             numbers.append(figures)
             is_largest |= kind_of(cell) == VALUE and (figures.parts.abs() < abs(figures.stated)).all()
     stands_out |= has_gap and (is_plain or is_largest)
+    if is_plain and numbers and all(each.parts.to_list() == [each.stated] for each in numbers):  # of a single row
+        return TotalVerdict(True)
     if not any(proofs) or 2 * sum(map(bool, proofs)) < len(proofs):
-        if is_named and (doubt := _why_like_total(numbers, subtotals) or "is unlike the rows of data" * stands_out):
-            return TotalVerdict(False, f"this row is called a total and {doubt}", is_open=True)
+        if _has_subtotals(numbers, subtotals):
+            return TotalVerdict(
+                False, "this row is a total with subtotals above it, which would be counted again", True, True
+            )
+        if is_named and (
+            stands_out or _nearly_add_up(numbers) or (is_plain and any(map(_Figures.is_outdated, numbers)))
+        ):
+            return TotalVerdict(
+                False, "this row is called a total and looks like one, but its sums don't prove that", True
+            )
         return TotalVerdict(False, NO_SUM_REMARK if is_named else "")
     evidence = sum(proofs) * (2 if stands_out and not row[0].strip() else 1)
     if evidence >= (_LIKELY if is_named else _SURE) or is_plain or (is_named and all(proofs)):
@@ -134,19 +148,27 @@ class _Figures(NamedTuple):
         """Within what the rounding of each adds up to, unless that is much of the number itself."""
         return self._is_sum(min(math.sqrt(self.parts.count()), abs(self.stated) / self.step / 10))
 
+    def is_outdated(self) -> bool:
+        """Whether it is the sum of the first rows only, as when one has been added below a formula's range."""
+        sums = self.parts.drop_nulls().cum_sum().slice(1)
+        return abs(self.stated) >= 100 * self.step and bool(((sums - self.stated).abs() < self.step / 2).any())
+
+    def is_counted_again(self) -> bool:
+        """Whether the rows add up to two or three times it, beyond chance."""
+        is_long = abs(self.stated) >= 1000 * self.step and self.parts.count() > 4
+        return is_long and any(self._replace(parts=self.parts / times)._is_sum(0.01) for times in (2, 3))
+
     def _is_sum(self, steps: float) -> bool:
         return abs(float(self.parts.sum()) - self.stated) <= steps * self.step + abs(self.stated) * 1e-12
 
 
-def _why_like_total(numbers: Sequence[_Figures], subtotals: pl.Series) -> str:
-    if _nearly_add_up(numbers):
-        return "is close to the sum in a column, but doesn't prove to be one"
-    if subtotals.any():
-        after_last = pl.int_range(len(subtotals), eager=True) > subtotals.arg_true()[-1]
-        for rows in (~subtotals, after_last):
-            if _nearly_add_up([each._replace(parts=each.parts.filter(rows)) for each in numbers]):
-                return "has subtotals above it, which would be counted again"
-    return ""
+def _has_subtotals(numbers: Sequence[_Figures], labelled: pl.Series) -> bool:
+    """`labelled` marks the rows above that are called totals."""
+    if not labelled.any():
+        return 2 * sum(each.is_counted_again() for each in numbers) >= len(numbers) > 0
+    after_last = pl.int_range(len(labelled), eager=True) > labelled.arg_true()[-1]
+    blocks = ([each._replace(parts=each.parts.filter(rows)) for each in numbers] for rows in (~labelled, after_last))
+    return any(map(_nearly_add_up, blocks))
 
 
 def _nearly_add_up(numbers: Sequence[_Figures]) -> bool:
@@ -157,7 +179,7 @@ def _nearly_add_up(numbers: Sequence[_Figures]) -> bool:
 
 def _figures(cell: str, above: pl.Series, mark: str | None) -> _Figures | None:
     """None if the cell is 0 or no number."""
-    texts = pl.concat([above.rename(""), pl.Series([cell])]).str.replace_all(r"[\p{Sc}%]", "")
+    texts = pl.concat([above.rename(""), pl.Series([cell])]).str.replace_all(rf"[\p{{Sc}}%]|{CURRENCY}", "")
     reading = choose(spellings_in(texts, MARKERS) - {ROUNDED}, Conventions(mark or "."))
     if not reading.dtype.is_numeric():
         return None

@@ -29,6 +29,7 @@ _LAYOUT_OPTIONS = {
     *("skip_rows_after_header", "skip_footer", "truncate_ragged_lines", "null_values", "rejects"),
 }
 _SURVEYING_OPTIONS = ("rejects", "truncate_ragged_lines", "n_rows", "ignore_errors", "skip_footer")
+_MOST_ALIKE = 3  # warnings of one kind
 _FEW_FILES = 8
 _MOST_PROVED_COLUMNS = 150  # the time that Polars takes to plan the proof grows with the square of this
 
@@ -138,17 +139,21 @@ class CsvSource(TextTable):
             self.warnings.append(
                 f"{self.inputs[0].name}: the header holds {rival!r}; separator= says what parts fields"
             )
-        remarks = (
-            f"{found.name}, line {line}: {text}" if line else f"{found.name}: {text}"
-            for found in self.inputs
-            for line, text in self.surveys[found.path].remarks
+        places: dict[str, list[str]] = {}  # by remark, so that a routine one can't crowd out the others
+        for found in self.inputs:
+            for line, text in self.surveys[found.path].remarks:
+                places.setdefault(text, []).append(f"{found.name}, line {line}" if line else found.name)
+        for text, where in places.items():
+            self.warnings += _first_few([f"{place}: {text}" for place in where])
+        short = (
+            (found.name, rows[0], rows[1]) for found in self.inputs if (rows := self.surveys[found.path].short_rows)
         )
-        self.warnings += islice(remarks, 6)
-        short = [(found, rows) for found in self.inputs if (rows := self.surveys[found.path].short_rows)]
-        for found, (count, line) in short[:3]:
-            self.warnings.append(
-                f"{found.name}, line {line}: {count} row(s) have fewer fields than the header; the rest are null"
-            )
+        self.warnings += _first_few(
+            [
+                f"{name}, line {line}: {count} row(s) have fewer fields than the header; the rest are null"
+                for name, count, line in short
+            ]
+        )
 
     @property
     def notes(self) -> Sequence[str]:  # type: ignore[override]
@@ -274,6 +279,11 @@ def _starts_with(found: InputFile, start: bytes) -> bool:
     """And goes on with a row that needs no look of its own."""
     with decoding.open_bytes(found.path) as file:
         return file.read(len(start)) == start and not starts_like_total(file.read(64).decode(errors="ignore"))
+
+
+def _first_few(warnings: list[str]) -> list[str]:
+    more = len(warnings) - _MOST_ALIKE
+    return [*warnings[: _MOST_ALIKE - 1], f"{warnings[_MOST_ALIKE - 1]} (and in {more} more)"] if more > 0 else warnings
 
 
 def _refuse_long_marks(options: dict[str, Any]) -> None:

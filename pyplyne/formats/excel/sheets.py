@@ -10,6 +10,7 @@ import polars as pl
 from python_calamine import CellError, CellErrorType
 
 from pyplyne.diagnostics import did_you_mean
+from pyplyne.formats.cells.readings import ROWS_FOR_AMOUNTS, marks_of_amounts
 from pyplyne.formats.cells.spellings import FRACTION_CELL, TEXT, WHOLE_CELL, spellings_in
 from pyplyne.formats.cells.table import Nulls
 from pyplyne.formats.errors import BadFile, bad_file
@@ -115,6 +116,10 @@ def _column(values: Sequence[Any], kinds: set[type], nulls: Nulls) -> SheetColum
             spellings |= set() if TEXT in spellings else {WHOLE_CELL if is_whole else FRACTION_CELL}
         else:
             spellings = spellings_in(as_text(cells.head(1)), (), spellings)
+    if TEXT in spellings and float in by_kind and marks_of_amounts(written.drop_nulls().head(ROWS_FOR_AMOUNTS)) == ",":
+        text = text.str.replace(".", ",", literal=True).zip_with(
+            is_number, text
+        )  # for `parse_number` to read all alike
     typed = _durations(values, nulls) if timedelta in kinds or (time in kinds and str in kinds) else None
     return SheetColumn(text, is_number, tuple(sorted(spellings)), typed, None)
 

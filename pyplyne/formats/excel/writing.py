@@ -2,28 +2,59 @@
 
 import io
 import math
+import os
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Any
-from zipfile import ZipFile
+from xml.etree.ElementTree import ParseError, fromstring
+from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 import polars.selectors as cs
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_cell_to_rowcol
 
+from pyplyne import observation
 from pyplyne.diagnostics import with_hint
 from pyplyne.formats.excel.limits import MOST_COLUMNS, MOST_ROWS
 from pyplyne.formats.excel.manifest import Manifest, add_manifest
 from pyplyne.formats.excel.values import as_text, from_text
+from pyplyne.formats.sinks import FileSink
 
 LONGEST_TEXT, LONGEST_NAME = 32_767, 255
 _EXACT_DIGITS = 15
+_LONGEST_INDEX = 64 << 20  # of the part that lists a workbook's sheets
 _UNFIT_NAME = re.compile(r"[\0-\x08\x0b-\x1f]|^\^.*\$$")  # Polars takes ^a$ for a pattern
 _FIRST_DAY, _LAST_DAY = date(1900, 3, 1), date(9999, 12, 31)  # Excel's calendar is wrong before the first
 _LONGEST_SPAN = timedelta(days=2_958_465)
+
+
+class WorkbookSink(FileSink):
+    def __init__(self, path: object, storage_options: Mapping[str, Any] | None, options: Mapping[str, Any]) -> None:
+        super().__init__(path, storage_options, write=lambda rows, to: write_workbook(rows, to, options))
+        self._sheet = options["worksheet"]
+
+    def publish(self) -> None:
+        """Only now, as an earlier writer of the same pass may have made the workbook."""
+        sheets = _sheets_in(self.location.local_path or "")
+        others = [name for name in sheets if name.casefold() != str(self._sheet).casefold()]
+        if others and (self._sheet or len(sheets) > 1):
+            error = ValueError(
+                f"writing {self.label} replaces the whole workbook, and would lose its sheet {others[-1]}"
+            )
+            raise with_hint(error, "give each table a file of its own, or delete this one if its sheets may go")
+        super().publish()
+
+
+def _sheets_in(path: str) -> list[str]:
+    with suppress(OSError, BadZipFile, KeyError, ParseError), observation.unobserved():
+        if os.path.isfile(path):
+            with ZipFile(path) as archive, archive.open("xl/workbook.xml") as part:
+                return [sheet.attrib["name"] for sheet in fromstring(part.read(_LONGEST_INDEX)).iterfind(".//{*}sheet")]
+    return []
 
 
 def write_workbook(table: pl.DataFrame, path: str, options: Mapping[str, Any]) -> None:
