@@ -20,6 +20,7 @@ from pyplyne.plan.dtypes import (
     USUAL,
     common_type,
     decimal_type,
+    last_place,
     scale_of,
 )
 
@@ -159,7 +160,7 @@ def _decimals(symbol: str, left: Column, right: Column) -> pl.Expr:
         scale = max(scale_of(left.dtype), scale_of(right.dtype))
         units = _APPLY[symbol](*(side.cast(decimal_type(scale)).to_physical() for side in (a, b)))
         whole = units.cast(decimal_type(0))
-        return whole if symbol == "//" else whole * pl.lit(f"1e-{scale}").cast(decimal_type(scale))
+        return whole if symbol == "//" else whole * last_place(scale)
     return _APPLY[symbol](a, b)
 
 

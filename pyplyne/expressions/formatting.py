@@ -17,7 +17,7 @@ from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import holds_column, is_array
 from pyplyne.expressions.rounding import scaled_to_whole
-from pyplyne.plan.dtypes import decimal_type, scale_of
+from pyplyne.plan.dtypes import decimal_type, last_place, scale_of
 from pyplyne.plan.polars_internals import pure_batches
 
 _SPEC = re.compile(
@@ -179,8 +179,9 @@ def _fixed(x: Column, places: int) -> pl.Expr:
     # A large float's fraction is rounded apart, as scaling the whole of it would lose digits.
     whole = size.floor() if places else size.round()
     fraction = scaled_to_whole(size - whole, places).cast(decimal_type(0), strict=False)
-    unit = pl.lit(f"1e-{places}").cast(decimal_type(places))
-    digits = whole.cast(pl.Int128, strict=False).cast(decimal_type(places), strict=False) + fraction * unit
+    digits = whole.cast(pl.Int128, strict=False).cast(decimal_type(places), strict=False) + fraction * last_place(
+        places
+    )
     return pl.coalesce(sign + digits.cast(pl.String), spell(x))
 
 

@@ -14,7 +14,7 @@ from pyplyne.expressions.column import Column
 from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.literals import whole_number
 from pyplyne.expressions.scalars.time import Months
-from pyplyne.plan.dtypes import decimal_type, scale_of
+from pyplyne.plan.dtypes import decimal_type, last_place, scale_of
 
 _LONGEST = timedelta(days=100_000)  # Polars counts a window in 64 bits of nanoseconds
 
@@ -51,7 +51,7 @@ rolling_min, rolling_max = _extreme("min"), _extreme("max")
 def _in_units(value: Column, roll: Callable[[pl.Expr], Column]) -> pl.Expr:
     """Polars rolls no decimals, so it gets their smallest units."""
     scale = scale_of(value.dtype)
-    return roll(value.expr.to_physical()).to(decimal_type(0)) * pl.lit(f"1e-{scale}").cast(decimal_type(scale))
+    return roll(value.expr.to_physical()).to(decimal_type(0)) * last_place(scale)
 
 
 def _rolled(draft: Draft, kind: str, values: pl.Expr, n: Any, min_rows: Any) -> Column:

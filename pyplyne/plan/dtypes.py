@@ -47,6 +47,11 @@ def decimal_type(scale: int) -> pl.Decimal:
     return pl.Decimal(MAX_DIGITS, scale)
 
 
+def last_place(scale: int) -> pl.Expr:
+    """The smallest decimal of this scale, such as 0.01."""
+    return pl.lit(f"1e-{scale}").cast(decimal_type(scale))
+
+
 def converted(expr: pl.Expr, source: pl.DataType, target: Any) -> pl.Expr:
     """A cast, except that a local time stays what the clock shows, and structs' fields are matched by name."""
     if source == target:
