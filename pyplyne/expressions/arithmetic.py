@@ -20,8 +20,10 @@ from pyplyne.plan.dtypes import (
     USUAL,
     common_type,
     decimal_type,
+    finest_unit,
     last_place,
     scale_of,
+    zone_of,
 )
 
 _APPLY: dict[str, Callable[[Any, Any], pl.Expr]] = {
@@ -188,11 +190,23 @@ def _is_whole_days(value: Column) -> bool:
     return value.whole_days
 
 
+def _shifted(symbol: str, moment: Column, duration: Column) -> pl.Expr:
+    if moment.kind == "date" and _is_whole_days(duration):
+        return _APPLY[symbol](moment.expr, duration.expr)
+    unit = finest_unit(USUAL["datetime"] if moment.kind == "date" else moment.dtype, duration.dtype)
+    dtype = pl.Datetime(unit, zone_of(moment.dtype))
+    sides = moment.to(dtype), duration.to(pl.Duration(unit))
+    if unit != "ns":
+        return _APPLY[symbol](*sides)
+    # Nanoseconds end in 2262, where Polars would wrap around.
+    return calculate(symbol, *(Column(moment.draft, side.to_physical()) for side in sides)).expr.cast(dtype)
+
+
 def _times(symbol: str, left: Column, right: Column) -> pl.Expr:
     if symbol in ("+", "*") and left.kind != right.kind and right.kind not in (*types.NUMBERS, "bool"):
         left, right = (left, right) if left.kind in types.MOMENTS else (right, left)
-    if left.kind == "date" and right.kind == "duration" and not _is_whole_days(right):
-        return _APPLY[symbol](left.to(USUAL["datetime"]), right.expr)
+    if left.kind in types.MOMENTS and right.kind == "duration":
+        return _shifted(symbol, left, right)
     if left.kind != "duration" and right.kind == "duration":
         return _APPLY[symbol](left.expr, right.expr)
     if right.kind in (*types.NUMBERS, "bool"):

@@ -13,7 +13,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import time
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.literals import adapt, beside, holds_column
-from pyplyne.plan.dtypes import coarse_type, common_type, converted, mixed_zones, ordered_type, zone_of
+from pyplyne.plan.dtypes import coarse_type, common_type, converted, finest_unit, mixed_zones, ordered_type, zone_of
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -23,6 +23,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_NANOSECONDS = {"day": 86_400 * 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 def compare(symbol: str, left: Column, right: Column) -> Column:
@@ -35,7 +36,7 @@ def compare(symbol: str, left: Column, right: Column) -> Column:
     left, right = _read_as_date(left, right), _read_as_date(right, left)
     if symbol not in ("==", "!="):
         left, right = as_levels([left, right], "the comparison")
-    result = OPERATORS[symbol](_operand(left, right), _operand(right, left))
+    result = OPERATORS[symbol](*_operands(left, right))
     if symbol not in ("==", "!="):
         result = _refusing_unread_dates(_refusing_unread_dates(result, left, right), right, left)
     # Polars has NaN above every number, so only the greater side can pass wrongly.
@@ -77,6 +78,31 @@ def as_levels(values: list[Column], where: str) -> list[Column]:
     return [Column(value.draft, value.to(dtype), dtype) for value in values]
 
 
+def _operands(left: Column, right: Column) -> list[pl.Expr]:
+    """Of two units of time, Polars would take the coarser."""
+    if left.kind in ("list", "struct") and left.kind == right.kind:
+        return [side.to(common_type((left.dtype, right.dtype), "the comparison")) for side in (left, right)]
+    operands = [_operand(left, right), _operand(right, left)]
+    if not {left.kind, right.kind} <= {*types.MOMENTS, "duration"}:
+        return operands
+    units: list[Any] = [getattr(left.draft.dtype_of(each), "time_unit", "day") for each in operands]
+    if units[0] == units[1] or ("day" in units and "ns" not in units):
+        return operands
+    for position, side in enumerate((left, right)):
+        unit = units[1 - position]
+        if side.is_plain and "day" not in units and _fits(operands[position], unit):  # so the column stays bare
+            operands[position] = operands[position].dt.cast_time_unit(unit)
+            return operands
+    # As integers, since a datetime in nanoseconds ends in 2262.
+    return [each.to_physical().cast(pl.Int128) * _NANOSECONDS[unit] for each, unit in zip(operands, units, strict=True)]
+
+
+def _fits(time: pl.Expr, unit: str) -> bool:
+    value: Any = pl.select(time).to_series()
+    ticks, rest = divmod(value.to_physical().item() * _NANOSECONDS[value.dtype.time_unit], _NANOSECONDS[unit])
+    return not rest and abs(ticks) < 2**63
+
+
 def _operand(value: Column, other: Column) -> pl.Expr:
     """A column stays bare where it can, so that Polars can use a file's statistics."""
     if value.is_plain and value.kind in ("int", "float") and other.kind in (value.kind, "float"):
@@ -87,7 +113,7 @@ def _operand(value: Column, other: Column) -> pl.Expr:
         if not zone_of(value.dtype):
             if value.kind == "datetime" and zone != "UTC" and not other.is_plain:
                 raise mixed_zones("the comparison")
-            return value.to(other.dtype)
+            return value.to(pl.Datetime(finest_unit(value.dtype), zone))
         return value.expr if value.dtype == other.dtype else value.expr.dt.convert_time_zone("UTC")
     return value.expr
 

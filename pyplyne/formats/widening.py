@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-_UNITS = ("ms", "us", "ns")
+from pyplyne.plan.dtypes import finest_unit
 
 
 def wider(first: Any, second: Any) -> pl.DataType | None:
@@ -34,7 +34,7 @@ def wider(first: Any, second: Any) -> pl.DataType | None:
 
 
 def _wider_in_time(*both: Any) -> pl.DataType | None:
-    unit: Any = max((getattr(each, "time_unit", "ms") for each in both), key=_UNITS.index)
+    unit = finest_unit(*both)
     zones = {getattr(each, "time_zone", None) for each in both}
     if all(isinstance(each, pl.Duration) for each in both):
         return pl.Duration(unit)

@@ -115,7 +115,7 @@ def _values(expr: pl.Expr) -> tuple[Any, ...]:
         if len(values) > _MOST_VALUES or values.has_nulls() or values.dtype.is_nested():
             return ()
         if isinstance(values.dtype, pl.Datetime):
-            if values.dtype.time_unit != "us" or not values.dt.year().is_between(2, 9998).all():
+            if (values.dt.nanosecond() % 1000 != 0).any() or not values.dt.year().is_between(2, 9998).all():
                 return ()
             values = values.dt.convert_time_zone("UTC") if values.dtype.time_zone else values
         elif values.dtype == pl.Date and not values.dt.year().is_between(1, 9999).all():

@@ -116,3 +116,30 @@ def test_a_record_keeps_the_slots_of_its_base_classes():
         record = type("Record", (base,), body)()
         record.a, record.b = 1, 2
         assert result("df [record]", record=record).to_dicts() == [{"a": 1, "b": 2}]
+
+
+@pytest.mark.parametrize("start", [datetime(2024, 1, 1), datetime(2024, 1, 1, tzinfo=UTC), timedelta(1)])
+@pytest.mark.parametrize(("coarse", "fine"), [("ms", "us"), ("us", "ns"), ("ms", "ns")])
+def test_times_of_two_units_are_compared_and_added_in_the_finer(start, coarse, fine):
+    t = pl.DataFrame({"a": [start]}).select(pl.col.a.dt.cast_time_unit(coarse), tick=pl.lit(5).cast(pl.Duration(fine)))
+    t = t.with_columns(b=pl.col.a.dt.cast_time_unit(fine) + pl.col.tick)
+    t = t.with_columns(p=pl.concat_list("a"), q=pl.concat_list("b"), r=pl.struct(k="a"), s=pl.struct(k="b"))
+    for test in ("a != b", "a < b", "b > a", "not a >= b", "a not in [b]", "a not in q", "p != q", "r != s"):
+        assert result(f"t |> select(y = {test})", t=t).item() is True, test
+    for later in ("a + tick", "tick + a", "a - -tick", "max(a, b)", "coalesce(b, a)", "a if a is None else b"):
+        assert result(f"t |> select(b = {later})", t=t).equals(t.select("b")), later
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "Europe/Paris"])
+def test_a_plain_time_is_compared_exactly_with_a_column_of_another_unit(zone):
+    start = pl.lit(datetime(2024, 1, 1)).dt.replace_time_zone(zone)
+    t = pl.select(a=start.dt.cast_time_unit("ms"), b=start.dt.cast_time_unit("ns") + pl.duration(nanoseconds=5))
+    tests = 'a < "2024-01-01T00:00:00.000005", a == "2024-01-01", b > "2024-01-01", b < "9999-12-31"'
+    assert result(f"t |> where({tests})", t=t).height == 1
+
+
+def test_nanoseconds_beside_a_time_that_they_cant_hold():
+    t = spans(1, 1).with_columns(day=date(9999, 12, 31), end=datetime(9999, 12, 31))
+    assert result("t |> where(a < day, a < end)", t=t).height == 1
+    with pytest.raises(OverflowError):
+        result("t |> select(y = a - days(100_000))", t=t)
