@@ -169,7 +169,8 @@ class Scope:
         return members.attribute(self.draft, subject, name)
 
     def method(self, subject: Any, name: str, /, *arguments: Any, **options: Any) -> Any:
-        if name in AGGREGATE_METHODS:
+        # A dict has `get` and an array `item` too, so the compiler can't take them for aggregates.
+        if name in AGGREGATE_METHODS or (name in ("get", "item") and isinstance(subject, Column)):
             subject, arguments, options = _of_inputs((subject, arguments, options))
         return members.method(self.draft, subject, name, arguments, options)
 
