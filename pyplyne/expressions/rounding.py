@@ -1,11 +1,19 @@
 """Rounds and divides floats as Python does, by their exact value."""
 
+import operator
+from collections.abc import Callable
+from functools import partial
+
 import polars as pl
+
+from pyplyne.plan.polars_internals import pure_batches
 
 WHOLE_FLOATS = 2.0**52  # from here on, a float has no fraction
 HALVES_SPELT = 1e14  # from here on, a float has too few digits to tell a half from its neighbours
 NO_DIGITS_LEFT = 1e17  # and from here on, none of those that it is spelt with is a fraction
 _SPLITTER = 2.0**27 + 1
+_EXACT_QUOTIENTS = 2.0**50
+_SPLITTABLE = 1e-280, 1e280  # beyond these, `lost` underflows or overflows
 
 
 def full_length(divisor: pl.Expr | float, dividend: pl.Expr) -> pl.Expr:
@@ -60,4 +68,18 @@ def floor_divide(dividend: pl.Expr, divisor: pl.Expr) -> tuple[pl.Expr, pl.Expr]
     quotient = (dividend / full_length(divisor, dividend)).floor()
     rest = dividend - quotient * divisor - lost(quotient, divisor)
     over = (rest.sign() * divisor < 0).cast(pl.Float64)
-    return quotient - over, rest % full_length(divisor, dividend)
+    # For an infinite divisor, or a quotient too long for a float, Python is asked. Polars does so only for those rows.
+    size = divisor.abs()
+    doubtful = (dividend.abs() >= (size * _EXACT_QUOTIENTS).clip(None, _SPLITTABLE[1])) | ~size.is_between(*_SPLITTABLE)
+    doubtful &= dividend.is_not_nan() & divisor.is_not_nan()
+
+    def checked(quick: pl.Expr, apply: Callable[[float, float], float]) -> pl.Expr:
+        pairs = pl.when(doubtful).then(pl.struct(dividend=dividend, divisor=divisor))
+        return pl.when(doubtful).then(pure_batches(pairs, partial(_by_python, apply), pl.Float64())).otherwise(quick)
+
+    return checked(quotient - over, operator.floordiv), checked(rest + over * divisor, operator.mod)
+
+
+def _by_python(apply: Callable[[float, float], float], pairs: pl.Series) -> pl.Series:
+    results = [None if a is None or not b else apply(a, b) for a, b in pairs.struct.unnest().iter_rows()]
+    return pl.Series(results, dtype=pl.Float64)

@@ -5,7 +5,7 @@ from itertools import product
 import polars as pl
 import pytest
 
-from tests.evaluation import assert_as_python, complaint, values
+from tests.evaluation import assert_as_python, complaint, table, values
 
 OPERATORS = ("+", "-", "*", "/", "//", "%", "<", "<=", ">", ">=")
 INTEGERS = [0, 1, -1, 3, -7, 10, 49, 2**31]
@@ -18,6 +18,18 @@ def test_operators_give_what_python_gives_and_null_for_division_by_zero(left, ri
     expressions = [f"a {symbol} {other}" for symbol in OPERATORS for other in ("b", "10", "49", "-3", "0", "0.5", "4")]
     expressions += [f"7 {symbol} b" for symbol in OPERATORS]
     assert_as_python(expressions, [{"a": a, "b": b} for a, b in product(left, right)], ZeroDivisionError)
+
+
+def test_floats_of_any_size_are_floor_divided_as_in_python():
+    sizes = [0.0, 5e-324, 1e-300, 0.1, 5.0, 7.0, 1e17, 1e40, 3e304, 1e305, float("inf"), float("nan")]
+    floats = [*sizes, *(-size for size in sizes), None]
+    expressions = [f"{a} {symbol} {b}" for symbol in ("//", "%") for a, b in (("a", "b"), ("a", 7), (1e40, "b"))]
+    assert_as_python(
+        expressions, [{"a": a, "b": b} for a, b in product(floats, floats)], (ZeroDivisionError, TypeError)
+    )
+    t = {"g": [1, 1, 2], "a": [1e40, 9.0, 8.0]}
+    found = table("group_by(g) |> summarize(x = sum(a % 7), y = max(a) % 7)", t)
+    assert found.rows() == [(1, 6.0, 4.0), (2, 1.0, 1.0)]
 
 
 def test_other_operators():
