@@ -102,8 +102,9 @@ class AstBuilder:
         built = self.build(node)
         return self.place(surface.Bracketed(built), node.first, node.last) if node.data == "group" else built
 
-    def _piped(self, node: SyntaxNode) -> ast.expr:
-        return ast.Attribute(self.place(surface.Piped(), node.first, node.first), node.last.meaning, _LOAD)
+    def _piped(self, node: SyntaxNode) -> Any:
+        piped = self.place(surface.Piped(), node.first, node.first)
+        return _spelt(ast.Attribute(piped, node.last.meaning, _LOAD), node.last)
 
     def _shaped(self, node: SyntaxNode) -> ast.expr:
         return surface.Annotate(node.first.value, self.build(node.children[1]))
@@ -193,8 +194,8 @@ class AstBuilder:
     def _variable(self, node: SyntaxNode) -> ast.expr:
         return surface.VariableName(own_name(node.last.meaning))
 
-    def _attribute(self, node: SyntaxNode) -> ast.expr:
-        return ast.Attribute(self.build(node.children[0]), node.last.meaning, _LOAD)
+    def _attribute(self, node: SyntaxNode) -> Any:
+        return _spelt(ast.Attribute(self.build(node.children[0]), node.last.meaning, _LOAD), node.last)
 
     def _call(self, node: SyntaxNode) -> ast.expr:
         function, arguments = node.children

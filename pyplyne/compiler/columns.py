@@ -158,7 +158,7 @@ class TableExprRewriter(VerbExpression):
         return piped
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
-        return table_rules.attribute(node, self.owner(node), node.attr)
+        return table_rules.attribute(node, self.owner(node), surface.field_name(node))
 
     # What Python doesn't let an object overload
 

@@ -100,7 +100,8 @@ class AttributeRead(Fact):
     name: str = _view(lambda read: read.attr)
 
 
-class PlainAttribute(AttributeRead, ast.Attribute): ...
+class PlainAttribute(AttributeRead, ast.Attribute):
+    spelling: str  # only if Python's form of the name isn't the written one. In a macro, it may be a struct's field
 
 
 class ScopeAttribute(AttributeRead, ast.Call):

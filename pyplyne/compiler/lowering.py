@@ -232,7 +232,10 @@ class Lowerer:
         return nodes.name(node, member.stands_for)
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
-        return nodes.at(node, facts.PlainAttribute(self.owner(node), node.attr, nodes.LOAD))
+        read = facts.PlainAttribute(self.owner(node), node.attr, nodes.LOAD)
+        if (written := surface.field_name(node)) != node.attr:
+            read.spelling = written
+        return nodes.at(node, read)
 
     def owner(self, node: ast.Attribute | ast.Subscript) -> Any:
         return self.lower(node.value, Role.OWNER)

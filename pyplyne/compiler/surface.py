@@ -2,7 +2,7 @@
 
 Every node has true positions. All forms of lambda are `ast.Lambda`, and placeholders are `ast.Name`.
 A call whose named arguments come before positional ones is an `ast.Call`, whose source order is in the positions.
-A name or keyword has a `spelling` if Python's form of it isn't the written one.
+A name, keyword or attribute has a `spelling` if Python's form of it isn't the written one.
 A statement is `ast.Import`, `ast.ImportFrom`, `ast.Assign` to one name, `ast.Expr`, `Unpacking` or `Param`.
 """
 
@@ -134,6 +134,11 @@ def as_annotation(node: ast.expr, is_variable: Callable[[str], bool]) -> ast.exp
 def column_name(node: ast.Name | ast.keyword) -> str:
     """As it is written. Python takes `nº` for `no`, but a column's name is data."""
     return str(getattr(node, "spelling", None) or (node.id if isinstance(node, ast.Name) else node.arg))
+
+
+def field_name(node: ast.Attribute) -> str:
+    """As it is written, like a column's."""
+    return getattr(node, "spelling", node.attr)
 
 
 def as_call(stage: ast.expr) -> ast.Call:

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from typing import Any
 
 from pyplyne.catalogue import FUNCTIONS
-from pyplyne.compiler import facts, nodes
+from pyplyne.compiler import facts, nodes, surface
 from pyplyne.compiler.nodes import constant, delayed, helper, scoped
 from pyplyne.compiler.operators import ARITHMETIC, SYMBOLS
 from pyplyne.compiler.program import COLUMNS
@@ -31,7 +31,7 @@ def throughout(code: Any) -> Any:
         case facts.Invocation(in_table=False) if not isinstance(code, facts.StepCall):
             return _call(code)
         case facts.PlainAttribute():
-            return attribute(code, throughout(code.owner), code.name)
+            return attribute(code, throughout(code.owner), surface.field_name(code))
         case facts.VerbCall() if code.verb.takes == "seq":
             return nodes.with_parts(code, throughout)
         case facts.Boundary(kind="auto" | "seq") | facts.NamedArgument() | facts.Invocation(in_table=True):

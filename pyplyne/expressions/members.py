@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NoReturn
+from unicodedata import normalize
 
 import polars as pl
 
@@ -55,7 +56,7 @@ def _means_table(subject: Any, name: str) -> bool:
 
 def attribute(draft: Draft, subject: Any, name: str) -> Any:
     if not isinstance(subject, Column):
-        return adopt(draft, getattr(subject, name))
+        return adopt(draft, getattr(subject, normalize("NFKC", name)))  # as Python reads a name
     return draft.record(_column_attribute, subject, name)
 
 

@@ -81,6 +81,17 @@ def test_a_column_is_named_as_it_is_written(name, steps):
     assert value(f"df {{'N': [1]}} |> {steps}".replace("N", name)) == [{name: 2}]
 
 
+def test_a_field_is_named_as_it_is_written():
+    text = """
+from types import SimpleNamespace
+plain = SimpleNamespace(no = 3)
+number = v => v.nº
+df [{"u": {"nº": 1, "no": 2}}]
+  |> select(a = u.nº, b = u.no, c = number(u), d = u |> .nº, e = plain.nº, f = number(plain))
+"""
+    assert value(text) == [{"a": 1, "b": 2, "c": 1, "d": 1, "e": 3, "f": 3}]
+
+
 def test_a_cached_expression_is_keyed_by_its_columns_as_they_are_written():
     keys = (lowered(f"cache df [] |> select({name})").rpartition(")), ")[2] for name in ("nº", "no"))
     assert len(set(keys)) == 2
