@@ -140,6 +140,8 @@ def _extreme(kind: MeasureKind, across: Callable[..., pl.Expr]) -> Callable[...,
     def function(draft: Draft, x: Any, *others: Any) -> pl.Expr:
         if others or isinstance(x, list | tuple):
             values = [draft.lift(value) for value in ((x, *others) if others else x)]
+            for value in values:
+                refuse_unread(value)
             return across(unify(as_levels(values, kind), kind))
         value = each_row(draft, x)
         return draft.measure(Measure(kind, sortable(value)))

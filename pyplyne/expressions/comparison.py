@@ -12,6 +12,7 @@ from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import time
 from pyplyne.expressions.column import Column
+from pyplyne.expressions.file_text import refuse_unread
 from pyplyne.expressions.literals import adapt, beside, holds_column
 from pyplyne.plan.dtypes import coarse_type, common_type, converted, finest_unit, mixed_zones, ordered_type, zone_of
 
@@ -38,7 +39,7 @@ def compare(symbol: str, left: Column, right: Column) -> Column:
         left, right = as_levels([left, right], "the comparison")
     result = OPERATORS[symbol](*_operands(left, right))
     if symbol not in ("==", "!="):
-        result = _refusing_unread_dates(_refusing_unread_dates(result, left, right), right, left)
+        result = _refusing_unread(_refusing_unread(result, left, right), right, left)
     # Polars has NaN above every number, so only the greater side can pass wrongly.
     greater = left if ">" in symbol else right
     if symbol not in ("==", "!=") and greater.kind == "float" and (not greater.is_plain or math.isnan(greater.value)):
@@ -52,14 +53,14 @@ def _read_as_date(value: Column, other: Column) -> Column:
     return value
 
 
-def _refusing_unread_dates(result: pl.Expr, text: Column, bound: Column) -> pl.Expr:
-    """Beside "2024-01-31", text like 03/04/2024 is a date that no reader could settle, and sorts wrongly."""
-    if (
-        text.is_plain
-        or text.dtype != pl.String
-        or not re.match(r"\d{4}-\d\d", bound.value if isinstance(bound.value, str) else "")
-    ):
+def _refusing_unread(result: pl.Expr, text: Column, bound: Column) -> pl.Expr:
+    """Numbers and dates that are still text would be in the wrong order."""
+    if text.is_plain or text.dtype != pl.String:
         return result
+    if not re.match(r"\d{4}-\d\d", bound.value if isinstance(bound.value, str) else ""):
+        refuse_unread(text)
+        return result
+    # Beside "2024-01-31", text like 03/04/2024 is a date, wherever it came from.
     unread = pl.when(text.expr.str.contains(r"^\s*\d\d?[-./]\d\d?[-./]\d\d")).then(text.expr)
     failing = time.read_iso(text.draft.wrap(unread), None).is_not_null()
     return result.cast(pl.UInt8) > failing.cast(pl.UInt8)  # Polars would skip the second half of an `and`

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from pyplyne import Pipeline, run_file, to_python
 from pyplyne.formats.delimited import survey
+from tests.evaluation import execute
 from tests.project import Project
 
 NUMBER, DATE = 'parse_number(m, decimal=",")', 'parse_date(m, "%m.%d.%Y")'
@@ -147,3 +148,15 @@ def test_sheets_and_json_tell_text_from_numbers(check):
     records = '[{"m": "1.234", "n": 1.234}, {"m": 5, "n": 5}]'
     check(source.format('read_json("d.json")', "m"), [1234, 5], d_json=records)
     check(source.format('read_json("d.json")', "n"), [1.234, 5])
+
+
+@pytest.mark.parametrize("cells", [("$9.50", "$10"), ("9%", "10%"), ("03/04/2024", "04/03/2025")])
+@pytest.mark.parametrize("use", ['v > "5"', '"5" <= v', "k < v", 'max(v, "5")', "min([k, v])"])
+def test_values_that_stay_text_are_not_compared_for_order(cells, use, tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("k,v\na,{}\nb,{}\n".format(*cells))
+    with pytest.raises(TypeError, match="`v` is text and would sort wrongly"):
+        execute(f"r = read_csv(path) |> select(y = {use})", path=path)
+    as_text = f'r = read_csv(path, schema_overrides={{"v": str}}) |> select(y = {use})'
+    assert execute(as_text, path=path)["r"].height == 2
+    assert execute("r = read_csv(path) |> where(v == cell)", path=path, cell=cells[0])["r"].height == 1
