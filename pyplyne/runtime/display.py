@@ -41,19 +41,35 @@ def as_csv(value: Any, name: str = "value") -> str:
     """Rows become a table, and anything else a single column."""
     import polars as pl
 
-    from pyplyne.plan.conversion import as_df, series
-
     if not is_data_frame(value):
         items = list(value) if isinstance(value, list | tuple | set | range) else [value]
-        records = bool(items) and all(isinstance(item, Mapping) for item in items)
-        value = as_df(items) if records else series(name, items).to_frame()
-    nested = [name for name, dtype in value.schema.items() if dtype.is_nested() or dtype in (pl.Duration, pl.Binary)]
-    cells = (
-        pl.Series(name, [None if cell is None else as_json(cell) for cell in value[name].to_list()], pl.String)
-        for name in nested
-    )
-    text: str = value.with_columns(cells).write_csv()
+        columns = {name: items}
+        if items and all(isinstance(item, Mapping) for item in items):
+            keys = dict.fromkeys(key for item in items for key in item)
+            columns = {key: [item.get(key) for item in items] for key in keys}
+        value = pl.DataFrame([_as_column(str(key), cells) for key, cells in columns.items()])
+    unwritable = (each for each in value if each.dtype.is_nested() or each.dtype in (pl.Duration, pl.Binary, pl.Object))
+    text: str = value.with_columns(_as_cells(each.name, each.to_list()) for each in unwritable).write_csv()
     return text.removesuffix("\n")
+
+
+def _as_column(name: str, values: list[Any]) -> Any:
+    import polars as pl
+
+    from pyplyne.plan.conversion import series
+
+    try:
+        return series(name, values)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):  # they have no one type
+        return _as_cells(name, values)
+
+
+def _as_cells(name: str, values: list[Any]) -> Any:
+    """As JSON, but text has no quotes of its own."""
+    import polars as pl
+
+    texts = (None if each is None else as_json(each) for each in values)
+    return pl.Series(name, [json.loads(text) if text and text[0] == '"' else text for text in texts], pl.String)
 
 
 _quoted = json.JSONEncoder(ensure_ascii=False).encode

@@ -129,3 +129,18 @@ def test_results_are_utf8_in_any_locale(project, cli):
     assert (
         cli("p.ply", "-t", "r", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}).stdout == "Köln\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ('Path("a")', "o\na"),
+        ("object()", "o\n<object object at "),
+        ('[1, "a", Path("b"), [2], None]', "o\n1\na\nb\n[2]\n"),
+        ('[{"p": Path("a"), "n": 1}, {"n": "z", "q": [Path("b")]}]', 'p,n,q\na,1,\n,z,"[""b""]"'),
+        ('df {"p": [Path("a")]}', "p\na"),
+    ],
+)
+def test_any_value_can_be_printed_as_csv(value, expected, cli, tmp_path):
+    (tmp_path / "p.ply").write_text(f"from pathlib import Path\no = {value}\n")
+    assert cli("run", "p.ply", "-t", "o", "--format", "csv").stdout.startswith(expected)
