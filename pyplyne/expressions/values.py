@@ -40,7 +40,8 @@ def look_up(draft: Draft, mapping: Mapping[Any, Any], key: Any, default: Any = N
     if holds_column(list(mapping.values())):
         raise with_hint(TypeError("a lookup's values must be plain, not columns"), "write a if key == 1 else b")
     key = draft.lift(key)
-    keys, found = series("keys", (adapt(each, key.dtype) for each in mapping)), series("values", mapping.values())
+    keys = series("keys", (adapt(each, key.dtype) for each in mapping), "the lookup")
+    found = series("values", mapping.values(), "the lookup")
     dtype = common_type((key.dtype, keys.dtype), "the lookup")
     positions = key.to(dtype).replace_strict(keys.cast(dtype), range(len(keys)), default=None, return_dtype=pl.UInt32)
     value = Column(

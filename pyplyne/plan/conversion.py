@@ -2,19 +2,22 @@
 
 import dataclasses
 import datetime
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from numbers import Integral, Number
 from typing import Any
 
 import polars as pl
 
 from pyplyne.diagnostics import with_hint
+from pyplyne.plan.dtypes import WOULD_ROUND
 from pyplyne.plan.record_fields import fields_of
 from pyplyne.plan.table import Table
 
 _SIMPLE = (int, float, str, bool)
-# Polars would mix these by making a date a number, or by making a number null beside a dict.
-_UNMIXABLE = ((*_SIMPLE, Decimal), datetime.date, datetime.time, datetime.timedelta, dict)
+# Polars would mix these by making a number text, a date a number, or a number null beside a dict.
+_UNMIXABLE = (Number, str, datetime.date, datetime.time, datetime.timedelta, dict)
 
 
 def as_df(value: Any) -> Table | pl.DataFrame | pl.LazyFrame:
@@ -34,8 +37,8 @@ def as_df(value: Any) -> Table | pl.DataFrame | pl.LazyFrame:
     return _from_rows(value)
 
 
-def series(name: str, values: Iterable[Any]) -> pl.Series:
-    """With the type that fits all the values, where Polars would go by the first."""
+def series(name: str, values: Iterable[Any], where: str = "") -> pl.Series:
+    """With the type that fits all the values, where Polars would go by the first. `where` names it in errors."""
     of_objects = type(values).__module__ == "numpy" and getattr(values, "dtype", None) == "object"
     if hasattr(values, "dtype") and not of_objects:
         return pl.Series(name, values)
@@ -44,9 +47,8 @@ def series(name: str, values: Iterable[Any]) -> pl.Series:
         if of_objects
         else list(values)
     )
-    kinds = set(map(type, items)) - {type(None)}
-    if sum(any(issubclass(kind, family) for kind in kinds) for family in _UNMIXABLE) > 1:
-        raise TypeError(f"the column `{name}` mixes {' with '.join(sorted(kind.__name__ for kind in kinds))}")
+    where = where or f"the column `{name}`"
+    kinds = _mixable_types(items, where)
     if len(kinds) > 1 and all(issubclass(kind, datetime.date) for kind in kinds):
         items = [_at_midnight(item) for item in items]
     if len(kinds) <= 1 and kinds <= set(_SIMPLE):
@@ -54,7 +56,42 @@ def series(name: str, values: Iterable[Any]) -> pl.Series:
             return pl.Series(name, items)
         except (OverflowError, TypeError):  # integers past 64 bits
             pass
-    return pl.from_dicts([{name: item} for item in items], infer_schema_length=None).to_series()
+    result = pl.from_dicts([{name: item} for item in items], infer_schema_length=None).to_series()
+    for position in result.is_null().arg_true() if int in kinds else ():
+        if isinstance(items[position], int):
+            raise OverflowError(f"{where} has {items[position]}, which is too large beside its other numbers")
+    return result
+
+
+def _mixable_types(items: list[Any], where: str) -> set[type]:
+    """Their types. It is an error if one type for all would change a value, at any depth."""
+    kinds = set(map(type, items)) - {type(None)}
+
+    def has(family: Any) -> bool:
+        return any(issubclass(kind, family) for kind in kinds)
+
+    if sum(map(has, _UNMIXABLE)) > 1:
+        error = TypeError(f"{where} mixes {' with '.join(sorted(kind.__name__ for kind in kinds))}")
+        raise with_hint(error, "to make them all text, convert each with str(x)" if has(str) else None)
+    if has(float) and has(Integral | Decimal) and (rounded := next(filter(_is_rounded, items), None)):
+        error = TypeError(f"{where} mixes floats with {rounded}, which{WOULD_ROUND}")
+        raise with_hint(error, "to allow that, convert it with float(x)")
+    if has(list | tuple):
+        _mixable_types([inner for item in items if isinstance(item, list | tuple) for inner in item], where)
+    if has(dict):
+        fields = defaultdict(list)
+        for item in items:
+            for key, inner in item.items() if isinstance(item, dict) else ():
+                fields[key].append(inner)
+        for key, inners in fields.items():
+            _mixable_types(inners, f"the field `{key}` of {where}")
+    return kinds
+
+
+def _is_rounded(item: Any) -> bool:
+    if isinstance(item, Decimal):  # 0.1 is kept, as the float is spelt the same
+        return item.is_finite() and Decimal(repr(float(item))) != item
+    return isinstance(item, int | Integral) and float(item) != int(item)
 
 
 def _at_midnight(day: datetime.date | None) -> datetime.datetime | None:

@@ -1,6 +1,7 @@
 """No value is wrapped around, rounded, merged or dropped in silence."""
 
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 import polars as pl
 import pytest
@@ -108,6 +109,24 @@ def test_times_of_two_zones_meet_in_the_finer_unit():
 def test_dates_and_records_arent_made_numbers_or_nulls(mixed):
     with pytest.raises(TypeError, match="the column `x` mixes"):
         result('df {"x": mixed}', mixed=mixed)
+
+
+@pytest.mark.parametrize("mixed", [[1, "a"], ["a", True], [BIG, 0.5], [0.5, Decimal(BIG)], [DAY, 1]])
+@pytest.mark.parametrize("item", ["v", "[v]", '{"k": [v]}'])
+def test_numbers_arent_made_text_or_rounded(mixed, item):
+    with pytest.raises(TypeError, match="the column `x` mixes"):
+        result(f'df {{"x": [{item} for v in mixed]}}', mixed=mixed)
+    with pytest.raises(TypeError, match="the lookup mixes"):
+        result(
+            f'codes = {{i: {item} for i, v in enumerate(mixed)}}\ndf {{"x": [0]}} |> select(y = codes.get(x))',
+            mixed=mixed,
+        )
+
+
+def test_numbers_mix_where_each_keeps_its_value():
+    assert result('df {"x": x}', x=[2**60, Decimal("0.1"), None, 0.5])["x"].to_list() == [2**60, 0.1, None, 0.5]
+    with pytest.raises(OverflowError, match="the column `x` has"):
+        result('df {"x": [2**127 + 1, -1]}')
 
 
 def test_a_record_keeps_the_slots_of_its_base_classes():
