@@ -42,7 +42,7 @@ def as_csv(value: Any, name: str = "value") -> str:
     import polars as pl
 
     if not is_data_frame(value):
-        items = list(value) if isinstance(value, list | tuple | set | range) else [value]
+        items: list[Any] = list(value) if isinstance(value, list | tuple | set | range) else [value]
         columns = {name: items}
         if items and all(isinstance(item, Mapping) for item in items):
             keys = dict.fromkeys(key for item in items for key in item)
