@@ -6,8 +6,9 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.column import Column
 from pyplyne.expressions.scalars.text import not_text
 from pyplyne.expressions.scalars.time import field_order, has_iso_order
-from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation, UnreadValues
-from pyplyne.plan.provenance import notations_of
+from pyplyne.plan.notations import DateNotation, Notation, NoValues, NumberNotation
+from pyplyne.plan.provenance import notations_of, why_unread
+from pyplyne.plan.table import Table
 
 
 def number_with_mark(x: Column, mark: str) -> pl.Expr:
@@ -43,11 +44,13 @@ def date_text(x: Column, format: str) -> Column:
 
 def refuse_unread(x: Column) -> None:
     """For where its values are put in order."""
-    if x.dtype == pl.String and isinstance(notation := _notation(x), UnreadValues):
-        name = _name_of(x)
-        error = TypeError(
-            f"{f'`{name}`' if name else 'the column'} is text and would sort wrongly, as {notation.reason}"
-        )
+    if x.dtype == pl.String and x.expr.meta.is_column():
+        refuse_unread_in(x.draft.table, x.expr.meta.output_name(), _name_of(x))
+
+
+def refuse_unread_in(table: Table, stored: str, name: str | None) -> None:
+    if reason := why_unread(table, stored):
+        error = TypeError(f"{f'`{name}`' if name else 'the column'} is text and would sort wrongly, as {reason}")
         raise with_hint(error, f"to sort it as text, read it with schema_overrides={{{name or 'name'!r}: str}}")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from pyplyne.plan.frames import notations_in
-from pyplyne.plan.notations import Notation, NoValues, common_notation
+from pyplyne.plan.notations import Notation, NoValues, UnreadValues, common_notation
 from pyplyne.plan.operations import Aggregate, Concat, Data, Distinct, Filter, Head, Join, Opaque, Project, Scan, Sort
 from pyplyne.plan.range_join import RangeJoin
 from pyplyne.plan.table import PASSING, Table, ancestry
@@ -70,3 +70,9 @@ def _origins(table: Table, name: str) -> list[tuple[Table, str]]:
 
 def _if_column(expression: pl.Expr) -> list[str]:
     return expression.meta.root_names() if expression.meta.is_column() else []
+
+
+def why_unread(table: Table, name: str) -> str | None:
+    """If the column holds numbers or dates that a reader left as text."""
+    notation = notations_of(table, [name]).get(name) if table.schema.get(name) == pl.String else None
+    return notation.reason if isinstance(notation, UnreadValues) else None

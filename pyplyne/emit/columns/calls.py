@@ -52,7 +52,7 @@ class ColumnExpression(Logic):
         return variable if self.knowledge.is_module_with(variable, attribute) else None
 
     def attribute(self, owner: ast.expr, name: str) -> Piece:
-        if name in _OURS or name == "alias" or name.startswith("_"):
+        if name in _OURS or name == "alias" or name.startswith("_") or not build.is_identifier(name):
             raise Unreadable
         module = self.module(owner, name)
         if module and (self.knowledge.is_standard(module) or self.knowledge.origin(module) == "polars"):

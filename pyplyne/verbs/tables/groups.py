@@ -12,9 +12,8 @@ from pyplyne.expressions.draft import Draft, is_formless, pick
 from pyplyne.expressions.formatting import spell
 from pyplyne.expressions.scope import Scope
 from pyplyne.plan.dtypes import USUAL
-from pyplyne.plan.notations import UnreadValues
 from pyplyne.plan.operations import Concat, Data, Grouping, Sort, column
-from pyplyne.plan.provenance import notations_of
+from pyplyne.plan.provenance import why_unread
 from pyplyne.plan.table import Table
 from pyplyne.verbs.tables.arguments import column_names, refuse_repeats
 from pyplyne.verbs.tables.columns import named_columns
@@ -107,8 +106,7 @@ def _description(table: Table, name: str) -> Table:
     cells |= {"nulls": call("count").expr - cells["count"], "distinct": call("n_distinct", values).expr}
     if values.kind in types.NUMBERS:
         cells |= {function: call(function, values).expr for function in ("mean", "std", "median")}
-    is_unread = values.kind == "str" and isinstance(notations_of(draft.table, [name]).get(name), UnreadValues)
-    if values.kind not in ("list", "struct", "null", None) and not is_unread:
+    if values.kind not in ("list", "struct", "null", None) and not why_unread(table, name):
         cells |= {function: spell(call(function, values)) for function in ("min", "max")}
     row = {name: cells.get(name, pl.lit(None)).cast(USUAL[kind]) for name, kind in rules.DESCRIPTION.items()}
     return draft.summarize(row)

@@ -14,6 +14,7 @@ from pyplyne.catalogue import types
 from pyplyne.diagnostics import with_hint
 from pyplyne.expressions import names
 from pyplyne.expressions.draft import is_formless, pick, project, renamed
+from pyplyne.expressions.file_text import refuse_unread_in
 from pyplyne.expressions.literals import plain_text
 from pyplyne.plan.dtypes import coarse_type, common_type, converted, kept_exactly, ordered_type, scale_of
 from pyplyne.plan.frames import as_table
@@ -88,6 +89,8 @@ class Sides:
         compared: dict[object, str] = {}  # one name for both ends of a range, which makes it quicker to search
         for a, symbol, b in inequalities:
             ours_type, theirs_type = self.left.schema[a], self.right.schema[b]
+            refuse_unread_in(self.left, a, a)
+            refuse_unread_in(self.right, b, b)
             dtype = ordered_type((ours_type, theirs_type), f"`{a} {symbol} {b}`")
             first = compared.setdefault(("left", a, dtype), f"__compared{len(compared)}")
             second = compared.setdefault(("right", b, dtype), f"__compared{len(compared)}")
