@@ -16,8 +16,8 @@ from pyplyne.plan.record_fields import fields_of
 from pyplyne.plan.table import Table
 
 _SIMPLE = (int, float, str, bool)
-# Polars would mix these by making a number text, a date a number, or a number null beside a dict.
-_UNMIXABLE = (Number, str, datetime.date, datetime.time, datetime.timedelta, dict)
+# Polars would mix these by making a date a number, or a number null beside a dict.
+_UNMIXABLE = (Number, datetime.date, datetime.time, datetime.timedelta, dict)
 
 
 def as_df(value: Any) -> Table | pl.DataFrame | pl.LazyFrame:
@@ -71,8 +71,7 @@ def _mixable_types(items: list[Any], where: str) -> set[type]:
         return any(issubclass(kind, family) for kind in kinds)
 
     if sum(map(has, _UNMIXABLE)) > 1:
-        error = TypeError(f"{where} mixes {' with '.join(sorted(kind.__name__ for kind in kinds))}")
-        raise with_hint(error, "to make them all text, convert each with str(x)" if has(str) else None)
+        raise TypeError(f"{where} mixes {' with '.join(sorted(kind.__name__ for kind in kinds))}")
     if has(float) and has(Integral | Decimal) and (rounded := next(filter(_is_rounded, items), None)):
         error = TypeError(f"{where} mixes floats with {rounded}, which{WOULD_ROUND}")
         raise with_hint(error, "to allow that, convert it with float(x)")

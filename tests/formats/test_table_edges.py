@@ -161,7 +161,8 @@ def test_a_rule_under_the_header_is_no_row(top, save, ply):
 
 @pytest.mark.parametrize("cells", [("$9.50", "$10"), ("9 %", "10 %"), ("03/04/2024", "04/03/2025")])
 @pytest.mark.parametrize(
-    "verb", ["arrange(v)", "summarize(m = max(v))", "mutate(r = rank(v))", "head(1) |> join(t, on = v <= x) |> head(1)"]
+    "verb",
+    ["arrange(v)", "summarize(m = max(v))", "mutate(r = rank(v))", "select(v) |> join(t, on = v <= x) |> head(1)"],
 )
 def test_values_that_stay_text_are_not_put_in_order(cells, verb, reader, ply, failure):
     text = "k,x\n" + "".join(f"r{n},{cells[n % 2]}\n" for n in range(80))
