@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from pyplyne import observation
 from pyplyne.cache.digests import digest, digest_bytes
 
 _DUCKDB_CATALOGUE = """
@@ -28,7 +29,8 @@ def held_by(value: Any) -> str | None:
     for module, kind, read in (("sqlite3", "Connection", _sqlite), ("duckdb", "DuckDBPyConnection", _duckdb)):
         if isinstance(value, getattr(sys.modules.get(module), kind, ())):
             try:
-                return digest(read(value))
+                with observation.unobserved():
+                    return digest(read(value))
             except sys.modules[module].Error as error:  # it is closed, or its transaction has failed
                 return type(error).__name__
     return None

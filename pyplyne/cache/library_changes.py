@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
-from pyplyne import observation
 from pyplyne.cache import library_state
 from pyplyne.cache.call_keys import CallKeys, KeyedCall
 from pyplyne.cache.digests import Digester
@@ -64,9 +63,8 @@ class LibraryChanges:
             present[name] = variable.value
             if outline(variable.value) != before and not (isinstance(variable.value, ModuleType) or variable.is_memo):
                 self.lasting.append(name)
-        with observation.unobserved():
-            for name in {*noted, *self.lasting}:
-                library_state.note_lasting(name, self._digest_of(present[name]))
+        for name in {*noted, *self.lasting}:
+            library_state.note_lasting(name, self._digest_of(present[name]))
 
 
 def changes_by(keyed: KeyedCall, keys: CallKeys) -> LibraryChanges:

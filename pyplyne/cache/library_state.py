@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib import import_module
 
-from pyplyne import observation
 from pyplyne.cache.digests import Digester, digest
 from pyplyne.cache.library_options import OPTION_GROUPS, Values
 from pyplyne.figures import is_drawing_open
@@ -53,8 +52,7 @@ def restore_options(options: Mapping[str, str]) -> None:
 
 
 def read_options(name: str) -> Values:
-    with observation.unobserved():
-        return OPTION_GROUPS[name].read(sys.modules[OPTION_GROUPS[name].module])
+    return OPTION_GROUPS[name].read(sys.modules[OPTION_GROUPS[name].module])
 
 
 def difference(then: Values, now: Values) -> Values:

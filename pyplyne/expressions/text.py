@@ -11,7 +11,7 @@ from pyplyne.expressions.draft import Draft
 from pyplyne.expressions.fallback import takes_default
 from pyplyne.expressions.file_text import number_with_mark
 from pyplyne.expressions.literals import plain_text
-from pyplyne.expressions.scalars.text import BOOKED_NUMBER, NUMBER_NOISE, like_as_regex, number_spelling
+from pyplyne.expressions.scalars.text import BOOKED_MINUS, like_as_regex, number_spelling
 from pyplyne.plan.polars_internals import regex_fault
 
 
@@ -73,8 +73,7 @@ def parse_number(draft: Draft, x: Column, decimal: Any = None) -> pl.Expr:
     if x.kind != "str":  # the option wins over what a reader made of 1.234
         return x.to(pl.Float64) if decimal is None else number_with_mark(x, decimal)
     original = to_convert(x)
-    text = original.str.replace_all(NUMBER_NOISE, "").str.replace("−", "-", literal=True)
-    text = text.str.replace(BOOKED_NUMBER, "-${1}${2}")
-    plain = text.str.replace_all(group, "").str.replace(",", ".", literal=True)
+    plain = original.str.replace_all(group, "").str.replace_many({",": ".", "−": "-"}).str.strip_suffix("-")
     # The question mark makes sure that the cast fails, even where it could read the text in some other way.
-    return pl.when(text.str.contains(number)).then(plain).otherwise(original + "?").cast(pl.Float64)
+    value = pl.when(original.str.contains(number)).then(plain).otherwise(original + "?").cast(pl.Float64)
+    return value * pl.when(original.str.contains(BOOKED_MINUS)).then(-1.0).otherwise(1.0)

@@ -1,5 +1,6 @@
 import pytest
 
+from pyplyne.expressions.scalars.text import parse_number
 from tests.evaluation import assert_as_python, complaint, execute, values
 
 TEXTS = [
@@ -75,6 +76,13 @@ def test_patterns():
 def test_parse_number_does_not_run_two_numbers_together(text, expected):
     assert values("parse_number(s, default=None)", s=[text]) == [expected]
     assert execute("n = parse_number(s, default=None)", s=text)["n"] == expected
+
+
+def test_parse_number_reads_an_accountant_s_negatives():
+    texts = ["(7.50)", "($1,045.10)", "$(300.00)", "7.50-", "EUR 12.50", "12.50 USD", "-$5"]
+    expected = [-7.5, -1045.1, -300, -7.5, 12.5, 12.5, -5]
+    assert values("parse_number(s)", s=texts) == list(map(parse_number, texts)) == expected
+    assert values("parse_number(s, default=None)", s=["(7", "7)", "-7-", "(-7)"]) == [None] * 4
 
 
 def test_parse_number():

@@ -8,8 +8,7 @@ from pyplyne.diagnostics import with_hint
 from pyplyne.expressions.scalars.wrappers import BadOption, allows_default, null_for_null
 
 _PADDING = r"(?:[\s$€£¥₹]|EUR|USD|GBP|CHF)"
-NUMBER_NOISE = rf"^{_PADDING}+|{_PADDING}+$"
-BOOKED_NUMBER = rf"^\({_PADDING}*([0-9.,'’\s]*[0-9]){_PADDING}*\)$|^([0-9.,'’\s]*[0-9])-$"  # negative, to accountants
+BOOKED_MINUS = rf"[-)]{_PADDING}*$"  # as accountants write it: (5) or 5-
 
 
 def like_as_regex(pattern: str, escape: Callable[[str], str]) -> str:
@@ -40,7 +39,9 @@ def number_spelling(decimal: str) -> tuple[str, str]:
     point, group = (r"\.", r"[,'’\s]") if decimal == "." else (",", r"[.'’\s]")
     whole = rf"[0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}}"
     digits = rf"({whole})({point}([0-9]{{3}}\s)*[0-9]*)?|{point}[0-9]+"
-    return rf"^[-+]?{_PADDING}*({digits})([eE][-+]?[0-9]+)?$", f"{group}|{_PADDING}"
+    gap = f"{_PADDING}*"
+    signed = rf"([-+−]{gap})?({digits})([eE][-+−]?[0-9]+)?|\({gap}({digits}){gap}\)|({digits})-"
+    return f"^{gap}({signed}){gap}$", f"{group}|{_PADDING}|[()]"
 
 
 def not_text(option: str, cause: str, column: str = "name") -> Exception:
@@ -56,7 +57,9 @@ def parse_number(x: Any, decimal: str | None = None) -> float | None:
         if decimal is not None:
             raise not_text(f'decimal="{decimal}"', f"{x} is already a number, and how it was written isn't known")
         return float(x)
-    text = re.sub(BOOKED_NUMBER, r"-\1\2", re.sub(NUMBER_NOISE, "", x).replace("−", "-"))
-    if text and not re.match(number, text):
+    if not x.strip():
+        return None
+    if not re.match(number, x):
         raise with_hint(ValueError(f"can't read {x!r} as a number"), 'decimal="," or "." names the decimal mark')
-    return float(re.sub(group, "", text).replace(",", ".")) if text else None
+    value = float(re.sub(group, "", x).replace(",", ".").replace("−", "-").removesuffix("-"))
+    return -value if re.search(BOOKED_MINUS, x) else value
