@@ -11,7 +11,14 @@ from pyplyne.cache.digests import Digester
 from pyplyne.cache.import_hook import hearing_imports
 from pyplyne.cache.library_options import OPTION_GROUPS, Values
 from pyplyne.cache.library_state import difference, encoded, read_options
-from pyplyne.cache.library_variables import ChangeTarget, LibraryVariable, outline, targets_in, variables_behind
+from pyplyne.cache.library_variables import (
+    ChangeTarget,
+    LibraryVariable,
+    outline,
+    target_of,
+    targets_in,
+    variables_behind,
+)
 from pyplyne.cache.module_source import source_of
 
 
@@ -19,7 +26,7 @@ class LibraryChanges:
     def __init__(self, targets: Iterable[ChangeTarget], digest_of: Digester) -> None:
         """`targets` are those of the code that it can reach."""
         self._targets, self._digest_of = set(targets), digest_of
-        named = {target.name for target in self._targets}
+        named = {target.name for target in self._targets if not target.is_value_used}
         self._groups = {
             name: group.module
             for name, group in OPTION_GROUPS.items()
@@ -70,4 +77,5 @@ class LibraryChanges:
 def changes_by(keyed: KeyedCall, keys: CallKeys) -> LibraryChanges:
     codes = (keys.code(name, value) for name, value in keyed.reads.items())
     modules = {id(namespace): namespace for code in codes for namespace, _ in code.variables}
-    return LibraryChanges((each for one in modules.values() for each in targets_in(source_of(one))), keys.digest_now)
+    targets = [each for module in modules.values() for each in targets_in(source_of(module))]
+    return LibraryChanges([*targets, *filter(None, map(target_of, keyed.reads.values()))], keys.digest_now)

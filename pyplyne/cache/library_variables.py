@@ -9,9 +9,10 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextvars import ContextVar
+from dis import get_instructions
 from functools import lru_cache
-from inspect import unwrap
-from itertools import islice
+from inspect import CO_COROUTINE, CO_GENERATOR, unwrap
+from itertools import islice, pairwise
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ _DEPTH = 4
 class ChangeTarget(NamedTuple):
     name: str  # dotted
     is_call: bool  # or else it is assigned to
+    is_value_used: bool = False  # then it counts only if the function turns out to return nothing
 
     @property
     def modules(self) -> set[str]:
@@ -69,6 +71,7 @@ def targets_in(source: bytes) -> frozenset[ChangeTarget]:
 
 def _targets_of(function: ast.AST, imported: dict[str, str]) -> Iterator[ChangeTarget]:
     names = {name: ChangeTarget(dotted, False) for name, dotted in imported.items()}
+    imported_only = dict(names)
     for node in ast.walk(function):
         match node:
             case ast.Assign(targets=[ast.Name(id=name)], value=value) if found := _start_of(value, names):
@@ -77,8 +80,22 @@ def _targets_of(function: ast.AST, imported: dict[str, str]) -> Iterator[ChangeT
                 yield from filter(None, [_start_of(ast.Attribute(owner, name), names)])
             case ast.Expr(value=ast.Call() as call):  # a method of what a library returned is that object's business
                 yield from filter(None, [_start_of(call, {n: each for n, each in names.items() if not each.is_call})])
+            case ast.Call() if (found := _start_of(node, imported_only)) and not _is_known(found):
+                yield found._replace(is_value_used=True)
             case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
                 yield from filter(None, [_start_of(node, names)])
+
+
+def _is_known(target: ChangeTarget) -> bool:
+    return target.name.partition(".")[0] in _KNOWN
+
+
+def target_of(function: object) -> ChangeTarget | None:
+    """For a library's function that the pipeline itself calls."""
+    if not isinstance(function, FunctionType):
+        return None
+    target = ChangeTarget(f"{function.__module__}.{function.__qualname__}", True, is_value_used=True)
+    return None if _is_known(target) else target
 
 
 def _start_of(node: ast.expr, names: dict[str, ChangeTarget]) -> ChangeTarget | None:
@@ -111,7 +128,11 @@ def variables_behind(target: ChangeTarget) -> list[LibraryVariable]:
         value = getattr(value, attribute, None) if is_callee and found else variable.value
         if isinstance(variable.value, MethodType) or not (is_callee or isinstance(value, ModuleType)):
             found.append(variable)
-    if target.is_call and package in _KNOWN:  # only an object whose method it is, such as a registry
+    if target.is_value_used and not (
+        isinstance(value, FunctionType) and _returns_nothing(getattr(unwrap(value), "__code__", None))
+    ):
+        return []
+    if target.is_call and _is_known(target):  # only an object whose method it is, such as a registry
         return [each for each in found if not isinstance(each.value, type | MethodType)]
     return found + list(_named_by(value)) if target.is_call else found
 
@@ -141,9 +162,18 @@ def _named_by(function: object) -> Iterator[LibraryVariable]:
 
 
 @lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> frozenset[str]:
-    from dis import get_instructions
+def _returns_nothing(code: CodeType | None) -> bool:
+    if code is None or code.co_flags & (CO_GENERATOR | CO_COROUTINE):
+        return False
+    for before, step in pairwise(get_instructions(code)):
+        constant = before if step.opname == "RETURN_VALUE" else step if step.opname == "RETURN_CONST" else None
+        if constant and not (constant.opname.endswith("_CONST") and constant.argval is None):
+            return False
+    return True
 
+
+@lru_cache(maxsize=1024)
+def _names_in(code: CodeType) -> frozenset[str]:
     own = (step.argval for step in get_instructions(code) if step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL"))
     return frozenset(own).union(*(_names_in(each) for each in code.co_consts if isinstance(each, CodeType)))
 

@@ -1,21 +1,17 @@
 """Gives the running statement the values of its cached calls, in program order, from the store, a worker or here."""
 
 import os
-import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import date
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
-from pyplyne import observation
-from pyplyne.cache import library_state
 from pyplyne.cache.attempts import ArgumentChanged, Attempt, CallResult
 from pyplyne.cache.call_keys import KeyedCall
 from pyplyne.cache.calls import CallCache
 from pyplyne.cache.causes import Cause, Why, shown_path
-from pyplyne.cache.observed import FileRecord
 from pyplyne.cache.results import CallUse
 from pyplyne.cache.variables import locals_of
 from pyplyne.context import CachedCall, CheckOutcome
@@ -23,18 +19,13 @@ from pyplyne.dag.cached_edges import looks
 from pyplyne.dag.graph import Node
 from pyplyne.diagnostics import PermanentError, with_hint
 from pyplyne.runner import events
+from pyplyne.runner.ahead import CallsAhead
 from pyplyne.runner.library_setup import LibrarySetup
 from pyplyne.runner.nodes import NodeState, NodeStates
-from pyplyne.runner.outputs import OutputRecord
 from pyplyne.runner.record import NodeStatus, TaskRecord
 from pyplyne.runner.tasks import Task
 from pyplyne.runner.undeclared import OutputIndex, Undeclared, UsedFiles
 from pyplyne.secrets import shorten
-from pyplyne.stores.outputs import LaterOutputs
-
-if TYPE_CHECKING:
-    from pyplyne.runner.workers.clashes import Clashes
-    from pyplyne.runner.workers.sending import CallSender, Sent
 
 LONGEST_LABEL = 80
 
@@ -84,19 +75,9 @@ class CallRunner:
         self.before_call: Callable[[], None] = lambda: None
         self.later_outputs: Callable[[NodeState], object] = lambda state: None
         self.wrote: Callable[[NodeState, str], None] = lambda state, path: None
-        self._explanation = explanation
-        self._sender: CallSender | None = None
+        self.ahead = CallsAhead(states, calls, undeclared.pipeline, explanation)
         self._left_out = [node for node in states.graph.nodes if not states.has(node.index)]
         self._possible_writers: dict[int, Node | None] = {}  # among those, for each statement
-        # In a host such as a notebook, only a worker can be observed in full.
-        self._sends_all = bool(self.options.cluster or (self.options.cache and observation.is_better_in_worker()))
-        self._sends_all &= self.options.write is not False  # a worker would write
-        self._first_unsent: CachedCall | None = None  # of a fan-out whose other items wait for its turn
-        self._turn = 0
-        self._changed_process = -1  # the turn of the last call that did
-        self._written: dict[str, int] = {}  # by path: the turn of the last call that wrote or removed it
-        self._filled: dict[str, int] = {}  # the same for all the folders above those
-        self._clashes: Clashes | None = None  # once calls are sent
         is_followed = calls and not self.options.dry_run and any(state.node.cached_calls for state in states)
         self._setup = LibrarySetup(calls, states.graph) if calls and is_followed else None
         if calls:
@@ -151,8 +132,8 @@ class CallRunner:
         self.states.emit(events.ItemsFound(state.index, len(calls)))
         values, failures = [], []
         for position, (label, call) in enumerate(zip(_labels(calls), calls, strict=True)):
-            if call is self._first_unsent:
-                self.send_ahead(state, calls[position:], has_company=False)
+            if call is self.ahead.first_unsent:
+                self.ahead.send_ahead(state, calls[position:], has_company=False)
             try:
                 values.append(self._settle(state, call, label))
             except Exception as error:
@@ -171,9 +152,7 @@ class CallRunner:
                 self.calls.forget()
             elif any(access.writes and not access.cached for access in state.node.accesses):
                 self.calls.files.forget()
-            self.send_ahead(state, calls, has_company=False)
-
-    # One call
+            self.ahead.send_ahead(state, calls, has_company=False)
 
     def _settle(self, state: NodeState, call: CachedCall, label: str | None) -> object:
         """Gives its value, and puts on record what became of it."""
@@ -190,7 +169,7 @@ class CallRunner:
             self._row(state, label, "failed", "it failed", time.perf_counter() - start, task, text)
             raise
         finally:
-            self._turn += 1
+            self.ahead.end_turn()
             state.count_retries(task.retries)
         result, cause = obtained.result, obtained.cause
         if keyed and keyed.key and result and result.version and not (result.parts or result.changes_process):
@@ -215,20 +194,21 @@ class CallRunner:
 
     def _obtain(self, state: NodeState, keyed: KeyedCall, task: Task) -> _Obtained:
         assert self.calls
-        sent = self._sender.sent.pop(keyed.key or "", None) if self._sender else None
-        cause = sent.cause if sent else self._look_up(keyed)
+        sent = self.ahead.claim(keyed)
+        cause = sent.cause if sent else self.ahead.look_up(keyed)
         if isinstance(cause, CallResult):
             if found := self.calls.load(keyed, cause):
-                if self._clashes:
-                    self._clashes.add(keyed.key or "", cause.files)
+                self.ahead.note_here(keyed, cause.files)
                 return _Obtained(found[0], cause, None)
             cause = Cause(Why.NOT_STORED)
         while True:
-            attempt = self._from_worker(state, sent) if sent else None
+            attempt = self.ahead.take(state, sent, self.made.files) if sent else None
+            if attempt:
+                self._tell_limitation(attempt)
             if attempt and not attempt.error:
                 if found := self.calls.adopt(keyed, attempt):
                     return _Obtained(found[0], attempt.result, cause, attempt.seconds)
-                self._explain(state, "its result can't be unpickled")
+                self.ahead.explain(state, "its result can't be unpickled")
                 attempt = None
             if attempt is None:
                 if not self.options.cache:
@@ -243,8 +223,7 @@ class CallRunner:
                 self._tell_limitation(attempt)
                 if attempt.changed_state:
                     self._note_process_change()
-                if self._clashes:
-                    self._clashes.add(keyed.key or "", attempt.result.files, attempt.timed_uses)
+                self.ahead.note_here(keyed, attempt.result.files, attempt.timed_uses)
             if attempt.error is None:
                 result = self.calls.keep(keyed.key, attempt)
                 found = self.calls.adopt(keyed, attempt) or [attempt.value]
@@ -253,19 +232,14 @@ class CallRunner:
             self._note_files(state, attempt.result, is_new=True)
             if isinstance(attempt.error, ArgumentChanged) or not task.retry(attempt.error):
                 raise attempt.error
-            if sent and self._sender:
-                sent = self._sender.send_again(sent, self._turn)
+            if sent:
+                sent = self.ahead.send_again(sent)
             else:  # it may have changed its receiver before it failed
                 keyed = self.calls.keys.keyed(keyed.call)
 
-    def _look_up(self, keyed: KeyedCall) -> CallResult | Cause:
-        assert self.calls
-        if not self.options.cache:
-            return Cause(Why.CACHE_OFF)
-        return self.calls.look_up(keyed.key) if keyed.key else keyed.doubt
-
     def _note_process_change(self) -> None:
-        self.made.files.changes_process, self._changed_process = True, self._turn
+        self.made.files.changes_process = True
+        self.ahead.note_process_change()
 
     def _accept(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
         if self.calls and result.changes_process:
@@ -286,10 +260,8 @@ class CallRunner:
 
     def _note_files(self, state: NodeState, result: CallResult, *, is_new: bool) -> None:
         self.made.files.add(files := result.files)
-        for path, _, _ in files.written if is_new else ():
-            self._written[path] = self._turn
-            while self._filled.get(path := os.path.dirname(path)) != self._turn:
-                self._filled[path] = self._turn
+        if is_new:
+            self.ahead.note_written(files)
         if self.options.cache and self._left_out:
             self._refuse_out_of_date(state, UsedFiles().add(files))
 
@@ -350,143 +322,6 @@ class CallRunner:
             self._has_told_limitation = True
             known = "the files that Python opened and the paths among their arguments"
             self.states.warn(f"cached calls depend only on {known}, as {attempt.limitation}")
-
-    # Workers
-
-    def send_ahead(self, state: NodeState, calls: Sequence[CachedCall], *, has_company: bool) -> None:
-        """Those that have to run, if there is anything for them to run beside."""
-        if not (self.calls and (self.options.uses_workers or self._sends_all) and calls):
-            return
-        waiting = self._sender.sent if self._sender else {}
-        wanted: dict[str, tuple[KeyedCall, Cause]] = {}
-        receivers: set[int] = set()
-        has_its_state = False  # the process is as the first of these will find it, and yet no result stands for that
-        for keyed in map(self.calls.keys.keyed, calls):
-            if keyed.receiver is not None and id(keyed.receiver) in receivers and state.node.mutates:
-                return self._explain(state, "each item may change the object whose method it calls")
-            receivers.add(id(keyed.receiver))
-            if keyed.key is None:
-                self._explain(state, f"{keyed.doubt.subjects[0]} can't be compared with its copy")
-            elif keyed.key not in waiting and isinstance(cause := self._look_up(keyed), Cause):
-                if cause.why is Why.LEFT_BEHIND:
-                    has_its_state |= keyed.call is calls[0] and not has_company
-                    if not has_its_state:  # the calls before it may yet restore what it found
-                        self._first_unsent = keyed.call
-                        break
-                wanted.setdefault(keyed.key, (keyed, cause))
-        if not wanted or not (has_company or waiting or len(wanted) > 1 or self._sends_all):
-            return
-        if line := self._setup_before(state):
-            return self._explain(state, f"line {line} may have changed the settings of a library")
-        if self.calls.settings.setup.seeded and self._uses_python(state):
-            return self._explain(state, "an earlier statement has used a shared random generator")
-        if library_state.lasting and self._uses_python(state):
-            return self._explain(state, f"earlier Python has changed {min(library_state.lasting)}")
-        if self._sender is None:
-            from pyplyne.runner.workers.clashes import Clashes
-            from pyplyne.runner.workers.sending import CallSender
-
-            imported = [each.module for node in self.states.graph.nodes for each in node.imports.values()]
-            self._sender = CallSender(self.calls, self.options, imported)
-            self._clashes = Clashes()
-        later_outputs = None
-        if any(access.cached and not access.writes for access in state.node.accesses):
-            places = partial(tuple, self.states.graph.outputs_from(state.index))
-            later_outputs = LaterOutputs(places, OutputRecord(self.undeclared.pipeline).has_made)
-        self._sender.send(list(wanted.values()), self._turn, later_outputs, lambda why: self._explain(state, why))
-
-    def _setup_before(self, state: NodeState) -> int | None:
-        """The line of a statement such as `np.random.seed(1)`, whose effect a new process would lack."""
-        earlier = (other for other in self.states if other.index < state.index and other.node.sets_up_library)
-        return next((other.node.line for other in earlier), None) if self._uses_python(state) else None
-
-    def _uses_python(self, state: NodeState) -> bool:
-        return any(origin.node.imports for origin in state.origins.values()) or bool(state.node.unknown_reads)
-
-    def _from_worker(self, state: NodeState, sent: "Sent") -> Attempt | None:
-        """None if it has to be made here after all."""
-        assert self.calls
-        reply = sent.reply.result()
-        if reply.declined:
-            self._explain(state, reply.declined)
-            return None
-        attempt = reply.attempt or Attempt(CallResult(FileRecord(os.getcwd())))
-        self._refuse_clash(state, sent, attempt)
-        if not self._is_in_order(sent, attempt.result.files, failed=bool(reply.failure)):
-            self._explain(state, "it uses a file that an earlier call was still writing")
-            return None
-        may_have_failed_early = reply.failure and self._changed_process >= sent.turn
-        read, settings = attempt.result.settings, self.calls.settings
-        if may_have_failed_early or (settings.changed if self._changed_process >= 0 else settings.had_other_state)(
-            read
-        ):
-            self._explain(state, "an earlier call has changed the environment, a library or a shared random generator")
-            return None
-        for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):
-            if printed:
-                sys.stdout.flush()
-                stream.write(printed.decode(errors="replace"))
-        self._tell_limitation(attempt)
-        return attempt._replace(error=reply.failure and reply.failure.rebuilt())
-
-    def _refuse_clash(self, state: NodeState, sent: "Sent", attempt: Attempt) -> None:
-        assert self.calls and self._clashes
-        files, timed_uses = attempt.result.files, attempt.timed_uses
-        seen = self._clashes.seen_early(timed_uses.changed, timed_uses.started)
-        if clash := self._clashes.add(sent.order.key, files, timed_uses):
-            for key in clash.keys:
-                self.calls.discard(key)
-            self.made.files.add(files)  # so that the next run keeps the statements apart
-            raise clash.error()
-        warning = f"an earlier call looked at {shown_path(seen or '')} while this one wrote; --jobs 1 keeps them apart"
-        if seen and warning not in state.warnings:
-            state.warn(warning)
-
-    def _is_in_order(self, sent: "Sent", files: FileRecord, *, failed: bool) -> bool:
-        """Whether it found the files as the calls before it left them."""
-        assert self.calls
-        used = UsedFiles().add(files)
-        paths = (*used.read, *used.listed, *(path for path, _, _ in files.written))
-        turns = (*map(self._written.get, (*paths, *_folders_above(paths))), *map(self._filled.get, paths))
-        if files.unsteady is None and not any(turn is not None and turn >= sent.turn for turn in turns):
-            return True
-        self.calls.files.forget()
-        return not failed and self.calls.files.why_stale(files) is None
-
-    def _explain(self, state: NodeState, why: str) -> None:
-        text = f"{state.label} runs in place, as {why}"
-        if self.options.explain and text not in self._explanation:
-            self._explanation.append(text)
-
-    def finish(self) -> None:
-        """After a failure, the calls that have begun still finish and are kept."""
-        if self._sender:
-            self._sender.pool.finish()
-        self.close()
-
-    def close(self) -> None:
-        if self._sender:
-            self._sender.pool.close()
-            self._discard_clashing(self._sender.sent)
-        self._sender = None
-
-    def _discard_clashing(self, waiting: Mapping[str, "Sent"]) -> None:
-        """Among the calls that were stored, but whose turn never came."""
-        assert self.calls and self._clashes
-        for key, sent in waiting.items():
-            if not (sent.reply.cancelled() or sent.reply.exception()) and (attempt := sent.reply.result().attempt):
-                clash = self._clashes.add(key, attempt.result.files, attempt.timed_uses)
-                for each in clash.keys if clash else ():
-                    self.calls.discard(each)
-
-
-def _folders_above(paths: Iterable[str]) -> set[str]:
-    """One may have been moved or removed with all that it held."""
-    found: set[str] = set()
-    for path in paths:
-        while (path := os.path.dirname(path)) not in found:
-            found.add(path)
-    return found
 
 
 def _labels(calls: Sequence[CachedCall]) -> list[str]:

@@ -259,7 +259,7 @@ class Evaluator(Observer):
         if self.current is None or (self.passes and self.passes.busy):
             return None
         if self._is_sending:
-            self.calls.send_ahead(self.current, calls, has_company=True)
+            self.calls.ahead.send_ahead(self.current, calls, has_company=True)
             raise _Sent
         return self.current
 

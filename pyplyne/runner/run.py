@@ -60,11 +60,11 @@ def _run(loaded: Loaded, options: Options) -> RunRecord:
         stack.callback(scheduler.inputs.close)
         if scheduler.reuse:
             stack.enter_context(scheduler.reuse.opened(states))
-        stack.callback(scheduler.calls.close)
+        stack.callback(scheduler.calls.ahead.close)
         try:
             for state in states:
                 scheduler.attempt(scheduler.advance, state)
-            scheduler.calls.finish()
+            scheduler.calls.ahead.finish()
             scheduler.prechecked = True
             scheduler.flush()
             for name, state in targets.items():

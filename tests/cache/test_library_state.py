@@ -26,6 +26,7 @@ REPEATED = {
     "putenv": ("import os", "os.putenv('PLY_N', str(n))", "os.popen('echo $PLY_N').read()"),
     "a list": ("import sys", "sys.path.append(f'/none/{n}')", "[p for p in sys.path if '/none/' in p]"),
     "a setter": ("import calendar", "calendar.setfirstweekday(n)", "calendar.weekheader(2)"),
+    "a result that is kept": ("import calendar", "return calendar.setfirstweekday(n)", "calendar.weekheader(2)"),
     "a patch": ("import string", "string.capwords = lambda s: s * n", "string.capwords('-')"),
     "a package": ("from conf import settings", "settings.choose(n)", "settings.chosen()"),
     "an alias": ("import conf.settings as s", "own = s.current(); own.n = n", "s.chosen()"),
@@ -88,6 +89,11 @@ def test_and_what_uncached_python_left(tmp_path, run, name, call):
     program(tmp_path, *(RESTORED | REPEATED)[name], call=call)
     (tmp_path / "p.ply").write_text((tmp_path / "p.ply").read_text() + "print(a)")
     assert run() != run("-p", "n=5", "-j", "2") == run("-p", "n=5", "--no-cache")
+
+
+def test_and_what_a_library_s_own_function_left(tmp_path, run):
+    program(tmp_path, *REPEATED["a setter"], call="1\nimport calendar\ncache calendar.setfirstweekday(n)")
+    assert run() != run("-p", "n=5") == run("-p", "n=5", "--no-cache")
 
 
 def test_items_that_each_set_an_option_are_stored_and_run_side_by_side(tmp_path, run):
