@@ -118,7 +118,8 @@ def variables_behind(target: ChangeTarget) -> list[LibraryVariable]:
     value: Any = sys.modules.get(package)
     if value is None or is_local(vars(value)):
         return []
-    elsewhere = [getattr(sys.modules[module], name) for module, name in _WATCHED_OTHERWISE if module in sys.modules]
+    namespaces = ((getattr(sys.modules.get(module), "__dict__", {}), name) for module, name in _WATCHED_OTHERWISE)
+    elsewhere = [namespace[name] for namespace, name in namespaces if name in namespace]  # one may still be loading
     found: list[LibraryVariable] = []
     for position, attribute in enumerate(attributes, 1):
         variable = LibraryVariable(".".join([package, *attributes[:position]]), value, attribute)

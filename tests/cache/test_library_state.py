@@ -179,3 +179,9 @@ def test_a_library_s_own_worker_processes_leave_no_outputs(tmp_path, run):
     helper = "import joblib\ndef f(i): print('ran'); return joblib.Parallel(2)(joblib.delayed(abs)(n) for n in [i, 2])"
     write(tmp_path, {"h.py": helper, "p.ply": "import h\nr = [cache h.f(i) for i in [1, 2]]"})
     assert (run(), run()) == (["ran"] * 2, [])
+
+
+def test_a_watched_module_may_load_while_a_library_is_half_imported(tmp_path, run):
+    helper = "def f():\n import pandas, dateutil.parser\n return dateutil.parser.parse('2024-01-02').day == 2"
+    write(tmp_path, {"h.py": helper, "p.ply": "import h\nprint(cache h.f())"})
+    assert run() == ["True"]
