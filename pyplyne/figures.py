@@ -10,7 +10,7 @@ _left_unsaved: WeakSet[Any] = WeakSet()
 
 
 def _open_figures() -> list[Any]:
-    """The current one is last. Asking pyplot for them would reorder them."""
+    """Asking pyplot for them would reorder them."""
     registry = sys.modules.get("matplotlib._pylab_helpers")
     return [manager.canvas.figure for manager in registry.Gcf.get_all_fig_managers()] if registry else []
 

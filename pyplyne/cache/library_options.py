@@ -48,9 +48,10 @@ def _plot_style(matplotlib: Any) -> Values:
     return values | dict.fromkeys(("backend", "backend_fallback", "interactive"))
 
 
-def _umask(os: Any) -> Values:
-    os.umask(umask := os.umask(0o022))
-    return {"umask": umask}
+def current_umask() -> int:
+    """It can be read only by setting it."""
+    os.umask(umask := os.umask(0o077))
+    return umask
 
 
 @cache
@@ -91,7 +92,9 @@ OPTION_GROUPS = {
         lambda locale: {"all": locale.setlocale(locale.LC_ALL)},
         lambda locale, values: locale.setlocale(locale.LC_ALL, values["all"]),
     ),
-    "the umask": OptionGroup("os", _umask, lambda os, values: os.umask(values["umask"]), ("os.umask",)),
+    "the umask": OptionGroup(
+        "os", lambda os: {"umask": current_umask()}, lambda os, values: os.umask(values["umask"]), ("os.umask",)
+    ),
     "the recursion limit": OptionGroup(
         "sys",
         lambda sys: {"limit": sys.getrecursionlimit()},

@@ -133,9 +133,8 @@ class CallsAhead:
             return None
         may_have_failed_early = reply.failure and self._changed_process >= sent.turn
         read, settings = attempt.result.settings, self.calls.settings
-        if may_have_failed_early or (settings.changed if self._changed_process >= 0 else settings.had_other_state)(
-            read
-        ):
+        found_otherwise = settings.changed(read) if self._changed_process >= 0 else settings.had_other_state(read)
+        if may_have_failed_early or found_otherwise:
             self.explain(state, "an earlier call has changed the environment, a library or a shared random generator")
             return None
         for stream, printed in zip((sys.stdout, sys.stderr), reply.printed, strict=True):

@@ -16,6 +16,7 @@ from pyplyne.cache.call_keys import KeyedCall
 from pyplyne.cache.calls import CallCache
 from pyplyne.cache.causes import Cause
 from pyplyne.cache.fingerprints import Fingerprints
+from pyplyne.cache.library_options import current_umask
 from pyplyne.cache.library_state import changed_options
 from pyplyne.cache.store import Store
 from pyplyne.cache.values import is_frame, reduced_frame
@@ -94,7 +95,6 @@ class CallSender:
         )
 
     def _surroundings(self) -> Surroundings:
-        os.umask(umask := os.umask(0o077))
         decimal, options = sys.modules.get("decimal"), self._options
         return Surroundings(
             self._calls.store.pipeline_folder,
@@ -103,7 +103,7 @@ class CallSender:
             dict(os.environ),
             list(sys.path),
             list(sys.argv),
-            umask,
+            current_umask(),
             decimal and decimal.getcontext().copy(),
             options.cache,
             options.force or not options.cache,
